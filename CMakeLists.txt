@@ -1,0 +1,53 @@
+cmake_minimum_required(VERSION 3.22)
+project(herdless VERSION 0.1.0 DESCRIPTION "A caching reverse proxy that ends cache stampedes" LANGUAGES CXX)
+
+option(HERDLESS_TESTS "Build the tests" OFF)
+option(HERDLESS_WERROR "Treat compiler warnings as errors" OFF)
+set(HERDLESS_SANITIZE "" CACHE STRING "The argument of -fsanitize, such as address,undefined or thread")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
+# Parsing each library's headers once for a folder, and not once for a file, more than halves the build.
+option(CMAKE_UNITY_BUILD "Compile each folder as one file" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+
+add_compile_options(-Wall -Wextra -Wshadow -Wnon-virtual-dtor -fstack-protector-strong)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  # g++ 12 reports overlapping copies inside std::string that cannot happen (GCC bug 105329).
+  add_compile_options(-Wno-restrict)
+endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # In a unity build every source is an included file, where g++ objects to a coroutine's local types.
+  add_compile_options(-Wno-subobject-linkage)
+endif()
+if(HERDLESS_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(HERDLESS_SANITIZE)
+  add_compile_options(-fsanitize=${HERDLESS_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=${HERDLESS_SANITIZE})
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # Asio uses fences, which ThreadSanitizer does not model; its locks are what it sees.
+    add_compile_options(-Wno-tsan)
+  endif()
+endif()
+
+find_package(Threads REQUIRED)
+find_package(Boost 1.81 REQUIRED CONFIG)
+find_package(yaml-cpp REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(CLI11 REQUIRED)
+
+add_subdirectory(server)
+if(HERDLESS_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,26 @@
+# Each folder is a library, and uses only those above it.
+function(herdless_library name)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  add_library(herdless_${name} STATIC ${sources})
+  target_include_directories(herdless_${name} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(herdless_${name} PUBLIC ${ARGN})
+endfunction()
+
+add_compile_definitions(HERDLESS_VERSION="${PROJECT_VERSION}")
+if(NOT TARGET yaml-cpp::yaml-cpp)
+  add_library(yaml-cpp::yaml-cpp ALIAS yaml-cpp)
+endif()
+
+herdless_library(http)
+herdless_library(policy herdless_http)
+herdless_library(cache herdless_policy Threads::Threads)
+herdless_library(observe herdless_policy Threads::Threads)
+herdless_library(net herdless_observe Boost::headers)
+herdless_library(origin herdless_net)
+herdless_library(proxy herdless_cache herdless_origin)
+herdless_library(admin herdless_proxy nlohmann_json::nlohmann_json)
+herdless_library(app herdless_admin yaml-cpp::yaml-cpp)
+
+add_executable(herdless app/main.cpp)
+target_link_libraries(herdless PRIVATE herdless_app CLI11::CLI11)

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "observe/metrics.hpp"
+
+namespace herdless::admin {
+
+// One number about the whole process. It is declared once, and appears in both /stats and /metrics.
+struct Figure {
+  std::string_view name;  // one that ends in `_total` is a counter, any other a gauge
+  std::string_view help;
+  int64_t value;
+};
+
+struct Figures {
+  std::vector<Figure> process;
+  std::vector<observe::RouteTotals> routes;
+};
+
+std::string to_prometheus(const Figures& figures);
+std::string to_json(const Figures& figures);
+
+}  // namespace herdless::admin

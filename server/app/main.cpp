@@ -1,0 +1,89 @@
+#include <CLI/CLI.hpp>
+#include <iostream>
+
+#include "app/explain.hpp"
+#include "app/run.hpp"
+
+namespace {
+
+using namespace herdless::app;
+
+constexpr int exit_failure = 1;
+constexpr int exit_usage = 2;
+
+Config with_warnings_shown(Config config) {
+  for (const std::string& warning : config.warnings) std::cerr << "warning: " << warning << '\n';
+  return config;
+}
+
+int run_command(int argc, char** argv) {
+  CLI::App cli("A caching reverse proxy that ends cache stampedes.", "herdless");
+  cli.set_version_flag("--version", "herdless " HERDLESS_VERSION);
+  cli.require_subcommand(0, 1);
+
+  std::string file;
+  const auto add_config = [&](CLI::App& command) {
+    return command.add_option("-c,--config", file, "The YAML file")->type_name("FILE");
+  };
+  CLI::Option* config_option = add_config(cli);
+
+  std::vector<Flag> flags;
+  const auto add_flag = [&](const Flag& flag, const std::string& type, const std::string& help) {
+    const auto remember = [&flags, flag](const std::string& value) {
+      flags.push_back({flag.name, flag.section, flag.key, value});
+    };
+    return cli.add_option_function<std::string>(flag.name, remember, help)
+        ->type_name(type)
+        ->excludes(config_option);
+  };
+  CLI::Option* origin =
+      add_flag({"--origin", "", "origin", ""}, "URL", "Run without a file, in front of this app");
+  add_flag({"--listen", "", "listen", ""}, "ADDR", "Where clients connect (127.0.0.1:8080)");
+  add_flag({"--admin", "admin", "listen", ""}, "ADDR", "The admin listener, or off (127.0.0.1:9901)");
+  add_flag({"--ttl", "defaults", "ttl", ""}, "TIME", "How long a page is fresh (as the origin says)");
+  add_flag({"--beta", "defaults", "beta", ""}, "NUMBER", "How early XFetch refreshes; 0 is never (1)");
+  add_flag({"--stale-while-revalidate", "defaults", "stale_while_revalidate", ""}, "TIME",
+           "How long an expired page is served while it refreshes (0s)");
+
+  CLI::App* check = cli.add_subcommand("check", "Validate a file; exit 0 or 2");
+  add_config(*check)->required();
+
+  std::string url;
+  std::vector<std::string> headers;
+  CLI::App* explain_url = cli.add_subcommand("explain", "Show the route, key and settings for a URL");
+  add_config(*explain_url)->required();
+  explain_url->add_option("URL", url, "The public URL")->required();
+  explain_url->add_option("-H,--header", headers, "A request header, as 'Name: value'")
+      ->allow_extra_args(false);
+
+  try {
+    cli.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return cli.exit(error) == 0 ? 0 : exit_usage;
+  }
+
+  if (*check) {
+    with_warnings_shown(load_config(file));
+    std::cout << file << ": ok\n";
+  } else if (*explain_url) {
+    std::cout << explain(load_config(file), url, headers);
+  } else if (*config_option || *origin) {
+    run(with_warnings_shown(*origin ? config_from_flags(flags) : load_config(file)));
+  } else {
+    throw std::invalid_argument("give --config FILE or --origin URL; see --help");
+  }
+  return 0;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  try {
+    return run_command(argc, argv);
+  } catch (const std::exception& error) {
+    std::cerr << "herdless: " << error.what() << '\n';
+    const bool is_usage = dynamic_cast<const ConfigError*>(&error) != nullptr ||
+                          dynamic_cast<const std::invalid_argument*>(&error) != nullptr;
+    return is_usage ? exit_usage : exit_failure;
+  }
+}

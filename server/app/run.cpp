@@ -1,0 +1,53 @@
+#include "app/run.hpp"
+
+#include <sys/resource.h>
+
+#include <csignal>
+
+#include "app/service.hpp"
+#include "observe/log.hpp"
+
+namespace herdless::app {
+namespace {
+
+void raise_descriptor_limit() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+// Before any thread starts, so that only sigwait sees them.
+sigset_t take_over_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int number : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&signals, number);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  return signals;
+}
+
+void announce(const Service& service, const Config& config) {
+  std::string line = "herdless " HERDLESS_VERSION " listening on";
+  for (const net::Address& address : service.addresses()) append(line, " http://", address.text());
+  append(line, " for ", config.origins.back().endpoint.url, ", workers: ", service.worker_count());
+  if (const auto admin = service.admin_address()) append(line, ", admin: http://", admin->text());
+  observe::log_info(line);
+}
+
+}  // namespace
+
+void run(const Config& config) {
+  const sigset_t signals = take_over_signals();
+  raise_descriptor_limit();
+  Service service(config);
+  announce(service, config);
+  for (int number = 0; sigwait(&signals, &number) == 0 && number == SIGHUP;) {
+    observe::log_info("SIGHUP is ignored: restart to apply a new configuration");
+  }
+  observe::log_info("draining");
+  service.drain();
+}
+
+}  // namespace herdless::app

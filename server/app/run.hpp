@@ -1,0 +1,10 @@
+#pragma once
+
+#include "app/config.hpp"
+
+namespace herdless::app {
+
+// Serves until SIGTERM or SIGINT, and then drains.
+void run(const Config& config);
+
+}  // namespace herdless::app

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <yaml-cpp/yaml.h>
+
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "policy/time.hpp"
+
+namespace herdless::app {
+
+// Where a document came from, and what reading it has shown.
+struct Source {
+  std::string file;
+  std::map<std::string, std::string> flag_names;  // by key, where flags stand in for a file
+  std::set<std::string> known_keys;
+};
+
+YAML::Node parse_yaml(const std::string& text, const std::string& file);
+
+// One value of the document. Every reading either gives what was asked for, or throws a ConfigError that
+// names the file, the line, the key and what was expected.
+class Value {
+ public:
+  Value(Source& source, const YAML::Node& node, std::string key, int line)
+      : source_(source), node_(node), key_(std::move(key)), line_(line) {}
+
+  bool is_mapping() const { return node_.IsMap(); }
+  bool is(std::string_view word) const;
+  bool is_off() const { return is("off") || is("false") || is("no"); }
+
+  // With `${NAME}` replaced from the environment.
+  std::string text(std::string_view expected = "text") const;
+  bool boolean() const;
+  size_t count(size_t least, size_t most) const;
+  double number(double least, double most) const;
+  double share() const;
+  Duration duration(Duration least = 0s) const;
+  size_t size(size_t least, size_t most = size_t{1} << 50U) const;
+  size_t choice(const std::vector<std::string_view>& words) const;
+  // A list, or a single item that stands for a list of one.
+  std::vector<Value> items(size_t most = 1000) const;
+
+  template <typename Parse>
+  auto parsed(const Parse& parse, std::string_view expected) const {
+    const auto result = parse(text(expected));
+    if (!result) fail_expecting(expected);
+    return *result;
+  }
+
+  std::string describe(std::string_view problem) const;
+  [[noreturn]] void fail(std::string_view problem) const;
+  [[noreturn]] void fail_expecting(std::string_view expected) const;
+
+ private:
+  friend class Mapping;
+  Source& source_;
+  const YAML::Node node_;
+  std::string key_;
+  int line_;
+};
+
+// The keys of one mapping, with `<<` merges applied.
+class Mapping {
+ public:
+  using Reader = std::function<void(const Value&)>;
+  struct Key {
+    std::string_view name;
+    Reader read;
+  };
+
+  explicit Mapping(const Value& value);
+
+  // Refuses any key that is not listed, and then reads those that are there, in the order of the list.
+  void read(const std::vector<Key>& keys) const;
+
+ private:
+  void collect(const YAML::Node& node, int depth);
+  std::string path_of(std::string_view name) const;
+
+  const Value& value_;
+  std::map<std::string, Value, std::less<>> members_;
+  int merges_ = 0;
+};
+
+}  // namespace herdless::app

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <string_view>
+
+namespace herdless::cache {
+
+// One sparse in-memory file for all large bodies, so that sendfile needs no descriptor per body.
+// A socket still refers to the pages after sendfile returns, so no offset is ever used twice: a body
+// that goes leaves a hole.
+class BodyFile {
+ public:
+  static BodyFile& instance();
+
+  BodyFile(const BodyFile&) = delete;
+  BodyFile& operator=(const BodyFile&) = delete;
+
+  bool usable() const { return descriptor_ >= 0; }
+  int descriptor() const { return descriptor_; }
+  uint64_t whole_pages(uint64_t bytes) const { return (bytes + page_size_ - 1) / page_size_ * page_size_; }
+
+  // Takes address space only. Memory is used as it is written.
+  uint64_t reserve(uint64_t capacity) { return next_offset_.fetch_add(whole_pages(capacity)); }
+  bool write(uint64_t offset, std::string_view data) const;
+  bool read(uint64_t offset, char* out, size_t size) const;
+  void release(uint64_t offset, uint64_t size) const;
+
+ private:
+  BodyFile();
+  ~BodyFile() = default;
+
+  uint64_t page_size_;
+  int descriptor_;
+  std::atomic<uint64_t> next_offset_{0};
+};
+
+}  // namespace herdless::cache

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+
+#include "cache/body.hpp"
+#include "policy/freshness.hpp"
+#include "policy/shared_fetch.hpp"
+
+namespace herdless::cache {
+
+// A head that may be shared, and with whom.
+struct Answer {
+  std::string head;  // serialised once, without framing or Age
+  policy::Variant variant;
+  int status = 200;
+  bool is_public = false;
+  bool from_credentials = false;  // the origin may refuse it to a stranger
+
+  bool matches(const policy::Request& request) const {
+    return policy::variant_values(request, variant.vary) == variant.values;
+  }
+  bool may_go_to(const policy::Request& request) const { return is_public || !request.is_personal(); }
+  size_t heap_bytes() const { return heap_size(head) + heap_size(variant.vary) + heap_size(variant.values); }
+};
+
+// A complete answer. It never changes: a refresh makes a new one, which may keep the body.
+struct Entry {
+  Entry(Memory& memory, Answer shared, BodyPtr bytes, const policy::Freshness& times)
+      : answer(std::move(shared)),
+        body(std::move(bytes)),
+        freshness(times),
+        charge(memory, shared_size<Entry> + answer.heap_bytes()) {}
+
+  Answer answer;
+  BodyPtr body;
+  policy::Freshness freshness;
+  Charge charge;
+};
+
+using EntryPtr = std::shared_ptr<const Entry>;
+
+}  // namespace herdless::cache

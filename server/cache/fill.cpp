@@ -1,0 +1,200 @@
+#include "cache/fill.hpp"
+
+#include "http/conditional.hpp"
+#include "http/cookies.hpp"
+
+namespace herdless::cache {
+
+using policy::Reason;
+using Phase = Progress::Phase;
+
+Fill::Fill(Store& store, FlightPtr flight)
+    : store_(store),
+      flight_(std::move(flight)),
+      validating_(flight_->previous && flight_->request.route->revalidate) {}
+
+Fill::~Fill() {
+  if (flight_ && !ended_) give_up(502, Reason::origin_error);
+}
+
+http::RequestHead Fill::origin_request() const {
+  http::RequestHead head = flight_->head;
+  if (validating_ && flight_->previous->answer.status == 200) {
+    http::add_validators(http::ResponseHead::from_wire(flight_->previous->answer.head).fields, head.fields);
+  }
+  return head;
+}
+
+Fill::Next Fill::take_head(Arrival& arrival, Random& random) {
+  const policy::Request& request = flight_->request;
+  const EntryPtr& previous = flight_->previous;
+  http::ResponseHead& head = arrival.head;
+  sent_at_ = arrival.sent_at;
+  if (request.route->ttl_mode == policy::TtlMode::force) head.fields.remove_if(http::is_set_cookie);
+
+  const bool revalidated = validating_ && head.status == 304;
+  if (revalidated) {
+    http::ResponseHead stored = http::ResponseHead::from_wire(previous->answer.head);
+    if (!http::confirms(head.fields, stored.fields)) {
+      validating_ = false;
+      return Next::ask_again;
+    }
+    http::update_from_304(stored.fields, head.fields);
+    head = std::move(stored);
+    arrival.length = previous->body->size();
+  }
+
+  const policy::Verdict verdict = policy::judge(request, head, arrival.today);
+  const bool has_usable_copy = previous && previous->freshness.serves_on_error(arrival.now);
+  if (policy::is_failure(head.status) && (verdict.refusal || has_usable_copy)) {
+    fail(head.status, arrival.now, random);
+    return Next::hand_over;
+  }
+  if (verdict.refusal) {
+    refuse(verdict.refusal, arrival.now);
+    return Next::hand_over;
+  }
+  open(arrival, verdict, revalidated);
+  if (!revalidated) return Next::read_body;
+  // A quick 304 says nothing about how long the next real render will take.
+  complete(previous->body, std::max(previous->freshness.delta, arrival.now - sent_at_), arrival.now, random);
+  return Next::done;
+}
+
+void Fill::refuse(const policy::Cause& cause, Time now) {
+  const policy::Request& request = flight_->request;
+  const bool strangers_are_refused = flight_->background && flight_->previous->answer.from_credentials;
+  leave_table([&](Page& page) {
+    if (request.credentials) {
+      page.clear_marker(request.partition);
+      if (flight_->previous) page.remove_entries(request);
+      return;
+    }
+    page.remove_entries(request);
+    page.clear_backoff(request);
+    mark(page, strangers_are_refused ? Marker::Kind::is_public : Marker::Kind::unshareable, cause, now);
+  });
+  ended_ = true;
+  flight_->end(Phase::unshared, cause, 0);
+}
+
+void Fill::open(Arrival& arrival, const policy::Verdict& verdict, bool revalidated) {
+  const policy::Request& request = flight_->request;
+  arrival.head.fields.remove("Age");
+  Answer answer{arrival.head.wire(),
+                {verdict.vary, policy::variant_values(request, verdict.vary)},
+                arrival.head.status,
+                verdict.is_public,
+                static_cast<bool>(request.credentials)};
+  opening_ = std::make_shared<const Opening>(Opening{std::move(answer), verdict.lifetime.age, revalidated});
+  lifetime_ = verdict.lifetime;
+  length_ = arrival.length;
+  flight_->charge.set(flight_->charge.bytes() + opening_->answer.heap_bytes());
+  {
+    Store::Slot slot(store_, request.key);
+    if (slot.page() != nullptr && slot.page()->holds(*flight_)) {
+      slot.edit().confirm_variant(*flight_, opening_->answer.variant, verdict.is_public);
+      slot.edit().clear_marker(request.partition);
+    }
+  }
+  const bool too_large = !revalidated && length_ > store_.settings().max_object;
+  if (too_large) stop_storing(Reason::too_large, arrival.now);
+  flight_->open(opening_, length_, too_large ? Reason::too_large : Reason::none);
+}
+
+void Fill::append(std::string_view data, bool last, Time now, Random& random) {
+  if (storing_) {
+    const size_t size = (body_ ? body_->size() : 0) + data.size();
+    if (size > store_.settings().max_object) {
+      stop_storing(Reason::too_large, now);
+    } else if (!keep(data) || !store_.make_room()) {
+      stop_storing(Reason::memory, now);
+    }
+  }
+  if (!storing_) {
+    ended_ = last;
+    flight_->publish(Body::copy_of(store_.memory(), data, Body::Place::heap), last);
+    store_.make_room();
+  } else if (!last) {
+    flight_->publish(body_, false);
+  } else {
+    const bool has_slack = !body_->in_file() && body_->size() < body_->capacity();
+    complete(has_slack ? Body::copy_of(store_.memory(), body_->text()) : body_, now - sent_at_, now, random);
+  }
+}
+
+bool Fill::keep(std::string_view data) {
+  if (body_ && body_->append(data)) return true;
+  const size_t needed = (body_ ? body_->size() : 0) + data.size();
+  // In the file, room that is not used costs nothing.
+  const size_t guess = 2 * needed < Body::file_threshold ? 2 * needed
+                       : needed < Body::file_threshold   ? Body::file_threshold - 1
+                                                         : store_.settings().max_object;
+  auto larger = std::make_shared<Body>(store_.memory(), length_.value_or(guess), Body::Place::best);
+  if ((body_ && !larger->append(body_->text())) || !larger->append(data)) return false;
+  body_ = std::move(larger);
+  return true;
+}
+
+void Fill::complete(const BodyPtr& body, Duration delta, Time now, Random& random) {
+  const policy::Request& request = flight_->request;
+  const policy::Freshness freshness = policy::start_freshness(lifetime_, *request.route, now, delta, random);
+  auto entry = std::make_shared<const Entry>(store_.memory(), opening_->answer, body, freshness);
+  // The entry comes first, so that a client that has the last byte finds it on its next request.
+  leave_table([&](Page& page) {
+    page.clear_backoff(request);
+    const EntryPtr* current = page.find_entry(request);
+    const bool overtaken = current != nullptr && *current != flight_->previous &&
+                           (*current)->freshness.stored_at - (*current)->freshness.delta > sent_at_;
+    if (!overtaken) page.put_entry(request, entry, store_.settings().max_variants);
+  });
+  ended_ = true;
+  flight_->publish(body, true);
+}
+
+void Fill::fail(int status, Time now, Random& random) {
+  const policy::Request& request = flight_->request;
+  leave_table([&](Page& page) {
+    if (request.credentials && !flight_->previous) return;
+    const Backoff* earlier = page.find_backoff(request, now);
+    const int failures = std::min(earlier != nullptr ? earlier->failures + 1 : 1, 1000);
+    page.set_backoff(request,
+                     {flight_->variant, failures, status, now + policy::backoff_after(failures, random)},
+                     store_.settings().max_variants);
+  });
+  give_up(status, Reason::origin_error);
+}
+
+void Fill::give_up(int status, Reason reason) {
+  leave_table([](Page&) {});
+  ended_ = true;
+  flight_->end(Phase::failed, reason, status);
+}
+
+void Fill::stop_storing(Reason reason, Time now) {
+  leave_table([&](Page& page) {
+    if (reason != Reason::too_large || flight_->request.credentials) return;
+    page.remove_entries(flight_->request);
+    mark(page, Marker::Kind::too_large, reason, now);
+  });
+  body_.reset();
+  flight_->start_relaying(reason);
+}
+
+void Fill::leave_table(const std::function<void(Page&)>& change) {
+  if (!std::exchange(storing_, false)) return;
+  {
+    Store::Slot slot(store_, flight_->request.key);
+    if (slot.page() == nullptr || !slot.page()->holds(*flight_)) return;
+    change(slot.edit());
+    slot.edit().remove_flight(*flight_);
+  }
+  store_.make_room();
+}
+
+void Fill::mark(Page& page, Marker::Kind kind, const policy::Cause& cause, Time now) const {
+  page.set_marker({flight_->request.partition, kind, cause, now + Marker::lifetime},
+                  store_.settings().max_variants);
+}
+
+}  // namespace herdless::cache

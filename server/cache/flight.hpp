@@ -1,0 +1,26 @@
+#pragma once
+
+#include "cache/broadcast.hpp"
+
+namespace herdless::cache {
+
+// One shared fetch. It belongs to the cache; every client, the first too, is only a reader.
+struct Flight : Broadcast {
+  Flight(Memory& memory, const policy::Request& cause, std::string_view vary, bool keep_credentials);
+
+  // Fixed before anyone else sees the flight.
+  http::RequestHead head;
+  policy::Request request;  // `head`, classified
+  EntryPtr previous;        // the copy that it refreshes
+  bool background = false;
+  Charge charge;
+
+  // Guarded by the lock of the key's shard.
+  policy::Variant variant;        // a guess, until the head arrives
+  std::optional<bool> is_public;  // known once the head has arrived
+  bool joinable = true;
+};
+
+using FlightPtr = std::shared_ptr<Flight>;
+
+}  // namespace herdless::cache

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace herdless::cache {
+
+// The bytes in use, against `max_memory`. It outlives everything that is charged to it.
+class Memory {
+ public:
+  explicit Memory(size_t limit) : limit_(limit) {}
+
+  size_t used() const { return used_.load(std::memory_order_relaxed); }
+  size_t limit() const { return limit_.load(std::memory_order_relaxed); }
+  void set_limit(size_t limit) { limit_.store(limit, std::memory_order_relaxed); }
+  bool exceeded() const { return used() > limit(); }
+
+ private:
+  friend class Charge;
+  std::atomic<size_t> used_{0};
+  std::atomic<size_t> limit_;
+};
+
+// Counts an object for as long as it exists, wherever it is held: in the cache, a fill or a send.
+class Charge {
+ public:
+  explicit Charge(Memory& memory, size_t bytes = 0) : memory_(memory) { set(bytes); }
+  Charge(const Charge&) = delete;
+  Charge& operator=(const Charge&) = delete;
+  ~Charge() { set(0); }
+
+  size_t bytes() const { return bytes_; }
+  void set(size_t bytes) {
+    // Unsigned arithmetic wraps, so this also subtracts.
+    if (bytes != bytes_)
+      memory_.used_.fetch_add(bytes - std::exchange(bytes_, bytes), std::memory_order_relaxed);
+  }
+
+ private:
+  Memory& memory_;
+  size_t bytes_ = 0;
+};
+
+// What the allocator really takes for a block: a size word, and rounding to 16.
+constexpr size_t heap_size(size_t bytes) {
+  return bytes == 0 ? 0 : std::max<size_t>((bytes + 8 + 15) / 16 * 16, 32);
+}
+
+inline size_t heap_size(const std::string& text) {
+  return text.capacity() > std::string().capacity() ? heap_size(text.capacity() + 1) : 0;
+}
+
+template <typename Item>
+size_t heap_size(const std::vector<Item>& items) {
+  return heap_size(items.capacity() * sizeof(Item));
+}
+
+// An object made by make_shared, with its two counts.
+template <typename Object>
+constexpr size_t shared_size = heap_size(sizeof(Object) + 16);
+
+}  // namespace herdless::cache

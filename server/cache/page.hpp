@@ -1,0 +1,98 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "cache/flight.hpp"
+
+namespace herdless::cache {
+
+// What the last answer taught us about a page that has no entry.
+struct Marker {
+  enum class Kind {
+    unshareable,  // waiting would be in vain
+    too_large,    // a range must go to the origin
+    is_public,    // requests with credentials may share a flight
+  };
+  static constexpr Duration lifetime = 10s;
+
+  std::string partition;
+  Kind kind = Kind::unshareable;
+  policy::Cause cause;
+  Time until;
+};
+
+struct Backoff {
+  // A failure this long after the last is not "in a row".
+  static constexpr Duration memory = 2min;
+
+  policy::Variant variant;
+  int failures = 0;
+  int status = 0;
+  Time retry_at;
+};
+
+// All that the cache holds for one key. Guarded by the lock of its shard, except where noted.
+class Page {
+ public:
+  Page(Memory& memory, std::string_view key) : key_(key), charge_(memory) {}
+
+  const std::string& key() const { return key_; }
+
+  const std::vector<EntryPtr>& entries() const { return entries_; }
+  const EntryPtr* find_entry(const policy::Request& request) const;
+  // Replaces every entry that this request would have found. Past the limit the oldest variant goes.
+  void put_entry(const policy::Request& request, EntryPtr entry, size_t max_variants);
+  void remove_entries(const policy::Request& request);
+
+  // The Vary of the latest shareable head.
+  std::string_view vary() const;
+  void learn_vary(std::string_view vary);
+
+  FlightPtr find_flight(const policy::Request& request) const;
+  size_t flight_count() const { return activity_ ? activity_->flights.size() : 0; }
+  bool holds(const Flight& flight) const;
+  void add_flight(const FlightPtr& flight);
+  void remove_flight(const Flight& flight);
+  // Records a head's real variant, and closes the flights that turn out to duplicate another.
+  void confirm_variant(Flight& flight, const policy::Variant& variant, bool is_public);
+  void detach_flights();
+
+  const Marker* find_marker(std::string_view partition, Time now) const;
+  void set_marker(Marker marker, size_t max_variants);
+  void clear_marker(std::string_view partition);
+
+  const Backoff* find_backoff(const policy::Request& request, Time now) const;
+  void set_backoff(const policy::Request& request, Backoff backoff, size_t max_variants);
+  void clear_backoff(const policy::Request& request);
+
+  void drop_expired(Time now);
+  void drop_all_but_flights();
+  bool is_evictable() const;
+  // Brings the charge up to date after a change. False if nothing is left.
+  bool settle();
+
+  // Eviction's. The links are guarded by the lock of its queue.
+  std::atomic<bool> visited{false};
+  Page* older = nullptr;
+  Page* newer = nullptr;
+
+ private:
+  // Most pages have none of this most of the time.
+  struct Activity {
+    std::string vary;
+    std::vector<FlightPtr> flights;
+    std::vector<Marker> markers;
+    std::vector<Backoff> backoffs;
+  };
+  Activity& activity();
+
+  std::string key_;
+  std::vector<EntryPtr> entries_;  // newest first
+  std::unique_ptr<Activity> activity_;
+  Charge charge_;
+};
+
+}  // namespace herdless::cache

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <mutex>
+#include <unordered_map>
+
+#include "cache/eviction.hpp"
+#include "cache/page.hpp"
+
+namespace herdless::cache {
+
+struct Settings {
+  size_t max_memory = size_t{256} << 20U;
+  size_t max_object = size_t{16} << 20U;
+  size_t max_variants = 64;
+  size_t max_waiters = 50'000;
+};
+
+// The pages, in shards, within one memory budget. Thread-safe.
+class Store {
+  struct alignas(64) Shard {
+    std::mutex mutex;  // guards all below, and the pages
+    std::unordered_map<std::string_view, std::unique_ptr<Page>> pages;
+    uint64_t removals = 0;
+  };
+
+ public:
+  static constexpr size_t shard_count = 256;
+  class Slot;
+
+  struct Totals {
+    size_t entries;
+    size_t flights;
+    uint64_t evictions;
+  };
+
+  explicit Store(const Settings& settings) : settings_(settings), memory_(settings.max_memory) {}
+
+  const Settings& settings() const { return settings_; }
+  Memory& memory() { return memory_; }
+  Totals totals() const { return {entries_.load(), flights_.load(), evictions_.load()}; }
+
+  // Evicts until the budget holds. False if what is left is all in use. Call it with no Slot held.
+  bool make_room();
+
+  // Removes a key's entries, and detaches its flights so that they store nothing.
+  void invalidate(std::string_view key);
+
+  // Visits every page of one shard, under its lock.
+  void for_each_in_shard(size_t index, const std::function<void(Slot&)>& visit);
+
+  // Drops what has expired for good, one shard for each call.
+  void sweep(Time now);
+
+ private:
+  Shard& shard_of(std::string_view key) {
+    return shards_[(std::hash<std::string_view>()(key) >> 32U) % shard_count];
+  }
+
+  Settings settings_;
+  Memory memory_;
+  EvictionQueue eviction_;
+  std::array<Shard, shard_count> shards_;
+  std::atomic<size_t> entries_{0};
+  std::atomic<size_t> flights_{0};
+  std::atomic<uint64_t> evictions_{0};
+  std::atomic<size_t> next_sweep_{0};
+};
+
+// One key's place in the store, locked for as long as this lives. All that is done through one Slot is
+// one atomic step.
+class Store::Slot {
+ public:
+  Slot(Store& store, std::string_view key);
+  Slot(const Slot&) = delete;
+  Slot& operator=(const Slot&) = delete;
+  ~Slot();
+
+  const Page* page() const { return page_; }
+  // Makes the page if there is none. It goes again if it is left empty.
+  Page& edit();
+  void mark_visited();
+
+  // Changes whenever something in the shard is invalidated. A fetch that has no flight compares it.
+  uint64_t removals() const { return shard_.removals; }
+  void count_removal() { ++shard_.removals; }
+
+ private:
+  friend class Store;
+  // For a shard that is locked already.
+  Slot(Store& store, Shard& shard, Page& page) : store_(store), shard_(shard), page_(&page) {}
+
+  Store& store_;
+  Shard& shard_;
+  std::string_view key_;
+  std::vector<EntryPtr> entries_before_;  // outlives the lock, so that bodies are freed outside it
+  size_t flights_before_ = 0;
+  std::unique_lock<std::mutex> lock_;
+  Page* page_ = nullptr;
+  bool edited_ = false;
+};
+
+}  // namespace herdless::cache

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace herdless::http {
+
+// A run of body bytes that someone else owns: in memory, or in a file that the kernel can send from.
+struct Bytes {
+  const char* data = nullptr;
+  size_t size = 0;
+  int file = -1;
+  uint64_t file_offset = 0;
+
+  static Bytes of(std::string_view text) { return {text.data(), text.size()}; }
+  bool in_file() const { return file >= 0; }
+
+  void remove_prefix(size_t count) {
+    size -= count;
+    if (in_file()) {
+      file_offset += count;
+    } else {
+      data += count;
+    }
+  }
+};
+
+}  // namespace herdless::http

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+
+#include "http/fields.hpp"
+
+namespace herdless::http {
+
+// RFC 9111 section 1.2.2: any larger number of seconds means this one.
+constexpr std::chrono::seconds longest_delta{2147483648};
+
+// The response directives that bind a shared cache.
+struct CacheControl {
+  std::optional<std::chrono::seconds> max_age;
+  std::optional<std::chrono::seconds> s_maxage;
+  std::optional<std::chrono::seconds> stale_while_revalidate;
+  std::optional<std::chrono::seconds> stale_if_error;
+  bool is_public = false;
+  bool is_private = false;  // with or without a list of fields
+  bool no_store = false;
+  bool no_cache = false;         // with or without a list of fields
+  bool must_revalidate = false;  // or proxy-revalidate
+  bool must_understand = false;
+  bool targeted = false;  // read from CDN-Cache-Control, which also sets Expires aside
+};
+
+// Reads CDN-Cache-Control where it is valid (RFC 9213), and Cache-Control otherwise.
+CacheControl parse_cache_control(const Fields& response);
+
+// Zero where the field is absent or invalid (RFC 9111 section 5.1).
+std::chrono::seconds parse_age(const Fields& response);
+
+}  // namespace herdless::http

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "http/fields.hpp"
+
+namespace herdless::http {
+
+struct Cookie {
+  std::string_view name;  // empty for a bare value
+  std::string_view pair;  // `name=value`, as it was sent
+};
+
+template <typename Visit>
+void for_each_cookie(const Fields& request, const Visit& visit) {
+  for (Field field : request) {
+    if (!iequals(field.name, "Cookie")) continue;
+    while (!field.value.empty()) {
+      const std::string_view pair = trim(take_until(field.value, ';'));
+      const size_t equals = pair.find('=');
+      if (!pair.empty())
+        visit(Cookie{trim(pair.substr(0, equals == std::string_view::npos ? 0 : equals)), pair});
+    }
+  }
+}
+
+inline bool is_set_cookie(Field field) {
+  return iequals(field.name, "Set-Cookie") || iequals(field.name, "Set-Cookie2");
+}
+
+// Empty for a bare value, which must not be mistaken for a name and logged.
+inline std::string_view set_cookie_name(Field field) {
+  const std::string_view pair = before(field.value, ';');
+  return pair.find('=') == std::string_view::npos ? std::string_view() : trim(before(pair, '='));
+}
+
+}  // namespace herdless::http

@@ -1,0 +1,76 @@
+#include "http/fields.hpp"
+
+#include <algorithm>
+
+namespace herdless::http {
+
+Fields Fields::from_wire(std::string_view lines) {
+  Fields fields;
+  fields.text_.reserve(lines.size());
+  while (!lines.empty()) {
+    std::string_view line = before(take_until(lines, '\n'), '\r');
+    const std::string_view name = take_until(line, ':');
+    fields.add(name, trim(line));
+  }
+  return fields;
+}
+
+size_t Fields::count(std::string_view name) const {
+  size_t found = 0;
+  for (const Field field : *this) found += iequals(field.name, name) ? 1 : 0;
+  return found;
+}
+
+std::string Fields::joined(std::string_view name) const {
+  std::string out;
+  for (const Field field : *this) {
+    if (iequals(field.name, name)) append(out, out.empty() ? "" : ", ", field.value);
+  }
+  return out;
+}
+
+bool Fields::has_token(std::string_view name, std::string_view token) const {
+  bool found = false;
+  for_each_item(name, [&](std::string_view item) { found = found || iequals(item, token); });
+  return found;
+}
+
+void Fields::add(std::string_view name, std::string_view value) {
+  const Span span{static_cast<uint32_t>(text_.size()), static_cast<uint32_t>(name.size()),
+                  static_cast<uint32_t>(value.size())};
+  spans_.push_back(span);
+  append(text_, name, ": ", value, "\r\n");
+}
+
+void Fields::set(std::string_view name, std::string_view value) {
+  remove(name);
+  add(name, value);
+}
+
+void Fields::remove(std::string_view name) {
+  remove_if([&](Field field) { return iequals(field.name, name); });
+}
+
+void Fields::clear() {
+  text_.clear();
+  spans_.clear();
+}
+
+void remove_hop_by_hop(Fields& fields) {
+  static constexpr auto always = std::to_array<std::string_view>(
+      {"Connection", "Keep-Alive", "Proxy-Connection", "TE", "Trailer", "Transfer-Encoding", "Content-Length",
+       "Upgrade", "HTTP2-Settings", "Proxy-Authenticate", "Proxy-Authentication-Info",
+       "Proxy-Authorization"});
+  std::vector<std::string> named;
+  fields.for_each_item("Connection", [&](std::string_view name) {
+    const bool ordinary = iequals(name, "close") || iequals(name, "keep-alive");
+    if (!ordinary && !iequals(name, "Host")) named.push_back(lowercase(name));
+  });
+  std::sort(named.begin(), named.end());
+  fields.remove_if([&](Field field) {
+    return is_one_of(field.name, always) ||
+           (!named.empty() && std::binary_search(named.begin(), named.end(), lowercase(field.name)));
+  });
+}
+
+}  // namespace herdless::http

@@ -1,0 +1,111 @@
+#pragma once
+
+#include <cstring>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "http/text.hpp"
+
+namespace herdless::http {
+
+struct Field {
+  std::string_view name;
+  std::string_view value;
+};
+
+// Header fields in order, kept as `Name: value` lines so that writing them is one copy.
+// Any change invalidates the views handed out, so arguments must not point into the same Fields.
+class Fields {
+  struct Span {
+    uint32_t offset;
+    uint32_t name_size;
+    uint32_t value_size;
+    uint32_t line_size() const { return name_size + value_size + 4; }
+  };
+
+ public:
+  class Iterator {
+   public:
+    Iterator(const char* text, const Span* span) : text_(text), span_(span) {}
+    Field operator*() const {
+      const char* line = text_ + span_->offset;
+      return {{line, span_->name_size}, {line + span_->name_size + 2, span_->value_size}};
+    }
+    void operator++() { ++span_; }
+    bool operator==(const Iterator&) const = default;
+
+   private:
+    const char* text_;
+    const Span* span_;
+  };
+
+  // Reads back what wire() gave. Not for bytes from the network.
+  static Fields from_wire(std::string_view lines);
+
+  Iterator begin() const { return {text_.data(), spans_.data()}; }
+  Iterator end() const { return {text_.data(), spans_.data() + spans_.size()}; }
+  size_t size() const { return spans_.size(); }
+  std::string_view wire() const { return text_; }
+
+  std::optional<std::string_view> first(std::string_view name) const {
+    for (const Field field : *this) {
+      if (iequals(field.name, name)) return field.value;
+    }
+    return std::nullopt;
+  }
+  std::string_view value(std::string_view name) const { return first(name).value_or(std::string_view()); }
+  bool has(std::string_view name) const { return first(name).has_value(); }
+  size_t count(std::string_view name) const;
+  std::string joined(std::string_view name) const;
+  bool has_token(std::string_view name, std::string_view token) const;
+
+  // Visits the non-empty members of a list-valued field, across all of its lines.
+  template <typename Visit>
+  void for_each_item(std::string_view name, const Visit& visit) const {
+    for (Field field : *this) {
+      if (!iequals(field.name, name)) continue;
+      while (!field.value.empty()) {
+        if (const std::string_view item = take_item(field.value); !item.empty()) visit(item);
+      }
+    }
+  }
+
+  void add(std::string_view name, std::string_view value);
+  void set(std::string_view name, std::string_view value);
+  void remove(std::string_view name);
+  void clear();
+
+  template <typename Predicate>
+  void remove_if(const Predicate& unwanted) {
+    size_t kept = 0;
+    uint32_t end = 0;
+    for (Span span : spans_) {
+      if (unwanted(*Iterator(text_.data(), &span))) continue;
+      if (span.offset != end) std::memmove(&text_[end], &text_[span.offset], span.line_size());
+      span.offset = end;
+      end += span.line_size();
+      spans_[kept++] = span;
+    }
+    spans_.resize(kept);
+    text_.resize(end);
+  }
+
+ private:
+  std::string text_;
+  std::vector<Span> spans_;
+};
+
+template <typename Names>
+bool is_one_of(std::string_view name, const Names& names) {
+  for (const std::string_view candidate : names) {
+    if (iequals(name, candidate)) return true;
+  }
+  return false;
+}
+
+// Removes the fields that belong to one connection (RFC 9110 section 7.6.1), framing included.
+void remove_hop_by_hop(Fields& fields);
+
+}  // namespace herdless::http

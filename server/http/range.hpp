@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace herdless::http {
+
+struct Range {
+  enum class Kind { whole, part, unsatisfiable };
+  Kind kind = Kind::whole;
+  uint64_t offset = 0;
+  uint64_t size = 0;
+};
+
+// Applies a Range field to a body. One that is malformed, or asks for several separate parts, selects
+// the whole body, as RFC 9110 section 14.2 allows.
+Range select_range(std::string_view field, uint64_t body_size);
+
+}  // namespace herdless::http

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <array>
+#include <charconv>
+#include <concepts>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace herdless::http {
+
+constexpr char to_lower(char c) {
+  return c >= 'A' && c <= 'Z' ? static_cast<char>(c + ('a' - 'A')) : c;
+}
+constexpr bool is_digit(char c) {
+  return c >= '0' && c <= '9';
+}
+constexpr bool is_alpha(char c) {
+  return to_lower(c) >= 'a' && to_lower(c) <= 'z';
+}
+
+constexpr bool iequals(std::string_view a, std::string_view b) {
+  if (a.size() != b.size()) return false;
+  for (size_t i = 0; i < a.size(); ++i) {
+    if (to_lower(a[i]) != to_lower(b[i])) return false;
+  }
+  return true;
+}
+
+constexpr bool istarts_with(std::string_view text, std::string_view prefix) {
+  return iequals(text.substr(0, prefix.size()), prefix);
+}
+
+constexpr std::string_view trim(std::string_view text) {
+  while (!text.empty() && (text.front() == ' ' || text.front() == '\t')) text.remove_prefix(1);
+  while (!text.empty() && (text.back() == ' ' || text.back() == '\t')) text.remove_suffix(1);
+  return text;
+}
+
+// Removes and returns the text before the first separator, or all of it.
+constexpr std::string_view take_until(std::string_view& text, char separator) {
+  const size_t end = text.find(separator);
+  const std::string_view taken = text.substr(0, end);
+  text.remove_prefix(end == std::string_view::npos ? text.size() : end + 1);
+  return taken;
+}
+
+constexpr std::string_view before(std::string_view text, char separator) {
+  return text.substr(0, text.find(separator));
+}
+
+// Removes and returns the next member of a comma-separated list. Commas in quotes do not separate.
+std::string_view take_item(std::string_view& list);
+
+std::string lowercase(std::string_view text);
+bool is_token(std::string_view text);
+int hex_value(char c);  // -1 for any other character
+std::string percent_decode(std::string_view text);
+
+// Digits only. A number too large for the type is its maximum.
+std::optional<uint64_t> parse_decimal(std::string_view text);
+
+// `*` matches any characters; everything else matches itself.
+bool glob_matches(std::string_view pattern, std::string_view text);
+
+inline void append_one(std::string& out, std::string_view text) {
+  out.append(text);
+}
+inline void append_one(std::string& out, char c) {
+  out.push_back(c);
+}
+template <std::integral Number>
+void append_one(std::string& out, Number number) {
+  std::array<char, 24> digits;
+  out.append(digits.data(), std::to_chars(digits.begin(), digits.end(), number).ptr);
+}
+
+template <typename... Parts>
+void append(std::string& out, const Parts&... parts) {
+  (append_one(out, parts), ...);
+}
+
+template <typename... Parts>
+std::string concat(const Parts&... parts) {
+  std::string out;
+  append(out, parts...);
+  return out;
+}
+
+}  // namespace herdless::http
+
+namespace herdless {
+using http::append;
+using http::concat;
+}  // namespace herdless

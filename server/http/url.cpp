@@ -1,0 +1,113 @@
+#include "http/url.hpp"
+
+#include <algorithm>
+
+#include "http/text.hpp"
+
+namespace herdless::http {
+namespace {
+
+bool is_space_or_control(char c) {
+  return static_cast<unsigned char>(c) <= ' ' || c == '\x7f';
+}
+
+// An escape that a server which decodes before it parses would take for a delimiter.
+bool is_ambiguous_escape(std::string_view after_percent) {
+  if (after_percent.size() < 2 || hex_value(after_percent[0]) < 0 || hex_value(after_percent[1]) < 0)
+    return true;
+  const int code = hex_value(after_percent[0]) * 16 + hex_value(after_percent[1]);
+  if (code == '%') {
+    return after_percent.size() >= 4 && hex_value(after_percent[2]) >= 0 && hex_value(after_percent[3]) >= 0;
+  }
+  return code < ' ' || code == '/' || code == '\\' || code == '?' || code == '#' || code == ';';
+}
+
+}  // namespace
+
+std::optional<Url> parse_url(std::string_view text) {
+  text = before(text, '#');
+  if (std::any_of(text.begin(), text.end(), is_space_or_control)) return std::nullopt;
+  Url url;
+  url.scheme = lowercase(take_until(text, ':'));
+  if ((url.scheme != "http" && url.scheme != "https") || !text.starts_with("//")) return std::nullopt;
+  text.remove_prefix(2);
+  url.authority = text.substr(0, text.find_first_of("/?"));
+  if (!is_valid_authority(url.authority)) return std::nullopt;
+  text.remove_prefix(url.authority.size());
+  url.target = concat(text.starts_with('/') ? "" : "/", text);
+  return url;
+}
+
+std::optional<Url> resolve(const Url& base, std::string_view reference) {
+  reference = before(reference, '#');
+  if (reference.starts_with("//")) return parse_url(concat(base.scheme, ':', reference));
+  if (reference.find(':') < reference.find_first_of("/?")) return parse_url(reference);
+  if (reference.empty()) return base;
+  std::string_view kept = path_of(base.target);
+  if (reference.starts_with('/')) {
+    kept = "";
+  } else if (!reference.starts_with('?')) {
+    kept = kept.substr(0, kept.rfind('/') + 1);
+  }
+  return Url{base.scheme, base.authority, concat(kept, reference)};
+}
+
+std::string_view host_of(std::string_view authority) {
+  return authority.starts_with('[') ? authority.substr(0, authority.find(']') + 1) : before(authority, ':');
+}
+
+std::string_view port_of(std::string_view authority) {
+  return authority.substr(std::min(host_of(authority).size() + 1, authority.size()));
+}
+
+bool is_valid_authority(std::string_view authority) {
+  std::string_view host = host_of(authority);
+  if (host.empty() || host.size() > 255) return false;
+  if (authority.size() > host.size()) {
+    const std::string_view port = port_of(authority);
+    if (authority[host.size()] != ':' || port.size() > 5) return false;
+    if (!port.empty() && parse_decimal(port).value_or(65536) > 65535) return false;
+  }
+  if (host.starts_with('[')) {
+    host = host.substr(1, host.size() - 2);
+    return !host.empty() && std::all_of(host.begin(), host.end(),
+                                        [](char c) { return hex_value(c) >= 0 || c == ':' || c == '.'; });
+  }
+  return std::all_of(host.begin(), host.end(), [](char c) {
+    return is_alpha(c) || is_digit(c) || c == '.' || c == '-' || c == '_' || c == '~';
+  });
+}
+
+std::string_view path_of(std::string_view target) {
+  return before(target, '?');
+}
+
+std::string_view query_of(std::string_view target) {
+  take_until(target, '?');
+  return target;
+}
+
+bool is_ambiguous_path(std::string_view path) {
+  if (!path.starts_with('/')) return true;
+  size_t segment_size = 0;
+  size_t dots = 0;
+  for (size_t i = 1; i <= path.size(); ++i) {
+    const char c = i < path.size() ? path[i] : '/';
+    if (c == '/') {
+      if (segment_size == dots && dots <= 2 && (dots > 0 || i < path.size())) return true;
+      segment_size = dots = 0;
+      continue;
+    }
+    if (c == '\\' || c == ';' || c == '#' || is_space_or_control(c)) return true;
+    ++segment_size;
+    if (c == '.') ++dots;
+    if (c == '%') {
+      if (is_ambiguous_escape(path.substr(i + 1))) return true;
+      if (iequals(path.substr(i + 1, 2), "2e")) ++dots;
+      i += 2;
+    }
+  }
+  return false;
+}
+
+}  // namespace herdless::http

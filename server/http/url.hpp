@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace herdless::http {
+
+// An http or https URL, as a request would carry it. Nothing is decoded.
+struct Url {
+  std::string scheme;     // in lower case
+  std::string authority;  // the Host field
+  std::string target;     // path and query; starts with a slash
+
+  std::string text() const { return scheme + "://" + authority + target; }
+};
+
+std::optional<Url> parse_url(std::string_view text);
+
+// Resolves a Location or Content-Location. Dot segments are left as they are.
+std::optional<Url> resolve(const Url& base, std::string_view reference);
+
+bool is_valid_authority(std::string_view authority);
+std::string_view host_of(std::string_view authority);  // an IPv6 address keeps its brackets
+std::string_view port_of(std::string_view authority);  // empty where there is none
+
+std::string_view path_of(std::string_view target);
+std::string_view query_of(std::string_view target);
+
+// Whether servers are known to disagree about which resource this path names.
+bool is_ambiguous_path(std::string_view path);
+
+}  // namespace herdless::http

@@ -1,0 +1,228 @@
+#include "net/http1_connection.hpp"
+
+#include "observe/log.hpp"
+
+namespace herdless::net {
+namespace {
+
+constexpr Duration linger_silence = 2s;
+constexpr Duration linger_total = 30s;
+constexpr int max_requests_per_turn = 32;
+
+}  // namespace
+
+Http1Connection::Http1Connection(Server& server, int socket, const Address& peer)
+    : server_(server), stream_(server.loop(), socket), peer_{peer, peer.host()} {}
+
+Http1Connection::~Http1Connection() {
+  server_.return_workspace(std::move(workspace_));
+}
+
+Task<> Http1Connection::run(bool over_limit) {
+  // A connection that has sent nothing yet gets no longer than a head may take.
+  Duration patience = limits().head_timeout;
+  int pipelined = 0;
+  while (!state_.closing) {
+    if (!workspace_ || workspace_->reader.buffered() == 0) {
+      server_.return_workspace(std::move(workspace_));
+      idle_ = true;
+      Wake wake = Wake::cancelled;
+      if (!server_.draining_ && !over_limit) wake = co_await stream_.readable(now() + patience);
+      idle_ = false;
+      if (wake == Wake::timeout) co_return;
+      stream_.cancel_reads(false);
+      // When draining, a request that has already arrived is still answered.
+      workspace_ = server_.borrow_workspace();
+      const Fault read = workspace_->reader.try_fill(stream_, MessageReader::head_read_size);
+      if (read == Fault::again && wake == Wake::ready) continue;
+      if (read != Fault::none && !over_limit) co_return;
+      pipelined = 0;
+    } else if (++pipelined % max_requests_per_turn == 0) {
+      const bool running = co_await sleep_for(server_.loop(), 0s);
+      if (!running) co_return;
+    }
+
+    Fault fault = take_request();
+    if (over_limit) fault = Fault::too_many_connections;
+    if (fault == Fault::again && workspace_->reader.buffered() == 0) continue;
+    if (fault == Fault::again) fault = co_await read_rest_of_head();
+    if (fault == Fault::closed || fault == Fault::reset || fault == Fault::cancelled) co_return;
+    admit(fault);
+    co_await server_.handler_(*this);
+    if (on_departure_) watch_for_departure(nullptr);
+
+    if (!state_.finished) {
+      // With no framing, a plain close would make the body look whole.
+      if (state_.body == Body::until_close) stream_.reset_on_close();
+      co_return;
+    }
+    patience = limits().idle_timeout;
+  }
+  const bool client_is_done = !state_.wishes.keep_alive && incoming().fault == Fault::none &&
+                              workspace_->reader.body_done() && workspace_->reader.buffered() == 0;
+  if (!client_is_done) co_await close_gently();
+}
+
+Fault Http1Connection::take_request() {
+  Incoming& request = incoming();
+  request.head.method.clear();
+  request.head.target.clear();
+  request.head.fields.clear();
+  request.head.version = 11;
+  return workspace_->reader.take_head(limits(), request.head);
+}
+
+Task<Fault> Http1Connection::read_rest_of_head() {
+  const Time deadline = now() + limits().head_timeout;
+  Fault fault = Fault::again;
+  while (fault == Fault::again) {
+    const Wake wake = co_await stream_.readable(deadline);
+    if (wake != Wake::ready) co_return wake == Wake::timeout ? Fault::head_timeout : Fault::cancelled;
+    fault = workspace_->reader.try_fill(stream_, MessageReader::head_read_size);
+    if (fault == Fault::none) fault = take_request();
+  }
+  co_return fault;
+}
+
+void Http1Connection::admit(Fault fault) {
+  Incoming& request = incoming();
+  state_ = {};
+  request.framing = {};
+  request.upgrade.clear();
+  request.fault = fault != Fault::none ? fault : admit_request(request, limits(), state_.wishes);
+  if (request.head.version < 11 && !request.head.fields.has("Host")) {
+    request.head.fields.add("Host", stream_.local_address().text());
+  }
+  workspace_->reader.start_body(request.framing, limits());
+}
+
+Task<BodyPiece> Http1Connection::read_body() {
+  if (std::exchange(state_.wishes.expects_continue, false)) {
+    const Outgoing go_ahead{"HTTP/1.1 100 Continue\r\n\r\n", {}, {}};
+    co_await stream_.write(go_ahead, limits().send_timeout);
+  }
+  const Time deadline = state_.tunnel ? never : now() + limits().body_timeout;
+  BodyPiece piece = co_await workspace_->reader.read_body(stream_, deadline);
+  state_.received += piece.data.size();
+  if (!state_.tunnel && state_.received > limits().max_request_body) piece.fault = Fault::body_too_large;
+  if (piece.fault != Fault::none) incoming().fault = piece.fault;
+  co_return piece;
+}
+
+Task<> Http1Connection::send_interim(const http::ResponseHead& head) {
+  if (incoming().head.version < 11) co_return;
+  const std::string text = head.wire();
+  const Outgoing interim{text, {}, "\r\n"};
+  const Fault fault = co_await stream_.write(interim, limits().send_timeout);
+  if (fault != Fault::none) stream_.shut_down();
+}
+
+void Http1Connection::begin_response(int status, std::string_view head, std::string_view more,
+                                     std::optional<uint64_t> length) {
+  const Incoming& request = incoming();
+  std::string& out = workspace_->out;
+  out.assign(head).append(more);
+  state_.closing = !state_.wishes.keep_alive || server_.draining_ || request.fault != Fault::none ||
+                   !workspace_->reader.body_done();
+  state_.wishes.expects_continue = false;
+  if (status == 101) {
+    state_.body = Body::until_close;
+    state_.closing = state_.tunnel = true;
+    workspace_->reader.start_body({http::Framing::Kind::until_close, {}}, limits());
+    out.append("Connection: upgrade\r\n\r\n");
+    return;
+  }
+  if (http::status_has_body(status) && length) append(out, "Content-Length: ", *length, "\r\n");
+  if (!http::status_has_body(status) || request.head.is_head()) {
+    state_.body = Body::none;
+  } else if (length) {
+    state_.body = Body::counted;
+  } else if (request.head.version >= 11) {
+    state_.body = Body::chunked;
+    out.append("Transfer-Encoding: chunked\r\n");
+  } else {
+    state_.body = Body::until_close;
+    state_.closing = true;
+  }
+  if (state_.closing) {
+    out.append("Connection: close\r\n");
+  } else if (request.head.version < 11) {
+    out.append("Connection: keep-alive\r\n");
+  }
+  out.append("\r\n");
+}
+
+Task<Fault> Http1Connection::send(http::Bytes bytes, bool last) {
+  std::string& out = workspace_->out;
+  Outgoing data;
+  if (state_.body != Body::none) data.body = bytes;
+  if (state_.body == Body::chunked) {
+    constexpr std::string_view chunk_end_and_last_chunk = "\r\n0\r\n\r\n";
+    data.after = chunk_end_and_last_chunk.substr(0, last ? std::string_view::npos : 2);
+    if (bytes.size > 0) {
+      http::append_chunk_line(out, bytes.size);
+    } else {
+      data.after.remove_prefix(2);
+    }
+  }
+  data.before = out;
+  Fault fault = stream_.try_write(data);
+  if (fault == Fault::again) fault = co_await stream_.write(data, limits().send_timeout);
+  if (fault == Fault::send_timeout) {
+    const std::string_view text = explain_client_fault(fault).text;
+    observe::log_warning(text, concat("dropped ", peer_.host, ": ", text));
+    stream_.reset_on_close();
+  }
+  out.clear();
+  state_.finished = last && fault == Fault::none;
+  co_return fault;
+}
+
+void Http1Connection::watch_for_departure(std::function<void()> notify) {
+  on_departure_ = std::move(notify);
+  // While there is a body to read, its reader is the one who notices.
+  if (on_departure_ && !state_.left && workspace_->reader.body_done()) {
+    stream_.when_readable([this] { check_for_departure(); });
+  } else {
+    stream_.when_readable(nullptr);
+  }
+}
+
+void Http1Connection::check_for_departure() {
+  // The end of the input is behind any pipelined requests, so those are read and kept, up to a point.
+  const Fault fault = workspace_->reader.try_fill(stream_, MessageReader::head_read_size);
+  if (fault == Fault::closed || fault == Fault::reset) {
+    state_.left = true;
+    on_departure_();
+  } else if (workspace_->reader.buffered() < limits().max_request_head) {
+    stream_.when_readable([this] { check_for_departure(); });
+  }
+}
+
+void Http1Connection::mark_endless() {
+  state_.endless = true;
+  if (server_.draining_) drain();
+}
+
+void Http1Connection::drain() {
+  if (idle_) {
+    stream_.cancel_reads(true);
+  } else if (state_.endless) {
+    stream_.shut_down();
+  }
+}
+
+// Closing with unread input resets the connection, which can destroy the response on its way.
+Task<> Http1Connection::close_gently() {
+  stream_.cancel_reads(false);
+  stream_.finish_writing();
+  const Time deadline = now() + linger_total;
+  for (Fault fault = Fault::none; (fault == Fault::none || fault == Fault::again) && now() < deadline;) {
+    const Wake wake = co_await stream_.readable(now() + linger_silence);
+    if (wake != Wake::ready) break;
+    workspace_->reader.discard();
+    fault = workspace_->reader.try_fill(stream_, MessageReader::head_read_size);
+  }
+}
+
+}  // namespace herdless::net

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "net/request_rules.hpp"
+#include "net/server.hpp"
+
+namespace herdless::net {
+
+// One client's HTTP/1 connection. It is each of its exchanges in turn.
+class Http1Connection final : public Exchange {
+ public:
+  Http1Connection(Server& server, int socket, const Address& peer);
+  ~Http1Connection() override;
+
+  Task<> run(bool over_limit);
+  void drain();
+
+  const Peer& peer() const override { return peer_; }
+  Incoming& incoming() override { return workspace_->incoming; }
+  Task<BodyPiece> read_body() override;
+  void stop_reading() override { stream_.cancel_reads(true); }
+  Task<> send_interim(const http::ResponseHead& head) override;
+  void begin_response(int status, std::string_view head, std::string_view more,
+                      std::optional<uint64_t> length) override;
+  Task<Fault> send(http::Bytes bytes, bool last) override;
+  void watch_for_departure(std::function<void()> notify) override;
+  bool has_left() const override { return state_.left; }
+  void mark_endless() override;
+
+ private:
+  enum class Body { none, counted, chunked, until_close };
+  struct ExchangeState {
+    Wishes wishes;
+    Body body = Body::none;
+    uint64_t received = 0;
+    bool closing = false;
+    bool finished = false;
+    bool tunnel = false;
+    bool endless = false;
+    bool left = false;
+  };
+
+  const Limits& limits() const { return server_.limits_; }
+  Fault take_request();
+  Task<Fault> read_rest_of_head();
+  void admit(Fault fault);
+  void check_for_departure();
+  Task<> close_gently();
+
+  Server& server_;
+  Stream stream_;
+  Peer peer_;
+  std::unique_ptr<Workspace> workspace_;
+  ExchangeState state_;
+  std::function<void()> on_departure_;
+  bool idle_ = false;
+};
+
+}  // namespace herdless::net

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "policy/time.hpp"
+
+namespace herdless::net {
+
+// The wire's share of the `limits` section. docs/limits.md describes each.
+struct Limits {
+  size_t max_target = size_t{16} << 10U;
+  size_t max_request_head = size_t{64} << 10U;
+  size_t max_response_head = size_t{256} << 10U;
+  size_t max_fields = 500;
+  size_t max_chunk_line = size_t{4} << 10U;
+  size_t max_trailers = size_t{16} << 10U;
+  size_t max_request_body = size_t{64} << 30U;
+  size_t max_connections = 100'000;
+  Duration head_timeout = 10s;
+  Duration body_timeout = 60s;
+  Duration send_timeout = 60s;
+  Duration idle_timeout = 75s;
+  Duration stream_timeout = 1h;
+  Duration drain_timeout = 30s;
+};
+
+// What can go wrong on a connection, to a client or to an origin.
+enum class Fault : uint8_t {
+  none,
+  again,  // nothing is wrong, but the socket is not ready
+  closed,
+  reset,
+  cancelled,
+  unreachable,
+  connect_timeout,
+  head_timeout,
+  body_timeout,
+  send_timeout,
+  malformed,
+  ambiguous_framing,
+  bad_host,
+  bad_version,
+  bad_expectation,
+  unsupported_method,
+  loop,
+  target_too_long,
+  head_too_large,
+  too_many_fields,
+  chunk_line_too_long,
+  trailers_too_long,
+  body_too_large,
+  too_many_connections,
+};
+
+struct Explanation {
+  int status;             // for the client
+  std::string_view text;  // names the setting, where there is one
+};
+
+Explanation explain_client_fault(Fault fault);
+Explanation explain_origin_fault(Fault fault);
+
+}  // namespace herdless::net

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <vector>
+
+#include "net/server.hpp"
+
+namespace herdless::net {
+
+// Accepts on one address, and deals the connections out to the servers in turn.
+class Listener {
+ public:
+  // Throws if the address cannot be bound. It runs on the loop of the first server.
+  Listener(const Address& address, std::vector<Server*> servers);
+
+  const Address& address() const { return address_; }  // with the real port, where 0 was asked for
+  Task<> run();
+  // Takes in those who have connected already, and refuses everyone after them.
+  void close();
+
+ private:
+  // False if the process is short of descriptors or memory.
+  bool accept_some(int most);
+
+  std::vector<Server*> servers_;
+  Descriptor descriptor_;
+  Address address_;
+  size_t next_ = 0;
+};
+
+}  // namespace herdless::net

@@ -1,0 +1,267 @@
+#include "net/loop.hpp"
+
+#include <atomic>
+#include <boost/asio/basic_stream_socket.hpp>
+#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/generic/stream_protocol.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/intrusive/list.hpp>
+
+#include "http/text.hpp"
+#include "observe/log.hpp"
+
+namespace herdless::net {
+
+namespace asio = boost::asio;
+namespace intrusive = boost::intrusive;
+using boost::system::error_code;
+using Executor = asio::io_context::executor_type;
+using Timer = asio::basic_waitable_timer<Time::clock, asio::wait_traits<Time::clock>, Executor>;
+using Socket = asio::basic_stream_socket<asio::generic::stream_protocol, Executor>;
+
+// Handlers that are still queued keep their object alive through this.
+struct Shared : std::enable_shared_from_this<Shared> {};
+
+// A place for one suspended coroutine. Its timer is moved only when a deadline comes sooner than the one
+// it is set for, so a busy connection sets it about once per timeout and not once per read.
+struct Parking : intrusive::list_base_hook<intrusive::link_mode<intrusive::auto_unlink>> {
+  Parking(Loop::State& home, Shared& parent);
+
+  void park(std::coroutine_handle<> handle, Time until, Wake& result);
+  void set_timer();
+
+  bool resume(Wake wake) {
+    if (!waiter) return false;
+    unlink();
+    *outcome = wake;
+    std::exchange(waiter, nullptr).resume();
+    return true;
+  }
+
+  Loop::State& loop;
+  Shared& owner;
+  Timer timer;
+  Time timer_at = never;
+  Time deadline;
+  std::coroutine_handle<> waiter;
+  Wake* outcome = nullptr;
+};
+
+struct Loop::State {
+  void stop_if_idle() {
+    if (stopping && tasks == 0) context.stop();
+  }
+
+  asio::io_context context{BOOST_ASIO_CONCURRENCY_HINT_UNSAFE_IO};
+  intrusive::list<Parking, intrusive::constant_time_size<false>> parked;
+  size_t tasks = 0;
+  bool stopping = false;
+};
+
+Parking::Parking(Loop::State& home, Shared& parent)
+    : loop(home), owner(parent), timer(home.context.get_executor()) {}
+
+void Parking::park(std::coroutine_handle<> handle, Time until, Wake& result) {
+  waiter = handle;
+  deadline = until;
+  outcome = &result;
+  loop.parked.push_back(*this);
+  if (deadline < timer_at) set_timer();
+}
+
+void Parking::set_timer() {
+  timer_at = deadline;
+  timer.expires_at(deadline);
+  timer.async_wait([this, alive = owner.shared_from_this(), set_for = deadline](error_code error) {
+    if (error || set_for != timer_at) return;
+    timer_at = never;
+    if (!waiter || deadline == never) return;
+    if (now() >= deadline) {
+      resume(Wake::timeout);
+    } else {
+      set_timer();
+    }
+  });
+}
+
+void Wait::await_suspend(std::coroutine_handle<> waiter) {
+  parking_->park(waiter, deadline_, result_);
+}
+
+namespace {
+
+struct Detached {
+  struct promise_type {
+    Detached get_return_object() { return {}; }
+    std::suspend_never initial_suspend() noexcept { return {}; }
+    std::suspend_never final_suspend() noexcept { return {}; }
+    void return_void() {}
+    void unhandled_exception() { std::terminate(); }
+  };
+};
+
+void log_exception(const std::exception& error) {
+  observe::log_warning("exception", concat("internal error: ", error.what()));
+}
+
+Detached run_detached(Loop::State& loop, Task<> task) {
+  ++loop.tasks;
+  try {
+    Task<> owned = std::move(task);
+    co_await owned;
+  } catch (const std::exception& error) {
+    log_exception(error);
+  }
+  --loop.tasks;
+  loop.stop_if_idle();
+}
+
+}  // namespace
+
+Loop::Loop() : state_(std::make_unique<State>()) {
+  // Opens the reactor now, while there are descriptors to be had.
+  const Timer first_user(state_->context.get_executor());
+}
+
+Loop::~Loop() = default;
+
+void Loop::run() {
+  const auto keep_running = asio::make_work_guard(state_->context);
+  while (!state_->context.stopped()) {
+    try {
+      state_->context.run();
+    } catch (const std::exception& error) {
+      log_exception(error);
+    }
+  }
+}
+
+void Loop::stop() {
+  post([&loop = *state_] {
+    loop.stopping = true;
+    while (!loop.parked.empty()) {
+      const auto alive = loop.parked.front().owner.shared_from_this();
+      loop.parked.front().resume(Wake::cancelled);
+    }
+    loop.stop_if_idle();
+  });
+}
+
+void Loop::post(std::function<void()> work) {
+  asio::post(state_->context, std::move(work));
+}
+void Loop::spawn(Task<> task) {
+  run_detached(*state_, std::move(task));
+}
+
+struct Event::State : Shared {
+  explicit State(Loop::State& loop) : parking(loop, *this) {}
+
+  Parking parking;
+  std::atomic<bool> posted{false};
+  bool signalled = false;
+};
+
+Event::Event(Loop& loop) : state_(std::make_shared<State>(loop.state())) {}
+Event::~Event() {
+  state_->parking.timer.cancel();
+}
+
+Wait Event::wait(Time deadline) {
+  if (state_->parking.loop.stopping) return Wait(Wake::cancelled);
+  return std::exchange(state_->signalled, false) ? Wait(Wake::ready) : Wait(state_->parking, deadline);
+}
+
+std::function<void()> Event::notifier() const {
+  return [state = state_] {
+    if (state->posted.exchange(true)) return;
+    asio::post(state->parking.loop.context, [state] {
+      state->posted.exchange(false);
+      if (!state->parking.resume(Wake::ready)) state->signalled = true;
+    });
+  };
+}
+
+Task<bool> sleep_for(Loop& loop, Duration duration) {
+  Event nothing(loop);
+  const Wake wake = co_await nothing.wait(now() + duration);
+  co_return wake == Wake::timeout;
+}
+
+struct Descriptor::State : Shared {
+  explicit State(Loop::State& loop)
+      : socket(loop.context.get_executor()), reading(loop, *this), writing(loop, *this) {}
+
+  // A wait that timed out stays with the reactor, and serves the next one.
+  void watch_reads() {
+    if (std::exchange(watching_reads, true)) return;
+    socket.async_wait(Socket::wait_read, [this, alive = shared_from_this()](error_code) {
+      watching_reads = false;
+      if (!reading.resume(Wake::ready) && on_readable) std::exchange(on_readable, nullptr)();
+    });
+  }
+
+  void watch_writes() {
+    if (std::exchange(watching_writes, true)) return;
+    socket.async_wait(Socket::wait_write, [this, alive = shared_from_this()](error_code) {
+      watching_writes = false;
+      writing.resume(Wake::ready);
+    });
+  }
+
+  Socket socket;
+  Parking reading;
+  Parking writing;
+  std::function<void()> on_readable;
+  bool watching_reads = false;
+  bool watching_writes = false;
+  bool reads_cancelled = false;
+};
+
+Descriptor::Descriptor(Loop& loop, int socket)
+    : state_(std::make_shared<State>(loop.state())), socket_(socket) {
+  error_code error;
+  state_->socket.assign(asio::generic::stream_protocol(AF_UNSPEC, 0), socket, error);
+  if (error) {
+    ::close(socket);
+    throw boost::system::system_error(error);
+  }
+}
+
+Descriptor::~Descriptor() {
+  if (!state_) return;
+  error_code ignored;
+  state_->on_readable = nullptr;
+  state_->socket.close(ignored);
+  state_->reading.timer.cancel();
+  state_->writing.timer.cancel();
+}
+
+Wait Descriptor::readable(Time deadline) {
+  if (state_->reading.loop.stopping || state_->reads_cancelled) return Wait(Wake::cancelled);
+  state_->watch_reads();
+  return {state_->reading, deadline};
+}
+
+Wait Descriptor::writable(Time deadline) {
+  if (state_->writing.loop.stopping) return Wait(Wake::cancelled);
+  state_->watch_writes();
+  return {state_->writing, deadline};
+}
+
+void Descriptor::when_readable(std::function<void()> callback) {
+  state_->on_readable = std::move(callback);
+  if (state_->on_readable) state_->watch_reads();
+}
+
+void Descriptor::cancel_reads(bool cancelled) {
+  state_->reads_cancelled = cancelled;
+  if (!cancelled) return;
+  asio::post(state_->reading.loop.context, [state = state_] {
+    if (state->reads_cancelled) state->reading.resume(Wake::cancelled);
+  });
+}
+
+}  // namespace herdless::net

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <memory>
+
+#include "http/body_decoder.hpp"
+#include "net/stream.hpp"
+
+namespace herdless::net {
+
+struct BodyPiece {
+  std::string_view data;  // valid until the next read
+  bool last = false;
+  Fault fault = Fault::none;
+};
+
+// Buffers one connection's input and cuts it into HTTP/1 messages.
+class MessageReader {
+ public:
+  static constexpr size_t head_read_size = size_t{4} << 10U;
+  static constexpr size_t body_read_size = size_t{64} << 10U;
+
+  size_t buffered() const { return end_ - begin_; }
+  size_t capacity() const { return capacity_; }
+  void discard() { begin_ = end_ = scanned_ = 0; }
+
+  // One read, without waiting.
+  Fault try_fill(Stream& stream, size_t room);
+  // For input that does not come from a socket.
+  void feed(std::string_view data);
+
+  // Fault::again until a whole head is in the buffer.
+  Fault take_head(const Limits& limits, http::RequestHead& head);
+  Fault take_head(const Limits& limits, http::ResponseHead& head);
+
+  void start_body(const http::Framing& framing, const Limits& limits);
+  bool body_done() const { return decoder_.done(); }
+  // Gives a piece that is empty only if it is the last, or a fault.
+  Task<BodyPiece> read_body(Stream& stream, Time deadline);
+  // Fault::again if the buffer holds nothing of the body.
+  BodyPiece take_body();
+
+ private:
+  std::string_view input() const { return {data_.get() + begin_, buffered()}; }
+  void make_room(size_t room);
+  Fault cut_head(size_t limit, std::string_view& text);
+
+  std::unique_ptr<char[]> data_;
+  size_t capacity_ = 0;
+  size_t begin_ = 0;
+  size_t end_ = 0;
+  size_t scanned_ = 0;  // of the head that starts at `begin_`
+  http::BodyDecoder decoder_;
+};
+
+}  // namespace herdless::net

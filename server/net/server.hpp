@@ -1,0 +1,51 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <unordered_set>
+#include <vector>
+
+#include "net/exchange.hpp"
+
+namespace herdless::net {
+
+class Http1Connection;
+
+// What a connection needs only while a request is under way. An idle one gives it back.
+struct Workspace {
+  MessageReader reader;
+  Incoming incoming;
+  std::string out;
+};
+
+// The client connections of one loop.
+class Server {
+ public:
+  // `open_connections` is shared by the servers that share limits.max_connections.
+  Server(Loop& loop, const Limits& limits, std::atomic<size_t>& open_connections, Handler handler)
+      : loop_(loop), limits_(limits), open_connections_(open_connections), handler_(std::move(handler)) {}
+
+  Loop& loop() { return loop_; }
+  // From any thread. Takes over the socket.
+  void adopt(int socket, const Address& peer, bool is_own_thread);
+
+  // Lets requests under way finish, closes everything else, and calls back when nothing is left.
+  void drain(std::function<void()> drained);
+
+ private:
+  friend class Http1Connection;
+  Task<> serve(int socket, Address peer, bool over_limit);
+  std::unique_ptr<Workspace> borrow_workspace();
+  void return_workspace(std::unique_ptr<Workspace> workspace);
+
+  Loop& loop_;
+  Limits limits_;
+  std::atomic<size_t>& open_connections_;
+  Handler handler_;
+  std::unordered_set<Http1Connection*> connections_;
+  std::vector<std::unique_ptr<Workspace>> spare_workspaces_;
+  bool draining_ = false;
+  std::function<void()> drained_;
+};
+
+}  // namespace herdless::net

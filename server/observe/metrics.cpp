@@ -1,0 +1,73 @@
+#include "observe/metrics.hpp"
+
+namespace herdless::observe {
+namespace {
+
+// Clients choose cookie names, so past this many a cause is counted without its culprit.
+constexpr size_t max_named_causes = 64;
+
+CauseCount* find_cause(std::vector<CauseCount>& causes, policy::Reason reason, std::string_view culprit) {
+  for (CauseCount& cause : causes) {
+    if (cause.reason == reason && cause.culprit == culprit) return &cause;
+  }
+  return nullptr;
+}
+
+void add_cause(std::vector<CauseCount>& causes, policy::Reason reason, std::string_view culprit,
+               int64_t count) {
+  CauseCount* known = find_cause(causes, reason, culprit);
+  if (known == nullptr && causes.size() >= max_named_causes) {
+    culprit = {};
+    known = find_cause(causes, reason, culprit);
+  }
+  if (known != nullptr) {
+    known->count += count;
+  } else {
+    causes.push_back({reason, std::string(culprit), count});
+  }
+}
+
+}  // namespace
+
+void RouteCounters::count_request(const policy::Report& report, Duration waited) {
+  outcomes_[static_cast<size_t>(report.outcome)].add();
+  waits_.add(waited);
+  if (!report.cause) return;
+  const std::lock_guard lock(mutex_);
+  add_cause(causes_, report.cause.reason, report.cause.culprit, 1);
+}
+
+std::vector<RouteCounters>& Metrics::route(const std::string& name) {
+  const std::lock_guard lock(mutex_);
+  return routes_.try_emplace(name, workers_.size()).first->second;
+}
+
+std::vector<RouteTotals> Metrics::route_totals() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<RouteTotals> all;
+  for (const auto& [name, workers] : routes_) {
+    RouteTotals& totals = all.emplace_back();
+    totals.name = name;
+    for (const RouteCounters& counters : workers) {
+      for (size_t i = 0; i < totals.outcomes.size(); ++i) totals.outcomes[i] += counters.outcomes_[i].value();
+      for (size_t i = 0; i < totals.fetches.size(); ++i) totals.fetches[i] += counters.fetches[i].value();
+      totals.origin_errors += counters.origin_errors.value();
+      counters.waits_.add_to(totals.waits);
+      counters.origin_time.add_to(totals.origin_time);
+      const std::lock_guard causes_lock(counters.mutex_);
+      for (const CauseCount& cause : counters.causes_)
+        add_cause(totals.causes, cause.reason, cause.culprit, cause.count);
+    }
+    std::stable_sort(totals.causes.begin(), totals.causes.end(),
+                     [](const CauseCount& a, const CauseCount& b) { return a.count > b.count; });
+  }
+  return all;
+}
+
+int64_t Metrics::total(Counter WorkerCounters::*counter) const {
+  int64_t sum = 0;
+  for (const WorkerCounters& counters : workers_) sum += (counters.*counter).value();
+  return sum;
+}
+
+}  // namespace herdless::observe

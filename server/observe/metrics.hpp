@@ -1,0 +1,72 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "observe/counters.hpp"
+#include "policy/outcome.hpp"
+
+namespace herdless::observe {
+
+// Why a request went to the origin.
+enum class FetchKind : uint8_t { fill, background, pass };
+constexpr auto fetch_kind_names = std::to_array<std::string_view>({"fill", "background", "pass"});
+
+struct CauseCount {
+  policy::Reason reason;
+  std::string culprit;
+  int64_t count;
+};
+
+// One worker's counts for one route.
+class alignas(64) RouteCounters {
+ public:
+  void count_request(const policy::Report& report, Duration waited);
+
+  std::array<Counter, fetch_kind_names.size()> fetches;
+  Counter origin_errors;
+  Histogram origin_time;
+
+ private:
+  friend class Metrics;
+  std::array<Counter, policy::outcome_count> outcomes_;
+  Histogram waits_;
+  mutable std::mutex mutex_;  // guards `causes_`, which hits never touch
+  std::vector<CauseCount> causes_;
+};
+
+struct alignas(64) WorkerCounters {
+  Counter waiters;
+  Counter bytes_sent;
+};
+
+struct RouteTotals {
+  std::string name;
+  std::array<int64_t, policy::outcome_count> outcomes{};
+  std::array<int64_t, fetch_kind_names.size()> fetches{};
+  int64_t origin_errors = 0;
+  HistogramTotals waits;
+  HistogramTotals origin_time;
+  std::vector<CauseCount> causes;  // most frequent first
+};
+
+class Metrics {
+ public:
+  explicit Metrics(size_t workers) : workers_(workers) {}
+
+  // One for each worker. They stay where they are for as long as this object lives.
+  std::vector<RouteCounters>& route(const std::string& name);
+  WorkerCounters& worker(size_t index) { return workers_[index]; }
+
+  std::vector<RouteTotals> route_totals() const;
+  int64_t total(Counter WorkerCounters::*counter) const;
+
+ private:
+  std::vector<WorkerCounters> workers_;
+  mutable std::mutex mutex_;  // guards the map, not its counters
+  std::map<std::string, std::vector<RouteCounters>> routes_;
+};
+
+}  // namespace herdless::observe

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+
+#include "net/message_reader.hpp"
+
+namespace herdless::origin {
+
+struct Connection {
+  Connection(net::Loop& loop, int socket, uint64_t book_generation)
+      : stream(loop, socket), generation(book_generation) {}
+
+  net::Stream stream;
+  net::MessageReader reader;
+  uint64_t generation;
+  Time idle_until;
+};
+
+// One worker's idle connections to the origins.
+class Pool {
+ public:
+  explicit Pool(net::Loop& loop) : loop_(loop) {}
+
+  net::Loop& loop() { return loop_; }
+  // The one used last, of those on which the origin has neither closed nor said anything since.
+  std::unique_ptr<Connection> take(uint64_t generation);
+  void put(std::unique_ptr<Connection> connection, Duration idle_timeout);
+  // Closes those that have been idle too long, until the loop stops.
+  Task<> run();
+
+ private:
+  net::Loop& loop_;
+  std::map<uint64_t, std::deque<std::unique_ptr<Connection>>> idle_;  // oldest first
+};
+
+}  // namespace herdless::origin

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+
+#include "policy/time.hpp"
+
+namespace herdless::origin {
+
+struct Endpoint {
+  std::string url;  // as it was written
+  std::string host;
+  uint16_t port = 80;
+
+  bool operator==(const Endpoint&) const = default;
+};
+
+// The `origin` section. docs/configuration.md describes each.
+struct Settings {
+  Endpoint endpoint;
+  Duration connect_timeout = 2s;
+  Duration response_timeout = 60s;
+  // Under the 5 s after which Node and Apache close, so that we close first.
+  Duration idle_timeout = 4s;
+
+  bool operator==(const Settings&) const = default;
+};
+
+}  // namespace herdless::origin

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "policy/lifetime.hpp"
+
+namespace herdless::policy {
+
+// A lifetime placed on the monotonic clock.
+struct Freshness {
+  Time stored_at;
+  Time expires_at;
+  Duration initial_age{};
+  Duration delta{};  // what the render took
+  Duration stale_while_revalidate{};
+  Duration stale_if_error{};
+
+  Duration age(Time now) const { return initial_age + std::max(now - stored_at, Duration(0)); }
+  // Another thread may have stored it after this one read the clock.
+  Duration time_left(Time now) const { return expires_at - std::max(now, stored_at); }
+  bool is_fresh(Time now) const { return time_left(now) > 0s; }
+  bool serves_while_revalidating(Time now) const { return time_left(now) + stale_while_revalidate > 0s; }
+  bool serves_on_error(Time now) const {
+    return time_left(now) + stale_if_error > 0s || serves_while_revalidating(now);
+  }
+};
+
+// Starts a lifetime at the last body byte, shortened by the route's jitter.
+Freshness start_freshness(const Lifetime& lifetime, const Route& route, Time last_byte, Duration delta,
+                          Random& random);
+
+// XFetch (Vattani, Chierichetti and Lowenstein, VLDB 2015): whether this hit starts a refresh.
+bool should_refresh_early(const Freshness& freshness, const Route& route, Time now, Random& random);
+
+// The pause before the next try, after this many failures in a row.
+Duration backoff_after(int failures, Random& random);
+
+// With no copy to serve meanwhile, a pause is an outage, so it takes this many failures.
+constexpr int failures_before_refusing = 3;
+
+}  // namespace herdless::policy

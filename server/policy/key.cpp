@@ -1,0 +1,90 @@
+#include "policy/key.hpp"
+
+#include <set>
+
+namespace herdless::policy {
+namespace {
+
+std::string_view parameter_name(std::string_view parameter) {
+  return http::before(parameter, '=');
+}
+
+std::string site_name(std::string_view authority) {
+  const std::string host = http::lowercase(http::host_of(authority));
+  return host.starts_with("www.") ? host.substr(4) : host;
+}
+
+}  // namespace
+
+bool append_clean_target(std::string& out, std::string_view target, const Route& route) {
+  const size_t start = out.size();
+  out.append(http::path_of(target));
+  bool dropped = false;
+  char separator = '?';
+  for (std::string_view query = http::query_of(target); !query.empty();) {
+    const std::string_view parameter = http::take_until(query, '&');
+    if (matches_any(route.ignored_parameters, parameter_name(parameter))) {
+      dropped = true;
+    } else {
+      append(out, separator, parameter);
+      separator = '&';
+    }
+  }
+  // With nothing to drop the target stays byte for byte, a final `?` or `&` included.
+  if (!dropped && out.size() - start != target.size()) out.replace(start, std::string::npos, target);
+  return dropped;
+}
+
+void append_site(std::string& out, std::string_view scheme, std::string_view authority) {
+  append(out, scheme, "://");
+  for (const char c : http::host_of(authority)) out.push_back(http::to_lower(c));
+  const std::string_view port = http::port_of(authority);
+  if (!port.empty() && port != (scheme == "https" ? "443" : "80")) append(out, ':', port);
+}
+
+std::string key_of(const http::Url& url, const Route& route) {
+  std::string key;
+  append_site(key, url.scheme, url.authority);
+  append_clean_target(key, url.target, route);
+  return key;
+}
+
+std::string key_of(const http::Url& url, const Routes& routes) {
+  return key_of(url, find_route(routes, url.authority, http::path_of(url.target)));
+}
+
+std::optional<std::string> bypass_parameter(std::string_view target, const Route& route) {
+  if (route.bypass_parameters.empty()) return std::nullopt;
+  for (std::string_view query = http::query_of(target); !query.empty();) {
+    std::string name = http::percent_decode(parameter_name(http::take_until(query, '&')));
+    if (matches_any(route.bypass_parameters, name)) return name;
+  }
+  return std::nullopt;
+}
+
+void restore_ignored_parameters(http::ResponseHead& redirect, const http::Url& requested,
+                                const Route& route) {
+  const auto field = redirect.fields.first("Location");
+  if (!http::is_redirect(redirect.status) || !field) return;
+  const auto destination = http::resolve(requested, *field);
+  if (!destination || site_name(destination->authority) != site_name(requested.authority)) return;
+
+  std::set<std::string_view> present;
+  for (std::string_view query = http::query_of(destination->target); !query.empty();) {
+    present.insert(parameter_name(http::take_until(query, '&')));
+  }
+  std::string location(http::before(*field, '#'));
+  const std::string_view fragment = field->substr(location.size());
+  char separator = location.find('?') == std::string::npos ? '?' : '&';
+  for (std::string_view query = http::query_of(requested.target); !query.empty();) {
+    const std::string_view parameter = http::take_until(query, '&');
+    const std::string_view name = parameter_name(parameter);
+    if (!matches_any(route.ignored_parameters, name) || present.contains(name)) continue;
+    append(location, separator, parameter);
+    separator = '&';
+  }
+  location.append(fragment);
+  redirect.fields.set("Location", location);
+}
+
+}  // namespace herdless::policy

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "http/head.hpp"
+#include "http/url.hpp"
+#include "policy/route.hpp"
+
+namespace herdless::policy {
+
+// Appends the target without the route's ignored parameters. Says whether it had any.
+bool append_clean_target(std::string& out, std::string_view target, const Route& route);
+
+// Appends `scheme://host[:port]`, in lower case and without a default port.
+void append_site(std::string& out, std::string_view scheme, std::string_view authority);
+
+// The key of a page: its site and its clean target.
+std::string key_of(const http::Url& url, const Route& route);
+std::string key_of(const http::Url& url, const Routes& routes);
+
+// The name of a parameter that bypasses the cache, if the target has one.
+std::optional<std::string> bypass_parameter(std::string_view target, const Route& route);
+
+// Gives a same-site redirect the ignored parameters of the client's own URL.
+void restore_ignored_parameters(http::ResponseHead& redirect, const http::Url& requested, const Route& route);
+
+}  // namespace herdless::policy

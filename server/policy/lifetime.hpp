@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+
+#include "http/cache_control.hpp"
+#include "http/head.hpp"
+#include "policy/route.hpp"
+
+namespace herdless::policy {
+
+// How long an answer may be used, counted from its last byte.
+struct Lifetime {
+  Duration fresh{};  // less its age, so it can be negative
+  Duration age{};    // the origin's Age
+  Duration stale_while_revalidate{};
+  Duration stale_if_error{};
+};
+
+// Whether a route's `ttl` applies to this status.
+bool ttl_covers(int status);
+std::optional<Duration> route_ttl(const Route& route, int status);
+
+// Nothing where neither the origin nor the route gives one.
+std::optional<Lifetime> lifetime_of(const Route& route, const http::ResponseHead& answer,
+                                    const http::CacheControl& control, bool forced, http::Date today);
+
+}  // namespace herdless::policy

@@ -1,0 +1,85 @@
+#include "policy/outcome.hpp"
+
+#include "http/text.hpp"
+
+namespace herdless::policy {
+namespace {
+
+constexpr auto outcome_names = std::to_array<std::string_view>(
+    {"hit", "early", "stale", "stale-error", "miss", "collapsed", "revalidated", "bypass", "rejected"});
+constexpr auto outcome_capitals = std::to_array<std::string_view>(
+    {"HIT", "EARLY", "STALE", "STALE-ERROR", "MISS", "COLLAPSED", "REVALIDATED", "BYPASS", "REJECTED"});
+static_assert(outcome_names.size() == outcome_count && outcome_capitals.size() == outcome_count);
+
+std::string_view forward_parameter(const Report& report) {
+  if (report.outcome == Outcome::bypass) return report.cause.reason == Reason::method ? "method" : "bypass";
+  if (report.held == Held::stale_copy) return "stale";
+  return report.held == Held::other_variant ? "vary-miss" : "uri-miss";
+}
+
+}  // namespace
+
+std::string_view name_of(Outcome outcome) {
+  return outcome_names[static_cast<size_t>(outcome)];
+}
+
+std::string_view name_of(Reason reason) {
+  switch (reason) {
+    case Reason::none: return "";
+    case Reason::route: return "route";
+    case Reason::method: return "method";
+    case Reason::request_body: return "request-body";
+    case Reason::upgrade: return "upgrade";
+    case Reason::ambiguous_path: return "ambiguous-path";
+    case Reason::override_header: return "override-header";
+    case Reason::precondition: return "precondition";
+    case Reason::query: return "query";
+    case Reason::cookie: return "cookie";
+    case Reason::credentials: return "credentials";
+    case Reason::range: return "range";
+    case Reason::private_response: return "private";
+    case Reason::no_store: return "no-store";
+    case Reason::no_cache: return "no-cache";
+    case Reason::set_cookie: return "set-cookie";
+    case Reason::vary: return "vary";
+    case Reason::status: return "status";
+    case Reason::no_lifetime: return "no-lifetime";
+    case Reason::zero_lifetime: return "zero-lifetime";
+    case Reason::stream: return "stream";
+    case Reason::self_redirect: return "self-redirect";
+    case Reason::too_large: return "too-large";
+    case Reason::memory: return "memory";
+    case Reason::variants: return "variants";
+    case Reason::busy: return "busy";
+    case Reason::waiters: return "waiters";
+    case Reason::wait_timeout: return "wait-timeout";
+    case Reason::origin_error: return "origin-error";
+    case Reason::backoff: return "backoff";
+    case Reason::client_left: return "client-left";
+    case Reason::bad_request: return "bad-request";
+  }
+  return "";
+}
+
+void append_status_fields(std::string& out, const Report& report) {
+  append(out, "X-Cache: ", outcome_capitals[static_cast<size_t>(report.outcome)],
+         "\r\nCache-Status: herdless");
+  const bool from_copy = report.outcome <= Outcome::stale_error;
+  if (from_copy && report.origin_status == 0) {
+    out.append("; hit");
+  } else if (report.outcome != Outcome::rejected) {
+    append(out, "; fwd=", forward_parameter(report));
+    if (report.origin_status != 0) append(out, "; fwd-status=", report.origin_status);
+  }
+  if (report.ttl) append(out, "; ttl=", std::chrono::floor<std::chrono::seconds>(*report.ttl).count());
+  if (report.stored) out.append("; stored");
+  if (report.outcome == Outcome::collapsed) out.append("; collapsed");
+  if (report.cause) {
+    append(out, "; detail=", name_of(report.cause.reason));
+  } else if (from_copy && report.outcome != Outcome::hit) {
+    append(out, "; detail=", name_of(report.outcome));
+  }
+  out.append("\r\n");
+}
+
+}  // namespace herdless::policy

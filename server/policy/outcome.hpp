@@ -1,0 +1,93 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "policy/time.hpp"
+
+namespace herdless::policy {
+
+enum class Outcome : uint8_t {
+  hit,
+  early,
+  stale,
+  stale_error,
+  miss,
+  collapsed,
+  revalidated,
+  bypass,
+  rejected
+};
+constexpr size_t outcome_count = static_cast<size_t>(Outcome::rejected) + 1;
+
+// Why a request was not answered from the cache, or its answer not stored.
+enum class Reason : uint8_t {
+  none,
+  // The request
+  route,
+  method,
+  request_body,
+  upgrade,
+  ambiguous_path,
+  override_header,
+  precondition,
+  query,
+  cookie,
+  credentials,
+  range,
+  // The answer
+  private_response,
+  no_store,
+  no_cache,
+  set_cookie,
+  vary,
+  status,
+  no_lifetime,
+  zero_lifetime,
+  stream,
+  self_redirect,
+  too_large,
+  // The cache and the origin
+  memory,
+  variants,
+  busy,
+  waiters,
+  wait_timeout,
+  origin_error,
+  backoff,
+  client_left,
+  bad_request,
+};
+constexpr size_t reason_count = static_cast<size_t>(Reason::bad_request) + 1;
+
+std::string_view name_of(Outcome outcome);
+std::string_view name_of(Reason reason);
+
+struct Cause {
+  Reason reason = Reason::none;
+  std::string culprit;  // the name, never the value, of the cookie, header or parameter responsible
+
+  Cause() = default;
+  Cause(Reason why, std::string_view name = {}) : reason(why), culprit(name.substr(0, 64)) {}
+  explicit operator bool() const { return reason != Reason::none; }
+};
+
+// What the cache held when the request came: the `fwd` of RFC 9211.
+enum class Held : uint8_t { nothing, other_variant, stale_copy };
+
+// How one request ended. The counters, the log and the response headers all come from this.
+struct Report {
+  Outcome outcome = Outcome::miss;
+  Cause cause;
+  Held held = Held::nothing;
+  std::optional<Duration> ttl;  // time left on the copy that was served; negative if it was stale
+  int origin_status = 0;        // where it differs from the status that was served
+  bool stored = false;
+};
+
+// Appends the X-Cache and Cache-Status lines.
+void append_status_fields(std::string& out, const Report& report);
+
+}  // namespace herdless::policy

@@ -1,0 +1,96 @@
+#include "policy/request.hpp"
+
+#include <algorithm>
+
+#include "http/cookies.hpp"
+#include "policy/forwarding.hpp"
+#include "policy/key.hpp"
+
+namespace herdless::policy {
+namespace {
+
+constexpr auto override_headers = std::to_array<std::string_view>(
+    {"X-HTTP-Method-Override", "X-HTTP-Method", "X-Method-Override", "X-Original-URL", "X-Original-URI",
+     "X-Rewrite-URL", "Script-Name", "X-Script-Name", "Path-Info"});
+
+Cause bypass_by_request_line(const http::RequestHead& head, const Envelope& envelope, const Route& route) {
+  if (!head.is_get() && !head.is_head()) return Reason::method;
+  if (envelope.is_upgrade) return Reason::upgrade;
+  if (!route.cache) return Reason::route;
+  if (envelope.has_body) return Reason::request_body;
+  if (http::is_ambiguous_path(http::path_of(head.target))) return Reason::ambiguous_path;
+  if (const auto name = bypass_parameter(head.target, route)) return {Reason::query, *name};
+  return {};
+}
+
+Cause bypass_by_field(http::Field field) {
+  if (lists_header(override_headers, field.name)) return {Reason::override_header, field.name};
+  // Only the origin may evaluate these (RFC 9111 section 4.3.2).
+  if (http::iequals(field.name, "If-Match") || http::iequals(field.name, "If-Unmodified-Since")) {
+    return {Reason::precondition, field.name};
+  }
+  if (http::iequals(field.name, "Accept") && http::iequals(field.value, "text/event-stream"))
+    return Reason::stream;
+  return {};
+}
+
+void read_cookies(Request& request) {
+  std::vector<http::Cookie> key_cookies;
+  http::for_each_cookie(request.head->fields, [&](http::Cookie cookie) {
+    switch (role_of_cookie(cookie.name, *request.route)) {
+      case CookieRole::ignored: request.has_ignored_cookies = true; break;
+      case CookieRole::key: key_cookies.push_back(cookie); break;
+      case CookieRole::credential:
+        if (!request.credentials) request.credentials = {Reason::cookie, cookie.name};
+        break;
+    }
+  });
+  // Stable, since the order of two cookies with one name decides which of them the origin uses.
+  std::stable_sort(key_cookies.begin(), key_cookies.end(),
+                   [](http::Cookie a, http::Cookie b) { return a.name < b.name; });
+  for (const http::Cookie cookie : key_cookies) append(request.partition, "cookie: ", cookie.pair, '\n');
+}
+
+}  // namespace
+
+http::Url Request::url() const {
+  return {std::string(scheme), std::string(head->fields.value("Host")), head->target};
+}
+
+CookieRole role_of_cookie(std::string_view name, const Route& route) {
+  if (route.session_cookies && matches_any(*route.session_cookies, name)) return CookieRole::credential;
+  if (matches_any(route.key_cookies, name)) return CookieRole::key;
+  const bool ignored = route.session_cookies || matches_any(route.ignored_cookies, name);
+  return ignored ? CookieRole::ignored : CookieRole::credential;
+}
+
+Request classify(const http::RequestHead& head, const Envelope& envelope, const Routes& routes) {
+  const std::string_view authority = head.fields.value("Host");
+  const Route& route = find_route(routes, authority, http::path_of(head.target));
+  Request request;
+  request.head = &head;
+  request.route = &route;
+  request.scheme = envelope.scheme;
+
+  request.key.reserve(envelope.scheme.size() + 3 + authority.size() + head.target.size());
+  append_site(request.key, envelope.scheme, authority);
+  // The origin sees Host as it was sent, and may answer another spelling with another page.
+  if (std::string_view(request.key).substr(envelope.scheme.size() + 3) != authority) {
+    append(request.partition, "host: ", authority, '\n');
+  }
+  request.has_ignored_parameters = append_clean_target(request.key, head.target, route);
+
+  request.bypass = bypass_by_request_line(head, envelope, route);
+  for (const http::Field field : head.fields) {
+    if (!request.bypass) request.bypass = bypass_by_field(field);
+    if (lists_header(route.credential_headers, field.name))
+      request.credentials = {Reason::credentials, field.name};
+    request.is_ranged |= http::iequals(field.name, "Range") && head.is_get();
+    request.is_conditional |= http::istarts_with(field.name, "If-");
+  }
+  read_cookies(request);
+  append_forwarded_location(request.partition, head.fields);
+  return request;
+}
+
+}  // namespace herdless::policy

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <string>
+
+#include "http/head.hpp"
+#include "http/url.hpp"
+#include "policy/outcome.hpp"
+#include "policy/route.hpp"
+
+namespace herdless::policy {
+
+// A request as the cache sees it. It refers to the head and the route, which must outlive it.
+struct Request {
+  const http::RequestHead* head = nullptr;
+  const Route* route = nullptr;
+  std::string_view scheme;
+
+  std::string key;
+  // What keeps copies of one page apart before any Vary is known: key cookies, an unusual spelling of
+  // the host, and believed forwarding headers.
+  std::string partition;
+  Cause bypass;       // set if the cache must stay out of it
+  Cause credentials;  // set if it carries any
+  bool has_ignored_parameters = false;
+  bool has_ignored_cookies = false;
+  bool is_ranged = false;
+  bool is_conditional = false;
+
+  // Under `force` a shared fetch drops credentials, so that everyone is a stranger.
+  bool is_personal() const { return credentials && route->ttl_mode != TtlMode::force; }
+  http::Url url() const;
+};
+
+// What the wire protocol knows and the fields no longer say.
+struct Envelope {
+  std::string_view scheme = "http";
+  bool has_body = false;
+  bool is_upgrade = false;
+};
+
+// The head has been through remove_hop_by_hop() and apply_forwarding().
+Request classify(const http::RequestHead& head, const Envelope& envelope, const Routes& routes);
+
+enum class CookieRole { ignored, key, credential };
+CookieRole role_of_cookie(std::string_view name, const Route& route);
+
+}  // namespace herdless::policy

@@ -1,0 +1,69 @@
+#include "policy/route.hpp"
+
+#include <algorithm>
+
+#include "http/text.hpp"
+#include "http/url.hpp"
+
+namespace herdless::policy {
+namespace {
+
+// A pattern without a port matches every port, and a final dot names the same host.
+bool host_matches(std::string_view pattern, std::string_view authority) {
+  if (pattern == "*") return true;
+  std::string_view host = http::host_of(authority);
+  if (host.ends_with('.')) host.remove_suffix(1);
+  const std::string_view port = http::port_of(pattern);
+  return http::glob_matches(http::host_of(pattern), http::lowercase(host)) &&
+         (port.empty() || http::glob_matches(port, http::port_of(authority)));
+}
+
+}  // namespace
+
+Names default_ignored_parameters() {
+  return {"utm_*",     "gclid",   "gclsrc", "gbraid",      "wbraid",  "gad_source", "gad_campaignid",
+          "dclid",     "srsltid", "fbclid", "igshid",      "msclkid", "twclid",     "ttclid",
+          "li_fat_id", "yclid",   "mc_cid", "mc_eid",      "_ga",     "_gl",        "_hsenc",
+          "_hsmi",     "mkt_tok", "mtm_*",  "pk_campaign", "pk_kwd"};
+}
+
+Names default_credential_headers() {
+  return {"Authorization",
+          "X-Api-Key",
+          "Api-Key",
+          "X-Auth-*",
+          "X-Access-Token",
+          "X-Session-Token",
+          "Private-Token",
+          "Remote-User",
+          "X-Remote-User",
+          "X-Forwarded-User",
+          "X-Forwarded-Email",
+          "X-Forwarded-Access-Token",
+          "X-Forwarded-Client-Cert",
+          "Cf-Access-Jwt-Assertion",
+          "X-Amzn-Oidc-*",
+          "X-Goog-Iap-Jwt-Assertion"};
+}
+
+Names default_ignored_cookies() {
+  return {"_ga*",  "_gid",   "_gcl_*", "__utm*",  "__gads",     "__gpi",   "_fbp",    "_fbc",
+          "_hj*",  "_pk_*",  "_clck",  "_clsk",   "_uetsid",    "_uetvid", "_ttp",    "_pin_unauth",
+          "_ym_*", "__hstc", "__hssc", "__hssrc", "hubspotutk", "__cf_bm", "_cfuvid", "cf_clearance"};
+}
+
+const Route& find_route(const Routes& routes, std::string_view authority, std::string_view path) {
+  // The origin decodes the path, so `/%61dmin` must match the route of `/admin`.
+  std::string decoded;
+  if (path.find('%') != std::string_view::npos) path = decoded = http::percent_decode(path);
+  return *std::find_if(routes.begin(), routes.end() - 1, [&](const Route& route) {
+    return http::glob_matches(route.path, path) && host_matches(route.host, authority);
+  });
+}
+
+bool matches_any(const Names& patterns, std::string_view name) {
+  return std::any_of(patterns.begin(), patterns.end(),
+                     [&](const std::string& pattern) { return http::glob_matches(pattern, name); });
+}
+
+}  // namespace herdless::policy

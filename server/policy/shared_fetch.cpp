@@ -1,0 +1,116 @@
+#include "policy/shared_fetch.hpp"
+
+#include <set>
+
+#include "http/cookies.hpp"
+#include "http/negotiation.hpp"
+#include "policy/forwarding.hpp"
+#include "policy/key.hpp"
+
+namespace herdless::policy {
+namespace {
+
+// What one reader wants done with the page, as opposed to which page it wants.
+constexpr auto reader_headers =
+    std::to_array<std::string_view>({"If-None-Match", "If-Modified-Since", "If-Range", "Range",
+                                     "Request-Range", "Cache-Control", "Pragma", "Expect"});
+
+std::string_view encoding_class(const Request& request) {
+  if (request.route->compress) return "identity";
+  const bool gzip = http::accepts_encoding(request.head->fields, "gzip");
+  if (http::accepts_encoding(request.head->fields, "br")) return gzip ? "br, gzip" : "br";
+  return gzip ? "gzip" : "identity";
+}
+
+void append_kept_cookies(std::string& out, const Request& request, bool keep_credentials) {
+  std::string_view separator;
+  http::for_each_cookie(request.head->fields, [&](http::Cookie cookie) {
+    const CookieRole role = role_of_cookie(cookie.name, *request.route);
+    if (role == CookieRole::key || (role == CookieRole::credential && keep_credentials)) {
+      append(out, separator, cookie.pair);
+      separator = "; ";
+    }
+  });
+}
+
+bool vary_lists(std::string_view vary, std::string_view name) {
+  while (!vary.empty()) {
+    if (http::iequals(http::take_until(vary, ','), name)) return true;
+  }
+  return false;
+}
+
+bool is_withheld(std::string_view name, const Route& route, std::string_view vary) {
+  static constexpr auto always =
+      std::to_array<std::string_view>({"Host", "Via", "Cookie", "Accept-Encoding"});
+  return route.forwarded_headers && !lists_header(*route.forwarded_headers, name) &&
+         !vary_lists(vary, name) && !http::is_one_of(name, always) && !is_forwarding_header(name) &&
+         !lists_header(route.credential_headers, name);
+}
+
+}  // namespace
+
+std::string variant_values(const Request& request, std::string_view vary) {
+  std::string values = request.partition;
+  while (!vary.empty()) {
+    const std::string_view name = http::take_until(vary, ',');
+    values.push_back('\r');  // no field value holds one
+    if (name == "accept-encoding") {
+      values.append(encoding_class(request));
+    } else if (name == "cookie") {
+      // Key cookies are in the partition already.
+      if (request.is_personal()) append_kept_cookies(values, request, true);
+    } else if (!http::is_one_of(name, reader_headers) &&
+               (request.is_personal() || !lists_header(request.route->credential_headers, name))) {
+      http::append_normalised(values, request.head->fields, name);
+    }
+  }
+  return values;
+}
+
+http::RequestHead shared_request(const Request& request, std::string_view vary, bool keep_credentials) {
+  const Route& route = *request.route;
+  http::RequestHead shared;
+  shared.method = "GET";
+  append_clean_target(shared.target, request.head->target, route);
+  for (const http::Field field : request.head->fields) {
+    const bool rewritten =
+        http::iequals(field.name, "Cookie") || http::iequals(field.name, "Accept-Encoding");
+    if (rewritten || lists_header(reader_headers, field.name) || is_withheld(field.name, route, vary))
+      continue;
+    if (keep_credentials || !lists_header(route.credential_headers, field.name)) {
+      shared.fields.add(field.name, field.value);
+    }
+  }
+  std::string cookies;
+  append_kept_cookies(cookies, request, keep_credentials);
+  if (!cookies.empty()) shared.fields.add("Cookie", cookies);
+  shared.fields.add("Accept-Encoding", encoding_class(request));
+  return shared;
+}
+
+bool stands_for_shared_fetch(const Request& request, const http::ResponseHead& answer,
+                             std::string_view vary) {
+  if (!request.head->is_get() || request.has_ignored_parameters || request.has_ignored_cookies) return false;
+  if (request.is_ranged && answer.status != 200) return false;
+  for (const http::Field field : request.head->fields) {
+    if (is_withheld(field.name, *request.route, vary)) return false;
+  }
+  return !http::is_encoded(answer.fields) ||
+         request.head->fields.joined("Accept-Encoding") == encoding_class(request);
+}
+
+bool sets_dropped_cookie(const Request& request, const http::ResponseHead& answer) {
+  std::set<std::string_view> set_names;
+  for (const http::Field field : answer.fields) {
+    if (http::is_set_cookie(field)) set_names.insert(http::set_cookie_name(field));
+  }
+  bool found = false;
+  http::for_each_cookie(request.head->fields, [&](http::Cookie cookie) {
+    found |=
+        set_names.contains(cookie.name) && role_of_cookie(cookie.name, *request.route) == CookieRole::ignored;
+  });
+  return found;
+}
+
+}  // namespace herdless::policy

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "policy/request.hpp"
+
+namespace herdless::policy {
+
+// Which requests one answer serves.
+struct Variant {
+  std::string vary;    // field names, as http::vary_names() gives them
+  std::string values;  // the request's partition, then its cleaned value of each of those fields
+
+  bool operator==(const Variant&) const = default;
+};
+
+// Matches on the request as a shared fetch would send it, so that what is dropped makes no variant.
+std::string variant_values(const Request& request, std::string_view vary);
+
+// The clean, full GET that stands for everyone who asks for this variant. `vary` is what is known so far.
+http::RequestHead shared_request(const Request& request, std::string_view vary, bool keep_credentials);
+
+// Whether the answer to a request that was passed on untouched is the one a shared fetch would have got.
+bool stands_for_shared_fetch(const Request& request, const http::ResponseHead& answer, std::string_view vary);
+
+// Whether the answer would overwrite a cookie that the origin was not shown.
+bool sets_dropped_cookie(const Request& request, const http::ResponseHead& answer);
+
+}  // namespace herdless::policy

@@ -1,0 +1,87 @@
+#include "policy/sharing.hpp"
+
+#include "http/conditional.hpp"
+#include "http/cookies.hpp"
+#include "http/negotiation.hpp"
+#include "policy/key.hpp"
+
+namespace herdless::policy {
+namespace {
+
+// These answer a range or a condition, and are not the page.
+bool is_partial_answer(int status) {
+  return status == 206 || status == 304 || status == 412 || status == 416;
+}
+
+bool redirects_to_itself(const Request& sent, const http::ResponseHead& answer) {
+  const auto location = answer.fields.first("Location");
+  if (!http::is_redirect(answer.status) || !location) return false;
+  const auto destination = http::resolve(sent.url(), *location);
+  return destination && key_of(*destination, *sent.route) == sent.key;
+}
+
+bool varies_on_credentials(const Request& sent, std::string_view vary) {
+  while (!vary.empty()) {
+    const std::string_view name = http::take_until(vary, ',');
+    if (name == "cookie" || lists_header(sent.route->credential_headers, name)) return true;
+  }
+  return false;
+}
+
+// What no setting can override.
+Cause refusal_by_nature(const Request& sent, const http::ResponseHead& answer) {
+  if (http::is_endless_stream(answer)) return Reason::stream;
+  if (is_partial_answer(answer.status) || answer.status > 599) return Reason::status;
+  for (const http::Field field : answer.fields) {
+    if (http::is_set_cookie(field)) return {Reason::set_cookie, http::set_cookie_name(field)};
+  }
+  if (redirects_to_itself(sent, answer)) return Reason::self_redirect;
+  return {};
+}
+
+// RFC 9111 section 3.
+Cause refusal_by_directive(const http::CacheControl& control, int status) {
+  const std::string_view header = control.targeted ? "CDN-Cache-Control" : "Cache-Control";
+  if (control.is_private) return {Reason::private_response, header};
+  if (control.must_understand) return http::reason_phrase(status).empty() ? Reason::status : Reason::none;
+  if (control.no_store) return {Reason::no_store, header};
+  return {};
+}
+
+Verdict refused(Cause cause) {
+  Verdict verdict;
+  verdict.refusal = std::move(cause);
+  return verdict;
+}
+
+}  // namespace
+
+Verdict judge(const Request& sent, const http::ResponseHead& answer, http::Date today) {
+  const Route& route = *sent.route;
+  const http::CacheControl control = http::parse_cache_control(answer.fields);
+  const bool forced =
+      route.ttl_mode == TtlMode::force && !sent.credentials && route_ttl(route, answer.status);
+
+  if (Cause cause = refusal_by_nature(sent, answer)) return refused(std::move(cause));
+  if (Cause cause = refusal_by_directive(control, answer.status); cause && !forced)
+    return refused(std::move(cause));
+  auto vary = http::vary_names(answer.fields);
+  if (!vary) return refused({Reason::vary, "Vary"});
+
+  const bool is_public = control.is_public || control.s_maxage;
+  if (sent.credentials && (!is_public || varies_on_credentials(sent, *vary)))
+    return refused(sent.credentials);
+
+  const auto lifetime = lifetime_of(route, answer, control, forced, today);
+  const bool can_revalidate = route.revalidate && http::has_validator(answer.fields);
+  if (!lifetime) {
+    if (control.no_cache) return refused(Reason::no_cache);
+    return refused(ttl_covers(answer.status) ? Reason::no_lifetime : Reason::status);
+  }
+  if (lifetime->fresh + lifetime->stale_while_revalidate <= 0s && !can_revalidate) {
+    return refused(control.no_cache ? Reason::no_cache : Reason::zero_lifetime);
+  }
+  return {{}, *lifetime, std::move(*vary), is_public};
+}
+
+}  // namespace herdless::policy

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "policy/lifetime.hpp"
+#include "policy/request.hpp"
+
+namespace herdless::policy {
+
+struct Verdict {
+  Cause refusal;  // set if the answer is for the request that caused it and nobody else
+  Lifetime lifetime;
+  std::string vary;
+  bool is_public = false;  // requests with credentials may have it too
+};
+
+// The one decision on whether an answer may be stored and given to others.
+// `sent` is the request as the origin saw it.
+Verdict judge(const Request& sent, const http::ResponseHead& answer, http::Date today);
+
+// A status that says the origin is in trouble, and nothing about the page.
+constexpr bool is_failure(int status) {
+  return status >= 500 || status == 408 || status == 429;
+}
+
+}  // namespace herdless::policy

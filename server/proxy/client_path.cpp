@@ -1,0 +1,91 @@
+#include "proxy/client_path.hpp"
+
+#include "observe/log.hpp"
+#include "proxy/pass_path.hpp"
+#include "proxy/reply.hpp"
+#include "proxy/wait_path.hpp"
+
+namespace herdless::proxy {
+namespace {
+
+using policy::Outcome;
+using policy::Reason;
+using Action = cache::Lookup::Action;
+
+// Two rounds sort waiters by variant. Only an origin that keeps changing its mind needs more.
+constexpr int max_rounds = 4;
+constexpr int max_own_hops = 10;
+
+bool is_looping(const http::Fields& request) {
+  int hops = 0;
+  request.for_each_item("Via", [&](std::string_view hop) { hops += hop.ends_with(" herdless") ? 1 : 0; });
+  return hops >= max_own_hops;
+}
+
+// RFC 9110 section 7.6.2. False if the request ends here.
+bool spend_hop(http::RequestHead& head) {
+  if (head.method != "OPTIONS" && head.method != "TRACE") return true;
+  const auto hops = http::parse_decimal(head.fields.value("Max-Forwards"));
+  if (hops > 0U) head.fields.set("Max-Forwards", concat(*hops - 1));
+  return hops != 0U;
+}
+
+void warn_of_limits(const policy::Report& report) {
+  if (report.cause.reason == Reason::waiters) {
+    observe::log_warning("max_waiters", "a page has more waiters than limits.max_waiters");
+  } else if (report.cause.reason == Reason::variants) {
+    observe::log_warning("max_variants", "a page has more variants under way than limits.max_variants");
+  }
+}
+
+}  // namespace
+
+Task<> serve(Worker& worker, net::Exchange& client) {
+  Visit visit(worker, client);
+  const policy::Request& request = visit.request;
+  const net::Fault fault = is_looping(request.head->fields) ? net::Fault::loop : client.incoming().fault;
+  if (fault != net::Fault::none) {
+    co_await refuse_request(visit, fault);
+    co_return;
+  }
+  if (request.bypass) {
+    visit.report.outcome = Outcome::bypass;
+    visit.report.cause = request.bypass;
+    if (spend_hop(client.incoming().head)) {
+      co_await pass(visit, nullptr);
+    } else {
+      co_await send_error(visit, request.head->method == "OPTIONS" ? 200 : 501);
+    }
+    co_return;
+  }
+
+  cache::Hint hint;
+  Time deadline = net::never;
+  for (int round = 0; round < max_rounds; ++round) {
+    const Time now = round == 0 ? visit.started : worker.now();
+    cache::Lookup lookup = cache::look_up(worker.store, request, hint, now, worker.random);
+    visit.report = std::move(lookup.report);
+    warn_of_limits(visit.report);
+    std::shared_ptr<Handover> handover;
+    if (lookup.fill) {
+      if (lookup.action == Action::wait) handover = std::make_shared<Handover>();
+      worker.loop.spawn(run_flight(worker, visit.site, std::move(*lookup.fill), handover));
+    }
+
+    switch (lookup.action) {
+      case Action::serve: co_await send_entry(visit, *lookup.entry, now); co_return;
+      case Action::reject: co_await send_error(visit, lookup.status, "", lookup.retry_after); co_return;
+      case Action::pass: co_await pass(visit, &lookup); co_return;
+      case Action::wait: break;
+    }
+    if (round == 0) deadline = net::now() + request.route->wait_timeout;
+    const AfterWait next = co_await wait_for_flight(visit, lookup, handover.get(), hint, deadline);
+    if (next == AfterWait::answered) co_return;
+    if (next == AfterWait::pass) break;
+    visit.report.cause = Reason::vary;
+  }
+  visit.report.outcome = Outcome::bypass;
+  co_await pass(visit, nullptr);
+}
+
+}  // namespace herdless::proxy

@@ -1,0 +1,94 @@
+#include "proxy/flight_path.hpp"
+
+namespace herdless::proxy {
+namespace {
+
+using net::Fault;
+using Pace = cache::Broadcast::Pace;
+
+constexpr Duration patience_with_laggards = 5s;
+
+Task<Fault> fetch_head(Fetch& fetch, const cache::Fill& fill, const std::weak_ptr<Handover>& cause) {
+  fetch.call().prepare(fill.origin_request());
+  Fault fault = co_await fetch.start();
+  while (fault == Fault::none) {
+    fault = co_await fetch.read_head();
+    if (fault != Fault::none || !fetch.head_is_interim()) break;
+    if (const auto handover = cause.lock()) {
+      handover->interim.push_back(fetch.arrival().head);
+      if (handover->wake) handover->wake();
+    }
+  }
+  co_return fault;
+}
+
+// For a body that is not being stored. False once there is no point in reading on.
+Task<bool> wait_for_readers(cache::Fill& fill, net::Event& reader_moved) {
+  Time drop_at = net::never;
+  for (Pace pace = fill.pace(); pace != Pace::go; pace = fill.pace()) {
+    if (pace == Pace::abandoned) co_return false;
+    drop_at = pace == Pace::held_up ? std::min(drop_at, net::now() + patience_with_laggards) : net::never;
+    const net::Wake wake = co_await reader_moved.wait(drop_at);
+    if (wake == net::Wake::cancelled) co_return false;
+    if (wake == net::Wake::timeout) fill.flight().drop_laggards();
+  }
+  co_return true;
+}
+
+Task<> fetch_body(Worker& worker, Fetch& fetch, cache::Fill& fill) {
+  net::Event reader_moved(worker.loop);
+  fill.flight().on_reader_progress(reader_moved.notifier());
+  const Duration patience = fetch.call().settings().response_timeout;
+  for (bool last = false; !last;) {
+    if (!fill.is_storing()) {
+      const bool wanted = co_await wait_for_readers(fill, reader_moved);
+      if (!wanted) break;
+    }
+    const Time deadline = fill.is_storing() ? fetch.deadline() : net::never;
+    const Time asked_at = net::now();
+    const net::BodyPiece piece = co_await fetch.call().read_body(patience, deadline);
+    if (piece.fault == Fault::body_timeout && net::now() - asked_at < patience / 2) {
+      // Out of time but still moving: the key is freed, and those who are reading get the rest.
+      fill.stop_storing(policy::Reason::stream, worker.now());
+    } else if (piece.fault != Fault::none) {
+      fill.fail(fetch.report(piece.fault), worker.now(), worker.random);
+      break;
+    } else {
+      fill.append(piece.data, piece.last, worker.now(), worker.random);
+      last = piece.last;
+    }
+  }
+}
+
+}  // namespace
+
+Task<> run_flight(Worker& worker, std::shared_ptr<const Site> site, cache::Fill fill,
+                  std::weak_ptr<Handover> cause, std::unique_ptr<Fetch> begun) {
+  using Next = cache::Fill::Next;
+  const cache::Flight& flight = fill.flight();
+  const auto kind = flight.background ? observe::FetchKind::background : observe::FetchKind::fill;
+  std::unique_ptr<Fetch> fetch = std::move(begun);
+  Next next = fetch ? fill.take_head(fetch->arrival(), worker.random) : Next::ask_again;
+  bool was_304 = false;
+  while (next == Next::ask_again) {
+    fetch.reset();
+    fetch = std::make_unique<Fetch>(worker, site, *flight.request.route, kind);
+    const Fault fault = co_await fetch_head(*fetch, fill, cause);
+    if (fault != Fault::none) {
+      fill.fail(fetch->report(fault), worker.now(), worker.random);
+      co_return;
+    }
+    was_304 = fetch->arrival().head.status == 304;
+    next = fill.take_head(fetch->arrival(), worker.random);
+  }
+
+  if (next == Next::read_body) {
+    co_await fetch_body(worker, *fetch, fill);
+  } else if (const auto handover = cause.lock(); handover && next == Next::hand_over) {
+    if (was_304 && fetch->arrival().head.status != 304) handover->body = flight.previous->body;
+    handover->sent_credentials = static_cast<bool>(flight.request.credentials);
+    handover->fetch = std::move(fetch);
+  }
+}
+
+}  // namespace herdless::proxy

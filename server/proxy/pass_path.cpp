@@ -1,0 +1,118 @@
+#include "proxy/pass_path.hpp"
+
+#include "policy/key.hpp"
+#include "proxy/flight_path.hpp"
+#include "proxy/relay.hpp"
+#include "proxy/upload.hpp"
+
+namespace herdless::proxy {
+namespace {
+
+using net::Fault;
+
+// RFC 9111 section 4.4.
+void invalidate_after_change(Visit& visit, const http::ResponseHead& answer) {
+  if (visit.request.head->is_safe() || answer.status >= 400) return;
+  visit.worker.store.invalidate(visit.request.key);
+  const http::Url requested = visit.request.url();
+  for (const std::string_view name : {"Location", "Content-Location"}) {
+    const auto reference = answer.fields.first(name);
+    const auto url = reference ? http::resolve(requested, *reference) : std::nullopt;
+    if (url && url->scheme == requested.scheme && http::iequals(url->authority, requested.authority)) {
+      visit.worker.store.invalidate(policy::key_of(*url, visit.site->routes));
+    }
+  }
+}
+
+Task<Fault> pass_head(Visit& visit, Fetch& fetch, Upload& upload) {
+  const net::Incoming& incoming = visit.client.incoming();
+  fetch.call().prepare(incoming.head, incoming.framing, incoming.upgrade);
+  Fault fault = co_await fetch.start();
+  if (fault == Fault::none && incoming.framing.has_body()) upload.start(fetch.call());
+  while (fault == Fault::none) {
+    fault = co_await fetch.read_head();
+    if (fault != Fault::none || !fetch.head_is_interim()) break;
+    co_await visit.client.send_interim(fetch.arrival().head);
+  }
+  co_return fault;
+}
+
+// The answer can be stored after all, so the rest of the fetch belongs to the cache.
+Task<> share(Visit& visit, cache::Lesson& lesson, std::unique_ptr<Fetch> fetch) {
+  Worker& worker = visit.worker;
+  net::Event changed(worker.loop);
+  lesson.reader->on_change(changed.notifier());
+  visit.client.watch_for_departure(changed.notifier());
+  worker.loop.spawn(run_flight(worker, visit.site, std::move(*lesson.fill), {}, std::move(fetch)));
+  const cache::Progress progress = lesson.reader->progress();
+  visit.report.outcome = policy::Outcome::miss;
+  visit.report.cause = progress.cause;
+  visit.report.stored = !progress.cause;
+  if (progress.opening) {
+    co_await relay_flight(visit, *lesson.reader, changed, progress);
+  } else {
+    co_await send_error(visit, 502);
+  }
+}
+
+Task<> tunnel(Visit& visit, Fetch& fetch, Upload& upload) {
+  origin::Call& call = fetch.call();
+  visit.begin_response(101, fetch.arrival().head.wire(), std::nullopt);
+  visit.client.mark_endless();
+  Fault fault = co_await visit.send(http::Bytes(), false);
+  if (fault == Fault::none) upload.start(call);
+  for (net::BodyPiece piece; fault == Fault::none && !piece.last;) {
+    piece = co_await call.read_body(fetch.limits().stream_timeout);
+    fault = piece.fault;
+    if (fault == Fault::none) fault = co_await visit.send(http::Bytes::of(piece.data), piece.last);
+  }
+}
+
+Task<> exchange(Visit& visit, const cache::Lookup* lookup, std::unique_ptr<Fetch>& fetch, Upload& upload) {
+  const cache::EntryPtr stale = lookup != nullptr ? lookup->entry : nullptr;
+  const Fault fault = co_await pass_head(visit, *fetch, upload);
+  if (upload.client_fault() != Fault::none) {
+    co_await refuse_request(visit, upload.client_fault());
+    co_return;
+  }
+  const cache::Arrival& arrival = fetch->arrival();
+  const int status = fault == Fault::none ? arrival.head.status : fetch->report(fault);
+  if (fault != Fault::none || (policy::is_failure(status) && can_fall_back(visit, stale))) {
+    co_await send_stale_or_error(visit, stale, status, policy::Reason::origin_error);
+    co_return;
+  }
+  if (status == 101) {
+    co_await tunnel(visit, *fetch, upload);
+    co_return;
+  }
+  invalidate_after_change(visit, arrival.head);
+  if (lookup != nullptr) {
+    cache::Lesson lesson =
+        cache::learn_from_pass(visit.worker.store, visit.request, lookup->removals, arrival);
+    if (!visit.report.cause) visit.report.cause = lesson.cause;
+    if (lesson.fill) {
+      co_await share(visit, lesson, std::move(fetch));
+      co_return;
+    }
+  }
+  const Reply as_it_came{status, {}, 0, arrival.length};
+  co_await relay_fetch(visit, *fetch, as_it_came, stale);
+}
+
+}  // namespace
+
+Task<> pass(Visit& visit, const cache::Lookup* lookup) {
+  auto fetch =
+      std::make_unique<Fetch>(visit.worker, visit.site, *visit.request.route, observe::FetchKind::pass);
+  Upload upload(visit.worker.loop, visit.client);
+  std::exception_ptr error;
+  try {
+    co_await exchange(visit, lookup, fetch, upload);
+  } catch (...) {
+    error = std::current_exception();
+  }
+  co_await upload.stop();
+  if (error) std::rethrow_exception(error);
+}
+
+}  // namespace herdless::proxy

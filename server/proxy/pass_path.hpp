@@ -1,0 +1,12 @@
+#pragma once
+
+#include "cache/lookup.hpp"
+#include "proxy/visit.hpp"
+
+namespace herdless::proxy {
+
+// Sends the request to the origin as it came, and the answer to this client.
+// With a lookup, the cache learns from the answer and may store it.
+Task<> pass(Visit& visit, const cache::Lookup* lookup);
+
+}  // namespace herdless::proxy

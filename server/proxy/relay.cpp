@@ -1,0 +1,70 @@
+#include "proxy/relay.hpp"
+
+namespace herdless::proxy {
+
+using net::Fault;
+
+Task<> relay_fetch(Visit& visit, Fetch& fetch, const Reply& reply, cache::EntryPtr stale) {
+  origin::Call& call = fetch.call();
+  const http::ResponseHead& head = fetch.arrival().head;
+  const bool endless = http::is_endless_stream(head);
+  const Duration patience = endless ? fetch.limits().stream_timeout : call.settings().response_timeout;
+
+  // What came with the head goes out with it, and if that is broken the client can still get a proper error.
+  net::BodyPiece piece{{}, !reply.has_body};
+  if (reply.has_body) piece = call.take_body();
+  if (piece.fault != Fault::none && piece.fault != Fault::again) {
+    co_await send_stale_or_error(visit, std::move(stale), fetch.report(piece.fault),
+                                 policy::Reason::origin_error);
+    co_return;
+  }
+  visit.begin_response(reply.status, reply.own_head.empty() ? head.wire() : reply.own_head, reply.length);
+  if (endless) visit.client.mark_endless();
+  // A quiet stream would otherwise learn of the client's leaving only with its next byte.
+  if (!reply.length && !piece.last) visit.client.watch_for_departure([&call] { call.abort(); });
+  for (;;) {
+    const Fault fault = co_await visit.send(http::Bytes::of(piece.data), piece.last);
+    if (fault != Fault::none || piece.last) break;
+    piece = co_await call.read_body(patience);
+    if (piece.fault != Fault::none) {
+      fetch.report(piece.fault);
+      break;
+    }
+  }
+  visit.client.watch_for_departure(nullptr);
+}
+
+Task<> relay_flight(Visit& visit, cache::Reader& reader, net::Event& changed,
+                    const cache::Progress& progress) {
+  using State = cache::Broadcast::Piece::State;
+  const cache::Opening& opening = *progress.opening;
+  const Reply reply = shape_reply(visit.request, opening.answer.status, opening.answer.head, progress.length);
+  // Age tells a client that the origin did not make this response for its request.
+  const bool has_age = visit.report.outcome == policy::Outcome::collapsed || opening.age > 0s;
+  visit.begin_response(reply.status, reply.head_or(opening.answer.head), reply.length,
+                       has_age ? std::optional(opening.age) : std::nullopt);
+  if (!reply.has_body) {
+    co_await visit.send(http::Bytes(), true);
+    co_return;
+  }
+
+  reader.skip_to(reply.offset);
+  uint64_t wanted = reply.length.value_or(UINT64_MAX);
+  for (bool head_sent = false, last = false; !last; head_sent = true) {
+    cache::Broadcast::Piece piece = reader.read();
+    if (piece.state == State::broken && head_sent) break;
+    if (piece.state == State::wait && head_sent) {
+      // The flight's own timeouts bound this wait.
+      const net::Wake wake = co_await changed.wait(net::never);
+      if (wake != net::Wake::ready || visit.client.has_left()) break;
+      continue;
+    }
+    piece.bytes.size = std::min<uint64_t>(piece.bytes.size, wanted);
+    wanted -= piece.bytes.size;
+    last = piece.state == State::last || wanted == 0;
+    const Fault fault = co_await visit.send(piece.bytes, last);
+    if (fault != Fault::none) break;
+  }
+}
+
+}  // namespace herdless::proxy

@@ -1,0 +1,105 @@
+#include "proxy/reply.hpp"
+
+#include "http/conditional.hpp"
+#include "http/range.hpp"
+#include "observe/log.hpp"
+#include "policy/key.hpp"
+
+namespace herdless::proxy {
+namespace {
+
+void apply_range(const http::Fields& request, http::ResponseHead& head, Reply& reply) {
+  if (head.status != 200 || !reply.length || !http::if_range_holds(request, head, today())) return;
+  const uint64_t size = *reply.length;
+  const http::Range range = http::select_range(request.joined("Range"), size);
+  if (range.kind == http::Range::Kind::whole) return;
+  reply.offset = range.offset;
+  reply.length = range.size;
+  if (range.kind == http::Range::Kind::part) {
+    head.status = 206;
+    head.reason = http::reason_phrase(206);
+    head.fields.set("Content-Range",
+                    concat("bytes ", range.offset, '-', range.offset + range.size - 1, '/', size));
+  } else {
+    head = http::ResponseHead::with_status(416);
+    head.fields.add("Date", http::format_date(today()));
+    head.fields.add("Content-Range", concat("bytes */", size));
+  }
+}
+
+}  // namespace
+
+Reply shape_reply(const policy::Request& request, int status, std::string_view head,
+                  std::optional<uint64_t> length) {
+  Reply reply{status, {}, 0, length};
+  const bool restores = request.has_ignored_parameters && http::is_redirect(status);
+  if (request.is_conditional || request.is_ranged || restores) {
+    http::ResponseHead own = http::ResponseHead::from_wire(head);
+    if (restores) policy::restore_ignored_parameters(own, request.url(), *request.route);
+    if (http::is_not_modified(request.head->fields, own, today())) {
+      own = http::not_modified(own);
+    } else if (request.is_ranged) {
+      apply_range(request.head->fields, own, reply);
+    }
+    reply.status = own.status;
+    reply.own_head = own.wire();
+  }
+  reply.has_body =
+      http::status_has_body(reply.status) && !request.head->is_head() && reply.length != uint64_t{0};
+  return reply;
+}
+
+Task<net::Fault> send_whole(Visit& visit, int status, std::string_view head, const cache::Body& body,
+                            std::optional<Duration> age) {
+  const Reply reply = shape_reply(visit.request, status, head, body.size());
+  visit.begin_response(reply.status, reply.head_or(head), reply.length, age);
+  return visit.send(reply.has_body ? body.bytes(reply.offset, *reply.length) : http::Bytes(), true);
+}
+
+Task<net::Fault> send_entry(Visit& visit, const cache::Entry& entry, Time now) {
+  visit.report.ttl = entry.freshness.time_left(now);
+  return send_whole(visit, entry.answer.status, entry.answer.head, *entry.body, entry.freshness.age(now));
+}
+
+Task<> send_error(Visit& visit, int status, std::string_view text, std::optional<Duration> retry_after) {
+  http::ResponseHead head = http::ResponseHead::with_status(status);
+  head.fields.add("Date", http::format_date(today()));
+  head.fields.add("Content-Type", "text/plain; charset=utf-8");
+  head.fields.add("Cache-Control", "no-store");
+  if (retry_after || status == 503) {
+    const auto seconds =
+        std::chrono::ceil<std::chrono::seconds>(std::max<Duration>(retry_after.value_or(1s), 1s));
+    head.fields.add("Retry-After", concat(seconds.count()));
+  }
+  const std::string body = concat(status, ' ', head.reason, text.empty() ? "" : ": ", text, '\n');
+  visit.begin_response(status, head.wire(), body.size());
+  co_await visit.send(http::Bytes::of(body), true);
+}
+
+Task<> refuse_request(Visit& visit, net::Fault fault) {
+  const net::Explanation why = net::explain_client_fault(fault);
+  observe::log_warning(why.text, concat("refused a request from ", visit.client.peer().host, ": ", why.text));
+  visit.report = {};
+  visit.report.outcome = policy::Outcome::rejected;
+  visit.report.cause = why.status == 503 ? policy::Reason::busy : policy::Reason::bad_request;
+  return send_error(visit, why.status, why.text);
+}
+
+bool can_fall_back(const Visit& visit, const cache::EntryPtr& stale) {
+  return stale && stale->freshness.serves_on_error(visit.worker.now());
+}
+
+Task<> send_stale_or_error(Visit& visit, cache::EntryPtr stale, int status, policy::Reason reason) {
+  const bool origin_failed = reason == policy::Reason::origin_error;
+  visit.report.cause = reason;
+  if (can_fall_back(visit, stale)) {
+    visit.report.outcome = policy::Outcome::stale_error;
+    if (origin_failed) visit.report.origin_status = status;
+    co_await send_entry(visit, *stale, visit.worker.now());
+  } else {
+    if (!origin_failed) visit.report.outcome = policy::Outcome::rejected;
+    co_await send_error(visit, status);
+  }
+}
+
+}  // namespace herdless::proxy

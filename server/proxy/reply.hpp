@@ -1,0 +1,36 @@
+#pragma once
+
+#include "cache/entry.hpp"
+#include "proxy/visit.hpp"
+
+namespace herdless::proxy {
+
+// What one reader gets of a full answer, given its method, conditions, range and ignored parameters.
+struct Reply {
+  int status = 200;
+  std::string own_head;  // empty where the shared head serves as it is
+  uint64_t offset = 0;
+  std::optional<uint64_t> length;
+  bool has_body = true;
+
+  std::string_view head_or(std::string_view shared) const { return own_head.empty() ? shared : own_head; }
+};
+
+Reply shape_reply(const policy::Request& request, int status, std::string_view head,
+                  std::optional<uint64_t> length);
+
+// The caller keeps the body alive until the task ends.
+Task<net::Fault> send_whole(Visit& visit, int status, std::string_view head, const cache::Body& body,
+                            std::optional<Duration> age);
+Task<net::Fault> send_entry(Visit& visit, const cache::Entry& entry, Time now);
+
+// A response of our own, in plain text.
+Task<> send_error(Visit& visit, int status, std::string_view text = {},
+                  std::optional<Duration> retry_after = {});
+Task<> refuse_request(Visit& visit, net::Fault fault);
+
+// After a failure: the stale copy if its window allows, or else this status.
+bool can_fall_back(const Visit& visit, const cache::EntryPtr& stale);
+Task<> send_stale_or_error(Visit& visit, cache::EntryPtr stale, int status, policy::Reason reason);
+
+}  // namespace herdless::proxy

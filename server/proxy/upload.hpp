@@ -1,0 +1,29 @@
+#pragma once
+
+#include "net/exchange.hpp"
+#include "origin/call.hpp"
+
+namespace herdless::proxy {
+
+// Moves the client's bytes to the origin beside the wait for its answer, which may come at any point.
+// Once started, it must be stopped before the client or the call goes.
+class Upload {
+ public:
+  Upload(net::Loop& loop, net::Exchange& client) : loop_(loop), client_(client) {}
+
+  void start(origin::Call& call);
+  Task<> stop();
+  // Set if it was the client that failed. The call has then been aborted.
+  net::Fault client_fault() const { return client_fault_; }
+
+ private:
+  Task<> run(origin::Call& call);
+
+  net::Loop& loop_;
+  net::Exchange& client_;
+  origin::Call* running_ = nullptr;
+  std::coroutine_handle<> stopper_;
+  net::Fault client_fault_ = net::Fault::none;
+};
+
+}  // namespace herdless::proxy

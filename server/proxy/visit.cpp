@@ -1,0 +1,75 @@
+#include "proxy/visit.hpp"
+
+#include "observe/log.hpp"
+#include "policy/forwarding.hpp"
+
+namespace herdless::proxy {
+namespace {
+
+constexpr int client_closed_request = 499;  // nginx's code, which log tools know
+
+policy::Request prepare_request(net::Exchange& client, const Site& site) {
+  net::Incoming& incoming = client.incoming();
+  const net::Peer& peer = client.peer();
+  const bool trusted =
+      std::any_of(site.trusted_proxies.begin(), site.trusted_proxies.end(),
+                  [&](const net::Network& network) { return network.contains(peer.address); });
+  const policy::Forwarding forwarding =
+      policy::apply_forwarding(incoming.head.fields, {peer.host, peer.secure, trusted});
+  if (!forwarding.dropped.empty() && !site.warned_of_forwarding.test_and_set()) {
+    observe::log_warning("trusted_proxies",
+                         concat("ignoring ", forwarding.dropped.substr(0, 64), " from ", peer.host,
+                                "; if that is your load balancer, add it to trusted_proxies"));
+  }
+  return policy::classify(incoming.head,
+                          {forwarding.scheme, incoming.framing.has_body(), !incoming.upgrade.empty()},
+                          site.routes);
+}
+
+}  // namespace
+
+Visit::Visit(Worker& serving, net::Exchange& exchange)
+    : worker(serving),
+      client(exchange),
+      site(serving.site),
+      started(serving.now()),
+      request(prepare_request(exchange, *site)) {}
+
+Visit::~Visit() {
+  if (status_ == 0) note_departure();
+  worker.counters.bytes_sent.add(static_cast<int64_t>(bytes_));
+  if (!worker.access_log.enabled()) return;
+  worker.access_log.write(worker.index, {*request.head, client.peer().host, request.route->name, report,
+                                         status_, bytes_, waited_, worker.now() - started});
+}
+
+void Visit::begin_response(int status, std::string_view head, std::optional<uint64_t> length,
+                           std::optional<Duration> age) {
+  count(status);
+  thread_local std::string more;
+  more.clear();
+  if (age)
+    append(more,
+           "Age: ", std::min(std::chrono::floor<std::chrono::seconds>(*age), http::longest_delta).count(),
+           "\r\n");
+  policy::append_status_fields(more, report);
+  client.begin_response(status, head, more, length);
+}
+
+Task<net::Fault> Visit::send(http::Bytes bytes, bool last) {
+  if (!request.head->is_head()) bytes_ += bytes.size;
+  return client.send(bytes, last);
+}
+
+void Visit::note_departure() {
+  report.cause = policy::Reason::client_left;
+  count(client_closed_request);
+}
+
+void Visit::count(int status) {
+  status_ = status;
+  if (report.outcome > policy::Outcome::stale) waited_ = worker.now() - started;
+  worker.counters_of(*site, *request.route).count_request(report, waited_);
+}
+
+}  // namespace herdless::proxy

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "net/exchange.hpp"
+#include "proxy/worker.hpp"
+
+namespace herdless::proxy {
+
+// One request, from its head to its line in the log. Every response leaves through here, so the headers,
+// the counters and the log cannot disagree about its outcome.
+class Visit {
+ public:
+  Visit(Worker& serving, net::Exchange& exchange);
+  Visit(const Visit&) = delete;
+  Visit& operator=(const Visit&) = delete;
+  ~Visit();
+
+  void begin_response(int status, std::string_view head, std::optional<uint64_t> length,
+                      std::optional<Duration> age = std::nullopt);
+  Task<net::Fault> send(http::Bytes bytes, bool last);
+  // For a client that will get no response.
+  void note_departure();
+
+  Worker& worker;
+  net::Exchange& client;
+  const std::shared_ptr<const Site> site;
+  const Time started;  // on the worker's clock
+  policy::Request request;
+  policy::Report report;
+
+ private:
+  void count(int status);
+
+  int status_ = 0;
+  uint64_t bytes_ = 0;
+  Duration waited_{};
+};
+
+}  // namespace herdless::proxy

@@ -1,0 +1,121 @@
+#include "proxy/wait_path.hpp"
+
+#include "proxy/relay.hpp"
+
+namespace herdless::proxy {
+namespace {
+
+using policy::Outcome;
+using policy::Reason;
+using Phase = cache::Progress::Phase;
+
+bool is_for(const policy::Request& request, const cache::Answer& answer) {
+  return answer.may_go_to(request) && answer.matches(request);
+}
+
+bool must_wait(const policy::Request& request, const cache::Progress& progress) {
+  if (progress.phase != Phase::streaming) return progress.phase == Phase::fetching;
+  // A range needs the length, which a chunked body gives only at its end.
+  return request.is_ranged && !progress.length && !progress.cause &&
+         is_for(request, progress.opening->answer);
+}
+
+AfterWait pass_because(Visit& visit, policy::Cause cause) {
+  visit.report.outcome = Outcome::bypass;
+  visit.report.cause = std::move(cause);
+  return AfterWait::pass;
+}
+
+Task<> send_handed_over(Visit& visit, Handover& handover, cache::EntryPtr stale) {
+  const cache::Arrival& arrival = handover.fetch->arrival();
+  const std::string head = arrival.head.wire();
+  if (handover.body) {
+    co_await send_whole(visit, arrival.head.status, head, *handover.body, std::nullopt);
+    co_return;
+  }
+  policy::Request whole = visit.request;
+  whole.is_ranged = false;
+  const Reply reply = shape_reply(whole, arrival.head.status, head, arrival.length);
+  co_await relay_fetch(visit, *handover.fetch, reply, std::move(stale));
+}
+
+// The answer was for the request that caused the flight alone.
+Task<AfterWait> take_unshared(Visit& visit, cache::Lookup& lookup, Handover* handover, cache::Hint& hint,
+                              const policy::Cause& cause) {
+  const policy::Request& request = visit.request;
+  hint.not_public = true;
+  if (handover == nullptr || !handover->fetch) co_return AfterWait::look_again;
+  if (request.is_personal() && !handover->sent_credentials) co_return AfterWait::look_again;
+  if (request.is_ranged) co_return pass_because(visit, cause);
+  if (policy::sets_dropped_cookie(request, handover->fetch->arrival().head))
+    co_return pass_because(visit, cause);
+  visit.report.cause = cause;
+  lookup.reader.reset();
+  co_await send_handed_over(visit, *handover, nullptr);
+  co_return AfterWait::answered;
+}
+
+}  // namespace
+
+Task<AfterWait> wait_for_flight(Visit& visit, cache::Lookup& lookup, Handover* handover, cache::Hint& hint,
+                                Time deadline) {
+  const policy::Request& request = visit.request;
+  net::Event changed(visit.worker.loop);
+  lookup.reader->on_change(changed.notifier());
+  visit.client.watch_for_departure(changed.notifier());
+  if (handover != nullptr) handover->wake = changed.notifier();
+
+  cache::Progress progress;
+  for (net::Wake wake = net::Wake::ready;;) {
+    while (handover != nullptr && !handover->interim.empty()) {
+      co_await visit.client.send_interim(handover->interim.front());
+      handover->interim.pop_front();
+    }
+    progress = lookup.reader->progress();
+    if (!must_wait(request, progress)) break;
+    if (visit.client.has_left() || wake == net::Wake::cancelled) co_return AfterWait::answered;
+    if (wake == net::Wake::timeout) {
+      lookup.reader.reset();
+      co_await send_stale_or_error(visit, lookup.entry, 504, Reason::wait_timeout);
+      co_return AfterWait::answered;
+    }
+    const observe::Counted waiting(visit.worker.counters.waiters);
+    wake = co_await changed.wait(deadline);
+  }
+
+  if (progress.phase == Phase::unshared) {
+    const AfterWait next = co_await take_unshared(visit, lookup, handover, hint, progress.cause);
+    co_return next;
+  }
+  if (progress.opening && !is_for(request, progress.opening->answer)) {
+    const cache::Answer& answer = progress.opening->answer;
+    hint.vary = answer.variant.vary;
+    hint.not_public = !answer.is_public;
+    co_return AfterWait::look_again;
+  }
+  if (progress.phase == Phase::failed) {
+    lookup.reader.reset();
+    if (handover != nullptr && handover->fetch && !can_fall_back(visit, lookup.entry)) {
+      visit.report.cause = progress.cause;
+      co_await send_handed_over(visit, *handover, nullptr);
+    } else {
+      co_await send_stale_or_error(visit, lookup.entry, progress.status, progress.cause.reason);
+    }
+    co_return AfterWait::answered;
+  }
+  if (request.is_ranged && progress.cause) co_return pass_because(visit, Reason::range);
+
+  lookup.entry.reset();
+  visit.report.cause = progress.cause;
+  if (visit.report.outcome == Outcome::miss) {
+    visit.report.stored = !progress.cause;
+    if (progress.opening->revalidated) {
+      visit.report.outcome = Outcome::revalidated;
+      visit.report.origin_status = 304;
+    }
+  }
+  co_await relay_flight(visit, *lookup.reader, changed, progress);
+  co_return AfterWait::answered;
+}
+
+}  // namespace herdless::proxy

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "cache/store.hpp"
+#include "observe/access_log.hpp"
+#include "observe/metrics.hpp"
+#include "origin/call.hpp"
+
+namespace herdless::proxy {
+
+// A configuration made ready to serve. It never changes; a request keeps the one it began with.
+struct Site {
+  struct Target {
+    std::shared_ptr<origin::Origin> origin;
+    std::vector<observe::RouteCounters>* counters;  // one for each worker
+  };
+
+  policy::Routes routes;
+  std::vector<Target> targets;  // one for each route
+  std::vector<net::Network> trusted_proxies;
+  net::Limits limits;
+  mutable std::atomic_flag warned_of_forwarding;
+};
+
+// The clock of lifetimes, markers and back-off. Network deadlines always use the real one.
+using Clock = std::function<Time()>;
+
+inline http::Date today() {
+  return std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
+}
+
+// What one thread has at hand while it serves.
+struct Worker {
+  observe::RouteCounters& counters_of(const Site& used, const policy::Route& route) const {
+    return (*used.targets[route.index].counters)[index];
+  }
+
+  size_t index;
+  net::Loop& loop;
+  cache::Store& store;
+  observe::WorkerCounters& counters;
+  observe::AccessLog& access_log;
+  Clock now;
+  Random random;
+  origin::Pool pool;
+  std::shared_ptr<const Site> site;
+};
+
+}  // namespace herdless::proxy
