@@ -1,0 +1,21 @@
+find_package(GTest REQUIRED)
+
+# Optimising the tests would cost far more build time than it saves.
+add_compile_options(-O0)
+add_compile_definitions(HERDLESS_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC ${support_sources})
+target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(test_support PUBLIC herdless_app GTest::gmock)
+
+foreach(suite unit proxy cli)
+  file(GLOB sources CONFIGURE_DEPENDS ${suite}/*.cpp)
+  add_executable(${suite}_tests ${sources})
+  target_link_libraries(${suite}_tests PRIVATE test_support GTest::gmock_main)
+  add_test(NAME ${suite} COMMAND ${suite}_tests --gtest_brief=1)
+  set_tests_properties(${suite} PROPERTIES TIMEOUT 600)
+endforeach()
+
+target_compile_definitions(cli_tests PRIVATE HERDLESS_BINARY="$<TARGET_FILE:herdless>")
+add_dependencies(cli_tests herdless)

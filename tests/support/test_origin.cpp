@@ -1,0 +1,134 @@
+#include "support/test_origin.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <stdexcept>
+
+namespace herdless::test {
+
+void Gate::close() {
+  const std::lock_guard lock(mutex_);
+  admitted_ = std::min(admitted_, arrived_);
+}
+
+void Gate::open() {
+  const std::lock_guard lock(mutex_);
+  admitted_ = SIZE_MAX;
+  changed_.notify_all();
+}
+
+void Gate::admit(size_t count) {
+  const std::lock_guard lock(mutex_);
+  admitted_ += count;
+  changed_.notify_all();
+}
+
+void Gate::pass() {
+  std::unique_lock lock(mutex_);
+  const size_t turn = arrived_++;
+  changed_.wait(lock, [&] { return turn < admitted_; });
+}
+
+size_t Gate::waiting() const {
+  const std::lock_guard lock(mutex_);
+  return arrived_ - std::min(arrived_, admitted_);
+}
+
+const std::string& Render::body() {
+  if (!request.complete) wire.read_body(request, false);
+  return request.body;
+}
+
+void Render::reply(int status, const Lines& headers, const std::string& text) const {
+  const std::string whole = response_text(status, headers, text);
+  wire.send(whole.substr(0, whole.size() - (request.start_line.starts_with("HEAD") ? text.size() : 0)));
+}
+
+TestOrigin::TestOrigin(const std::string& host, uint16_t port) {
+  const net::Address wanted = net::Address::parse(host, port).value();
+  listener_ = socket(wanted.data()->sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  const int on = 1;
+  setsockopt(listener_, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
+  if (bind(listener_, wanted.data(), wanted.size()) != 0 || listen(listener_, 4096) != 0) {
+    throw std::runtime_error("the test origin cannot listen on " + wanted.text());
+  }
+  address_ = net::Address::local_end_of(listener_);
+  acceptor_ = std::thread([this] {
+    for (int socket = 0; (socket = accept4(listener_, nullptr, nullptr, SOCK_CLOEXEC)) >= 0;) {
+      const std::lock_guard lock(mutex_);
+      threads_.emplace_back([this, socket] { serve(socket); });
+    }
+  });
+}
+
+TestOrigin::~TestOrigin() {
+  shutdown(listener_, SHUT_RDWR);
+  acceptor_.join();
+  close(listener_);
+  gate.open();
+  body_gate.open();
+  eventually([&] {
+    close_connections();
+    return open_connections() == 0;
+  });
+  for (std::thread& thread : threads_) thread.join();
+}
+
+void TestOrigin::serve(int socket) {
+  // A second descriptor, so that close_connections() never meets one that a handler has closed.
+  const int spare = fcntl(socket, F_DUPFD_CLOEXEC, 0);
+  std::unique_lock lock(mutex_);
+  sockets_.insert(spare);
+  lock.unlock();
+  Wire wire(socket);
+  for (Message request = wire.read_head(); !request.start_line.empty(); request = wire.read_head()) {
+    lock.lock();
+    requests_.push_back(request);
+    Render render{wire, request, requests_.size()};
+    const Handler handler = handler_;
+    lock.unlock();
+    gate.pass();
+    handler(render);
+    render.body();
+  }
+  lock.lock();
+  sockets_.erase(spare);
+  close(spare);
+}
+
+void TestOrigin::handle(Handler handler) {
+  const std::lock_guard lock(mutex_);
+  handler_ = std::move(handler);
+}
+
+void TestOrigin::serve_pages(const Lines& headers) {
+  handle([headers](Render& render) { render.page(headers); });
+}
+
+size_t TestOrigin::renders() const {
+  const std::lock_guard lock(mutex_);
+  return requests_.size();
+}
+
+size_t TestOrigin::connections() const {
+  const std::lock_guard lock(mutex_);
+  return threads_.size();
+}
+
+size_t TestOrigin::open_connections() const {
+  const std::lock_guard lock(mutex_);
+  return sockets_.size();
+}
+
+Message TestOrigin::request(size_t number) const {
+  const std::lock_guard lock(mutex_);
+  return requests_.at(number - 1);
+}
+
+void TestOrigin::close_connections() {
+  const std::lock_guard lock(mutex_);
+  for (const int socket : sockets_) shutdown(socket, SHUT_RDWR);
+}
+
+}  // namespace herdless::test

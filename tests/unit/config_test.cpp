@@ -1,0 +1,139 @@
+#include <gmock/gmock.h>
+
+#include <filesystem>
+
+#include "app/units.hpp"
+#include "support/samples.hpp"
+#include "support/temp_dir.hpp"
+
+namespace herdless::test {
+namespace {
+
+using testing::HasSubstr;
+
+app::Config config_with(const std::string& text) {
+  return app::parse_config("origin: http://127.0.0.1:1\n" + text, "f.yaml");
+}
+
+std::string mistake_in(const std::string& text) {
+  try {
+    config_with(text);
+  } catch (const app::ConfigError& error) {
+    return error.what();
+  }
+  return "accepted";
+}
+
+}  // namespace
+
+TEST(Units, DurationsAreReadAsPeopleWriteThem) {
+  const std::vector<std::pair<std::string, Duration>> cases{
+      {"30", 30s},      {"30s", 30s},    {"1.5m", 90s}, {"1h30m", 90min}, {"1h 30m", 90min},
+      {"250ms", 250ms}, {"2 days", 48h}, {"010", 10s},  {"0", 0s}};
+  for (const auto& [text, value] : cases) EXPECT_EQ(app::parse_duration(text), value) << text;
+  for (const char* text : {"", "s", "-1s", "1h30", "1,5m", "1M", ".nan", "1e3", "99999999999y"}) {
+    EXPECT_FALSE(app::parse_duration(text)) << text;
+  }
+}
+
+TEST(Units, SizesAreReadAsPeopleWriteThem) {
+  EXPECT_EQ(app::parse_size("256MB"), 256'000'000U);
+  EXPECT_EQ(app::parse_size("256 MiB"), 256U << 20U);
+  EXPECT_EQ(app::parse_size("1.5g"), 3U << 29U);
+  EXPECT_EQ(app::parse_size("4096"), 4096U);
+  for (const char* text : {"", "MB", "-1", "1,000", "1 MB 2"}) EXPECT_FALSE(app::parse_size(text)) << text;
+}
+
+TEST(Config, AMistakeNamesTheFileLineKeyAndWhatWasExpected) {
+  EXPECT_THAT(
+      mistake_in("routes:\n  - path: /a\n    ttl: soon"),
+      testing::AllOf(HasSubstr("f.yaml:4: routes[0].ttl: expected a duration"), HasSubstr("found `soon`")));
+  EXPECT_EQ(mistake_in("defaults:\n  on_busy: queue"),
+            "f.yaml:3: defaults.on_busy: expected wait, reject or fetch, found `queue`");
+  EXPECT_EQ(mistake_in("cache:\n  max_memroy: 1G"),
+            "f.yaml:3: cache.max_memroy: unknown key; did you mean `max_memory`?");
+  EXPECT_EQ(mistake_in("workers: 1\nworkers: 2"), "f.yaml:3: workers: is set twice; the first is on line 2");
+}
+
+TEST(Config, AmbiguousOrUnsafeValuesAreRefusedWithTheirCause) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"defaults: {jitter: 10}", "a percentage"},
+      {"defaults: {beta: .nan}", "a number"},
+      {"defaults:\n  ttl:", "found nothing"},
+      {"defaults:\n  cookies:\n    session:", "write []"},
+      {"defaults:\n  cookies:\n    key: a, b", "write several as [a, b]"},
+      {"defaults:\n\tttl: 1", "tab"},
+      {"routes:\n  - path: *.css", "needs quotes"},
+      {"routes:\n  - path: /a?b=1", "without its query"},
+      {"routes:\n  - ttl: 1", "needs a `path`"},
+      {"routes:\n  - path: \u201c/a\u201d", "curly quotes"},
+      {"admin: {listen: '0.0.0.0:1'}", "admin.token must be set"},
+      {"admin:\n  token:", "found nothing"},
+      {"admin:\n  token: ${HERDLESS_TEST_UNSET}", "HERDLESS_TEST_UNSET is not set"},
+      {"cache: {max_memory: 256}", "a size from 64KiB"},
+      {"defaults: {origin: 'http://a/app'}", "cannot have a path"},
+      {"---\nworkers: 1", "second YAML document"},
+      {"x-a: &a {<<: *a}\ndefaults: *a", "merges"},
+  };
+  for (const auto& [text, message] : cases) EXPECT_THAT(mistake_in(text), HasSubstr(message)) << text;
+}
+
+TEST(Config, RoutesInheritTheDefaultsAndMerges) {
+  const app::Config config = config_with(
+      "x-slow: &slow {ttl: 1h, beta: 3}\n"
+      "routes:\n  - {<<: *slow, path: /a, beta: 2, cookies: {key: lang}, origin: 'http://b:81'}\n"
+      "defaults: {ttl: 5, jitter: 20%, cookies: {session: []}}");
+  const policy::Route& route = config.routes.at(0);
+  EXPECT_EQ(route.ttl, 1h);
+  EXPECT_EQ(route.beta, 2);
+  EXPECT_EQ(route.jitter, 0.2);
+  EXPECT_EQ(route.session_cookies, policy::Names());
+  EXPECT_EQ(route.key_cookies, policy::Names{"lang"});
+  EXPECT_EQ(config.routes.at(1).ttl, 5s);
+  EXPECT_NE(config.origins.at(0), config.origins.at(1));
+}
+
+TEST(Config, AFileSavedOnWindowsLoadsTheSame) {
+  const app::Config config =
+      app::parse_config("\xEF\xBB\xBForigin: http://a\r\ndefaults:\r\n  ttl: 5s\r\n", "f.yaml");
+  EXPECT_EQ(config.routes.at(0).ttl, 5s);
+}
+
+TEST(Config, TheEnvironmentIsReadAsTextAndNeverAsYaml) {
+  setenv("HERDLESS_TEST_TOKEN", "a: [b #c", 1);
+  EXPECT_EQ(config_with("admin:\n  token: x${HERDLESS_TEST_TOKEN}").admin.token, "xa: [b #c");
+}
+
+TEST(Config, ForceOnACatchAllAndAShadowedRouteAreWarnedOf) {
+  EXPECT_THAT(
+      config_with("routes: [{path: '/*', ttl: 1, ttl_mode: force}, {path: /a}]").warnings,
+      testing::ElementsAre(HasSubstr("breaks logins and forms"), HasSubstr("routes[1]: is never used")));
+}
+
+TEST(Config, EveryShippedFileLoadsWithoutWarnings) {
+  size_t loaded = 0;
+  for (const auto& file : std::filesystem::directory_iterator(HERDLESS_SOURCE_DIR "/config")) {
+    if (file.path().extension() != ".yaml") continue;
+    EXPECT_THAT(app::load_config(file.path()).warnings, testing::IsEmpty()) << file.path();
+    ++loaded;
+  }
+  EXPECT_GE(loaded, 3U);
+}
+
+TEST(Config, EveryKeyIsInTheReferenceAndInTheCommentedFile) {
+  const std::string path = HERDLESS_SOURCE_DIR "/config/full.yaml";
+  const std::string example = read_file(path);
+  const std::string manual = read_file(HERDLESS_SOURCE_DIR "/docs/configuration.md") +
+                             read_file(HERDLESS_SOURCE_DIR "/docs/limits.md");
+  const std::set<std::string> keys = app::load_config(path).known_keys;
+  EXPECT_GT(keys.size(), 60U);
+  for (const std::string& key : keys) {
+    const std::string name = key.substr(key.rfind('.') + 1);
+    EXPECT_NE(example.find(name + ':'), std::string::npos) << key;
+    const bool documented = manual.find(name + "` |") != std::string::npos ||
+                            manual.find(concat('`', name, '.')) != std::string::npos;
+    EXPECT_TRUE(documented) << key;
+  }
+}
+
+}  // namespace herdless::test
