@@ -111,6 +111,8 @@ TEST(Config, ForceOnACatchAllAndAShadowedRouteAreWarnedOf) {
 }
 
 TEST(Config, EveryShippedFileLoadsWithoutWarnings) {
+  setenv("HERDLESS_ORIGIN", "http://app:3000", 1);
+  setenv("HERDLESS_TTL", "30s", 1);
   size_t loaded = 0;
   for (const auto& file : std::filesystem::directory_iterator(HERDLESS_SOURCE_DIR "/config")) {
     if (file.path().extension() != ".yaml") continue;

@@ -1,0 +1,123 @@
+"""Starts and stops the servers of a scenario, all on loopback."""
+
+import json
+import os
+import resource
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+import urllib.request
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[2]
+BINARY = Path(os.environ.get("HERDLESS_BINARY", ROOT / "build" / "herdless"))
+_ports_given: set[int] = set()
+
+
+def raise_descriptor_limit() -> None:
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+
+
+def free_port() -> int:
+    while True:
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port: int = probe.getsockname()[1]
+        if port not in _ports_given:
+            _ports_given.add(port)
+            return port
+
+
+def accepts(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def wait_until(condition: Callable[[], object], what: str, seconds: float = 60) -> None:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            raise SystemExit(f"gave up waiting for {what}")
+        time.sleep(0.01)
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="herdless-") as name:
+        os.chmod(name, 0o755)  # peers drop their privileges
+        yield Path(name)
+
+
+@dataclass
+class Server:
+    process: "subprocess.Popen[bytes]"
+    port: int
+    output: Path
+    admin_port: int = 0
+
+    def family(self) -> list[int]:
+        """The process and its descendants."""
+        pids = [self.process.pid]
+        for pid in pids:
+            for children in Path(f"/proc/{pid}/task").glob("*/children"):
+                pids += map(int, children.read_text().split())
+        return pids
+
+    def cpu_seconds(self) -> float:
+        fields = [Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in self.family()]
+        return sum(int(own[11]) + int(own[12]) for own in fields) / os.sysconf("SC_CLK_TCK")
+
+    def admin(self, path: str, body: object = None) -> Any:
+        data = None if body is None else json.dumps(body).encode()
+        request = urllib.request.Request(f"http://127.0.0.1:{self.admin_port}{path}", data,
+                                         {"Content-Type": "application/json"})
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=30) as answer:
+            return json.load(answer)
+
+
+@contextmanager
+def running(command: Sequence[object], port: int, cpu: int | None = None,
+            env: dict[str, str] | None = None) -> Iterator[Server]:
+    """Runs a server until the block ends. Returns once the port accepts."""
+    pinned = [] if cpu is None else ["taskset", "-c", str(cpu)]
+    full_env = {**os.environ, "PATH": os.environ["PATH"] + ":/usr/sbin", **(env or {})}
+    with scratch_folder() as folder, open(folder / "output", "wb") as output:
+        process = subprocess.Popen([*pinned, *map(str, command)], stdout=output, stderr=output, cwd=ROOT,
+                                   stdin=subprocess.DEVNULL, start_new_session=True, env=full_env)
+        try:
+            wait_until(lambda: process.poll() is not None or accepts(port), f"{command[0]} to listen")
+            if process.poll() is not None:
+                raise SystemExit(f"{command[0]} did not start:\n{(folder / 'output').read_text()}")
+            yield Server(process, port, folder / "output")
+        finally:
+            _stop(process)
+
+
+def _stop(process: "subprocess.Popen[bytes]") -> None:
+    for number in (signal.SIGTERM, signal.SIGKILL):
+        try:
+            os.killpg(process.pid, number)
+            process.wait(10)
+        except (ProcessLookupError, subprocess.TimeoutExpired):
+            pass
+
+
+@contextmanager
+def herdless(config: dict[str, Any], cpu: int | None = None, port: int = 0,
+             admin_port: int = 0) -> Iterator[Server]:
+    port, admin_port = port or free_port(), admin_port or free_port()
+    with scratch_folder() as folder:
+        file = folder / "herdless.yaml"
+        file.write_text(json.dumps({"listen": f"127.0.0.1:{port}", "log": {"access": "off"},
+                                    "admin": {"listen": f"127.0.0.1:{admin_port}"}, **config}))
+        with running([BINARY, "--config", file], port, cpu) as server:
+            wait_until(lambda: b"listening on" in server.output.read_bytes(), "herdless to start")
+            server.admin_port = admin_port
+            yield server
