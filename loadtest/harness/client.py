@@ -90,3 +90,21 @@ async def open_loop(ports: Sequence[int], rate: float, seconds: float,
         tasks.append(asyncio.create_task(get(chance.choice(ports), pick(chance), patience=patience)))
         due += chance.expovariate(rate)
     return await asyncio.gather(*tasks)
+
+
+async def request_many(port: int, pattern: str, count: int, connections: int = 16) -> None:
+    """Asks for `pattern` with each number in turn, pipelined, so that Python is not the slow part."""
+    async def share(first: int) -> None:
+        reader, writer = await asyncio.open_connection("127.0.0.1", port)
+        numbers = range(first, count, connections)
+        for start in range(0, len(numbers), 100):
+            batch = numbers[start:start + 100]
+            writer.write(b"".join(request_bytes(pattern.format(number)) for number in batch))
+            for _ in batch:
+                answer = Answer(0)
+                await read_answer(reader, answer)
+                if not answer.ok:
+                    raise SystemExit(f"{pattern} failed with {answer.status}")
+        writer.close()
+
+    await asyncio.gather(*map(share, range(connections)))

@@ -146,6 +146,7 @@ void Fill::complete(const BodyPtr& body, Duration delta, Time now, Random& rando
     const EntryPtr* current = page.find_entry(request);
     const bool overtaken = current != nullptr && *current != flight_->previous &&
                            (*current)->freshness.stored_at - (*current)->freshness.delta > sent_at_;
+    displaced_a_variant_ = current == nullptr && page.entries().size() >= store_.settings().max_variants;
     if (!overtaken) page.put_entry(request, entry, store_.settings().max_variants);
   });
   ended_ = true;

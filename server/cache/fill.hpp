@@ -31,6 +31,7 @@ class Fill {
   ~Fill();
 
   Flight& flight() const { return *flight_; }
+  const FlightPtr& shared_flight() const { return flight_; }
   http::RequestHead origin_request() const;
 
   // Where a 304 is handed over, `arrival.head` becomes the whole head, for the body of `previous`.
@@ -43,6 +44,7 @@ class Fill {
   // Takes the flight out of the table. Its readers still get the rest.
   void stop_storing(policy::Reason reason, Time now);
   bool is_storing() const { return storing_; }
+  bool displaced_a_variant() const { return displaced_a_variant_; }
   Broadcast::Pace pace() const { return flight_->pace(store_.memory().exceeded()); }
 
  private:
@@ -59,6 +61,7 @@ class Fill {
   bool validating_;
   bool storing_ = true;
   bool ended_ = false;
+  bool displaced_a_variant_ = false;
   std::shared_ptr<const Opening> opening_;
   policy::Lifetime lifetime_;
   std::optional<uint64_t> length_;

@@ -196,6 +196,17 @@ Lesson take_lesson(Store& store, const policy::Request& request, uint64_t remova
 
 }  // namespace
 
+bool Hint::learn_from(const Progress& progress, const policy::Request& request) {
+  if (!progress.opening) {
+    not_public |= progress.phase == Progress::Phase::unshared;
+    return progress.phase == Progress::Phase::unshared;
+  }
+  const Answer& answer = progress.opening->answer;
+  if (answer.may_go_to(request) && answer.matches(request)) return false;
+  *this = {answer.variant.vary, !answer.is_public};
+  return true;
+}
+
 Lookup look_up(Store& store, const policy::Request& request, const Hint& hint, Time now, Random& random) {
   Lookup result;
   Decision(store, request, hint, now, result).take(random);

@@ -9,6 +9,9 @@ namespace herdless::cache {
 struct Hint {
   std::string vary;
   bool not_public = false;
+
+  // True if the flight, which has its head or has ended, is not for this request.
+  bool learn_from(const Progress& progress, const policy::Request& request);
 };
 
 // What to do with one request.

@@ -36,6 +36,7 @@ Explanation explain_origin_fault(Fault fault) {
     case Fault::reset: return {502, "the connection ended before the answer did"};
     case Fault::cancelled: return {503, "herdless is shutting down"};
     case Fault::unreachable: return {502, "it cannot be reached"};
+    case Fault::stream_timeout: return {504, "a stream was silent for longer than limits.stream_timeout"};
     case Fault::connect_timeout: return {504, "no connection within origin.connect_timeout"};
     case Fault::head_timeout:
     case Fault::body_timeout:

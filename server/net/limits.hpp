@@ -36,6 +36,7 @@ enum class Fault : uint8_t {
   connect_timeout,
   head_timeout,
   body_timeout,
+  stream_timeout,
   send_timeout,
   malformed,
   ambiguous_framing,

@@ -47,6 +47,15 @@ Task<Fault> Fetch::read_head() {
   co_return fault;
 }
 
+Task<net::BodyPiece> Fetch::relay_body() {
+  const bool endless = http::is_endless_stream(arrival_.head);
+  const Duration patience = endless ? site_->limits.stream_timeout : call_.settings().response_timeout;
+  const net::BodyPiece piece = co_await call_.read_body(patience);
+  if (piece.fault != Fault::none)
+    report(endless && piece.fault == Fault::body_timeout ? Fault::stream_timeout : piece.fault);
+  co_return piece;
+}
+
 int Fetch::report(Fault fault) {
   const net::Explanation why = net::explain_origin_fault(fault);
   if (fault != Fault::cancelled) {

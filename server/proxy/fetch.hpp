@@ -16,7 +16,7 @@ class Fetch {
 
   origin::Call& call() { return call_; }
   cache::Arrival& arrival() { return arrival_; }
-  const net::Limits& limits() const { return site_->limits; }
+
   // When it has had all of origin.response_timeout, on the real clock.
   Time deadline() const { return deadline_; }
 
@@ -25,6 +25,9 @@ class Fetch {
   // Reads the next head into arrival().
   Task<net::Fault> read_head();
   bool head_is_interim() const { return arrival_.head.status < 200 && arrival_.head.status != 101; }
+
+  // For a body that goes to one client. An endless one may be silent for longer.
+  Task<net::BodyPiece> relay_body();
 
   // Logs and counts a fault. Gives the status that stands for it.
   int report(net::Fault fault);

@@ -1,5 +1,7 @@
 #include "proxy/flight_path.hpp"
 
+#include "observe/log.hpp"
+
 namespace herdless::proxy {
 namespace {
 
@@ -84,6 +86,10 @@ Task<> run_flight(Worker& worker, std::shared_ptr<const Site> site, cache::Fill 
 
   if (next == Next::read_body) {
     co_await fetch_body(worker, *fetch, fill);
+    if (fill.displaced_a_variant()) {
+      observe::log_warning("max_variants", concat(flight.request.key.substr(0, 200),
+                                                  " has more variants than limits.max_variants"));
+    }
   } else if (const auto handover = cause.lock(); handover && next == Next::hand_over) {
     if (was_304 && fetch->arrival().head.status != 304) handover->body = flight.previous->body;
     handover->sent_credentials = static_cast<bool>(flight.request.credentials);

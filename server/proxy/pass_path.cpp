@@ -62,7 +62,7 @@ Task<> tunnel(Visit& visit, Fetch& fetch, Upload& upload) {
   Fault fault = co_await visit.send(http::Bytes(), false);
   if (fault == Fault::none) upload.start(call);
   for (net::BodyPiece piece; fault == Fault::none && !piece.last;) {
-    piece = co_await call.read_body(fetch.limits().stream_timeout);
+    piece = co_await fetch.relay_body();
     fault = piece.fault;
     if (fault == Fault::none) fault = co_await visit.send(http::Bytes::of(piece.data), piece.last);
   }

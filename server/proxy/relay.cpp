@@ -7,8 +7,6 @@ using net::Fault;
 Task<> relay_fetch(Visit& visit, Fetch& fetch, const Reply& reply, cache::EntryPtr stale) {
   origin::Call& call = fetch.call();
   const http::ResponseHead& head = fetch.arrival().head;
-  const bool endless = http::is_endless_stream(head);
-  const Duration patience = endless ? fetch.limits().stream_timeout : call.settings().response_timeout;
 
   // What came with the head goes out with it, and if that is broken the client can still get a proper error.
   net::BodyPiece piece{{}, !reply.has_body};
@@ -19,17 +17,14 @@ Task<> relay_fetch(Visit& visit, Fetch& fetch, const Reply& reply, cache::EntryP
     co_return;
   }
   visit.begin_response(reply.status, reply.own_head.empty() ? head.wire() : reply.own_head, reply.length);
-  if (endless) visit.client.mark_endless();
+  if (http::is_endless_stream(head)) visit.client.mark_endless();
   // A quiet stream would otherwise learn of the client's leaving only with its next byte.
   if (!reply.length && !piece.last) visit.client.watch_for_departure([&call] { call.abort(); });
   for (;;) {
     const Fault fault = co_await visit.send(http::Bytes::of(piece.data), piece.last);
     if (fault != Fault::none || piece.last) break;
-    piece = co_await call.read_body(patience);
-    if (piece.fault != Fault::none) {
-      fetch.report(piece.fault);
-      break;
-    }
+    piece = co_await fetch.relay_body();
+    if (piece.fault != Fault::none) break;
   }
   visit.client.watch_for_departure(nullptr);
 }

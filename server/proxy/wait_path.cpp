@@ -9,15 +9,10 @@ using policy::Outcome;
 using policy::Reason;
 using Phase = cache::Progress::Phase;
 
-bool is_for(const policy::Request& request, const cache::Answer& answer) {
-  return answer.may_go_to(request) && answer.matches(request);
-}
-
 bool must_wait(const policy::Request& request, const cache::Progress& progress) {
   if (progress.phase != Phase::streaming) return progress.phase == Phase::fetching;
   // A range needs the length, which a chunked body gives only at its end.
-  return request.is_ranged && !progress.length && !progress.cause &&
-         is_for(request, progress.opening->answer);
+  return request.is_ranged && !progress.length && !progress.cause;
 }
 
 AfterWait pass_because(Visit& visit, policy::Cause cause) {
@@ -40,10 +35,10 @@ Task<> send_handed_over(Visit& visit, Handover& handover, cache::EntryPtr stale)
 }
 
 // The answer was for the request that caused the flight alone.
-Task<AfterWait> take_unshared(Visit& visit, cache::Lookup& lookup, Handover* handover, cache::Hint& hint,
+Task<AfterWait> take_unshared(Visit& visit, cache::Lookup& lookup, Handover* handover,
                               const policy::Cause& cause) {
   const policy::Request& request = visit.request;
-  hint.not_public = true;
+
   if (handover == nullptr || !handover->fetch) co_return AfterWait::look_again;
   if (request.is_personal() && !handover->sent_credentials) co_return AfterWait::look_again;
   if (request.is_ranged) co_return pass_because(visit, cause);
@@ -66,13 +61,15 @@ Task<AfterWait> wait_for_flight(Visit& visit, cache::Lookup& lookup, Handover* h
   if (handover != nullptr) handover->wake = changed.notifier();
 
   cache::Progress progress;
+  bool is_for_others = false;
   for (net::Wake wake = net::Wake::ready;;) {
     while (handover != nullptr && !handover->interim.empty()) {
       co_await visit.client.send_interim(handover->interim.front());
       handover->interim.pop_front();
     }
     progress = lookup.reader->progress();
-    if (!must_wait(request, progress)) break;
+    is_for_others = hint.learn_from(progress, request);
+    if (is_for_others || !must_wait(request, progress)) break;
     if (visit.client.has_left() || wake == net::Wake::cancelled) co_return AfterWait::answered;
     if (wake == net::Wake::timeout) {
       lookup.reader.reset();
@@ -84,15 +81,10 @@ Task<AfterWait> wait_for_flight(Visit& visit, cache::Lookup& lookup, Handover* h
   }
 
   if (progress.phase == Phase::unshared) {
-    const AfterWait next = co_await take_unshared(visit, lookup, handover, hint, progress.cause);
+    const AfterWait next = co_await take_unshared(visit, lookup, handover, progress.cause);
     co_return next;
   }
-  if (progress.opening && !is_for(request, progress.opening->answer)) {
-    const cache::Answer& answer = progress.opening->answer;
-    hint.vary = answer.variant.vary;
-    hint.not_public = !answer.is_public;
-    co_return AfterWait::look_again;
-  }
+  if (is_for_others) co_return AfterWait::look_again;
   if (progress.phase == Phase::failed) {
     lookup.reader.reset();
     if (handover != nullptr && handover->fetch && !can_fall_back(visit, lookup.entry)) {

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <stdexcept>
+#include <utility>
 
 namespace herdless::test {
 
@@ -56,8 +57,11 @@ TestOrigin::TestOrigin(const std::string& host, uint16_t port) {
   address_ = net::Address::local_end_of(listener_);
   acceptor_ = std::thread([this] {
     for (int socket = 0; (socket = accept4(listener_, nullptr, nullptr, SOCK_CLOEXEC)) >= 0;) {
+      // A second descriptor, so that close_connections() never meets one that a handler has closed.
+      const int spare = fcntl(socket, F_DUPFD_CLOEXEC, 0);
       const std::lock_guard lock(mutex_);
-      threads_.emplace_back([this, socket] { serve(socket); });
+      sockets_.insert(spare);
+      threads_.emplace_back([this, socket, spare] { serve(socket, spare); });
     }
   });
 }
@@ -68,19 +72,20 @@ TestOrigin::~TestOrigin() {
   close(listener_);
   gate.open();
   body_gate.open();
-  eventually([&] {
-    close_connections();
-    return open_connections() == 0;
-  });
-  for (std::thread& thread : threads_) thread.join();
+  forget();
 }
 
-void TestOrigin::serve(int socket) {
-  // A second descriptor, so that close_connections() never meets one that a handler has closed.
-  const int spare = fcntl(socket, F_DUPFD_CLOEXEC, 0);
+void TestOrigin::forget() {
   std::unique_lock lock(mutex_);
-  sockets_.insert(spare);
+  std::vector<std::thread> ending = std::exchange(threads_, {});
+  requests_.clear();
   lock.unlock();
+  close_connections();
+  for (std::thread& thread : ending) thread.join();
+}
+
+void TestOrigin::serve(int socket, int spare) {
+  std::unique_lock lock(mutex_, std::defer_lock);
   Wire wire(socket);
   for (Message request = wire.read_head(); !request.start_line.empty(); request = wire.read_head()) {
     lock.lock();

@@ -57,12 +57,14 @@ class TestOrigin {
   Message request(size_t number) const;
   Message last_request() const { return request(renders()); }
   void close_connections();
+  // Closes the connections and drops all record of them, so that a long run stays small.
+  void forget();
 
   Gate gate;
   Gate body_gate;  // for handlers that pause in the middle
 
  private:
-  void serve(int socket);
+  void serve(int socket, int spare);
 
   int listener_;
   net::Address address_;

@@ -1,6 +1,7 @@
 #include "support/wire.hpp"
 
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <strings.h>
 #include <unistd.h>
 
@@ -121,6 +122,11 @@ Message Wire::response() {
   message.complete = status != 0 && (status < 200 || status == 204 || status == 304);
   if (status != 0 && !message.complete) read_body(message, true);
   return message;
+}
+
+void Wire::drain_until_quiet(std::chrono::milliseconds silence) {
+  pollfd input{socket_, POLLIN, 0};
+  while (poll(&input, 1, static_cast<int>(silence.count())) == 1 && fill()) buffer_.clear();
 }
 
 void Wire::finish_writing() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <string>
 #include <vector>
@@ -41,6 +42,7 @@ class Wire {
   // Whether the peer closes without sending anything more.
   bool is_closed() { return read(1).empty() && !timed_out_; }
 
+  void drain_until_quiet(std::chrono::milliseconds silence);
   void finish_writing() const;
   void close();
   void reset();

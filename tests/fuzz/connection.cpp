@@ -1,0 +1,60 @@
+#include <csignal>
+
+#include "app/service.hpp"
+#include "fuzz/targets.hpp"
+#include "observe/log.hpp"
+#include "support/test_origin.hpp"
+
+namespace herdless::fuzz {
+namespace {
+
+struct Rig {
+  Rig() {
+    std::signal(SIGPIPE, SIG_IGN);
+    observe::redirect_log(
+        [](std::string_view line) { require(line.find("internal error") == std::string::npos, line); });
+    service.emplace(app::parse_config(concat("origin: ", origin.url(), R"(
+listen: 127.0.0.1:0
+workers: 1
+admin: {listen: off}
+log: {access: /dev/null}
+cache: {max_memory: 64KiB, max_object: 300}
+defaults: {ttl: 2ms, stale_if_error: 5ms}
+routes: [{path: /s*, stale_while_revalidate: 5ms}, {path: /f*, ttl: 1h, ttl_mode: force}])"),
+                                      "fuzz.yaml"));
+  }
+
+  test::TestOrigin origin;
+  std::optional<app::Service> service;
+};
+
+}  // namespace
+
+// The input is what a client sends, and then what the origin answers to each request.
+void connection(std::string_view input) {
+  static Rig rig;
+  constexpr std::string_view last_request = "GET /last HTTP/1.1\r\nHost: a\r\nConnection: close\r\n\r\n";
+  const std::string requests = concat(take_first_part(input), last_request);
+  rig.origin.forget();
+  rig.origin.handle([answer = std::string(input)](test::Render& render) {
+    const test::Message& request = render.request;
+    require(request.start_line.ends_with(" HTTP/1.1") && request.has("Host") && request.has("Via"),
+            "the origin sees only requests that the proxy wrote");
+    require(!(request.has("Content-Length") && request.has("Transfer-Encoding")), "one framing");
+    render.wire.send(answer);
+    render.wire.finish_writing();
+    render.body();
+    if (request.has("Upgrade")) render.wire.read(SIZE_MAX);  // what follows may be a tunnel's bytes
+  });
+
+  test::Wire client(rig.service->addresses().front());
+  client.send(requests);
+  // An input that leaves its last body unfinished would otherwise wait for limits.body_timeout.
+  client.drain_until_quiet(3ms);
+  client.finish_writing();
+  client.read(SIZE_MAX);
+  require(client.is_closed(), "the connection ends");
+  client.reset();
+}
+
+}  // namespace herdless::fuzz
