@@ -37,6 +37,9 @@ if(HERDLESS_SANITIZE)
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     # Asio uses fences, which ThreadSanitizer does not model; its locks are what it sees.
     add_compile_options(-Wno-tsan)
+  else()
+    # clang 14 cannot assemble this check in a coroutine.
+    add_compile_options(-fno-sanitize=function)
   endif()
 endif()
 
