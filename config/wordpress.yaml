@@ -12,8 +12,6 @@ defaults:
   revalidate: false
   query:
     bypass: [preview, customize_changeset_uuid, unapproved, _wpnonce, doing_wp_cron]
-  headers:
-    credentials: [Authorization, X-WP-Nonce]
   cookies:
     # WordPress marks neither unlocked posts nor commenters' details as private, so this list is what
     # keeps them apart. Add the cookies of any plugin that changes a page for one visitor.

@@ -138,7 +138,7 @@ void read_routes(const Value& value, const policy::Route& defaults, const origin
 void add_warnings(const Value& value, const policy::Route& route, Config& config) {
   const auto warn = [&](std::string_view problem) { config.warnings.push_back(value.describe(problem)); };
   if (route.cache && route.ttl_mode == policy::TtlMode::force) {
-    if (route.path == "*" || route.path == "/*") {
+    if (route.path.ends_with('*') && route.path.find_first_not_of("/*") == std::string::npos) {
       warn("`ttl_mode: force` on a catch-all route drops every cookie, which breaks logins and forms");
     }
     if (!route.ttl) warn("`ttl_mode: force` has no `ttl` to force");

@@ -63,6 +63,11 @@ void refuse_lookalikes(std::string_view text, const std::string& file) {
   for (int number = 1; !text.empty(); ++number) {
     const std::string_view line = http::before(http::take_until(text, '\n'), '#');
     const auto has = [&](std::string_view part) { return line.find(part) != std::string_view::npos; };
+    if (const size_t end = line.find('\r'); end != std::string_view::npos && end + 2 < line.size()) {
+      throw ConfigError(concat(file, ':', number, ": lines end in CR alone; save the file with LF or CRLF"));
+    }
+    if (line.starts_with("```"))
+      throw ConfigError(concat(file, ':', number, ": a Markdown fence; remove it"));
     if (has("\u00a0"))
       throw ConfigError(concat(file, ':', number, ": a no-break space; replace it with a plain one"));
     if (has("\u201c") || has("\u201d") || has("\u2018") || has("\u2019")) {

@@ -33,11 +33,12 @@ void Broadcast::publish(BodyPtr body, bool last) {
   wake_readers();
 }
 
-void Broadcast::end(Progress::Phase phase, policy::Cause cause, int status) {
+void Broadcast::end(Progress::Phase phase, policy::Cause cause, int status, bool sent_credentials) {
   const std::lock_guard lock(mutex_);
   progress_.phase = phase;
   progress_.cause = std::move(cause);
   progress_.status = status;
+  progress_.sent_credentials = sent_credentials;
   wake_readers();
 }
 

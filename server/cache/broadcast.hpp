@@ -34,6 +34,7 @@ struct Progress {
   std::optional<uint64_t> length;
   policy::Cause cause;  // why it is not being stored
   int status = 0;       // of a failure
+  bool sent_credentials = false;
 };
 
 // One fetch's result on its way to any number of readers, each with its own position. Thread-safe.
@@ -64,7 +65,7 @@ class Broadcast {
   void open(std::shared_ptr<const Opening> opening, std::optional<uint64_t> length, policy::Cause cause);
   // The whole body so far. Once relaying, only the bytes that follow those published before.
   void publish(BodyPtr body, bool last);
-  void end(Progress::Phase phase, policy::Cause cause, int status);
+  void end(Progress::Phase phase, policy::Cause cause, int status, bool sent_credentials);
 
   // From now on, bytes are kept only until every reader has passed them.
   void start_relaying(policy::Cause cause);

@@ -30,7 +30,7 @@ Fill::Next Fill::take_head(Arrival& arrival, Random& random) {
   const EntryPtr& previous = flight_->previous;
   http::ResponseHead& head = arrival.head;
   sent_at_ = arrival.sent_at;
-  if (request.route->ttl_mode == policy::TtlMode::force) head.fields.remove_if(http::is_set_cookie);
+  if (request.is_forced()) head.fields.remove_if(http::is_set_cookie);
 
   const bool revalidated = validating_ && head.status == 304;
   if (revalidated) {
@@ -51,7 +51,7 @@ Fill::Next Fill::take_head(Arrival& arrival, Random& random) {
     return Next::hand_over;
   }
   if (verdict.refusal) {
-    refuse(verdict.refusal, arrival.now);
+    refuse(verdict.refusal, head.status, arrival.now);
     return Next::hand_over;
   }
   open(arrival, verdict, revalidated);
@@ -61,7 +61,7 @@ Fill::Next Fill::take_head(Arrival& arrival, Random& random) {
   return Next::done;
 }
 
-void Fill::refuse(const policy::Cause& cause, Time now) {
+void Fill::refuse(const policy::Cause& cause, int status, Time now) {
   const policy::Request& request = flight_->request;
   const bool strangers_are_refused = flight_->background && flight_->previous->answer.from_credentials;
   leave_table([&](Page& page) {
@@ -72,10 +72,18 @@ void Fill::refuse(const policy::Cause& cause, Time now) {
     }
     page.remove_entries(request);
     page.clear_backoff(request);
-    mark(page, strangers_are_refused ? Marker::Kind::is_public : Marker::Kind::unshareable, cause, now);
+    // One odd client's 403 or 406 must not send everyone else to the origin side by side.
+    const bool may_be_its_own =
+        status >= 400 && !policy::ttl_covers(status) && page.find_marker(request.partition, now) == nullptr;
+    using Kind = Marker::Kind;
+    mark(page,
+         strangers_are_refused ? Kind::is_public
+         : may_be_its_own      ? Kind::suspect
+                               : Kind::unshareable,
+         cause, now);
   });
   ended_ = true;
-  flight_->end(Phase::unshared, cause, 0);
+  flight_->end(Phase::unshared, cause, 0, static_cast<bool>(request.credentials));
 }
 
 void Fill::open(Arrival& arrival, const policy::Verdict& verdict, bool revalidated) {
@@ -156,7 +164,7 @@ void Fill::complete(const BodyPtr& body, Duration delta, Time now, Random& rando
 void Fill::fail(int status, Time now, Random& random) {
   const policy::Request& request = flight_->request;
   leave_table([&](Page& page) {
-    if (request.credentials && !flight_->previous) return;
+    if (request.credentials) return;
     const Backoff* earlier = page.find_backoff(request, now);
     const int failures = std::min(earlier != nullptr ? earlier->failures + 1 : 1, 1000);
     page.set_backoff(request,
@@ -169,7 +177,7 @@ void Fill::fail(int status, Time now, Random& random) {
 void Fill::give_up(int status, Reason reason) {
   leave_table([](Page&) {});
   ended_ = true;
-  flight_->end(Phase::failed, reason, status);
+  flight_->end(Phase::failed, reason, status, static_cast<bool>(flight_->request.credentials));
 }
 
 void Fill::stop_storing(Reason reason, Time now) {

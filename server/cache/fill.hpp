@@ -48,7 +48,7 @@ class Fill {
   Broadcast::Pace pace() const { return flight_->pace(store_.memory().exceeded()); }
 
  private:
-  void refuse(const policy::Cause& cause, Time now);
+  void refuse(const policy::Cause& cause, int status, Time now);
   void open(Arrival& arrival, const policy::Verdict& verdict, bool revalidated);
   bool keep(std::string_view data);
   void complete(const BodyPtr& body, Duration delta, Time now, Random& random);

@@ -186,7 +186,7 @@ Lesson take_lesson(Store& store, const policy::Request& request, uint64_t remova
     request.credentials ? mark(Marker::Kind::is_public) : page.clear_marker(request.partition);
   } else if (page.flight_count() < store.settings().max_variants) {
     auto flight = std::make_shared<Flight>(store.memory(), request, verdict.vary, request.is_personal());
-    flight->request.credentials = request.credentials;
+
     page.add_flight(flight);
     lesson.reader.emplace(flight);
     lesson.fill.emplace(store, flight);
@@ -199,7 +199,9 @@ Lesson take_lesson(Store& store, const policy::Request& request, uint64_t remova
 bool Hint::learn_from(const Progress& progress, const policy::Request& request) {
   if (!progress.opening) {
     not_public |= progress.phase == Progress::Phase::unshared;
-    return progress.phase == Progress::Phase::unshared;
+    // A failure may be down to the credentials, so a stranger does not inherit it.
+    return progress.phase == Progress::Phase::unshared ||
+           (progress.sent_credentials && !request.is_personal());
   }
   const Answer& answer = progress.opening->answer;
   if (answer.may_go_to(request) && answer.matches(request)) return false;

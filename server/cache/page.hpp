@@ -13,6 +13,7 @@ namespace herdless::cache {
 struct Marker {
   enum class Kind {
     unshareable,  // waiting would be in vain
+    suspect,      // one request was refused, which may have been its own fault
     too_large,    // a range must go to the origin
     is_public,    // requests with credentials may share a flight
   };

@@ -79,13 +79,22 @@ void apply_mistyped_refusals(CacheControl& control, std::string_view directive) 
 }  // namespace
 
 CacheControl parse_cache_control(const Fields& response) {
-  if (const auto targeted = parse_targeted(response.joined("CDN-Cache-Control"))) return *targeted;
   CacheControl control;
   response.for_each_item("Cache-Control", [&](std::string_view directive) {
     apply_directive(control, directive);
     apply_mistyped_refusals(control, directive);
   });
-  return control;
+  auto targeted = parse_targeted(response.joined("CDN-Cache-Control"));
+  if (!targeted) return control;
+  // Only a lifetime of its own shows that the origin means a shared cache to overlook a refusal.
+  if (!targeted->max_age && !targeted->s_maxage) {
+    targeted->is_private |= control.is_private;
+    targeted->no_store |= control.no_store;
+    targeted->no_cache |= control.no_cache;
+    if (control.s_maxage.value_or(control.max_age.value_or(longest_delta)) == seconds(0))
+      targeted->max_age = seconds(0);
+  }
+  return *targeted;
 }
 
 seconds parse_age(const Fields& response) {

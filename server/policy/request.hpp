@@ -28,6 +28,7 @@ struct Request {
 
   // Under `force` a shared fetch drops credentials, so that everyone is a stranger.
   bool is_personal() const { return credentials && route->ttl_mode != TtlMode::force; }
+  bool is_forced() const { return !bypass && route->ttl_mode == TtlMode::force; }
   http::Url url() const;
 };
 

@@ -47,9 +47,10 @@ Names default_credential_headers() {
 }
 
 Names default_ignored_cookies() {
-  return {"_ga*",  "_gid",   "_gcl_*", "__utm*",  "__gads",     "__gpi",   "_fbp",    "_fbc",
-          "_hj*",  "_pk_*",  "_clck",  "_clsk",   "_uetsid",    "_uetvid", "_ttp",    "_pin_unauth",
-          "_ym_*", "__hstc", "__hssc", "__hssrc", "hubspotutk", "__cf_bm", "_cfuvid", "cf_clearance"};
+  return {"_ga",     "_ga_*",      "_gat",    "_gat_*",  "_gac_*",      "_gaexp", "_gid",   "_gcl_*",
+          "__utm*",  "__gads",     "__gpi",   "_fbp",    "_fbc",        "_hj*",   "_pk_*",  "_clck",
+          "_clsk",   "_uetsid",    "_uetvid", "_ttp",    "_pin_unauth", "_ym_*",  "__hstc", "__hssc",
+          "__hssrc", "hubspotutk", "__cf_bm", "_cfuvid", "cf_clearance"};
 }
 
 const Route& find_route(const Routes& routes, std::string_view authority, std::string_view path) {

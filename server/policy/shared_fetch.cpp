@@ -89,6 +89,17 @@ http::RequestHead shared_request(const Request& request, std::string_view vary, 
   return shared;
 }
 
+void drop_credentials(Request& request, http::RequestHead& head) {
+  std::string cookies;
+  append_kept_cookies(cookies, request, false);
+  head.fields.remove_if([&](http::Field field) {
+    return http::iequals(field.name, "Cookie") || lists_header(request.route->credential_headers, field.name);
+  });
+  if (!cookies.empty()) head.fields.add("Cookie", cookies);
+  request.credentials = {};
+  request.has_ignored_cookies = false;
+}
+
 bool stands_for_shared_fetch(const Request& request, const http::ResponseHead& answer,
                              std::string_view vary) {
   if (!request.head->is_get() || request.has_ignored_parameters || request.has_ignored_cookies) return false;

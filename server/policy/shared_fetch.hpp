@@ -18,6 +18,9 @@ std::string variant_values(const Request& request, std::string_view vary);
 // The clean, full GET that stands for everyone who asks for this variant. `vary` is what is known so far.
 http::RequestHead shared_request(const Request& request, std::string_view vary, bool keep_credentials);
 
+// For a route with `ttl_mode: force`, on which even a request that fetches alone is a stranger's.
+void drop_credentials(Request& request, http::RequestHead& head);
+
 // Whether the answer to a request that was passed on untouched is the one a shared fetch would have got.
 bool stands_for_shared_fetch(const Request& request, const http::ResponseHead& answer, std::string_view vary);
 

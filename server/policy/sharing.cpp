@@ -43,7 +43,8 @@ Cause refusal_by_nature(const Request& sent, const http::ResponseHead& answer) {
 Cause refusal_by_directive(const http::CacheControl& control, int status) {
   const std::string_view header = control.targeted ? "CDN-Cache-Control" : "Cache-Control";
   if (control.is_private) return {Reason::private_response, header};
-  if (control.must_understand) return http::reason_phrase(status).empty() ? Reason::status : Reason::none;
+  if (control.must_understand && http::reason_phrase(status).empty()) return Reason::status;
+  if (control.must_understand && (control.max_age || control.s_maxage)) return {};
   if (control.no_store) return {Reason::no_store, header};
   return {};
 }

@@ -41,16 +41,19 @@ Task<> fetch_body(Worker& worker, Fetch& fetch, cache::Fill& fill) {
   net::Event reader_moved(worker.loop);
   fill.flight().on_reader_progress(reader_moved.notifier());
   const Duration patience = fetch.call().settings().response_timeout;
+  Time silent_until = net::never;  // set while a read that the deadline cut short goes on
   for (bool last = false; !last;) {
     if (!fill.is_storing()) {
       const bool wanted = co_await wait_for_readers(fill, reader_moved);
       if (!wanted) break;
     }
-    const Time deadline = fill.is_storing() ? fetch.deadline() : net::never;
+    const Time deadline = fill.is_storing() ? fetch.deadline() : std::exchange(silent_until, net::never);
     const Time asked_at = net::now();
     const net::BodyPiece piece = co_await fetch.call().read_body(patience, deadline);
-    if (piece.fault == Fault::body_timeout && net::now() - asked_at < patience / 2) {
-      // Out of time but still moving: the key is freed, and those who are reading get the rest.
+    if (piece.fault == Fault::body_timeout && fill.is_storing() && net::now() < asked_at + patience) {
+      silent_until = asked_at + patience;
+      // Out of time, but not yet silent for too long: the key is freed, and those who are reading get the
+      // rest.
       fill.stop_storing(policy::Reason::stream, worker.now());
     } else if (piece.fault != Fault::none) {
       fill.fail(fetch.report(piece.fault), worker.now(), worker.random);
@@ -92,7 +95,7 @@ Task<> run_flight(Worker& worker, std::shared_ptr<const Site> site, cache::Fill 
     }
   } else if (const auto handover = cause.lock(); handover && next == Next::hand_over) {
     if (was_304 && fetch->arrival().head.status != 304) handover->body = flight.previous->body;
-    handover->sent_credentials = static_cast<bool>(flight.request.credentials);
+
     handover->fetch = std::move(fetch);
   }
 }

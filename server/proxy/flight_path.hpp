@@ -11,7 +11,7 @@ struct Handover {
   std::deque<http::ResponseHead> interim;
   std::unique_ptr<Fetch> fetch;  // with a head that cannot be shared, and its body unread
   cache::BodyPtr body;           // the stored body, if that head came from a 304
-  bool sent_credentials = false;
+
   cache::Waker wake;
 };
 

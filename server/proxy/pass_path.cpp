@@ -1,5 +1,6 @@
 #include "proxy/pass_path.hpp"
 
+#include "http/cookies.hpp"
 #include "policy/key.hpp"
 #include "proxy/flight_path.hpp"
 #include "proxy/relay.hpp"
@@ -25,7 +26,8 @@ void invalidate_after_change(Visit& visit, const http::ResponseHead& answer) {
 }
 
 Task<Fault> pass_head(Visit& visit, Fetch& fetch, Upload& upload) {
-  const net::Incoming& incoming = visit.client.incoming();
+  net::Incoming& incoming = visit.client.incoming();
+  if (visit.request.is_forced()) policy::drop_credentials(visit.request, incoming.head);
   fetch.call().prepare(incoming.head, incoming.framing, incoming.upgrade);
   Fault fault = co_await fetch.start();
   if (fault == Fault::none && incoming.framing.has_body()) upload.start(fetch.call());
@@ -86,6 +88,7 @@ Task<> exchange(Visit& visit, const cache::Lookup* lookup, std::unique_ptr<Fetch
     co_return;
   }
   invalidate_after_change(visit, arrival.head);
+  if (visit.request.is_forced()) fetch->arrival().head.fields.remove_if(http::is_set_cookie);
   if (lookup != nullptr) {
     cache::Lesson lesson =
         cache::learn_from_pass(visit.worker.store, visit.request, lookup->removals, arrival);

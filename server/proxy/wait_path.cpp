@@ -36,12 +36,14 @@ Task<> send_handed_over(Visit& visit, Handover& handover, cache::EntryPtr stale)
 
 // The answer was for the request that caused the flight alone.
 Task<AfterWait> take_unshared(Visit& visit, cache::Lookup& lookup, Handover* handover,
-                              const policy::Cause& cause) {
+                              const cache::Progress& progress) {
   const policy::Request& request = visit.request;
+  const policy::Cause& cause = progress.cause;
 
   if (handover == nullptr || !handover->fetch) co_return AfterWait::look_again;
-  if (request.is_personal() && !handover->sent_credentials) co_return AfterWait::look_again;
-  if (request.is_ranged) co_return pass_because(visit, cause);
+  if (request.is_personal() && !progress.sent_credentials) co_return AfterWait::look_again;
+  if (request.is_ranged && handover->fetch->arrival().head.status == 200)
+    co_return pass_because(visit, cause);
   if (policy::sets_dropped_cookie(request, handover->fetch->arrival().head))
     co_return pass_because(visit, cause);
   visit.report.cause = cause;
@@ -81,7 +83,7 @@ Task<AfterWait> wait_for_flight(Visit& visit, cache::Lookup& lookup, Handover* h
   }
 
   if (progress.phase == Phase::unshared) {
-    const AfterWait next = co_await take_unshared(visit, lookup, handover, progress.cause);
+    const AfterWait next = co_await take_unshared(visit, lookup, handover, progress);
     co_return next;
   }
   if (is_for_others) co_return AfterWait::look_again;

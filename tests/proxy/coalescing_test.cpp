@@ -216,4 +216,22 @@ TEST_F(Coalescing, SpellingsOfAcceptEncodingCostNoMoreRendersThanEncodings) {
   EXPECT_EQ(origin.renders(), 2U);
 }
 
+TEST_F(Coalescing, ASilenceThatOnlyStraddlesTheDeadlineLosesNoByte) {
+  std::atomic<bool> late{false};
+  origin.handle([&](Render& render) {
+    render.wire.send("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n");
+    const Time quiet_from = net::now() + 400ms;
+    eventually([&] { return render.wire.send(chunk("x")) && net::now() > quiet_from; });
+    eventually([&] { return late.load(); });
+    render.wire.send(chunk(""));
+  });
+  start("ttl: 60s", "origin: {url: 'ORIGIN', response_timeout: 1s}");
+  Wire reader = ask("/");
+  Message answer = reader.read_head();
+  await_figure("flights", 0);
+  late = true;
+  reader.read_body(answer, true);
+  EXPECT_TRUE(answer.complete);
+}
+
 }  // namespace herdless::test

@@ -244,4 +244,48 @@ TEST_F(Privacy, WithAForwardListASharedFetchSendsOnlyThoseAndTheVariedHeaders) {
   EXPECT_FALSE(origin.last_request().has("User-Agent"));
 }
 
+TEST_F(Privacy, OnAForcedRouteARequestThatFetchesAloneIsAStrangersToo) {
+  origin.handle([](Render& render) { render.reply(302, {}, ""); });
+  start("ttl: 60s, ttl_mode: force");
+  get();
+  echo_cookies({"Cache-Control: public", "Set-Cookie: a=b"});
+  const Message answer = get("/", {"Cookie: id=a"});
+  EXPECT_EQ(answer.body, "for ");
+  EXPECT_FALSE(answer.has("Set-Cookie"));
+  EXPECT_EQ(get().outcome(), "HIT");
+}
+
+TEST_F(Privacy, OneOddClientsRefusalDoesNotEndCoalescing) {
+  origin.handle([](Render& render) { render.reply(render.request.has("X-Odd") ? 406 : 200, {}, ""); });
+  start();
+  origin.gate.close();
+  auto odd = park(1, "/", {"X-Odd: 1"});
+  auto others = park(30);
+  origin.gate.open();
+  for (const Message& answer : responses(others)) EXPECT_EQ(answer.status(), 200);
+  EXPECT_EQ(origin.renders(), 2U);
+}
+
+TEST_F(Privacy, AStrangerDoesNotInheritTheFailureOfAUsersFetch) {
+  origin.serve_pages({"Cache-Control: s-maxage=1"});
+  start("");
+  get("/", {"Cookie: id=a"});
+  advance(2s);
+  origin.handle(
+      [](Render& render) { render.request.has("Cookie") ? render.reply(500, {}, "") : render.page(); });
+  origin.gate.close();
+  auto user = park(1, "/", {"Cookie: id=broken"});
+  auto stranger = park(1);
+  origin.gate.open();
+  EXPECT_EQ(user[0].response().status(), 500);
+  EXPECT_EQ(stranger[0].response().status(), 200);
+}
+
+TEST_F(Privacy, ARangeDoesNotRepeatARequestThatWasRedirected) {
+  origin.handle([](Render& render) { render.reply(302, {"Set-Cookie: id=a"}, ""); });
+  start();
+  EXPECT_TRUE(get("/one-time-link", {"Range: bytes=0-"}).has("Set-Cookie"));
+  EXPECT_EQ(origin.renders(), 1U);
+}
+
 }  // namespace herdless::test

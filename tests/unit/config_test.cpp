@@ -72,6 +72,8 @@ TEST(Config, AmbiguousOrUnsafeValuesAreRefusedWithTheirCause) {
       {"admin:\n  token: ${HERDLESS_TEST_UNSET}", "HERDLESS_TEST_UNSET is not set"},
       {"cache: {max_memory: 256}", "a size from 64KiB"},
       {"defaults: {origin: 'http://a/app'}", "cannot have a path"},
+      {"workers: 1\rlisten: 80\r", "CR alone"},
+      {"```", "Markdown"},
       {"---\nworkers: 1", "second YAML document"},
       {"x-a: &a {<<: *a}\ndefaults: *a", "merges"},
   };

@@ -33,6 +33,11 @@ TEST(Sharing, OverrideReplacesTheLifetimeButRefusalsStand) {
   EXPECT_EQ(judged("ttl: 30", 200, {"Expires: 0"}), "zero-lifetime");
   EXPECT_EQ(judged("ttl: 30", 200, {"Cache-Control: public", "Set-Cookie: a=b"}), "set-cookie");
   EXPECT_EQ(judged("ttl: 30", 200, {"Vary: Accept, *"}), "vary");
+  EXPECT_EQ(judged("ttl: 30", 200, {"Cache-Control: private", "CDN-Cache-Control: stale-if-error=9"}),
+            "private");
+  EXPECT_EQ(judged("ttl: 30", 200, {"Cache-Control: max-age=0", "CDN-Cache-Control: other"}),
+            "zero-lifetime");
+  EXPECT_EQ(judged("ttl: 30", 200, {"Cache-Control: no-store, must-understand"}), "no-store");
 }
 
 TEST(Sharing, FallbackYieldsToTheOriginAndForceDoesNot) {
@@ -61,7 +66,8 @@ TEST(Sharing, WithNoTtlOnlyTheOriginsHeadersCount) {
 }
 
 TEST(Sharing, CredentialsNeedTheOriginToSayPublic) {
-  for (const char* credential : {"Cookie: id=1", "Cookie: bare", "Authorization: x", "x_api_key: 1"}) {
+  for (const char* credential :
+       {"Cookie: id=1", "Cookie: bare", "Cookie: _gallery_session=1", "Authorization: x", "x_api_key: 1"}) {
     EXPECT_TRUE(verdict_on("ttl: 30", 200, {"Cache-Control: max-age=5"}, {credential}).refusal) << credential;
     EXPECT_EQ(judged("", 200, {"Cache-Control: s-maxage=5"}, {credential}), "5");
   }
