@@ -6,7 +6,9 @@ workers: auto                   # one thread for each processor
 trusted_proxies: []             # networks whose forwarding headers are believed, such as 10.0.0.0/8
 
 origin:                         # short form: `origin: http://127.0.0.1:3000`
-  url: http://127.0.0.1:3000    # example
+  url: http://127.0.0.1:3000    # example; one, or a list of replicas
+  max_concurrency: 64           # requests at the origin at once, or auto
+  max_queue: 10000              # requests waiting for it
   connect_timeout: 2s
   response_timeout: 60s         # for the head, and for each silence in the body
   idle_timeout: 4s              # how long an unused connection is kept
@@ -14,6 +16,8 @@ origin:                         # short form: `origin: http://127.0.0.1:3000`
 cache:
   max_memory: 256MiB            # everything: keys, heads, bodies, fills under way
   max_object: 16MiB             # larger bodies are relayed and not stored
+  # snapshot: cache.db          # example; keeps the cache across restarts
+  snapshot_interval: 30s
 
 admin:
   listen: 127.0.0.1:9901        # or off
@@ -83,3 +87,8 @@ routes:                         # examples; the first match wins
     ttl: 10s
     beta: 2
     stale_while_revalidate: 1m
+
+warm:                           # examples
+  - url: http://example.com/    # fetched at start, and again just before each expiry
+  - {url: http://example.com/top, every: 10s}
+  - {sitemap: http://example.com/sitemap.xml, every: 1h}

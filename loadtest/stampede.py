@@ -32,7 +32,7 @@ STRATEGIES: dict[str, dict[str, Any]] = {
 @asynccontextmanager
 async def site(route: dict[str, Any]) -> AsyncIterator[tuple[SlowOrigin, int]]:
     async with SlowOrigin(lambda _: RENDER_SECONDS).serving() as origin:
-        with herdless({"origin": {"url": origin.url}, "defaults": route}) as proxy:
+        with herdless({"origin": {"url": origin.url, "max_concurrency": 1_000_000}, "defaults": route}) as proxy:
             yield origin, proxy.port
 
 

@@ -14,11 +14,11 @@ endif()
 
 herdless_library(http)
 herdless_library(policy herdless_http)
-herdless_library(cache herdless_policy Threads::Threads)
+herdless_library(cache herdless_policy Threads::Threads SQLite::SQLite3 ZLIB::ZLIB)
 herdless_library(observe herdless_policy Threads::Threads)
 herdless_library(net herdless_observe Boost::headers)
 herdless_library(origin herdless_net)
-herdless_library(proxy herdless_cache herdless_origin)
+herdless_library(proxy herdless_cache herdless_origin pugixml::pugixml)
 herdless_library(admin herdless_proxy nlohmann_json::nlohmann_json)
 herdless_library(app herdless_admin yaml-cpp::yaml-cpp)
 

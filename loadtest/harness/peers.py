@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from loadtest.harness.processes import Server, free_port, running, scratch_folder
+from loadtest.harness.processes import Server, free_port, running, scratch_folder, wait_until
 
 
 @contextmanager
@@ -62,4 +62,16 @@ def haproxy(origin_port: int, cpu: int | None = None) -> Iterator[Server]:
                 server app 127.0.0.1:{origin_port}
             \n""")
         with running(["haproxy", "-db", "-f", folder / "haproxy.cfg"], port, cpu) as server:
+            yield server
+
+
+@contextmanager
+def varnish(origin_port: int, cpu: int | None = None, backend: str = "") -> Iterator[Server]:
+    port = free_port()
+    with scratch_folder() as folder:
+        (folder / "site.vcl").write_text(
+            f'vcl 4.1; backend app {{ .host = "127.0.0.1"; .port = "{origin_port}"; {backend} }}\n')
+        with running(["varnishd", "-F", "-a", f"127.0.0.1:{port}", "-T", "none", "-j", "none", "-t", "3600",
+                      "-n", folder / "state", "-f", folder / "site.vcl", "-s", "malloc,1g"], port, cpu) as server:
+            wait_until(lambda: b"Child starts" in server.output.read_bytes(), "Varnish to start")
             yield server

@@ -24,6 +24,7 @@ class SlowOrigin:
     running: int = 0
     peak: int = 0
     history: list[tuple[float, int]] = field(default_factory=list)  # time, and renders under way from then
+    finished: list[tuple[float, str]] = field(default_factory=list)
     _progress: float = 0  # work that a render under way since the start would have done
     _updated: float = 0
     _finishes: list[tuple[float, int, "asyncio.Future[None]"]] = field(default_factory=list)
@@ -80,6 +81,7 @@ class SlowOrigin:
             return False
         finally:
             self._advance(-1)
+        self.finished.append((time.monotonic(), target))
         return True
 
     async def _connection(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

@@ -4,7 +4,9 @@
 #include <optional>
 
 #include "admin/figures.hpp"
+#include "cache/purge.hpp"
 #include "net/exchange.hpp"
+#include "proxy/worker.hpp"
 
 namespace herdless::admin {
 
@@ -14,24 +16,21 @@ struct Settings {
   std::string token;
 };
 
+struct Purged {
+  size_t entries = 0;
+  std::string problem;  // set if the purge may not hold everywhere
+};
+
 // What the API needs of the rest of the process. It is called on the admin thread.
-struct Backend {
-  std::function<Figures()> figures;
-};
-
-class Api {
+class Backend {
  public:
-  Api(Settings settings, Backend backend) : settings_(std::move(settings)), backend_(std::move(backend)) {}
-
-  Task<> serve(net::Exchange& client);
-
- private:
-  struct Response;
-  Response answer(const net::Incoming& incoming) const;
-  bool is_authorised(const http::Fields& request) const;
-
-  Settings settings_;
-  Backend backend_;
+  virtual ~Backend() = default;
+  virtual const Settings& admin_settings() const = 0;
+  virtual proxy::Worker& admin_worker() = 0;
+  virtual Figures figures() = 0;
+  virtual Task<Purged> purge(cache::Purge order) = 0;
 };
+
+Task<> serve(Backend& backend, net::Exchange& client);
 
 }  // namespace herdless::admin

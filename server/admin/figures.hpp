@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "observe/metrics.hpp"
+#include "origin/admission.hpp"
 
 namespace herdless::admin {
 
@@ -18,6 +19,7 @@ struct Figure {
 struct Figures {
   std::vector<Figure> process;
   std::vector<observe::RouteTotals> routes;
+  std::vector<origin::Admission::Status> origins;
 };
 
 std::string to_prometheus(const Figures& figures);

@@ -93,12 +93,35 @@ void add_route_families(std::string& out, const std::vector<RouteTotals>& routes
       });
 }
 
+void add_origin_families(std::string& out, const std::vector<origin::Admission::Status>& origins) {
+  using Status = origin::Admission::Status;
+  const auto name_of_origin = [](const Status& origin) {
+    std::string urls;
+    for (const origin::Health::Replica& replica : origin.replicas)
+      append(urls, urls.empty() ? "" : ",", replica.url);
+    return label("origin", urls);
+  };
+  const auto for_origins = [&](Family family, size_t Status::*value) {
+    for (const Status& origin : origins) family.add(name_of_origin(origin), origin.*value);
+  };
+  for_origins({out, "origin_limit", "How many requests the origin may have at once."}, &Status::limit);
+  for_origins({out, "origin_active", "Requests that the origin has now."}, &Status::active);
+  for_origins({out, "origin_queued", "Requests that are waiting for the origin."}, &Status::queued);
+  Family up(out, "replica_up", "1 while the replica gets requests, and 0 while it is taken out.");
+  for (const Status& origin : origins) {
+    for (const origin::Health::Replica& replica : origin.replicas) {
+      up.add(name_of_origin(origin) + ',' + label("replica", replica.url), replica.down ? 0 : 1);
+    }
+  }
+}
+
 }  // namespace
 
 std::string to_prometheus(const Figures& figures) {
   std::string out;
   for (const Figure& figure : figures.process) Family(out, figure.name, figure.help).add({}, figure.value);
   add_route_families(out, figures.routes);
+  add_origin_families(out, figures.origins);
   return out;
 }
 

@@ -40,6 +40,14 @@ std::string to_json(const Figures& figures) {
     }
     stats["routes"].push_back(std::move(own));
   }
+  for (const origin::Admission::Status& origin : figures.origins) {
+    Json own{{"limit", origin.limit}, {"active", origin.active}, {"queued", origin.queued}};
+    for (const origin::Health::Replica& replica : origin.replicas) {
+      own["replicas"].push_back(
+          {{"url", replica.url}, {"up", !replica.down}, {"outstanding", replica.outstanding}});
+    }
+    stats["origins"].push_back(std::move(own));
+  }
   return dump(stats);
 }
 

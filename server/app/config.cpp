@@ -5,6 +5,7 @@
 
 #include "app/route_config.hpp"
 #include "app/units.hpp"
+#include "app/yaml_text.hpp"
 
 namespace herdless::app {
 namespace {
@@ -35,7 +36,7 @@ void read_listen(const Value& value, Config& config) {
   if (config.listen.empty()) value.fail("needs at least one address");
 }
 
-void read_cache(const Value& section, cache::Settings& cache) {
+void read_cache(const Value& section, cache::Settings& cache, SnapshotSettings& snapshot) {
   Mapping(section).read({
       {"max_memory",
        [&](const Value& v) {
@@ -43,6 +44,12 @@ void read_cache(const Value& section, cache::Settings& cache) {
          cache.max_object = std::min(cache.max_object, cache.max_memory / 2);
        }},
       {"max_object", [&](const Value& v) { cache.max_object = v.size(1, cache.max_memory); }},
+      {"snapshot",
+       [&](const Value& v) {
+         snapshot.path = v.is_off() ? "" : v.text("a file");
+         if (v.is("") || v.is("on") || v.is("true") || v.is("yes")) v.fail_expecting("a file, or off");
+       }},
+      {"snapshot_interval", [&](const Value& v) { snapshot.interval = v.duration(10ms); }},
   });
 }
 
@@ -102,6 +109,27 @@ void read_log(const Value& section, observe::LogSettings& log) {
   });
 }
 
+proxy::WarmItem read_warm_item(const Value& value) {
+  proxy::WarmItem item;
+  int urls = 0;
+  const auto read_url = [&](const Value& v) {
+    const auto parse = [](const std::string& text) {
+      return http::parse_url(http::escape_as_a_browser_would(text));
+    };
+    item.url = v.parsed(parse, "the full public URL, such as http://example.com/");
+    ++urls;
+  };
+  if (value.is_mapping()) {
+    Mapping(value).read({{"url", read_url},
+                         {"sitemap", [&](const Value& v) { read_url(v), item.is_sitemap = true; }},
+                         {"every", [&](const Value& v) { item.every = v.duration(100ms); }}});
+  } else {
+    read_url(value);
+  }
+  if (urls != 1) value.fail("needs either a `url` or a `sitemap`");
+  return item;
+}
+
 Config read_config(Source& source, const YAML::Node& document) {
   Config config;
   policy::Route defaults;
@@ -109,7 +137,7 @@ Config read_config(Source& source, const YAML::Node& document) {
   const Value root(source, document, "", 1);
   Mapping(root).read({
       {"listen", [&](const Value& v) { read_listen(v, config); }},
-      {"workers", [&](const Value& v) { config.workers = v.is("auto") ? 0 : v.count(1, 1024); }},
+      {"workers", [&](const Value& v) { config.workers = v.count_or_auto(1024); }},
       {"trusted_proxies",
        [&](const Value& v) {
          for (const Value& item : v.items()) {
@@ -118,7 +146,7 @@ Config read_config(Source& source, const YAML::Node& document) {
          }
        }},
       {"origin", [&](const Value& v) { read_origin(v, origin); }},
-      {"cache", [&](const Value& v) { read_cache(v, config.cache); }},
+      {"cache", [&](const Value& v) { read_cache(v, config.cache, config.snapshot); }},
       {"limits", [&](const Value& v) { read_limits(v, config); }},
       {"admin", [&](const Value& v) { read_admin(v, config.admin); }},
       {"log", [&](const Value& v) { read_log(v, config.log); }},
@@ -128,12 +156,19 @@ Config read_config(Source& source, const YAML::Node& document) {
          add_warnings(v, defaults, config);
        }},
       {"routes", [&](const Value& v) { read_routes(v, defaults, origin, config); }},
+      {"warm",
+       [&](const Value& v) {
+         for (const Value& item : v.items()) config.warm.push_back(read_warm_item(item));
+       }},
   });
-  if (origin.endpoint.url.empty())
+  if (origin.replicas.empty())
     root.fail("`origin` is missing; add a line such as `origin: http://127.0.0.1:3000`");
   config.routes.push_back(std::move(defaults));
   config.origins.push_back(std::move(origin));
-  for (size_t i = 0; i < config.routes.size(); ++i) config.routes[i].index = i;
+  for (size_t i = 0; i < config.routes.size(); ++i) {
+    config.routes[i].index = i;
+    config.routes[i].rules = policy::digest_of_rules(config.routes[i]);
+  }
   config.known_keys = std::move(source.known_keys);
   return config;
 }

@@ -6,9 +6,11 @@
 #include <vector>
 
 #include "admin/api.hpp"
+#include "app/snapshot_keeper.hpp"
 #include "cache/store.hpp"
 #include "observe/access_log.hpp"
 #include "origin/settings.hpp"
+#include "proxy/warmer.hpp"
 
 namespace herdless::app {
 
@@ -17,11 +19,14 @@ struct Config {
   size_t workers = 0;  // 0 is one for each processor
   std::vector<net::Network> trusted_proxies;
   cache::Settings cache;
+  SnapshotSettings snapshot;
   net::Limits limits;
   admin::Settings admin;
   observe::LogSettings log;
   policy::Routes routes;
   std::vector<origin::Settings> origins;  // one for each route
+
+  std::vector<proxy::WarmItem> warm;
 
   std::vector<std::string> warnings;
   std::set<std::string> known_keys;  // every key that the loader looked for, as `cache.max_memory`

@@ -89,7 +89,8 @@ std::string explain(const Config& config, const std::string& url, const std::vec
 
   std::string out;
   add_line(out, "route", request.route->name);
-  add_line(out, "origin", config.origins[request.route->index].endpoint.url);
+  for (const origin::Endpoint& replica : config.origins[request.route->index].replicas)
+    add_line(out, "origin", replica.url);
   add_line(out, "key", request.key);
   for (std::string_view lines = request.partition; !lines.empty();)
     add_line(out, "variant", http::take_until(lines, '\n'));

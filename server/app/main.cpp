@@ -2,7 +2,9 @@
 #include <iostream>
 
 #include "app/explain.hpp"
+#include "app/remote_commands.hpp"
 #include "app/run.hpp"
+#include "app/units.hpp"
 
 namespace {
 
@@ -14,6 +16,17 @@ constexpr int exit_usage = 2;
 Config with_warnings_shown(Config config) {
   for (const std::string& warning : config.warnings) std::cerr << "warning: " << warning << '\n';
   return config;
+}
+
+AdminTarget admin_target(const std::string& file, const std::string& address) {
+  herdless::admin::Settings settings = file.empty() ? herdless::admin::Settings() : load_config(file).admin;
+  if (!address.empty())
+    settings.listen = parse_listen_address(address.starts_with("http://") ? address.substr(7) : address);
+  if (!settings.listen)
+    throw std::invalid_argument(
+        "no admin listener to talk to; give --admin with an address such as 127.0.0.1:9901");
+  const char* token = std::getenv("HERDLESS_TOKEN");
+  return {*settings.listen, settings.token.empty() && token != nullptr ? token : settings.token};
 }
 
 int run_command(int argc, char** argv) {
@@ -56,6 +69,33 @@ int run_command(int argc, char** argv) {
   explain_url->add_option("-H,--header", headers, "A request header, as 'Name: value'")
       ->allow_extra_args(false);
 
+  std::string admin;
+  const auto add_remote = [&](const std::string& name, const std::string& help) {
+    CLI::App* command = cli.add_subcommand(name, help);
+    add_config(*command)->description("Take the admin address and token from this file");
+    command->add_option("--admin", admin, "The admin listener (127.0.0.1:9901)")->type_name("ADDR");
+    return command->footer("Without --config, the token is read from HERDLESS_TOKEN.");
+  };
+
+  std::string purged;
+  bool soft = false;
+  CLI::App* purge = add_remote("purge", "Remove pages from a running herdless");
+  purge->add_flag("--soft", soft, "Expire them, and serve them stale while they refresh");
+  CLI::Option_group* scope = purge->add_option_group("What to purge");
+  scope->require_option(1);
+  scope->add_option("--url", purged, "One URL, with all its variants");
+  scope->add_option("--prefix", purged, "Every URL that starts with this one");
+  scope->add_option("--tag", purged, "Pages with this Surrogate-Key or Cache-Tag");
+  scope->add_flag("--all")->description("Everything");
+
+  WarmSources sources;
+  size_t at_once = 8;
+  CLI::App* warm = add_remote("warm", "Have a running herdless fetch pages");
+  warm->add_option("URL", sources.urls, "Public URLs");
+  warm->add_option("--sitemap", sources.sitemap, "A sitemap or a sitemap index")->type_name("URL");
+  warm->add_option("--file", sources.file, "One URL to a line; - is standard input")->type_name("FILE");
+  warm->add_option("--parallel", at_once, "Pages at once (8)")->check(CLI::Range(1, 256));
+
   try {
     cli.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -67,6 +107,16 @@ int run_command(int argc, char** argv) {
     std::cout << file << ": ok\n";
   } else if (*explain_url) {
     std::cout << explain(load_config(file), url, headers);
+  } else if (*purge) {
+    purge_command(admin_target(file, admin),
+                  scope->get_options([](const CLI::Option* option) { return option->count() > 0; })
+                      .front()
+                      ->get_single_name(),
+                  purged, soft);
+  } else if (*warm) {
+    if (sources.urls.empty() && sources.sitemap.empty() && sources.file.empty())
+      throw std::invalid_argument("give URLs, --sitemap or --file");
+    warm_command(admin_target(file, admin), sources, at_once);
   } else if (*config_option || *origin) {
     run(with_warnings_shown(*origin ? config_from_flags(flags) : load_config(file)));
   } else {

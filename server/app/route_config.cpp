@@ -23,6 +23,25 @@ origin::Endpoint read_endpoint(const Value& value) {
           static_cast<uint16_t>(port)};
 }
 
+std::vector<origin::Endpoint> read_replicas(const Value& value) {
+  std::vector<origin::Endpoint> replicas;
+  for (const Value& item : value.items(256)) {
+    replicas.push_back(read_endpoint(item));
+    if (std::count(replicas.begin(), replicas.end(), replicas.back()) > 1) item.fail("is listed twice");
+  }
+  if (replicas.empty()) value.fail("needs at least one URL");
+  return replicas;
+}
+
+// One origin has one queue, however many routes lead to it.
+void require_same_limits(const Value& route, const origin::Settings& own, const origin::Settings& other) {
+  if (own.replicas == other.replicas &&
+      (own.max_concurrency != other.max_concurrency || own.max_queue != other.max_queue)) {
+    route.fail(
+        concat("origin ", own.replicas.front().url, " has another max_concurrency or max_queue elsewhere"));
+  }
+}
+
 policy::Names read_names(const Value& value) {
   policy::Names names;
   for (const Value& item : value.items()) {
@@ -99,16 +118,18 @@ std::string read_host(const Value& value) {
 
 void read_origin(const Value& value, origin::Settings& origin) {
   if (!value.is_mapping()) {
-    origin.endpoint = read_endpoint(value);
+    origin.replicas = read_replicas(value);
     return;
   }
   Mapping(value).read({
-      {"url", [&](const Value& v) { origin.endpoint = read_endpoint(v); }},
+      {"url", [&](const Value& v) { origin.replicas = read_replicas(v); }},
+      {"max_concurrency", [&](const Value& v) { origin.max_concurrency = v.count_or_auto(1'000'000); }},
+      {"max_queue", [&](const Value& v) { origin.max_queue = v.count(0, 10'000'000); }},
       {"connect_timeout", [&](const Value& v) { origin.connect_timeout = v.duration(1ms); }},
       {"response_timeout", [&](const Value& v) { origin.response_timeout = v.duration(1ms); }},
       {"idle_timeout", [&](const Value& v) { origin.idle_timeout = v.duration(); }},
   });
-  if (origin.endpoint.url.empty()) value.fail("needs a `url`");
+  if (origin.replicas.empty()) value.fail("needs a `url`");
 }
 
 void read_defaults(const Value& value, policy::Route& route, origin::Settings& origin) {
@@ -130,6 +151,8 @@ void read_routes(const Value& value, const policy::Route& defaults, const origin
     if (!selects) item.fail("needs a `path` or a `host`; settings for everything go under `defaults`");
     if (route.name.empty()) route.name = route.host == "*" ? route.path : route.host + route.path;
     add_warnings(item, route, config);
+    require_same_limits(item, own_origin, origin);
+    for (const origin::Settings& other : config.origins) require_same_limits(item, own_origin, other);
     config.routes.push_back(std::move(route));
     config.origins.push_back(std::move(own_origin));
   }

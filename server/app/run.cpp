@@ -31,7 +31,7 @@ sigset_t take_over_signals() {
 void announce(const Service& service, const Config& config) {
   std::string line = "herdless " HERDLESS_VERSION " listening on";
   for (const net::Address& address : service.addresses()) append(line, " http://", address.text());
-  append(line, " for ", config.origins.back().endpoint.url, ", workers: ", service.worker_count());
+  append(line, " for ", config.origins.back().replicas.front().url, ", workers: ", service.worker_count());
   if (const auto admin = service.admin_address()) append(line, ", admin: http://", admin->text());
   observe::log_info(line);
 }

@@ -1,11 +1,11 @@
 #include "app/service.hpp"
 
-#include <malloc.h>
 #include <sched.h>
 
 #include <future>
 #include <thread>
 
+#include "app/site_builder.hpp"
 #include "observe/log.hpp"
 #include "proxy/client_path.hpp"
 
@@ -21,32 +21,50 @@ Config with_worker_count(Config config) {
   return config;
 }
 
-Task<> keep_house(net::Loop& loop, cache::Store& store, proxy::Clock clock) {
-  for (size_t turn = 1;; ++turn) {
-    const bool running = co_await net::sleep_for(loop, 250ms);
+net::Limits admin_limits() {
+  net::Limits limits;
+  limits.max_connections = 1000;
+  limits.max_request_body = size_t{64} << 10U;
+  return limits;
+}
+
+// With a count of its own, so that requests do not write to one that all workers share.
+std::shared_ptr<const proxy::Site> own_handle(const std::shared_ptr<const proxy::Site>& site) {
+  return {std::make_shared<std::shared_ptr<const proxy::Site>>(site), site.get()};
+}
+
+Task<> keep_house(proxy::Worker& worker) {
+  for (;;) {
+    const bool running = co_await net::sleep_for(worker.loop, 250ms);
     if (!running) break;
-    store.sweep(clock());
-    // Heap that evicted pages leave behind would stay resident beside the large bodies that replace them.
-    if (turn % 8 == 0) malloc_trim(0);
+    worker.store.sweep(worker.now());
   }
 }
 
 }  // namespace
 
-struct Service::WorkerThread {
-  WorkerThread(Service& service, size_t index, const std::shared_ptr<const proxy::Site>& site)
+struct Service::Thread {
+  Thread(Service& service, size_t index, bool is_admin)
       : worker{index,
                loop,
                service.store_,
                service.metrics_.worker(index),
                service.access_log_,
                service.surroundings_.clock,
+               [&service](const std::string& key) { service.invalidate(key); },
                Random(std::random_device()()),
                origin::Pool(loop),
-               // A count of its own, so that requests do not write to one that all workers share.
-               {std::make_shared<std::shared_ptr<const proxy::Site>>(site), site.get()}},
-        server(loop, site->limits, service.connections_,
-               [this](net::Exchange& client) { return proxy::serve(worker, client); }) {}
+               own_handle(service.site_)},
+        server(loop, is_admin ? admin_limits() : service.config_.limits,
+               is_admin ? service.admin_connections_ : service.connections_,
+               [this, &service, is_admin](net::Exchange& client) {
+                 return is_admin ? admin::serve(service, client) : proxy::serve(worker, client);
+               }) {}
+
+  void start() {
+    loop.post([this] { loop.spawn(worker.pool.run()); });
+    thread = std::thread([this] { loop.run(); });
+  }
 
   net::Loop loop;
   proxy::Worker worker;
@@ -54,49 +72,24 @@ struct Service::WorkerThread {
   std::thread thread;
 };
 
-struct Service::AdminThread {
-  explicit AdminThread(Service& service)
-      : api(service.config_.admin, {[&service] { return service.figures(); }}),
-        server(loop, limits(), connections, [this](net::Exchange& client) { return api.serve(client); }) {}
-
-  static net::Limits limits() {
-    net::Limits limits;
-    limits.max_connections = 1000;
-    return limits;
-  }
-
-  net::Loop loop;
-  admin::Api api;
-  std::atomic<size_t> connections{0};
-  net::Server server;
-  std::optional<net::Listener> listener;
-  std::thread thread;
-};
-
 Service::Service(Config config, Surroundings surroundings)
     : config_(with_worker_count(std::move(config))),
       surroundings_(std::move(surroundings)),
       store_(config_.cache),
-      metrics_(config_.workers),
-      access_log_(config_.log, config_.workers) {
-  const auto site = build_site();
-  for (size_t i = 0; i < config_.workers; ++i)
-    workers_.push_back(std::make_unique<WorkerThread>(*this, i, site));
-  admin_ = std::make_unique<AdminThread>(*this);
+      metrics_(config_.workers + 1),
+      access_log_(config_.log, config_.workers),
+      site_(build_site(config_, metrics_, surroundings_.resolver)) {
+  for (size_t i = 0; i < config_.workers; ++i) workers_.push_back(std::make_unique<Thread>(*this, i, false));
+  admin_ = std::make_unique<Thread>(*this, config_.workers, true);
+  // First, so that clients who come while the snapshot loads wait in the kernel's queue.
   listen();
-
-  for (const auto& each : workers_) {
-    each->loop.post([&own = *each] { own.loop.spawn(own.worker.pool.run()); });
-    each->thread = std::thread([&own = *each] { own.loop.run(); });
+  if (!config_.snapshot.path.empty()) {
+    snapshot_.emplace(config_.snapshot, store_, std::shared_ptr<const policy::Routes>(site_, &site_->routes),
+                      [this] {
+                        return cache::Instant{surroundings_.clock(), std::chrono::system_clock::now()};
+                      });
   }
-  workers_.front()->loop.post([this] {
-    for (const auto& listener : listeners_) workers_.front()->loop.spawn(listener->run());
-  });
-  admin_->loop.post([this] {
-    if (admin_->listener) admin_->loop.spawn(admin_->listener->run());
-    admin_->loop.spawn(keep_house(admin_->loop, store_, surroundings_.clock));
-  });
-  admin_->thread = std::thread([this] { admin_->loop.run(); });
+  start_threads();
 }
 
 Service::~Service() {
@@ -104,23 +97,6 @@ Service::~Service() {
   admin_->thread.join();
   for (const auto& each : workers_) each->loop.stop();
   for (const auto& each : workers_) each->thread.join();
-}
-
-std::shared_ptr<const proxy::Site> Service::build_site() {
-  auto site = std::make_shared<proxy::Site>();
-  site->routes = config_.routes;
-  site->trusted_proxies = config_.trusted_proxies;
-  site->limits = config_.limits;
-  for (const policy::Route& route : config_.routes) {
-    const origin::Settings& settings = config_.origins[route.index];
-    const auto same = std::find_if(site->targets.begin(), site->targets.end(),
-                                   [&](const auto& target) { return target.origin->settings == settings; });
-    auto origin = same != site->targets.end()
-                      ? same->origin
-                      : std::make_shared<origin::Origin>(settings, surroundings_.resolver);
-    site->targets.push_back({std::move(origin), &metrics_.route(route.name)});
-  }
-  return site;
 }
 
 void Service::listen() {
@@ -131,7 +107,7 @@ void Service::listen() {
     listeners_.push_back(std::make_unique<net::Listener>(address, servers));
   if (!config_.admin.listen) return;
   try {
-    admin_->listener.emplace(*config_.admin.listen, std::vector{&admin_->server});
+    admin_listener_.emplace(*config_.admin.listen, std::vector{&admin_->server});
   } catch (const std::system_error& error) {
     // A port that nobody asked for should not keep a second instance from starting.
     if (!config_.admin.listen_is_default) throw;
@@ -139,6 +115,21 @@ void Service::listen() {
         "admin.listen",
         concat(error.what(), "; running without the admin API (set admin.listen or --admin)"));
   }
+}
+
+void Service::start_threads() {
+  workers_.front()->loop.post([this] {
+    for (const auto& listener : listeners_) workers_.front()->loop.spawn(listener->run());
+  });
+  admin_->loop.post([this] {
+    net::Loop& loop = admin_->loop;
+    if (admin_listener_) loop.spawn(admin_listener_->run());
+    loop.spawn(keep_house(admin_->worker));
+    for (const proxy::WarmItem& item : config_.warm)
+      loop.spawn(proxy::keep_warm(admin_->worker, item, site_));
+  });
+  for (const auto& each : workers_) each->start();
+  admin_->start();
 }
 
 std::vector<net::Address> Service::addresses() const {
@@ -149,28 +140,30 @@ std::vector<net::Address> Service::addresses() const {
 }
 
 std::optional<net::Address> Service::admin_address() const {
-  return admin_->listener ? std::optional(admin_->listener->address()) : std::nullopt;
+  return admin_listener_ ? std::optional(admin_listener_->address()) : std::nullopt;
 }
 
-admin::Figures Service::figures() {
-  const cache::Store::Totals totals = store_.totals();
-  const auto number = [](auto value) { return static_cast<int64_t>(value); };
-  return {{
-              {"uptime_seconds", "Time since the start.", (net::now() - started_) / 1s},
-              {"connections", "Open client connections.", number(connections_.load())},
-              {"waiters", "Requests that are waiting for a flight.",
-               metrics_.total(&observe::WorkerCounters::waiters)},
-              {"flights", "Shared fetches under way.", number(totals.flights)},
-              {"entries", "Stored responses.", number(totals.entries)},
-              {"memory_bytes", "Memory counted against cache.max_memory.", number(store_.memory().used())},
-              {"memory_limit_bytes", "The value of cache.max_memory.", number(store_.memory().limit())},
-              {"evictions_total", "Entries removed to make room.", number(totals.evictions)},
-              {"sent_bytes_total", "Body bytes sent to clients.",
-               metrics_.total(&observe::WorkerCounters::bytes_sent)},
-              {"log_dropped_total", "Access log lines lost to a slow or full disk.",
-               number(access_log_.dropped_lines())},
-          },
-          metrics_.route_totals()};
+proxy::Worker& Service::admin_worker() {
+  return admin_->worker;
+}
+
+Task<admin::Purged> Service::purge(cache::Purge order) {
+  admin::Purged purged{cache::purge(store_, order, surroundings_.clock()), {}};
+  if (!snapshot_) co_return purged;
+  net::Event logged(admin_->loop);
+  const auto safe = std::make_shared<std::atomic<bool>>(false);
+  snapshot_->log_purge(order, [safe, wake = logged.notifier()](bool outlasts_a_crash) {
+    *safe = outlasts_a_crash;
+    wake();
+  });
+  co_await logged.wait(net::now() + 30s);
+  if (!*safe) purged.problem = "purged from memory, but not yet from the snapshot";
+  co_return purged;
+}
+
+void Service::invalidate(const std::string& key) {
+  const cache::Purge order{cache::Purge::Scope::url, key};
+  if (cache::purge(store_, order, surroundings_.clock()) > 0 && snapshot_) snapshot_->log_purge(order);
 }
 
 void Service::drain() {

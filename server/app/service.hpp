@@ -15,29 +15,33 @@ struct Surroundings {
   origin::Resolver resolver;
 };
 
-// A running herdless: the workers, the listeners and the admin thread.
-class Service {
+// A running herdless: the workers, the listeners, and one more thread for the admin API and warming.
+class Service final : public admin::Backend {
  public:
   // Throws if it cannot start. Once it returns, every listener accepts.
   explicit Service(Config config, Surroundings surroundings = {});
   Service(const Service&) = delete;
   Service& operator=(const Service&) = delete;
-  ~Service();
+  ~Service() override;
 
   std::vector<net::Address> addresses() const;
   std::optional<net::Address> admin_address() const;
   size_t worker_count() const { return workers_.size(); }
-  admin::Figures figures();
 
   // Stops accepting, and waits up to limits.drain_timeout for the requests under way.
   void drain();
 
- private:
-  struct WorkerThread;
-  struct AdminThread;
+  const admin::Settings& admin_settings() const override { return config_.admin; }
+  proxy::Worker& admin_worker() override;
+  admin::Figures figures() override;
+  Task<admin::Purged> purge(cache::Purge order) override;
 
-  std::shared_ptr<const proxy::Site> build_site();
+ private:
+  struct Thread;
+
   void listen();
+  void start_threads();
+  void invalidate(const std::string& key);
 
   Config config_;
   Surroundings surroundings_;
@@ -45,10 +49,14 @@ class Service {
   cache::Store store_;
   observe::Metrics metrics_;
   observe::AccessLog access_log_;
+  std::shared_ptr<const proxy::Site> site_;
   std::atomic<size_t> connections_{0};
-  std::vector<std::unique_ptr<WorkerThread>> workers_;
+  std::atomic<size_t> admin_connections_{0};
+  std::vector<std::unique_ptr<Thread>> workers_;
+  std::unique_ptr<Thread> admin_;
   std::vector<std::unique_ptr<net::Listener>> listeners_;
-  std::unique_ptr<AdminThread> admin_;
+  std::optional<net::Listener> admin_listener_;
+  std::optional<SnapshotKeeper> snapshot_;
 };
 
 }  // namespace herdless::app

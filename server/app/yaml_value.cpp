@@ -41,63 +41,7 @@ std::string suggestion(std::string_view typed, const std::vector<std::string_vie
   return close ? concat("did you mean `", nearest, "`?") : concat("expected ", list_of(words));
 }
 
-std::string_view line_of(std::string_view text, int index) {
-  for (; index > 0; --index) http::take_until(text, '\n');
-  return http::before(text, '\n');
-}
-
-// What yaml-cpp's own message leaves the operator to guess.
-std::string_view hint_for(std::string_view line) {
-  const auto has = [&](std::string_view part) { return line.find(part) != std::string_view::npos; };
-  if (line.substr(0, line.find_first_not_of(" \t")).find('\t') != std::string_view::npos) {
-    return "; this line is indented with a tab, and YAML takes only spaces";
-  }
-  if (has(": *") || has("[*") || has(", *") || has("- *")) return "; a value that starts with * needs quotes";
-  if (has(": [:")) return "; an IPv6 address needs quotes";
-  if (has("${")) return "; inside { } or [ ], a value with ${NAME} needs quotes";
-  return "";
-}
-
-// These are text to YAML, so they would turn up later as a puzzling key or value.
-void refuse_lookalikes(std::string_view text, const std::string& file) {
-  for (int number = 1; !text.empty(); ++number) {
-    const std::string_view line = http::before(http::take_until(text, '\n'), '#');
-    const auto has = [&](std::string_view part) { return line.find(part) != std::string_view::npos; };
-    if (const size_t end = line.find('\r'); end != std::string_view::npos && end + 2 < line.size()) {
-      throw ConfigError(concat(file, ':', number, ": lines end in CR alone; save the file with LF or CRLF"));
-    }
-    if (line.starts_with("```"))
-      throw ConfigError(concat(file, ':', number, ": a Markdown fence; remove it"));
-    if (has("\u00a0"))
-      throw ConfigError(concat(file, ':', number, ": a no-break space; replace it with a plain one"));
-    if (has("\u201c") || has("\u201d") || has("\u2018") || has("\u2019")) {
-      throw ConfigError(concat(file, ':', number, ": curly quotes; replace them with straight ones"));
-    }
-    const size_t indent = line.find_first_not_of(" \t\r");
-    if (indent != std::string_view::npos && line.substr(0, indent).find('\t') != std::string_view::npos) {
-      throw ConfigError(concat(file, ':', number, ": not valid YAML", hint_for(line)));
-    }
-  }
-}
-
 }  // namespace
-
-YAML::Node parse_yaml(const std::string& text, const std::string& file) {
-  refuse_lookalikes(text, file);
-  std::vector<YAML::Node> documents;
-  try {
-    documents = YAML::LoadAll(text);
-  } catch (const YAML::Exception& error) {
-    throw ConfigError(concat(file, ':', error.mark.line + 1, ": not valid YAML: ", error.msg,
-                             hint_for(line_of(text, error.mark.line))));
-  }
-  while (!documents.empty() && documents.back().IsNull()) documents.pop_back();
-  if (documents.size() > 1) {
-    throw ConfigError(concat(file, ':', documents[1].Mark().line + 1,
-                             ": a second YAML document; remove the `---` above it"));
-  }
-  return documents.empty() ? YAML::Node() : documents.front();
-}
 
 bool Value::is(std::string_view word) const {
   return node_.IsScalar() && http::iequals(text(), word);
@@ -133,6 +77,13 @@ size_t Value::count(size_t least, size_t most) const {
   const std::string expected = concat("a whole number from ", least, " to ", most);
   const uint64_t value = parsed(http::parse_decimal, expected);
   if (value < least || value > most) fail_expecting(expected);
+  return value;
+}
+
+size_t Value::count_or_auto(size_t most) const {
+  if (is("auto")) return 0;
+  const uint64_t value = http::parse_decimal(text("auto or a number")).value_or(0);
+  if (value < 1 || value > most) fail_expecting(concat("auto, or a whole number from 1 to ", most));
   return value;
 }
 

@@ -19,8 +19,6 @@ struct Source {
   std::set<std::string> known_keys;
 };
 
-YAML::Node parse_yaml(const std::string& text, const std::string& file);
-
 // One value of the document. Every reading either gives what was asked for, or throws a ConfigError that
 // names the file, the line, the key and what was expected.
 class Value {
@@ -36,6 +34,7 @@ class Value {
   std::string text(std::string_view expected = "text") const;
   bool boolean() const;
   size_t count(size_t least, size_t most) const;
+  size_t count_or_auto(size_t most) const;  // 0 for `auto`
   double number(double least, double most) const;
   double share() const;
   Duration duration(Duration least = 0s) const;

@@ -18,7 +18,9 @@ Body::Body(Memory& memory, size_t capacity, Place place)
 }
 
 Body::~Body() {
-  if (in_file()) BodyFile::instance().release(file_offset_, capacity_);
+  if (!in_file()) return;
+  BodyFile::instance().release(file_offset_, capacity_);
+  BodyFile::instance().held -= size_;
 }
 
 std::shared_ptr<Body> Body::copy_of(Memory& memory, std::string_view data, Place place) {
@@ -30,8 +32,9 @@ bool Body::append(std::string_view data) {
   if (data.empty()) return true;
   if (data.size() > capacity_ - size_) return false;
   if (in_file()) {
-    const BodyFile& file = BodyFile::instance();
+    BodyFile& file = BodyFile::instance();
     if (!file.write(file_offset_ + size_, data)) return false;
+    file.held += data.size();
     charge_.set(shared_size<Body> + file.whole_pages(size_ + data.size()));
   } else {
     std::memcpy(&heap_[size_], data.data(), data.size());

@@ -20,6 +20,9 @@ class BodyFile {
   int descriptor() const { return descriptor_; }
   uint64_t whole_pages(uint64_t bytes) const { return (bytes + page_size_ - 1) / page_size_ * page_size_; }
 
+  // The bytes that bodies have in it.
+  std::atomic<size_t> held{0};
+
   // Takes address space only. Memory is used as it is written.
   uint64_t reserve(uint64_t capacity) { return next_offset_.fetch_add(whole_pages(capacity)); }
   bool write(uint64_t offset, std::string_view data) const;

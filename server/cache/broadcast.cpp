@@ -97,20 +97,22 @@ void Broadcast::wake_readers() const {
 }
 
 void Broadcast::tell_producer() const {
-  if (wake_producer_ && (allowed_lag_ || seats_.empty())) wake_producer_();
+  if (wake_producer_ && (allowed_lag_ || progress_.phase == Progress::Phase::fetching)) wake_producer_();
 }
 
-Broadcast::Reader::Reader(std::shared_ptr<Broadcast> broadcast) : broadcast_(std::move(broadcast)) {
+Broadcast::Reader::Reader(std::shared_ptr<Broadcast> broadcast, Role role)
+    : broadcast_(std::move(broadcast)), weight_(role == Role::client ? 1 : 0) {
   const std::lock_guard lock(broadcast_->mutex_);
   seat_ = broadcast_->seats_.emplace(broadcast_->seats_.end());
-  ++broadcast_->reader_count_;
+  broadcast_->reader_count_ += weight_;
+  broadcast_->tell_producer();
 }
 
 Broadcast::Reader::~Reader() {
   if (!broadcast_) return;
   const std::lock_guard lock(broadcast_->mutex_);
   broadcast_->seats_.erase(seat_);
-  --broadcast_->reader_count_;
+  broadcast_->reader_count_ -= weight_;
   broadcast_->tell_producer();
 }
 

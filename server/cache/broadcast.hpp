@@ -19,6 +19,8 @@ struct Opening {
   Answer answer;
   Duration age{};
   bool revalidated = false;
+  // A reader that came after this many tag purges came after one that covers this answer.
+  size_t outdated_after = SIZE_MAX;
 };
 
 struct Progress {
@@ -60,6 +62,7 @@ class Broadcast {
     abandoned,  // no reader is left
   };
 
+  // The readers that are clients.
   size_t reader_count() const { return reader_count_.load(std::memory_order_relaxed); }
 
   void open(std::shared_ptr<const Opening> opening, std::optional<uint64_t> length, policy::Cause cause);
@@ -71,6 +74,7 @@ class Broadcast {
   void start_relaying(policy::Cause cause);
   Pace pace(bool memory_is_short) const;
   void drop_laggards();
+  // Called when a reader comes or goes before the head, and when one moves while relaying.
   void on_reader_progress(Waker wake);
 
  private:
@@ -97,7 +101,8 @@ class Broadcast {
 
 class Broadcast::Reader {
  public:
-  explicit Reader(std::shared_ptr<Broadcast> broadcast);
+  enum class Role { client, observer };
+  explicit Reader(std::shared_ptr<Broadcast> broadcast, Role role = Role::client);
   Reader(Reader&&) noexcept = default;
   Reader& operator=(Reader&&) = delete;
   ~Reader();
@@ -110,6 +115,7 @@ class Broadcast::Reader {
  private:
   std::shared_ptr<Broadcast> broadcast_;
   std::list<Seat>::iterator seat_;
+  size_t weight_;
 };
 
 using Reader = Broadcast::Reader;

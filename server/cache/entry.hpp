@@ -15,12 +15,15 @@ struct Answer {
   int status = 200;
   bool is_public = false;
   bool from_credentials = false;  // the origin may refuse it to a stranger
+  std::string tags;               // as http::tags_of() gives them
 
   bool matches(const policy::Request& request) const {
     return policy::variant_values(request, variant.vary) == variant.values;
   }
   bool may_go_to(const policy::Request& request) const { return is_public || !request.is_personal(); }
-  size_t heap_bytes() const { return heap_size(head) + heap_size(variant.vary) + heap_size(variant.values); }
+  size_t heap_bytes() const {
+    return heap_size(head) + heap_size(variant.vary) + heap_size(variant.values) + heap_size(tags);
+  }
 };
 
 // A complete answer. It never changes: a refresh makes a new one, which may keep the body.
@@ -35,6 +38,10 @@ struct Entry {
   BodyPtr body;
   policy::Freshness freshness;
   Charge charge;
+  uint64_t serial = ++last_serial;  // tells the snapshot which entries it has
+
+ private:
+  static inline std::atomic<uint64_t> last_serial{0};
 };
 
 using EntryPtr = std::shared_ptr<const Entry>;

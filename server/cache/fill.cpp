@@ -2,6 +2,7 @@
 
 #include "http/conditional.hpp"
 #include "http/cookies.hpp"
+#include "http/tags.hpp"
 
 namespace herdless::cache {
 
@@ -63,7 +64,8 @@ Fill::Next Fill::take_head(Arrival& arrival, Random& random) {
 
 void Fill::refuse(const policy::Cause& cause, int status, Time now) {
   const policy::Request& request = flight_->request;
-  const bool strangers_are_refused = flight_->background && flight_->previous->answer.from_credentials;
+  const bool strangers_are_refused =
+      flight_->background && flight_->previous && flight_->previous->answer.from_credentials;
   leave_table([&](Page& page) {
     if (request.credentials) {
       page.clear_marker(request.partition);
@@ -93,21 +95,33 @@ void Fill::open(Arrival& arrival, const policy::Verdict& verdict, bool revalidat
                 {verdict.vary, policy::variant_values(request, verdict.vary)},
                 arrival.head.status,
                 verdict.is_public,
-                static_cast<bool>(request.credentials)};
-  opening_ = std::make_shared<const Opening>(Opening{std::move(answer), verdict.lifetime.age, revalidated});
+                static_cast<bool>(request.credentials),
+                http::tags_of(arrival.head.fields)};
+  const size_t outdated_after = confirm_in_table(answer);
+  opening_ = std::make_shared<const Opening>(
+      Opening{std::move(answer), verdict.lifetime.age, revalidated, outdated_after});
   lifetime_ = verdict.lifetime;
   length_ = arrival.length;
   flight_->charge.set(flight_->charge.bytes() + opening_->answer.heap_bytes());
-  {
-    Store::Slot slot(store_, request.key);
-    if (slot.page() != nullptr && slot.page()->holds(*flight_)) {
-      slot.edit().confirm_variant(*flight_, opening_->answer.variant, verdict.is_public);
-      slot.edit().clear_marker(request.partition);
-    }
-  }
+
   const bool too_large = !revalidated && length_ > store_.settings().max_object;
   if (too_large) stop_storing(Reason::too_large, arrival.now);
   flight_->open(opening_, length_, too_large ? Reason::too_large : Reason::none);
+}
+
+size_t Fill::confirm_in_table(const Answer& answer) {
+  Store::Slot slot(store_, flight_->request.key);
+  const std::vector<std::string>& purged = flight_->purged_tags;
+  const auto covering = std::find_if(purged.begin(), purged.end(),
+                                     [&](const std::string& tag) { return http::has_tag(answer.tags, tag); });
+  if (slot.page() != nullptr && slot.page()->holds(*flight_)) {
+    Page& page = slot.edit();
+    flight_->tags += ' ' + answer.tags;
+    page.confirm_variant(*flight_, answer.variant, answer.is_public);
+    page.clear_marker(flight_->request.partition);
+    if (covering != purged.end()) page.remove_flight(*flight_);
+  }
+  return covering != purged.end() ? static_cast<size_t>(covering - purged.begin()) : SIZE_MAX;
 }
 
 void Fill::append(std::string_view data, bool last, Time now, Random& random) {
@@ -175,9 +189,23 @@ void Fill::fail(int status, Time now, Random& random) {
 }
 
 void Fill::give_up(int status, Reason reason) {
+  if (ended_) return;
   leave_table([](Page&) {});
   ended_ = true;
   flight_->end(Phase::failed, reason, status, static_cast<bool>(flight_->request.credentials));
+}
+
+bool Fill::drop_if_unwanted() {
+  if (flight_->reader_count() > 0) return false;
+  {
+    Store::Slot slot(store_, flight_->request.key);
+    const bool in_table = slot.page() != nullptr && slot.page()->holds(*flight_);
+    if (flight_->reader_count() > 0 || flight_->is_observed || (in_table && flight_->background))
+      return false;
+    if (in_table) slot.edit().remove_flight(*flight_);
+  }
+  give_up(503, Reason::client_left);
+  return true;
 }
 
 void Fill::stop_storing(Reason reason, Time now) {

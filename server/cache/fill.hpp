@@ -41,6 +41,9 @@ class Fill {
   // Ends a flight for a cause that says nothing about the page, so no back-off follows.
   void give_up(int status, policy::Reason reason);
 
+  // For a flight that is still queued. Ends it if no client is waiting and no refresh depends on it.
+  bool drop_if_unwanted();
+
   // Takes the flight out of the table. Its readers still get the rest.
   void stop_storing(policy::Reason reason, Time now);
   bool is_storing() const { return storing_; }
@@ -50,6 +53,8 @@ class Fill {
  private:
   void refuse(const policy::Cause& cause, int status, Time now);
   void open(Arrival& arrival, const policy::Verdict& verdict, bool revalidated);
+  // Gives Opening::outdated_after.
+  size_t confirm_in_table(const Answer& answer);
   bool keep(std::string_view data);
   void complete(const BodyPtr& body, Duration delta, Time now, Random& random);
   // Removes the flight from its page, and applies `change` unless the flight was detached before.

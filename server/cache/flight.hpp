@@ -19,6 +19,9 @@ struct Flight : Broadcast {
   policy::Variant variant;        // a guess, until the head arrives
   std::optional<bool> is_public;  // known once the head has arrived
   bool joinable = true;
+  bool is_observed = false;              // something other than a client wants it to run
+  std::string tags;                      // of `previous` and of the head, as far as they are known
+  std::vector<std::string> purged_tags;  // since it began, while it has no head
 };
 
 using FlightPtr = std::shared_ptr<Flight>;

@@ -12,7 +12,7 @@ using Action = Lookup::Action;
 // The client's decisions, in the order in which they are taken.
 class Decision {
  public:
-  Decision(Store& store, const policy::Request& request, const Hint& hint, Time now, Lookup& result)
+  Decision(Store& store, const policy::Request& request, Hint& hint, Time now, Lookup& result)
       : store_(store),
         request_(request),
         route_(*request.route),
@@ -23,11 +23,23 @@ class Decision {
 
   void take(Random& random) {
     result_.removals = slot_.removals();
+    hint_.tag_purges = 0;
     find_entry();
     if (serve_from_entry(random)) return;
     if (page() != nullptr) flight_ = page()->find_flight(request_);
     if (pass_alone() || back_off()) return;
     flight_ ? meet_flight() : lead_flight();
+  }
+
+  void refresh() {
+    find_entry();
+    if (page() != nullptr) flight_ = page()->find_flight(request_);
+    if (!flight_) {
+      flight_ = start_flight(false);
+      flight_->background = true;
+    }
+    flight_->is_observed = true;
+    result_.reader.emplace(flight_, Reader::Role::observer);
   }
 
  private:
@@ -102,6 +114,7 @@ class Decision {
       shed(Reason::waiters, render_time);
     } else {
       result_.reader.emplace(flight_);
+      hint_.tag_purges = flight_->purged_tags.size();
       decide(Action::wait, Outcome::collapsed);
     }
   }
@@ -123,6 +136,7 @@ class Decision {
     const std::string_view vary = result_.entry ? result_.entry->answer.variant.vary : edited.vary();
     auto flight = std::make_shared<Flight>(store_.memory(), request_, vary, keep_credentials);
     flight->previous = result_.entry;
+    if (result_.entry) flight->tags = result_.entry->answer.tags;
     edited.add_flight(flight);
     result_.fill.emplace(store_, flight);
     return flight;
@@ -152,7 +166,7 @@ class Decision {
   Store& store_;
   const policy::Request& request_;
   const policy::Route& route_;
-  const Hint& hint_;
+  Hint& hint_;
   Time now_;
   Store::Slot slot_;
   FlightPtr flight_;
@@ -203,15 +217,23 @@ bool Hint::learn_from(const Progress& progress, const policy::Request& request) 
     return progress.phase == Progress::Phase::unshared ||
            (progress.sent_credentials && !request.is_personal());
   }
+  if (tag_purges > progress.opening->outdated_after) return true;
   const Answer& answer = progress.opening->answer;
   if (answer.may_go_to(request) && answer.matches(request)) return false;
   *this = {answer.variant.vary, !answer.is_public};
   return true;
 }
 
-Lookup look_up(Store& store, const policy::Request& request, const Hint& hint, Time now, Random& random) {
+Lookup look_up(Store& store, const policy::Request& request, Hint& hint, Time now, Random& random) {
   Lookup result;
   Decision(store, request, hint, now, result).take(random);
+  return result;
+}
+
+Lookup join_or_start_refresh(Store& store, const policy::Request& request) {
+  Lookup result;
+  Hint none;
+  Decision(store, request, none, Time(), result).refresh();
   return result;
 }
 

@@ -9,6 +9,7 @@ namespace herdless::cache {
 struct Hint {
   std::string vary;
   bool not_public = false;
+  size_t tag_purges = 0;  // that the flight had met when this request joined it
 
   // True if the flight, which has its head or has ended, is not for this request.
   bool learn_from(const Progress& progress, const policy::Request& request);
@@ -33,7 +34,10 @@ struct Lookup {
 };
 
 // Looks up, and joins or starts a flight, in one atomic step.
-Lookup look_up(Store& store, const policy::Request& request, const Hint& hint, Time now, Random& random);
+Lookup look_up(Store& store, const policy::Request& request, Hint& hint, Time now, Random& random);
+
+// For warming: the flight of this variant, whatever is stored. The reader only observes.
+Lookup join_or_start_refresh(Store& store, const policy::Request& request);
 
 struct Lesson {
   policy::Cause cause;  // why the answer is not stored

@@ -7,8 +7,6 @@ namespace {
 
 // A node of the shard's hash table, and its share of the buckets.
 constexpr size_t index_bytes = heap_size(40) + 16;
-// Past its stale windows a copy still saves a render by revalidation, but not for ever.
-constexpr Duration revalidation_grace = 1h;
 
 // A page's variants nearly always share one Vary, so the request's values are worked out once.
 class VariantMatcher {
@@ -45,6 +43,16 @@ const EntryPtr* Page::find_entry(const policy::Request& request) const {
 void Page::put_entry(const policy::Request& request, EntryPtr entry, size_t max_variants) {
   remove_entries(request);
   push_newest(entries_, std::move(entry), max_variants);
+}
+
+void Page::put_entry(EntryPtr entry, size_t max_variants) {
+  std::erase_if(entries_, [&](const EntryPtr& old) { return old->answer.variant == entry->answer.variant; });
+  push_newest(entries_, std::move(entry), max_variants);
+}
+
+void Page::replace_entries(const std::function<EntryPtr(const EntryPtr&)>& replacement) {
+  for (EntryPtr& entry : entries_) entry = replacement(entry);
+  std::erase(entries_, nullptr);
 }
 
 void Page::remove_entries(const policy::Request& request) {
@@ -105,8 +113,9 @@ void Page::confirm_variant(Flight& flight, const policy::Variant& variant, bool 
   }
 }
 
-void Page::detach_flights() {
-  if (activity_) activity_->flights.clear();
+void Page::detach_flights_if(const std::function<bool(Flight&)>& outdated) {
+  if (activity_)
+    std::erase_if(activity_->flights, [&](const FlightPtr& flight) { return outdated(*flight); });
 }
 
 const Marker* Page::find_marker(std::string_view partition, Time now) const {
@@ -148,10 +157,7 @@ void Page::clear_backoff(const policy::Request& request) {
 }
 
 void Page::drop_expired(Time now) {
-  std::erase_if(entries_, [&](const EntryPtr& entry) {
-    return now > entry->freshness.stored_at + revalidation_grace &&
-           !entry->freshness.serves_on_error(now - revalidation_grace);
-  });
+  std::erase_if(entries_, [&](const EntryPtr& entry) { return entry->freshness.is_worthless(now); });
   if (!activity_) return;
   std::erase_if(activity_->markers, [&](const Marker& marker) { return now >= marker.until; });
   std::erase_if(activity_->backoffs,

@@ -46,7 +46,11 @@ class Page {
   const EntryPtr* find_entry(const policy::Request& request) const;
   // Replaces every entry that this request would have found. Past the limit the oldest variant goes.
   void put_entry(const policy::Request& request, EntryPtr entry, size_t max_variants);
+  // Replaces the entry of the same variant.
+  void put_entry(EntryPtr entry, size_t max_variants);
   void remove_entries(const policy::Request& request);
+  // An empty result removes the entry.
+  void replace_entries(const std::function<EntryPtr(const EntryPtr&)>& replacement);
 
   // The Vary of the latest shareable head.
   std::string_view vary() const;
@@ -59,7 +63,7 @@ class Page {
   void remove_flight(const Flight& flight);
   // Records a head's real variant, and closes the flights that turn out to duplicate another.
   void confirm_variant(Flight& flight, const policy::Variant& variant, bool is_public);
-  void detach_flights();
+  void detach_flights_if(const std::function<bool(Flight&)>& outdated);
 
   const Marker* find_marker(std::string_view partition, Time now) const;
   void set_marker(Marker marker, size_t max_variants);

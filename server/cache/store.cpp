@@ -1,6 +1,14 @@
 #include "cache/store.hpp"
 
+#include <malloc.h>
+
+#include "cache/body_file.hpp"
+
 namespace herdless::cache {
+
+Store::Store(const Settings& settings) : settings_(settings), memory_(settings.max_memory) {
+  BodyFile::instance();  // opened now, while there are descriptors to be had
+}
 
 bool Store::make_room() {
   while (memory_.exceeded()) {
@@ -11,28 +19,44 @@ bool Store::make_room() {
     evictions_ += slot.page()->entries().size();
     slot.edit().drop_all_but_flights();
   }
+  return_free_heap();
   return true;
 }
 
-void Store::invalidate(std::string_view key) {
-  Slot slot(*this, key);
-  slot.count_removal();
-  if (slot.page() == nullptr) return;
-  slot.edit().drop_all_but_flights();
-  slot.edit().detach_flights();
+// Heap that small pages leave behind would stay resident beside the large bodies that replace them.
+void Store::return_free_heap() {
+  const size_t used = memory_.used();
+  const size_t on_heap = used - std::min(used, BodyFile::instance().held.load());
+  const size_t peak = heap_peak_.load(std::memory_order_relaxed);
+  const bool has_shrunk = on_heap + std::max(size_t{4} << 20U, memory_.limit() / 16) < peak;
+  if (on_heap > peak || has_shrunk) heap_peak_.store(on_heap, std::memory_order_relaxed);
+  if (has_shrunk) malloc_trim(0);
+}
+
+std::vector<EntryPtr> Store::entries_of(std::string_view key) {
+  const Slot slot(*this, key);
+  return slot.page() != nullptr ? slot.page()->entries() : std::vector<EntryPtr>();
+}
+
+void Store::count_removal(size_t shard) {
+  const std::lock_guard lock(shards_[shard].mutex);
+  ++shards_[shard].removals;
 }
 
 void Store::for_each_in_shard(size_t index, const std::function<void(Slot&)>& visit) {
   Shard& shard = shards_[index];
+  std::vector<EntryPtr> replaced;  // freed once the lock is released
   const std::lock_guard lock(shard.mutex);
   for (auto next = shard.pages.begin(); next != shard.pages.end();) {
     Slot slot(*this, shard, *(next++)->second);
     visit(slot);
+    replaced.insert(replaced.end(), slot.entries_before_.begin(), slot.entries_before_.end());
   }
 }
 
 void Store::sweep(Time now) {
   for_each_in_shard(next_sweep_++ % shard_count, [&](Slot& slot) { slot.edit().drop_expired(now); });
+  return_free_heap();
 }
 
 Store::Slot::Slot(Store& store, std::string_view key)

@@ -35,7 +35,7 @@ class Store {
     uint64_t evictions;
   };
 
-  explicit Store(const Settings& settings) : settings_(settings), memory_(settings.max_memory) {}
+  explicit Store(const Settings& settings);
 
   const Settings& settings() const { return settings_; }
   Memory& memory() { return memory_; }
@@ -44,8 +44,9 @@ class Store {
   // Evicts until the budget holds. False if what is left is all in use. Call it with no Slot held.
   bool make_room();
 
-  // Removes a key's entries, and detaches its flights so that they store nothing.
-  void invalidate(std::string_view key);
+  std::vector<EntryPtr> entries_of(std::string_view key);
+  // As Slot::count_removal(), for a whole shard.
+  void count_removal(size_t shard);
 
   // Visits every page of one shard, under its lock.
   void for_each_in_shard(size_t index, const std::function<void(Slot&)>& visit);
@@ -58,6 +59,8 @@ class Store {
     return shards_[(std::hash<std::string_view>()(key) >> 32U) % shard_count];
   }
 
+  void return_free_heap();
+
   Settings settings_;
   Memory memory_;
   EvictionQueue eviction_;
@@ -66,6 +69,7 @@ class Store {
   std::atomic<size_t> flights_{0};
   std::atomic<uint64_t> evictions_{0};
   std::atomic<size_t> next_sweep_{0};
+  std::atomic<size_t> heap_peak_{0};  // since heap was last returned
 };
 
 // One key's place in the store, locked for as long as this lives. All that is done through one Slot is

@@ -110,4 +110,14 @@ bool is_ambiguous_path(std::string_view path) {
   return false;
 }
 
+std::string escape_as_a_browser_would(std::string_view text) {
+  constexpr std::string_view hex = "0123456789ABCDEF";
+  std::string out;
+  for (const char c : text) {
+    const auto byte = static_cast<unsigned char>(c);
+    byte <= ' ' || byte > '~' ? append(out, '%', hex[byte >> 4U], hex[byte & 15U]) : out.push_back(c);
+  }
+  return out;
+}
+
 }  // namespace herdless::http

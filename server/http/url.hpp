@@ -20,6 +20,9 @@ std::optional<Url> parse_url(std::string_view text);
 // Resolves a Location or Content-Location. Dot segments are left as they are.
 std::optional<Url> resolve(const Url& base, std::string_view reference);
 
+// Escapes spaces and bytes outside ASCII, for a URL that a person or a sitemap wrote.
+std::string escape_as_a_browser_would(std::string_view text);
+
 bool is_valid_authority(std::string_view authority);
 std::string_view host_of(std::string_view authority);  // an IPv6 address keeps its brackets
 std::string_view port_of(std::string_view authority);  // empty where there is none

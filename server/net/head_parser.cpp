@@ -61,7 +61,7 @@ class HeadParser final : public beast::http::basic_parser<IsRequest> {
 
   void on_field_impl(beast::http::field, Text name, Text value, error_code& error) override {
     if (head_.fields.size() >= limits_.max_fields) return refuse(Fault::too_many_fields, error);
-    if (value.size() > max_field_size) return refuse(Fault::head_too_large, error);
+    if (name.size() + value.size() > max_field_size) return refuse(Fault::head_too_large, error);
     head_.fields.add({name.data(), name.size()}, http::trim({value.data(), value.size()}));
   }
 

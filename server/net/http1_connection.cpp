@@ -20,14 +20,14 @@ Http1Connection::~Http1Connection() {
 
 Task<> Http1Connection::run(bool over_limit) {
   // A connection that has sent nothing yet gets no longer than a head may take.
-  Duration patience = limits().head_timeout;
+  Time idle_until = now() + limits().head_timeout;
   int pipelined = 0;
   while (!state_.closing) {
     if (!workspace_ || workspace_->reader.buffered() == 0) {
       server_.return_workspace(std::move(workspace_));
       idle_ = true;
       Wake wake = Wake::cancelled;
-      if (!server_.draining_ && !over_limit) wake = co_await stream_.readable(now() + patience);
+      if (!server_.draining_ && !over_limit) wake = co_await stream_.readable(idle_until);
       idle_ = false;
       if (wake == Wake::timeout) co_return;
       stream_.cancel_reads(false);
@@ -44,7 +44,11 @@ Task<> Http1Connection::run(bool over_limit) {
 
     Fault fault = take_request();
     if (over_limit) fault = Fault::too_many_connections;
-    if (fault == Fault::again && workspace_->reader.buffered() == 0) continue;
+    if (fault == Fault::again && workspace_->reader.buffered() == 0) {
+      // Only empty lines so far.
+      if (now() >= idle_until) co_return;
+      continue;
+    }
     if (fault == Fault::again) fault = co_await read_rest_of_head();
     if (fault == Fault::closed || fault == Fault::reset || fault == Fault::cancelled) co_return;
     admit(fault);
@@ -56,11 +60,11 @@ Task<> Http1Connection::run(bool over_limit) {
       if (state_.body == Body::until_close) stream_.reset_on_close();
       co_return;
     }
-    patience = limits().idle_timeout;
+    idle_until = now() + limits().idle_timeout;
   }
   const bool client_is_done = !state_.wishes.keep_alive && incoming().fault == Fault::none &&
                               workspace_->reader.body_done() && workspace_->reader.buffered() == 0;
-  if (!client_is_done) co_await close_gently();
+  if (!client_is_done) co_await close_gently(over_limit ? linger_silence : linger_total);
 }
 
 Fault Http1Connection::take_request() {
@@ -213,10 +217,10 @@ void Http1Connection::drain() {
 }
 
 // Closing with unread input resets the connection, which can destroy the response on its way.
-Task<> Http1Connection::close_gently() {
+Task<> Http1Connection::close_gently(Duration longest) {
   stream_.cancel_reads(false);
   stream_.finish_writing();
-  const Time deadline = now() + linger_total;
+  const Time deadline = now() + longest;
   for (Fault fault = Fault::none; (fault == Fault::none || fault == Fault::again) && now() < deadline;) {
     const Wake wake = co_await stream_.readable(now() + linger_silence);
     if (wake != Wake::ready) break;

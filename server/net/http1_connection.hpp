@@ -44,7 +44,7 @@ class Http1Connection final : public Exchange {
   Task<Fault> read_rest_of_head();
   void admit(Fault fault);
   void check_for_departure();
-  Task<> close_gently();
+  Task<> close_gently(Duration longest);
 
   Server& server_;
   Stream stream_;

@@ -35,6 +35,10 @@ Explanation explain_origin_fault(Fault fault) {
     case Fault::closed:
     case Fault::reset: return {502, "the connection ended before the answer did"};
     case Fault::cancelled: return {503, "herdless is shutting down"};
+    case Fault::queue_full: return {503, "more requests are waiting than origin.max_queue"};
+    case Fault::queue_timeout: return {504, "no slot within wait_timeout; see origin.max_concurrency"};
+    case Fault::origin_down: return {503, "every replica is down"};
+    case Fault::no_socket: return {503, "no descriptor is left to connect with; see `ulimit -n`"};
     case Fault::unreachable: return {502, "it cannot be reached"};
     case Fault::stream_timeout: return {504, "a stream was silent for longer than limits.stream_timeout"};
     case Fault::connect_timeout: return {504, "no connection within origin.connect_timeout"};

@@ -5,10 +5,9 @@
 namespace herdless::net {
 
 void Server::adopt(int socket, const Address& peer, bool is_own_thread) {
-  const size_t others = open_connections_++;
-  const auto start = [this, socket, peer, others] {
-    loop_.spawn(serve(socket, peer, others >= limits_.max_connections));
-  };
+  const bool over_limit = open_connections_++ >= limits_.max_connections;
+  if (over_limit) --open_connections_;
+  const auto start = [this, socket, peer, over_limit] { loop_.spawn(serve(socket, peer, over_limit)); };
   if (is_own_thread) {
     start();
   } else {
@@ -19,13 +18,14 @@ void Server::adopt(int socket, const Address& peer, bool is_own_thread) {
 Task<> Server::serve(int socket, Address peer, bool over_limit) {
   struct Registration {
     Server& server;
+    bool counted;
     Http1Connection* connection = nullptr;
     ~Registration() {
-      --server.open_connections_;
+      if (counted) --server.open_connections_;
       server.connections_.erase(connection);
       if (server.connections_.empty() && server.drained_) std::exchange(server.drained_, nullptr)();
     }
-  } registration{*this};
+  } registration{*this, !over_limit};
   Http1Connection connection(*this, socket, peer);
   registration.connection = &connection;
   connections_.insert(&connection);

@@ -47,17 +47,20 @@ class [[nodiscard]] Task {
     void unhandled_exception() { error = std::current_exception(); }
   };
 
-  Task(Task&& other) noexcept : handle_(std::exchange(other.handle_, nullptr)) {}
+  Task(Task&& other) noexcept : handle_(std::exchange(other.handle_, nullptr)), started_(other.started_) {}
   Task& operator=(Task&&) = delete;
   ~Task() {
     if (handle_) handle_.destroy();
   }
 
-  // Running it here, and suspending only if it did, keeps the stack flat without relying on tail calls.
-  bool await_ready() {
-    handle_.resume();
+  // Runs it up to its first wait. True if it has ended; it must be awaited all the same.
+  bool start() {
+    if (!std::exchange(started_, true)) handle_.resume();
     return handle_.done();
   }
+
+  // Running it here, and suspending only if it did, keeps the stack flat without relying on tail calls.
+  bool await_ready() { return start(); }
   void await_suspend(std::coroutine_handle<> caller) { handle_.promise().caller = caller; }
   Result await_resume() {
     if (handle_.promise().error) std::rethrow_exception(handle_.promise().error);
@@ -67,6 +70,7 @@ class [[nodiscard]] Task {
  private:
   explicit Task(Handle handle) : handle_(handle) {}
   Handle handle_;
+  bool started_ = false;
 };
 
 }  // namespace herdless::net

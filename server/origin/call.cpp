@@ -1,8 +1,6 @@
 #include "origin/call.hpp"
 
-#include <system_error>
-
-#include "observe/log.hpp"
+#include <cerrno>
 
 namespace herdless::origin {
 
@@ -27,9 +25,10 @@ void Call::prepare(const http::RequestHead& request, const http::Framing& framin
   head_text_.append("\r\n");
 }
 
-Task<Fault> Call::connect() {
+Task<Fault> Call::connect(AddressBook& book) {
+  book_ = &book;
   // The origin may close an idle connection just as we write, so what cannot be repeated gets a new one.
-  if (repeatable_) connection_ = pool_.take(origin_.book.generation());
+  if (repeatable_) connection_ = pool_.take(book_->generation());
   may_retry_ = connection_ != nullptr;
   Fault fault = Fault::none;
   if (!connection_) fault = co_await open_connection();
@@ -39,20 +38,18 @@ Task<Fault> Call::connect() {
 Task<Fault> Call::open_connection() {
   connection_.reset();
   const Time deadline = net::now() + settings().connect_timeout;
-  const uint64_t generation = origin_.book.generation();
-  const std::vector<net::Address> addresses = co_await origin_.book.addresses(pool_.loop(), deadline);
+  const uint64_t generation = book_->generation();
+  const std::vector<net::Address> addresses = co_await book_->addresses(pool_.loop(), deadline);
   Fault fault = Fault::unreachable;
   for (size_t i = 0; i < addresses.size() && fault != Fault::none && fault != Fault::cancelled; ++i) {
     const int socket = net::Stream::open_socket(addresses[i]);
-    if (socket < 0) {
-      observe::log_warning("socket", "cannot open a socket: " + std::generic_category().message(errno));
-      continue;
-    }
+    if (socket < 0 && (errno == EMFILE || errno == ENFILE)) co_return Fault::no_socket;
+    if (socket < 0) continue;
     connection_ = std::make_unique<Connection>(pool_.loop(), socket, generation);
     // Each address gets an equal share of the time that is left.
     const Time give_up = net::now() + (deadline - net::now()) / static_cast<int64_t>(addresses.size() - i);
     fault = co_await connection_->stream.connect(addresses[i], give_up);
-    if (fault != Fault::none) origin_.book.report_unreachable(addresses[i]);
+    if (fault != Fault::none) book_->report_unreachable(addresses[i]);
   }
   co_return fault;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "origin/origin.hpp"
+#include "origin/address_book.hpp"
 #include "origin/pool.hpp"
 
 namespace herdless::origin {
@@ -8,15 +8,16 @@ namespace herdless::origin {
 // One request to an origin and its answer. The head and the framing are always written afresh.
 class Call {
  public:
-  Call(Origin& origin, Pool& pool, const net::Limits& limits)
-      : origin_(origin), pool_(pool), limits_(limits) {}
+  Call(const Settings& settings, Pool& pool, const net::Limits& limits)
+      : settings_(settings), pool_(pool), limits_(limits) {}
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
   ~Call() { release_connection(); }
 
   void prepare(const http::RequestHead& request, const http::Framing& framing = {},
                std::string_view upgrade = {});
-  Task<net::Fault> connect();
+  Task<net::Fault> connect(AddressBook& book);
+  bool is_on_reused_connection() const { return may_retry_; }
   Task<net::Fault> send_head();
   // After a 101 this sends raw bytes. It may run beside the reading methods.
   Task<net::Fault> send_body(std::string_view data, bool last);
@@ -31,7 +32,7 @@ class Call {
 
   // Fails whatever is under way.
   void abort();
-  const Settings& settings() const { return origin_.settings; }
+  const Settings& settings() const { return settings_; }
 
  private:
   Task<net::Fault> open_connection();
@@ -39,7 +40,8 @@ class Call {
   net::Fault accept_head(http::ResponseHead& head);
   void release_connection();
 
-  Origin& origin_;
+  const Settings& settings_;
+  AddressBook* book_ = nullptr;
   Pool& pool_;
   const net::Limits& limits_;
   std::unique_ptr<Connection> connection_;

@@ -1,16 +1,22 @@
 #pragma once
 
+#include <deque>
+
 #include "origin/address_book.hpp"
+#include "origin/admission.hpp"
 
 namespace herdless::origin {
 
-// What all workers share about one origin.
+// What all workers, and all routes with the same replicas, share about one origin.
 struct Origin {
-  Origin(Settings configured, const Resolver& resolver)
-      : settings(std::move(configured)), book(settings.endpoint, resolver) {}
+  Origin(const Settings& settings, const Resolver& resolver)
+      : replicas(settings.replicas), admission(settings) {
+    for (const Endpoint& replica : replicas) books.emplace_back(replica, resolver);
+  }
 
-  const Settings settings;
-  AddressBook book;
+  const std::vector<Endpoint> replicas;
+  std::deque<AddressBook> books;  // one for each replica
+  Admission admission;
 };
 
 }  // namespace herdless::origin

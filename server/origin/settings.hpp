@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "policy/time.hpp"
 
@@ -16,7 +17,9 @@ struct Endpoint {
 
 // The `origin` section. docs/configuration.md describes each.
 struct Settings {
-  Endpoint endpoint;
+  std::vector<Endpoint> replicas;
+  size_t max_concurrency = 64;  // 0 is `auto`
+  size_t max_queue = 10'000;
   Duration connect_timeout = 2s;
   Duration response_timeout = 60s;
   // Under the 5 s after which Node and Apache close, so that we close first.

@@ -25,6 +25,14 @@ bool should_refresh_early(const Freshness& freshness, const Route& route, Time n
   return -to_seconds(freshness.delta) * route.beta * std::log(random.unit()) >= left;
 }
 
+Time warming_time(const Freshness& freshness) {
+  const Duration lifetime = freshness.expires_at - freshness.stored_at;
+  // One that is never fresh would otherwise be fetched without pause.
+  if (lifetime <= 0s)
+    return freshness.stored_at + std::max<Duration>(freshness.stale_while_revalidate / 2, 10s);
+  return freshness.expires_at - std::min(2 * freshness.delta + 1s, lifetime / 2);
+}
+
 Duration backoff_after(int failures, Random& random) {
   const Duration shortest = 500ms * (1 << std::clamp(failures - 1, 0, 4));
   return scaled(shortest, 1 + random.unit() / 4);  // 8 s and a quarter more is the 10 s ceiling

@@ -21,6 +21,8 @@ struct Freshness {
   bool serves_on_error(Time now) const {
     return time_left(now) + stale_if_error > 0s || serves_while_revalidating(now);
   }
+  // Past its stale windows a copy still saves a render by revalidation, but not for ever.
+  bool is_worthless(Time now) const { return now > stored_at + 1h && !serves_on_error(now - 1h); }
 };
 
 // Starts a lifetime at the last body byte, shortened by the route's jitter.
@@ -29,6 +31,9 @@ Freshness start_freshness(const Lifetime& lifetime, const Route& route, Time las
 
 // XFetch (Vattani, Chierichetti and Lowenstein, VLDB 2015): whether this hit starts a refresh.
 bool should_refresh_early(const Freshness& freshness, const Route& route, Time now, Random& random);
+
+// When a page that is kept warm is fetched again.
+Time warming_time(const Freshness& freshness);
 
 // The pause before the next try, after this many failures in a row.
 Duration backoff_after(int failures, Random& random);

@@ -53,6 +53,16 @@ std::string key_of(const http::Url& url, const Routes& routes) {
   return key_of(url, find_route(routes, url.authority, http::path_of(url.target)));
 }
 
+const Route& route_of_key(const Routes& routes, std::string_view key) {
+  key.remove_prefix(std::min(key.find("://") + 3, key.size()));
+  const std::string_view authority = http::before(key, '/');
+  return find_route(routes, authority, http::path_of(key.substr(authority.size())));
+}
+
+bool is_same_site(std::string_view authority, std::string_view other) {
+  return site_name(authority) == site_name(other);
+}
+
 std::optional<std::string> bypass_parameter(std::string_view target, const Route& route) {
   if (route.bypass_parameters.empty()) return std::nullopt;
   for (std::string_view query = http::query_of(target); !query.empty();) {
@@ -67,7 +77,7 @@ void restore_ignored_parameters(http::ResponseHead& redirect, const http::Url& r
   const auto field = redirect.fields.first("Location");
   if (!http::is_redirect(redirect.status) || !field) return;
   const auto destination = http::resolve(requested, *field);
-  if (!destination || site_name(destination->authority) != site_name(requested.authority)) return;
+  if (!destination || !is_same_site(destination->authority, requested.authority)) return;
 
   std::set<std::string_view> present;
   for (std::string_view query = http::query_of(destination->target); !query.empty();) {

@@ -19,6 +19,11 @@ void append_site(std::string& out, std::string_view scheme, std::string_view aut
 std::string key_of(const http::Url& url, const Route& route);
 std::string key_of(const http::Url& url, const Routes& routes);
 
+const Route& route_of_key(const Routes& routes, std::string_view key);
+
+// Apart from the port and a `www.`.
+bool is_same_site(std::string_view authority, std::string_view other);
+
 // The name of a parameter that bypasses the cache, if the target has one.
 std::optional<std::string> bypass_parameter(std::string_view target, const Route& route);
 

@@ -54,6 +54,8 @@ std::string_view name_of(Reason reason) {
     case Reason::waiters: return "waiters";
     case Reason::wait_timeout: return "wait-timeout";
     case Reason::origin_error: return "origin-error";
+    case Reason::queue_full: return "queue-full";
+    case Reason::origin_down: return "origin-down";
     case Reason::backoff: return "backoff";
     case Reason::client_left: return "client-left";
     case Reason::bad_request: return "bad-request";

@@ -53,6 +53,22 @@ Names default_ignored_cookies() {
           "__hssrc", "hubspotutk", "__cf_bm", "_cfuvid", "cf_clearance"};
 }
 
+uint64_t digest_of_rules(const Route& route) {
+  std::string text = concat(route.cache ? 'c' : '-', route.ttl_mode == TtlMode::force ? 'f' : '-',
+                            route.compress ? 'z' : '-');
+  for (std::optional<Names> names : std::initializer_list<std::optional<Names>>{
+           route.ignored_parameters, route.bypass_parameters, route.credential_headers,
+           route.forwarded_headers, route.ignored_cookies, route.session_cookies, route.key_cookies}) {
+    text.push_back(names ? '[' : '-');
+    if (!names) continue;
+    std::sort(names->begin(), names->end());
+    for (const std::string& name : *names) append(text, name, ',');
+  }
+  uint64_t digest = 0xcbf29ce484222325;  // FNV-1a
+  for (const char c : text) digest = (digest ^ static_cast<unsigned char>(c)) * 0x100000001b3;
+  return digest;
+}
+
 const Route& find_route(const Routes& routes, std::string_view authority, std::string_view path) {
   // The origin decodes the path, so `/%61dmin` must match the route of `/admin`.
   std::string decoded;

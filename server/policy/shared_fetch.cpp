@@ -68,6 +68,25 @@ std::string variant_values(const Request& request, std::string_view vary) {
   return values;
 }
 
+void replay_variant(const Variant& variant, http::Fields& request) {
+  std::string_view values = variant.values;
+  for (std::string_view partition = http::take_until(values, '\r'); !partition.empty();) {
+    std::string_view value = http::take_until(partition, '\n');
+    const std::string_view name = http::take_until(value, ':');
+    if (name == "host") request.remove(name);
+    request.add(name, http::trim(value));
+  }
+  for (std::string_view names = variant.vary; !names.empty();) {
+    const std::string_view name = http::take_until(names, ',');
+    std::string_view value = http::take_until(values, '\r');
+    if (name == "cookie") continue;
+    request.remove(name);
+    if (value.empty()) continue;
+    if (value.ends_with(',')) value.remove_suffix(1);
+    request.add(name, value);
+  }
+}
+
 http::RequestHead shared_request(const Request& request, std::string_view vary, bool keep_credentials) {
   const Route& route = *request.route;
   http::RequestHead shared;

@@ -15,6 +15,9 @@ struct Variant {
 // Matches on the request as a shared fetch would send it, so that what is dropped makes no variant.
 std::string variant_values(const Request& request, std::string_view vary);
 
+// Gives a request the fields that make it one for this variant.
+void replay_variant(const Variant& variant, http::Fields& request);
+
 // The clean, full GET that stands for everyone who asks for this variant. `vary` is what is known so far.
 http::RequestHead shared_request(const Request& request, std::string_view vary, bool keep_credentials);
 

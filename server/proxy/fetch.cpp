@@ -5,23 +5,62 @@
 namespace herdless::proxy {
 
 using net::Fault;
+using Event = origin::Health::Event;
+using Admitted = origin::Admission::State;
+
+policy::Reason reason_for(Fault fault) {
+  switch (fault) {
+    case Fault::queue_full: return policy::Reason::queue_full;
+    case Fault::queue_timeout: return policy::Reason::wait_timeout;
+    case Fault::origin_down: return policy::Reason::origin_down;
+    case Fault::cancelled: return policy::Reason::client_left;
+    default: return policy::Reason::origin_error;
+  }
+}
 
 Fetch::Fetch(Worker& worker, std::shared_ptr<const Site> site, const policy::Route& route,
              observe::FetchKind kind)
     : worker_(worker),
       site_(std::move(site)),
+      target_(site_->targets[route.index]),
       counters_(worker.counters_of(*site_, route)),
       kind_(kind),
-      call_(*site_->targets[route.index].origin, worker.pool, site_->limits) {}
+      call_(target_.settings, worker.pool, site_->limits) {}
 
-Fetch::~Fetch() {
-  if (sent_) counters_.origin_time.add(worker_.now() - arrival_.sent_at);
+Task<Fault> Fetch::queue(origin::Lane lane, Demand* demand, Duration patience) {
+  std::optional<size_t> waiters = demand != nullptr ? demand->waiters() : 0;
+  Admitted state = ticket_.emplace(origin().admission, lane, waiters.value_or(0), worker_.now()).state();
+  if (state == Admitted::queued) {
+    net::Event changed(worker_.loop);
+    ticket_->on_change(changed.notifier());
+    if (demand != nullptr) demand->on_change(changed.notifier());
+    const Time deadline = net::now() + patience;
+    for (;;) {
+      if (demand != nullptr) waiters = demand->waiters();
+      if (!waiters) co_return Fault::cancelled;
+      ticket_->set_waiters(*waiters);
+      if (state = ticket_->state(); state != Admitted::queued) break;
+      const net::Wake wake = co_await changed.wait(deadline);
+      if (wake != net::Wake::ready)
+        co_return wake == net::Wake::timeout ? Fault::queue_timeout : Fault::cancelled;
+    }
+  }
+  if (state == Admitted::admitted) co_return Fault::none;
+  co_return state == Admitted::queue_full ? Fault::queue_full : Fault::origin_down;
 }
 
 Task<Fault> Fetch::start() {
   counters_.fetches[static_cast<size_t>(kind_)].add();
-  Fault fault = co_await call_.connect();
+  Fault fault = Fault::none;
+  // Nothing has been sent when a connection fails, so any request may go on to another replica.
+  for (bool again = true; again;) {
+    fault = co_await call_.connect(origin().books[ticket_->replica()]);
+    if (fault != Fault::unreachable && fault != Fault::connect_timeout) break;
+    tell_health(Event::unreachable);
+    again = ticket_->try_another_replica();
+  }
   if (fault != Fault::none) co_return fault;
+  if (!call_.is_on_reused_connection()) tell_health(Event::connected);
   sent_ = true;
   arrival_.sent_at = worker_.now();
   deadline_ = net::now() + call_.settings().response_timeout;
@@ -38,12 +77,17 @@ Task<Fault> Fetch::read_head() {
   } while (fault == Fault::none && head.status == 100);
   if (fault != Fault::none || head_is_interim()) co_return fault;
 
+  has_head_ = true;
   arrival_.length = call_.length();
   arrival_.now = worker_.now();
   arrival_.today = today();
   head.fields.remove("X-Cache");
   if (!head.fields.has("Date")) head.fields.add("Date", http::format_date(arrival_.today));
   if (policy::is_failure(head.status)) counters_.origin_errors.add();
+  const bool is_gateway_error = head.status >= 502 && head.status <= 504;
+  overloaded_ = is_gateway_error || head.status == 429;
+  tell_health(is_gateway_error ? Event::failed : Event::answered);
+  if (http::is_endless_stream(head)) give_slot_back();
   co_return fault;
 }
 
@@ -53,17 +97,31 @@ Task<net::BodyPiece> Fetch::relay_body() {
   const net::BodyPiece piece = co_await call_.read_body(patience);
   if (piece.fault != Fault::none)
     report(endless && piece.fault == Fault::body_timeout ? Fault::stream_timeout : piece.fault);
+  if (net::now() > deadline_) give_slot_back();
   co_return piece;
 }
 
-int Fetch::report(Fault fault) {
+void Fetch::give_slot_back() {
+  if (ticket_) ticket_->release(worker_.now());
+}
+
+void Fetch::finish() {
+  if (!std::exchange(sent_, false)) return give_slot_back();
+  const Time now = worker_.now();
+  counters_.origin_time.add(now - arrival_.sent_at);
+  ticket_->release(now, origin::Admission::Ticket::Render{now - arrival_.sent_at, overloaded_});
+}
+
+net::Explanation Fetch::report(Fault fault) {
   const net::Explanation why = net::explain_origin_fault(fault);
-  if (fault != Fault::cancelled) {
-    counters_.origin_errors.add();
-    observe::log_warning(concat("origin ", why.text),
-                         concat("origin ", call_.settings().endpoint.url, ": ", why.text));
-  }
-  return why.status;
+  if (fault == Fault::cancelled) return why;
+  const std::string& url = origin().replicas[ticket_->replica()].url;
+  observe::log_warning(concat("origin ", why.text), concat("origin ", url, ": ", why.text));
+  if (reason_for(fault) != policy::Reason::origin_error) return why;
+  counters_.origin_errors.add();
+  overloaded_ = true;
+  if (sent_ && !has_head_) tell_health(Event::failed);
+  return why;
 }
 
 }  // namespace herdless::proxy

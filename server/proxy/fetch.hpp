@@ -5,42 +5,66 @@
 
 namespace herdless::proxy {
 
-// A call to the origin on behalf of a route, timed, counted and logged. Flights and passes both use it.
+// A call to the origin on behalf of a route: admitted, timed, counted and logged. Flights and passes both
+// use it, so nothing reaches the origin past the queue.
 class Fetch {
  public:
   Fetch(Worker& worker, std::shared_ptr<const Site> site, const policy::Route& route,
         observe::FetchKind kind);
   Fetch(const Fetch&) = delete;
   Fetch& operator=(const Fetch&) = delete;
-  ~Fetch();
+  ~Fetch() { finish(); }
 
   origin::Call& call() { return call_; }
   cache::Arrival& arrival() { return arrival_; }
-
   // When it has had all of origin.response_timeout, on the real clock.
   Time deadline() const { return deadline_; }
+
+  // Whoever has an interest in a queued fetch.
+  struct Demand {
+    virtual ~Demand() = default;
+    virtual void on_change(std::function<void()> wake) = 0;
+    // How many are waiting, or nothing once the fetch is not wanted.
+    virtual std::optional<size_t> waiters() = 0;
+  };
+  // Waits for a slot. With no demand, it is background work.
+  Task<net::Fault> queue(origin::Lane lane, Demand* demand = nullptr, Duration patience = 10min);
 
   // Connects and sends the head that call().prepare() was given.
   Task<net::Fault> start();
   // Reads the next head into arrival().
   Task<net::Fault> read_head();
   bool head_is_interim() const { return arrival_.head.status < 200 && arrival_.head.status != 101; }
-
   // For a body that goes to one client. An endless one may be silent for longer.
   Task<net::BodyPiece> relay_body();
 
-  // Logs and counts a fault. Gives the status that stands for it.
-  int report(net::Fault fault);
+  // For a fetch that now goes on at a client's pace, or without end.
+  void give_slot_back();
+  // The origin has done its work. The last bytes that were read stay valid.
+  void finish();
+
+  // Logs and counts a fault.
+  net::Explanation report(net::Fault fault);
 
  private:
+  origin::Origin& origin() const { return *target_.origin; }
+  void tell_health(origin::Health::Event event) { ticket_->report(event, worker_.now()); }
+
   Worker& worker_;
   std::shared_ptr<const Site> site_;
+  const Site::Target& target_;
   observe::RouteCounters& counters_;
   observe::FetchKind kind_;
   origin::Call call_;
+  std::optional<origin::Admission::Ticket> ticket_;
   cache::Arrival arrival_;
   Time deadline_;
   bool sent_ = false;
+  bool has_head_ = false;
+  bool overloaded_ = false;
 };
+
+// Why a request goes without the origin's answer after this fault.
+policy::Reason reason_for(net::Fault fault);
 
 }  // namespace herdless::proxy

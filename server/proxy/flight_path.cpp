@@ -10,9 +10,33 @@ using Pace = cache::Broadcast::Pace;
 
 constexpr Duration patience_with_laggards = 5s;
 
-Task<Fault> fetch_head(Fetch& fetch, const cache::Fill& fill, const std::weak_ptr<Handover>& cause) {
+class FlightDemand final : public Fetch::Demand {
+ public:
+  explicit FlightDemand(cache::Fill& fill) : fill_(fill) {}
+  void on_change(std::function<void()> wake) override { fill_.flight().on_reader_progress(std::move(wake)); }
+  std::optional<size_t> waiters() override {
+    return fill_.drop_if_unwanted() ? std::nullopt : std::optional(fill_.flight().reader_count());
+  }
+
+ private:
+  cache::Fill& fill_;
+};
+
+void end_with_fault(Worker& worker, Fetch& fetch, cache::Fill& fill, Fault fault) {
+  const int status = fetch.report(fault).status;
+  fetch.finish();
+  if (reason_for(fault) == policy::Reason::origin_error) {
+    fill.fail(status, worker.now(), worker.random);
+  } else {
+    fill.give_up(status, reason_for(fault));
+  }
+}
+
+Task<Fault> fetch_head(Fetch& fetch, cache::Fill& fill, const std::weak_ptr<Handover>& cause) {
   fetch.call().prepare(fill.origin_request());
-  Fault fault = co_await fetch.start();
+  FlightDemand demand(fill);
+  Fault fault = co_await fetch.queue(origin::Lane::fill, &demand);
+  if (fault == Fault::none) fault = co_await fetch.start();
   while (fault == Fault::none) {
     fault = co_await fetch.read_head();
     if (fault != Fault::none || !fetch.head_is_interim()) break;
@@ -44,6 +68,7 @@ Task<> fetch_body(Worker& worker, Fetch& fetch, cache::Fill& fill) {
   Time silent_until = net::never;  // set while a read that the deadline cut short goes on
   for (bool last = false; !last;) {
     if (!fill.is_storing()) {
+      fetch.give_slot_back();
       const bool wanted = co_await wait_for_readers(fill, reader_moved);
       if (!wanted) break;
     }
@@ -56,9 +81,10 @@ Task<> fetch_body(Worker& worker, Fetch& fetch, cache::Fill& fill) {
       // rest.
       fill.stop_storing(policy::Reason::stream, worker.now());
     } else if (piece.fault != Fault::none) {
-      fill.fail(fetch.report(piece.fault), worker.now(), worker.random);
+      end_with_fault(worker, fetch, fill, piece.fault);
       break;
     } else {
+      if (piece.last) fetch.finish();
       fill.append(piece.data, piece.last, worker.now(), worker.random);
       last = piece.last;
     }
@@ -80,7 +106,7 @@ Task<> run_flight(Worker& worker, std::shared_ptr<const Site> site, cache::Fill 
     fetch = std::make_unique<Fetch>(worker, site, *flight.request.route, kind);
     const Fault fault = co_await fetch_head(*fetch, fill, cause);
     if (fault != Fault::none) {
-      fill.fail(fetch->report(fault), worker.now(), worker.random);
+      end_with_fault(worker, *fetch, fill, fault);
       co_return;
     }
     was_304 = fetch->arrival().head.status == 304;

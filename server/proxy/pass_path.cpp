@@ -14,22 +14,40 @@ using net::Fault;
 // RFC 9111 section 4.4.
 void invalidate_after_change(Visit& visit, const http::ResponseHead& answer) {
   if (visit.request.head->is_safe() || answer.status >= 400) return;
-  visit.worker.store.invalidate(visit.request.key);
+  visit.worker.invalidate(visit.request.key);
   const http::Url requested = visit.request.url();
   for (const std::string_view name : {"Location", "Content-Location"}) {
     const auto reference = answer.fields.first(name);
     const auto url = reference ? http::resolve(requested, *reference) : std::nullopt;
     if (url && url->scheme == requested.scheme && http::iequals(url->authority, requested.authority)) {
-      visit.worker.store.invalidate(policy::key_of(*url, visit.site->routes));
+      visit.worker.invalidate(policy::key_of(*url, visit.site->routes));
     }
   }
 }
+
+class ClientDemand final : public Fetch::Demand {
+ public:
+  explicit ClientDemand(net::Exchange& client) : client_(client) {}
+  void on_change(std::function<void()> wake) override { client_.watch_for_departure(std::move(wake)); }
+  std::optional<size_t> waiters() override {
+    return client_.has_left() ? std::nullopt : std::optional<size_t>(1);
+  }
+
+ private:
+  net::Exchange& client_;
+};
 
 Task<Fault> pass_head(Visit& visit, Fetch& fetch, Upload& upload) {
   net::Incoming& incoming = visit.client.incoming();
   if (visit.request.is_forced()) policy::drop_credentials(visit.request, incoming.head);
   fetch.call().prepare(incoming.head, incoming.framing, incoming.upgrade);
-  Fault fault = co_await fetch.start();
+  const bool has_request = co_await upload.read_ahead();
+  if (!has_request) co_return Fault::cancelled;
+  ClientDemand demand(visit.client);
+  const origin::Lane lane = upload.is_large() ? origin::Lane::upload : origin::Lane::pass;
+  Fault fault = co_await fetch.queue(lane, &demand, visit.request.route->wait_timeout);
+  visit.client.watch_for_departure(nullptr);
+  if (fault == Fault::none) fault = co_await fetch.start();
   if (fault == Fault::none && incoming.framing.has_body()) upload.start(fetch.call());
   while (fault == Fault::none) {
     fault = co_await fetch.read_head();
@@ -77,10 +95,12 @@ Task<> exchange(Visit& visit, const cache::Lookup* lookup, std::unique_ptr<Fetch
     co_await refuse_request(visit, upload.client_fault());
     co_return;
   }
+  if (fault == Fault::cancelled) co_return;
   const cache::Arrival& arrival = fetch->arrival();
-  const int status = fault == Fault::none ? arrival.head.status : fetch->report(fault);
+  const int status = fault == Fault::none ? arrival.head.status : fetch->report(fault).status;
   if (fault != Fault::none || (policy::is_failure(status) && can_fall_back(visit, stale))) {
-    co_await send_stale_or_error(visit, stale, status, policy::Reason::origin_error);
+    fetch->finish();
+    co_await send_stale_or_error(visit, stale, status, reason_for(fault));
     co_return;
   }
   if (status == 101) {
@@ -100,6 +120,7 @@ Task<> exchange(Visit& visit, const cache::Lookup* lookup, std::unique_ptr<Fetch
   }
   const Reply as_it_came{status, {}, 0, arrival.length};
   co_await relay_fetch(visit, *fetch, as_it_came, stale);
+  if (upload.client_fault() != Fault::none) log_refusal(visit, upload.client_fault());
 }
 
 }  // namespace

@@ -12,16 +12,22 @@ Task<> relay_fetch(Visit& visit, Fetch& fetch, const Reply& reply, cache::EntryP
   net::BodyPiece piece{{}, !reply.has_body};
   if (reply.has_body) piece = call.take_body();
   if (piece.fault != Fault::none && piece.fault != Fault::again) {
-    co_await send_stale_or_error(visit, std::move(stale), fetch.report(piece.fault),
+    co_await send_stale_or_error(visit, std::move(stale), fetch.report(piece.fault).status,
                                  policy::Reason::origin_error);
     co_return;
   }
   visit.begin_response(reply.status, reply.own_head.empty() ? head.wire() : reply.own_head, reply.length);
-  if (http::is_endless_stream(head)) visit.client.mark_endless();
-  // A quiet stream would otherwise learn of the client's leaving only with its next byte.
-  if (!reply.length && !piece.last) visit.client.watch_for_departure([&call] { call.abort(); });
+  if (http::is_endless_stream(head)) {
+    visit.client.mark_endless();
+    // A quiet stream would otherwise learn of the client's leaving only with its next byte.
+    visit.client.watch_for_departure([&call] { call.abort(); });
+  }
   for (;;) {
-    const Fault fault = co_await visit.send(http::Bytes::of(piece.data), piece.last);
+    if (piece.last) fetch.finish();
+    Task<Fault> sending = visit.send(http::Bytes::of(piece.data), piece.last);
+    // Slow readers must not be able to hold the origin's slots.
+    if (!sending.start()) fetch.give_slot_back();
+    const Fault fault = co_await sending;
     if (fault != Fault::none || piece.last) break;
     piece = co_await fetch.relay_body();
     if (piece.fault != Fault::none) break;

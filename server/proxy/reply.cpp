@@ -76,9 +76,14 @@ Task<> send_error(Visit& visit, int status, std::string_view text, std::optional
   co_await visit.send(http::Bytes::of(body), true);
 }
 
+void log_refusal(const Visit& visit, net::Fault fault) {
+  const std::string_view why = net::explain_client_fault(fault).text;
+  observe::log_warning(why, concat("refused a request from ", visit.client.peer().host, ": ", why));
+}
+
 Task<> refuse_request(Visit& visit, net::Fault fault) {
   const net::Explanation why = net::explain_client_fault(fault);
-  observe::log_warning(why.text, concat("refused a request from ", visit.client.peer().host, ": ", why.text));
+  log_refusal(visit, fault);
   visit.report = {};
   visit.report.outcome = policy::Outcome::rejected;
   visit.report.cause = why.status == 503 ? policy::Reason::busy : policy::Reason::bad_request;

@@ -27,6 +27,7 @@ Task<net::Fault> send_entry(Visit& visit, const cache::Entry& entry, Time now);
 // A response of our own, in plain text.
 Task<> send_error(Visit& visit, int status, std::string_view text = {},
                   std::optional<Duration> retry_after = {});
+void log_refusal(const Visit& visit, net::Fault fault);
 Task<> refuse_request(Visit& visit, net::Fault fault);
 
 // After a failure: the stale copy if its window allows, or else this status.

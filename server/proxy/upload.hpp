@@ -11,6 +11,11 @@ class Upload {
  public:
   Upload(net::Loop& loop, net::Exchange& client) : loop_(loop), client_(client) {}
 
+  // Reads a small body whole, before the request takes a slot. False if the client failed.
+  Task<bool> read_ahead();
+  // Whether the client can keep the origin waiting.
+  bool is_large() const { return client_.incoming().framing.has_body() && !whole_; }
+
   void start(origin::Call& call);
   Task<> stop();
   // Set if it was the client that failed. The call has then been aborted.
@@ -21,6 +26,7 @@ class Upload {
 
   net::Loop& loop_;
   net::Exchange& client_;
+  std::optional<std::string> whole_;
   origin::Call* running_ = nullptr;
   std::coroutine_handle<> stopper_;
   net::Fault client_fault_ = net::Fault::none;

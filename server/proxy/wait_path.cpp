@@ -25,6 +25,7 @@ Task<> send_handed_over(Visit& visit, Handover& handover, cache::EntryPtr stale)
   const cache::Arrival& arrival = handover.fetch->arrival();
   const std::string head = arrival.head.wire();
   if (handover.body) {
+    handover.fetch->finish();
     co_await send_whole(visit, arrival.head.status, head, *handover.body, std::nullopt);
     co_return;
   }
@@ -93,6 +94,7 @@ Task<AfterWait> wait_for_flight(Visit& visit, cache::Lookup& lookup, Handover* h
       visit.report.cause = progress.cause;
       co_await send_handed_over(visit, *handover, nullptr);
     } else {
+      if (handover != nullptr) handover->fetch.reset();
       co_await send_stale_or_error(visit, lookup.entry, progress.status, progress.cause.reason);
     }
     co_return AfterWait::answered;

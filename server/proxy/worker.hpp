@@ -8,17 +8,20 @@
 #include "observe/access_log.hpp"
 #include "observe/metrics.hpp"
 #include "origin/call.hpp"
+#include "origin/origin.hpp"
 
 namespace herdless::proxy {
 
 // A configuration made ready to serve. It never changes; a request keeps the one it began with.
 struct Site {
   struct Target {
-    std::shared_ptr<origin::Origin> origin;
+    origin::Origin* origin;
+    origin::Settings settings;
     std::vector<observe::RouteCounters>* counters;  // one for each worker
   };
 
   policy::Routes routes;
+  std::vector<std::shared_ptr<origin::Origin>> origins;
   std::vector<Target> targets;  // one for each route
   std::vector<net::Network> trusted_proxies;
   net::Limits limits;
@@ -44,6 +47,7 @@ struct Worker {
   observe::WorkerCounters& counters;
   observe::AccessLog& access_log;
   Clock now;
+  std::function<void(const std::string& key)> invalidate;
   Random random;
   origin::Pool pool;
   std::shared_ptr<const Site> site;

@@ -19,7 +19,7 @@ TEST(Descriptors, RunningOutOfThemIsSurvived) {
   while (crowd.size() < 300) crowd.emplace_back(address);
   ASSERT_TRUE(eventually([&] { return proxy.errors().find("Too many open files") != std::string::npos; }));
   crowd.front().send(request_text("/"));
-  EXPECT_EQ(crowd.front().response().status(), 502);
+  EXPECT_EQ(crowd.front().response().status(), 503);
 
   crowd.clear();
   EXPECT_TRUE(eventually([&] {

@@ -50,7 +50,7 @@ void connection(std::string_view input) {
   test::Wire client(rig.service->addresses().front());
   client.send(requests);
   // An input that leaves its last body unfinished would otherwise wait for limits.body_timeout.
-  client.drain_until_quiet(3ms);
+  client.drain_until_quiet(1ms);
   client.finish_writing();
   client.read(SIZE_MAX);
   require(client.is_closed(), "the connection ends");

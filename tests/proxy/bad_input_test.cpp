@@ -141,11 +141,14 @@ TEST_F(BadInput, AnAnswerThatIsAmbiguousOrPastALimitIsA502AndItsConnectionIsClos
         ok + "Transfer-Encoding: gzip\r\n\r\n", std::string("SSH-2.0-server\r\n\r\n"),
         std::string("HTTP/1.1 099 Low\r\n\r\n"), ok + "X: " + std::string(300'000, 'a'),
         ok + "X: " + std::string(70'000, 'a') + "\r\n\r\n", response_text(200, Lines(501, "X: a"), ""),
-        chunked + "zz\r\n", interim}) {
+        chunked + "zz\r\n", chunked + "1;" + std::string(5000, 'a'), interim}) {
     EXPECT_EQ(answered_with(bytes).status(), 502) << bytes.substr(0, 100);
     EXPECT_TRUE(eventually([&] { return origin.open_connections() == 0; }));
   }
-  EXPECT_THAT(log(), AllOf(HasSubstr("limits.max_response_head"), HasSubstr("limits.max_fields")));
+  EXPECT_THAT(log(), AllOf(HasSubstr("limits.max_response_head"), HasSubstr("limits.max_fields"),
+                           HasSubstr("limits.max_chunk_line")));
+  answered_with(chunked + "0\r\nX: " + std::string(17'000, 'a'));
+  EXPECT_THAT(log(), HasSubstr("limits.max_trailers"));
   EXPECT_EQ(figure("entries"), 0);
 }
 
@@ -176,6 +179,48 @@ TEST_F(BadInput, ARequestThatKeepsComingBackIsStopped) {
   start();
   EXPECT_EQ(get("/", Lines(10, "Via: 1.1 herdless")).status(), 508);
   EXPECT_EQ(get("/", Lines(2, "Via: 1.1 herdless")).status(), 200);
+}
+
+TEST_F(BadInput, EmptyLinesDoNotKeepAConnectionOpen) {
+  start("", "limits: {head_timeout: 100ms}");
+  const Wire client = connect();
+  EXPECT_TRUE(eventually([&] { return !client.send("\r\n"); }));
+}
+
+TEST_F(BadInput, RefusedConnectionsDoNotCountTowardsTheLimit) {
+  start("", "limits: {max_connections: 1}");
+  Wire admitted = ask("/");
+  admitted.response();
+  Wire refused = ask("/");
+  EXPECT_EQ(refused.response().status(), 503);
+  EXPECT_EQ(figure("connections"), 1);
+}
+
+TEST_F(BadInput, ALimitPassedAfterTheAnswerHasBegunIsStillLogged) {
+  origin.handle(
+      [](Render& render) { render.wire.send("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"); });
+  start("", "limits: {max_request_body: 1KiB}");
+  Wire client = ask("/", {"Transfer-Encoding: chunked"}, "POST");
+  client.read_head();
+  client.send(chunk(std::string(2000, 'a')));
+  EXPECT_TRUE(client.is_closed());
+  EXPECT_THAT(log(), HasSubstr("limits.max_request_body"));
+}
+
+TEST_F(BadInput, AnOriginThatNeverAcceptsAndADrainThatNeverEndsAreTimedOut) {
+  const net::Address any_port = *net::Address::parse("127.0.0.1", 0);
+  const Wire listener(socket(AF_INET, SOCK_STREAM, 0));
+  ASSERT_EQ(bind(listener.descriptor(), any_port.data(), any_port.size()) + listen(listener.descriptor(), 0),
+            0);
+  const net::Address address = net::Address::local_end_of(listener.descriptor());
+  const Wire fills_its_backlog(address);
+  start("", "limits: {drain_timeout: 50ms}\nroutes: [{path: /a, origin: {url: 'http://" + address.text() +
+                "', connect_timeout: 50ms}}]");
+  EXPECT_EQ(get("/a").status(), 504);
+  origin.gate.close();
+  const auto stuck = park(1);
+  service->drain();
+  EXPECT_THAT(log(), AllOf(HasSubstr("origin.connect_timeout"), HasSubstr("limits.drain_timeout")));
 }
 
 }  // namespace herdless::test

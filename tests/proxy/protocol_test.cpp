@@ -163,7 +163,7 @@ TEST_F(Protocol, TheOriginsNameIsFollowedFromNotResolvingToMoving) {
   start("cache: false", "origin: http://app.test\nworkers: 1");
   EXPECT_EQ(get().status(), 502);
   *current = origin.address().port();
-  EXPECT_TRUE(eventually([&] { return get().status() == 200; }));
+  EXPECT_TRUE(eventually([&] { return advance(5s), get().status() == 200; }));
   *current = moved.address().port();
   EXPECT_TRUE(eventually([&] { return get().status() == 200 && moved.renders() > 0; }));
 }
@@ -261,6 +261,47 @@ TEST_F(Protocol, AnUploadThatIsCutShortNeverLooksWholeToTheOrigin) {
   ASSERT_TRUE(eventually([&] { return origin.renders() == 1; }));
   client.close();
   EXPECT_FALSE(complete.get_future().get());
+}
+
+TEST_F(Protocol, AClientThatClosesItsSideStillGetsAllOfAPassedAnswer) {
+  origin.handle([&](Render& render) {
+    render.wire.send("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n" + chunk("a"));
+    origin.body_gate.pass();
+    render.wire.send(chunk("b") + chunk(""));
+  });
+  origin.body_gate.close();
+  start();
+  Wire client = ask("/", {}, "POST");
+  client.finish_writing();
+  Message answer = client.read_head();
+  origin.body_gate.open();
+  client.read_body(answer, true);
+  EXPECT_EQ(answer.body, "ab");
+}
+
+TEST_F(Protocol, APipelinedRequestNeverOverwritesAnUploadThatIsStillBeingSent) {
+  // Around the size that the sockets hold, the last piece is the one that has to wait.
+  const std::string upload = patterned(5'000'000);
+  origin.handle([&](Render& render) {
+    origin.body_gate.pass();
+    render.wire.send("HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n");
+    origin.body_gate.pass();
+    EXPECT_TRUE(upload.starts_with(render.body()));
+    render.wire.close();
+  });
+  start();
+  origin.body_gate.close();
+  for (size_t size = 3'800'000; size < 4'300'000; size += 50'000) {
+    Wire client = ask("/", {concat("Content-Length: ", size)}, "POST");
+    auto sent = std::async(std::launch::async,
+                           [&] { return client.send(upload.substr(0, size) + std::string(60'000, '!')); });
+    sent.wait_for(100ms);
+    origin.body_gate.admit(1);
+    Message answer = client.read_head();
+    origin.body_gate.admit(1);
+    client.read_body(answer, true);
+    EXPECT_TRUE(answer.complete);
+  }
 }
 
 }  // namespace herdless::test

@@ -3,13 +3,7 @@
 
 namespace herdless::test {
 
-class Reporting : public ProxyTest {
- protected:
-  Message admin_get(const std::string& path, Lines headers = {}) const {
-    headers.emplace_back("Host: localhost");
-    return admin(request_text(path, headers));
-  }
-};
+using Reporting = ProxyTest;
 
 TEST_F(Reporting, OneOutcomeFeedsTheHeadersTheCountersAndTheLog) {
   start("", "routes: [{path: /a*, ttl: 60s}]\nlog: {access: " + dir.path("log") + "}\nworkers: 1");

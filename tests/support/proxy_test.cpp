@@ -62,6 +62,17 @@ Message ProxyTest::admin(const std::string& bytes) const {
   return client.response();
 }
 
+Message ProxyTest::admin_get(const std::string& path, Lines headers) const {
+  headers.emplace_back("Host: localhost");
+  return admin(request_text(path, headers));
+}
+
+Message ProxyTest::admin_post(const std::string& path, const std::string& json) const {
+  const Lines headers{"Host: localhost", "Content-Type: application/json",
+                      concat("Content-Length: ", json.size())};
+  return admin(request_text(path, headers, "POST") + json);
+}
+
 std::vector<Wire> ProxyTest::park(size_t count, const std::string& target, const Lines& headers) {
   const int64_t before = figure("waiters");
   std::vector<Wire> clients;

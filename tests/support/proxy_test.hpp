@@ -5,6 +5,7 @@
 #include <atomic>
 #include <map>
 
+#include "admin/json.hpp"
 #include "app/service.hpp"
 #include "support/temp_dir.hpp"
 #include "support/test_origin.hpp"
@@ -38,6 +39,8 @@ class ProxyTest : public testing::Test {
   }
   Message raw(const std::string& bytes) const;
   Message admin(const std::string& bytes) const;
+  Message admin_get(const std::string& path, Lines headers = {}) const;
+  Message admin_post(const std::string& path, const std::string& json) const;
 
   // Sends the requests and returns once all of them are parked on a flight.
   std::vector<Wire> park(size_t count, const std::string& target = "/", const Lines& headers = {});

@@ -64,7 +64,7 @@ bool Wire::send(std::string_view bytes) const {
 
 bool Wire::fill() {
   std::array<char, 65536> block;
-  const ssize_t size = recv(socket_, block.data(), block.size(), 0);
+  const ssize_t size = TEMP_FAILURE_RETRY(recv(socket_, block.data(), block.size(), 0));
   clean_end_ = size == 0;
   timed_out_ = size < 0 && errno == EAGAIN;
   if (size > 0) buffer_.append(block.data(), static_cast<size_t>(size));

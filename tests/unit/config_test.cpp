@@ -80,6 +80,10 @@ TEST(Config, AmbiguousOrUnsafeValuesAreRefusedWithTheirCause) {
   for (const auto& [text, message] : cases) EXPECT_THAT(mistake_in(text), HasSubstr(message)) << text;
 }
 
+TEST(Config, AStrayCommaIsRefusedAndDoesNotHang) {
+  EXPECT_THROW(app::parse_config(",", "f.yaml"), app::ConfigError);
+}
+
 TEST(Config, RoutesInheritTheDefaultsAndMerges) {
   const app::Config config = config_with(
       "x-slow: &slow {ttl: 1h, beta: 3}\n"

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "cache/lookup.hpp"
+#include "cache/purge.hpp"
 #include "support/samples.hpp"
 
 // Random interleavings of requests, disconnects, origin faults, invalidations and clock steps, against
@@ -132,7 +133,7 @@ class World {
     const bool is_public = kind == 3 || kind == 4;
     const int status = below(8) == 0 ? 500 : 200;
     const bool varies = sent.key == key_of(0) || (sent.key == key_of(1) && below(2) == 0);
-    Lines lines{kinds.at(kind), concat("ETag: \"", rendered_.size(), '"')};
+    Lines lines{"Surrogate-Key: " + sent.key, kinds.at(kind), concat("ETag: \"", rendered_.size(), '"')};
     if (varies) lines.emplace_back("Vary: Accept-Language");
     const std::string body =
         concat(rendered_.size(), ':', patterned(below(6) == 0 ? below(60'000) : below(900)));
@@ -230,7 +231,8 @@ class World {
   }
 
   void invalidate(const std::string& key) {
-    store_.invalidate(key);
+    using Scope = cache::Purge::Scope;
+    cache::purge(store_, {std::array{Scope::url, Scope::prefix, Scope::tag}.at(below(3)), key}, now_);
     ++invalidations_[key];
   }
 
@@ -255,7 +257,7 @@ class World {
     for (const Client& client : clients_) EXPECT_EQ(client.endings, 1);
     EXPECT_EQ(store_.totals().flights, 0U);
     flights_.clear();
-    for (size_t page = 0; page < pages; ++page) invalidate(key_of(page));
+    cache::purge(store_, {}, now_);
     EXPECT_EQ(store_.totals().entries, 0U);
     EXPECT_EQ(store_.memory().used(), 0U);
   }

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "cache/lookup.hpp"
+#include "cache/purge.hpp"
 #include "support/samples.hpp"
 
 namespace herdless::test {
@@ -10,7 +11,8 @@ class StoreTest : public testing::Test {
   static constexpr size_t budget = size_t{1} << 20U;
 
   cache::Lookup look(const std::string& target) {
-    return cache::look_up(store, Sample(routes, target).request, {}, now, random);
+    cache::Hint hint;
+    return cache::look_up(store, Sample(routes, target).request, hint, now, random);
   }
 
   // True for a hit. A miss stores a body of this size.
@@ -44,7 +46,7 @@ TEST_F(StoreTest, PagesInUseSurviveAScanOfTenTimesTheCache) {
 TEST_F(StoreTest, AnEvictedBodyCountsUntilItHasBeenSent) {
   visit("/large", 400'000);
   cache::EntryPtr being_sent = look("/large").entry;
-  store.invalidate("http://site.test/large");
+  cache::purge(store, {}, now);
   EXPECT_GT(store.memory().used(), 400'000U);
   EXPECT_EQ(being_sent->body->text(), std::string(400'000, 'x'));
   being_sent.reset();

@@ -1,0 +1,145 @@
+#include "admin/endpoints.hpp"
+
+#include "policy/key.hpp"
+#include "policy/sharing.hpp"
+#include "proxy/refresh.hpp"
+#include "proxy/sitemap.hpp"
+
+namespace herdless::admin {
+namespace {
+
+void allow_only(const Json& arguments, std::initializer_list<std::string_view> names) {
+  for (const auto& member : arguments.items()) {
+    if (std::find(names.begin(), names.end(), member.key()) == names.end())
+      throw BadRequest("unknown member `" + member.key() + '`');
+  }
+}
+
+std::string text_argument(const Json& arguments, const std::string& name) {
+  if (!arguments.contains(name) || !arguments[name].is_string())
+    throw BadRequest('`' + name + "` must be a string");
+  return arguments[name];
+}
+
+http::Url url_argument(const Json& arguments, const std::string& name = "url") {
+  const auto url = http::parse_url(http::escape_as_a_browser_would(text_argument(arguments, name)));
+  if (!url) throw BadRequest('`' + name + "` must be the full public URL, such as http://example.com/page");
+  return *url;
+}
+
+cache::Purge purge_order(const Json& arguments, const policy::Routes& routes) {
+  using Scope = cache::Purge::Scope;
+  allow_only(arguments, {"url", "prefix", "tag", "all", "soft"});
+  if (arguments.size() - arguments.count("soft") != 1)
+    throw BadRequest("give exactly one of `url`, `prefix`, `tag` and `all`");
+  if (arguments.contains("soft") && !arguments["soft"].is_boolean())
+    throw BadRequest("`soft` must be true or false");
+  const bool soft = arguments.value("soft", false);
+  if (arguments.contains("url")) return {Scope::url, policy::key_of(url_argument(arguments), routes), soft};
+  if (arguments.contains("prefix")) {
+    const http::Url url = url_argument(arguments, "prefix");
+    if (url.target.ends_with('*')) throw BadRequest("`prefix` is plain text; leave out the *");
+    std::string prefix;
+    policy::append_site(prefix, url.scheme, url.authority);
+    return {Scope::prefix, prefix + url.target, soft};
+  }
+  if (arguments.contains("tag")) {
+    const std::string tag = text_argument(arguments, "tag");
+    if (tag.empty() || tag.find_first_of(" \t,") != std::string::npos)
+      throw BadRequest("`tag` must be one tag");
+    return {Scope::tag, tag, soft};
+  }
+  if (arguments["all"] != true) throw BadRequest("`all` must be true");
+  return {Scope::all, "", soft};
+}
+
+Task<Response> health(Backend&, const Json&) {
+  co_return Response{200, "ok\n", "text/plain"};
+}
+
+Task<Response> stats(Backend& backend, const Json&) {
+  co_return Response{200, to_json(backend.figures())};
+}
+
+Task<Response> metrics(Backend& backend, const Json&) {
+  co_return Response{200, to_prometheus(backend.figures()), "text/plain; version=0.0.4; charset=utf-8"};
+}
+
+Response describe_purge(const Purged& purged, bool soft) {
+  Json result{{"purged", purged.entries}, {"soft", soft}};
+  if (!purged.problem.empty()) result["error"] = purged.problem;
+  return Response::of(result, purged.problem.empty() ? 200 : 503);
+}
+
+Task<Response> purge(Backend& backend, const Json& arguments) {
+  const cache::Purge order = purge_order(arguments, backend.admin_worker().site->routes);
+  const Purged purged = co_await backend.purge(order);
+  co_return describe_purge(purged, order.soft);
+}
+
+Response describe_refresh(const http::Url& url, const proxy::Refreshed& refreshed) {
+  Json result{{"url", url.text()}, {"stored", !refreshed.cause}, {"variants", refreshed.fetched}};
+  if (refreshed.status != 0) result["status"] = refreshed.status;
+  if (refreshed.cause) result["reason"] = name_of(refreshed.cause.reason);
+  return Response::of(result, refreshed.cause && policy::is_failure(refreshed.status) ? 502 : 200);
+}
+
+Task<Response> refresh(Backend& backend, const Json& arguments) {
+  allow_only(arguments, {"url"});
+  const http::Url url = url_argument(arguments);
+  const proxy::Refreshed refreshed = co_await proxy::refresh(backend.admin_worker(), url);
+  co_return describe_refresh(url, refreshed);
+}
+
+Response describe_sitemap(const proxy::Sitemap& sitemap) {
+  Json result{{"urls", Json::array()}, {"left_out", sitemap.foreign}};
+  for (const http::Url& page : sitemap.pages) result["urls"].push_back(page.text());
+  if (!sitemap.error.empty()) result["error"] = sitemap.error;
+  return Response::of(result, sitemap.pages.empty() && !sitemap.error.empty() ? 502 : 200);
+}
+
+Task<Response> sitemap(Backend& backend, const Json& arguments) {
+  allow_only(arguments, {"url"});
+  const http::Url url = url_argument(arguments);
+  const proxy::Sitemap listed = co_await proxy::read_sitemap(backend.admin_worker(), url);
+  co_return describe_sitemap(listed);
+}
+
+Response describe_entries(proxy::Worker& worker, const http::Url& url) {
+  const policy::Route& route =
+      policy::find_route(worker.site->routes, url.authority, http::path_of(url.target));
+  const std::string key = policy::key_of(url, route);
+  const Time now = worker.now();
+  Json result{{"key", key}, {"route", route.name}, {"variants", Json::array()}};
+  for (const cache::EntryPtr& entry : worker.store.entries_of(key)) {
+    result["variants"].push_back({{"status", entry->answer.status},
+                                  {"bytes", entry->body->size()},
+                                  {"vary", entry->answer.variant.vary},
+                                  {"tags", entry->answer.tags},
+                                  {"age_seconds", to_seconds(entry->freshness.age(now))},
+                                  {"ttl_seconds", to_seconds(entry->freshness.time_left(now))},
+                                  {"delta_seconds", to_seconds(entry->freshness.delta)}});
+  }
+  return Response::of(result, result["variants"].empty() ? 404 : 200);
+}
+
+Task<Response> entry(Backend& backend, const Json& arguments) {
+  co_return describe_entries(backend.admin_worker(), url_argument(arguments));
+}
+
+}  // namespace
+
+std::span<const Endpoint> endpoints() {
+  static constexpr auto all = std::to_array<Endpoint>({
+      {"GET", "/healthz", health, false},
+      {"GET", "/stats", stats},
+      {"GET", "/metrics", metrics},
+      {"GET", "/entry", entry},
+      {"POST", "/purge", purge},
+      {"POST", "/refresh", refresh},
+      {"POST", "/sitemap", sitemap},
+  });
+  return all;
+}
+
+}  // namespace herdless::admin

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <optional>
+
+#include "admin/endpoints.hpp"
+
+namespace herdless::admin {
+
+// The refusal, unless the request has the token and cannot have been made by another site's page in the
+// operator's browser.
+std::optional<Response> guard(const http::RequestHead& request, const Settings& settings);
+
+}  // namespace herdless::admin

@@ -1,0 +1,148 @@
+#include "app/remote_commands.hpp"
+
+#include <unistd.h>
+
+#include <fstream>
+#include <iostream>
+
+#include "app/admin_client.hpp"
+#include "http/url.hpp"
+
+namespace herdless::app {
+namespace {
+
+using admin::Json;
+
+Task<> post_into(AdminClient& client, std::string path, std::string body, Json& reply) {
+  reply = co_await client.post(std::move(path), std::move(body));
+}
+
+Json post_once(const AdminTarget& target, const std::string& path, const Json& body) {
+  AdminClient client(target.address, target.token);
+  Json reply;
+  std::vector<Task<>> tasks;
+  tasks.push_back(post_into(client, path, admin::dump(body), reply));
+  client.run(std::move(tasks));
+  return reply;
+}
+
+std::string url_body(const std::string& url) {
+  return admin::dump({{"url", url}});
+}
+
+void require_url(std::string_view text, std::string_view where) {
+  if (http::parse_url(http::escape_as_a_browser_would(text))) return;
+  std::string shown = http::escape_as_a_browser_would(text.substr(0, 80));
+  throw std::invalid_argument(
+      concat(where, "expected a full URL such as http://example.com/page, found `", shown, '`'));
+}
+
+std::vector<std::string> urls_in_file(const std::string& path) {
+  std::ifstream file(path == "-" ? "/dev/stdin" : path);
+  if (!file) throw std::invalid_argument(concat(path, ": ", std::generic_category().message(errno)));
+  std::vector<std::string> urls;
+  std::string line;
+  for (size_t number = 1; std::getline(file, line); ++number) {
+    if (line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
+    if (line.ends_with('\r')) line.pop_back();
+    const std::string_view text = http::trim(line);
+    if (text.empty() || text.starts_with('#')) continue;
+    require_url(text, concat(path, ':', number, ": "));
+    urls.emplace_back(text);
+  }
+  return urls;
+}
+
+// Redrawn in place on a terminal, and a line for each tenth anywhere else.
+class ProgressBar {
+ public:
+  explicit ProgressBar(size_t total) : total_(total) {}
+
+  void advance(const std::string& note) {
+    constexpr size_t width = 30;
+    ++done_;
+    if (live_) std::cerr << "\r\x1b[K";
+    if (!note.empty()) std::cerr << note << '\n';
+    if (!live_ && done_ * 10 / total_ == (done_ - 1) * 10 / total_) return;
+    const size_t filled = done_ * width / total_;
+    std::cerr << '[' << std::string(filled, '#') << std::string(width - filled, '.') << "] " << done_ << '/'
+              << total_ << (live_ && done_ < total_ ? "" : "\n");
+  }
+
+ private:
+  size_t total_;
+  size_t done_ = 0;
+  bool live_ = isatty(STDERR_FILENO) != 0;
+};
+
+struct Warming {
+  std::vector<std::string> urls;
+  ProgressBar bar{urls.size()};
+  size_t next = 0;
+  size_t stored = 0;
+  size_t failed = 0;
+
+  void count(const std::string& url, const Json& reply) {
+    const int status = reply.value("status", 0);
+    const bool has_failed = reply.contains("error") || status >= 400;
+    const bool is_stored = !has_failed && reply.value("stored", false);
+    stored += is_stored ? 1 : 0;
+    failed += has_failed ? 1 : 0;
+    const std::string why = reply.value(
+        "error", concat(has_failed ? concat(status) : "not cacheable", ' ', reply.value("reason", "")));
+    bar.advance(is_stored ? "" : concat(url, ": ", why));
+  }
+};
+
+Task<> warm_some(AdminClient& client, Warming& warming) {
+  const std::string path = "/refresh";
+  while (warming.next < warming.urls.size()) {
+    const std::string& url = warming.urls[warming.next++];
+    const std::string body = url_body(url);
+    const Json reply = co_await client.post(path, body);
+    warming.count(url, reply);
+  }
+}
+
+}  // namespace
+
+void purge_command(const AdminTarget& target, const std::string& scope, const std::string& text, bool soft) {
+  if (scope == "url" || scope == "prefix") require_url(text, concat("--", scope, ": "));
+  const Json reply =
+      post_once(target, "/purge", {{scope, scope == "all" ? Json(true) : Json(text)}, {"soft", soft}});
+  if (reply.contains("purged")) {
+    std::cout << (soft ? "softly purged " : "purged ") << reply["purged"]
+              << (reply["purged"] == 1 ? " entry\n" : " entries\n");
+  }
+  if (reply.contains("error")) throw std::runtime_error(reply.value("error", ""));
+}
+
+void warm_command(const AdminTarget& target, const WarmSources& sources, size_t at_once) {
+  std::vector<std::string> urls =
+      sources.file.empty() ? std::vector<std::string>() : urls_in_file(sources.file);
+  for (const std::string& url : sources.urls) {
+    require_url(url, "");
+    urls.push_back(url);
+  }
+  std::string sitemap_error;
+  if (!sources.sitemap.empty()) {
+    require_url(sources.sitemap, "--sitemap: ");
+    const Json listed = post_once(target, "/sitemap", {{"url", sources.sitemap}});
+    for (const Json& url : listed.value("urls", Json::array())) urls.push_back(url);
+    if (listed.value("left_out", 0) > 0)
+      std::cerr << "left out " << listed["left_out"] << " URLs of other sites\n";
+    sitemap_error = listed.value("error", "");
+  }
+
+  Warming warming{std::move(urls)};
+  AdminClient client(target.address, target.token);
+  std::vector<Task<>> tasks;
+  while (tasks.size() < at_once) tasks.push_back(warm_some(client, warming));
+  client.run(std::move(tasks));
+  std::cout << warming.stored << " stored, " << warming.urls.size() - warming.stored - warming.failed
+            << " not cacheable, " << warming.failed << " failed\n";
+  if (!sitemap_error.empty()) throw std::runtime_error("sitemap " + sitemap_error);
+  if (warming.failed > 0) throw std::runtime_error("not every page could be fetched");
+}
+
+}  // namespace herdless::app

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "net/address.hpp"
+
+namespace herdless::app {
+
+// The commands that drive a running herdless. They print their result, and throw on failure.
+struct AdminTarget {
+  net::Address address;
+  std::string token;
+};
+
+// `scope` is url, prefix, tag or all.
+void purge_command(const AdminTarget& target, const std::string& scope, const std::string& text, bool soft);
+
+struct WarmSources {
+  std::vector<std::string> urls;
+  std::string sitemap;
+  std::string file;  // one URL to a line; `-` is standard input
+};
+void warm_command(const AdminTarget& target, const WarmSources& sources, size_t at_once);
+
+}  // namespace herdless::app

@@ -1,0 +1,40 @@
+#include "app/service.hpp"
+
+namespace herdless::app {
+
+admin::Figures Service::figures() {
+  const cache::Store::Totals totals = store_.totals();
+  const auto number = [](auto value) { return static_cast<int64_t>(value); };
+  admin::Figures figures;
+  size_t queued = 0;
+  size_t active = 0;
+  for (const auto& origin : site_->origins) {
+    const origin::Admission::Status& status = figures.origins.emplace_back(origin->admission.status());
+    queued += status.queued;
+    active += status.active;
+  }
+  figures.routes = metrics_.route_totals();
+  figures.process = {
+      {"uptime_seconds", "Time since the start.", (net::now() - started_) / 1s},
+      {"connections", "Open client connections.", number(connections_.load())},
+      {"waiters", "Requests that are waiting for a flight.",
+       metrics_.total(&observe::WorkerCounters::waiters)},
+      {"flights", "Shared fetches, queued or under way.", number(totals.flights)},
+      {"queued", "Requests that are waiting for a slot at any origin.", number(queued)},
+      {"rendering", "Requests that hold a slot at any origin.", number(active)},
+      {"entries", "Stored responses.", number(totals.entries)},
+      {"memory_bytes", "Memory counted against cache.max_memory.", number(store_.memory().used())},
+      {"memory_limit_bytes", "The value of cache.max_memory.", number(store_.memory().limit())},
+      {"evictions_total", "Entries removed to make room.", number(totals.evictions)},
+      {"sent_bytes_total", "Body bytes sent to clients.",
+       metrics_.total(&observe::WorkerCounters::bytes_sent)},
+      {"log_dropped_total", "Access log lines lost to a slow or full disk.",
+       number(access_log_.dropped_lines())},
+      {"snapshot_saves_total", "Snapshots written.", number(snapshot_ ? snapshot_->saves() : 0)},
+      {"snapshot_failures_total", "Snapshots that could not be written.",
+       number(snapshot_ ? snapshot_->failures() : 0)},
+  };
+  return figures;
+}
+
+}  // namespace herdless::app

@@ -1,0 +1,112 @@
+#include "app/snapshot_keeper.hpp"
+
+#include <filesystem>
+
+#include "observe/log.hpp"
+
+namespace herdless::app {
+
+using SqliteError = cache::sqlite::Error;
+
+// Invalidations that nobody waits for. Past this the disk has stalled, and the next save has them anyway.
+constexpr size_t max_pending_purges = 10'000;
+
+SnapshotKeeper::SnapshotKeeper(SnapshotSettings settings, cache::Store& store,
+                               std::shared_ptr<const policy::Routes> routes, cache::Snapshot::Clock clock)
+    : settings_(std::move(settings)), store_(store), routes_(std::move(routes)), clock_(std::move(clock)) {
+  const std::filesystem::path file = std::filesystem::absolute(settings_.path);
+  if (!is_directory(file.parent_path()) || (exists(file) && !is_regular_file(file))) {
+    throw std::runtime_error(
+        concat("cache.snapshot: ", settings_.path, " must be a file in a folder that exists"));
+  }
+  load();
+  thread_ = std::thread([this] { run(); });
+}
+
+SnapshotKeeper::~SnapshotKeeper() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  changed_.notify_one();
+  thread_.join();
+}
+
+void SnapshotKeeper::load() {
+  const std::string& path = settings_.path;
+  try {
+    const auto loaded = snapshot_.emplace(path, store_, clock_).load(*routes_);
+    observe::log_info(
+        concat("snapshot ", path, ": ", loaded.restored, " entries restored, ", loaded.dropped, " dropped"));
+  } catch (const SqliteError& error) {
+    snapshot_.reset();
+    if (error.kind == SqliteError::Kind::in_use)
+      throw std::runtime_error(concat("cache.snapshot: another process is using ", path));
+    if (error.kind == SqliteError::Kind::other) return give_up_file(error.what());
+    cache::purge(store_, {}, clock_().steady);
+    observe::log_error(concat("snapshot ", path, " cannot be read: ", error.what(),
+                              "; starting cold, with the file set aside as ",
+                              cache::Snapshot::set_aside(path)));
+  }
+}
+
+void SnapshotKeeper::log_purge(cache::Purge order, std::function<void(bool)> done) {
+  const std::lock_guard lock(mutex_);
+  if (!done && purges_.size() >= max_pending_purges) return;
+  purges_.push_back(std::move(order));
+  if (done) waiting_.push_back(std::move(done));
+  changed_.notify_one();
+}
+
+void SnapshotKeeper::run() {
+  Time next_save = Time::clock::now() + settings_.interval;
+  for (bool last = false; !last;) {
+    {
+      std::unique_lock lock(mutex_);
+      changed_.wait_until(lock, next_save, [&] { return stopping_ || !purges_.empty(); });
+      last = stopping_;
+    }
+    try {
+      log_pending_purges();
+      if (!last && Time::clock::now() < next_save) continue;
+      if (!snapshot_ && !cache::Snapshot::remove(settings_.path))
+        throw std::runtime_error("the old file cannot be removed");
+      if (!snapshot_) snapshot_.emplace(settings_.path, store_, clock_);
+      snapshot_->save(*routes_, [this] { log_pending_purges(); });
+      ++saves_;
+    } catch (const std::exception& error) {
+      give_up_file(error.what());
+    }
+    next_save = Time::clock::now() + settings_.interval;
+  }
+}
+
+void SnapshotKeeper::log_pending_purges() {
+  std::unique_lock lock(mutex_);
+  const auto orders = std::exchange(purges_, {});
+  const auto waiting = std::exchange(waiting_, {});
+  lock.unlock();
+  if (orders.empty()) return;
+  // A file that cannot take a purge must not be there at the next start.
+  const auto answer = [&](bool logged) {
+    const bool safe = logged || cache::Snapshot::remove(settings_.path);
+    for (const auto& done : waiting) done(safe);
+  };
+  try {
+    if (snapshot_) snapshot_->log_purges(orders);
+  } catch (const SqliteError&) {
+    answer(false);
+    throw;
+  }
+  answer(snapshot_.has_value());
+}
+
+void SnapshotKeeper::give_up_file(std::string_view why) {
+  snapshot_.reset();
+  cache::Snapshot::remove(settings_.path);
+  ++failures_;
+  observe::log_error(concat("snapshot ", settings_.path, " cannot be written: ", why,
+                            "; going on without it until the next try"));
+}
+
+}  // namespace herdless::app

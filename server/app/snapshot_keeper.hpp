@@ -1,0 +1,56 @@
+#pragma once
+
+#include <condition_variable>
+#include <thread>
+
+#include "cache/snapshot.hpp"
+
+namespace herdless::app {
+
+struct SnapshotSettings {
+  std::string path;  // empty for none
+  Duration interval = 30s;
+};
+
+// Loads the snapshot, and keeps it up to date from a thread of its own. Whatever goes wrong with the file
+// costs the snapshot and not the service. Thread-safe.
+class SnapshotKeeper {
+ public:
+  // Throws only if the file is another running process's, or has no folder.
+  SnapshotKeeper(SnapshotSettings settings, cache::Store& store, std::shared_ptr<const policy::Routes> routes,
+                 cache::Snapshot::Clock clock);
+  SnapshotKeeper(const SnapshotKeeper&) = delete;
+  SnapshotKeeper& operator=(const SnapshotKeeper&) = delete;
+  // Saves once more.
+  ~SnapshotKeeper();
+
+  // For a purge that has been applied to the store. `done` is called on the keeper's thread, with whether
+  // the purge is now sure to outlast a crash.
+  void log_purge(cache::Purge order, std::function<void(bool)> done = nullptr);
+
+  uint64_t saves() const { return saves_; }
+  uint64_t failures() const { return failures_; }
+
+ private:
+  void load();
+  void run();
+  void log_pending_purges();
+  void give_up_file(std::string_view why);
+
+  const SnapshotSettings settings_;
+  cache::Store& store_;
+  std::shared_ptr<const policy::Routes> routes_;
+  cache::Snapshot::Clock clock_;
+  std::optional<cache::Snapshot> snapshot_;  // the thread's own, once it runs
+  std::atomic<uint64_t> saves_{0};
+  std::atomic<uint64_t> failures_{0};
+
+  std::mutex mutex_;  // guards the next four
+  std::condition_variable changed_;
+  std::vector<cache::Purge> purges_;
+  std::vector<std::function<void(bool)>> waiting_;
+  bool stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace herdless::app

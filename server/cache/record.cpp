@@ -1,0 +1,112 @@
+#include "cache/record.hpp"
+
+#include <zlib.h>
+
+namespace herdless::cache {
+namespace {
+
+constexpr uint64_t public_flag = 1;
+constexpr uint64_t credentials_flag = 2;
+constexpr size_t checksum_size = 4;
+// More than any lifetime, and little enough that sums of times cannot overflow.
+constexpr int64_t longest_microseconds = int64_t{2'200'000'000} * 1'000'000;
+
+uint64_t checksum(std::string_view bytes) {
+  return crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+}
+
+void put_number(std::string& out, uint64_t value, size_t size) {
+  for (size_t i = 0; i < size; ++i) out.push_back(static_cast<char>(value >> (8 * i)));
+}
+
+class RecordScanner {
+ public:
+  explicit RecordScanner(std::string_view bytes) : rest_(bytes) {}
+
+  uint64_t number(size_t size) {
+    const std::string_view bytes = take(size);
+    uint64_t value = 0;
+    for (size_t i = 0; i < bytes.size(); ++i) value |= uint64_t{static_cast<uint8_t>(bytes[i])} << (8 * i);
+    return value;
+  }
+
+  Duration duration() {
+    const auto microseconds = static_cast<int64_t>(number(8));
+    return std::chrono::microseconds(std::clamp(microseconds, -longest_microseconds, longest_microseconds));
+  }
+
+  std::string_view text() { return take(number(8)); }
+  bool ended_exactly() const { return !short_ && rest_.empty(); }
+
+ private:
+  std::string_view take(uint64_t size) {
+    short_ |= size > rest_.size();
+    const std::string_view taken = rest_.substr(0, size);
+    rest_.remove_prefix(taken.size());
+    return taken;
+  }
+
+  std::string_view rest_;
+  bool short_ = false;
+};
+
+}  // namespace
+
+std::string encode_record(std::string_view key, const Entry& entry, uint64_t rules, Time now) {
+  const Answer& answer = entry.answer;
+  const policy::Freshness& times = entry.freshness;
+  std::string out;
+  out.reserve(key.size() + answer.heap_bytes() + entry.body->size() + 200);
+  put_number(out, record_version, 1);
+  put_number(out, (answer.is_public ? public_flag : 0) | (answer.from_credentials ? credentials_flag : 0), 1);
+  put_number(out, static_cast<uint64_t>(answer.status), 2);
+  put_number(out, rules, 8);
+  for (const Duration duration : {now - times.stored_at, times.expires_at - now, times.initial_age,
+                                  times.delta, times.stale_while_revalidate, times.stale_if_error}) {
+    put_number(out, static_cast<uint64_t>(duration / 1us), 8);
+  }
+  const std::string body = entry.body->text();
+  for (const std::string_view text : std::initializer_list<std::string_view>{
+           key, answer.variant.vary, answer.variant.values, answer.tags, answer.head, body}) {
+    put_number(out, text.size(), 8);
+    out.append(text);
+  }
+  put_number(out, checksum(out), checksum_size);
+  return out;
+}
+
+std::optional<Record> decode_record(std::string_view bytes, Time written_at) {
+  if (bytes.size() <= checksum_size) return std::nullopt;
+  const std::string_view content = bytes.substr(0, bytes.size() - checksum_size);
+  RecordScanner scanner(content);
+  if (scanner.number(1) != record_version) return std::nullopt;
+  if (RecordScanner(bytes.substr(content.size())).number(checksum_size) != checksum(content))
+    return std::nullopt;
+
+  Record record;
+  const uint64_t flags = scanner.number(1);
+  record.answer.is_public = (flags & public_flag) != 0;
+  record.answer.from_credentials = (flags & credentials_flag) != 0;
+  record.answer.status = static_cast<int>(scanner.number(2));
+  record.rules = scanner.number(8);
+  policy::Freshness& times = record.freshness;
+  times.stored_at = written_at - scanner.duration();
+  times.expires_at = written_at + scanner.duration();
+  for (Duration* duration :
+       {&times.initial_age, &times.delta, &times.stale_while_revalidate, &times.stale_if_error}) {
+    *duration = scanner.duration();
+  }
+  record.key = scanner.text();
+  for (std::string* text : {&record.answer.variant.vary, &record.answer.variant.values, &record.answer.tags,
+                            &record.answer.head}) {
+    *text = std::string(scanner.text());
+  }
+  record.body = scanner.text();
+  return scanner.ended_exactly() ? std::optional(std::move(record)) : std::nullopt;
+}
+
+EntryPtr Record::into_entry(Memory& memory) && {
+  return std::make_shared<const Entry>(memory, std::move(answer), Body::copy_of(memory, body), freshness);
+}
+
+}  // namespace herdless::cache

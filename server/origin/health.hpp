@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "policy/time.hpp"
+
+namespace herdless::origin {
+
+// Which replicas of an origin get requests, and how many. Not thread-safe.
+//
+// One that fails is taken out. After a pause it gets one request as a probe, and if that succeeds it may
+// have one at a time, and one more for each answer, so that its return does not bring it a herd.
+class Health {
+ public:
+  enum class Event {
+    connected,
+    unreachable,
+    answered,
+    failed,  // connected, and then a timeout, a broken answer, or 502 to 504
+  };
+
+  struct Replica {
+    std::string url;
+    size_t outstanding = 0;
+    size_t allowance = SIZE_MAX;
+    int failures = 0;  // in a row
+    bool down = false;
+    bool was_unreachable = false;  // so a connection is proof enough that it is back
+    Duration pause{};
+    Time probe_at;
+  };
+
+  explicit Health(const std::vector<std::string>& urls);
+
+  // The one with the fewest requests outstanding, of those that may have another.
+  std::optional<size_t> choose(Time now);
+  // As choose(), for a request that has failed to connect to `tried`. It may exceed an allowance.
+  std::optional<size_t> choose_other(const std::vector<size_t>& tried);
+  void release(size_t replica) { --replicas_[replica].outstanding; }
+  void report(size_t replica, Event event, Time now);
+
+  bool all_down() const;
+  const std::vector<Replica>& replicas() const { return replicas_; }
+
+ private:
+  void take_out(Replica& replica, bool unreachable, Time now);
+
+  std::vector<Replica> replicas_;
+  size_t turn_ = 0;  // breaks ties
+};
+
+}  // namespace herdless::origin

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+
+#include "http/url.hpp"
+#include "proxy/worker.hpp"
+
+namespace herdless::proxy {
+
+struct Refreshed {
+  size_t fetched = 0;   // variants
+  int status = 0;       // of the last of them
+  policy::Cause cause;  // set if one was not stored
+};
+
+// When a stored copy is next to be fetched.
+using Schedule = std::function<Time(const policy::Freshness&)>;
+
+// Fetches every stored variant of a page that is due, or the page itself if none is stored, through the
+// same flights and queue as visitors. With no schedule, all are due.
+Task<Refreshed> refresh(Worker& worker, http::Url url, Schedule schedule = nullptr);
+
+// The earliest of its variants. Nothing if none is stored.
+std::optional<Time> next_due(Worker& worker, const http::Url& url, const Schedule& schedule);
+
+// The head of a request that we make ourselves.
+http::RequestHead own_request(const http::Url& url);
+
+}  // namespace herdless::proxy

@@ -1,0 +1,121 @@
+#include <zlib.h>
+
+#include "support/proxy_test.hpp"
+
+namespace herdless::test {
+
+class Warming : public ProxyTest {
+ protected:
+  void await_renders(size_t count) const {
+    ASSERT_TRUE(eventually([&] { return origin.renders() >= count && figure("flights") == 0; }));
+    EXPECT_EQ(origin.renders(), count);
+  }
+
+  void serve_documents(const std::map<std::string, std::string>& documents) {
+    origin.handle([documents](Render& render) {
+      const auto found = documents.find(render.request.target());
+      if (found == documents.end()) return render.page();
+      if (found->second.starts_with('/')) return render.reply(301, {"Location: " + found->second}, "");
+      render.reply(200, {}, found->second);
+    });
+  }
+
+  std::string gzipped(const std::string& text) const {
+    gzFile file = gzopen(dir.path("packed").c_str(), "wb");
+    gzwrite(file, text.data(), static_cast<unsigned>(text.size()));
+    gzclose(file);
+    return dir.read("packed");
+  }
+};
+
+TEST_F(Warming, AUrlIsFetchedAtStartAndAgainJustBeforeEachExpiry) {
+  start("ttl: 60s", "warm: [{url: 'http://site.test/a'}]");
+  for (size_t render = 1; render <= 3; ++render) {
+    await_renders(render);
+    advance(58'900ms);
+    const Message visit = get("/a");
+    EXPECT_EQ(visit.body, concat("render ", render));
+    EXPECT_EQ(visit.outcome(), "HIT");
+    advance(1s);
+  }
+}
+
+TEST_F(Warming, EveryRefreshesAPageThatIsStillFresh) {
+  start("ttl: 1h", "warm: [{url: 'https://site.test/a', every: 10s}]");
+  await_renders(1);
+  advance(11s);
+  await_renders(2);
+  EXPECT_EQ(origin.request(2).header("X-Forwarded-Proto"), "https");
+}
+
+TEST_F(Warming, AnIndexIsFollowedAndOnlyTheOriginIsContacted) {
+  const TestOrigin stranger;
+  const std::string foreign = "<loc>" + stranger.url() + "/x</loc>";
+  serve_documents({
+      {"/sitemap.xml", "/index.xml"},
+      {"/index.xml",
+       "<?xml version='1.0'?><sitemapindex><sitemap><loc>http://site.test/index.xml</loc></sitemap>"
+       "<sitemap><loc>http://site.test/one.xml.gz</loc></sitemap><sitemap>" +
+           foreign + "</sitemap></sitemapindex>"},
+      {"/one.xml.gz", gzipped("<s:urlset><s:url><s:loc>\n http://site.test/a?b=1&amp;c=2 </s:loc></s:url>"
+                              "<url><loc><![CDATA[http://site.test/caf\xC3\xA9]]></loc></url><url>" +
+                              foreign + "</url></s:urlset>")},
+  });
+  start("ttl: 60s", "warm: [{sitemap: 'http://site.test/sitemap.xml', every: 1h}]");
+  await_figure("entries", 2);
+  EXPECT_EQ(get("/a?b=1&c=2").outcome(), "HIT");
+  EXPECT_EQ(get("/caf%C3%A9").outcome(), "HIT");
+  EXPECT_EQ(origin.renders(), 5U);
+  EXPECT_EQ(stranger.connections(), 0U);
+  EXPECT_THAT(log(), HasSubstr("left out 2 URLs"));
+}
+
+TEST_F(Warming, ABadSitemapIsAnErrorThatNamesItsCause) {
+  serve_documents({{"/html", "<html></html>"},
+                   {"/cut", "<urlset><url>"},
+                   {"/circle", "/circle"},
+                   {"/huge", gzipped(std::string(60 << 20, ' '))}});
+  start();
+  for (const auto& [path, cause] : std::map<std::string, std::string>{{"/html", "neither a urlset"},
+                                                                      {"/cut", "not XML"},
+                                                                      {"/circle", "in a circle"},
+                                                                      {"/huge", "larger than 50 MiB"}}) {
+    EXPECT_THAT(admin_post("/sitemap", R"({"url": "http://site.test)" + path + "\"}").body, HasSubstr(cause));
+  }
+}
+
+TEST_F(Warming, RefreshReplacesEveryStoredVariant) {
+  origin.serve_pages({"Vary: Accept-Language, Accept-Encoding, User-Agent"});
+  start("ttl: 60s, cookies: {key: [theme]}");
+  const std::vector<Lines> visitors{{"Accept-Language: de, en;q=0.5"},
+                                    {"Cookie: theme=dark", "User-Agent: a (b, c)"}};
+  for (const Lines& lines : visitors) get("/", lines);
+  EXPECT_THAT(admin_post("/refresh", R"({"url": "http://site.test/"})").body, HasSubstr(R"("stored":true)"));
+  EXPECT_EQ(figure("entries"), 2);
+  for (const Lines& lines : visitors)
+    EXPECT_THAT(get("/", lines).body, testing::AnyOf("render 3", "render 4"));
+}
+
+TEST_F(Warming, VisitorsJoinTheFlightOfARefresh) {
+  start();
+  origin.gate.close();
+  std::thread script(
+      [&] { EXPECT_EQ(admin_post("/refresh", R"({"url": "http://site.test/"})").status(), 200); });
+  await_held(1);
+  auto visitors = park(5);
+  origin.gate.open();
+  script.join();
+  EXPECT_EQ(outcomes(responses(visitors)), (Tally{{"200 COLLAPSED", 5}}));
+}
+
+TEST_F(Warming, RefreshSaysWhyNothingWasStored) {
+  origin.handle([](Render& render) {
+    render.reply(render.request.target() == "/broken" ? 500 : 200, {"Set-Cookie: a=b"}, "");
+  });
+  start();
+  EXPECT_THAT(admin_post("/refresh", R"({"url": "http://site.test/"})").body,
+              HasSubstr(R"("reason":"set-cookie")"));
+  EXPECT_EQ(admin_post("/refresh", R"({"url": "http://site.test/broken"})").status(), 502);
+}
+
+}  // namespace herdless::test

@@ -1,0 +1,203 @@
+#include "origin/admission.hpp"
+
+#include <gmock/gmock.h>
+
+#include <cmath>
+#include <deque>
+
+#include "observe/log.hpp"
+
+namespace herdless::test {
+
+using origin::Lane;
+using Ticket = origin::Admission::Ticket;
+using Admitted = origin::Admission::State;
+using HealthEvent = origin::Health::Event;
+
+class AdmissionTest : public testing::Test {
+ protected:
+  AdmissionTest() {
+    observe::redirect_log([](std::string_view) {});
+  }
+  ~AdmissionTest() override { observe::redirect_log(nullptr); }
+
+  void start(size_t limit, size_t queue = 100, size_t replicas = 1) {
+    admission.emplace(origin::Settings{std::vector<origin::Endpoint>(replicas), limit, queue});
+  }
+  Ticket& ask(Lane lane = Lane::fill, size_t waiters = 1) {
+    return tickets.emplace_back(*admission, lane, waiters, now);
+  }
+  size_t active() const { return admission->status().active; }
+
+  // Releases what is admitted, one at a time, and gives the order by arrival.
+  std::vector<size_t> drain() {
+    std::vector<size_t> order;
+    for (size_t i = 0; i < tickets.size(); ++i) {
+      if (tickets[i].state() != Admitted::admitted) continue;
+      order.push_back(i);
+      tickets[i].release(now);
+      i = SIZE_MAX;
+    }
+    return order;
+  }
+
+  void fail_to_connect(int times) {
+    for (int i = 0; i < times; ++i) {
+      ask().report(HealthEvent::unreachable, now);
+      tickets.back().release(now);
+    }
+  }
+
+  std::optional<origin::Admission> admission;
+  std::deque<Ticket> tickets;
+  Time now;
+};
+
+TEST_F(AdmissionTest, MostWaitersGoFirstAndBackgroundWorkLast) {
+  start(1);
+  for (const size_t waiters : {1U, 0U, 1U, 5U, 0U, 2U}) ask(Lane::fill, waiters);
+  tickets[4].set_waiters(9);
+  EXPECT_THAT(drain(), testing::ElementsAre(0, 4, 3, 5, 2, 1));
+}
+
+TEST_F(AdmissionTest, NeitherAQuietPageNorBackgroundWorkStarves) {
+  start(1);
+  ask();
+  ask(Lane::fill, 0);
+  ask(Lane::fill, 1);
+  for (int i = 0; i < 10; ++i) ask(Lane::fill, 100);
+  now += 3s;
+  EXPECT_THAT(drain(), testing::ElementsAre(0, 3, 4, 1, 5, 6, 7, 2, 8, 9, 10, 11, 12));
+}
+
+TEST_F(AdmissionTest, NeitherKindOfTrafficTakesEverySlot) {
+  for (const auto& [greedy, other] : {std::pair(Lane::fill, Lane::pass), std::pair(Lane::pass, Lane::fill)}) {
+    start(8);
+    for (int i = 0; i < 20; ++i) ask(greedy);
+    EXPECT_EQ(ask(other).state(), Admitted::admitted);
+    EXPECT_EQ(active(), 8U);
+    tickets.clear();
+  }
+}
+
+TEST_F(AdmissionTest, TheReserveIsLentOnlyWhileSlotsComeFreeQuickly) {
+  start(8);
+  for (int i = 0; i < 20; ++i) ask();
+  tickets[0].release(now, Ticket::Render{10ms, false});
+  EXPECT_EQ(active(), 8U);
+  now += 5s;
+  tickets[1].release(now, Ticket::Render{5s, false});
+  EXPECT_EQ(active(), 7U);
+}
+
+TEST_F(AdmissionTest, LargeUploadsLeaveRoomForOtherPasses) {
+  start(8);
+  for (int i = 0; i < 20; ++i) ask(Lane::upload);
+  EXPECT_EQ(active(), 4U);
+  EXPECT_EQ(ask(Lane::pass).state(), Admitted::admitted);
+}
+
+TEST_F(AdmissionTest, AFullQueueShedsBackgroundWorkAndThenItsLongestLine) {
+  start(1, 3);
+  for (const size_t waiters : {1U, 0U, 1U, 1U, 1U}) ask(Lane::fill, waiters);
+  EXPECT_EQ(tickets[1].state(), Admitted::queue_full);
+  EXPECT_EQ(ask().state(), Admitted::queue_full);
+  EXPECT_EQ(ask(Lane::pass).state(), Admitted::queued);
+  EXPECT_EQ(tickets[4].state(), Admitted::queue_full);
+}
+
+TEST_F(AdmissionTest, TheReplicaWithFewestOutstandingIsChosen) {
+  start(64, 100, 3);
+  for (size_t i = 0; i < 6; ++i) EXPECT_EQ(ask().replica(), i % 3);
+  tickets[1].release(now);
+  tickets[4].release(now);
+  EXPECT_EQ(ask().replica(), 1U);
+  EXPECT_EQ(ask().replica(), 1U);
+}
+
+TEST_F(AdmissionTest, ADownOriginIsProbedByOneRequestAndThenRampedUp) {
+  start(64);
+  fail_to_connect(3);
+  EXPECT_EQ(ask().state(), Admitted::origin_down);
+  now += 500ms;
+  Ticket& probe = ask();
+  EXPECT_EQ(ask().state(), Admitted::origin_down);
+  probe.report(HealthEvent::connected, now);
+  for (int i = 0; i < 50; ++i) ask();
+  for (const size_t expected : {1U, 2U, 4U, 8U}) {
+    ASSERT_EQ(active(), expected);
+    std::vector<Ticket*> round;
+    for (Ticket& ticket : tickets) {
+      if (ticket.state() == Admitted::admitted) round.push_back(&ticket);
+    }
+    for (Ticket* ticket : round) ticket->report(HealthEvent::answered, now), ticket->release(now);
+  }
+}
+
+TEST_F(AdmissionTest, ErrorsTakeOutAReplicaButNeverTheLastOne) {
+  start(64, 100, 2);
+  for (int i = 0; i < 20; ++i) {
+    ASSERT_EQ(ask().state(), Admitted::admitted);
+    tickets.back().report(HealthEvent::failed, now);
+    tickets.back().release(now);
+  }
+  const auto replicas = admission->status().replicas;
+  EXPECT_NE(replicas[0].down, replicas[1].down);
+}
+
+namespace {
+
+// An endless backlog on an origin that shares `capacity` processors, and loses 2% for each render beyond
+// them. Gives the share of its capacity that was used in the last three quarters of the run.
+double use_of_capacity(double capacity, const std::function<double(Random&, size_t)>& cost_of) {
+  constexpr size_t renders = 12'000;
+  Random random(1);
+  origin::AutoLimit limit;
+  std::multimap<double, double> running;  // the progress at which each ends, and when it began
+  double now = 0;
+  double progress = 0;
+  double measured_time = 0;
+  double measured_work = 0;
+  for (size_t i = 0; i < renders; ++i) {
+    while (running.size() < limit.limit()) running.emplace(progress + cost_of(random, i), now);
+    const auto count = static_cast<double>(running.size());
+    const double speed = std::min(1.0, capacity / count) / (1 + 0.02 * std::max(0.0, count - capacity));
+    const double step = (running.begin()->first - progress) / speed;
+    now += step;
+    progress = running.begin()->first;
+    if (i >= renders / 4) measured_time += step, measured_work += step * speed * count;
+    limit.add({scaled(1s, now - running.begin()->second), false, running.size(), true});
+    running.erase(running.begin());
+  }
+  return measured_work / measured_time / capacity;
+}
+
+}  // namespace
+
+TEST(AutoLimit, FindsTheCapacityWhateverTheMixOfPages) {
+  const std::map<std::string, std::function<double(Random&, size_t)>> mixes{
+      {"uniform", [](Random& random, size_t) { return 0.09 + 0.02 * random.unit(); }},
+      {"a fifth are 200 times slower",
+       [](Random& random, size_t) { return (random.unit() < 0.2 ? 2 : 0.01) * (0.9 + 0.2 * random.unit()); }},
+      {"5 ms to 3 s", [](Random& random, size_t) { return 0.005 * std::pow(600, random.unit()); }},
+      {"slow pages take over",
+       [](Random& random, size_t i) { return (i < 6000 ? 0.01 : 1) * (0.9 + 0.2 * random.unit()); }},
+  };
+  for (const auto& [name, cost] : mixes) {
+    // With no two pages alike, a comparison of latencies is at its noisiest.
+    const double least = name == "5 ms to 3 s" ? 0.7 : 0.8;
+    for (const double capacity : {2, 8, 48})
+      EXPECT_GT(use_of_capacity(capacity, cost), least) << name << ", " << capacity;
+  }
+}
+
+TEST(AutoLimit, FallsOnErrorsAndHoldsStillWithoutDemand) {
+  origin::AutoLimit limit;
+  const size_t initial = limit.limit();
+  for (int i = 0; i < 1000; ++i) limit.add({1s, false, 1, false});
+  EXPECT_EQ(limit.limit(), initial);
+  for (int i = 0; i < 3000; ++i) limit.add({1s, limit.limit() > 3, limit.limit(), true});
+  EXPECT_LE(limit.limit(), 5U);
+}
+
+}  // namespace herdless::test
