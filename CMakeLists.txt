@@ -51,6 +51,8 @@ find_package(CLI11 REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(pugixml REQUIRED)
+find_package(OpenSSL 3 REQUIRED)
+find_library(HIREDIS_LIBRARY hiredis REQUIRED)
 
 add_subdirectory(server)
 if(HERDLESS_TESTS)

@@ -27,6 +27,13 @@ log:
   access: stdout                # off, stdout or a file
   format: json                  # or combined
 
+# fleet:                        # example; shares pages, locks and purges with other nodes. See docs/fleet.md.
+#   url: redis://127.0.0.1:6379 # or rediss://user:password@host:port/database
+#   prefix: "herdless:"         # of every key, so that sites can share a server
+#   timeout: 100ms              # after which this node goes on alone
+#   lease: 3s                   # how soon another node takes over from one that dies in a render
+#   ca_file: ca.pem             # example; for rediss://, in place of the system's authorities
+
 limits:                         # docs/limits.md says what happens past each
   max_target: 16KiB
   max_request_head: 64KiB

@@ -19,6 +19,7 @@ class SlowOrigin:
     workers: int = 16
     timeout: float = 10  # after which a render is abandoned with a 503
     thrashing: float = 0  # the share of capacity lost for each render past `workers`
+    padding: int = 0  # bytes added to each page
     port: int = 0
     renders: Counter[str] = field(default_factory=Counter)
     running: int = 0
@@ -90,8 +91,8 @@ class SlowOrigin:
                 words, headers = await read_head(reader)
                 await reader.readexactly(int(headers.get("content-length", 0)))
                 status = "200 OK" if await self._render(words[1]) else "503 Service Unavailable"
-                body = f"{words[1]}: render {self.renders[words[1]]} at {time.strftime('%X')}\n"
-                writer.write(f"HTTP/1.1 {status}\r\nContent-Type: text/plain\r\nContent-Length: {len(body)}\r\n\r\n"
-                             f"{'' if words[0] == 'HEAD' else body}".encode("latin-1"))
+                body = f"{words[1]}: render {self.renders[words[1]]} at {time.strftime('%X')}\n" + " " * self.padding
+                head = f"HTTP/1.1 {status}\r\nContent-Type: text/plain\r\nContent-Length: {len(body)}\r\n\r\n"
+                writer.write((head if words[0] == "HEAD" else head + body).encode("latin-1"))
         except (OSError, EOFError, asyncio.CancelledError):
             writer.close()

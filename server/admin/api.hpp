@@ -18,7 +18,8 @@ struct Settings {
 
 struct Purged {
   size_t entries = 0;
-  std::string problem;  // set if the purge may not hold everywhere
+  std::string problem;  // set if a crash could undo it
+  bool awaits_fleet = false;
 };
 
 // What the API needs of the rest of the process. It is called on the admin thread.

@@ -68,7 +68,8 @@ Task<Response> metrics(Backend& backend, const Json&) {
 Response describe_purge(const Purged& purged, bool soft) {
   Json result{{"purged", purged.entries}, {"soft", soft}};
   if (!purged.problem.empty()) result["error"] = purged.problem;
-  return Response::of(result, purged.problem.empty() ? 200 : 503);
+  if (purged.awaits_fleet) result["warning"] = "purged on this node; the others follow when Redis is back";
+  return Response::of(result, !purged.problem.empty() ? 503 : purged.awaits_fleet ? 202 : 200);
 }
 
 Task<Response> purge(Backend& backend, const Json& arguments) {

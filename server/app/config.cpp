@@ -94,6 +94,28 @@ void read_admin(const Value& section, admin::Settings& admin) {
   });
 }
 
+void read_fleet(const Value& section, fleet::Settings& fleet) {
+  const auto read_url = [&](const Value& v) {
+    fleet.server = fleet::parse_server_url(v.text("a URL"));
+    // Without the value, which may hold a password.
+    if (!fleet.server)
+      v.fail("expected a URL such as redis://127.0.0.1:6379 or rediss://user:password@host:6380/2");
+  };
+  if (!section.is_mapping()) return read_url(section);
+  Mapping(section).read({
+      {"url", read_url},
+      {"prefix",
+       [&](const Value& v) {
+         fleet.prefix = v.text();
+         if (fleet.prefix.find_first_of("{}") != std::string::npos) v.fail_expecting("text without braces");
+       }},
+      {"timeout", [&](const Value& v) { fleet.timeout = v.duration(1ms); }},
+      {"lease", [&](const Value& v) { fleet.lease = v.duration(100ms); }},
+      {"ca_file", [&](const Value& v) { fleet.ca_file = read_ca_file(v); }},
+  });
+  if (!fleet.server) section.fail("needs a `url`");
+}
+
 void read_log(const Value& section, observe::LogSettings& log) {
   Mapping(section).read({
       {"access",
@@ -149,6 +171,7 @@ Config read_config(Source& source, const YAML::Node& document) {
       {"cache", [&](const Value& v) { read_cache(v, config.cache, config.snapshot); }},
       {"limits", [&](const Value& v) { read_limits(v, config); }},
       {"admin", [&](const Value& v) { read_admin(v, config.admin); }},
+      {"fleet", [&](const Value& v) { read_fleet(v, config.fleet); }},
       {"log", [&](const Value& v) { read_log(v, config.log); }},
       {"defaults",
        [&](const Value& v) {

@@ -8,6 +8,7 @@
 #include "admin/api.hpp"
 #include "app/snapshot_keeper.hpp"
 #include "cache/store.hpp"
+#include "fleet/settings.hpp"
 #include "observe/access_log.hpp"
 #include "origin/settings.hpp"
 #include "proxy/warmer.hpp"
@@ -21,6 +22,7 @@ struct Config {
   cache::Settings cache;
   SnapshotSettings snapshot;
   net::Limits limits;
+  fleet::Settings fleet;
   admin::Settings admin;
   observe::LogSettings log;
   policy::Routes routes;

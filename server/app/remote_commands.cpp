@@ -114,6 +114,7 @@ void purge_command(const AdminTarget& target, const std::string& scope, const st
     std::cout << (soft ? "softly purged " : "purged ") << reply["purged"]
               << (reply["purged"] == 1 ? " entry\n" : " entries\n");
   }
+  if (reply.contains("warning")) std::cerr << "warning: " << reply.value("warning", "") << '\n';
   if (reply.contains("error")) throw std::runtime_error(reply.value("error", ""));
 }
 

@@ -30,6 +30,8 @@ std::vector<origin::Endpoint> read_replicas(const Value& value) {
     if (std::count(replicas.begin(), replicas.end(), replicas.back()) > 1) item.fail("is listed twice");
   }
   if (replicas.empty()) value.fail("needs at least one URL");
+  // So that routes which list them in another order still share one queue.
+  std::sort(replicas.begin(), replicas.end(), [](const auto& a, const auto& b) { return a.url < b.url; });
   return replicas;
 }
 
@@ -115,6 +117,16 @@ std::string read_host(const Value& value) {
 }
 
 }  // namespace
+
+std::string read_ca_file(const Value& value) {
+  std::string path = value.text("a file");
+  try {
+    net::TlsContext::for_client(path);
+  } catch (const std::runtime_error& error) {
+    value.fail(error.what());
+  }
+  return path;
+}
 
 void read_origin(const Value& value, origin::Settings& origin) {
   if (!value.is_mapping()) {

@@ -5,6 +5,9 @@
 
 namespace herdless::app {
 
+// Gives the path, once the file has proved usable.
+std::string read_ca_file(const Value& value);
+
 // Each reads over what is there, so that whatever is not written is inherited.
 void read_origin(const Value& value, origin::Settings& origin);
 void read_defaults(const Value& value, policy::Route& route, origin::Settings& origin);

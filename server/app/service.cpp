@@ -38,6 +38,7 @@ Task<> keep_house(proxy::Worker& worker) {
     const bool running = co_await net::sleep_for(worker.loop, 250ms);
     if (!running) break;
     worker.store.sweep(worker.now());
+    for (const auto& origin : worker.site->origins) origin->admission.tick(worker.now());
   }
 }
 
@@ -61,7 +62,8 @@ struct Service::Thread {
                  return is_admin ? admin::serve(service, client) : proxy::serve(worker, client);
                }) {}
 
-  void start() {
+  void start(fleet::Node* fleet) {
+    worker.fleet = fleet;
     loop.post([this] { loop.spawn(worker.pool.run()); });
     thread = std::thread([this] { loop.run(); });
   }
@@ -88,6 +90,10 @@ Service::Service(Config config, Surroundings surroundings)
                       [this] {
                         return cache::Instant{surroundings_.clock(), std::chrono::system_clock::now()};
                       });
+  }
+  if (config_.fleet.server) {
+    fleet_.emplace(config_.fleet, surroundings_.resolver,
+                   [this](const cache::Purge& order) { purge_quietly(order); });
   }
   start_threads();
 }
@@ -128,8 +134,9 @@ void Service::start_threads() {
     for (const proxy::WarmItem& item : config_.warm)
       loop.spawn(proxy::keep_warm(admin_->worker, item, site_));
   });
-  for (const auto& each : workers_) each->start();
-  admin_->start();
+  fleet::Node* fleet = fleet_ ? &*fleet_ : nullptr;
+  for (const auto& each : workers_) each->start(fleet);
+  admin_->start(fleet);
 }
 
 std::vector<net::Address> Service::addresses() const {
@@ -148,7 +155,12 @@ proxy::Worker& Service::admin_worker() {
 }
 
 Task<admin::Purged> Service::purge(cache::Purge order) {
+  const std::string announced = fleet_ ? fleet_->announce(order) : "";
   admin::Purged purged{cache::purge(store_, order, surroundings_.clock()), {}};
+  if (fleet_) {
+    const bool confirmed = co_await fleet_->confirm(admin_->loop, announced);
+    purged.awaits_fleet = !confirmed;
+  }
   if (!snapshot_) co_return purged;
   net::Event logged(admin_->loop);
   const auto safe = std::make_shared<std::atomic<bool>>(false);
@@ -163,6 +175,12 @@ Task<admin::Purged> Service::purge(cache::Purge order) {
 
 void Service::invalidate(const std::string& key) {
   const cache::Purge order{cache::Purge::Scope::url, key};
+  if (fleet_) fleet_->announce(order);
+  purge_quietly(order);
+}
+
+void Service::purge_quietly(cache::Purge order) {
+  if (order.spare_from != Time::max()) order.spare_from += surroundings_.clock() - net::now();
   if (cache::purge(store_, order, surroundings_.clock()) > 0 && snapshot_) snapshot_->log_purge(order);
 }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "app/config.hpp"
+#include "fleet/node.hpp"
 #include "net/listener.hpp"
 #include "proxy/worker.hpp"
 
@@ -42,6 +43,7 @@ class Service final : public admin::Backend {
   void listen();
   void start_threads();
   void invalidate(const std::string& key);
+  void purge_quietly(cache::Purge order);
 
   Config config_;
   Surroundings surroundings_;
@@ -57,6 +59,7 @@ class Service final : public admin::Backend {
   std::vector<std::unique_ptr<net::Listener>> listeners_;
   std::optional<net::Listener> admin_listener_;
   std::optional<SnapshotKeeper> snapshot_;
+  std::optional<fleet::Node> fleet_;
 };
 
 }  // namespace herdless::app

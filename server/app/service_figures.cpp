@@ -34,6 +34,22 @@ admin::Figures Service::figures() {
       {"snapshot_failures_total", "Snapshots that could not be written.",
        number(snapshot_ ? snapshot_->failures() : 0)},
   };
+  if (fleet_) {
+    const fleet::Node::Counts& counts = fleet_->counts;
+    figures.process.insert(
+        figures.process.end(),
+        {
+            {"fleet_up", "1 while Redis is in use, and 0 while this node goes on alone.",
+             number(fleet_->is_up())},
+            {"fleet_found_total", "Entries taken from the fleet.", number(counts.found.load())},
+            {"fleet_published_total", "Entries given to the fleet.", number(counts.published.load())},
+            {"fleet_waits_total", "Flights that waited for another node's render.",
+             number(counts.waits.load())},
+            {"fleet_fallbacks_total", "Flights that went on without Redis.", number(counts.fallbacks.load())},
+            {"fleet_lost_leases_total", "Renders that outlived their lease.",
+             number(counts.lost_leases.load())},
+        });
+  }
   return figures;
 }
 

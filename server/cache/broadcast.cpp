@@ -10,6 +10,11 @@ constexpr uint64_t relay_window = uint64_t{256} * 1024;
 
 }  // namespace
 
+Progress Broadcast::progress() const {
+  const std::lock_guard lock(mutex_);
+  return progress_;
+}
+
 void Broadcast::open(std::shared_ptr<const Opening> opening, std::optional<uint64_t> length,
                      policy::Cause cause) {
   const std::lock_guard lock(mutex_);
@@ -17,7 +22,7 @@ void Broadcast::open(std::shared_ptr<const Opening> opening, std::optional<uint6
   wake_readers();
 }
 
-void Broadcast::publish(BodyPtr body, bool last) {
+void Broadcast::publish(BodyPtr body, bool last, bool was_stored) {
   const std::lock_guard lock(mutex_);
   if (!allowed_lag_) {
     segments_.clear();
@@ -28,6 +33,7 @@ void Broadcast::publish(BodyPtr body, bool last) {
   if (last) {
     progress_.phase = Progress::Phase::complete;
     progress_.length = size_;
+    progress_.was_stored = was_stored;
   }
   release_passed_segments();
   wake_readers();
@@ -119,11 +125,6 @@ Broadcast::Reader::~Reader() {
 void Broadcast::Reader::on_change(Waker wake) {
   const std::lock_guard lock(broadcast_->mutex_);
   seat_->wake = std::move(wake);
-}
-
-Progress Broadcast::Reader::progress() const {
-  const std::lock_guard lock(broadcast_->mutex_);
-  return broadcast_->progress_;
 }
 
 void Broadcast::Reader::skip_to(uint64_t position) {

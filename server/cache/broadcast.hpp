@@ -16,9 +16,15 @@ using Waker = std::function<void()>;
 
 // What readers learn when a shareable head arrives.
 struct Opening {
+  enum class Source {
+    render,
+    revalidation,
+    fleet,       // it was in Redis already
+    other_node,  // it came there while the flight waited
+  };
   Answer answer;
   Duration age{};
-  bool revalidated = false;
+  Source source = Source::render;
   // A reader that came after this many tag purges came after one that covers this answer.
   size_t outdated_after = SIZE_MAX;
 };
@@ -37,6 +43,7 @@ struct Progress {
   policy::Cause cause;  // why it is not being stored
   int status = 0;       // of a failure
   bool sent_credentials = false;
+  bool was_stored = false;  // once complete
 };
 
 // One fetch's result on its way to any number of readers, each with its own position. Thread-safe.
@@ -65,9 +72,11 @@ class Broadcast {
   // The readers that are clients.
   size_t reader_count() const { return reader_count_.load(std::memory_order_relaxed); }
 
+  Progress progress() const;
+
   void open(std::shared_ptr<const Opening> opening, std::optional<uint64_t> length, policy::Cause cause);
   // The whole body so far. Once relaying, only the bytes that follow those published before.
-  void publish(BodyPtr body, bool last);
+  void publish(BodyPtr body, bool last, bool was_stored = false);
   void end(Progress::Phase phase, policy::Cause cause, int status, bool sent_credentials);
 
   // From now on, bytes are kept only until every reader has passed them.
@@ -108,7 +117,7 @@ class Broadcast::Reader {
   ~Reader();
 
   void on_change(Waker wake);
-  Progress progress() const;
+  Progress progress() const { return broadcast_->progress(); }
   void skip_to(uint64_t position);
   Piece read();
 

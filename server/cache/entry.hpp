@@ -28,15 +28,18 @@ struct Answer {
 
 // A complete answer. It never changes: a refresh makes a new one, which may keep the body.
 struct Entry {
-  Entry(Memory& memory, Answer shared, BodyPtr bytes, const policy::Freshness& times)
+  Entry(Memory& memory, Answer shared, BodyPtr bytes, const policy::Freshness& times,
+        uint64_t id_in_fleet = 0)
       : answer(std::move(shared)),
         body(std::move(bytes)),
         freshness(times),
+        shared_id(id_in_fleet),
         charge(memory, shared_size<Entry> + answer.heap_bytes()) {}
 
   Answer answer;
   BodyPtr body;
   policy::Freshness freshness;
+  uint64_t shared_id;  // of its copy in the fleet, or 0
   Charge charge;
   uint64_t serial = ++last_serial;  // tells the snapshot which entries it has
 

@@ -99,7 +99,8 @@ void Fill::open(Arrival& arrival, const policy::Verdict& verdict, bool revalidat
                 http::tags_of(arrival.head.fields)};
   const size_t outdated_after = confirm_in_table(answer);
   opening_ = std::make_shared<const Opening>(
-      Opening{std::move(answer), verdict.lifetime.age, revalidated, outdated_after});
+      Opening{std::move(answer), verdict.lifetime.age,
+              revalidated ? Opening::Source::revalidation : Opening::Source::render, outdated_after});
   lifetime_ = verdict.lifetime;
   length_ = arrival.length;
   flight_->charge.set(flight_->charge.bytes() + opening_->answer.heap_bytes());
@@ -161,18 +162,32 @@ bool Fill::keep(std::string_view data) {
 void Fill::complete(const BodyPtr& body, Duration delta, Time now, Random& random) {
   const policy::Request& request = flight_->request;
   const policy::Freshness freshness = policy::start_freshness(lifetime_, *request.route, now, delta, random);
-  auto entry = std::make_shared<const Entry>(store_.memory(), opening_->answer, body, freshness);
+  store(std::make_shared<const Entry>(store_.memory(), opening_->answer, body, freshness, shared_id_));
+}
+
+void Fill::take_record(Record record, Opening::Source source, Time now) {
+  const EntryPtr entry = std::move(record).into_entry(store_.memory(), shared_id_);
+  sent_at_ = entry->freshness.fetch_began();
+  const Opening opening{entry->answer, entry->freshness.age(now), source, confirm_in_table(entry->answer)};
+  flight_->open(std::make_shared<const Opening>(opening), entry->body->size(), {});
+  store(entry);
+}
+
+void Fill::store(const EntryPtr& entry) {
+  const policy::Request& request = flight_->request;
   // The entry comes first, so that a client that has the last byte finds it on its next request.
   leave_table([&](Page& page) {
     page.clear_backoff(request);
     const EntryPtr* current = page.find_entry(request);
-    const bool overtaken = current != nullptr && *current != flight_->previous &&
-                           (*current)->freshness.stored_at - (*current)->freshness.delta > sent_at_;
+    const bool overtaken =
+        current != nullptr && *current != flight_->previous && (*current)->freshness.fetch_began() > sent_at_;
     displaced_a_variant_ = current == nullptr && page.entries().size() >= store_.settings().max_variants;
-    if (!overtaken) page.put_entry(request, entry, store_.settings().max_variants);
+    if (overtaken) return;
+    page.put_entry(request, entry, store_.settings().max_variants);
+    stored_ = entry;
   });
   ended_ = true;
-  flight_->publish(body, true);
+  flight_->publish(entry->body, true, stored_ != nullptr);
 }
 
 void Fill::fail(int status, Time now, Random& random) {
@@ -206,6 +221,11 @@ bool Fill::drop_if_unwanted() {
   }
   give_up(503, Reason::client_left);
   return true;
+}
+
+void Fill::detach() {
+  Store::Slot slot(store_, flight_->request.key);
+  if (slot.page() != nullptr) slot.edit().remove_flight(*flight_);
 }
 
 void Fill::stop_storing(Reason reason, Time now) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cache/record.hpp"
 #include "cache/store.hpp"
 #include "policy/sharing.hpp"
 
@@ -37,6 +38,8 @@ class Fill {
   // Where a 304 is handed over, `arrival.head` becomes the whole head, for the body of `previous`.
   Next take_head(Arrival& arrival, Random& random);
   void append(std::string_view data, bool last, Time now, Random& random);
+  // Ends the flight with an entry that another node made.
+  void take_record(Record record, Opening::Source source, Time now);
   void fail(int status, Time now, Random& random);
   // Ends a flight for a cause that says nothing about the page, so no back-off follows.
   void give_up(int status, policy::Reason reason);
@@ -46,6 +49,10 @@ class Fill {
 
   // Takes the flight out of the table. Its readers still get the rest.
   void stop_storing(policy::Reason reason, Time now);
+  // As a purge does: the readers finish, and nothing is stored.
+  void detach();
+  void set_shared_id(uint64_t id) { shared_id_ = id; }
+  const EntryPtr& stored() const { return stored_; }
   bool is_storing() const { return storing_; }
   bool displaced_a_variant() const { return displaced_a_variant_; }
   Broadcast::Pace pace() const { return flight_->pace(store_.memory().exceeded()); }
@@ -57,6 +64,7 @@ class Fill {
   size_t confirm_in_table(const Answer& answer);
   bool keep(std::string_view data);
   void complete(const BodyPtr& body, Duration delta, Time now, Random& random);
+  void store(const EntryPtr& entry);
   // Removes the flight from its page, and applies `change` unless the flight was detached before.
   void leave_table(const std::function<void(Page&)>& change);
   void mark(Page& page, Marker::Kind kind, const policy::Cause& cause, Time now) const;
@@ -72,6 +80,8 @@ class Fill {
   std::optional<uint64_t> length_;
   Time sent_at_;
   std::shared_ptr<Body> body_;
+  uint64_t shared_id_ = 0;
+  EntryPtr stored_;
 };
 
 }  // namespace herdless::cache

@@ -13,6 +13,7 @@ struct Flight : Broadcast {
   policy::Request request;  // `head`, classified
   EntryPtr previous;        // the copy that it refreshes
   bool background = false;
+  bool must_render = false;  // a copy that another node made earlier will not do
   Charge charge;
 
   // Guarded by the lock of the key's shard.

@@ -31,12 +31,13 @@ class Decision {
     flight_ ? meet_flight() : lead_flight();
   }
 
-  void refresh() {
+  void refresh(bool must_render) {
     find_entry();
     if (page() != nullptr) flight_ = page()->find_flight(request_);
     if (!flight_) {
       flight_ = start_flight(false);
       flight_->background = true;
+      flight_->must_render = must_render;
     }
     flight_->is_observed = true;
     result_.reader.emplace(flight_, Reader::Role::observer);
@@ -230,10 +231,10 @@ Lookup look_up(Store& store, const policy::Request& request, Hint& hint, Time no
   return result;
 }
 
-Lookup join_or_start_refresh(Store& store, const policy::Request& request) {
+Lookup join_or_start_refresh(Store& store, const policy::Request& request, bool must_render) {
   Lookup result;
   Hint none;
-  Decision(store, request, none, Time(), result).refresh();
+  Decision(store, request, none, Time(), result).refresh(must_render);
   return result;
 }
 

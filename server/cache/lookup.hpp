@@ -37,7 +37,7 @@ struct Lookup {
 Lookup look_up(Store& store, const policy::Request& request, Hint& hint, Time now, Random& random);
 
 // For warming: the flight of this variant, whatever is stored. The reader only observes.
-Lookup join_or_start_refresh(Store& store, const policy::Request& request);
+Lookup join_or_start_refresh(Store& store, const policy::Request& request, bool must_render);
 
 struct Lesson {
   policy::Cause cause;  // why the answer is not stored

@@ -19,7 +19,9 @@ bool outdates(const Purge& order, Flight& flight) {
 
 size_t purge_page(Store& store, Store::Slot& slot, const Purge& order, Time now) {
   const Page& page = *slot.page();
-  const auto covered = [&](const EntryPtr& entry) { return order.covers(page.key(), entry->answer.tags); };
+  const auto covered = [&](const EntryPtr& entry) {
+    return entry->freshness.fetch_began() < order.spare_from && order.covers(page.key(), entry->answer.tags);
+  };
   const auto count =
       static_cast<size_t>(std::count_if(page.entries().begin(), page.entries().end(), covered));
   const bool whole_page = order.covers(page.key(), {});
@@ -27,7 +29,7 @@ size_t purge_page(Store& store, Store::Slot& slot, const Purge& order, Time now)
 
   Page& edited = slot.edit();
   edited.detach_flights_if([&](Flight& flight) { return outdates(order, flight); });
-  if (whole_page && !order.soft) edited.drop_all_but_flights();
+  if (whole_page && !order.soft && count == page.entries().size()) edited.drop_all_but_flights();
   edited.replace_entries([&](const EntryPtr& entry) -> EntryPtr {
     if (!covered(entry)) return entry;
     if (!order.soft) return nullptr;

@@ -10,6 +10,7 @@ struct Purge {
   Scope scope = Scope::all;
   std::string text;  // a key, the start of keys, or a tag
   bool soft = false;
+  Time spare_from = Time::max();  // entries whose fetch began from then on are left alone
 
   bool covers(std::string_view key, std::string_view tags) const;
 };

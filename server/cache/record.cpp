@@ -105,8 +105,9 @@ std::optional<Record> decode_record(std::string_view bytes, Time written_at) {
   return scanner.ended_exactly() ? std::optional(std::move(record)) : std::nullopt;
 }
 
-EntryPtr Record::into_entry(Memory& memory) && {
-  return std::make_shared<const Entry>(memory, std::move(answer), Body::copy_of(memory, body), freshness);
+EntryPtr Record::into_entry(Memory& memory, uint64_t shared_id) && {
+  return std::make_shared<const Entry>(memory, std::move(answer), Body::copy_of(memory, body), freshness,
+                                       shared_id);
 }
 
 }  // namespace herdless::cache

@@ -20,7 +20,7 @@ struct Record {
   std::string_view body;
   policy::Freshness freshness;
 
-  EntryPtr into_entry(Memory& memory) &&;
+  EntryPtr into_entry(Memory& memory, uint64_t shared_id = 0) &&;
 };
 
 // `written_at` is that moment on our clock. Nothing if the bytes are damaged or of an unknown version.

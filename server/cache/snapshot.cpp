@@ -185,6 +185,8 @@ void Snapshot::log_purges(const std::vector<Purge>& orders) {
   for (const Purge& order : orders)
     insert.run(next_row_, static_cast<int64_t>(order.scope), order.text, int64_t{order.soft});
   database_.execute("COMMIT");
+  // SQLite drops a damaged write-ahead log without a word, so a purge does not stay there.
+  database_.execute("PRAGMA wal_checkpoint(TRUNCATE)");
 }
 
 std::string Snapshot::set_aside(const std::string& path) {

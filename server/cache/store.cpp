@@ -1,5 +1,7 @@
 #include "cache/store.hpp"
 
+#include <algorithm>
+
 #include <malloc.h>
 
 #include "cache/body_file.hpp"
@@ -11,9 +13,10 @@ Store::Store(const Settings& settings) : settings_(settings), memory_(settings.m
 }
 
 bool Store::make_room() {
-  while (memory_.exceeded()) {
+  const size_t holes = heap_holes();
+  while (memory_.used() + holes > memory_.limit()) {
     const auto key = eviction_.take_victim();
-    if (!key) return false;
+    if (!key) return !memory_.exceeded();
     Slot slot(*this, *key);
     if (slot.page() == nullptr) continue;
     evictions_ += slot.page()->entries().size();
@@ -23,10 +26,23 @@ bool Store::make_room() {
   return true;
 }
 
+size_t Store::heap_bytes() const {
+  const size_t used = memory_.used();
+  return used - std::min(used, BodyFile::instance().held.load());
+}
+
+// Freed heap cannot be returned while live pages are scattered through it, so part of it counts as used.
+size_t Store::heap_holes() {
+  const size_t on_heap = heap_bytes();
+  const size_t known = heap_extent_.load(std::memory_order_relaxed);
+  const size_t extent = std::clamp(std::min(known, memory_.limit()), on_heap, 8 * on_heap);
+  if (extent != known) heap_extent_.store(extent, std::memory_order_relaxed);
+  return std::min(extent - on_heap, on_heap) / 2;
+}
+
 // Heap that small pages leave behind would stay resident beside the large bodies that replace them.
 void Store::return_free_heap() {
-  const size_t used = memory_.used();
-  const size_t on_heap = used - std::min(used, BodyFile::instance().held.load());
+  const size_t on_heap = heap_bytes();
   const size_t peak = heap_peak_.load(std::memory_order_relaxed);
   const bool has_shrunk = on_heap + std::max(size_t{4} << 20U, memory_.limit() / 16) < peak;
   if (on_heap > peak || has_shrunk) heap_peak_.store(on_heap, std::memory_order_relaxed);

@@ -59,6 +59,8 @@ class Store {
     return shards_[(std::hash<std::string_view>()(key) >> 32U) % shard_count];
   }
 
+  size_t heap_bytes() const;
+  size_t heap_holes();
   void return_free_heap();
 
   Settings settings_;
@@ -69,7 +71,8 @@ class Store {
   std::atomic<size_t> flights_{0};
   std::atomic<uint64_t> evictions_{0};
   std::atomic<size_t> next_sweep_{0};
-  std::atomic<size_t> heap_peak_{0};  // since heap was last returned
+  std::atomic<size_t> heap_extent_{0};  // how far the heap has spread
+  std::atomic<size_t> heap_peak_{0};    // since heap was last returned
 };
 
 // One key's place in the store, locked for as long as this lives. All that is done through one Slot is

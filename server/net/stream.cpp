@@ -58,12 +58,14 @@ Task<Fault> Stream::connect(Address address, Time deadline) {
 }
 
 Stream::Read Stream::try_read(std::span<char> into) {
+  if (tls_) return try_read_tls(into);
   const ssize_t size = recv(descriptor_.get(), into.data(), into.size(), 0);
   if (size > 0) return {static_cast<size_t>(size)};
   return {0, size == 0 ? Fault::closed : last_fault()};
 }
 
 Fault Stream::try_write(Outgoing& data) {
+  if (tls_) return try_write_tls(data);
   while (data.size() > 0) {
     const ssize_t sent = send_some(descriptor_.get(), data);
     if (sent <= 0) return sent == 0 ? Fault::reset : last_fault();
@@ -86,6 +88,7 @@ Task<Fault> Stream::write(Outgoing data, Duration patience) {
 }
 
 void Stream::finish_writing() {
+  end_tls();
   shutdown(descriptor_.get(), SHUT_WR);
 }
 void Stream::shut_down() {

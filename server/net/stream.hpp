@@ -7,6 +7,7 @@
 #include "net/address.hpp"
 #include "net/limits.hpp"
 #include "net/loop.hpp"
+#include "net/tls.hpp"
 
 namespace herdless::net {
 
@@ -34,7 +35,12 @@ class Stream {
   static int open_socket(const Address& address);
   Task<Fault> connect(Address address, Time deadline);
 
-  Wait readable(Time deadline) { return descriptor_.readable(deadline); }
+  // Gives what went wrong, or nothing.
+  Task<std::string> start_tls(TlsSession session, Time deadline);
+
+  Wait readable(Time deadline) {
+    return tls_ && has_decrypted_bytes() ? Wait(Wake::ready) : descriptor_.readable(deadline);
+  }
   Read try_read(std::span<char> into);
   void when_readable(std::function<void()> callback) { descriptor_.when_readable(std::move(callback)); }
   void cancel_reads(bool cancelled) { descriptor_.cancel_reads(cancelled); }
@@ -45,6 +51,8 @@ class Stream {
   Task<Fault> write(Outgoing data, Duration patience);
 
   void finish_writing();
+  // Tells a TLS peer that the close which follows is deliberate.
+  void end_tls();
   // Fails every read and write, those under way too.
   void shut_down();
   // Makes closing an error that the peer can see.
@@ -52,7 +60,12 @@ class Stream {
   Address local_address() const { return Address::local_end_of(descriptor_.get()); }
 
  private:
+  bool has_decrypted_bytes() const;
+  Read try_read_tls(std::span<char> into);
+  Fault try_write_tls(Outgoing& data);
+
   Descriptor descriptor_;
+  TlsSession tls_{nullptr, nullptr};
 };
 
 }  // namespace herdless::net

@@ -10,6 +10,8 @@ constexpr uint64_t turn_of_the_oldest = 4;
 constexpr Duration old_enough = 2s;
 // While slots come free this quickly, keeping some idle for the other kind of traffic gains it nothing.
 constexpr Duration quick_turnover = 1s;
+// Nor once the other kind has stayed away this long.
+constexpr Duration long_absence = 1min;
 
 constexpr size_t index_of(Lane lane) {
   return static_cast<size_t>(lane);
@@ -36,6 +38,11 @@ void Admission::set_limits(const Settings& settings, Time now) {
   const std::lock_guard lock(mutex_);
   fixed_limit_ = settings.max_concurrency;
   max_queue_ = settings.max_queue;
+  dispatch(now, false);
+}
+
+void Admission::tick(Time now) {
+  const std::lock_guard lock(mutex_);
   dispatch(now, false);
 }
 
@@ -128,6 +135,7 @@ Admission::Ticket::Ticket(Admission& admission, Lane lane, size_t waiters, Time 
     : admission_(admission), lane_(lane), waiters_(waiters), since_(now) {
   const std::lock_guard lock(admission_.mutex_);
   number_ = admission_.arrivals_++;
+  admission_.last_seen_[lane == Lane::fill ? 0 : 1] = now;
   admission_.enqueue(*this);
   admission_.dispatch(now, false);
   if (state_ == State::queued) admission_.shed_excess(*this);
@@ -176,7 +184,8 @@ void Admission::Ticket::release(Time now, std::optional<Render> render) {
   }
   --admission_.active_[index_of(lane_)];
   admission_.health_.release(replica_);
-  admission_.dispatch(now, render && now - since_ < quick_turnover);
+  const bool others_are_absent = admission_.last_seen_[lane_ == Lane::fill ? 1 : 0] < now - long_absence;
+  admission_.dispatch(now, render && (now - since_ < quick_turnover || others_are_absent));
 }
 
 }  // namespace herdless::origin

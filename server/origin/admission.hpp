@@ -33,6 +33,8 @@ class Admission {
   explicit Admission(const Settings& settings);
 
   void set_limits(const Settings& settings, Time now);
+  // Admits what the passing of time alone allows.
+  void tick(Time now);
   Status status() const;
 
  private:
@@ -63,6 +65,7 @@ class Admission {
   std::array<Line, lane_count> lines_;
   Line background_;
   std::map<std::pair<int64_t, uint64_t>, Ticket*> by_waiters_;  // the fills again, most waiters first
+  std::array<Time, 2> last_seen_{Time::min(), Time::min()};     // a fill, and any other request
   uint64_t arrivals_ = 0;
   uint64_t fills_admitted_ = 0;
 };

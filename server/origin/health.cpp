@@ -31,7 +31,11 @@ std::optional<size_t> Health::choose(Time now) {
       best = index;
       break;
     }
-    const bool has_room = !replica.down && replica.outstanding < replica.allowance;
+    const bool has_room =
+        !replica.down &&
+        replica.outstanding -
+                std::min<size_t>(replica.outstanding, std::max<int64_t>((now - replica.back_at) / 250ms, 0)) <
+            replica.allowance;
     if (has_room && (!best || replica.outstanding < replicas_[*best].outstanding)) best = index;
   }
   if (!best) return best;
@@ -63,6 +67,7 @@ void Health::report(size_t index, Event event, Time now) {
   replica.failures = 0;
   if (std::exchange(replica.down, false)) {
     replica.allowance = 1;
+    replica.back_at = now;
     observe::log_info("origin " + replica.url + " is back");
   }
   if (event != Event::connected && replica.allowance < SIZE_MAX) ++replica.allowance;

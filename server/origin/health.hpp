@@ -11,14 +11,15 @@ namespace herdless::origin {
 // Which replicas of an origin get requests, and how many. Not thread-safe.
 //
 // One that fails is taken out. After a pause it gets one request as a probe, and if that succeeds it may
-// have one at a time, and one more for each answer, so that its return does not bring it a herd.
+// have one at a time, and one more for each answer and each quarter second, so that its return does not bring
+// it a herd.
 class Health {
  public:
   enum class Event {
     connected,
     unreachable,
     answered,
-    failed,  // connected, and then a timeout, a broken answer, or 502 to 504
+    failed,  // connected, and then a timeout, a broken answer, 500, or 502 to 504
   };
 
   struct Replica {
@@ -30,6 +31,7 @@ class Health {
     bool was_unreachable = false;  // so a connection is proof enough that it is back
     Duration pause{};
     Time probe_at;
+    Time back_at;
   };
 
   explicit Health(const std::vector<std::string>& urls);

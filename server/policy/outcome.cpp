@@ -50,6 +50,7 @@ std::string_view name_of(Reason reason) {
     case Reason::too_large: return "too-large";
     case Reason::memory: return "memory";
     case Reason::variants: return "variants";
+    case Reason::purged: return "purged";
     case Reason::busy: return "busy";
     case Reason::waiters: return "waiters";
     case Reason::wait_timeout: return "wait-timeout";

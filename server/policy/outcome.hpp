@@ -52,6 +52,7 @@ enum class Reason : uint8_t {
   // The cache and the origin
   memory,
   variants,
+  purged,
   busy,
   waiters,
   wait_timeout,

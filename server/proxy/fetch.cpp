@@ -86,7 +86,7 @@ Task<Fault> Fetch::read_head() {
   if (policy::is_failure(head.status)) counters_.origin_errors.add();
   const bool is_gateway_error = head.status >= 502 && head.status <= 504;
   overloaded_ = is_gateway_error || head.status == 429;
-  tell_health(is_gateway_error ? Event::failed : Event::answered);
+  tell_health(is_gateway_error || head.status == 500 ? Event::failed : Event::answered);
   if (http::is_endless_stream(head)) give_slot_back();
   co_return fault;
 }

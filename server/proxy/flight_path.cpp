@@ -1,6 +1,7 @@
 #include "proxy/flight_path.hpp"
 
 #include "observe/log.hpp"
+#include "proxy/fleet_path.hpp"
 
 namespace herdless::proxy {
 namespace {
@@ -61,7 +62,14 @@ Task<bool> wait_for_readers(cache::Fill& fill, net::Event& reader_moved) {
   co_return true;
 }
 
-Task<> fetch_body(Worker& worker, Fetch& fetch, cache::Fill& fill) {
+// A node that stood still past its lease must not store a page older than the one that replaced it.
+Task<> detach_if_superseded(cache::Fill& fill, fleet::Lease* lease) {
+  if (lease == nullptr) co_return;
+  const bool superseded = co_await lease->is_superseded();
+  if (superseded) fill.detach();
+}
+
+Task<> fetch_body(Worker& worker, Fetch& fetch, cache::Fill& fill, fleet::Lease* lease) {
   net::Event reader_moved(worker.loop);
   fill.flight().on_reader_progress(reader_moved.notifier());
   const Duration patience = fetch.call().settings().response_timeout;
@@ -69,6 +77,7 @@ Task<> fetch_body(Worker& worker, Fetch& fetch, cache::Fill& fill) {
   for (bool last = false; !last;) {
     if (!fill.is_storing()) {
       fetch.give_slot_back();
+      if (lease != nullptr) tell_fleet(worker, fill, *lease);
       const bool wanted = co_await wait_for_readers(fill, reader_moved);
       if (!wanted) break;
     }
@@ -84,17 +93,18 @@ Task<> fetch_body(Worker& worker, Fetch& fetch, cache::Fill& fill) {
       end_with_fault(worker, fetch, fill, piece.fault);
       break;
     } else {
-      if (piece.last) fetch.finish();
+      if (piece.last) {
+        fetch.finish();
+        co_await detach_if_superseded(fill, lease);
+      }
       fill.append(piece.data, piece.last, worker.now(), worker.random);
       last = piece.last;
     }
   }
 }
 
-}  // namespace
-
-Task<> run_flight(Worker& worker, std::shared_ptr<const Site> site, cache::Fill fill,
-                  std::weak_ptr<Handover> cause, std::unique_ptr<Fetch> begun) {
+Task<> render(Worker& worker, const std::shared_ptr<const Site>& site, cache::Fill& fill,
+              const std::weak_ptr<Handover>& cause, std::unique_ptr<Fetch>& begun, fleet::Lease* lease) {
   using Next = cache::Fill::Next;
   const cache::Flight& flight = fill.flight();
   const auto kind = flight.background ? observe::FetchKind::background : observe::FetchKind::fill;
@@ -110,11 +120,12 @@ Task<> run_flight(Worker& worker, std::shared_ptr<const Site> site, cache::Fill 
       co_return;
     }
     was_304 = fetch->arrival().head.status == 304;
+    if (was_304) co_await detach_if_superseded(fill, lease);
     next = fill.take_head(fetch->arrival(), worker.random);
   }
 
   if (next == Next::read_body) {
-    co_await fetch_body(worker, *fetch, fill);
+    co_await fetch_body(worker, *fetch, fill, lease);
     if (fill.displaced_a_variant()) {
       observe::log_warning("max_variants", concat(flight.request.key.substr(0, 200),
                                                   " has more variants than limits.max_variants"));
@@ -124,6 +135,21 @@ Task<> run_flight(Worker& worker, std::shared_ptr<const Site> site, cache::Fill 
 
     handover->fetch = std::move(fetch);
   }
+}
+
+}  // namespace
+
+Task<> run_flight(Worker& worker, std::shared_ptr<const Site> site, cache::Fill fill,
+                  std::weak_ptr<Handover> cause, std::unique_ptr<Fetch> begun) {
+  if (worker.fleet == nullptr || begun) {
+    co_await render(worker, site, fill, cause, begun, nullptr);
+    co_return;
+  }
+  fleet::Lease lease(*worker.fleet, worker.loop, fill.flight().request.key);
+  const bool is_ours = co_await consult_fleet(worker, fill, lease);
+  if (!is_ours) co_return;
+  co_await render(worker, site, fill, cause, begun, &lease);
+  tell_fleet(worker, fill, lease);
 }
 
 }  // namespace herdless::proxy

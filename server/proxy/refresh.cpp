@@ -27,7 +27,7 @@ Task<cache::Progress> await_end(Worker& worker, cache::Reader& reader) {
   co_return progress;
 }
 
-Task<> refresh_variant(Worker& worker, const http::RequestHead& head, std::string_view scheme,
+Task<> refresh_variant(Worker& worker, const http::RequestHead& head, std::string_view scheme, bool on_demand,
                        Refreshed& result) {
   const std::shared_ptr<const Site> site = worker.site;
   const policy::Request request = policy::classify(head, {scheme}, site->routes);
@@ -35,10 +35,16 @@ Task<> refresh_variant(Worker& worker, const http::RequestHead& head, std::strin
     result.cause = request.bypass;
     co_return;
   }
-  cache::Lookup lookup = cache::join_or_start_refresh(worker.store, request);
+  constexpr int max_tries = 3;
   const auto handover = std::make_shared<Handover>();
-  if (lookup.fill) worker.loop.spawn(run_flight(worker, site, std::move(*lookup.fill), handover));
-  const cache::Progress progress = co_await await_end(worker, *lookup.reader);
+  cache::Progress progress;
+  // A purge may beat the flight, and most often it is the one that came just before this refresh.
+  for (int tries = 0; tries < max_tries && !progress.cause && !progress.was_stored; ++tries) {
+    cache::Lookup lookup = cache::join_or_start_refresh(worker.store, request, on_demand);
+    if (lookup.fill) worker.loop.spawn(run_flight(worker, site, std::move(*lookup.fill), handover));
+    progress = co_await await_end(worker, *lookup.reader);
+  }
+  if (!progress.cause && !progress.was_stored) progress.cause = policy::Reason::purged;
   ++result.fetched;
   result.status = progress.status;
   if (progress.opening && !progress.cause) result.status = progress.opening->answer.status;
@@ -69,7 +75,8 @@ Task<Refreshed> refresh(Worker& worker, http::Url url, Schedule schedule) {
     }
   }
   Refreshed result;
-  for (const http::RequestHead& head : heads) co_await refresh_variant(worker, head, url.scheme, result);
+  for (const http::RequestHead& head : heads)
+    co_await refresh_variant(worker, head, url.scheme, !schedule, result);
   co_return result;
 }
 

@@ -21,6 +21,20 @@ AfterWait pass_because(Visit& visit, policy::Cause cause) {
   return AfterWait::pass;
 }
 
+void report_as_leader(policy::Report& report, const cache::Progress& progress) {
+  using Source = cache::Opening::Source;
+  switch (progress.opening->source) {
+    case Source::fleet: report.outcome = Outcome::hit; return;
+    case Source::other_node: report.outcome = Outcome::collapsed; return;
+    case Source::revalidation:
+      report.outcome = Outcome::revalidated;
+      report.origin_status = 304;
+      break;
+    case Source::render: break;
+  }
+  report.stored = !progress.cause;
+}
+
 Task<> send_handed_over(Visit& visit, Handover& handover, cache::EntryPtr stale) {
   const cache::Arrival& arrival = handover.fetch->arrival();
   const std::string head = arrival.head.wire();
@@ -103,13 +117,7 @@ Task<AfterWait> wait_for_flight(Visit& visit, cache::Lookup& lookup, Handover* h
 
   lookup.entry.reset();
   visit.report.cause = progress.cause;
-  if (visit.report.outcome == Outcome::miss) {
-    visit.report.stored = !progress.cause;
-    if (progress.opening->revalidated) {
-      visit.report.outcome = Outcome::revalidated;
-      visit.report.origin_status = 304;
-    }
-  }
+  if (visit.report.outcome == Outcome::miss) report_as_leader(visit.report, progress);
   co_await relay_flight(visit, *lookup.reader, changed, progress);
   co_return AfterWait::answered;
 }

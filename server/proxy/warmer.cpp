@@ -1,6 +1,7 @@
 #include "proxy/warmer.hpp"
 
 #include <map>
+#include <set>
 
 #include "observe/log.hpp"
 #include "proxy/refresh.hpp"
@@ -20,10 +21,14 @@ class Rota : public std::enable_shared_from_this<Rota> {
   Rota(Worker& worker, WarmItem item, std::function<void()> wake)
       : worker_(worker), item_(std::move(item)), wake_(std::move(wake)) {}
 
+  // Pages that are still listed keep their turn, so that a long list is got through however often it is read.
   void replace_pages(std::vector<http::Url> pages) {
-    ++edition_;
-    waiting_.clear();
-    for (http::Url& url : pages) waiting_.emplace(Time::min(), Page{std::move(url)});
+    listed_.clear();
+    for (http::Url& url : pages) {
+      listed_.insert(url.text());
+      if (in_rota_.insert(url.text()).second) waiting_.emplace(Time::min(), Page{std::move(url)});
+    }
+    wake_();
   }
 
   // Gives the time until there is more to start.
@@ -32,8 +37,13 @@ class Rota : public std::enable_shared_from_this<Rota> {
     for (int turn = 0; turn < 256; ++turn) {
       if (running_ >= pages_at_once || waiting_.empty()) return Duration::max();
       if (waiting_.begin()->first > worker_.now()) return waiting_.begin()->first - worker_.now();
-      ++running_;
-      worker_.loop.spawn(visit(shared_from_this(), std::move(waiting_.extract(waiting_.begin()).mapped())));
+      Page page = std::move(waiting_.extract(waiting_.begin()).mapped());
+      if (listed_.contains(page.url.text())) {
+        ++running_;
+        worker_.loop.spawn(visit(shared_from_this(), std::move(page)));
+      } else {
+        in_rota_.erase(page.url.text());
+      }
     }
     return 0s;
   }
@@ -46,10 +56,10 @@ class Rota : public std::enable_shared_from_this<Rota> {
 
   static Task<> visit(std::shared_ptr<Rota> self, Page page) {
     Worker& worker = self->worker_;
-    const int edition = self->edition_;
+
     const std::optional<Duration> every = self->item_.every;
     const Schedule schedule = [every](const policy::Freshness& freshness) {
-      return every ? freshness.stored_at - freshness.delta + *every : policy::warming_time(freshness);
+      return every ? freshness.fetch_began() + *every : policy::warming_time(freshness);
     };
     const Refreshed result = co_await refresh(worker, page.url, schedule);
 
@@ -66,7 +76,7 @@ class Rota : public std::enable_shared_from_this<Rota> {
       // Looking again long before then notices a purge or an eviction.
       pause = std::clamp<Duration>(*due - now, shortest_pause, self->item_.is_sitemap ? 1min : 1s);
     }
-    if (edition == self->edition_) self->waiting_.emplace(now + pause, std::move(page));
+    self->waiting_.emplace(now + pause, std::move(page));
     --self->running_;
     self->wake_();
   }
@@ -76,18 +86,14 @@ class Rota : public std::enable_shared_from_this<Rota> {
   std::function<void()> wake_;
   std::multimap<Time, Page> waiting_;
   size_t running_ = 0;
-  int edition_ = 0;
+  std::set<std::string> listed_;
+  std::set<std::string> in_rota_;  // waiting, or being fetched
 };
 
-}  // namespace
-
-Task<> keep_warm(Worker& worker, WarmItem item, std::weak_ptr<const void> wanted) {
-  net::Event page_done(worker.loop);
-  const auto rota = std::make_shared<Rota>(worker, item, page_done.notifier());
-  if (!item.is_sitemap) rota->replace_pages({item.url});
-  Time read_again = item.is_sitemap ? Time::min() : Time::max();
+Task<> follow_sitemap(Worker& worker, WarmItem item, std::weak_ptr<Rota> rota) {
+  Time read_again = Time::min();
   int failures = 0;
-  for (net::Wake wake = net::Wake::ready; wake != net::Wake::cancelled && !wanted.expired();) {
+  for (bool running = true; running && !rota.expired();) {
     if (worker.now() >= read_again) {
       Sitemap sitemap = co_await read_sitemap(worker, item.url);
       if (!sitemap.error.empty()) observe::log_warning("sitemap", "sitemap " + sitemap.error);
@@ -99,10 +105,25 @@ Task<> keep_warm(Worker& worker, WarmItem item, std::weak_ptr<const void> wanted
       failures = failed ? failures + 1 : 0;
       read_again = worker.now() + (failed ? policy::backoff_after(failures, worker.random)
                                           : item.every.value_or(sitemap_interval));
-      if (!failed) rota->replace_pages(std::move(sitemap.pages));
+      if (const auto alive = rota.lock(); alive && !failed) alive->replace_pages(std::move(sitemap.pages));
     }
+    running = co_await net::sleep_for(worker.loop, 250ms);
+  }
+}
+
+}  // namespace
+
+Task<> keep_warm(Worker& worker, WarmItem item, std::weak_ptr<const void> wanted) {
+  net::Event changed(worker.loop);
+  const auto rota = std::make_shared<Rota>(worker, item, changed.notifier());
+  if (item.is_sitemap) {
+    worker.loop.spawn(follow_sitemap(worker, item, rota));
+  } else {
+    rota->replace_pages({item.url});
+  }
+  for (net::Wake wake = net::Wake::ready; wake != net::Wake::cancelled && !wanted.expired();) {
     const Duration pause = std::min<Duration>(rota->start_due(), 250ms);
-    wake = co_await page_done.wait(net::now() + pause);
+    wake = co_await changed.wait(net::now() + pause);
   }
 }
 

@@ -10,6 +10,10 @@
 #include "origin/call.hpp"
 #include "origin/origin.hpp"
 
+namespace herdless::fleet {
+class Node;
+}
+
 namespace herdless::proxy {
 
 // A configuration made ready to serve. It never changes; a request keeps the one it began with.
@@ -51,6 +55,7 @@ struct Worker {
   Random random;
   origin::Pool pool;
   std::shared_ptr<const Site> site;
+  fleet::Node* fleet = nullptr;
 };
 
 }  // namespace herdless::proxy

@@ -120,4 +120,13 @@ TEST_F(Queueing, WithEveryReplicaDownClientsGetStaleCopiesOrAQuick503) {
   EXPECT_EQ(refusal.header("Cache-Status"), "herdless; detail=origin-down");
 }
 
+TEST_F(Queueing, AReplicaThatOnlyAnswers500IsTakenOutOnEveryRouteThatListsIt) {
+  TestOrigin broken;
+  broken.handle([](Render& render) { render.reply(500, {}, ""); });
+  start("cache: false", concat("origin: ['ORIGIN', '", broken.url(), "']\nroutes: [{path: /1, origin: ['",
+                               broken.url(), "', 'ORIGIN']}]"));
+  for (int i = 0; i < 40; ++i) get(concat('/', i / 20));
+  EXPECT_EQ(broken.renders(), 3U);
+}
+
 }  // namespace herdless::test

@@ -118,4 +118,40 @@ TEST_F(Warming, RefreshSaysWhyNothingWasStored) {
   EXPECT_EQ(admin_post("/refresh", R"({"url": "http://site.test/broken"})").status(), 502);
 }
 
+TEST_F(Warming, ARefreshAfterAPurgeDoesNotSettleForTheFlightThatThePurgeBeat) {
+  origin.serve_pages({"Cache-Tag: news"});
+  start();
+  origin.gate.close();
+  auto visitor = park(1);
+  await_held(1);
+  admin_post("/purge", R"({"tag": "news"})");
+  Wire script(service->admin_address().value());
+  script.send(request_text("/refresh",
+                           {"Host: localhost", "Content-Type: application/json", "Content-Length: 27"},
+                           "POST") +
+              R"({"url":"http://site.test/"})");
+  admin_get("/healthz");
+  origin.gate.open();
+  EXPECT_THAT(script.response().body, HasSubstr(R"("stored":true)"));
+  EXPECT_EQ(get().outcome(), "HIT");
+}
+
+TEST_F(Warming, ReadingASitemapAgainNeitherStopsNorRestartsItsPages) {
+  std::string listing = "<urlset>";
+  for (int i = 0; i < 20; ++i) append(listing, "<url><loc>http://site.test/", i, "</loc></url>");
+  origin.handle([&, listing](Render& render) {
+    if (render.request.target() != "/map") origin.body_gate.pass();
+    render.reply(200, {}, listing + "</urlset>");
+  });
+  origin.body_gate.close();
+  start("ttl: 1h", "warm: [{sitemap: 'http://site.test/map', every: 10s}]");
+  ASSERT_TRUE(eventually([&] { return origin.renders() == 9; }));
+  advance(11s);
+  ASSERT_TRUE(eventually([&] { return origin.renders() == 10; }));
+  origin.body_gate.admit(8);
+  ASSERT_TRUE(eventually([&] { return origin.renders() == 18; }));
+  origin.body_gate.admit(8);
+  await_figure("entries", 16);
+}
+
 }  // namespace herdless::test

@@ -80,14 +80,18 @@ TEST_F(AdmissionTest, NeitherKindOfTrafficTakesEverySlot) {
   }
 }
 
-TEST_F(AdmissionTest, TheReserveIsLentOnlyWhileSlotsComeFreeQuickly) {
+TEST_F(AdmissionTest, TheReserveIsLentOnlyWhileSlotsComeFreeQuicklyOrNobodyElseComes) {
   start(8);
   for (int i = 0; i < 20; ++i) ask();
+  ask(Lane::pass).release(now);
   tickets[0].release(now, Ticket::Render{10ms, false});
   EXPECT_EQ(active(), 8U);
   now += 5s;
   tickets[1].release(now, Ticket::Render{5s, false});
   EXPECT_EQ(active(), 7U);
+  now += 1min;
+  tickets[2].release(now, Ticket::Render{65s, false});
+  EXPECT_EQ(active(), 8U);
 }
 
 TEST_F(AdmissionTest, LargeUploadsLeaveRoomForOtherPasses) {
@@ -132,6 +136,16 @@ TEST_F(AdmissionTest, ADownOriginIsProbedByOneRequestAndThenRampedUp) {
     }
     for (Ticket* ticket : round) ticket->report(HealthEvent::answered, now), ticket->release(now);
   }
+}
+
+TEST_F(AdmissionTest, OneSlowRequestDoesNotHoldUpARecoveredOrigin) {
+  start(64);
+  fail_to_connect(3);
+  now += 500ms;
+  ask().report(HealthEvent::connected, now);
+  for (int i = 0; i < 50; ++i) ask();
+  admission->tick(now + 1s);
+  EXPECT_EQ(active(), 5U);
 }
 
 TEST_F(AdmissionTest, ErrorsTakeOutAReplicaButNeverTheLastOne) {

@@ -74,6 +74,7 @@ TEST(Config, AmbiguousOrUnsafeValuesAreRefusedWithTheirCause) {
       {"defaults: {origin: 'http://a/app'}", "cannot have a path"},
       {"workers: 1\rlisten: 80\r", "CR alone"},
       {"```", "Markdown"},
+      {"fleet: {url: 'redis://a', ca_file: /none}", "cannot use /none"},
       {"---\nworkers: 1", "second YAML document"},
       {"x-a: &a {<<: *a}\ndefaults: *a", "merges"},
   };
@@ -82,6 +83,14 @@ TEST(Config, AmbiguousOrUnsafeValuesAreRefusedWithTheirCause) {
 
 TEST(Config, AStrayCommaIsRefusedAndDoesNotHang) {
   EXPECT_THROW(app::parse_config(",", "f.yaml"), app::ConfigError);
+}
+
+TEST(Config, AFleetUrlTakesAUserAPasswordAndADatabaseAndIsNeverShown) {
+  const fleet::Server server =
+      config_with("fleet: {url: 'rediss://app:p%20w/@d@[::1]:6380/2'}").fleet.server.value();
+  EXPECT_EQ(server, (fleet::Server{{"rediss://[::1]:6380", "[::1]", 6380}, true, "app", "p w/@d", 2}));
+  EXPECT_THAT(mistake_in("fleet: {url: 'redis://:secret@a/b'}"),
+              testing::AllOf(HasSubstr("fleet.url: expected"), testing::Not(HasSubstr("secret"))));
 }
 
 TEST(Config, RoutesInheritTheDefaultsAndMerges) {
@@ -133,7 +142,8 @@ TEST(Config, EveryKeyIsInTheReferenceAndInTheCommentedFile) {
   const std::string example = read_file(path);
   const std::string manual = read_file(HERDLESS_SOURCE_DIR "/docs/configuration.md") +
                              read_file(HERDLESS_SOURCE_DIR "/docs/limits.md");
-  const std::set<std::string> keys = app::load_config(path).known_keys;
+  const std::set<std::string> keys =
+      app::parse_config(example + "fleet: {url: 'redis://a'}", path).known_keys;
   EXPECT_GT(keys.size(), 60U);
   for (const std::string& key : keys) {
     const std::string name = key.substr(key.rfind('.') + 1);

@@ -1,0 +1,169 @@
+#include "fleet/lease.hpp"
+
+namespace herdless::fleet {
+namespace {
+
+constexpr Duration slow_poll = 500ms;
+
+Task<Reply> await_step(Node& node, net::Loop& loop, const Words& keys, const Words& arguments) {
+  struct Mailbox {
+    std::mutex mutex;
+    Reply reply;
+  };
+  net::Event replied(loop);
+  const auto mailbox = std::make_shared<Mailbox>();
+  node.run_step(keys, arguments, [mailbox, wake = replied.notifier()](Reply reply) {
+    const std::lock_guard lock(mailbox->mutex);
+    mailbox->reply = std::move(reply);
+    wake();
+  });
+  co_await replied.wait(net::never);
+  const std::lock_guard lock(mailbox->mutex);
+  co_return std::move(mailbox->reply);
+}
+
+uint64_t new_lease_id() {
+  thread_local std::mt19937_64 engine = [] {
+    std::random_device source;
+    std::seed_seq seed{source(), source(), source(), source()};
+    return std::mt19937_64(seed);
+  }();
+  return engine() >> 1U | 1U;
+}
+
+}  // namespace
+
+// What the renewing task shares with the lease, and may keep for a moment after it.
+struct Lease::Holding {
+  Holding(const Lease& lease, std::string_view entry_id, Time until)
+      : node(lease.node_),
+        loop(lease.loop_),
+        entries_key(lease.entries_key_),
+        lease_key(lease.lease_key_),
+        variant(lease.variant_),
+        token(concat(lease.id_)),
+        id_at_grant(entry_id),
+        held_until(until) {}
+
+  Task<> renew() {
+    const Time asked_at = net::now();
+    const std::string life = concat(node.settings().lease / 1ms);
+    const Words own_keys{entries_key, lease_key};
+    const Words arguments{"renew", variant, token, life, id_at_grant};
+    const Reply reply = co_await await_step(node, loop, own_keys, arguments);
+    if (reply[0] == "held") held_until = asked_at + node.settings().lease;
+    if (reply.failed || reply[0] == "held" || over) co_return;
+    superseded = reply[0] == "superseded";
+    if (!std::exchange(lost, true)) ++node.counts.lost_leases;
+  }
+
+  static Task<> keep_renewing(std::shared_ptr<Holding> self) {
+    while (!self->over && !self->lost) {
+      const net::Wake wake = co_await self->stop.wait(net::now() + self->node.settings().lease / 3);
+      if (wake != net::Wake::timeout) break;
+      co_await self->renew();
+    }
+  }
+
+  Node& node;
+  net::Loop& loop;
+  std::string entries_key;
+  std::string lease_key;
+  std::string variant;
+  std::string token;
+  std::string id_at_grant;
+  Time held_until;
+  net::Event stop{loop};
+  bool lost = false;
+  bool superseded = false;
+  bool over = false;
+};
+
+Lease::Lease(Node& node, net::Loop& loop, std::string_view key)
+    : node_(node),
+      loop_(loop),
+      id_(new_lease_id()),
+      entries_key_(concat(node.settings().prefix, '{', key, '}')) {}
+
+Lease::~Lease() {
+  if (seat_) node_.unwatch(*seat_);
+  release("");
+}
+
+Task<Lease::Offer> Lease::ask(policy::Variant variant, uint64_t unwanted, bool has_waited) {
+  using Kind = Offer::Kind;
+  Offer offer;
+  if (!node_.is_up()) co_return offer;
+  variant_ = std::move(variant.values);
+  // No key holds a space, so these cannot be another page's keys.
+  lease_key_ = concat(entries_key_, " lease ", variant_);
+  waiting_key_ = concat(entries_key_, " waiting ", variant_);
+  if (seat_) node_.unwatch(*seat_);
+  seat_ = node_.watch(lease_key_, ended_.notifier());
+
+  const Time asked_at = net::now();
+  const std::string token = concat(id_);
+  const std::string life = concat(node_.settings().lease / 1ms);
+  const std::string unwanted_id = concat(unwanted);
+  const Words own_keys = keys();
+  const Words arguments{"claim",      variant_,        token,       life,
+                        variant.vary, node_.channel(), unwanted_id, has_waited ? "1" : "0"};
+  Reply reply = co_await await_step(node_, loop_, own_keys, arguments);
+
+  if (reply[0] == "granted") {
+    offer.kind = Kind::granted;
+    stamp_ = node_.purges().stamp();
+    holding_ = std::make_shared<Holding>(*this, reply[1], asked_at + node_.settings().lease);
+    loop_.spawn(Holding::keep_renewing(holding_));
+  } else if (reply[0] == "entry" && reply.items.size() == 5) {
+    offer = {Kind::entry, std::move(reply.items[4].text), std::string(reply[3]),
+             http::parse_decimal(reply[1]).value_or(0), std::chrono::milliseconds(reply.number(2))};
+  } else if (reply[0] == "vary") {
+    offer.kind = Kind::vary;
+    offer.text = reply[1];
+  } else if (reply[0] == "held") {
+    offer.kind = Kind::held;
+    offer.time = std::chrono::milliseconds(reply.number(1));
+  } else if (reply[0] == "failed") {
+    offer.kind = Kind::failed;
+    offer.status = static_cast<int>(std::clamp<int64_t>(reply.number(1), 400, 599));
+  } else if (reply[0] == "unshared") {
+    offer.kind = Kind::unshared;
+  }
+  co_return offer;
+}
+
+Task<bool> Lease::wait(Duration time_left) {
+  const net::Wake wake = co_await ended_.wait(net::now() + std::min<Duration>(time_left + 2ms, slow_poll));
+  co_return wake != net::Wake::cancelled;
+}
+
+Task<bool> Lease::is_superseded() {
+  if (holding_ && !holding_->superseded && net::now() > holding_->held_until) co_await holding_->renew();
+  co_return holding_ && holding_->superseded;
+}
+
+void Lease::publish(const policy::Variant& variant, const std::string& record, Duration life,
+                    size_t max_variants) {
+  if (!holding_) return;
+  node_.run_step(
+      keys(),
+      {"publish", variant.values, holding_->token, variant.vary, stamp_, concat(life / 1ms),
+       concat(max_variants), record},
+      [&counts = node_.counts](const Reply& reply) { counts.published += reply[0] == "published" ? 1 : 0; });
+  let_go();
+}
+
+void Lease::release(std::string_view ending) {
+  if (!holding_) return;
+  node_.run_step(keys(), {"release", variant_, holding_->token, ending});
+  let_go();
+}
+
+void Lease::let_go() {
+  holding_->over = true;
+  holding_->stop.notifier()();
+  holding_.reset();
+}
+
+}  // namespace herdless::fleet

@@ -1,0 +1,66 @@
+#pragma once
+
+#include "fleet/node.hpp"
+
+namespace herdless::fleet {
+
+// One flight's dealings with the fleet, about one variant of one key. It belongs to the flight's loop.
+// A lease that is still held when this goes is given up, so that another node may try.
+class Lease {
+ public:
+  Lease(Node& node, net::Loop& loop, std::string_view key);
+  Lease(const Lease&) = delete;
+  Lease& operator=(const Lease&) = delete;
+  ~Lease();
+
+  struct Offer {
+    enum class Kind {
+      granted,   // this node renders, and the lease is renewed from now on
+      entry,     // `text` is a record
+      vary,      // ask again, for the variant under the Vary in `text`
+      held,      // another node is rendering
+      failed,    // the render that we waited for ended with `status`
+      unshared,  // the last answer could not be shared, so each node fetches for itself
+      absent,    // Redis is not there to ask
+    };
+    Kind kind = Kind::absent;
+    std::string text;
+    std::string stamp;
+    uint64_t id = 0;  // of the entry
+    Duration time{};  // since the entry was written, or until the holder's lease runs out
+    int status = 0;
+  };
+
+  // The entry `unwanted` is not offered. A failure is reported only to one who has waited.
+  Task<Offer> ask(policy::Variant variant, uint64_t unwanted, bool has_waited);
+  // Returns when the lease that ask() found has ended, or after a while in case word of it was lost.
+  Task<bool> wait(Duration time_left);
+
+  bool is_granted() const { return holding_ != nullptr; }
+  uint64_t id() const { return id_; }
+  // Whether another node has taken over. It asks Redis only if a renewal is overdue.
+  Task<bool> is_superseded();
+
+  void publish(const policy::Variant& variant, const std::string& record, Duration life, size_t max_variants);
+  // `ending` is `unshared`, a status, or empty.
+  void release(std::string_view ending);
+
+ private:
+  struct Holding;
+  void let_go();
+  Words keys() const { return {entries_key_, lease_key_, waiting_key_}; }
+
+  Node& node_;
+  net::Loop& loop_;
+  uint64_t id_;
+  std::string entries_key_;
+  std::string lease_key_;
+  std::string waiting_key_;
+  std::string variant_;
+  std::string stamp_;
+  net::Event ended_{loop_};
+  std::optional<Node::Waiters::iterator> seat_;
+  std::shared_ptr<Holding> holding_;
+};
+
+}  // namespace herdless::fleet

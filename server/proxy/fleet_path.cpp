@@ -1,0 +1,103 @@
+#include "proxy/fleet_path.hpp"
+
+#include "cache/record.hpp"
+
+namespace herdless::proxy {
+namespace {
+
+using OfferKind = fleet::Lease::Offer::Kind;
+
+// A node that keeps being offered something else gives up on the fleet for this flight.
+constexpr int max_detours = 8;
+constexpr Duration longest_wait = 10min;
+// An entry that is never fresh must still reach the nodes that waited for it.
+constexpr Duration time_to_collect = 2s;
+
+// Without credentials, which are never written to Redis.
+policy::Variant variant_under(const cache::Flight& flight, const std::string& vary) {
+  policy::Request stranger = flight.request;
+  stranger.credentials = {};
+  return {vary, policy::variant_values(stranger, vary)};
+}
+
+bool take_offered_entry(Worker& worker, cache::Fill& fill, const fleet::Lease::Offer& offer,
+                        bool has_waited) {
+  const cache::Flight& flight = fill.flight();
+  const Time now = worker.now();
+  auto record = cache::decode_record(offer.text, now - offer.time);
+  if (!record || record->key != flight.request.key || record->rules != flight.request.route->rules)
+    return false;
+  if (!record->answer.may_go_to(flight.request) || !record->answer.matches(flight.request)) return false;
+  if (record->body.size() > worker.store.settings().max_object) return false;
+  if (!worker.fleet->purges().vouches_for(offer.stamp, record->key, record->answer.tags)) return false;
+  const bool is_newer =
+      !flight.previous || record->freshness.stored_at > flight.previous->freshness.stored_at;
+  if (!has_waited && (flight.must_render || !is_newer || !record->freshness.is_fresh(now))) return false;
+
+  ++worker.fleet->counts.found;
+  fill.set_shared_id(offer.id);
+  fill.take_record(std::move(*record),
+                   has_waited ? cache::Opening::Source::other_node : cache::Opening::Source::fleet, now);
+  return true;
+}
+
+}  // namespace
+
+Task<bool> consult_fleet(Worker& worker, cache::Fill& fill, fleet::Lease& lease) {
+  const cache::Flight& flight = fill.flight();
+  const policy::OnBusy on_busy = flight.background ? policy::OnBusy::wait : flight.request.route->on_busy;
+  const Time deadline = net::now() + longest_wait;
+  policy::Variant variant =
+      variant_under(flight, flight.previous ? flight.previous->answer.variant.vary : "");
+  uint64_t unwanted = flight.previous ? flight.previous->shared_id : 0;
+  bool has_waited = false;
+  for (int detours = 0; detours < max_detours;) {
+    const fleet::Lease::Offer offer = co_await lease.ask(variant, unwanted, has_waited);
+    if (offer.kind == OfferKind::vary) {
+      variant = variant_under(flight, offer.text);
+      ++detours;
+    } else if (offer.kind == OfferKind::entry) {
+      if (take_offered_entry(worker, fill, offer, has_waited)) co_return false;
+      unwanted = offer.id;
+      ++detours;
+    } else if (offer.kind == OfferKind::failed) {
+      fill.fail(offer.status, worker.now(), worker.random);
+      co_return false;
+    } else if (offer.kind != OfferKind::held || on_busy == policy::OnBusy::fetch) {
+      if (offer.kind == OfferKind::absent) ++worker.fleet->counts.fallbacks;
+      if (offer.kind == OfferKind::granted) fill.set_shared_id(lease.id());
+      break;
+    } else if (on_busy == policy::OnBusy::reject) {
+      fill.give_up(503, policy::Reason::busy);
+      co_return false;
+    } else {
+      if (!std::exchange(has_waited, true)) ++worker.fleet->counts.waits;
+      const bool running = co_await lease.wait(offer.time);
+      if (running && net::now() < deadline) continue;
+      fill.give_up(504, policy::Reason::wait_timeout);
+      co_return false;
+    }
+  }
+  co_return true;
+}
+
+void tell_fleet(Worker& worker, const cache::Fill& fill, fleet::Lease& lease) {
+  using Phase = cache::Progress::Phase;
+  if (!lease.is_granted()) return;
+  const policy::Request& request = fill.flight().request;
+  if (const cache::EntryPtr& entry = fill.stored()) {
+    const Time now = worker.now();
+    return lease.publish(entry->answer.variant,
+                         cache::encode_record(request.key, *entry, request.route->rules, now),
+                         std::max<Duration>(entry->freshness.time_left(now), 0s) + time_to_collect,
+                         worker.store.settings().max_variants);
+  }
+  // What was down to this request or this node, such as credentials or a full queue, lets another node try.
+  const cache::Progress progress = fill.flight().progress();
+  if (request.credentials) return lease.release("");
+  if (progress.phase == Phase::unshared || progress.cause.reason == policy::Reason::too_large)
+    return lease.release("unshared");
+  lease.release(progress.cause.reason == policy::Reason::origin_error ? concat(progress.status) : "");
+}
+
+}  // namespace herdless::proxy

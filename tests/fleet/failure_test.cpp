@@ -1,0 +1,141 @@
+#include "fleet/fleet_fixture.hpp"
+#include "fleet/purge_log.hpp"
+
+namespace herdless::test {
+
+TEST_F(Fleet, WhenTheHolderIsKilledExactlyOneOtherNodeTakesOver) {
+  origin.gate.close();
+  std::vector<Wire> clients;
+  for (int i = 0; i < 4; ++i) {
+    clients.push_back(join("", "lease: 1s").ask());
+    i == 0 ? await_renders(1) : members.back().await("fleet_waits_total", 1);
+  }
+  members[0].process.signal(SIGKILL);
+  await_renders(2);
+  origin.gate.open();
+  for (size_t i = 1; i < clients.size(); ++i) EXPECT_EQ(clients[i].response().body, "render 2");
+  EXPECT_EQ(origin.renders(), 2U);
+}
+
+TEST_F(Fleet, TheLateResultOfAHolderThatWasPausedIsDiscarded) {
+  origin.handle([&](Render& render) {
+    if (render.number == 1) origin.body_gate.pass();
+    render.page();
+  });
+  origin.body_gate.close();
+  const Member& paused = join("", "lease: 300ms");
+  Wire client = paused.ask();
+  await_renders(1);
+  paused.process.signal(SIGSTOP);
+  EXPECT_EQ(join().get().body, "render 2");
+  members[1].await("fleet_published_total", 1);
+  origin.body_gate.open();
+  paused.process.signal(SIGCONT);
+  EXPECT_EQ(client.response().body, "render 1");
+  EXPECT_EQ(paused.get().body, "render 2");
+  EXPECT_EQ(join().get().body, "render 2");
+  EXPECT_EQ(paused.figure("fleet_lost_leases_total"), 1);
+}
+
+TEST_F(Fleet, WithRedisFrozenGoneOrFullANodeGoesOnAloneAndRejoins) {
+  const Member& node = join("", "timeout: 300ms");
+  const std::vector<std::pair<std::function<void()>, std::function<void()>>> outages{
+      {[&] { redis->signal(SIGSTOP); }, [&] { redis->signal(SIGCONT); }},
+      {[&] { redis.reset(); }, [&] { start_redis(); }},
+      {[&] {
+         redis_cli({"CONFIG", "SET", "maxmemory", "1"});
+       },
+       [&] {
+         redis_cli({"CONFIG", "SET", "maxmemory", "0"});
+       }},
+      {[&] {
+         redis_cli({"SCRIPT", "FLUSH"});
+       },
+       [] {}},
+  };
+  for (const auto& [begin, end] : outages) {
+    const std::string page = concat("/during/", origin.renders());
+    const int64_t fallbacks = node.figure("fleet_fallbacks_total");
+    begin();
+    EXPECT_EQ(node.get(page).outcome(), "MISS");
+    EXPECT_EQ(node.get(page).outcome(), "HIT");
+    EXPECT_EQ(node.figure("fleet_fallbacks_total"), fallbacks + 1);
+    end();
+    node.await("fleet_up", 1);
+    const int64_t published = node.figure("fleet_published_total");
+    node.get(page + "/after");
+    node.await("fleet_published_total", published + 1);
+  }
+  EXPECT_THAT(node.process.errors(),
+              testing::AllOf(HasSubstr("fleet.timeout"), HasSubstr("OOM"), HasSubstr("goes on alone")));
+}
+
+TEST_F(Fleet, LosingRedisInARenderReleasesTheWaitersAndKeepsThePage) {
+  origin.gate.close();
+  Wire first = join().ask();
+  await_renders(1);
+  Wire second = join().ask();
+  members[1].await("fleet_waits_total", 1);
+  start_redis();
+  await_renders(2);
+  origin.gate.open();
+  EXPECT_TRUE(first.response().complete && second.response().complete);
+  for (const Member& node : members) EXPECT_EQ(node.get().outcome(), "HIT");
+}
+
+TEST_F(Fleet, APurgeReachesANodeThatWasDisconnectedEvenIfRedisLostItMeanwhile) {
+  const Member& purger = join();
+  const Member& away = join();
+  away.get("/kept");
+  for (const bool redis_restarts : {false, true}) {
+    away.get();
+    away.process.signal(SIGSTOP);
+    redis_cli({"CLIENT", "KILL", "TYPE", "pubsub"});
+    ASSERT_TRUE(
+        eventually([&] { return purger.post("/purge", R"({"url": "http://site.test/"})").status() == 200; }));
+    if (redis_restarts) start_redis();
+    away.process.signal(SIGCONT);
+    away.await("entries", 1);
+  }
+  EXPECT_EQ(away.get("/kept").outcome(), "HIT");
+}
+
+TEST_F(Fleet, APurgeMadeWhileRedisIsGoneIsDeliveredWhenItIsBack) {
+  join().get();
+  join().get();
+  redis.reset();
+  EXPECT_EQ(members[0].post("/purge", R"({"all": true})").status(), 202);
+  start_redis();
+  members[1].await("entries", 0);
+}
+
+TEST_F(Fleet, ANodeThatRestartsFromItsSnapshotMeetsThePurgesItMissed) {
+  const std::string snapshot = "cache: {snapshot: " + dir.path("cache.db") + "}";
+  Member& stopped = join("", "", snapshot);
+  stopped.get("/purged");
+  stopped.get("/kept");
+  stopped.process.signal(SIGTERM);
+  EXPECT_EQ(stopped.process.wait(), 0);
+  join().post("/purge", R"({"url": "http://site.test/purged"})");
+  join("", "", snapshot).await("entries", 1);
+}
+
+TEST(PurgeLog, WhatCannotBeKnownCountsAsPurged) {
+  fleet::PurgeLog log;
+  const Time now(1h);
+  const auto late = log.take({"e", 1}, {"1000 1 a 2 0 news"}, 61'000, now);
+  EXPECT_EQ(late.at(0).text, "news");
+  EXPECT_EQ(late.at(0).spare_from, now - 59s);
+  EXPECT_FALSE(log.vouches_for("e 0", "key", "news"));
+  EXPECT_TRUE(log.vouches_for("e 0", "key", "sport"));
+  EXPECT_TRUE(log.vouches_for("e 1", "key", "news"));
+  EXPECT_FALSE(log.vouches_for("other 1", "key", ""));
+
+  EXPECT_EQ(log.take({"e", 2}, {"1000 2 b of a later release"}, 1000, now).at(0).scope,
+            cache::Purge::Scope::all);
+  const auto after_a_gap = log.take({"e", 9}, {"1000 1 c 0 0 other"}, 1000, now);
+  EXPECT_EQ(after_a_gap.at(0).scope, cache::Purge::Scope::all);
+  EXPECT_FALSE(log.vouches_for("e 2", "key", ""));
+}
+
+}  // namespace herdless::test

@@ -1,0 +1,111 @@
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include <csignal>
+#include <deque>
+
+#include "admin/json.hpp"
+#include "http/text.hpp"
+#include "support/process.hpp"
+#include "support/test_origin.hpp"
+
+namespace herdless::test {
+
+using testing::HasSubstr;
+
+// One herdless process.
+struct Member {
+  explicit Member(const std::string& config)
+      : process({HERDLESS_BINARY, "--config", dir.write("herdless.yaml", config)}),
+        address(process.announced()),
+        admin_address(process.announced("admin: http://")) {}
+
+  Wire ask(const std::string& target = "/", const Lines& headers = {},
+           const std::string& method = "GET") const {
+    Wire client(address);
+    client.send(request_text(target, headers, method));
+    return client;
+  }
+  Message get(const std::string& target = "/", const Lines& headers = {}) const {
+    return ask(target, headers).response();
+  }
+
+  Message post(const std::string& path, const std::string& json) const {
+    Wire client(admin_address);
+    client.send(request_text(path,
+                             {"Host: localhost", "Content-Type: application/json",
+                              concat("Content-Length: ", json.size())},
+                             "POST") +
+                json);
+    return client.response();
+  }
+
+  int64_t figure(const std::string& name) const {
+    Wire client(admin_address);
+    client.send(request_text("/stats", {"Host: localhost"}));
+    return admin::Json::parse(client.response().body).at(name);
+  }
+
+  void await(const std::string& name, int64_t value) const {
+    if (!eventually([&] { return figure(name) == value; }))
+      throw std::runtime_error(concat(name, " is ", figure(name), ", not ", value));
+  }
+
+  TempDir dir;
+  Process process;
+  net::Address address;
+  net::Address admin_address;
+};
+
+// Real processes around a real Redis. HERDLESS_TEST_REDIS names another server to try, such as valkey-server.
+class Fleet : public testing::Test {
+ protected:
+  Fleet() { start_redis(); }
+
+  void start_redis(const Lines& options = {}) {
+    const char* program = std::getenv("HERDLESS_TEST_REDIS");
+    Lines command{program != nullptr ? program : "redis-server",
+                  "--bind",
+                  "127.0.0.1",
+                  "--port",
+                  port,
+                  "--save",
+                  "",
+                  "--dir",
+                  dir.path("")};
+    command.insert(command.end(), options.begin(), options.end());
+    redis.reset();
+    redis.emplace(command);
+    ASSERT_TRUE(eventually([&] { return redis->output().find("Ready to accept") != std::string::npos; }))
+        << redis->output();
+  }
+
+  std::string redis_cli(const Lines& words) const {
+    Lines command{"redis-cli", "-h", "127.0.0.1", "-p", port};
+    command.insert(command.end(), words.begin(), words.end());
+    Process cli(command);
+    cli.wait();
+    return cli.output();
+  }
+
+  // The timeout is long unless a test is about it, so that a busy machine does not look like an outage.
+  Member& join(const std::string& route = "", const std::string& fleet = "", const std::string& more = "") {
+    return members.emplace_back(
+        concat("listen: 127.0.0.1:0\nadmin: {listen: '127.0.0.1:0'}\nlog: {access: off}\nworkers: 1\n",
+               "origin: ", origin.url(), "\ndefaults: {<<: {ttl: 1h, beta: 0, jitter: 0}, ", route, "}\n",
+               "fleet: {<<: {url: 'redis://127.0.0.1:", port, "', timeout: 5s}, ", fleet, "}\n", more));
+  }
+
+  void await_renders(size_t count) const {
+    ASSERT_TRUE(eventually([&] { return origin.renders() == count; })) << origin.renders();
+  }
+
+  TempDir dir;
+  const std::string port = concat(TestOrigin().address().port());
+  TestOrigin origin;
+  std::optional<Process> redis;
+  std::deque<Member> members;
+};
+
+}  // namespace herdless::test

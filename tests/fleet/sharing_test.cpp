@@ -1,0 +1,157 @@
+#include "fleet/fleet_fixture.hpp"
+#include "support/certificate.hpp"
+
+namespace herdless::test {
+
+TEST_F(Fleet, AHerdSpreadOverEightNodesIsOneRenderAndANewNodeCausesNone) {
+  origin.serve_pages({"Age: 100"});
+  origin.gate.close();
+  std::vector<Wire> herd;
+  for (int i = 0; i < 8; ++i) {
+    const Member& node = join();
+    for (int client = 0; client < 100; ++client) herd.push_back(node.ask());
+    node.await("waiters", 100);
+    if (i > 0) node.await("fleet_waits_total", 1);
+    await_renders(1);
+  }
+  origin.gate.open();
+  for (Wire& client : herd) ASSERT_EQ(client.response().body, "render 1");
+  const Message joined = join().get();
+  EXPECT_EQ(joined.outcome(), "HIT");
+  EXPECT_GE(std::stoi(joined.header("Age")), 100);
+  EXPECT_EQ(origin.renders(), 1U);
+
+  redis->signal(SIGSTOP);
+  EXPECT_EQ(members.back().get().outcome(), "HIT");
+  EXPECT_EQ(members.back().figure("fleet_up"), 1) << "a local hit does not ask Redis";
+}
+
+TEST_F(Fleet, VariantsAndLargeBodiesAreShared) {
+  origin.handle([](Render& render) {
+    render.reply(200, {"Vary: Accept-Language"},
+                 render.request.header("Accept-Language") + patterned(5'000'000));
+  });
+  const Member& first = join();
+  const Member& second = join();
+  for (const char* language : {"de", "fr"}) first.get("/a{b}", {concat("Accept-Language: ", language)});
+  first.await("fleet_published_total", 2);
+  for (const char* language : {"fr", "de", "en"}) {
+    EXPECT_TRUE(second.get("/a{b}", {concat("Accept-Language: ", language)}).body ==
+                language + patterned(5'000'000));
+  }
+  EXPECT_EQ(origin.renders(), 3U);
+}
+
+TEST_F(Fleet, AnUnshareableAnswerIsNeverWrittenAndReleasesTheOthersToFetchInParallel) {
+  origin.serve_pages({"Set-Cookie: id=secret"});
+  origin.gate.close();
+  std::vector<Wire> clients;
+  for (int i = 0; i < 3; ++i) {
+    clients.push_back(join().ask());
+    i == 0 ? await_renders(1) : members.back().await("fleet_waits_total", 1);
+  }
+  origin.gate.admit(1);
+  await_renders(3);
+  origin.gate.open();
+  std::set<std::string> bodies;
+  for (Wire& client : clients) bodies.insert(client.response().body);
+  EXPECT_EQ(bodies.size(), 3U);
+  members[0].get("/me", {"Cookie: id=secret"});
+  EXPECT_THAT(redis_cli({"KEYS", "*}"}), testing::Not(HasSubstr("site.test")));
+}
+
+TEST_F(Fleet, AFailedRenderFailsOnceForEveryNode) {
+  origin.handle([](Render& render) { render.reply(500, {}, ""); });
+  origin.gate.close();
+  Wire first = join().ask();
+  await_renders(1);
+  Wire second = join().ask();
+  members[1].await("fleet_waits_total", 1);
+  EXPECT_EQ(join("on_busy: reject").get().status(), 503);
+  origin.gate.open();
+  EXPECT_EQ(second.response().status(), 500);
+  EXPECT_EQ(origin.renders(), 1U);
+}
+
+TEST_F(Fleet, AStaleRefreshAndWarmingTakeTheSameLease) {
+  join().get();
+  join().get();
+  origin.gate.close();
+  members[0].post("/purge", R"({"all": true, "soft": true})");
+  for (const Member& node : members) ASSERT_TRUE(eventually([&] { return node.get().outcome() == "STALE"; }));
+  join("", "", "warm: ['http://site.test/']").await("flights", 1);
+  origin.gate.open();
+  for (const Member& node : members) EXPECT_TRUE(eventually([&] { return node.get().body == "render 2"; }));
+  EXPECT_EQ(origin.renders(), 2U);
+}
+
+TEST_F(Fleet, AnEntryThatIsUnreadableOrFromOtherRulesIsAMiss) {
+  const std::string key = "herdless:{http://site.test/}";
+  join().get();
+  for (const Lines& damage : {Lines{"HSET", key, "record:", "\x02 from a later release"},
+                              Lines{"SET", key, "text"}, Lines{"HSET", key, "id:", "x"}}) {
+    members.back().await("fleet_published_total", 1);
+    redis_cli(damage);
+    EXPECT_EQ(join().get().outcome(), "MISS");
+  }
+  EXPECT_EQ(join("cookies: {session: []}").get().outcome(), "MISS");
+  EXPECT_EQ(join("cookies: {session: []}", "prefix: other").get().outcome(), "MISS");
+}
+
+TEST_F(Fleet, APurgeReachesEveryNodeAndTheSharedCopy) {
+  origin.serve_pages({"Cache-Tag: news"});
+  const Member& first = join();
+  const Member& second = join();
+  for (const char* order :
+       {R"({"url": "http://site.test/"})", R"({"prefix": "http://site.test"})", R"({"tag": "news"})", ""}) {
+    const size_t before = origin.renders();
+    second.get();
+    EXPECT_EQ(first.get().body, concat("render ", before + 1));
+    EXPECT_EQ((*order != 0 ? first.post("/purge", order) : first.ask("/", {}, "POST").response()).status(),
+              200);
+    second.await("entries", 0);
+  }
+  EXPECT_EQ(join().get().outcome(), "MISS");
+}
+
+TEST_F(Fleet, APurgeBeatsARenderUnderWayOnAnotherNode) {
+  origin.gate.close();
+  const Member& holder = join();
+  const Member& other = join();
+  Wire before = holder.ask();
+  await_renders(1);
+  holder.process.signal(SIGSTOP);  // so that it may publish before it hears of the purge
+  other.post("/purge", R"({"url": "http://site.test/"})");
+  Wire after = other.ask();
+  origin.gate.open();
+  holder.process.signal(SIGCONT);
+  EXPECT_EQ(before.response().body, "render 1");
+  EXPECT_EQ(after.response().body, "render 2");
+  EXPECT_TRUE(eventually([&] { return holder.get().body == "render 2"; }));
+}
+
+TEST_F(Fleet, TlsAUserAndADatabaseWorkAndThePasswordIsNeverLogged) {
+  const Certificate certificate("IP:127.0.0.1");
+  start_redis({"--port", "0", "--tls-port", port, "--tls-cert-file", certificate.cert, "--tls-key-file",
+               certificate.key, "--tls-auth-clients", "no", "--user", "app", "on", ">sesame", "~*", "&*",
+               "+@all"});
+  const auto url = [&](const char* password) {
+    return concat("url: 'rediss://app:", password, "@127.0.0.1:", port, "/3', ");
+  };
+  const std::string trust = "ca_file: " + certificate.cert;
+  origin.handle([](Render& render) { render.reply(200, {}, patterned(300'000)); });
+  join("", url("sesame") + trust).get();
+  members[0].await("fleet_published_total", 1);
+  EXPECT_TRUE(join("", url("sesame") + trust).get().body == patterned(300'000));
+  EXPECT_EQ(origin.renders(), 1U);
+  for (const auto& [settings, cause] :
+       {std::pair(url("sesame"), "certificate"), std::pair(url("sesame2") + trust, "password was refused")}) {
+    const Member& refused = join("", settings);
+    EXPECT_TRUE(
+        eventually([&, text = cause] { return refused.process.errors().find(text) != std::string::npos; }));
+    EXPECT_EQ(refused.get().status(), 200);
+  }
+  for (const Member& node : members) EXPECT_THAT(node.process.errors(), testing::Not(HasSubstr("sesame")));
+}
+
+}  // namespace herdless::test
