@@ -55,6 +55,7 @@ find_package(OpenSSL 3 REQUIRED)
 find_library(HIREDIS_LIBRARY hiredis REQUIRED)
 
 add_subdirectory(server)
+include(config/packaging/install.cmake)
 if(HERDLESS_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -3,6 +3,7 @@ WORKDIR /src
 COPY scripts/install-packages scripts/
 RUN scripts/install-packages build
 COPY CMakeLists.txt ./
+COPY config config
 COPY server server
 RUN cmake -B build && cmake --build build --parallel "$(nproc)" && strip build/herdless
 

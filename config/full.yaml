@@ -1,17 +1,19 @@
 # Every key, with its default unless the comment says "example". Only `origin` is required.
 # docs/configuration.md is the reference. ${NAME} in a value reads the environment.
 
-listen: 127.0.0.1:8080          # or a list; an item may be {address: ...}
+listen: 127.0.0.1:8080          # or a list; an item may be {address: ..., tls: {cert: ..., key: ...}}
 workers: auto                   # one thread for each processor
 trusted_proxies: []             # networks whose forwarding headers are believed, such as 10.0.0.0/8
 
 origin:                         # short form: `origin: http://127.0.0.1:3000`
-  url: http://127.0.0.1:3000    # example; one, or a list of replicas
+  url: http://127.0.0.1:3000    # example; http, https or unix:/path; one, or a list of replicas
   max_concurrency: 64           # requests at the origin at once, or auto
   max_queue: 10000              # requests waiting for it
   connect_timeout: 2s
   response_timeout: 60s         # for the head, and for each silence in the body
   idle_timeout: 4s              # how long an unused connection is kept
+  # ca_file: ca.pem             # example; for https, in place of the system's authorities
+  verify: true                  # whether an https origin must prove its name
 
 cache:
   max_memory: 256MiB            # everything: keys, heads, bodies, fills under way

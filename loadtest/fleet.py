@@ -117,7 +117,8 @@ async def cost_of_a_fill(origin: SlowOrigin, server: Server) -> None:
         for name, node in (("the node that renders", first), ("each other node", second)):
             before = redis_counts(server)
             await request_many(node.port, "/fill/{}", FILLS)
-            rows.append([name, *(f"{(after - start) / FILLS:.0f}" for start, after in zip(before, redis_counts(server)))])
+            counts = zip(before, redis_counts(server))
+            rows.append([name, *(f"{(after - start) / FILLS:.0f}" for start, after in counts)])
     origin.padding = 0
     print_table("One fill of a 32 KiB page, in Redis",
                 ["For", "Script calls", "Commands in all", "Bytes in", "Bytes out", "CPU, microseconds"], rows)

@@ -61,7 +61,7 @@ def many_pages(targets: Targets) -> None:
             "", f"root {folder}; location /tiny {{ return 200 tiny; }}") as origin:
         for kib in (40, 300, 4096):
             (folder / f"{kib}.bin").write_bytes(bytes(kib * 1024))
-        with within_budget(origin.port, "a million tiny pages, then ten times the cache in large ones", targets) as proxy:
+        with within_budget(origin.port, "a million tiny pages, then large ones", targets) as proxy:
             asyncio.run(request_many(proxy.port, "/tiny/{}", 1_000_000))
             asyncio.run(large_pages(proxy.port))
         with within_budget(origin.port, "ten times the cache in large pages", targets) as proxy:

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from loadtest.harness.browser import Browser
 from loadtest.harness.client import herd
-from loadtest.harness.processes import (BINARY, ROOT, Server, free_port, raise_descriptor_limit, running,
-                                        scratch_folder)
+from loadtest.harness.processes import (Server, free_port, raise_descriptor_limit, running, scratch_folder,
+                                        shipped_config)
 from loadtest.harness.report import Targets, duration, percentile, print_table
 
 PASSWORD = secrets.token_hex(12)
@@ -101,11 +101,7 @@ def main(clients: int) -> Targets:
     port = free_port()
     host = f"127.0.0.1:{port}"
     with scratch_folder() as folder, wordpress(folder, f"http://{host}") as origin:
-        shipped = (ROOT / "config" / "wordpress.yaml").read_text()
-        (folder / "herdless.yaml").write_text(
-            shipped.replace("127.0.0.1:8080", host).replace("127.0.0.1:8000", f"127.0.0.1:{origin.port}") +
-            "admin: {listen: off}\n")
-        with running([BINARY, "--config", folder / "herdless.yaml"], port):
+        with shipped_config("wordpress.yaml", origin.port, port):
             asyncio.run(herd(origin.port, 8, host=host))  # PHP compiles its files on first use
             rows = []
             for name, entrance in (("WordPress alone", origin.port), ("herdless, cold", port),

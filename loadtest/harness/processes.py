@@ -133,3 +133,14 @@ def herdless(config: dict[str, Any], cpu: int | None = None, port: int = 0,
             wait_until(lambda: b"listening on" in server.output.read_bytes(), "herdless to start")
             server.admin_port = admin_port
             yield server
+
+
+@contextmanager
+def shipped_config(name: str, origin_port: int, port: int = 0) -> Iterator[Server]:
+    """herdless with a file of config/, in which only the ports are changed."""
+    port = port or free_port()
+    text = (ROOT / "config" / name).read_text().replace(":8080\n", f":{port}\n").replace(":8000\n", f":{origin_port}\n")
+    with scratch_folder() as folder:
+        (folder / name).write_text(text + "admin: {listen: off}\n")
+        with running([BINARY, "--config", folder / name], port) as server:
+            yield server

@@ -63,6 +63,8 @@ Task<> serve(Backend& backend, net::Exchange& client) {
   head.fields.add("Content-Type", response.type);
   head.fields.add("Cache-Control", "no-store");
   head.fields.add("X-Content-Type-Options", "nosniff");
+  head.fields.add("Content-Security-Policy",
+                  "default-src 'self'; img-src data:; frame-ancestors 'none'; form-action 'none'");
   if (response.status == 401) head.fields.add("WWW-Authenticate", "Bearer");
   if (response.status == 405) head.fields.add("Allow", endpoint->method);
   client.begin_response(response.status, head.wire(), {}, response.body.size());

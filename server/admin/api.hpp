@@ -22,6 +22,12 @@ struct Purged {
   bool awaits_fleet = false;
 };
 
+struct Reloaded {
+  std::string error;  // set if the old configuration stays
+  std::vector<std::string> needs_restart;
+  size_t dropped = 0;
+};
+
 // What the API needs of the rest of the process. It is called on the admin thread.
 class Backend {
  public:
@@ -30,6 +36,7 @@ class Backend {
   virtual proxy::Worker& admin_worker() = 0;
   virtual Figures figures() = 0;
   virtual Task<Purged> purge(cache::Purge order) = 0;
+  virtual Task<Reloaded> reload() = 0;
 };
 
 Task<> serve(Backend& backend, net::Exchange& client);

@@ -1,5 +1,6 @@
 #include "admin/endpoints.hpp"
 
+#include "admin/assets.hpp"
 #include "policy/key.hpp"
 #include "policy/sharing.hpp"
 #include "proxy/refresh.hpp"
@@ -55,6 +56,28 @@ cache::Purge purge_order(const Json& arguments, const policy::Routes& routes) {
 
 Task<Response> health(Backend&, const Json&) {
   co_return Response{200, "ok\n", "text/plain"};
+}
+
+Task<Response> page(Backend&, const Json&) {
+  co_return Response{200, std::string(dashboard_html), "text/html; charset=utf-8"};
+}
+Task<Response> styles(Backend&, const Json&) {
+  co_return Response{200, std::string(dashboard_css), "text/css; charset=utf-8"};
+}
+Task<Response> script(Backend&, const Json&) {
+  co_return Response{200, std::string(dashboard_js), "text/javascript; charset=utf-8"};
+}
+
+Response describe_reload(const Reloaded& reloaded) {
+  if (!reloaded.error.empty()) return Response::error(400, reloaded.error);
+  return Response::of(
+      {{"reloaded", true}, {"dropped", reloaded.dropped}, {"needs_restart", reloaded.needs_restart}});
+}
+
+Task<Response> reload(Backend& backend, const Json& arguments) {
+  allow_only(arguments, {});
+  const Reloaded reloaded = co_await backend.reload();
+  co_return describe_reload(reloaded);
 }
 
 Task<Response> stats(Backend& backend, const Json&) {
@@ -132,10 +155,14 @@ Task<Response> entry(Backend& backend, const Json& arguments) {
 
 std::span<const Endpoint> endpoints() {
   static constexpr auto all = std::to_array<Endpoint>({
+      {"GET", "/", page, false},
+      {"GET", "/dashboard.css", styles, false},
+      {"GET", "/dashboard.js", script, false},
       {"GET", "/healthz", health, false},
       {"GET", "/stats", stats},
       {"GET", "/metrics", metrics},
       {"GET", "/entry", entry},
+      {"POST", "/reload", reload},
       {"POST", "/purge", purge},
       {"POST", "/refresh", refresh},
       {"POST", "/sitemap", sitemap},

@@ -6,6 +6,7 @@
 
 #include "observe/metrics.hpp"
 #include "origin/admission.hpp"
+#include "proxy/worker.hpp"
 
 namespace herdless::admin {
 
@@ -16,7 +17,16 @@ struct Figure {
   int64_t value;
 };
 
+struct BusyPage {
+  observe::PageCount count;
+  size_t waiters = 0;
+  std::optional<Duration> delta = {};  // both empty if it is not stored
+  std::optional<Duration> time_left = {};
+};
+
 struct Figures {
+  std::shared_ptr<const proxy::Site> site;
+  std::vector<BusyPage> busiest;
   std::vector<Figure> process;
   std::vector<observe::RouteTotals> routes;
   std::vector<origin::Admission::Status> origins;

@@ -1,5 +1,6 @@
 #include <numeric>
 
+#include "admin/advice.hpp"
 #include "admin/figures.hpp"
 #include "admin/json.hpp"
 
@@ -11,8 +12,9 @@ int64_t sum(const Counts& counts) {
   return std::accumulate(counts.begin(), counts.end(), int64_t{0});
 }
 
-void add_to(Json& total, int64_t count) {
-  total = (total.is_null() ? 0 : total.get<int64_t>()) + count;
+template <typename Number>
+void add_to(Json& total, Number amount) {
+  total = (total.is_null() ? 0 : total.get<Number>()) + amount;
 }
 
 // Adds a route's counts to its own object, or to the totals.
@@ -20,6 +22,8 @@ void add_counts(Json& into, const observe::RouteTotals& route) {
   add_to(into["requests"], sum(route.outcomes));
   add_to(into["origin_requests"], sum(route.fetches));
   add_to(into["origin_errors"], route.origin_errors);
+  add_to(into["wait_seconds"], static_cast<double>(route.waits.microseconds) / 1e6);
+  add_to(into["origin_seconds"], static_cast<double>(route.origin_time.microseconds) / 1e6);
   for (size_t i = 0; i < route.outcomes.size(); ++i) {
     add_to(into["outcomes"][std::string(name_of(static_cast<policy::Outcome>(i)))], route.outcomes[i]);
   }
@@ -34,9 +38,19 @@ std::string to_json(const Figures& figures) {
     Json own{{"name", route.name}, {"reasons", Json::array()}};
     add_counts(own, route);
     add_counts(stats, route);
+    const policy::Routes& routes = figures.site->routes;
+    const auto current = std::find_if(routes.begin(), routes.end(),
+                                      [&](const policy::Route& known) { return known.name == route.name; });
+    if (current == routes.end()) continue;  // a reload removed it
     for (const observe::CauseCount& cause : route.causes) {
-      own["reasons"].push_back(
-          {{"reason", name_of(cause.reason)}, {"culprit", cause.culprit}, {"count", cause.count}});
+      const Advice advice = advise(cause, *current, current + 1 == routes.end());
+      own["reasons"].push_back({{"reason", name_of(cause.reason)},
+                                {"culprit", cause.culprit},
+                                {"count", cause.count},
+                                {"example", cause.example},
+                                {"advice", advice.text},
+                                {"yaml", advice.yaml},
+                                {"warning", advice.warning}});
     }
     stats["routes"].push_back(std::move(own));
   }
@@ -47,6 +61,13 @@ std::string to_json(const Figures& figures) {
           {{"url", replica.url}, {"up", !replica.down}, {"outstanding", replica.outstanding}});
     }
     stats["origins"].push_back(std::move(own));
+  }
+  stats["busiest"] = Json::array();
+  for (const BusyPage& page : figures.busiest) {
+    Json own{{"url", page.count.key}, {"requests", page.count.requests}, {"waiters", page.waiters}};
+    if (page.delta) own["delta_seconds"] = to_seconds(*page.delta);
+    if (page.time_left) own["ttl_seconds"] = to_seconds(*page.time_left);
+    stats["busiest"].push_back(std::move(own));
   }
   return dump(stats);
 }

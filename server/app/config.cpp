@@ -18,20 +18,39 @@ net::Address read_address(const Value& value) {
                       "an address such as 127.0.0.1:8080, 0.0.0.0:80 or \"[::1]:8080\" in quotes");
 }
 
+std::shared_ptr<const net::TlsContext> read_certificates(const Value& value) {
+  std::vector<net::TlsContext::Identity> identities;
+  for (const Value& item : value.items()) {
+    net::TlsContext::Identity& identity = identities.emplace_back();
+    Mapping(item).read({{"cert", [&](const Value& v) { identity.cert = v.text("a file"); }},
+                        {"key", [&](const Value& v) { identity.key = v.text("a file"); }}});
+    if (identity.cert.empty() || identity.key.empty()) item.fail("needs a `cert` and a `key`");
+  }
+  if (identities.empty()) value.fail("needs a certificate");
+  try {
+    return net::TlsContext::for_server(identities);
+  } catch (const std::runtime_error& error) {
+    value.fail(error.what());
+  }
+}
+
 void read_listen(const Value& value, Config& config) {
   config.listen.clear();
   for (const Value& item : value.items(64)) {
     std::optional<net::Address> address;
+    std::shared_ptr<const net::TlsContext> tls;
     if (item.is_mapping()) {
-      Mapping(item).read({{"address", [&](const Value& v) { address = read_address(v); }}});
+      Mapping(item).read({{"address", [&](const Value& v) { address = read_address(v); }},
+                          {"tls", [&](const Value& v) { tls = read_certificates(v); }}});
     } else {
       address = read_address(item);
     }
     if (!address) item.fail("needs an `address`");
-    if (address->port() != 0 && std::count(config.listen.begin(), config.listen.end(), *address) > 0) {
+    if (address->port() != 0 && std::any_of(config.listen.begin(), config.listen.end(),
+                                            [&](const Listen& other) { return other.address == *address; })) {
       item.fail("is listed twice");
     }
-    config.listen.push_back(*address);
+    config.listen.push_back({*address, std::move(tls)});
   }
   if (config.listen.empty()) value.fail("needs at least one address");
 }
@@ -154,6 +173,7 @@ proxy::WarmItem read_warm_item(const Value& value) {
 
 Config read_config(Source& source, const YAML::Node& document) {
   Config config;
+  config.file = source.file;
   policy::Route defaults;
   origin::Settings origin;
   const Value root(source, document, "", 1);
@@ -208,6 +228,11 @@ Config load_config(const std::string& path) {
   if (text.size() > max_file_size)
     throw ConfigError(concat(path, ": larger than ", format_size(max_file_size)));
   return parse_config(text, path);
+}
+
+Config reread_config(const Config& current) {
+  if (current.file.empty()) throw ConfigError("herdless was started without --config");
+  return load_config(current.file);
 }
 
 Config parse_config(const std::string& text, const std::string& file_name) {

@@ -15,8 +15,14 @@
 
 namespace herdless::app {
 
+struct Listen {
+  net::Address address;
+  std::shared_ptr<const net::TlsContext> tls = nullptr;
+};
+
 struct Config {
-  std::vector<net::Address> listen{*net::Address::parse("127.0.0.1", 8080)};
+  std::string file;  // empty if it came from flags
+  std::vector<Listen> listen{{*net::Address::parse("127.0.0.1", 8080)}};
   size_t workers = 0;  // 0 is one for each processor
   std::vector<net::Network> trusted_proxies;
   cache::Settings cache;
@@ -40,6 +46,7 @@ struct ConfigError : std::runtime_error {
 };
 
 Config load_config(const std::string& path);
+Config reread_config(const Config& current);
 Config parse_config(const std::string& text, const std::string& file_name);
 
 // A flag that stands for a key of the file.

@@ -67,8 +67,8 @@ void add_settings(std::string& out, const policy::Route& route) {
 }  // namespace
 
 std::string explain(const Config& config, const std::string& url, const std::vector<std::string>& headers) {
-  const auto parsed =
-      http::parse_url(url.starts_with('/') ? concat("http://", config.listen.front().text(), url) : url);
+  const auto parsed = http::parse_url(
+      url.starts_with('/') ? concat("http://", config.listen.front().address.text(), url) : url);
   if (!parsed)
     throw std::invalid_argument(concat("expected a URL such as http://example.com/page, found `", url, '`'));
   http::RequestHead head{"GET", parsed->target, 11, {}};

@@ -10,14 +10,22 @@ namespace {
 using Keys = std::vector<Mapping::Key>;
 
 origin::Endpoint read_endpoint(const Value& value) {
-  constexpr std::string_view expected = "a URL such as http://127.0.0.1:3000";
+  constexpr std::string_view expected =
+      "a URL such as http://127.0.0.1:3000, https://app.example or unix:/run/app.sock";
+  if (const std::string text = value.text(expected); text.starts_with("unix:")) {
+    const std::string path = text.substr(text.starts_with("unix:///") ? 7 : 5);
+    if (!path.starts_with('/') || !net::Address::of_unix_socket(path))
+      value.fail_expecting("an absolute path of at most 107 bytes");
+    return {"unix:" + path, path, 0};
+  }
   if (value.text(expected).find('@') != std::string::npos)
     value.fail("a user or password cannot be part of the URL");
   const http::Url url = value.parsed(http::parse_url, expected);
-  if (url.scheme != "http") value.fail("only http:// origins are supported");
+
   if (url.target != "/")
     value.fail("the URL cannot have a path or a query: requests reach the origin unchanged");
-  const uint64_t port = http::parse_decimal(http::port_of(url.authority)).value_or(80);
+  const uint64_t port =
+      http::parse_decimal(http::port_of(url.authority)).value_or(url.scheme == "https" ? 443 : 80);
   if (port == 0) value.fail_expecting("a port from 1 to 65535");
   return {concat(url.scheme, "://", url.authority), std::string(http::host_of(url.authority)),
           static_cast<uint16_t>(port)};
@@ -140,6 +148,8 @@ void read_origin(const Value& value, origin::Settings& origin) {
       {"connect_timeout", [&](const Value& v) { origin.connect_timeout = v.duration(1ms); }},
       {"response_timeout", [&](const Value& v) { origin.response_timeout = v.duration(1ms); }},
       {"idle_timeout", [&](const Value& v) { origin.idle_timeout = v.duration(); }},
+      {"ca_file", [&](const Value& v) { origin.ca_file = read_ca_file(v); }},
+      {"verify", [&](const Value& v) { origin.verify = v.boolean(); }},
   });
   if (origin.replicas.empty()) value.fail("needs a `url`");
 }

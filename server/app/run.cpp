@@ -30,7 +30,9 @@ sigset_t take_over_signals() {
 
 void announce(const Service& service, const Config& config) {
   std::string line = "herdless " HERDLESS_VERSION " listening on";
-  for (const net::Address& address : service.addresses()) append(line, " http://", address.text());
+  const std::vector<net::Address> addresses = service.addresses();
+  for (size_t i = 0; i < addresses.size(); ++i)
+    append(line, config.listen[i].tls ? " https://" : " http://", addresses[i].text());
   append(line, " for ", config.origins.back().replicas.front().url, ", workers: ", service.worker_count());
   if (const auto admin = service.admin_address()) append(line, ", admin: http://", admin->text());
   observe::log_info(line);
@@ -44,7 +46,7 @@ void run(const Config& config) {
   Service service(config);
   announce(service, config);
   for (int number = 0; sigwait(&signals, &number) == 0 && number == SIGHUP;) {
-    observe::log_info("SIGHUP is ignored: restart to apply a new configuration");
+    service.request_reload();
   }
   observe::log_info("draining");
   service.drain();

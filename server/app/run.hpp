@@ -4,7 +4,7 @@
 
 namespace herdless::app {
 
-// Serves until SIGTERM or SIGINT, and then drains.
+// Serves until SIGTERM or SIGINT, and then drains. SIGHUP reloads.
 void run(const Config& config);
 
 }  // namespace herdless::app

@@ -1,37 +1,14 @@
 #include "app/service.hpp"
 
-#include <sched.h>
-
 #include <future>
 #include <thread>
 
+#include "app/service_thread.hpp"
 #include "app/site_builder.hpp"
 #include "observe/log.hpp"
-#include "proxy/client_path.hpp"
 
 namespace herdless::app {
 namespace {
-
-Config with_worker_count(Config config) {
-  cpu_set_t allowed;
-  if (config.workers == 0) {
-    config.workers =
-        sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? static_cast<size_t>(CPU_COUNT(&allowed)) : 1;
-  }
-  return config;
-}
-
-net::Limits admin_limits() {
-  net::Limits limits;
-  limits.max_connections = 1000;
-  limits.max_request_body = size_t{64} << 10U;
-  return limits;
-}
-
-// With a count of its own, so that requests do not write to one that all workers share.
-std::shared_ptr<const proxy::Site> own_handle(const std::shared_ptr<const proxy::Site>& site) {
-  return {std::make_shared<std::shared_ptr<const proxy::Site>>(site), site.get()};
-}
 
 Task<> keep_house(proxy::Worker& worker) {
   for (;;) {
@@ -43,36 +20,6 @@ Task<> keep_house(proxy::Worker& worker) {
 }
 
 }  // namespace
-
-struct Service::Thread {
-  Thread(Service& service, size_t index, bool is_admin)
-      : worker{index,
-               loop,
-               service.store_,
-               service.metrics_.worker(index),
-               service.access_log_,
-               service.surroundings_.clock,
-               [&service](const std::string& key) { service.invalidate(key); },
-               Random(std::random_device()()),
-               origin::Pool(loop),
-               own_handle(service.site_)},
-        server(loop, is_admin ? admin_limits() : service.config_.limits,
-               is_admin ? service.admin_connections_ : service.connections_,
-               [this, &service, is_admin](net::Exchange& client) {
-                 return is_admin ? admin::serve(service, client) : proxy::serve(worker, client);
-               }) {}
-
-  void start(fleet::Node* fleet) {
-    worker.fleet = fleet;
-    loop.post([this] { loop.spawn(worker.pool.run()); });
-    thread = std::thread([this] { loop.run(); });
-  }
-
-  net::Loop loop;
-  proxy::Worker worker;
-  net::Server server;
-  std::thread thread;
-};
 
 Service::Service(Config config, Surroundings surroundings)
     : config_(with_worker_count(std::move(config))),
@@ -86,10 +33,9 @@ Service::Service(Config config, Surroundings surroundings)
   // First, so that clients who come while the snapshot loads wait in the kernel's queue.
   listen();
   if (!config_.snapshot.path.empty()) {
-    snapshot_.emplace(config_.snapshot, store_, std::shared_ptr<const policy::Routes>(site_, &site_->routes),
-                      [this] {
-                        return cache::Instant{surroundings_.clock(), std::chrono::system_clock::now()};
-                      });
+    snapshot_.emplace(config_.snapshot, store_, site_->routes, [this] {
+      return cache::Instant{surroundings_.clock(), std::chrono::system_clock::now()};
+    });
   }
   if (config_.fleet.server) {
     fleet_.emplace(config_.fleet, surroundings_.resolver,
@@ -109,8 +55,9 @@ void Service::listen() {
   std::vector<net::Server*> servers;
   servers.reserve(workers_.size());
   for (const auto& each : workers_) servers.push_back(&each->server);
-  for (const net::Address& address : config_.listen)
-    listeners_.push_back(std::make_unique<net::Listener>(address, servers));
+  for (const Listen& listen : config_.listen) {
+    listeners_.emplace_back(std::make_unique<net::Listener>(listen.address, servers))->set_tls(listen.tls);
+  }
   if (!config_.admin.listen) return;
   try {
     admin_listener_.emplace(*config_.admin.listen, std::vector{&admin_->server});
@@ -131,8 +78,7 @@ void Service::start_threads() {
     net::Loop& loop = admin_->loop;
     if (admin_listener_) loop.spawn(admin_listener_->run());
     loop.spawn(keep_house(admin_->worker));
-    for (const proxy::WarmItem& item : config_.warm)
-      loop.spawn(proxy::keep_warm(admin_->worker, item, site_));
+    start_warming();
   });
   fleet::Node* fleet = fleet_ ? &*fleet_ : nullptr;
   for (const auto& each : workers_) each->start(fleet);
@@ -148,6 +94,11 @@ std::vector<net::Address> Service::addresses() const {
 
 std::optional<net::Address> Service::admin_address() const {
   return admin_listener_ ? std::optional(admin_listener_->address()) : std::nullopt;
+}
+
+std::shared_ptr<const proxy::Site> Service::site() {
+  const std::lock_guard lock(site_mutex_);
+  return site_;
 }
 
 proxy::Worker& Service::admin_worker() {
@@ -185,7 +136,7 @@ void Service::purge_quietly(cache::Purge order) {
 }
 
 void Service::drain() {
-  const Time deadline = net::now() + config_.limits.drain_timeout;
+  const Time deadline = net::now() + site()->limits.drain_timeout;
   std::vector<std::function<void()>> starts;
   std::vector<std::future<void>> drained;
   for (const auto& each : workers_) {

@@ -14,6 +14,7 @@ namespace herdless::app {
 struct Surroundings {
   proxy::Clock clock = net::now;
   origin::Resolver resolver;
+  std::function<Config(const Config&)> reread = reread_config;
 };
 
 // A running herdless: the workers, the listeners, and one more thread for the admin API and warming.
@@ -31,26 +32,36 @@ class Service final : public admin::Backend {
 
   // Stops accepting, and waits up to limits.drain_timeout for the requests under way.
   void drain();
+  // Returns at once; the log says how it went.
+  void request_reload();
 
   const admin::Settings& admin_settings() const override { return config_.admin; }
   proxy::Worker& admin_worker() override;
   admin::Figures figures() override;
   Task<admin::Purged> purge(cache::Purge order) override;
+  Task<admin::Reloaded> reload() override;
 
  private:
   struct Thread;
 
   void listen();
   void start_threads();
+  void start_warming();
+  Task<> reload_unasked();
+  Task<> switch_site(std::shared_ptr<const proxy::Site> site);
+  std::shared_ptr<const proxy::Site> site();
   void invalidate(const std::string& key);
   void purge_quietly(cache::Purge order);
 
-  Config config_;
+  Config config_;  // the admin thread's, once it runs, as are the next two
+  bool reloading_ = false;
+  std::shared_ptr<int> warming_;  // the warmers stop when it goes
   Surroundings surroundings_;
   Time started_ = net::now();
   cache::Store store_;
   observe::Metrics metrics_;
   observe::AccessLog access_log_;
+  std::mutex site_mutex_;  // guards `site_`
   std::shared_ptr<const proxy::Site> site_;
   std::atomic<size_t> connections_{0};
   std::atomic<size_t> admin_connections_{0};

@@ -8,12 +8,25 @@ admin::Figures Service::figures() {
   admin::Figures figures;
   size_t queued = 0;
   size_t active = 0;
-  for (const auto& origin : site_->origins) {
+  figures.site = site();
+  for (const auto& origin : figures.site->origins) {
     const origin::Admission::Status& status = figures.origins.emplace_back(origin->admission.status());
     queued += status.queued;
     active += status.active;
   }
   figures.routes = metrics_.route_totals();
+  const Time now = surroundings_.clock();
+  for (observe::PageCount& page : metrics_.busiest_pages(10, now)) {
+    admin::BusyPage busy{std::move(page)};
+    const cache::Store::Slot slot(store_, busy.count.key);
+    if (slot.page() != nullptr) busy.waiters = slot.page()->waiter_count();
+    if (slot.page() != nullptr && !slot.page()->entries().empty()) {
+      const policy::Freshness& newest = slot.page()->entries().front()->freshness;
+      busy.delta = newest.delta;
+      busy.time_left = newest.time_left(now);
+    }
+    figures.busiest.push_back(busy);
+  }
   figures.process = {
       {"uptime_seconds", "Time since the start.", (net::now() - started_) / 1s},
       {"connections", "Open client connections.", number(connections_.load())},

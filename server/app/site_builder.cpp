@@ -5,7 +5,7 @@ namespace {
 
 std::shared_ptr<origin::Origin> find_origin(const proxy::Site& site, const origin::Settings& settings) {
   for (const auto& known : site.origins) {
-    if (known->replicas == settings.replicas) return known;
+    if (known->is_that_of(settings)) return known;
   }
   return nullptr;
 }
@@ -13,7 +13,7 @@ std::shared_ptr<origin::Origin> find_origin(const proxy::Site& site, const origi
 }  // namespace
 
 std::shared_ptr<const proxy::Site> build_site(const Config& config, observe::Metrics& metrics,
-                                              const origin::Resolver& resolver) {
+                                              const origin::Resolver& resolver, const proxy::Site* before) {
   auto site = std::make_shared<proxy::Site>();
   site->routes = config.routes;
   site->trusted_proxies = config.trusted_proxies;
@@ -22,7 +22,8 @@ std::shared_ptr<const proxy::Site> build_site(const Config& config, observe::Met
     const origin::Settings& settings = config.origins[route.index];
     auto origin = find_origin(*site, settings);
     if (!origin) {
-      origin = std::make_shared<origin::Origin>(settings, resolver);
+      if (before != nullptr) origin = find_origin(*before, settings);
+      if (!origin) origin = std::make_shared<origin::Origin>(settings, resolver);
       site->origins.push_back(origin);
     }
     site->targets.push_back({origin.get(), settings, &metrics.route(route.name)});

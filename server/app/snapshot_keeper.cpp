@@ -11,15 +11,15 @@ using SqliteError = cache::sqlite::Error;
 // Invalidations that nobody waits for. Past this the disk has stalled, and the next save has them anyway.
 constexpr size_t max_pending_purges = 10'000;
 
-SnapshotKeeper::SnapshotKeeper(SnapshotSettings settings, cache::Store& store,
-                               std::shared_ptr<const policy::Routes> routes, cache::Snapshot::Clock clock)
-    : settings_(std::move(settings)), store_(store), routes_(std::move(routes)), clock_(std::move(clock)) {
+SnapshotKeeper::SnapshotKeeper(SnapshotSettings settings, cache::Store& store, const policy::Routes& routes,
+                               cache::Snapshot::Clock clock)
+    : settings_(std::move(settings)), store_(store), clock_(std::move(clock)) {
   const std::filesystem::path file = std::filesystem::absolute(settings_.path);
   if (!is_directory(file.parent_path()) || (exists(file) && !is_regular_file(file))) {
     throw std::runtime_error(
         concat("cache.snapshot: ", settings_.path, " must be a file in a folder that exists"));
   }
-  load();
+  load(routes);
   thread_ = std::thread([this] { run(); });
 }
 
@@ -32,10 +32,10 @@ SnapshotKeeper::~SnapshotKeeper() {
   thread_.join();
 }
 
-void SnapshotKeeper::load() {
+void SnapshotKeeper::load(const policy::Routes& routes) {
   const std::string& path = settings_.path;
   try {
-    const auto loaded = snapshot_.emplace(path, store_, clock_).load(*routes_);
+    const auto loaded = snapshot_.emplace(path, store_, clock_).load(routes);
     observe::log_info(
         concat("snapshot ", path, ": ", loaded.restored, " entries restored, ", loaded.dropped, " dropped"));
   } catch (const SqliteError& error) {
@@ -72,7 +72,7 @@ void SnapshotKeeper::run() {
       if (!snapshot_ && !cache::Snapshot::remove(settings_.path))
         throw std::runtime_error("the old file cannot be removed");
       if (!snapshot_) snapshot_.emplace(settings_.path, store_, clock_);
-      snapshot_->save(*routes_, [this] { log_pending_purges(); });
+      snapshot_->save([this] { log_pending_purges(); });
       ++saves_;
     } catch (const std::exception& error) {
       give_up_file(error.what());

@@ -10,6 +10,8 @@ namespace herdless::app {
 struct SnapshotSettings {
   std::string path;  // empty for none
   Duration interval = 30s;
+
+  bool operator==(const SnapshotSettings&) const = default;
 };
 
 // Loads the snapshot, and keeps it up to date from a thread of its own. Whatever goes wrong with the file
@@ -17,7 +19,7 @@ struct SnapshotSettings {
 class SnapshotKeeper {
  public:
   // Throws only if the file is another running process's, or has no folder.
-  SnapshotKeeper(SnapshotSettings settings, cache::Store& store, std::shared_ptr<const policy::Routes> routes,
+  SnapshotKeeper(SnapshotSettings settings, cache::Store& store, const policy::Routes& routes,
                  cache::Snapshot::Clock clock);
   SnapshotKeeper(const SnapshotKeeper&) = delete;
   SnapshotKeeper& operator=(const SnapshotKeeper&) = delete;
@@ -32,14 +34,14 @@ class SnapshotKeeper {
   uint64_t failures() const { return failures_; }
 
  private:
-  void load();
+  void load(const policy::Routes& routes);
   void run();
   void log_pending_purges();
   void give_up_file(std::string_view why);
 
   const SnapshotSettings settings_;
   cache::Store& store_;
-  std::shared_ptr<const policy::Routes> routes_;
+
   cache::Snapshot::Clock clock_;
   std::optional<cache::Snapshot> snapshot_;  // the thread's own, once it runs
   std::atomic<uint64_t> saves_{0};

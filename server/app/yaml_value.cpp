@@ -167,6 +167,11 @@ void Mapping::collect(const YAML::Node& node, int depth) {
   for (const auto& member : node) {
     const std::string& name = member.first.Scalar();
     const Value value(value_.source_, member.second, path_of(name), member.first.Mark().line + 1);
+    // Such a key is a value that has run into its key, or out of its quotes, and may be a password.
+    if (name.find_first_of(":@") != std::string::npos) {
+      Value(value_.source_, node, value_.key_, value.line_)
+          .fail("a colon needs a space after it, and a URL inside { } needs quotes");
+    }
     if (name == "<<" && member.second.IsSequence()) {
       for (const YAML::Node& item : member.second) merged.push_back(item);
     } else if (name == "<<") {

@@ -16,9 +16,10 @@ struct Answer {
   bool is_public = false;
   bool from_credentials = false;  // the origin may refuse it to a stranger
   std::string tags;               // as http::tags_of() gives them
+  uint64_t rules = 0;             // policy::Route::rules, when it was fetched
 
   bool matches(const policy::Request& request) const {
-    return policy::variant_values(request, variant.vary) == variant.values;
+    return rules == request.route->rules && policy::variant_values(request, variant.vary) == variant.values;
   }
   bool may_go_to(const policy::Request& request) const { return is_public || !request.is_personal(); }
   size_t heap_bytes() const {

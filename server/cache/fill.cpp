@@ -96,7 +96,8 @@ void Fill::open(Arrival& arrival, const policy::Verdict& verdict, bool revalidat
                 arrival.head.status,
                 verdict.is_public,
                 static_cast<bool>(request.credentials),
-                http::tags_of(arrival.head.fields)};
+                http::tags_of(arrival.head.fields),
+                request.route->rules};
   const size_t outdated_after = confirm_in_table(answer);
   opening_ = std::make_shared<const Opening>(
       Opening{std::move(answer), verdict.lifetime.age,

@@ -35,7 +35,7 @@ void push_newest(std::vector<Item>& items, Item item, size_t limit) {
 const EntryPtr* Page::find_entry(const policy::Request& request) const {
   VariantMatcher matches(request);
   for (const EntryPtr& entry : entries_) {
-    if (matches(entry->answer.variant)) return &entry;
+    if (entry->answer.rules == request.route->rules && matches(entry->answer.variant)) return &entry;
   }
   return nullptr;
 }
@@ -84,9 +84,16 @@ FlightPtr Page::find_flight(const policy::Request& request) const {
   if (!activity_) return nullptr;
   VariantMatcher matches(request);
   for (const FlightPtr& flight : activity_->flights) {
-    if (flight->joinable && matches(flight->variant)) return flight;
+    if (flight->joinable && flight->request.route->rules == request.route->rules && matches(flight->variant))
+      return flight;
   }
   return nullptr;
+}
+
+size_t Page::waiter_count() const {
+  size_t count = 0;
+  for (size_t i = 0; i < flight_count(); ++i) count += activity_->flights[i]->reader_count();
+  return count;
 }
 
 bool Page::holds(const Flight& flight) const {

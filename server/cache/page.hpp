@@ -58,6 +58,7 @@ class Page {
 
   FlightPtr find_flight(const policy::Request& request) const;
   size_t flight_count() const { return activity_ ? activity_->flights.size() : 0; }
+  size_t waiter_count() const;
   bool holds(const Flight& flight) const;
   void add_flight(const FlightPtr& flight);
   void remove_flight(const Flight& flight);

@@ -1,6 +1,7 @@
 #include "cache/purge.hpp"
 
 #include "http/tags.hpp"
+#include "policy/key.hpp"
 
 namespace herdless::cache {
 namespace {
@@ -71,6 +72,18 @@ size_t purge(Store& store, const Purge& order, Time now) {
   for (size_t shard = 0; shard < Store::shard_count; ++shard) {
     store.count_removal(shard);
     store.for_each_in_shard(shard, [&](Store::Slot& slot) { count += purge_page(store, slot, order, now); });
+  }
+  return count;
+}
+
+size_t drop_changed(Store& store, const policy::Routes& routes) {
+  size_t count = 0;
+  for (size_t shard = 0; shard < Store::shard_count; ++shard) {
+    store.for_each_in_shard(shard, [&](Store::Slot& slot) {
+      const uint64_t rules = policy::route_of_key(routes, slot.page()->key()).rules;
+      slot.edit().replace_entries(
+          [&](const EntryPtr& entry) { return entry->answer.rules == rules ? entry : (++count, nullptr); });
+    });
   }
   return count;
 }

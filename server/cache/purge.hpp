@@ -19,6 +19,9 @@ struct Purge {
 // It locks one shard at a time. Gives the number of entries.
 size_t purge(Store& store, const Purge& order, Time now);
 
+// Removes the entries that were stored under other key or privacy rules. Gives their number.
+size_t drop_changed(Store& store, const policy::Routes& routes);
+
 // What a soft purge leaves: a copy that is expired, and is served while it refreshes.
 policy::Freshness softly_purged(policy::Freshness freshness, Time now);
 

@@ -52,7 +52,7 @@ class RecordScanner {
 
 }  // namespace
 
-std::string encode_record(std::string_view key, const Entry& entry, uint64_t rules, Time now) {
+std::string encode_record(std::string_view key, const Entry& entry, Time now) {
   const Answer& answer = entry.answer;
   const policy::Freshness& times = entry.freshness;
   std::string out;
@@ -60,7 +60,7 @@ std::string encode_record(std::string_view key, const Entry& entry, uint64_t rul
   put_number(out, record_version, 1);
   put_number(out, (answer.is_public ? public_flag : 0) | (answer.from_credentials ? credentials_flag : 0), 1);
   put_number(out, static_cast<uint64_t>(answer.status), 2);
-  put_number(out, rules, 8);
+  put_number(out, answer.rules, 8);
   for (const Duration duration : {now - times.stored_at, times.expires_at - now, times.initial_age,
                                   times.delta, times.stale_while_revalidate, times.stale_if_error}) {
     put_number(out, static_cast<uint64_t>(duration / 1us), 8);
@@ -88,7 +88,7 @@ std::optional<Record> decode_record(std::string_view bytes, Time written_at) {
   record.answer.is_public = (flags & public_flag) != 0;
   record.answer.from_credentials = (flags & credentials_flag) != 0;
   record.answer.status = static_cast<int>(scanner.number(2));
-  record.rules = scanner.number(8);
+  record.answer.rules = scanner.number(8);
   policy::Freshness& times = record.freshness;
   times.stored_at = written_at - scanner.duration();
   times.expires_at = written_at + scanner.duration();

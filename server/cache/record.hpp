@@ -10,12 +10,12 @@ namespace herdless::cache {
 // writing, so the reader's clock need not agree. docs/architecture.md gives the layout.
 constexpr uint8_t record_version = 1;
 
-std::string encode_record(std::string_view key, const Entry& entry, uint64_t rules, Time now);
+std::string encode_record(std::string_view key, const Entry& entry, Time now);
 
 // It points into the bytes that it was read from.
 struct Record {
   std::string_view key;
-  uint64_t rules = 0;  // policy::Route::rules, when it was written
+
   Answer answer;
   std::string_view body;
   policy::Freshness freshness;

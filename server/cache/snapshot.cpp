@@ -108,7 +108,7 @@ Snapshot::Loaded Snapshot::load(const policy::Routes& routes) {
         decode_record(rows.bytes(2), now.steady - std::chrono::microseconds(microseconds_of(now) - written));
     if (!record) throw Error(Error::Kind::damaged, "an entry fails its checksum");
     const Time expiry_as_saved = record->freshness.expires_at;
-    const bool wanted = policy::route_of_key(routes, record->key).rules == record->rules &&
+    const bool wanted = policy::route_of_key(routes, record->key).rules == record->answer.rules &&
                         record->body.size() <= store_.settings().max_object &&
                         purges.apply(rows.number(0), *record, now.steady) &&
                         !record->freshness.is_worthless(now.steady);
@@ -128,7 +128,7 @@ Snapshot::Loaded Snapshot::load(const policy::Routes& routes) {
   return loaded;
 }
 
-void Snapshot::save(const policy::Routes& routes, const std::function<void()>& between_batches) {
+void Snapshot::save(const std::function<void()>& between_batches) {
   const int64_t last_purge = database_.number("SELECT max(number) FROM purges");
   sqlite::Statement insert = database_.prepare("INSERT INTO entries VALUES (?, ?, ?)");
   std::vector<bool> still_stored(saved_.size());
@@ -152,8 +152,7 @@ void Snapshot::save(const policy::Routes& routes, const std::function<void()>& b
     // These get their rows before any later purge is logged, which is what lets that purge cover them.
     for (const auto& [key, entry] : unsaved) {
       const Instant now = clock_();
-      const std::string record =
-          encode_record(key, *entry, policy::route_of_key(routes, key).rules, now.steady);
+      const std::string record = encode_record(key, *entry, now.steady);
       insert.run(next_row_, microseconds_of(now), record);
       now_saved.emplace_back(entry->serial, next_row_++);
       uncommitted += record.size();

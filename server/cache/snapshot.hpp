@@ -33,7 +33,7 @@ class Snapshot {
   Loaded load(const policy::Routes& routes);
 
   // `between_batches` runs outside any transaction, and may call log_purge().
-  void save(const policy::Routes& routes, const std::function<void()>& between_batches);
+  void save(const std::function<void()>& between_batches);
 
   // Call it once the purge has been applied to the store. When it returns, the purge is on the disk.
   void log_purges(const std::vector<Purge>& orders);

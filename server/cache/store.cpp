@@ -8,8 +8,17 @@
 
 namespace herdless::cache {
 
-Store::Store(const Settings& settings) : settings_(settings), memory_(settings.max_memory) {
+Store::Store(const Settings& settings) : memory_(settings.max_memory) {
+  set_settings(settings);
   BodyFile::instance();  // opened now, while there are descriptors to be had
+}
+
+void Store::set_settings(const Settings& settings) {
+  max_object_ = settings.max_object;
+  max_variants_ = settings.max_variants;
+  max_waiters_ = settings.max_waiters;
+  memory_.set_limit(settings.max_memory);
+  make_room();
 }
 
 bool Store::make_room() {

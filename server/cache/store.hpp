@@ -37,7 +37,8 @@ class Store {
 
   explicit Store(const Settings& settings);
 
-  const Settings& settings() const { return settings_; }
+  Settings settings() const { return {memory_.limit(), max_object_, max_variants_, max_waiters_}; }
+  void set_settings(const Settings& settings);
   Memory& memory() { return memory_; }
   Totals totals() const { return {entries_.load(), flights_.load(), evictions_.load()}; }
 
@@ -63,7 +64,9 @@ class Store {
   size_t heap_holes();
   void return_free_heap();
 
-  Settings settings_;
+  std::atomic<size_t> max_object_{0};
+  std::atomic<size_t> max_variants_{0};
+  std::atomic<size_t> max_waiters_{0};
   Memory memory_;
   EvictionQueue eviction_;
   std::array<Shard, shard_count> shards_;

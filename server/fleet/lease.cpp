@@ -35,47 +35,61 @@ uint64_t new_lease_id() {
 
 // What the renewing task shares with the lease, and may keep for a moment after it.
 struct Lease::Holding {
-  Holding(const Lease& lease, std::string_view entry_id, Time until)
+  Holding(const Lease& lease, Time asked_at)
       : node(lease.node_),
         loop(lease.loop_),
+        key(lease.key_),
         entries_key(lease.entries_key_),
         lease_key(lease.lease_key_),
+        waiting_key(lease.waiting_key_),
         variant(lease.variant_),
         token(concat(lease.id_)),
-        id_at_grant(entry_id),
-        held_until(until) {}
+        stamp(node.purges().stamp()),
+        tried_at(asked_at) {}
+
+  Words keys() const { return {entries_key, lease_key, waiting_key}; }
+  bool is_overdue() const { return net::now() > tried_at + node.settings().lease; }
 
   Task<> renew() {
-    const Time asked_at = net::now();
+    stood_still |= is_overdue();
+    tried_at = net::now();
     const std::string life = concat(node.settings().lease / 1ms);
-    const Words own_keys{entries_key, lease_key};
-    const Words arguments{"renew", variant, token, life, id_at_grant};
+    const Words own_keys = keys();
+    const Words arguments{"renew", token, life};
     const Reply reply = co_await await_step(node, loop, own_keys, arguments);
-    if (reply[0] == "held") held_until = asked_at + node.settings().lease;
-    if (reply.failed || reply[0] == "held" || over) co_return;
-    superseded = reply[0] == "superseded";
-    if (!std::exchange(lost, true)) ++node.counts.lost_leases;
+    if (reply[0] == "held") stood_still = false;
+    if (reply[0] == "lost" && !std::exchange(over, true)) ++node.counts.lost_leases;
+  }
+
+  void release(std::string_view ending) {
+    if (!std::exchange(over, true)) node.run_step(keys(), {"release", variant, token, ending});
   }
 
   static Task<> keep_renewing(std::shared_ptr<Holding> self) {
-    while (!self->over && !self->lost) {
-      const net::Wake wake = co_await self->stop.wait(net::now() + self->node.settings().lease / 3);
-      if (wake != net::Wake::timeout) break;
-      co_await self->renew();
+    const auto seat = self->node.watch_purges(self->attention.notifier());
+    while (!self->over) {
+      const Time due = self->tried_at + self->node.settings().lease / 3;
+      const net::Wake wake = co_await self->attention.wait(due);
+      if (wake == net::Wake::cancelled) break;
+      // Nobody can use a render that a purge has beaten, so nobody should wait for it.
+      if (!self->node.purges().vouches_for(self->stamp, self->key, "")) self->release("");
+      if (!self->over && net::now() >= due) co_await self->renew();
     }
+    self->node.unwatch(seat);
   }
 
   Node& node;
   net::Loop& loop;
+  std::string key;
   std::string entries_key;
   std::string lease_key;
+  std::string waiting_key;
   std::string variant;
   std::string token;
-  std::string id_at_grant;
-  Time held_until;
-  net::Event stop{loop};
-  bool lost = false;
-  bool superseded = false;
+  std::string stamp;
+  Time tried_at;
+  net::Event attention{loop};
+  bool stood_still = false;  // for longer than the lease, which Redis has not confirmed since
   bool over = false;
 };
 
@@ -83,6 +97,7 @@ Lease::Lease(Node& node, net::Loop& loop, std::string_view key)
     : node_(node),
       loop_(loop),
       id_(new_lease_id()),
+      key_(key),
       entries_key_(concat(node.settings().prefix, '{', key, '}')) {}
 
 Lease::~Lease() {
@@ -112,8 +127,8 @@ Task<Lease::Offer> Lease::ask(policy::Variant variant, uint64_t unwanted, bool h
 
   if (reply[0] == "granted") {
     offer.kind = Kind::granted;
-    stamp_ = node_.purges().stamp();
-    holding_ = std::make_shared<Holding>(*this, reply[1], asked_at + node_.settings().lease);
+
+    holding_ = std::make_shared<Holding>(*this, asked_at);
     loop_.spawn(Holding::keep_renewing(holding_));
   } else if (reply[0] == "entry" && reply.items.size() == 5) {
     offer = {Kind::entry, std::move(reply.items[4].text), std::string(reply[3]),
@@ -139,8 +154,9 @@ Task<bool> Lease::wait(Duration time_left) {
 }
 
 Task<bool> Lease::is_superseded() {
-  if (holding_ && !holding_->superseded && net::now() > holding_->held_until) co_await holding_->renew();
-  co_return holding_ && holding_->superseded;
+  if (!holding_) co_return false;
+  if (holding_->stood_still || holding_->is_overdue()) co_await holding_->renew();
+  co_return holding_->stood_still;
 }
 
 void Lease::publish(const policy::Variant& variant, const std::string& record, Duration life,
@@ -148,7 +164,7 @@ void Lease::publish(const policy::Variant& variant, const std::string& record, D
   if (!holding_) return;
   node_.run_step(
       keys(),
-      {"publish", variant.values, holding_->token, variant.vary, stamp_, concat(life / 1ms),
+      {"publish", variant.values, holding_->token, variant.vary, holding_->stamp, concat(life / 1ms),
        concat(max_variants), record},
       [&counts = node_.counts](const Reply& reply) { counts.published += reply[0] == "published" ? 1 : 0; });
   let_go();
@@ -156,13 +172,13 @@ void Lease::publish(const policy::Variant& variant, const std::string& record, D
 
 void Lease::release(std::string_view ending) {
   if (!holding_) return;
-  node_.run_step(keys(), {"release", variant_, holding_->token, ending});
+  holding_->release(ending);
   let_go();
 }
 
 void Lease::let_go() {
   holding_->over = true;
-  holding_->stop.notifier()();
+  holding_->attention.notifier()();
   holding_.reset();
 }
 

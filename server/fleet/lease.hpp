@@ -38,7 +38,8 @@ class Lease {
 
   bool is_granted() const { return holding_ != nullptr; }
   uint64_t id() const { return id_; }
-  // Whether another node has taken over. It asks Redis only if a renewal is overdue.
+  // Whether this process stood still until its lease was gone. A lease that was lost only because Redis
+  // was does not count, or an outage would cost a second render.
   Task<bool> is_superseded();
 
   void publish(const policy::Variant& variant, const std::string& record, Duration life, size_t max_variants);
@@ -53,11 +54,11 @@ class Lease {
   Node& node_;
   net::Loop& loop_;
   uint64_t id_;
+  std::string key_;
   std::string entries_key_;
   std::string lease_key_;
   std::string waiting_key_;
   std::string variant_;
-  std::string stamp_;
   net::Event ended_{loop_};
   std::optional<Node::Waiters::iterator> seat_;
   std::shared_ptr<Holding> holding_;

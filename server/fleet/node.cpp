@@ -159,7 +159,7 @@ std::string Node::announce(const cache::Purge& order) {
 
 Task<bool> Node::confirm(net::Loop& loop, std::string id) {
   net::Event log_grew(loop);
-  const auto seat = watch(purge_channel_, log_grew.notifier());
+  const auto seat = watch_purges(log_grew.notifier());
   const Time deadline = net::now() + 2 * settings_.timeout;
   for (net::Wake wake = net::Wake::ready; wake == net::Wake::ready && joined_ && purges_.is_pending(id);) {
     wake = co_await log_grew.wait(deadline);

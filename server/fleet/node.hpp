@@ -40,6 +40,9 @@ class Node {
 
   // `wake` is called when the lease ends, and when Redis is lost.
   Waiters::iterator watch(const std::string& lease, std::function<void()> wake);
+  Waiters::iterator watch_purges(std::function<void()> wake) {
+    return watch(purge_channel_, std::move(wake));
+  }
   void unwatch(Waiters::iterator seat);
 
   // Call it before purging the local store. A purge that Redis cannot take now is sent when it can.

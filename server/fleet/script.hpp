@@ -35,20 +35,15 @@ function steps.claim(variant, token, life, vary, channel, unwanted, has_waited)
   if ended and has_waited == '1' then return {'failed', holder:sub(2)} end
   if ended or not holder then
     call('SET', lease, token, 'PX', life)
-    return {'granted', id or ''}
+    return {'granted'}
   end
   call('SADD', waiting, channel)
   call('PEXPIRE', waiting, 10000)
   return {'held', math.max(call('PTTL', lease), 0)}
 end
 
-local function loss(variant, id_at_grant)
-  local id = call('HGET', entries, 'id:' .. variant)
-  return {(call('EXISTS', lease) == 1 or (id and id ~= id_at_grant)) and 'superseded' or 'expired'}
-end
-
-function steps.renew(variant, token, life, id_at_grant)
-  if call('GET', lease) ~= token then return loss(variant, id_at_grant) end
+function steps.renew(token, life)
+  if call('GET', lease) ~= token then return {'lost'} end
   call('PEXPIRE', lease, life)
   return {'held'}
 end

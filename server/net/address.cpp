@@ -16,7 +16,7 @@ constexpr size_t mapped_prefix = 12;  // bytes before an IPv4 address in its IPv
 }  // namespace
 
 Address::Address(const sockaddr* address, socklen_t size) {
-  std::memcpy(&storage_, address, std::min<size_t>(size, sizeof(storage_)));
+  std::memcpy(static_cast<void*>(&storage_), address, std::min<size_t>(size, sizeof(storage_)));
 }
 
 std::optional<Address> Address::parse(std::string_view host, uint16_t port) {
@@ -29,6 +29,13 @@ std::optional<Address> Address::parse(std::string_view host, uint16_t port) {
   if (inet_pton(AF_INET6, text.c_str(), &v6.sin6_addr) == 1)
     return Address(reinterpret_cast<sockaddr*>(&v6), sizeof(v6));
   return std::nullopt;
+}
+
+std::optional<Address> Address::of_unix_socket(std::string_view path) {
+  sockaddr_un local{AF_UNIX, {}};
+  if (path.size() >= sizeof(local.sun_path)) return std::nullopt;
+  path.copy(local.sun_path, path.size());
+  return Address(reinterpret_cast<sockaddr*>(&local), sizeof(local));
 }
 
 Address Address::local_end_of(int socket) {

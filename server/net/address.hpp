@@ -2,6 +2,7 @@
 
 #include <netinet/in.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 
 #include <array>
 #include <optional>
@@ -11,7 +12,7 @@
 
 namespace herdless::net {
 
-// An IP address and a port.
+// An IP address and a port, or the path of a Unix socket.
 class Address {
  public:
   using Octets = std::array<uint8_t, 16>;
@@ -20,10 +21,16 @@ class Address {
   Address(const sockaddr* address, socklen_t size);
   // A literal IPv4 or IPv6 address; the latter with or without brackets.
   static std::optional<Address> parse(std::string_view host, uint16_t port);
+  // Nothing if the path is too long.
+  static std::optional<Address> of_unix_socket(std::string_view path);
   static Address local_end_of(int socket);
 
   const sockaddr* data() const { return reinterpret_cast<const sockaddr*>(&storage_); }
-  socklen_t size() const { return is_v6() ? sizeof(sockaddr_in6) : sizeof(sockaddr_in); }
+  socklen_t size() const {
+    return storage_.sin6_family == AF_UNIX ? sizeof(sockaddr_un)
+           : is_v6()                       ? sizeof(sockaddr_in6)
+                                           : sizeof(sockaddr_in);
+  }
   bool is_v6() const { return storage_.sin6_family == AF_INET6; }
   uint16_t port() const { return ntohs(storage_.sin6_port); }
   Octets octets() const;  // IPv4 in its mapped form
@@ -35,7 +42,11 @@ class Address {
   bool operator==(const Address& other) const { return octets() == other.octets() && port() == other.port(); }
 
  private:
-  sockaddr_in6 storage_{};  // or a sockaddr_in, which starts with the same family and port
+  // A sockaddr_in starts with the same family and port, and a sockaddr_un with the same family.
+  struct Storage : sockaddr_in6 {
+    std::array<char, sizeof(sockaddr_un) - sizeof(sockaddr_in6)> rest;
+  };
+  Storage storage_{};
 };
 
 // Blocks. Empty if the name does not resolve.

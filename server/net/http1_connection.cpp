@@ -18,6 +18,15 @@ Http1Connection::~Http1Connection() {
   server_.return_workspace(std::move(workspace_));
 }
 
+Task<bool> Http1Connection::secure(const TlsContext& tls) {
+  peer_.secure = idle_ = true;
+  Task<std::string> handshake =
+      stream_.start_tls(tls.server_session(stream_.socket()), now() + limits().head_timeout);
+  const std::string problem = co_await handshake;
+  if (!problem.empty()) observe::log_warning("tls", concat("no TLS with ", peer_.host, ": ", problem));
+  co_return problem.empty();
+}
+
 Task<> Http1Connection::run(bool over_limit) {
   // A connection that has sent nothing yet gets no longer than a head may take.
   Time idle_until = now() + limits().head_timeout;
@@ -29,13 +38,13 @@ Task<> Http1Connection::run(bool over_limit) {
       Wake wake = Wake::cancelled;
       if (!server_.draining_ && !over_limit) wake = co_await stream_.readable(idle_until);
       idle_ = false;
-      if (wake == Wake::timeout) co_return;
+      if (wake == Wake::timeout) co_return stream_.end_tls();
       stream_.cancel_reads(false);
       // When draining, a request that has already arrived is still answered.
       workspace_ = server_.borrow_workspace();
       const Fault read = workspace_->reader.try_fill(stream_, MessageReader::head_read_size);
       if (read == Fault::again && wake == Wake::ready) continue;
-      if (read != Fault::none && !over_limit) co_return;
+      if (read != Fault::none && !over_limit) co_return stream_.end_tls();
       pipelined = 0;
     } else if (++pipelined % max_requests_per_turn == 0) {
       const bool running = co_await sleep_for(server_.loop(), 0s);
@@ -64,7 +73,8 @@ Task<> Http1Connection::run(bool over_limit) {
   }
   const bool client_is_done = !state_.wishes.keep_alive && incoming().fault == Fault::none &&
                               workspace_->reader.body_done() && workspace_->reader.buffered() == 0;
-  if (!client_is_done) co_await close_gently(over_limit ? linger_silence : linger_total);
+  if (client_is_done) co_return stream_.end_tls();
+  co_await close_gently(over_limit ? linger_silence : linger_total);
 }
 
 Fault Http1Connection::take_request() {

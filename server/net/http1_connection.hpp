@@ -11,6 +11,7 @@ class Http1Connection final : public Exchange {
   Http1Connection(Server& server, int socket, const Address& peer);
   ~Http1Connection() override;
 
+  Task<bool> secure(const TlsContext& tls);
   Task<> run(bool over_limit);
   void drain();
 

@@ -61,7 +61,7 @@ bool Listener::accept_some(int most) {
       return false;
     }
     const size_t turn = next_++ % servers_.size();
-    servers_[turn]->adopt(socket, Address(reinterpret_cast<sockaddr*>(&peer), size), turn == 0);
+    servers_[turn]->adopt(socket, Address(reinterpret_cast<sockaddr*>(&peer), size), tls_, turn == 0);
   }
   return true;
 }

@@ -13,6 +13,8 @@ class Listener {
   Listener(const Address& address, std::vector<Server*> servers);
 
   const Address& address() const { return address_; }  // with the real port, where 0 was asked for
+  // Empty for plain HTTP. Connections that are open keep the certificate that they got.
+  void set_tls(std::shared_ptr<const TlsContext> tls) { tls_ = std::move(tls); }
   Task<> run();
   // Takes in those who have connected already, and refuses everyone after them.
   void close();
@@ -24,6 +26,7 @@ class Listener {
   std::vector<Server*> servers_;
   Descriptor descriptor_;
   Address address_;
+  std::shared_ptr<const TlsContext> tls_;
   size_t next_ = 0;
 };
 

@@ -4,10 +4,13 @@
 
 namespace herdless::net {
 
-void Server::adopt(int socket, const Address& peer, bool is_own_thread) {
-  const bool over_limit = open_connections_++ >= limits_.max_connections;
+void Server::adopt(int socket, const Address& peer, const std::shared_ptr<const TlsContext>& tls,
+                   bool is_own_thread) {
+  const bool over_limit = open_connections_++ >= max_connections_;
   if (over_limit) --open_connections_;
-  const auto start = [this, socket, peer, over_limit] { loop_.spawn(serve(socket, peer, over_limit)); };
+  const auto start = [this, socket, peer, tls, over_limit] {
+    loop_.spawn(serve(socket, peer, tls, over_limit));
+  };
   if (is_own_thread) {
     start();
   } else {
@@ -15,7 +18,7 @@ void Server::adopt(int socket, const Address& peer, bool is_own_thread) {
   }
 }
 
-Task<> Server::serve(int socket, Address peer, bool over_limit) {
+Task<> Server::serve(int socket, Address peer, std::shared_ptr<const TlsContext> tls, bool over_limit) {
   struct Registration {
     Server& server;
     bool counted;
@@ -29,6 +32,10 @@ Task<> Server::serve(int socket, Address peer, bool over_limit) {
   Http1Connection connection(*this, socket, peer);
   registration.connection = &connection;
   connections_.insert(&connection);
+  if (tls) {
+    const bool secured = co_await connection.secure(*tls);
+    if (!secured) co_return;
+  }
   co_await connection.run(over_limit);
 }
 

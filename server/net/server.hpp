@@ -23,23 +23,30 @@ class Server {
  public:
   // `open_connections` is shared by the servers that share limits.max_connections.
   Server(Loop& loop, const Limits& limits, std::atomic<size_t>& open_connections, Handler handler)
-      : loop_(loop), limits_(limits), open_connections_(open_connections), handler_(std::move(handler)) {}
+      : loop_(loop),
+        limits_(limits),
+        max_connections_(limits.max_connections),
+        open_connections_(open_connections),
+        handler_(std::move(handler)) {}
 
   Loop& loop() { return loop_; }
+  void set_limits(const Limits& limits) { limits_ = limits, max_connections_ = limits.max_connections; }
   // From any thread. Takes over the socket.
-  void adopt(int socket, const Address& peer, bool is_own_thread);
+  void adopt(int socket, const Address& peer, const std::shared_ptr<const TlsContext>& tls,
+             bool is_own_thread);
 
   // Lets requests under way finish, closes everything else, and calls back when nothing is left.
   void drain(std::function<void()> drained);
 
  private:
   friend class Http1Connection;
-  Task<> serve(int socket, Address peer, bool over_limit);
+  Task<> serve(int socket, Address peer, std::shared_ptr<const TlsContext> tls, bool over_limit);
   std::unique_ptr<Workspace> borrow_workspace();
   void return_workspace(std::unique_ptr<Workspace> workspace);
 
   Loop& loop_;
   Limits limits_;
+  std::atomic<size_t> max_connections_;  // for the listener's thread
   std::atomic<size_t>& open_connections_;
   Handler handler_;
   std::unordered_set<Http1Connection*> connections_;

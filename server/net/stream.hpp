@@ -57,6 +57,7 @@ class Stream {
   void shut_down();
   // Makes closing an error that the peer can see.
   void reset_on_close();
+  int socket() const { return descriptor_.get(); }
   Address local_address() const { return Address::local_end_of(descriptor_.get()); }
 
  private:

@@ -2,7 +2,9 @@
 
 #include <openssl/err.h>
 #include <openssl/ssl.h>
+#include <openssl/x509v3.h>
 
+#include <algorithm>
 #include <stdexcept>
 #include <system_error>
 
@@ -31,14 +33,58 @@ TlsContext::Context TlsContext::new_context() {
   return context;
 }
 
-std::shared_ptr<const TlsContext> TlsContext::for_client(const std::string& ca_file) {
+std::shared_ptr<const TlsContext> TlsContext::for_client(const std::string& ca_file, bool verify) {
   auto tls = std::make_shared<TlsContext>();
   SSL_CTX* context = tls->context_.get();
-  SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
+  SSL_CTX_set_verify(context, verify ? SSL_VERIFY_PEER : SSL_VERIFY_NONE, nullptr);
   const int loaded = ca_file.empty() ? SSL_CTX_set_default_verify_paths(context)
                                      : SSL_CTX_load_verify_file(context, ca_file.c_str());
   if (loaded != 1) throw std::runtime_error("cannot use " + ca_file + ": " + tls_error());
   return tls;
+}
+
+std::shared_ptr<const TlsContext> TlsContext::for_server(const std::vector<Identity>& identities) {
+  auto tls = std::make_shared<TlsContext>();
+  for (const Identity& identity : identities) {
+    SSL_CTX* context = &identity == &identities.front()
+                           ? tls->context_.get()
+                           : tls->alternatives_.emplace_back(new_context()).get();
+    const auto require = [](int result, const std::string& what) {
+      if (result != 1) throw std::runtime_error("cannot use " + what + ": " + tls_error());
+    };
+    // Without this, an encrypted key would wait for a passphrase on the terminal.
+    SSL_CTX_set_default_passwd_cb(context, [](char*, int, int, void*) { return 0; });
+    require(SSL_CTX_set_cipher_list(context, "ECDHE+AESGCM:ECDHE+CHACHA20"), "the ciphers");
+    require(SSL_CTX_use_certificate_chain_file(context, identity.cert.c_str()),
+            "the certificate " + identity.cert);
+    require(SSL_CTX_use_PrivateKey_file(context, identity.key.c_str(), SSL_FILETYPE_PEM),
+            "the key " + identity.key);
+    require(SSL_CTX_check_private_key(context), "the key " + identity.key + " with " + identity.cert);
+    SSL_CTX_set_session_cache_mode(context,
+                                   SSL_SESS_CACHE_OFF);  // tickets resume sessions, in no memory of ours
+  }
+  SSL_CTX_set_tlsext_servername_callback(tls->context_.get(), choose_certificate);
+  SSL_CTX_set_tlsext_servername_arg(tls->context_.get(), tls.get());
+  return tls;
+}
+
+int TlsContext::choose_certificate(SSL* session, int*, void* self) {
+  const auto& tls = *static_cast<const TlsContext*>(self);
+  const char* name = SSL_get_servername(session, TLSEXT_NAMETYPE_host_name);
+  const auto matches = [&](const Context& context) {
+    return X509_check_host(SSL_CTX_get0_certificate(context.get()), name, 0, 0, nullptr) == 1;
+  };
+  if (name != nullptr && !matches(tls.context_)) {
+    const auto found = std::find_if(tls.alternatives_.begin(), tls.alternatives_.end(), matches);
+    if (found != tls.alternatives_.end()) SSL_set_SSL_CTX(session, found->get());
+  }
+  return SSL_TLSEXT_ERR_OK;
+}
+
+TlsSession TlsContext::server_session(int socket) const {
+  TlsSession session = new_session(socket);
+  SSL_set_accept_state(session.get());
+  return session;
 }
 
 TlsSession TlsContext::new_session(int socket) const {

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 struct ssl_st;
 struct ssl_ctx_st;
@@ -15,7 +16,18 @@ class TlsContext {
  public:
   // Verifies servers against this file, or with none against the system's authorities. Throws if the file
   // cannot be used.
-  static std::shared_ptr<const TlsContext> for_client(const std::string& ca_file);
+  static std::shared_ptr<const TlsContext> for_client(const std::string& ca_file, bool verify = true);
+
+  struct Identity {
+    std::string cert;  // a PEM file with the chain
+    std::string key;
+  };
+  // A client gets the first certificate that matches the name it asks for, or else the very first.
+  // Throws if a file cannot be used.
+  static std::shared_ptr<const TlsContext> for_server(const std::vector<Identity>& identities);
+
+  // The context must outlive the handshake.
+  TlsSession server_session(int socket) const;
 
   // `host` is the name or address that the server must prove.
   TlsSession client_session(int socket, const std::string& host) const;
@@ -25,7 +37,10 @@ class TlsContext {
   static Context new_context();
   TlsSession new_session(int socket) const;
 
+  static int choose_certificate(ssl_st* session, int* alert, void* self);
+
   Context context_ = new_context();
+  std::vector<Context> alternatives_;
 };
 
 // Why the last call on this thread, or the session's verification, failed.

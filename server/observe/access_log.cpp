@@ -34,6 +34,7 @@ void append_json(std::string& out, const AccessRecord& record, std::string_view 
   append(out, R"({"time":")", stamp, '.');
   append_thousandths(out, millis);
   out.append("Z\"");
+  append_member(out, "id", record.request.fields.value("X-Request-Id"));
   append_member(out, "client", record.client);
   append_member(out, "method", record.request.method);
   append_member(out, "host", record.request.fields.value("Host"));
@@ -71,39 +72,58 @@ void append_combined(std::string& out, const AccessRecord& record, std::string_v
   append_quoted(out, cause.culprit);
   out.push_back(' ');
   append_milliseconds(out, record.waited);
+  append_quoted(out, request.fields.value("X-Request-Id"));
   out.push_back('\n');
 }
 
 }  // namespace
 
-AccessLog::AccessLog(LogSettings settings, size_t workers)
-    : settings_(std::move(settings)), buffers_(workers) {
-  if (settings_.access == "off") return;
-  descriptor_ = settings_.access == "stdout"
-                    ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
-                    : open(settings_.access.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0640);
-  if (descriptor_ < 0) {
-    throw std::system_error(errno, std::generic_category(), "log.access: cannot open " + settings_.access);
-  }
+AccessLog::AccessLog(const LogSettings& settings, size_t workers) : buffers_(workers) {
+  reopen(settings);
   writer_ = std::thread([this] { run(); });
 }
 
+void AccessLog::reopen(const LogSettings& settings) {
+  int opened = -1;
+  if (settings.access != "off") {
+    opened = settings.access == "stdout"
+                 ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
+                 : open(settings.access.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0640);
+    if (opened < 0)
+      throw std::system_error(errno, std::generic_category(), "log.access: cannot open " + settings.access);
+  }
+  const std::lock_guard lock(file_mutex_);
+  if (descriptor_ >= 0) close(descriptor_);
+  descriptor_ = opened;
+  settings_ = settings;
+  json_ = settings.format == LogSettings::Format::json;
+  enabled_ = opened >= 0;
+}
+
+void AccessLog::try_reopen() {
+  try {
+    reopen(LogSettings(settings_));
+  } catch (const std::system_error& error) {
+    log_error(error.what());
+  }
+}
+
 AccessLog::~AccessLog() {
-  if (!enabled()) return;
   {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
   }
   stop_.notify_one();
   writer_.join();
-  close(descriptor_);
+  if (descriptor_ >= 0) close(descriptor_);
 }
 
 void AccessLog::write(size_t worker, const AccessRecord& record) {
   Buffer& buffer = buffers_[worker];
-  const bool json = settings_.format == LogSettings::Format::json;
+  const bool json = json_.load(std::memory_order_relaxed);
   const int64_t millis = std::chrono::system_clock::now().time_since_epoch() / 1ms;
-  if (buffer.second != millis / 1000) {
+  if (buffer.second != millis / 1000 || buffer.stamp_is_json != json) {
+    buffer.stamp_is_json = json;
     buffer.second = millis / 1000;
     std::tm parts{};
     buffer.stamp.resize(32);
@@ -139,7 +159,8 @@ void AccessLog::flush(std::string& spare) {
       const std::lock_guard lock(buffer.mutex);
       spare.swap(buffer.text);
     }
-    for (std::string_view rest = spare; !rest.empty();) {
+    const std::lock_guard lock(file_mutex_);
+    for (std::string_view rest = spare; !rest.empty() && descriptor_ >= 0;) {
       const ssize_t written = ::write(descriptor_, rest.data(), rest.size());
       if (written < 0 && errno == EINTR) continue;
       if (written < 0) {

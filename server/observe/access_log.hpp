@@ -37,12 +37,16 @@ struct AccessRecord {
 class AccessLog {
  public:
   // Throws if the file cannot be opened.
-  AccessLog(LogSettings settings, size_t workers);
+  AccessLog(const LogSettings& settings, size_t workers);
   AccessLog(const AccessLog&) = delete;
   AccessLog& operator=(const AccessLog&) = delete;
   ~AccessLog();
 
-  bool enabled() const { return descriptor_ >= 0; }
+  // Opens the file anew, for rotation or a reload. If that throws, the old one stays.
+  void reopen(const LogSettings& settings);
+  void try_reopen();
+
+  bool enabled() const { return enabled_.load(std::memory_order_relaxed); }
   void write(size_t worker, const AccessRecord& record);
   uint64_t dropped_lines() const { return dropped_.load(); }
 
@@ -52,11 +56,15 @@ class AccessLog {
     std::string text;
     std::time_t second = 0;  // the worker's last time stamp, formatted once
     std::string stamp;
+    bool stamp_is_json = false;
   };
 
   void run();
   void flush(std::string& spare);
 
+  std::atomic<bool> enabled_{false};
+  std::atomic<bool> json_{true};
+  std::mutex file_mutex_;  // guards the next two
   LogSettings settings_;
   int descriptor_ = -1;
   std::vector<Buffer> buffers_;

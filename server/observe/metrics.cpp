@@ -14,7 +14,7 @@ CauseCount* find_cause(std::vector<CauseCount>& causes, policy::Reason reason, s
 }
 
 void add_cause(std::vector<CauseCount>& causes, policy::Reason reason, std::string_view culprit,
-               int64_t count) {
+               int64_t count, std::string_view example) {
   CauseCount* known = find_cause(causes, reason, culprit);
   if (known == nullptr && causes.size() >= max_named_causes) {
     culprit = {};
@@ -23,18 +23,19 @@ void add_cause(std::vector<CauseCount>& causes, policy::Reason reason, std::stri
   if (known != nullptr) {
     known->count += count;
   } else {
-    causes.push_back({reason, std::string(culprit), count});
+    causes.push_back({reason, std::string(culprit), count,
+                      std::string(example.substr(0, std::min<size_t>(example.find('?'), 200)))});
   }
 }
 
 }  // namespace
 
-void RouteCounters::count_request(const policy::Report& report, Duration waited) {
+void RouteCounters::count_request(const policy::Report& report, std::string_view key, Duration waited) {
   outcomes_[static_cast<size_t>(report.outcome)].add();
   waits_.add(waited);
   if (!report.cause) return;
   const std::lock_guard lock(mutex_);
-  add_cause(causes_, report.cause.reason, report.cause.culprit, 1);
+  add_cause(causes_, report.cause.reason, report.cause.culprit, 1, key);
 }
 
 std::vector<RouteCounters>& Metrics::route(const std::string& name) {
@@ -56,12 +57,22 @@ std::vector<RouteTotals> Metrics::route_totals() const {
       counters.origin_time.add_to(totals.origin_time);
       const std::lock_guard causes_lock(counters.mutex_);
       for (const CauseCount& cause : counters.causes_)
-        add_cause(totals.causes, cause.reason, cause.culprit, cause.count);
+        add_cause(totals.causes, cause.reason, cause.culprit, cause.count, cause.example);
     }
     std::stable_sort(totals.causes.begin(), totals.causes.end(),
                      [](const CauseCount& a, const CauseCount& b) { return a.count > b.count; });
   }
   return all;
+}
+
+std::vector<PageCount> Metrics::busiest_pages(size_t most, Time now) const {
+  std::vector<PageCount> pages;
+  for (const WorkerCounters& counters : workers_) counters.busy_pages.add_to(pages, now);
+  std::erase_if(pages, [](const PageCount& page) { return page.requests < 0.5; });
+  std::sort(pages.begin(), pages.end(),
+            [](const PageCount& a, const PageCount& b) { return a.requests > b.requests; });
+  pages.resize(std::min(pages.size(), most));
+  return pages;
 }
 
 int64_t Metrics::total(Counter WorkerCounters::*counter) const {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "observe/busy_pages.hpp"
 #include "observe/counters.hpp"
 #include "policy/outcome.hpp"
 
@@ -18,12 +19,13 @@ struct CauseCount {
   policy::Reason reason;
   std::string culprit;
   int64_t count;
+  std::string example;  // a URL, without its query, which may hold a secret
 };
 
 // One worker's counts for one route.
 class alignas(64) RouteCounters {
  public:
-  void count_request(const policy::Report& report, Duration waited);
+  void count_request(const policy::Report& report, std::string_view key, Duration waited);
 
   std::array<Counter, fetch_kind_names.size()> fetches;
   Counter origin_errors;
@@ -40,6 +42,7 @@ class alignas(64) RouteCounters {
 struct alignas(64) WorkerCounters {
   Counter waiters;
   Counter bytes_sent;
+  BusyPages busy_pages;
 };
 
 struct RouteTotals {
@@ -61,6 +64,7 @@ class Metrics {
   WorkerCounters& worker(size_t index) { return workers_[index]; }
 
   std::vector<RouteTotals> route_totals() const;
+  std::vector<PageCount> busiest_pages(size_t most, Time now) const;
   int64_t total(Counter WorkerCounters::*counter) const;
 
  private:

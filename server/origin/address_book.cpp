@@ -66,7 +66,9 @@ struct AddressBook::State {
 
 AddressBook::AddressBook(const Endpoint& endpoint, const Resolver& resolver)
     : state_(std::make_shared<State>()) {
-  if (const auto literal = net::Address::parse(endpoint.host, endpoint.port)) {
+  if (const auto literal = endpoint.host.starts_with('/')
+                               ? net::Address::of_unix_socket(endpoint.host)
+                               : net::Address::parse(endpoint.host, endpoint.port)) {
     state_->known.push_back(*literal);
   } else {
     // Detached, since a lookup cannot be interrupted and must not hold up a shutdown.

@@ -2,6 +2,8 @@
 
 #include <cerrno>
 
+#include "observe/log.hpp"
+
 namespace herdless::origin {
 
 using net::Fault;
@@ -25,7 +27,9 @@ void Call::prepare(const http::RequestHead& request, const http::Framing& framin
   head_text_.append("\r\n");
 }
 
-Task<Fault> Call::connect(AddressBook& book) {
+Task<Fault> Call::connect(AddressBook& book, const net::TlsContext* tls, const std::string* host) {
+  tls_ = tls;
+  host_ = host;
   book_ = &book;
   // The origin may close an idle connection just as we write, so what cannot be repeated gets a new one.
   if (repeatable_) connection_ = pool_.take(book_->generation());
@@ -51,7 +55,14 @@ Task<Fault> Call::open_connection() {
     fault = co_await connection_->stream.connect(addresses[i], give_up);
     if (fault != Fault::none) book_->report_unreachable(addresses[i]);
   }
-  co_return fault;
+  if (fault != Fault::none || tls_ == nullptr) co_return fault;
+  net::Stream& stream = connection_->stream;
+  Task<std::string> handshake = stream.start_tls(tls_->client_session(stream.socket(), *host_), deadline);
+  const std::string problem = co_await handshake;
+  if (problem.empty()) co_return Fault::none;
+  observe::log_warning("origin tls",
+                       concat("no TLS with origin ", *host_, ": ", problem, "; see origin.ca_file"));
+  co_return Fault::unreachable;
 }
 
 Task<Fault> Call::send_head() {

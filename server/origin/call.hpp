@@ -16,7 +16,9 @@ class Call {
 
   void prepare(const http::RequestHead& request, const http::Framing& framing = {},
                std::string_view upgrade = {});
-  Task<net::Fault> connect(AddressBook& book);
+  // With `tls`, the origin must prove that it is `host`.
+  Task<net::Fault> connect(AddressBook& book, const net::TlsContext* tls = nullptr,
+                           const std::string* host = nullptr);
   bool is_on_reused_connection() const { return may_retry_; }
   Task<net::Fault> send_head();
   // After a 101 this sends raw bytes. It may run beside the reading methods.
@@ -42,6 +44,8 @@ class Call {
 
   const Settings& settings_;
   AddressBook* book_ = nullptr;
+  const net::TlsContext* tls_ = nullptr;
+  const std::string* host_ = nullptr;
   Pool& pool_;
   const net::Limits& limits_;
   std::unique_ptr<Connection> connection_;

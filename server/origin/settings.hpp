@@ -8,10 +8,11 @@
 namespace herdless::origin {
 
 struct Endpoint {
-  std::string url;  // as it was written
-  std::string host;
+  std::string url;   // as it was written
+  std::string host;  // or the path of a Unix socket, which starts with a slash
   uint16_t port = 80;
 
+  bool is_https() const { return url.starts_with("https:"); }
   bool operator==(const Endpoint&) const = default;
 };
 
@@ -24,6 +25,8 @@ struct Settings {
   Duration response_timeout = 60s;
   // Under the 5 s after which Node and Apache close, so that we close first.
   Duration idle_timeout = 4s;
+  std::string ca_file = {};
+  bool verify = true;
 
   bool operator==(const Settings&) const = default;
 };

@@ -42,7 +42,7 @@ bool vary_lists(std::string_view vary, std::string_view name) {
 
 bool is_withheld(std::string_view name, const Route& route, std::string_view vary) {
   static constexpr auto always =
-      std::to_array<std::string_view>({"Host", "Via", "Cookie", "Accept-Encoding"});
+      std::to_array<std::string_view>({"Host", "Via", "X-Request-Id", "Cookie", "Accept-Encoding"});
   return route.forwarded_headers && !lists_header(*route.forwarded_headers, name) &&
          !vary_lists(vary, name) && !http::is_one_of(name, always) && !is_forwarding_header(name) &&
          !lists_header(route.credential_headers, name);

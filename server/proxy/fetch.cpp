@@ -54,7 +54,9 @@ Task<Fault> Fetch::start() {
   Fault fault = Fault::none;
   // Nothing has been sent when a connection fails, so any request may go on to another replica.
   for (bool again = true; again;) {
-    fault = co_await call_.connect(origin().books[ticket_->replica()]);
+    const origin::Endpoint& replica = origin().replicas[ticket_->replica()];
+    const net::TlsContext* tls = replica.is_https() ? origin().tls.get() : nullptr;
+    fault = co_await call_.connect(origin().books[ticket_->replica()], tls, &replica.host);
     if (fault != Fault::unreachable && fault != Fault::connect_timeout) break;
     tell_health(Event::unreachable);
     again = ticket_->try_another_replica();

@@ -25,8 +25,7 @@ bool take_offered_entry(Worker& worker, cache::Fill& fill, const fleet::Lease::O
   const cache::Flight& flight = fill.flight();
   const Time now = worker.now();
   auto record = cache::decode_record(offer.text, now - offer.time);
-  if (!record || record->key != flight.request.key || record->rules != flight.request.route->rules)
-    return false;
+  if (!record || record->key != flight.request.key) return false;
   if (!record->answer.may_go_to(flight.request) || !record->answer.matches(flight.request)) return false;
   if (record->body.size() > worker.store.settings().max_object) return false;
   if (!worker.fleet->purges().vouches_for(offer.stamp, record->key, record->answer.tags)) return false;
@@ -87,15 +86,15 @@ void tell_fleet(Worker& worker, const cache::Fill& fill, fleet::Lease& lease) {
   const policy::Request& request = fill.flight().request;
   if (const cache::EntryPtr& entry = fill.stored()) {
     const Time now = worker.now();
-    return lease.publish(entry->answer.variant,
-                         cache::encode_record(request.key, *entry, request.route->rules, now),
+    return lease.publish(entry->answer.variant, cache::encode_record(request.key, *entry, now),
                          std::max<Duration>(entry->freshness.time_left(now), 0s) + time_to_collect,
                          worker.store.settings().max_variants);
   }
   // What was down to this request or this node, such as credentials or a full queue, lets another node try.
   const cache::Progress progress = fill.flight().progress();
   if (request.credentials) return lease.release("");
-  if (progress.phase == Phase::unshared || progress.cause.reason == policy::Reason::too_large)
+  if (progress.phase == Phase::unshared || progress.cause.reason == policy::Reason::too_large ||
+      progress.cause.reason == policy::Reason::stream)
     return lease.release("unshared");
   lease.release(progress.cause.reason == policy::Reason::origin_error ? concat(progress.status) : "");
 }

@@ -33,7 +33,16 @@ Visit::Visit(Worker& serving, net::Exchange& exchange)
       client(exchange),
       site(serving.site),
       started(serving.now()),
-      request(prepare_request(exchange, *site)) {}
+      request(prepare_request(exchange, *site)) {
+  if (!request.bypass) worker.counters.busy_pages.count(request.key, started, worker.random);
+  // The origin gets the id too, so that its log can be matched with ours.
+  http::Fields& fields = client.incoming().head.fields;
+  if (worker.access_log.enabled() && !fields.has("X-Request-Id")) {
+    std::array<char, 16> id;
+    std::to_chars(id.begin(), id.end(), worker.random.bits() | uint64_t{1} << 63U, 16);
+    fields.add("X-Request-Id", {id.data(), id.size()});
+  }
+}
 
 Visit::~Visit() {
   if (status_ == 0) note_departure();
@@ -69,7 +78,7 @@ void Visit::note_departure() {
 void Visit::count(int status) {
   status_ = status;
   if (report.outcome > policy::Outcome::stale) waited_ = worker.now() - started;
-  worker.counters_of(*site, *request.route).count_request(report, waited_);
+  worker.counters_of(*site, *request.route).count_request(report, request.key, waited_);
 }
 
 }  // namespace herdless::proxy

@@ -34,7 +34,19 @@ TEST_F(Fleet, TheLateResultOfAHolderThatWasPausedIsDiscarded) {
   EXPECT_EQ(client.response().body, "render 1");
   EXPECT_EQ(paused.get().body, "render 2");
   EXPECT_EQ(join().get().body, "render 2");
-  EXPECT_EQ(paused.figure("fleet_lost_leases_total"), 1);
+}
+
+TEST_F(Fleet, ALateResultIsDiscardedEvenIfTheNewerRenderLeftNothingInRedis) {
+  origin.gate.close();
+  const Member& paused = join("", "lease: 100ms");
+  Wire client = paused.ask();
+  await_renders(1);
+  paused.process.signal(SIGSTOP);
+  ASSERT_TRUE(eventually([&] { return redis_cli({"KEYS", "*lease*"}) == "\n"; }));
+  origin.gate.open();
+  paused.process.signal(SIGCONT);
+  client.response();
+  EXPECT_EQ(paused.get().body, "render 2");
 }
 
 TEST_F(Fleet, WithRedisFrozenGoneOrFullANodeGoesOnAloneAndRejoins) {

@@ -130,11 +130,42 @@ TEST_F(Fleet, APurgeBeatsARenderUnderWayOnAnotherNode) {
   EXPECT_TRUE(eventually([&] { return holder.get().body == "render 2"; }));
 }
 
+TEST_F(Fleet, NobodyWaitsForARenderThatAPurgeHasBeaten) {
+  origin.handle([&](Render& render) {
+    if (render.number == 1) origin.body_gate.pass();
+    render.page();
+  });
+  origin.body_gate.close();
+  const Wire before = join().ask();
+  await_renders(1);
+  join().post("/purge", R"({"all": true})");
+  EXPECT_EQ(members[1].get().body, "render 2");
+}
+
 TEST_F(Fleet, TlsAUserAndADatabaseWorkAndThePasswordIsNeverLogged) {
   const Certificate certificate("IP:127.0.0.1");
-  start_redis({"--port", "0", "--tls-port", port, "--tls-cert-file", certificate.cert, "--tls-key-file",
-               certificate.key, "--tls-auth-clients", "no", "--user", "app", "on", ">sesame", "~*", "&*",
-               "+@all"});
+  start_redis({"--port",
+               "0",
+               "--tls-port",
+               port,
+               "--tls-cert-file",
+               certificate.cert,
+               "--tls-key-file",
+               certificate.key,
+               "--tls-auth-clients",
+               "no",
+               "--user",
+               "app",
+               "on",
+               ">sesame",
+               "~*",
+               "&*",
+               "+@read",
+               "+@write",
+               "+@scripting",
+               "+@pubsub",
+               "+@connection",
+               "+time"});
   const auto url = [&](const char* password) {
     return concat("url: 'rediss://app:", password, "@127.0.0.1:", port, "/3', ");
   };

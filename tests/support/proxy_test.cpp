@@ -40,8 +40,13 @@ std::string ProxyTest::config_text(const std::string& route, const std::string& 
 
 void ProxyTest::start(const std::string& route, const std::string& more) {
   service.reset();
-  service =
-      std::make_unique<app::Service>(app::parse_config(config_text(route, more), "test.yaml"), surroundings);
+  service = std::make_unique<app::Service>(app::load_config(dir.write("test.yaml", config_text(route, more))),
+                                           surroundings);
+}
+
+Message ProxyTest::reload(const std::string& route, const std::string& more) const {
+  dir.write("test.yaml", config_text(route, more));
+  return admin_post("/reload", "");
 }
 
 Wire ProxyTest::ask(const std::string& target, const Lines& headers, const std::string& method) const {

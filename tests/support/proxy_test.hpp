@@ -30,6 +30,8 @@ class ProxyTest : public testing::Test {
   // `route` is the inside of a flow mapping of defaults; jitter and XFetch are off unless it sets them.
   // `more` is further YAML, in which ORIGIN stands for the test origin's URL.
   void start(const std::string& route = "ttl: 60s", const std::string& more = "");
+  // Through POST /reload.
+  Message reload(const std::string& route, const std::string& more = "") const;
   std::string config_text(const std::string& route, const std::string& more) const;
 
   Wire connect() const { return Wire(service->addresses().front()); }

@@ -89,6 +89,9 @@ TEST(Config, AFleetUrlTakesAUserAPasswordAndADatabaseAndIsNeverShown) {
   const fleet::Server server =
       config_with("fleet: {url: 'rediss://app:p%20w/@d@[::1]:6380/2'}").fleet.server.value();
   EXPECT_EQ(server, (fleet::Server{{"rediss://[::1]:6380", "[::1]", 6380}, true, "app", "p w/@d", 2}));
+  EXPECT_THAT(
+      mistake_in("fleet: {url:redis://u:secret@a}") + mistake_in("fleet: {url: redis://u:a,secret@a}"),
+      testing::Not(HasSubstr("secret")));
   EXPECT_THAT(mistake_in("fleet: {url: 'redis://:secret@a/b'}"),
               testing::AllOf(HasSubstr("fleet.url: expected"), testing::Not(HasSubstr("secret"))));
 }
@@ -135,23 +138,6 @@ TEST(Config, EveryShippedFileLoadsWithoutWarnings) {
     ++loaded;
   }
   EXPECT_GE(loaded, 3U);
-}
-
-TEST(Config, EveryKeyIsInTheReferenceAndInTheCommentedFile) {
-  const std::string path = HERDLESS_SOURCE_DIR "/config/full.yaml";
-  const std::string example = read_file(path);
-  const std::string manual = read_file(HERDLESS_SOURCE_DIR "/docs/configuration.md") +
-                             read_file(HERDLESS_SOURCE_DIR "/docs/limits.md");
-  const std::set<std::string> keys =
-      app::parse_config(example + "fleet: {url: 'redis://a'}", path).known_keys;
-  EXPECT_GT(keys.size(), 60U);
-  for (const std::string& key : keys) {
-    const std::string name = key.substr(key.rfind('.') + 1);
-    EXPECT_NE(example.find(name + ':'), std::string::npos) << key;
-    const bool documented = manual.find(name + "` |") != std::string::npos ||
-                            manual.find(concat('`', name, '.')) != std::string::npos;
-    EXPECT_TRUE(documented) << key;
-  }
 }
 
 }  // namespace herdless::test

@@ -23,8 +23,13 @@ class SnapshotTest : public testing::Test {
   }
 
   void put(const std::string& path, const std::string& body = "page", const std::string& tags = "") {
-    const cache::Answer answer{
-        "HTTP/1.1 200 OK\r\nA: b\r\n", {"accept", "\rtext/html,"}, 200, true, false, tags};
+    const cache::Answer answer{"HTTP/1.1 200 OK\r\nA: b\r\n",
+                               {"accept", "\rtext/html,"},
+                               200,
+                               true,
+                               false,
+                               tags,
+                               routes.back().rules};
     const policy::Freshness times{now.steady - 10s, now.steady + 50s, 5s, 3s, 7s, 9s};
     auto entry = std::make_shared<const cache::Entry>(store->memory(), answer,
                                                       cache::Body::copy_of(store->memory(), body), times);
@@ -43,7 +48,7 @@ class SnapshotTest : public testing::Test {
   }
 
   void save() {
-    snapshot->save(routes, [] {});
+    snapshot->save([] {});
   }
 
   void expect_as_put(const cache::EntryPtr& entry, const std::string& body, Duration downtime) const {
@@ -119,7 +124,7 @@ TEST_F(SnapshotTest, APurgeInTheMiddleOfASaveHoldsWhetherOrNotTheSaveEnds) {
   for (const bool crash : {true, false}) {
     for (int i = 0; i < 100; ++i) put(concat('/', i), std::string(100'000, 'x'));
     try {
-      snapshot->save(routes, [&] {
+      snapshot->save([&] {
         purge({});
         if (crash) throw std::runtime_error("killed");
       });
@@ -140,7 +145,7 @@ TEST_F(SnapshotTest, EntriesWhoseKeyOrPrivacyRulesChangedAreDropped) {
 
 TEST_F(SnapshotTest, AnyDamagedOrMissingByteOfARecordIsNoticed) {
   put("/");
-  const std::string record = cache::encode_record("key", *find("/"), 1, now.steady);
+  const std::string record = cache::encode_record("key", *find("/"), now.steady);
   ASSERT_TRUE(cache::decode_record(record, now.steady));
   for (size_t i = 0; i < record.size(); ++i) {
     std::string damaged = record;

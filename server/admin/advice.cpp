@@ -1,0 +1,102 @@
+#include "admin/advice.hpp"
+
+#include "http/text.hpp"
+#include "http/url.hpp"
+#include "observe/log.hpp"
+
+namespace herdless::admin {
+namespace {
+
+using policy::Reason;
+
+// Names come from clients, and must stay text in a file that the operator pastes this into.
+std::string yaml_text(std::string_view text) {
+  std::string out = "\"";
+  observe::append_escaped(out, text);
+  return out + '"';
+}
+
+std::string yaml_list(const policy::Names& names) {
+  std::string out;
+  for (const std::string& name : names) append(out, out.empty() ? "" : ", ", yaml_text(name));
+  return '[' + out + ']';
+}
+
+Advice advise_on_cookie(const std::string& name, const policy::Route& route, const std::string& place) {
+  if (route.session_cookies)
+    return {
+        "This is a session cookie, so these pages are personal. The app can share one by saying `public`."};
+  const std::string text =
+      "Every cookie that herdless does not know counts as a login. Name the ones that are, and the rest stop "
+      "counting.";
+  return {text, place + "cookies: {session: [your_session_cookie]}",
+          concat("if the list misses a cookie that changes the page",
+                 name.empty() ? "" : ", as " + name + " may", ": its owner would get a stranger's page.")};
+}
+
+}  // namespace
+
+Advice advise(const observe::CauseCount& cause, const policy::Route& route, bool is_default_route) {
+  const std::string place =
+      is_default_route ? "defaults:\n  "
+                       : concat("routes:\n  - path: ", yaml_text(route.path),
+                                route.host == "*" ? "" : "\n    host: " + yaml_text(route.host), "\n    ");
+  const auto example = http::parse_url(cause.example);
+  const std::string path = example ? std::string(http::path_of(example->target)) : "/page";
+  const bool is_literal = path.find_first_of("*$") == std::string::npos;
+  const std::string forced =
+      concat("routes:  # above any that match\n  - path: ", yaml_text(is_literal ? path : "/page"),
+             "\n    ttl: 30s\n    ttl_mode: force");
+  const std::string personal =
+      "if the page is personal or has a form: everyone would get a stranger's copy, and no cookie.";
+  switch (cause.reason) {
+    case Reason::cookie: return advise_on_cookie(cause.culprit, route, place);
+    case Reason::credentials:
+      return {"The request names a person. The app can share the page by saying `public`.", forced, personal};
+    case Reason::private_response:
+    case Reason::no_store:
+    case Reason::no_cache:
+    case Reason::zero_lifetime:
+      return {"The app says not to cache this. Changing the app is the safe way.", forced, personal};
+    case Reason::set_cookie:
+      return {"The app sets a cookie with this page. Setting it only where it is needed is the safe way.",
+              forced, personal};
+    case Reason::no_lifetime:
+      return {"Neither the app nor the route says how long this page is fresh.", place + "ttl: 30s",
+              "if the app tells visitors apart by anything but cookies and headers.credentials."};
+    case Reason::route:
+      return {"The route has caching off.", place + "cache: true",
+              "if it is off because these pages are personal."};
+    case Reason::query: {
+      policy::Names kept = route.bypass_parameters;
+      std::erase_if(kept,
+                    [&](const std::string& pattern) { return http::glob_matches(pattern, cause.culprit); });
+      return {"The parameter is in query.bypass.", place + "query: {bypass: " + yaml_list(kept) + '}',
+              "if it marks a preview or a one-time link."};
+    }
+    case Reason::too_large:
+      return {"The body is larger than cache.max_object.", "cache:\n  max_object: 64MiB"};
+    case Reason::memory:
+      return {"Transfers under way are using all of the memory.", "cache:\n  max_memory: 1GiB"};
+    case Reason::busy: return {"Clients are turned away while a page renders.", place + "on_busy: wait"};
+    case Reason::wait_timeout:
+      return {"The render, with its time in the queue, outlasts wait_timeout.",
+              place + "stale_while_revalidate: 5m"};
+    case Reason::queue_full:
+      return {"More is asked of the origin than it can render.", "origin:\n  max_concurrency: auto"};
+    case Reason::origin_error:
+    case Reason::origin_down:
+    case Reason::backoff:
+      return {"The origin is failing. An old copy can stand in for longer.", place + "stale_if_error: 1h"};
+    case Reason::status:
+      return {"A route's ttl does not cover this status. The app can give it a `max-age`."};
+    case Reason::vary:
+    case Reason::variants: return {"The page varies on too much. Narrow the app's Vary header."};
+    case Reason::self_redirect:
+      return {"The page redirects to itself. Behind a load balancer that ends TLS, set trusted_proxies."};
+    case Reason::client_left: return {"The client hung up while it waited."};
+    default: return {"Such requests are never cached."};
+  }
+}
+
+}  // namespace herdless::admin

@@ -1,0 +1,104 @@
+#include "app/service.hpp"
+#include "app/service_thread.hpp"
+#include "app/site_builder.hpp"
+#include "observe/log.hpp"
+
+namespace herdless::app {
+namespace {
+
+bool same_sockets(const std::vector<Listen>& a, const std::vector<Listen>& b) {
+  return std::equal(a.begin(), a.end(), b.begin(), b.end(), [](const Listen& x, const Listen& y) {
+    return x.address == y.address && !x.tls == !y.tls;
+  });
+}
+
+// Puts back what cannot change while the process runs, and names it.
+std::vector<std::string> keep_fixed_settings(Config& next, const Config& current) {
+  std::vector<std::string> names;
+  const auto keep = [&](std::string_view name, auto& wanted, const auto& running, bool same) {
+    if (!same) names.emplace_back(name), wanted = running;
+  };
+  keep("listen", next.listen, current.listen, same_sockets(next.listen, current.listen));
+  keep("workers", next.workers, current.workers, next.workers == current.workers);
+  // The token stays with the address, or an open address could be left without one.
+  keep("admin.listen", next.admin, current.admin, next.admin.listen == current.admin.listen);
+  keep("cache.snapshot", next.snapshot, current.snapshot, next.snapshot == current.snapshot);
+  keep("fleet", next.fleet, current.fleet, next.fleet == current.fleet);
+  return names;
+}
+
+}  // namespace
+
+Task<admin::Reloaded> Service::reload() {
+  admin::Reloaded result;
+  if (std::exchange(reloading_, true)) co_return admin::Reloaded{"a reload is under way", {}};
+  const std::shared_ptr<const proxy::Site> before = admin_->worker.site;
+  try {
+    Config next = with_worker_count(surroundings_.reread(config_));
+    result.needs_restart = keep_fixed_settings(next, config_);
+    access_log_.reopen(next.log);
+    for (const std::string& warning : next.warnings) observe::log_info("warning: " + warning);
+    config_ = std::move(next);
+  } catch (const std::exception& error) {
+    result.error = error.what();
+  }
+  if (result.error.empty()) {
+    co_await switch_site(build_site(config_, metrics_, surroundings_.resolver, before.get()));
+
+    result.dropped = cache::drop_changed(store_, admin_->worker.site->routes);
+    start_warming();
+    observe::log_info(
+        concat("reloaded; ", result.dropped, " entries dropped, since their key or privacy rules changed"));
+    for (const std::string& name : result.needs_restart)
+      observe::log_error(name + " has changed, and that needs a restart");
+  } else {
+    observe::log_error("not reloaded, and the old configuration stays: " + result.error);
+    access_log_.try_reopen();
+  }
+  reloading_ = false;
+  co_return result;
+}
+
+Task<> Service::switch_site(std::shared_ptr<const proxy::Site> site) {
+  store_.set_settings(config_.cache);
+
+  for (const proxy::Site::Target& target : site->targets)
+    target.origin->admission.set_limits(target.settings, surroundings_.clock());
+  {
+    const std::lock_guard lock(site_mutex_);
+    site_ = site;
+  }
+  admin_->worker.site = own_handle(site);
+  std::vector<std::shared_ptr<const net::TlsContext>> certificates;
+  for (const Listen& listen : config_.listen) certificates.push_back(listen.tls);
+
+  net::Event switched(admin_->loop);
+  const auto left = std::make_shared<std::atomic<size_t>>(workers_.size());
+  for (const auto& each : workers_) {
+    each->loop.post([this, &own = *each, site, certificates, left, wake = switched.notifier()] {
+      own.worker.site = own_handle(site);
+      own.server.set_limits(site->limits);
+      for (size_t i = 0; own.worker.index == 0 && i < listeners_.size(); ++i)
+        listeners_[i]->set_tls(certificates[i]);
+      if (--*left == 0) wake();
+    });
+  }
+  co_await switched.wait(net::never);
+}
+
+void Service::request_reload() {
+  admin_->loop.post([this] { admin_->loop.spawn(reload_unasked()); });
+}
+
+Task<> Service::reload_unasked() {
+  for (bool running = true; running && reloading_;) running = co_await net::sleep_for(admin_->loop, 10ms);
+  co_await reload();
+}
+
+void Service::start_warming() {
+  warming_ = std::make_shared<int>();
+  for (const proxy::WarmItem& item : config_.warm)
+    admin_->loop.spawn(proxy::keep_warm(admin_->worker, item, warming_));
+}
+
+}  // namespace herdless::app

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <sched.h>
+
+#include <thread>
+
+#include "app/service.hpp"
+#include "proxy/client_path.hpp"
+
+namespace herdless::app {
+
+inline Config with_worker_count(Config config) {
+  cpu_set_t allowed;
+  if (config.workers == 0) {
+    config.workers =
+        sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? static_cast<size_t>(CPU_COUNT(&allowed)) : 1;
+  }
+  return config;
+}
+
+inline net::Limits admin_limits() {
+  net::Limits limits;
+  limits.max_connections = 1000;
+  limits.max_request_body = size_t{64} << 10U;
+  return limits;
+}
+
+// With a count of its own, so that requests do not write to one that all workers share.
+inline std::shared_ptr<const proxy::Site> own_handle(const std::shared_ptr<const proxy::Site>& site) {
+  return {std::make_shared<std::shared_ptr<const proxy::Site>>(site), site.get()};
+}
+
+// One event loop, and what serves on it.
+struct Service::Thread {
+  Thread(Service& service, size_t index, bool is_admin)
+      : worker{index,
+               loop,
+               service.store_,
+               service.metrics_.worker(index),
+               service.access_log_,
+               service.surroundings_.clock,
+               [&service](const std::string& key) { service.invalidate(key); },
+               Random(std::random_device()()),
+               origin::Pool(loop),
+               own_handle(service.site_)},
+        server(loop, is_admin ? admin_limits() : service.config_.limits,
+               is_admin ? service.admin_connections_ : service.connections_,
+               [this, &service, is_admin](net::Exchange& client) {
+                 return is_admin ? admin::serve(service, client) : proxy::serve(worker, client);
+               }) {}
+
+  void start(fleet::Node* fleet) {
+    worker.fleet = fleet;
+    loop.post([this] { loop.spawn(worker.pool.run()); });
+    thread = std::thread([this] { loop.run(); });
+  }
+
+  net::Loop loop;
+  proxy::Worker worker;
+  net::Server server;
+  std::thread thread;
+};
+
+}  // namespace herdless::app

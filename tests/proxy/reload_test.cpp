@@ -1,0 +1,77 @@
+#include <filesystem>
+
+#include "support/proxy_test.hpp"
+
+namespace herdless::test {
+
+using Reloading = ProxyTest;
+
+TEST_F(Reloading, ANewTtlThenBrokenYamlThenNewKeyRules) {
+  start("ttl: 60s");
+  Wire client = connect();
+  const auto outcome_of = [&](const char* path) {
+    return client.send(request_text(path)), client.response().outcome();
+  };
+  for (const char* path : {"/kept", "/changed"}) outcome_of(path);
+
+  EXPECT_EQ(reload("ttl: 5s").status(), 200);
+  EXPECT_EQ(outcome_of("/new"), "MISS");
+  advance(6s);
+  EXPECT_EQ(outcome_of("/new"), "MISS");
+  EXPECT_EQ(outcome_of("/kept"), "HIT");
+
+  EXPECT_THAT(reload("ttl: soon").body, HasSubstr("test.yaml:2: defaults.ttl: expected a duration"));
+  EXPECT_EQ(outcome_of("/new"), "HIT");
+
+  EXPECT_THAT(reload("ttl: 5s", "routes: [{path: /changed, cookies: {key: [lang]}}]").body,
+              HasSubstr(R"("dropped":1)"));
+  EXPECT_EQ(outcome_of("/changed"), "MISS");
+  EXPECT_EQ(outcome_of("/kept"), "HIT");
+}
+
+TEST_F(Reloading, AFlightFromBeforeFinishesButIsNotUsedUnderNewRules) {
+  start("ttl: 60s, ttl_mode: force");
+  origin.gate.close();
+  auto before = park(1);
+  await_held(1);
+  reload("ttl: 60s");
+  origin.gate.open();
+  EXPECT_EQ(before[0].response().body, "render 1");
+  EXPECT_EQ(get().body, "render 2");
+}
+
+TEST_F(Reloading, AChangeThatNeedsARestartSaysSoAndTheRestIsApplied) {
+  start();
+  const Message answer = reload(
+      "cache: false", "workers: 3\nlisten: 127.0.0.1:1\ncache: {max_memory: 1MiB}\nlimits: {max_target: 20}");
+  EXPECT_THAT(answer.body, HasSubstr(R"("needs_restart":["listen","workers"])"));
+  EXPECT_THAT(log(), HasSubstr("workers has changed, and that needs a restart"));
+  EXPECT_EQ(get().outcome(), "BYPASS");
+  EXPECT_EQ(get('/' + std::string(30, 'a')).status(), 414);
+  EXPECT_EQ(figure("memory_limit_bytes"), 1 << 20);
+}
+
+TEST_F(Reloading, AnOriginKeepsItsQueueAndTakesItsNewLimit) {
+  start("ttl: 60s", "origin: {url: 'ORIGIN', max_concurrency: 1}");
+  origin.gate.close();
+  std::vector<Wire> clients;
+  while (clients.size() < 6) clients.push_back(ask(concat('/', clients.size())));
+  await_figure("queued", 5);
+  reload("ttl: 60s", "origin: {url: 'ORIGIN', max_concurrency: 4}\nwarm: ['http://site.test/warm']");
+  await_held(3);
+  origin.gate.open();
+  await_figure("entries", 7);
+}
+
+TEST_F(Reloading, TheAccessLogIsReopenedEvenIfTheFileIsBadAndItsIdReachesTheOrigin) {
+  const std::string logging = "log: {access: " + dir.path("log") + "}";
+  start("ttl: 60s", logging);
+  std::filesystem::rename(dir.path("log"), dir.path("log.1"));
+  EXPECT_EQ(reload("ttl: soon", logging).status(), 400);
+  get();
+  service.reset();
+  EXPECT_EQ(admin::Json::parse(dir.read("log"))["id"], origin.request(1).header("X-Request-Id"));
+  EXPECT_EQ(origin.request(1).header("X-Request-Id").size(), 16U);
+}
+
+}  // namespace herdless::test

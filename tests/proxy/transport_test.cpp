@@ -1,0 +1,88 @@
+#include "support/certificate.hpp"
+#include "support/proxy_test.hpp"
+
+namespace herdless::test {
+
+class Transport : public ProxyTest {
+ protected:
+  static std::string identity(const Certificate& own) {
+    return concat("{cert: ", own.cert, ", key: ", own.key, '}');
+  }
+  static std::string tls_listener(const std::string& tls) {
+    return "listen: [{address: '127.0.0.1:0', tls: " + tls + "}]";
+  }
+
+  // With curl, which shares no code with the proxy. Gives the body, or `failed`.
+  std::string fetch(const std::string& host, const Certificate& trusted, Lines more = {}) const {
+    const std::string authority = concat(host, ':', service->addresses().front().port());
+    more.insert(more.begin(), {"curl", "-sS", "--noproxy", "*", "--cacert", trusted.cert, "--resolve",
+                               authority + ":127.0.0.1", "https://" + authority});
+    Process curl(more);
+    return curl.wait() == 0 ? curl.output() : "failed";
+  }
+};
+
+TEST_F(Transport, EachNameGetsItsCertificateOverTls12And13) {
+  const Certificate first("DNS:a.test");
+  const Certificate second("DNS:*.b.test");
+  start("ttl: 60s", tls_listener(concat('[', identity(first), ", ", identity(second), ']')));
+  EXPECT_EQ(fetch("a.test", first, {"--tls-max", "1.2"}), "render 1");
+  EXPECT_EQ(fetch("www.b.test", second, {"--tlsv1.3"}), "render 2");
+  EXPECT_EQ(fetch("www.b.test", first), "failed");
+  EXPECT_EQ(origin.request(1).header("X-Forwarded-Proto"), "https");
+  EXPECT_EQ(get().status(), 0) << "plain HTTP gets nothing";
+}
+
+TEST_F(Transport, LargeBodiesPassInBothDirections) {
+  const Certificate own("DNS:a.test");
+  const std::string page = patterned(6'000'000);
+  origin.handle([&](Render& render) { render.reply(200, {}, render.body().empty() ? page : render.body()); });
+  start("ttl: 60s", tls_listener(identity(own)));
+  for (int i = 0; i < 2; ++i) EXPECT_TRUE(fetch("a.test", own) == page);
+  EXPECT_TRUE(fetch("a.test", own, {"--data-binary", '@' + dir.write("upload", page)}) == page);
+}
+
+TEST_F(Transport, AReloadTakesANewCertificateAndRefusesAMismatchedKey) {
+  const Certificate old("DNS:a.test");
+  const Certificate renewed("DNS:a.test");
+  start("ttl: 60s", tls_listener(identity(old)));
+  EXPECT_THAT(reload("ttl: 60s", tls_listener(concat("{cert: ", renewed.cert, ", key: ", old.key, '}'))).body,
+              HasSubstr("cannot use the key"));
+  EXPECT_EQ(fetch("a.test", old), "render 1");
+  reload("ttl: 60s", tls_listener(identity(renewed)));
+  EXPECT_EQ(fetch("a.test", renewed), "render 1");
+}
+
+TEST_F(Transport, AnHttpsOriginIsVerifiedByDefault) {
+  const Certificate right("IP:127.0.0.1");
+  const Certificate other_name("DNS:other.test");
+  origin.handle([](Render& render) { render.reply(200, {}, patterned(300'000)); });
+  const auto body_through = [&](const Certificate& served, const std::string& trust) {
+    const app::Service secure(
+        app::parse_config(config_text("cache: false", tls_listener(identity(served))), "secure.yaml"));
+    start("cache: false",
+          concat("origin: {url: 'https://", secure.addresses().front().text(), "', ", trust, '}'));
+    get();
+    return get().body;
+  };
+  EXPECT_TRUE(body_through(right, "ca_file: " + right.cert) == patterned(300'000));
+  EXPECT_TRUE(body_through(other_name, "verify: false") == patterned(300'000));
+  EXPECT_THAT(body_through(right, ""), HasSubstr("502"));
+  EXPECT_THAT(log(), HasSubstr("self-signed certificate"));
+  EXPECT_THAT(body_through(other_name, "ca_file: " + other_name.cert), HasSubstr("502"));
+}
+
+TEST_F(Transport, AnOriginMayBeAUnixSocket) {
+  const net::Address address = net::Address::of_unix_socket(dir.path("app.sock")).value();
+  const Wire listener(socket(AF_UNIX, SOCK_STREAM, 0));
+  ASSERT_EQ(bind(listener.descriptor(), address.data(), address.size()), 0);
+  ASSERT_EQ(listen(listener.descriptor(), 1), 0);
+  start("ttl: 60s", "origin: unix:" + dir.path("app.sock"));
+  Wire client = ask("/");
+  Wire app(accept(listener.descriptor(), nullptr, nullptr));
+  EXPECT_EQ(app.read_head().header("Host"), "site.test");
+  app.send(response_text(200, {}, "page"));
+  EXPECT_EQ(client.response().body, "page");
+}
+
+}  // namespace herdless::test
