@@ -7,7 +7,7 @@
  * @typedef {{reason: string, culprit: string, count: number, example: string,
  *            advice: string, yaml: string, warning: string}} Reason
  * @typedef {{requests: number, origin_requests: number, origin_errors: number, wait_seconds: number,
- *            origin_seconds: number, outcomes: Record<string, number>}} Counts
+ *            origin_seconds: number, origin_finished: number, outcomes: Record<string, number>}} Counts
  * @typedef {Counts & {name: string, reasons: Reason[]}} Route
  * @typedef {{url: string, requests: number, delta_seconds?: number, ttl_seconds?: number, waiters: number}} Page
  * @typedef {Counts & {version: string, uptime_seconds: number, entries: number, memory_bytes: number,
@@ -72,7 +72,7 @@ const CHARTS = {
   },
   'Mean latency, ms': {
     'clients wait': meanMs((s) => s.wait_seconds, (s) => s.requests),
-    'a render takes': meanMs((s) => s.origin_seconds, (s) => s.origin_requests),
+    'a render takes': meanMs((s) => s.origin_seconds, (s) => s.origin_finished),
   },
   'At the origin': {
     rendering: (step) => step.after.rendering,

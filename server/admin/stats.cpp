@@ -22,6 +22,7 @@ void add_counts(Json& into, const observe::RouteTotals& route) {
   add_to(into["requests"], sum(route.outcomes));
   add_to(into["origin_requests"], sum(route.fetches));
   add_to(into["origin_errors"], route.origin_errors);
+  add_to(into["origin_finished"], sum(route.origin_time.buckets));
   add_to(into["wait_seconds"], static_cast<double>(route.waits.microseconds) / 1e6);
   add_to(into["origin_seconds"], static_cast<double>(route.origin_time.microseconds) / 1e6);
   for (size_t i = 0; i < route.outcomes.size(); ++i) {
