@@ -139,13 +139,15 @@ void Snapshot::save(const std::function<void()>& between_batches) {
     std::vector<std::pair<std::string, EntryPtr>> unsaved;
     store_.for_each_in_shard(shard, [&](const Store::Slot& slot) {
       const std::vector<EntryPtr>& entries = slot.page()->entries();
-      for (auto entry = entries.rbegin(); entry != entries.rend(); ++entry) {
+      // Oldest first, which is the order in which loading puts them back.
+      for (size_t i = entries.size(); i-- > 0;) {
+        const EntryPtr& entry = entries[i];
         const auto found =
-            std::lower_bound(saved_.begin(), saved_.end(), std::pair((*entry)->serial, int64_t{0}));
-        if (found != saved_.end() && found->first == (*entry)->serial) {
+            std::lower_bound(saved_.begin(), saved_.end(), std::pair(entry->serial, int64_t{0}));
+        if (found != saved_.end() && found->first == entry->serial) {
           still_stored[static_cast<size_t>(found - saved_.begin())] = true;
-        } else if ((*entry)->body->size() <= largest_saved_body) {
-          unsaved.emplace_back(slot.page()->key(), *entry);
+        } else if (entry->body->size() <= largest_saved_body) {
+          unsaved.emplace_back(slot.page()->key(), entry);
         }
       }
     });

@@ -61,6 +61,7 @@ class Rota : public std::enable_shared_from_this<Rota> {
     const Schedule schedule = [every](const policy::Freshness& freshness) {
       return every ? freshness.fetch_began() + *every : policy::warming_time(freshness);
     };
+    const Time began = worker.now();
     const Refreshed result = co_await refresh(worker, page.url, schedule);
 
     const Time now = worker.now();
@@ -74,7 +75,8 @@ class Rota : public std::enable_shared_from_this<Rota> {
     } else if (const auto due = next_due(worker, page.url, schedule)) {
       page.failures = 0;
       // Looking again long before then notices a purge or an eviction.
-      pause = std::clamp<Duration>(*due - now, shortest_pause, self->item_.is_sitemap ? 1min : 1s);
+      pause = std::min<Duration>(std::max(*due, began + shortest_pause) - now,
+                                 self->item_.is_sitemap ? 1min : 1s);
     }
     self->waiting_.emplace(now + pause, std::move(page));
     --self->running_;

@@ -67,6 +67,7 @@ TEST_F(Coalescing, AReaderThatStallsHoldsUpNobody) {
   EXPECT_TRUE(readers[1].response().body == page);
   EXPECT_EQ(get().outcome(), "HIT");
   EXPECT_TRUE(readers[0].response().body == page);
+  origin.forget();
 }
 
 TEST_F(Coalescing, WaitersThatTimeOutGet504AndNoFetchOfTheirOwn) {
@@ -232,6 +233,7 @@ TEST_F(Coalescing, ASilenceThatOnlyStraddlesTheDeadlineLosesNoByte) {
   late = true;
   reader.read_body(answer, true);
   EXPECT_TRUE(answer.complete);
+  origin.forget();
 }
 
 }  // namespace herdless::test

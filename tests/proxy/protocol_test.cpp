@@ -261,6 +261,7 @@ TEST_F(Protocol, AnUploadThatIsCutShortNeverLooksWholeToTheOrigin) {
   ASSERT_TRUE(eventually([&] { return origin.renders() == 1; }));
   client.close();
   EXPECT_FALSE(complete.get_future().get());
+  origin.forget();
 }
 
 TEST_F(Protocol, AClientThatClosesItsSideStillGetsAllOfAPassedAnswer) {
@@ -302,6 +303,7 @@ TEST_F(Protocol, APipelinedRequestNeverOverwritesAnUploadThatIsStillBeingSent) {
     client.read_body(answer, true);
     EXPECT_TRUE(answer.complete);
   }
+  origin.forget();
 }
 
 }  // namespace herdless::test

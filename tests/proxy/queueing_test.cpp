@@ -26,6 +26,7 @@ TEST_F(Queueing, FiveHundredDifferentPagesAreNeverMoreThanEightAtTheOrigin) {
   EXPECT_LE(origin.connections(), 8U);
   origin.body_gate.open();
   EXPECT_EQ(outcomes(responses(clients)), (Tally{{"200 MISS", 400}, {"200 BYPASS", 100}}));
+  origin.forget();
 }
 
 TEST_F(Queueing, TheFlightWithMostWaitersGoesFirstAndOneThatNobodyWantsIsDropped) {

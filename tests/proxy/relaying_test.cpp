@@ -11,7 +11,7 @@ class Relaying : public ProxyTest {
   }
 
   void serve_in_chunks(const std::string& page) {
-    origin.handle([&page](Render& render) {
+    origin.handle([page](Render& render) {
       render.wire.send("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n");
       for (size_t at = 0; at < page.size(); at += 50'000) render.wire.send(chunk(page.substr(at, 50'000)));
       render.wire.send(chunk(""));

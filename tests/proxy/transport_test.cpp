@@ -40,6 +40,7 @@ TEST_F(Transport, LargeBodiesPassInBothDirections) {
   start("ttl: 60s", tls_listener(identity(own)));
   for (int i = 0; i < 2; ++i) EXPECT_TRUE(fetch("a.test", own) == page);
   EXPECT_TRUE(fetch("a.test", own, {"--data-binary", '@' + dir.write("upload", page)}) == page);
+  origin.forget();
 }
 
 TEST_F(Transport, AReloadTakesANewCertificateAndRefusesAMismatchedKey) {

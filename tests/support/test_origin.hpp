@@ -57,7 +57,8 @@ class TestOrigin {
   Message request(size_t number) const;
   Message last_request() const { return request(renders()); }
   void close_connections();
-  // Closes the connections and drops all record of them, so that a long run stays small.
+  // Closes the connections, waits for their handlers and drops all record of them. A test whose handler
+  // refers to its locals ends with this.
   void forget();
 
   Gate gate;
