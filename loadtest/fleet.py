@@ -15,7 +15,7 @@ from loadtest.harness.client import get, herd, open_loop, request_many
 from loadtest.harness.processes import Server, free_port, herdless, raise_descriptor_limit, running, wait_until
 from loadtest.harness.report import Targets, duration, print_table
 from loadtest.harness.slow_origin import SlowOrigin
-from loadtest.hits import hits_per_cpu_second
+from loadtest.harness.wrk import hits_per_cpu_second
 
 NODES = 8
 LEASE = 3

@@ -1,83 +1,71 @@
-"""Hits per second of server CPU, beside Debian's nginx and HAProxy."""
+"""herdless beside Debian's nginx, HAProxy, Varnish and Traffic Server, and a bare epoll loop as the floor."""
 
 import argparse
-import asyncio
 import os
-import random
-import re
-import statistics
-import subprocess
-from contextlib import ExitStack
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 
-from loadtest.harness import peers
-from loadtest.harness.client import get
-from loadtest.harness.processes import Server, herdless, scratch_folder
-from loadtest.harness.report import Targets, print_table
+from loadtest.benchmark import chart, compressed, latency, memory, rates, tables, waiters
+from loadtest.benchmark.origin import LOAD_CPU, SERVER_CPU, Origin, serving
+from loadtest.benchmark.rates import Work
+from loadtest.benchmark.rounds import Comparison, Finding, Plan, Result
+from loadtest.benchmark.servers import HERDLESS, NAMES
+from loadtest.harness.processes import ROOT, raise_descriptor_limit
+from loadtest.harness.report import Targets
 
-SIZES_KIB = (1, 32, 256)
-BROWSER = [
-    "User-Agent: Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/128.0",
-    "Accept: text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8",
-    "Accept-Language: en-US,en;q=0.5",
-    "Accept-Encoding: gzip, deflate, br",
-    "Referer: http://site.test/",
-    "Sec-Fetch-Dest: document",
-    "Sec-Fetch-Mode: navigate",
-    "Sec-Fetch-Site: same-origin",
-    "Connection: keep-alive",
-]
+Row = Callable[[Origin, Plan], Result]
 
-
-def hits_per_cpu_second(server: Server, target: str, seconds: int, cpu: int) -> float:
-    headers = [word for line in ["Host: site.test", *BROWSER] for word in ("-H", line)]
-    before = server.cpu_seconds()
-    text = subprocess.run(["taskset", "-c", str(cpu), "wrk", "-t1", "-c64", f"-d{seconds}s", *headers,
-                           f"http://127.0.0.1:{server.port}{target}"],
-                          check=True, capture_output=True, text=True).stdout
-    count = re.search(r"(\d+) requests in", text)
-    if not count or "Non-2xx" in text or "Socket errors" in text:
-        raise SystemExit(text)
-    return int(count[1]) / (server.cpu_seconds() - before)
+WORK = {
+    "1k": Work("1 KiB hits", 1.3),
+    "32k": Work("32 KiB hits", 1.3, kib=32),
+    "256k": Work("256 KiB hits", 1.2, kib=256),
+    "keys": Work("Hits over 100,000 keys", 1.1, keys=100_000),
+    "tls": Work("Hits over TLS", 1.1, tls=True),
+    "log": Work("Hits with the access log on", 1.1, access_log=True),
+    "pass": Work("Uncached pass-through", 1.0, uncached=True),
+    "connect": Work("A new connection for each hit", 1.0, reconnect=True),
+}
+HERDLESS_ALONE: dict[str, Row] = {"memory": memory.measure, "compressed": compressed.measure}
+ROWS: dict[str, Row] = {**{name: partial(rates.compare, work) for name, work in WORK.items()},
+                        "latency": latency.compare, "waiters": waiters.compare, **HERDLESS_ALONE}
+SERVERS = {name.lower().replace(" ", ""): name for name in NAMES}
 
 
-def main(rounds: int, seconds: int) -> Targets:
-    server_cpu, load_cpu = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
-    targets = Targets()
-    rows = []
-    with scratch_folder() as folder, peers.nginx_with(
-            "", f"root {folder}; expires 1h; access_log {folder}/renders;") as origin:
-        for kib in SIZES_KIB:
-            page = random.Random(kib).randbytes(kib * 1024)
-            target = f"/{kib}.bin"
-            (folder / target[1:]).write_bytes(page)
-            with ExitStack() as stack:
-                servers = {name: stack.enter_context(server) for name, server in {
-                    "herdless": herdless({"origin": f"http://127.0.0.1:{origin.port}", "workers": 1}, server_cpu),
-                    "nginx": peers.nginx(origin.port, server_cpu,
-                                         location="sendfile on; tcp_nopush on;" if kib >= 32 else ""),
-                    "HAProxy": peers.haproxy(origin.port, server_cpu),
-                }.items()}
-                for server in list(servers.values()) * 2:
-                    if asyncio.run(get(server.port, target, BROWSER[:-1])).body != page:
-                        raise SystemExit("a wrong body")
-                renders = (folder / "renders").stat().st_size
-                rates: dict[str, list[float]] = {name: [] for name in servers}
-                for name in list(servers) * rounds:
-                    rates[name].append(hits_per_cpu_second(servers[name], target, seconds, load_cpu) / 1000)
-                if (folder / "renders").stat().st_size != renders:
-                    raise SystemExit("some requests were not hits")
-            ours, *theirs = (statistics.median(own) for own in rates.values())
-            rows.append([f"{kib} KiB", *(f"{statistics.median(own):.1f} ({min(own):.1f} to {max(own):.1f})"
-                                         for own in rates.values()), f"{ours / max(theirs):.2f}x"])
-            targets.check(ours >= max(theirs), f"{kib} KiB: at least the faster peer")
-    print_table(f"Thousands of hits per server CPU-second: median (range) of {rounds}",
-                ["Body", *rates, "To the faster peer"], rows)
-    return targets
+def main(rows: list[str], plan: Plan, picture: Path) -> Targets:
+    if SERVER_CPU == LOAD_CPU:
+        raise SystemExit("the benchmark needs two processors")
+    os.sched_setaffinity(0, {LOAD_CPU})
+    raise_descriptor_limit()
+    results = []
+    with serving() as origin:
+        for name in rows:
+            if HERDLESS in plan.servers or name not in HERDLESS_ALONE:
+                start = time.monotonic()
+                print(f"{name}:", end=" ", file=sys.stderr, flush=True)
+                results.append(ROWS[name](origin, plan))
+                print(f"{time.monotonic() - start:.0f} s", file=sys.stderr)
+    comparisons = [row for row in results if isinstance(row, Comparison) and row.samples]
+    findings = [row for row in results if isinstance(row, Finding)]
+    tables.print_tables(comparisons, findings, plan)
+    if comparisons:
+        chart.draw(comparisons, plan.servers, picture)
+        print(f"\nThe chart is in {picture}")
+    return tables.targets_of(comparisons, findings)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="loadtest/run hits", description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=int, default=2, help="of each measurement (2)")
+    parser.add_argument("--rounds", type=int, default=9, help="of each row (%(default)s)")
+    parser.add_argument("--seconds", type=float, default=0.3, help="of each measurement (%(default)s)")
+    parser.add_argument("--only", nargs="+", choices=ROWS, default=list(ROWS), metavar="ROW", help="%(choices)s")
+    parser.add_argument("--servers", nargs="+", type=str.lower, choices=SERVERS, default=list(SERVERS),
+                        metavar="NAME", help="%(choices)s")
+    parser.add_argument("--picture", type=Path, default=ROOT / "build" / "hits.png", metavar="PATH")
     options = parser.parse_args()
-    main(options.rounds, options.seconds).finish()
+    if options.rounds < 1 or options.seconds < 0.01:
+        parser.error("it takes at least one round of 0.01 seconds")
+    chosen = [name for option, name in SERVERS.items() if option in options.servers]
+    main(options.only, Plan(options.rounds, options.seconds, chosen), options.picture).finish()

@@ -11,7 +11,7 @@ import time
 import urllib.request
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -55,24 +55,39 @@ def scratch_folder() -> Iterator[Path]:
         yield Path(name)
 
 
+def _cpu_seconds(pid: int) -> float:
+    """Of all its threads, ended ones too, in nanoseconds; and of its ended children, in ticks."""
+    clock = ~pid << 3 | 2  # what clock_getcpuclockid gives, which Python lacks
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return time.clock_gettime(clock) + (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+
+
 @dataclass
 class Server:
     process: "subprocess.Popen[bytes]"
     port: int
     output: Path
     admin_port: int = 0
+    access_log: Path | None = None
+    companions: list[int] = field(default_factory=list)  # processes that work for it, and are not its children
 
     def family(self) -> list[int]:
-        """The process and its descendants."""
-        pids = [self.process.pid]
+        """The process and its companions, with their descendants."""
+        pids = [self.process.pid, *self.companions]
         for pid in pids:
             for children in Path(f"/proc/{pid}/task").glob("*/children"):
-                pids += map(int, children.read_text().split())
+                with suppress(FileNotFoundError, ProcessLookupError):
+                    pids += map(int, children.read_text().split())
         return pids
 
     def cpu_seconds(self) -> float:
-        fields = [Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in self.family()]
-        return sum(int(own[11]) + int(own[12]) for own in fields) / os.sysconf("SC_CLK_TCK")
+        return sum(map(_cpu_seconds, self.family()))
+
+    def pin(self, cpu: int) -> None:
+        """For a server whose threads choose their own processors."""
+        for pid in self.family():
+            for thread in os.listdir(f"/proc/{pid}/task"):
+                os.sched_setaffinity(int(thread), {cpu})
 
     def descriptors(self) -> int:
         return len(os.listdir(f"/proc/{self.process.pid}/fd"))
@@ -94,14 +109,17 @@ class Server:
             return json.load(answer)
 
 
+def pinned(command: Sequence[object], cpu: int | None) -> list[str]:
+    return [*([] if cpu is None else ["taskset", "-c", str(cpu)]), *map(str, command)]
+
+
 @contextmanager
 def running(command: Sequence[object], port: int, cpu: int | None = None,
             env: dict[str, str] | None = None) -> Iterator[Server]:
     """Runs a server until the block ends. Returns once the port accepts."""
-    pinned = [] if cpu is None else ["taskset", "-c", str(cpu)]
     full_env = {**os.environ, "PATH": os.environ["PATH"] + ":/usr/sbin", **(env or {})}
     with scratch_folder() as folder, open(folder / "output", "wb") as output:
-        process = subprocess.Popen([*pinned, *map(str, command)], stdout=output, stderr=output, cwd=ROOT,
+        process = subprocess.Popen(pinned(command, cpu), stdout=output, stderr=output, cwd=ROOT,
                                    stdin=subprocess.DEVNULL, start_new_session=True, env=full_env)
         try:
             wait_until(lambda: process.poll() is not None or accepts(port), f"{command[0]} to listen")

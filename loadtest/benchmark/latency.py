@@ -1,0 +1,33 @@
+"""The 99th percentile of hit latency, open-loop, at half of the fastest peer's top rate."""
+
+import statistics
+
+from loadtest.benchmark import load
+from loadtest.benchmark.load import Traffic
+from loadtest.benchmark.origin import SERVER_CPU, Origin, noise
+from loadtest.benchmark.rates import warm
+from loadtest.benchmark.rounds import Comparison, Plan, Unit, interleave
+from loadtest.benchmark.servers import PEERS, started
+from loadtest.harness.peers import Setup
+
+
+def compare(origin: Origin, plan: Plan) -> Comparison:
+    traffic = Traffic(origin.publish("1k", noise(1024)))
+
+    def top_rate(name: str) -> float:
+        outcome = load.run(servers[name], traffic, "closed", seconds=plan.seconds)
+        return outcome.requests / (outcome.ended - outcome.started)
+
+    def p99(name: str) -> float:
+        return load.run(servers[name], traffic, "open", seconds=plan.seconds, rate=rate).p99 * 1000
+
+    with started(plan.servers, origin.port, Setup(SERVER_CPU, collapse=False), traffic.pages) as servers:
+        for server in servers.values():
+            warm(server, traffic)
+        with origin.left_alone("latency"):
+            tops = interleave([name for name in servers if name in PEERS] or servers, min(plan.rounds, 5), top_rate)
+            top, fastest = max((statistics.median(rates), name) for name, rates in tops.items())
+            rate = top / 2
+            samples = interleave(servers, plan.rounds, p99)
+    return Comparison("99th-percentile hit latency", Unit.TIME, samples, 1.0,
+                      f"Latency is at {rate:,.0f} requests a second for all, half of {fastest}'s top rate.")

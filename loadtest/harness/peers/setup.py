@@ -1,0 +1,24 @@
+"""The work that a proxy is to be tuned for."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Certificate:
+    chain: Path
+    key: Path
+
+
+@dataclass(frozen=True)
+class Setup:
+    cpu: int | None = None  # with one, the proxy is pinned to it and sized for one core
+    body_bytes: int = 0
+    keys: int = 1
+    certificate: Certificate | None = None
+    access_log: bool = False  # to a file, in the combined format
+    collapse: bool = True  # nginx and Traffic Server make uncacheable requests wait for each other with it
+
+    @property
+    def large_bodies(self) -> bool:
+        return self.body_bytes >= 32 * 1024
