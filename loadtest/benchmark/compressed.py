@@ -63,5 +63,5 @@ def measure(origin: Origin, plan: Plan) -> Finding:
             samples = interleave(kinds, plan.rounds * 6, microseconds)
     ratio = paired_ratio(samples["compressed"], samples["plain"])
     medians = " and ".join(f"{statistics.median(own):.1f} µs {kind}" for kind, own in samples.items())
-    return Finding(TITLE, f"{ratio:.2f}x", TARGET, ratio <= ALLOWED,
+    return Finding(TITLE, f"{ratio:.3f}x", TARGET, ratio <= ALLOWED,
                    f"A page of {len(article):,} bytes has {len(form):,} in Brotli. A hit takes {medians}.")

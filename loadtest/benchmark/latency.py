@@ -10,6 +10,9 @@ from loadtest.benchmark.rounds import Comparison, Plan, Unit, interleave
 from loadtest.benchmark.servers import PEERS, started
 from loadtest.harness.peers import Setup
 
+# One stall of the machine decides a round's percentile. With shorter rounds, most have none.
+SPLIT = 3
+
 
 def compare(origin: Origin, plan: Plan) -> Comparison:
     traffic = Traffic(origin.publish("1k", noise(1024)))
@@ -19,7 +22,7 @@ def compare(origin: Origin, plan: Plan) -> Comparison:
         return outcome.requests / (outcome.ended - outcome.started)
 
     def p99(name: str) -> float:
-        return load.run(servers[name], traffic, "open", seconds=plan.seconds, rate=rate).p99 * 1000
+        return load.run(servers[name], traffic, "open", seconds=plan.seconds / SPLIT, rate=rate).p99 * 1000
 
     with started(plan.servers, origin.port, Setup(SERVER_CPU, collapse=False), traffic.pages) as servers:
         for server in servers.values():
@@ -28,6 +31,7 @@ def compare(origin: Origin, plan: Plan) -> Comparison:
             tops = interleave([name for name in servers if name in PEERS] or servers, min(plan.rounds, 5), top_rate)
             top, fastest = max((statistics.median(rates), name) for name, rates in tops.items())
             rate = top / 2
-            samples = interleave(servers, plan.rounds, p99)
+            samples = interleave(servers, plan.rounds * SPLIT, p99)
     return Comparison("99th-percentile hit latency", Unit.TIME, samples, 1.0,
-                      f"Latency is at {rate:,.0f} requests a second for all, half of {fastest}'s top rate.")
+                      f"Latency is at {rate:,.0f} requests a second for all, half of {fastest}'s top rate, "
+                      f"in {plan.rounds * SPLIT} shorter rounds.")

@@ -39,7 +39,7 @@ def _start(name: str, origin_port: int, setup: Setup, pages: Pages) -> AbstractC
     if name == FLOOR:
         port = free_port()
         return running([ROOT / "build" / "bench_floor", port, pages.first_body], port, setup.cpu)
-    return {HERDLESS: herdless, **PEERS}[name](origin_port, setup)
+    return herdless(origin_port, setup) if name == HERDLESS else PEERS[name](origin_port, setup)
 
 
 @contextmanager

@@ -52,12 +52,12 @@ def _records_text(records: Records) -> str:
 
 def _files(folder: Path, port: int, origin_port: int, setup: Setup) -> dict[str, str]:
     tls = setup.certificate
-    own_folders = dict.fromkeys(["sysconfdir", "datadir", "localstatedir", "runtimedir", "logdir", "cachedir"], folder)
+    own_folders = ["sysconfdir", "datadir", "localstatedir", "runtimedir", "logdir", "cachedir"]
     layout = {"prefix": "/usr", "exec_prefix": "/usr", "bindir": "/usr/bin", "sbindir": "/usr/sbin",
               "includedir": "/usr/include", "libdir": "/usr/lib/trafficserver",
-              "libexecdir": "/usr/lib/trafficserver/modules", **own_folders}
+              "libexecdir": "/usr/lib/trafficserver/modules", **dict.fromkeys(own_folders, str(folder))}
     return {
-        "runroot.yaml": json.dumps(layout, default=str),
+        "runroot.yaml": json.dumps(layout),
         "records.config": _records_text({
             **RECORDS, **(COLLAPSE if setup.collapse else {}),
             "http.server_ports": f"{port}:ip-in=127.0.0.1" + (":ssl" if tls else ""),

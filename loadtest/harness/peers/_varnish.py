@@ -8,6 +8,8 @@ from loadtest.harness.processes import Server, free_port, running, scratch_folde
 
 # A pool for each core at most. With the default queue of 20, a burst of waiters would be dropped.
 ONE_CORE = ["thread_pools=1", "thread_pool_min=200", "thread_queue_limit=2000", "listen_depth=4096"]
+# The built-in hit-for-miss makes a new marker on every request, and hit-for-pass only one.
+HIT_FOR_PASS = 'sub vcl_backend_response { if (beresp.http.Cache-Control ~ "no-store") { return (pass(120s)); } }'
 
 
 @contextmanager
@@ -16,7 +18,7 @@ def varnish(origin_port: int, setup: Setup = Setup(), backend: str = "") -> Iter
     parameters = [] if setup.cpu is None else [word for parameter in ONE_CORE for word in ("-p", parameter)]
     with scratch_folder() as folder, ExitStack() as stack:
         (folder / "site.vcl").write_text(
-            f'vcl 4.1; backend app {{ .host = "127.0.0.1"; .port = "{origin_port}"; {backend} }}\n')
+            f'vcl 4.1; backend app {{ .host = "127.0.0.1"; .port = "{origin_port}"; {backend} }}\n{HIT_FOR_PASS}\n')
         server = stack.enter_context(running(
             ["varnishd", "-F", "-a", f"127.0.0.1:{port}", "-T", "none", "-j", "none", "-t", "3600", *parameters,
              "-n", folder / "state", "-f", folder / "site.vcl", "-s", "malloc,1g"], port, setup.cpu))
