@@ -74,7 +74,7 @@ def _note(work: Work, plan: Plan) -> str:
 def compare(work: Work, origin: Origin, plan: Plan) -> Comparison:
     size = work.kib * 1024
     pages = origin.publish("uncached" if work.uncached else f"{work.kib}k", noise(size, work.keys), work.keys)
-    traffic = Traffic(pages, tls=work.tls, reconnect=work.reconnect)
+    traffic = Traffic(pages, tls=work.tls, reconnect=work.reconnect, spin=not work.uncached)
     served: Counter[str] = Counter()
 
     def measure(name: str) -> float:

@@ -33,6 +33,7 @@ class Load {
       : port_(std::stoi(arguments.at("port"))),
         keys_(std::stol(arguments.at("keys"))),
         reconnect_(arguments.at("request").ends_with("Connection: close\r\n\r\n")),
+        spin_(arguments.at("spin") == "1"),
         clients_(std::stoul(arguments.at("connections"))) {
     const std::string& request = arguments.at("request");
     before_key_ = request.substr(0, request.find("{}"));
@@ -63,7 +64,7 @@ class Load {
   }
 
   void closed_loop(double seconds) {
-    for (const double end = now() + seconds; now() < end; collect(patience_ms)) ask_on_all();
+    for (const double end = now() + seconds; now() < end; collect(spin_ ? 0 : patience_ms)) ask_on_all();
   }
 
   // Poisson arrivals. Latency counts from when a request was due, even if no connection was free then.
@@ -140,6 +141,7 @@ class Load {
   int port_;
   long keys_;
   bool reconnect_;
+  bool spin_;
   std::string before_key_, after_key_, request_;
   std::vector<std::string> bodies_;  // by a key's last digit
   TlsContext tls_{nullptr, SSL_CTX_free};
@@ -176,7 +178,8 @@ void run(const Arguments& arguments) {
 int main(int argc, char** argv) try {
   if (argc < 2) {
     throw std::invalid_argument(
-        "usage: bench_load shape fill|closed|open|herd port N connections N tls 0|1 request TEXT keys N "
+        "usage: bench_load shape fill|closed|open|herd port N connections N tls 0|1 spin 0|1 request TEXT "
+        "keys N "
         "bodies FOLDER [seconds N] [rate N]");
   }
   std::signal(SIGPIPE, SIG_IGN);
