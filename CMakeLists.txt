@@ -54,6 +54,7 @@ find_package(ZLIB REQUIRED)
 find_package(pugixml REQUIRED)
 find_package(OpenSSL 3 REQUIRED)
 find_library(HIREDIS_LIBRARY hiredis REQUIRED)
+find_library(BROTLI_LIBRARY brotlienc REQUIRED)
 
 add_subdirectory(server)
 include(config/packaging/install.cmake)

@@ -14,7 +14,7 @@ endif()
 
 herdless_library(http)
 herdless_library(policy herdless_http)
-herdless_library(cache herdless_policy Threads::Threads SQLite::SQLite3 ZLIB::ZLIB)
+herdless_library(cache herdless_policy Threads::Threads Boost::headers SQLite::SQLite3 ZLIB::ZLIB ${BROTLI_LIBRARY})
 herdless_library(observe herdless_policy Threads::Threads)
 herdless_library(net herdless_observe Boost::headers OpenSSL::SSL)
 herdless_library(origin herdless_net)

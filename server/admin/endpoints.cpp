@@ -136,10 +136,16 @@ Response describe_entries(proxy::Worker& worker, const http::Url& url) {
   const Time now = worker.now();
   Json result{{"key", key}, {"route", route.name}, {"variants", Json::array()}};
   for (const cache::EntryPtr& entry : worker.store.entries_of(key)) {
-    result["variants"].push_back({{"status", entry->answer.status},
+    Json encoded = Json::object();
+    const cache::Entry::Forms* forms = entry->forms();
+    for (size_t i = 0; forms != nullptr && i < forms->size(); ++i) {
+      if (const cache::BodyPtr& body = (*forms)[i].body) encoded[http::codings[i]] = body->size();
+    }
+    result["variants"].push_back({{"status", entry->answer().status},
                                   {"bytes", entry->body->size()},
-                                  {"vary", entry->answer.variant.vary},
-                                  {"tags", entry->answer.tags},
+                                  {"encoded_bytes", encoded},
+                                  {"vary", entry->answer().vary},
+                                  {"tags", entry->answer().tags},
                                   {"age_seconds", to_seconds(entry->freshness.age(now))},
                                   {"ttl_seconds", to_seconds(entry->freshness.time_left(now))},
                                   {"delta_seconds", to_seconds(entry->freshness.delta)}});

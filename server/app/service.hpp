@@ -59,6 +59,7 @@ class Service final : public admin::Backend {
   Surroundings surroundings_;
   Time started_ = net::now();
   cache::Store store_;
+  cache::Compressor compressor_{store_};
   observe::Metrics metrics_;
   observe::AccessLog access_log_;
   std::mutex site_mutex_;  // guards `site_`

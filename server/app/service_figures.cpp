@@ -39,6 +39,8 @@ admin::Figures Service::figures() {
       {"memory_bytes", "Memory counted against cache.max_memory.", number(store_.memory().used())},
       {"memory_limit_bytes", "The value of cache.max_memory.", number(store_.memory().limit())},
       {"evictions_total", "Entries removed to make room.", number(totals.evictions)},
+      {"compressions_total", "Entries that were given gzip and Brotli forms.",
+       number(compressor_.compressed())},
       {"sent_bytes_total", "Body bytes sent to clients.",
        metrics_.total(&observe::WorkerCounters::bytes_sent)},
       {"log_dropped_total", "Access log lines lost to a slow or full disk.",

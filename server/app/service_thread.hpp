@@ -36,6 +36,7 @@ struct Service::Thread {
       : worker{index,
                loop,
                service.store_,
+               service.compressor_,
                service.metrics_.worker(index),
                service.access_log_,
                service.surroundings_.clock,
@@ -51,8 +52,16 @@ struct Service::Thread {
 
   void start(fleet::Node* fleet) {
     worker.fleet = fleet;
-    loop.post([this] { loop.spawn(worker.pool.run()); });
+    loop.post([this] {
+      loop.spawn(worker.pool.run());
+      loop.spawn(release_hot_entries());
+    });
     thread = std::thread([this] { loop.run(); });
+  }
+
+  Task<> release_hot_entries() {
+    for (bool running = true; running; worker.hot_entries.clear())
+      running = co_await net::sleep_for(loop, 1s);
   }
 
   net::Loop loop;

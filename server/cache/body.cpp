@@ -1,5 +1,6 @@
 #include "cache/body.hpp"
 
+#include <algorithm>
 #include <cstring>
 #include <stdexcept>
 
@@ -7,53 +8,76 @@
 
 namespace herdless::cache {
 
-Body::Body(Memory& memory, size_t capacity, Place place)
-    : capacity_(capacity), charge_(memory, shared_size<Body>) {
-  if (place == Place::best && capacity >= file_threshold && BodyFile::instance().usable()) {
-    file_offset_ = BodyFile::instance().reserve(capacity);
-  } else if (capacity > 0) {
-    heap_ = std::make_unique_for_overwrite<char[]>(capacity);
-    charge_.set(shared_size<Body> + heap_size(capacity));
-  }
+Body::Body(Memory& memory, size_t capacity, bool in_file)
+    : in_file_(in_file), capacity_(capacity), memory_(memory) {
+  memory_.recount(0, footprint());
+}
+
+Body::Growing Body::with_capacity(Memory& memory, size_t capacity, Place place) {
+  if (place == Place::heap || capacity < file_threshold || !BodyFile::instance().usable())
+    return new (Tail{capacity}) Body(memory, capacity, false);
+  const uint64_t offset = BodyFile::instance().reserve(capacity);
+  Growing body = new (Tail{sizeof(offset)}) Body(memory, capacity, true);
+  std::memcpy(body->tail(), &offset, sizeof(offset));
+  return body;
 }
 
 Body::~Body() {
-  if (!in_file()) return;
-  BodyFile::instance().release(file_offset_, capacity_);
+  memory_.recount(footprint(), 0);
+  if (!in_file_) return;
+  BodyFile::instance().release(file_offset(), capacity_);
   BodyFile::instance().held -= size_;
 }
 
-std::shared_ptr<Body> Body::copy_of(Memory& memory, std::string_view data, Place place) {
-  auto body = std::make_shared<Body>(memory, data.size(), place);
+Body::Growing Body::copy_of(Memory& memory, std::string_view data, Place place) {
+  Growing body = with_capacity(memory, data.size(), place);
   return body->append(data) ? body : copy_of(memory, data, Place::heap);
 }
 
 bool Body::append(std::string_view data) {
   if (data.empty()) return true;
   if (data.size() > capacity_ - size_) return false;
-  if (in_file()) {
-    BodyFile& file = BodyFile::instance();
-    if (!file.write(file_offset_ + size_, data)) return false;
-    file.held += data.size();
-    charge_.set(shared_size<Body> + file.whole_pages(size_ + data.size()));
+  if (in_file_) {
+    if (!BodyFile::instance().write(file_offset() + size_, data)) return false;
+    BodyFile::instance().held += data.size();
   } else {
-    std::memcpy(&heap_[size_], data.data(), data.size());
+    std::memcpy(tail() + size_, data.data(), data.size());
   }
+  const size_t before = footprint();
   size_ += data.size();
+  memory_.recount(before, footprint());
   return true;
 }
 
-std::string Body::text() const {
-  if (!in_file()) return {heap_.get(), size_};
-  std::string out(size_, '\0');
-  if (!BodyFile::instance().read(file_offset_, out.data(), size_))
+size_t Body::footprint() const {
+  return in_file_ ? heap_size(sizeof(Body) + sizeof(uint64_t)) + BodyFile::instance().whole_pages(size_)
+                  : heap_size(sizeof(Body) + capacity_);
+}
+
+std::string Body::text(size_t offset, size_t most) const {
+  const size_t size = std::min(most, size_ - offset);
+  if (!in_file_) return {tail() + offset, size};
+  std::string out(size, '\0');
+  if (!BodyFile::instance().read(file_offset() + offset, out.data(), size))
     throw std::runtime_error("cannot read a stored body");
   return out;
 }
 
+Body::Growing Body::fitted() {
+  // In the file, room that is not used costs nothing.
+  const bool fits = in_file_ ? size_ >= file_threshold : size_ == capacity_;
+  return fits ? Growing(this) : copy_of(memory_, text());
+}
+
 http::Bytes Body::bytes(size_t offset, size_t size) const {
-  if (in_file()) return {nullptr, size, BodyFile::instance().descriptor(), file_offset_ + offset};
-  return {heap_.get() + offset, size};
+  if (in_file_) return {nullptr, size, BodyFile::instance().descriptor(), file_offset() + offset};
+  return {tail() + offset, size};
+}
+
+uint64_t Body::file_offset() const {
+  uint64_t offset = 0;
+  std::memcpy(&offset, tail(), sizeof(offset));
+  return offset;
 }
 
 }  // namespace herdless::cache

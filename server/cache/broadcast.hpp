@@ -22,11 +22,21 @@ struct Opening {
     fleet,       // it was in Redis already
     other_node,  // it came there while the flight waited
   };
+  Opening(const Answer& shared, Duration age_then, Source from, size_t outdated)
+      : text(shared.text_size()),
+        answer(shared.copy_to(text.data())),
+        age(age_then),
+        source(from),
+        outdated_after(outdated) {}
+  Opening(const Opening&) = delete;
+  Opening& operator=(const Opening&) = delete;
+
+  std::vector<char> text;  // of the answer
   Answer answer;
-  Duration age{};
-  Source source = Source::render;
+  Duration age;
+  Source source;
   // A reader that came after this many tag purges came after one that covers this answer.
-  size_t outdated_after = SIZE_MAX;
+  size_t outdated_after;
 };
 
 struct Progress {

@@ -1,53 +1,82 @@
 #pragma once
 
+#include <array>
 #include <memory>
 
+#include "cache/answer.hpp"
 #include "cache/body.hpp"
+#include "http/coding.hpp"
 #include "policy/freshness.hpp"
-#include "policy/shared_fetch.hpp"
 
 namespace herdless::cache {
 
-// A head that may be shared, and with whom.
-struct Answer {
-  std::string head;  // serialised once, without framing or Age
-  policy::Variant variant;
-  int status = 200;
-  bool is_public = false;
-  bool from_credentials = false;  // the origin may refuse it to a stranger
-  std::string tags;               // as http::tags_of() gives them
-  uint64_t rules = 0;             // policy::Route::rules, when it was fetched
+class Entry;
+using EntryPtr = boost::intrusive_ptr<const Entry>;
 
-  bool matches(const policy::Request& request) const {
-    return rules == request.route->rules && policy::variant_values(request, variant.vary) == variant.values;
+// A complete answer. It never changes, except that it may gain compressed forms, once. A refresh makes a
+// new one, which may keep the body.
+class Entry : public boost::intrusive_ref_counter<Entry>, public WithTail<Entry> {
+ public:
+  struct Form {
+    std::string head;
+    BodyPtr body;  // empty if this coding saves too little
+  };
+  using Forms = std::array<Form, http::codings.size()>;
+  using EncodedBodies = std::array<BodyPtr, http::codings.size()>;
+
+  static EntryPtr make(const Answer& answer, BodyPtr body, const policy::Freshness& freshness,
+                       uint64_t shared_id = 0);
+  // With the same body, in all of its forms.
+  EntryPtr renewed(const Answer& answer, const policy::Freshness& times, uint64_t id_in_fleet = 0) const;
+  Entry(const Entry&) = delete;
+  Entry& operator=(const Entry&) = delete;
+  ~Entry();
+
+  Answer answer() const {
+    const char* const vary = tail() + head_size_;
+    const char* const values = vary + vary_size_;
+    return {{tail(), head_size_},
+            {vary, vary_size_},
+            {values, values_size_},
+            {values + values_size_, tags_size_},
+            rules_,
+            status_,
+            is_public_,
+            from_credentials_,
+            is_compressible_};
   }
-  bool may_go_to(const policy::Request& request) const { return is_public || !request.is_personal(); }
-  size_t heap_bytes() const {
-    return heap_size(head) + heap_size(variant.vary) + heap_size(variant.values) + heap_size(tags);
-  }
-};
+  // Without the forms.
+  size_t footprint() const { return own_bytes() + body->footprint(); }
 
-// A complete answer. It never changes: a refresh makes a new one, which may keep the body.
-struct Entry {
-  Entry(Memory& memory, Answer shared, BodyPtr bytes, const policy::Freshness& times,
-        uint64_t id_in_fleet = 0)
-      : answer(std::move(shared)),
-        body(std::move(bytes)),
-        freshness(times),
-        shared_id(id_in_fleet),
-        charge(memory, shared_size<Entry> + answer.heap_bytes()) {}
-
-  Answer answer;
-  BodyPtr body;
-  policy::Freshness freshness;
-  uint64_t shared_id;  // of its copy in the fleet, or 0
-  Charge charge;
-  uint64_t serial = ++last_serial;  // tells the snapshot which entries it has
+  // In the order of http::codings. Nothing until they have been made.
+  const Forms* forms() const { return forms_.load(std::memory_order_acquire); }
+  bool lacks_forms() const { return is_compressible_ && !forms_claimed_.load(std::memory_order_relaxed); }
+  // True for one caller only, who then calls set_forms().
+  bool claim_forms() const { return !forms_claimed_.exchange(true); }
+  void set_forms(const EncodedBodies& bodies) const;
 
  private:
-  static inline std::atomic<uint64_t> last_serial{0};
-};
+  Entry(const Answer& answer, BodyPtr bytes, const policy::Freshness& times, uint64_t id_in_fleet);
+  size_t own_bytes() const { return heap_size(sizeof(Entry) + answer().text_size()); }
 
-using EntryPtr = std::shared_ptr<const Entry>;
+  // Ordered so that nothing is padded: there may be millions.
+  uint16_t status_;
+  bool is_public_ : 1;
+  bool from_credentials_ : 1;
+  bool is_compressible_ : 1;
+  mutable std::atomic<bool> forms_claimed_{false};
+  uint32_t head_size_;
+  uint32_t vary_size_;
+  uint32_t values_size_;
+  uint32_t tags_size_;
+  uint64_t rules_;
+  mutable std::atomic<const Forms*> forms_{nullptr};
+
+ public:
+  const BodyPtr body;
+  const policy::Freshness freshness;
+  const uint64_t shared_id;  // of its copy in the fleet, or 0
+  const uint64_t serial;     // tells the snapshot which entries it has
+};
 
 }  // namespace herdless::cache

@@ -2,6 +2,7 @@
 
 #include "http/conditional.hpp"
 #include "http/cookies.hpp"
+#include "http/negotiation.hpp"
 #include "http/tags.hpp"
 
 namespace herdless::cache {
@@ -20,8 +21,8 @@ Fill::~Fill() {
 
 http::RequestHead Fill::origin_request() const {
   http::RequestHead head = flight_->head;
-  if (validating_ && flight_->previous->answer.status == 200) {
-    http::add_validators(http::ResponseHead::from_wire(flight_->previous->answer.head).fields, head.fields);
+  if (validating_ && flight_->previous->answer().status == 200) {
+    http::add_validators(http::ResponseHead::from_wire(flight_->previous->answer().head).fields, head.fields);
   }
   return head;
 }
@@ -35,7 +36,7 @@ Fill::Next Fill::take_head(Arrival& arrival, Random& random) {
 
   const bool revalidated = validating_ && head.status == 304;
   if (revalidated) {
-    http::ResponseHead stored = http::ResponseHead::from_wire(previous->answer.head);
+    http::ResponseHead stored = http::ResponseHead::from_wire(previous->answer().head);
     if (!http::confirms(head.fields, stored.fields)) {
       validating_ = false;
       return Next::ask_again;
@@ -58,14 +59,16 @@ Fill::Next Fill::take_head(Arrival& arrival, Random& random) {
   open(arrival, verdict, revalidated);
   if (!revalidated) return Next::read_body;
   // A quick 304 says nothing about how long the next real render will take.
-  complete(previous->body, std::max(previous->freshness.delta, arrival.now - sent_at_), arrival.now, random);
+  const Duration delta = std::max(previous->freshness.delta, arrival.now - sent_at_);
+  store(previous->renewed(
+      opening_->answer, start_freshness(lifetime_, *request.route, arrival.now, delta, random), shared_id_));
   return Next::done;
 }
 
 void Fill::refuse(const policy::Cause& cause, int status, Time now) {
   const policy::Request& request = flight_->request;
   const bool strangers_are_refused =
-      flight_->background && flight_->previous && flight_->previous->answer.from_credentials;
+      flight_->background && flight_->previous && flight_->previous->answer().from_credentials;
   leave_table([&](Page& page) {
     if (request.credentials) {
       page.clear_marker(request.partition);
@@ -91,20 +94,27 @@ void Fill::refuse(const policy::Cause& cause, int status, Time now) {
 void Fill::open(Arrival& arrival, const policy::Verdict& verdict, bool revalidated) {
   const policy::Request& request = flight_->request;
   arrival.head.fields.remove("Age");
-  Answer answer{arrival.head.wire(),
-                {verdict.vary, policy::variant_values(request, verdict.vary)},
-                arrival.head.status,
-                verdict.is_public,
-                static_cast<bool>(request.credentials),
-                http::tags_of(arrival.head.fields),
-                request.route->rules};
-  const size_t outdated_after = confirm_in_table(answer);
+  const bool is_compressible =
+      verdict.is_compressible && arrival.length.value_or(UINT64_MAX) >= http::least_compressed_size;
+  if (is_compressible) http::add_to_vary(arrival.head.fields, "Accept-Encoding");
+  const std::string head = arrival.head.wire();
+  const std::string values = policy::variant_values(request, verdict.vary);
+  const std::string tags = http::tags_of(arrival.head.fields);
+  const Answer answer{head,
+                      verdict.vary,
+                      values,
+                      tags,
+                      request.route->rules,
+                      arrival.head.status,
+                      verdict.is_public,
+                      static_cast<bool>(request.credentials),
+                      is_compressible};
   opening_ = std::make_shared<const Opening>(
-      Opening{std::move(answer), verdict.lifetime.age,
-              revalidated ? Opening::Source::revalidation : Opening::Source::render, outdated_after});
+      answer, verdict.lifetime.age, revalidated ? Opening::Source::revalidation : Opening::Source::render,
+      confirm_in_table(answer));
   lifetime_ = verdict.lifetime;
   length_ = arrival.length;
-  flight_->charge.set(flight_->charge.bytes() + opening_->answer.heap_bytes());
+  flight_->charge.set(flight_->charge.bytes() + heap_size(opening_->text));
 
   const bool too_large = !revalidated && length_ > store_.settings().max_object;
   if (too_large) stop_storing(Reason::too_large, arrival.now);
@@ -118,8 +128,8 @@ size_t Fill::confirm_in_table(const Answer& answer) {
                                      [&](const std::string& tag) { return http::has_tag(answer.tags, tag); });
   if (slot.page() != nullptr && slot.page()->holds(*flight_)) {
     Page& page = slot.edit();
-    flight_->tags += ' ' + answer.tags;
-    page.confirm_variant(*flight_, answer.variant, answer.is_public);
+    http::append(flight_->tags, ' ', answer.tags);
+    page.confirm_variant(*flight_, answer.variant(), answer.is_public);
     page.clear_marker(flight_->request.partition);
     if (covering != purged.end()) page.remove_flight(*flight_);
   }
@@ -142,8 +152,9 @@ void Fill::append(std::string_view data, bool last, Time now, Random& random) {
   } else if (!last) {
     flight_->publish(body_, false);
   } else {
-    const bool has_slack = !body_->in_file() && body_->size() < body_->capacity();
-    complete(has_slack ? Body::copy_of(store_.memory(), body_->text()) : body_, now - sent_at_, now, random);
+    store(Entry::make(opening_->answer, body_->fitted(),
+                      start_freshness(lifetime_, *flight_->request.route, now, now - sent_at_, random),
+                      shared_id_));
   }
 }
 
@@ -154,23 +165,18 @@ bool Fill::keep(std::string_view data) {
   const size_t guess = 2 * needed < Body::file_threshold ? 2 * needed
                        : needed < Body::file_threshold   ? Body::file_threshold - 1
                                                          : store_.settings().max_object;
-  auto larger = std::make_shared<Body>(store_.memory(), length_.value_or(guess), Body::Place::best);
+  Body::Growing larger = Body::with_capacity(store_.memory(), length_.value_or(guess));
   if ((body_ && !larger->append(body_->text())) || !larger->append(data)) return false;
   body_ = std::move(larger);
   return true;
 }
 
-void Fill::complete(const BodyPtr& body, Duration delta, Time now, Random& random) {
-  const policy::Request& request = flight_->request;
-  const policy::Freshness freshness = policy::start_freshness(lifetime_, *request.route, now, delta, random);
-  store(std::make_shared<const Entry>(store_.memory(), opening_->answer, body, freshness, shared_id_));
-}
-
-void Fill::take_record(Record record, Opening::Source source, Time now) {
-  const EntryPtr entry = std::move(record).into_entry(store_.memory(), shared_id_);
+void Fill::take_record(const Record& record, Opening::Source source, Time now) {
+  const EntryPtr entry = record.into_entry(store_.memory(), shared_id_);
   sent_at_ = entry->freshness.fetch_began();
-  const Opening opening{entry->answer, entry->freshness.age(now), source, confirm_in_table(entry->answer)};
-  flight_->open(std::make_shared<const Opening>(opening), entry->body->size(), {});
+  flight_->open(std::make_shared<const Opening>(record.answer, entry->freshness.age(now), source,
+                                                confirm_in_table(record.answer)),
+                entry->body->size(), {});
   store(entry);
 }
 

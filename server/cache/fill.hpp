@@ -39,7 +39,7 @@ class Fill {
   Next take_head(Arrival& arrival, Random& random);
   void append(std::string_view data, bool last, Time now, Random& random);
   // Ends the flight with an entry that another node made.
-  void take_record(Record record, Opening::Source source, Time now);
+  void take_record(const Record& record, Opening::Source source, Time now);
   void fail(int status, Time now, Random& random);
   // Ends a flight for a cause that says nothing about the page, so no back-off follows.
   void give_up(int status, policy::Reason reason);
@@ -63,7 +63,7 @@ class Fill {
   // Gives Opening::outdated_after.
   size_t confirm_in_table(const Answer& answer);
   bool keep(std::string_view data);
-  void complete(const BodyPtr& body, Duration delta, Time now, Random& random);
+
   void store(const EntryPtr& entry);
   // Removes the flight from its page, and applies `change` unless the flight was detached before.
   void leave_table(const std::function<void(Page&)>& change);
@@ -79,7 +79,7 @@ class Fill {
   policy::Lifetime lifetime_;
   std::optional<uint64_t> length_;
   Time sent_at_;
-  std::shared_ptr<Body> body_;
+  Body::Growing body_;
   uint64_t shared_id_ = 0;
   EntryPtr stored_;
 };

@@ -15,6 +15,7 @@ struct Flight : Broadcast {
   bool background = false;
   bool must_render = false;  // a copy that another node made earlier will not do
   Charge charge;
+  std::atomic<bool> wants_forms{false};  // someone is likely to ask for it compressed
 
   // Guarded by the lock of the key's shard.
   policy::Variant variant;        // a guess, until the head arrives

@@ -24,6 +24,7 @@ class Decision {
   void take(Random& random) {
     result_.removals = slot_.removals();
     hint_.tag_purges = 0;
+    if (page() != nullptr && slot_.count_request()) result_.hot_at_version = slot_.version();
     find_entry();
     if (serve_from_entry(random)) return;
     if (page() != nullptr) flight_ = page()->find_flight(request_);
@@ -40,6 +41,7 @@ class Decision {
       flight_->must_render = must_render;
     }
     flight_->is_observed = true;
+    flight_->wants_forms = true;
     result_.reader.emplace(flight_, Reader::Role::observer);
   }
 
@@ -49,9 +51,8 @@ class Decision {
   void find_entry() {
     if (page() == nullptr) return;
     const EntryPtr* found = page()->find_entry(request_);
-    if (found != nullptr && (*found)->answer.may_go_to(request_)) {
+    if (found != nullptr && (*found)->answer().may_go_to(request_)) {
       result_.entry = *found;
-      slot_.mark_visited();
     } else if (found == nullptr && !page()->entries().empty()) {
       result_.report.held = policy::Held::other_variant;
     }
@@ -62,7 +63,8 @@ class Decision {
     const policy::Freshness& freshness = result_.entry->freshness;
     if (freshness.is_fresh(now_)) {
       const bool early =
-          policy::should_refresh_early(freshness, route_, now_, random) && refresh_in_background();
+          (hint_.drew_early || policy::should_refresh_early(freshness, route_, now_, random)) &&
+          refresh_in_background();
       return decide(Action::serve, early ? Outcome::early : Outcome::hit);
     }
     result_.report.held = policy::Held::stale_copy;
@@ -114,6 +116,7 @@ class Decision {
     } else if (flight_->reader_count() >= store_.settings().max_waiters) {
       shed(Reason::waiters, render_time);
     } else {
+      note_wish_for_forms(*flight_);
       result_.reader.emplace(flight_);
       hint_.tag_purges = flight_->purged_tags.size();
       decide(Action::wait, Outcome::collapsed);
@@ -126,7 +129,7 @@ class Decision {
       return;
     }
     // A page that a stranger could fetch is fetched as a stranger, so that it stays everyone's.
-    const bool strangers_may_fetch = result_.entry && !result_.entry->answer.from_credentials;
+    const bool strangers_may_fetch = result_.entry && !result_.entry->answer().from_credentials;
     result_.reader.emplace(start_flight(request_.is_personal() && !strangers_may_fetch));
     decide(Action::wait, Outcome::miss);
   }
@@ -134,13 +137,21 @@ class Decision {
   FlightPtr start_flight(bool keep_credentials) {
     Page& edited = slot_.edit();
     if (edited.vary().empty() && !hint_.vary.empty()) edited.learn_vary(hint_.vary);
-    const std::string_view vary = result_.entry ? result_.entry->answer.variant.vary : edited.vary();
+    const std::string_view vary = result_.entry ? result_.entry->answer().vary : edited.vary();
     auto flight = std::make_shared<Flight>(store_.memory(), request_, vary, keep_credentials);
     flight->previous = result_.entry;
-    if (result_.entry) flight->tags = result_.entry->answer.tags;
+    if (result_.entry) {
+      flight->tags = result_.entry->answer().tags;
+      flight->wants_forms = result_.entry->forms() != nullptr;
+    }
+    note_wish_for_forms(*flight);
     edited.add_flight(flight);
     result_.fill.emplace(store_, flight);
     return flight;
+  }
+
+  void note_wish_for_forms(Flight& flight) const {
+    if (!flight.wants_forms && http::wants_a_coding(request_.head->fields)) flight.wants_forms = true;
   }
 
   void shed(Reason reason, Duration retry_after) {
@@ -201,7 +212,7 @@ Lesson take_lesson(Store& store, const policy::Request& request, uint64_t remova
     request.credentials ? mark(Marker::Kind::is_public) : page.clear_marker(request.partition);
   } else if (page.flight_count() < store.settings().max_variants) {
     auto flight = std::make_shared<Flight>(store.memory(), request, verdict.vary, request.is_personal());
-
+    flight->wants_forms = http::wants_a_coding(request.head->fields);
     page.add_flight(flight);
     lesson.reader.emplace(flight);
     lesson.fill.emplace(store, flight);
@@ -221,7 +232,7 @@ bool Hint::learn_from(const Progress& progress, const policy::Request& request) 
   if (tag_purges > progress.opening->outdated_after) return true;
   const Answer& answer = progress.opening->answer;
   if (answer.may_go_to(request) && answer.matches(request)) return false;
-  *this = {answer.variant.vary, !answer.is_public};
+  *this = {std::string(answer.vary), !answer.is_public};
   return true;
 }
 

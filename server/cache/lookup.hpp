@@ -9,7 +9,8 @@ namespace herdless::cache {
 struct Hint {
   std::string vary;
   bool not_public = false;
-  size_t tag_purges = 0;  // that the flight had met when this request joined it
+  size_t tag_purges = 0;    // that the flight had met when this request joined it
+  bool drew_early = false;  // XFetch has chosen this request already
 
   // True if the flight, which has its head or has ended, is not for this request.
   bool learn_from(const Progress& progress, const policy::Request& request);
@@ -29,6 +30,7 @@ struct Lookup {
   std::optional<Reader> reader;
   std::optional<Fill> fill;  // a flight that this request started, and that the caller must now run
   uint64_t removals = 0;     // for learn_from_pass()
+  std::optional<uint64_t> hot_at_version;  // for HotEntries: set if the page is a popular one
   int status = 0;
   Duration retry_after{};
 };

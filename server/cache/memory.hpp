@@ -18,8 +18,13 @@ class Memory {
   void set_limit(size_t limit) { limit_.store(limit, std::memory_order_relaxed); }
   bool exceeded() const { return used() > limit(); }
 
+  // For what is too numerous to carry a Charge.
+  void recount(size_t before, size_t after) {
+    // Unsigned arithmetic wraps, so this also subtracts.
+    if (before != after) used_.fetch_add(after - before, std::memory_order_relaxed);
+  }
+
  private:
-  friend class Charge;
   std::atomic<size_t> used_{0};
   std::atomic<size_t> limit_;
 };
@@ -33,11 +38,7 @@ class Charge {
   ~Charge() { set(0); }
 
   size_t bytes() const { return bytes_; }
-  void set(size_t bytes) {
-    // Unsigned arithmetic wraps, so this also subtracts.
-    if (bytes != bytes_)
-      memory_.used_.fetch_add(bytes - std::exchange(bytes_, bytes), std::memory_order_relaxed);
-  }
+  void set(size_t bytes) { memory_.recount(std::exchange(bytes_, bytes), bytes); }
 
  private:
   Memory& memory_;

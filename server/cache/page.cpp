@@ -5,24 +5,10 @@
 namespace herdless::cache {
 namespace {
 
-// A node of the shard's hash table, and its share of the buckets.
-constexpr size_t index_bytes = heap_size(40) + 16;
+using policy::VariantMatcher;
 
-// A page's variants nearly always share one Vary, so the request's values are worked out once.
-class VariantMatcher {
- public:
-  explicit VariantMatcher(const policy::Request& request) : request_(request) {}
-
-  bool operator()(const policy::Variant& variant) {
-    if (variant.vary.empty()) return variant.values == request_.partition;
-    if (own_.vary != variant.vary) own_ = {variant.vary, policy::variant_values(request_, variant.vary)};
-    return own_.values == variant.values;
-  }
-
- private:
-  const policy::Request& request_;
-  policy::Variant own_;
-};
+// Its share of the shard's buckets, and of the memory of evicted pages.
+constexpr size_t index_bytes = 32;
 
 template <typename Item>
 void push_newest(std::vector<Item>& items, Item item, size_t limit) {
@@ -32,37 +18,66 @@ void push_newest(std::vector<Item>& items, Item item, size_t limit) {
 
 }  // namespace
 
+std::unique_ptr<Page> Page::make(std::string_view key) {
+  return std::unique_ptr<Page>(new (Tail{key.size()}) Page(key));
+}
+
 const EntryPtr* Page::find_entry(const policy::Request& request) const {
   VariantMatcher matches(request);
-  for (const EntryPtr& entry : entries_) {
-    if (entry->answer.rules == request.route->rules && matches(entry->answer.variant)) return &entry;
+  for (const EntryPtr& entry : entries()) {
+    const Answer answer = entry->answer();
+    if (answer.rules == request.route->rules && matches(answer.vary, answer.values)) return &entry;
   }
   return nullptr;
 }
 
 void Page::put_entry(const policy::Request& request, EntryPtr entry, size_t max_variants) {
   remove_entries(request);
-  push_newest(entries_, std::move(entry), max_variants);
+  put_entry(std::move(entry), max_variants);
 }
 
 void Page::put_entry(EntryPtr entry, size_t max_variants) {
-  std::erase_if(entries_, [&](const EntryPtr& old) { return old->answer.variant == entry->answer.variant; });
-  push_newest(entries_, std::move(entry), max_variants);
+  std::vector<EntryPtr> all = copy_entries();
+  const Answer answer = entry->answer();
+  std::erase_if(all, [&](const EntryPtr& old) {
+    return old->answer().vary == answer.vary && old->answer().values == answer.values;
+  });
+  push_newest(all, std::move(entry), max_variants);
+  set_entries(std::move(all));
 }
 
 void Page::replace_entries(const std::function<EntryPtr(const EntryPtr&)>& replacement) {
-  for (EntryPtr& entry : entries_) entry = replacement(entry);
-  std::erase(entries_, nullptr);
+  if (only_entry_) {
+    only_entry_ = replacement(only_entry_);
+    return;
+  }
+  std::vector<EntryPtr> all = copy_entries();
+  for (EntryPtr& entry : all) entry = replacement(entry);
+  std::erase(all, nullptr);
+  set_entries(std::move(all));
 }
 
 void Page::remove_entries(const policy::Request& request) {
   VariantMatcher matches(request);
-  std::erase_if(entries_, [&](const EntryPtr& entry) { return matches(entry->answer.variant); });
+  replace_entries([&](const EntryPtr& entry) {
+    return matches(entry->answer().vary, entry->answer().values) ? nullptr : entry;
+  });
+}
+
+void Page::set_entries(std::vector<EntryPtr> all) {
+  only_entry_ = all.size() == 1 ? all.front() : nullptr;
+  if (all.size() > 1) {
+    // Once there is an Activity, vary() is what it says.
+    if (!activity_) activity().vary = all.front()->answer().vary;
+    activity_->entries = std::move(all);
+  } else if (activity_) {
+    activity_->entries = std::vector<EntryPtr>();
+  }
 }
 
 std::string_view Page::vary() const {
   if (activity_) return activity_->vary;
-  return entries_.empty() ? std::string_view() : entries_.front()->answer.variant.vary;
+  return only_entry_ ? only_entry_->answer().vary : std::string_view();
 }
 
 void Page::learn_vary(std::string_view vary) {
@@ -164,7 +179,8 @@ void Page::clear_backoff(const policy::Request& request) {
 }
 
 void Page::drop_expired(Time now) {
-  std::erase_if(entries_, [&](const EntryPtr& entry) { return entry->freshness.is_worthless(now); });
+  replace_entries(
+      [&](const EntryPtr& entry) { return entry->freshness.is_worthless(now) ? nullptr : entry; });
   if (!activity_) return;
   std::erase_if(activity_->markers, [&](const Marker& marker) { return now >= marker.until; });
   std::erase_if(activity_->backoffs,
@@ -172,36 +188,47 @@ void Page::drop_expired(Time now) {
 }
 
 void Page::drop_all_but_flights() {
-  entries_ = {};
+  set_entries({});
   if (!activity_) return;
   activity_->markers.clear();
   activity_->backoffs.clear();
 }
 
 bool Page::is_evictable() const {
-  return !entries_.empty() || (activity_ && (!activity_->markers.empty() || !activity_->backoffs.empty()));
+  return !entries().empty() || (activity_ && (!activity_->markers.empty() || !activity_->backoffs.empty()));
 }
 
 bool Page::settle() {
-  if (activity_ && activity_->flights.empty() && activity_->markers.empty() && activity_->backoffs.empty()) {
+  if (activity_ && activity_->entries.empty() && activity_->flights.empty() && activity_->markers.empty() &&
+      activity_->backoffs.empty()) {
     activity_.reset();
   }
-  size_t bytes = heap_size(sizeof(Page)) + index_bytes + heap_size(key_) + heap_size(entries_);
+  Duration render_time{};
+  size_t bytes = footprint();
+  for (const EntryPtr& entry : entries()) {
+    render_time = std::max(render_time, entry->freshness.delta);
+    bytes += entry->footprint();
+  }
+  standing.set_price(render_time, bytes);
+  return activity_ || only_entry_;
+}
+
+size_t Page::footprint() const {
+  size_t bytes = heap_size(sizeof(Page) + key_size_) + index_bytes;
   if (activity_) {
-    bytes += heap_size(sizeof(Activity)) + heap_size(activity_->vary) + heap_size(activity_->flights) +
-             heap_size(activity_->markers) + heap_size(activity_->backoffs);
+    bytes += heap_size(sizeof(Activity)) + heap_size(activity_->vary) + heap_size(activity_->entries) +
+             heap_size(activity_->flights) + heap_size(activity_->markers) + heap_size(activity_->backoffs);
     for (const Marker& marker : activity_->markers)
       bytes += heap_size(marker.partition) + heap_size(marker.cause.culprit);
     for (const Backoff& backoff : activity_->backoffs) {
       bytes += heap_size(backoff.variant.vary) + heap_size(backoff.variant.values);
     }
   }
-  charge_.set(bytes);
-  return activity_ || !entries_.empty();
+  return bytes;
 }
 
 Page::Activity& Page::activity() {
-  if (!activity_) activity_ = std::make_unique<Activity>(Activity{std::string(vary()), {}, {}, {}});
+  if (!activity_) activity_ = std::make_unique<Activity>(Activity{std::string(vary()), {}, {}, {}, {}});
   return *activity_;
 }
 

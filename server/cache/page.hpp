@@ -1,11 +1,12 @@
 #pragma once
 
-#include <atomic>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "cache/flight.hpp"
+#include "cache/popularity.hpp"
 
 namespace herdless::cache {
 
@@ -35,14 +36,20 @@ struct Backoff {
   Time retry_at;
 };
 
-// All that the cache holds for one key. Guarded by the lock of its shard, except where noted.
-class Page {
+// All that the cache holds for one key. Guarded by the lock of its shard.
+class Page : public WithTail<Page> {
  public:
-  Page(Memory& memory, std::string_view key) : key_(key), charge_(memory) {}
+  static std::unique_ptr<Page> make(std::string_view key);
+  Page(const Page&) = delete;
+  Page& operator=(const Page&) = delete;
 
-  const std::string& key() const { return key_; }
+  std::string_view key() const { return {tail(), key_size_}; }
 
-  const std::vector<EntryPtr>& entries() const { return entries_; }
+  // Newest first.
+  std::span<const EntryPtr> entries() const {
+    if (only_entry_) return {&only_entry_, 1};
+    return activity_ ? activity_->entries : std::span<const EntryPtr>();
+  }
   const EntryPtr* find_entry(const policy::Request& request) const;
   // Replaces every entry that this request would have found. Past the limit the oldest variant goes.
   void put_entry(const policy::Request& request, EntryPtr entry, size_t max_variants);
@@ -77,28 +84,31 @@ class Page {
   void drop_expired(Time now);
   void drop_all_but_flights();
   bool is_evictable() const;
-  // Brings the charge up to date after a change. False if nothing is left.
+  // Tidies up after a change. False if nothing is left.
   bool settle();
+  // Without its entries and flights, which count themselves.
+  size_t footprint() const;
 
-  // Eviction's. The links are guarded by the lock of its queue.
-  std::atomic<bool> visited{false};
-  Page* older = nullptr;
-  Page* newer = nullptr;
+  std::unique_ptr<Page> next_in_bucket;
+  Standing standing;
 
  private:
   // Most pages have none of this most of the time.
   struct Activity {
     std::string vary;
+    std::vector<EntryPtr> entries;  // unless there is only one
     std::vector<FlightPtr> flights;
     std::vector<Marker> markers;
     std::vector<Backoff> backoffs;
   };
+  explicit Page(std::string_view key) : key_size_(static_cast<uint32_t>(key.copy(tail(), key.size()))) {}
+  std::vector<EntryPtr> copy_entries() const { return {entries().begin(), entries().end()}; }
+  void set_entries(std::vector<EntryPtr> all);
   Activity& activity();
 
-  std::string key_;
-  std::vector<EntryPtr> entries_;  // newest first
+  EntryPtr only_entry_;
   std::unique_ptr<Activity> activity_;
-  Charge charge_;
+  uint32_t key_size_;
 };
 
 }  // namespace herdless::cache

@@ -18,10 +18,11 @@ bool outdates(const Purge& order, Flight& flight) {
   return flight.purged_tags.size() > max_pending_tags;
 }
 
-size_t purge_page(Store& store, Store::Slot& slot, const Purge& order, Time now) {
+size_t purge_page(Store::Slot& slot, const Purge& order, Time now) {
   const Page& page = *slot.page();
   const auto covered = [&](const EntryPtr& entry) {
-    return entry->freshness.fetch_began() < order.spare_from && order.covers(page.key(), entry->answer.tags);
+    return entry->freshness.fetch_began() < order.spare_from &&
+           order.covers(page.key(), entry->answer().tags);
   };
   const auto count =
       static_cast<size_t>(std::count_if(page.entries().begin(), page.entries().end(), covered));
@@ -34,8 +35,7 @@ size_t purge_page(Store& store, Store::Slot& slot, const Purge& order, Time now)
   edited.replace_entries([&](const EntryPtr& entry) -> EntryPtr {
     if (!covered(entry)) return entry;
     if (!order.soft) return nullptr;
-    return std::make_shared<const Entry>(store.memory(), entry->answer, entry->body,
-                                         softly_purged(entry->freshness, now));
+    return entry->renewed(entry->answer(), softly_purged(entry->freshness, now));
   });
   return count;
 }
@@ -66,12 +66,12 @@ size_t purge(Store& store, const Purge& order, Time now) {
   if (order.scope == Purge::Scope::url) {
     Store::Slot slot(store, order.text);
     slot.count_removal();
-    return slot.page() != nullptr ? purge_page(store, slot, order, now) : 0;
+    return slot.page() != nullptr ? purge_page(slot, order, now) : 0;
   }
   size_t count = 0;
   for (size_t shard = 0; shard < Store::shard_count; ++shard) {
     store.count_removal(shard);
-    store.for_each_in_shard(shard, [&](Store::Slot& slot) { count += purge_page(store, slot, order, now); });
+    store.for_each_in_shard(shard, [&](Store::Slot& slot) { count += purge_page(slot, order, now); });
   }
   return count;
 }
@@ -82,7 +82,7 @@ size_t drop_changed(Store& store, const policy::Routes& routes) {
     store.for_each_in_shard(shard, [&](Store::Slot& slot) {
       const uint64_t rules = policy::route_of_key(routes, slot.page()->key()).rules;
       slot.edit().replace_entries(
-          [&](const EntryPtr& entry) { return entry->answer.rules == rules ? entry : (++count, nullptr); });
+          [&](const EntryPtr& entry) { return entry->answer().rules == rules ? entry : (++count, nullptr); });
     });
   }
   return count;

@@ -7,6 +7,7 @@ namespace {
 
 constexpr uint64_t public_flag = 1;
 constexpr uint64_t credentials_flag = 2;
+constexpr uint64_t compressible_flag = 4;
 constexpr size_t checksum_size = 4;
 // More than any lifetime, and little enough that sums of times cannot overflow.
 constexpr int64_t longest_microseconds = int64_t{2'200'000'000} * 1'000'000;
@@ -53,12 +54,15 @@ class RecordScanner {
 }  // namespace
 
 std::string encode_record(std::string_view key, const Entry& entry, Time now) {
-  const Answer& answer = entry.answer;
+  const Answer answer = entry.answer();
   const policy::Freshness& times = entry.freshness;
   std::string out;
-  out.reserve(key.size() + answer.heap_bytes() + entry.body->size() + 200);
+  out.reserve(key.size() + answer.text_size() + entry.body->size() + 200);
   put_number(out, record_version, 1);
-  put_number(out, (answer.is_public ? public_flag : 0) | (answer.from_credentials ? credentials_flag : 0), 1);
+  put_number(out,
+             (answer.is_public ? public_flag : 0) | (answer.from_credentials ? credentials_flag : 0) |
+                 (answer.is_compressible ? compressible_flag : 0),
+             1);
   put_number(out, static_cast<uint64_t>(answer.status), 2);
   put_number(out, answer.rules, 8);
   for (const Duration duration : {now - times.stored_at, times.expires_at - now, times.initial_age,
@@ -67,7 +71,7 @@ std::string encode_record(std::string_view key, const Entry& entry, Time now) {
   }
   const std::string body = entry.body->text();
   for (const std::string_view text : std::initializer_list<std::string_view>{
-           key, answer.variant.vary, answer.variant.values, answer.tags, answer.head, body}) {
+           key, answer.vary, answer.values, answer.tags, answer.head, body}) {
     put_number(out, text.size(), 8);
     out.append(text);
   }
@@ -87,6 +91,7 @@ std::optional<Record> decode_record(std::string_view bytes, Time written_at) {
   const uint64_t flags = scanner.number(1);
   record.answer.is_public = (flags & public_flag) != 0;
   record.answer.from_credentials = (flags & credentials_flag) != 0;
+  record.answer.is_compressible = (flags & compressible_flag) != 0;
   record.answer.status = static_cast<int>(scanner.number(2));
   record.answer.rules = scanner.number(8);
   policy::Freshness& times = record.freshness;
@@ -96,18 +101,15 @@ std::optional<Record> decode_record(std::string_view bytes, Time written_at) {
        {&times.initial_age, &times.delta, &times.stale_while_revalidate, &times.stale_if_error}) {
     *duration = scanner.duration();
   }
-  record.key = scanner.text();
-  for (std::string* text : {&record.answer.variant.vary, &record.answer.variant.values, &record.answer.tags,
-                            &record.answer.head}) {
-    *text = std::string(scanner.text());
-  }
-  record.body = scanner.text();
-  return scanner.ended_exactly() ? std::optional(std::move(record)) : std::nullopt;
+  Answer& answer = record.answer;
+  for (std::string_view* text :
+       {&record.key, &answer.vary, &answer.values, &answer.tags, &answer.head, &record.body})
+    *text = scanner.text();
+  return scanner.ended_exactly() ? std::optional(record) : std::nullopt;
 }
 
-EntryPtr Record::into_entry(Memory& memory, uint64_t shared_id) && {
-  return std::make_shared<const Entry>(memory, std::move(answer), Body::copy_of(memory, body), freshness,
-                                       shared_id);
+EntryPtr Record::into_entry(Memory& memory, uint64_t shared_id) const {
+  return Entry::make(answer, Body::copy_of(memory, body), freshness, shared_id);
 }
 
 }  // namespace herdless::cache

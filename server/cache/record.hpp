@@ -15,12 +15,11 @@ std::string encode_record(std::string_view key, const Entry& entry, Time now);
 // It points into the bytes that it was read from.
 struct Record {
   std::string_view key;
-
   Answer answer;
   std::string_view body;
   policy::Freshness freshness;
 
-  EntryPtr into_entry(Memory& memory, uint64_t shared_id = 0) &&;
+  EntryPtr into_entry(Memory& memory, uint64_t shared_id = 0) const;
 };
 
 // `written_at` is that moment on our clock. Nothing if the bytes are damaged or of an unknown version.

@@ -115,7 +115,7 @@ Snapshot::Loaded Snapshot::load(const policy::Routes& routes) {
     uint64_t serial = no_entry;
     if (wanted) {
       const std::string_view key = record->key;
-      EntryPtr entry = std::move(*record).into_entry(store_.memory());
+      EntryPtr entry = record->into_entry(store_.memory());
       // One that a logged purge softened differs from its row, so the next save must write it again.
       if (entry->freshness.expires_at == expiry_as_saved) serial = entry->serial;
       Store::Slot(store_, key).edit().put_entry(std::move(entry), store_.settings().max_variants);
@@ -138,7 +138,7 @@ void Snapshot::save(const std::function<void()>& between_batches) {
   for (size_t shard = 0; shard < Store::shard_count; ++shard) {
     std::vector<std::pair<std::string, EntryPtr>> unsaved;
     store_.for_each_in_shard(shard, [&](const Store::Slot& slot) {
-      const std::vector<EntryPtr>& entries = slot.page()->entries();
+      const std::span<const EntryPtr> entries = slot.page()->entries();
       // Oldest first, which is the order in which loading puts them back.
       for (size_t i = entries.size(); i-- > 0;) {
         const EntryPtr& entry = entries[i];

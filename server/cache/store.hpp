@@ -3,10 +3,8 @@
 #include <array>
 #include <functional>
 #include <mutex>
-#include <unordered_map>
 
-#include "cache/eviction.hpp"
-#include "cache/page.hpp"
+#include "cache/page_table.hpp"
 
 namespace herdless::cache {
 
@@ -20,9 +18,11 @@ struct Settings {
 // The pages, in shards, within one memory budget. Thread-safe.
 class Store {
   struct alignas(64) Shard {
-    std::mutex mutex;  // guards all below, and the pages
-    std::unordered_map<std::string_view, std::unique_ptr<Page>> pages;
+    std::mutex mutex;  // guards the next two, and the pages
+    PageTable pages;
     uint64_t removals = 0;
+    // Changes whenever an entry goes or gets a rival. Apart from the lock, which every lookup writes to.
+    alignas(64) std::atomic<uint64_t> version{0};
   };
 
  public:
@@ -46,6 +46,8 @@ class Store {
   bool make_room();
 
   std::vector<EntryPtr> entries_of(std::string_view key);
+  // While it stays the same, every entry that was found under that hash is still the one to find.
+  uint64_t version_of(size_t hash) { return shard_of(hash).version.load(); }
   // As Slot::count_removal(), for a whole shard.
   void count_removal(size_t shard);
 
@@ -56,10 +58,9 @@ class Store {
   void sweep(Time now);
 
  private:
-  Shard& shard_of(std::string_view key) {
-    return shards_[(std::hash<std::string_view>()(key) >> 32U) % shard_count];
-  }
+  Shard& shard_of(size_t hash) { return shards_[(hash >> 32U) % shard_count]; }
 
+  std::optional<std::string> choose_victim();
   size_t heap_bytes() const;
   size_t heap_holes();
   void return_free_heap();
@@ -68,8 +69,15 @@ class Store {
   std::atomic<size_t> max_variants_{0};
   std::atomic<size_t> max_waiters_{0};
   Memory memory_;
-  EvictionQueue eviction_;
+  std::atomic<size_t> pages_{0};
+  Popularity popularity_{memory_, pages_};
   std::array<Shard, shard_count> shards_;
+  struct {
+    std::mutex mutex;  // comes before a shard's
+    size_t shard = 0;
+    size_t bucket = 0;
+  } hand_;
+
   std::atomic<size_t> entries_{0};
   std::atomic<size_t> flights_{0};
   std::atomic<uint64_t> evictions_{0};
@@ -90,7 +98,9 @@ class Store::Slot {
   const Page* page() const { return page_; }
   // Makes the page if there is none. It goes again if it is left empty.
   Page& edit();
-  void mark_visited();
+  // As Popularity::count_request(), for a page that exists.
+  bool count_request();
+  uint64_t version() const { return shard_.version.load(); }
 
   // Changes whenever something in the shard is invalidated. A fetch that has no flight compares it.
   uint64_t removals() const { return shard_.removals; }
@@ -102,10 +112,12 @@ class Store::Slot {
   Slot(Store& store, Shard& shard, Page& page) : store_(store), shard_(shard), page_(&page) {}
 
   Store& store_;
-  Shard& shard_;
   std::string_view key_;
+  size_t hash_ = 0;
+  Shard& shard_;
   std::vector<EntryPtr> entries_before_;  // outlives the lock, so that bodies are freed outside it
   size_t flights_before_ = 0;
+  size_t footprint_before_ = 0;
   std::unique_lock<std::mutex> lock_;
   Page* page_ = nullptr;
   bool edited_ = false;

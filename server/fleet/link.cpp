@@ -85,7 +85,7 @@ Task<> Link::connect(origin::AddressBook& book, const net::TlsContext* tls) {
     }
     if (tls == nullptr) co_return;
     const std::string problem =
-        co_await stream_->start_tls(tls->client_session(socket, settings_.server->endpoint.host), give_up);
+        co_await stream_->start_tls(tls->client_session(settings_.server->endpoint.host), give_up);
     if (!problem.empty()) fail("TLS: " + problem);
     co_return;
   }

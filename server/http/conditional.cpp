@@ -1,5 +1,7 @@
 #include "http/conditional.hpp"
 
+#include "http/coding.hpp"
+
 namespace herdless::http {
 namespace {
 
@@ -38,6 +40,8 @@ bool if_range_holds(const Fields& request, const ResponseHead& response, Date to
   const auto condition = request.first("If-Range");
   if (!condition) return true;
   if (condition->starts_with('"')) return *condition == response.fields.value("ETag");
+  // One date stands for every encoding, so it does not say which bytes the client has.
+  if (response.fields.has_token("Vary", "Accept-Encoding") && wants_a_coding(request)) return false;
   // A date is a strong validator only once the second that it names is over (RFC 9110 section 8.8.2.2).
   const auto wanted = parse_date(*condition, today);
   const auto sent = parse_date(response.fields.value("Date"), today);

@@ -1,19 +1,41 @@
 #include "http/negotiation.hpp"
 
+#include <algorithm>
+#include <cmath>
 #include <set>
 
 namespace herdless::http {
+namespace {
 
-std::optional<std::string> vary_names(const Fields& response) {
+// One that cannot be read counts as a refusal.
+int weight_of(std::string_view parameter) {
+  if (!iequals(trim(take_until(parameter, '=')), "q")) return 1000;
+  parameter = trim(parameter);
+  double weight = 0;
+  std::from_chars(parameter.data(), parameter.data() + parameter.size(), weight, std::chars_format::fixed);
+  return weight > 0 ? static_cast<int>(std::ceil(std::min(weight, 1.0) * 1000)) : 0;
+}
+
+}  // namespace
+
+std::optional<std::string> vary_names(const Fields& response, bool one_encoding) {
   std::set<std::string> names;
   response.for_each_item("Vary", [&](std::string_view name) { names.insert(lowercase(name)); });
   if (is_encoded(response)) names.insert("accept-encoding");
+  if (one_encoding) names.erase("accept-encoding");
   std::string joined;
   for (const std::string& name : names) {
     if (name == "*" || !is_token(name)) return std::nullopt;
     append(joined, joined.empty() ? "" : ",", name);
   }
   return joined;
+}
+
+void add_to_vary(Fields& response, std::string_view name) {
+  if (response.has_token("Vary", name)) return;
+  // On one line, since some clients read only the first.
+  const std::string others = response.joined("Vary");
+  response.set("Vary", concat(others, others.empty() ? "" : ", ", name));
 }
 
 void append_normalised(std::string& out, const Fields& request, std::string_view name) {
@@ -42,17 +64,18 @@ bool is_encoded(const Fields& response) {
   return encoded;
 }
 
-bool accepts_encoding(const Fields& request, std::string_view coding) {
-  std::optional<bool> named;
-  bool wildcard = false;
+EncodingWeights encoding_weights(const Fields& request) {
+  std::optional<int> br, gzip, identity;
+  int others = 0;
   request.for_each_item("Accept-Encoding", [&](std::string_view item) {
     const std::string_view name = trim(take_until(item, ';'));
-    const bool weighted = iequals(trim(take_until(item, '=')), "q");
-    const bool wanted = !weighted || trim(item).find_first_not_of("0.") != std::string_view::npos;
-    if (iequals(name, coding)) named = wanted;
-    if (name == "*") wildcard = wanted;
+    const int weight = item.empty() ? 1000 : weight_of(item);
+    if (iequals(name, "br")) br = weight;
+    if (iequals(name, "gzip")) gzip = weight;
+    if (iequals(name, "identity")) identity = weight;
+    if (name == "*") others = weight;
   });
-  return named.value_or(wildcard);
+  return {br.value_or(others), gzip.value_or(others), identity.value_or(others)};
 }
 
 }  // namespace herdless::http

@@ -9,12 +9,22 @@ namespace herdless::http {
 
 // The fields named by Vary: in lower case, sorted, joined by commas. Nothing if no request can match.
 // An encoded body varies on Accept-Encoding whether or not the origin says so.
-std::optional<std::string> vary_names(const Fields& response);
+// With `one_encoding`, every fetch asks for the same encoding, so that field is left out.
+std::optional<std::string> vary_names(const Fields& response, bool one_encoding = false);
+
+void add_to_vary(Fields& response, std::string_view name);
 
 // Appends a request field in a form that is equal for equivalent values (RFC 9111 section 4.1).
 void append_normalised(std::string& out, const Fields& request, std::string_view name);
 
 bool is_encoded(const Fields& response);
-bool accepts_encoding(const Fields& request, std::string_view coding);
+
+// In thousandths, as Accept-Encoding gives them (RFC 9110 section 12.5.3). 0 where it says nothing.
+struct EncodingWeights {
+  int br;
+  int gzip;
+  int identity;
+};
+EncodingWeights encoding_weights(const Fields& request);
 
 }  // namespace herdless::http

@@ -20,8 +20,7 @@ Http1Connection::~Http1Connection() {
 
 Task<bool> Http1Connection::secure(const TlsContext& tls) {
   peer_.secure = idle_ = true;
-  Task<std::string> handshake =
-      stream_.start_tls(tls.server_session(stream_.socket()), now() + limits().head_timeout);
+  Task<std::string> handshake = stream_.start_tls(tls.server_session(), now() + limits().head_timeout);
   const std::string problem = co_await handshake;
   if (!problem.empty()) observe::log_warning("tls", concat("no TLS with ", peer_.host, ": ", problem));
   co_return problem.empty();

@@ -1,13 +1,15 @@
 #include "net/loop.hpp"
 
 #include <atomic>
-#include <boost/asio/basic_stream_socket.hpp>
 #include <boost/asio/executor_work_guard.hpp>
-#include <boost/asio/generic/stream_protocol.hpp>
+
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/intrusive/list.hpp>
+// These do not compile before the others.
+#include <boost/asio/detail/reactor.hpp>
+#include <boost/asio/detail/reactor_op.hpp>
 
 #include "http/text.hpp"
 #include "observe/log.hpp"
@@ -19,7 +21,7 @@ namespace intrusive = boost::intrusive;
 using boost::system::error_code;
 using Executor = asio::io_context::executor_type;
 using Timer = asio::basic_waitable_timer<Time::clock, asio::wait_traits<Time::clock>, Executor>;
-using Socket = asio::basic_stream_socket<asio::generic::stream_protocol, Executor>;
+using Reactor = asio::detail::reactor;
 
 // Handlers that are still queued keep their object alive through this.
 struct Shared : std::enable_shared_from_this<Shared> {};
@@ -55,6 +57,7 @@ struct Loop::State {
   }
 
   asio::io_context context{BOOST_ASIO_CONCURRENCY_HINT_UNSAFE_IO};
+  Reactor& reactor = asio::use_service<Reactor>(context);
   intrusive::list<Parking, intrusive::constant_time_size<false>> parked;
   size_t tasks = 0;
   bool stopping = false;
@@ -121,8 +124,7 @@ Detached run_detached(Loop::State& loop, Task<> task) {
 }  // namespace
 
 Loop::Loop() : state_(std::make_unique<State>()) {
-  // Opens the reactor now, while there are descriptors to be had.
-  const Timer first_user(state_->context.get_executor());
+  state_->reactor.init_task();
 }
 
 Loop::~Loop() = default;
@@ -190,70 +192,104 @@ Task<bool> sleep_for(Loop& loop, Duration duration) {
   co_return wake == Wake::timeout;
 }
 
+// Asio's own async_wait() asks the kernel anew each time, which costs every request a third system call.
+// This operation of its reactor can instead wait for the next edge, where a socket is known to be drained.
+class Watch : asio::detail::reactor_op {
+ public:
+  using Callback = void (*)(Shared&);
+  Watch(Reactor::op_types direction, Callback ready)
+      : reactor_op(
+            {}, [](reactor_op*) { return done_and_exhausted; }, complete),
+        direction_(direction),
+        ready_(ready) {}
+
+  // One that timed out stays with the reactor, and serves the next wait.
+  void start(Reactor& reactor, int socket, Reactor::per_descriptor_data& registration, Shared& owner,
+             bool is_drained) {
+    if (owner_) return;
+    owner_ = owner.shared_from_this();
+    reactor.start_op(direction_, socket, registration, this, false, is_drained);
+  }
+
+ private:
+  static void complete(void* scheduler, asio::detail::operation* operation, const error_code&, size_t) {
+    auto& self = *static_cast<Watch*>(operation);
+    const std::shared_ptr<Shared> owner = std::move(self.owner_);
+    if (scheduler != nullptr) self.ready_(*owner);
+  }
+
+  Reactor::op_types direction_;
+  Callback ready_;
+  std::shared_ptr<Shared> owner_;  // set while the reactor has it
+};
+
 struct Descriptor::State : Shared {
-  explicit State(Loop::State& loop)
-      : socket(loop.context.get_executor()), reading(loop, *this), writing(loop, *this) {}
+  State(Loop::State& loop, int descriptor) : socket(descriptor), reading(loop, *this), writing(loop, *this) {}
 
-  // A wait that timed out stays with the reactor, and serves the next one.
-  void watch_reads() {
-    if (std::exchange(watching_reads, true)) return;
-    socket.async_wait(Socket::wait_read, [this, alive = shared_from_this()](error_code) {
-      watching_reads = false;
-      if (!reading.resume(Wake::ready) && on_readable) std::exchange(on_readable, nullptr)();
-    });
+  void watch_reads(bool has_input) {
+    if (has_input) {
+      asio::post(reading.loop.context, [this, alive = shared_from_this()] { tell_reader(); });
+    } else {
+      read_watch.start(reading.loop.reactor, socket, registration, *this, is_drained);
+    }
   }
 
-  void watch_writes() {
-    if (std::exchange(watching_writes, true)) return;
-    socket.async_wait(Socket::wait_write, [this, alive = shared_from_this()](error_code) {
-      watching_writes = false;
-      writing.resume(Wake::ready);
-    });
+  void tell_reader() {
+    is_drained = false;
+    if (!reading.resume(Wake::ready) && on_readable) std::exchange(on_readable, nullptr)();
   }
 
-  Socket socket;
+  int socket;
+  Reactor::per_descriptor_data registration = nullptr;
   Parking reading;
   Parking writing;
+  Watch read_watch{Reactor::read_op, [](Shared& self) { static_cast<State&>(self).tell_reader(); }};
+  Watch write_watch{Reactor::write_op,
+                    [](Shared& self) { static_cast<State&>(self).writing.resume(Wake::ready); }};
   std::function<void()> on_readable;
-  bool watching_reads = false;
-  bool watching_writes = false;
+  bool is_drained = true;
   bool reads_cancelled = false;
 };
 
 Descriptor::Descriptor(Loop& loop, int socket)
-    : state_(std::make_shared<State>(loop.state())), socket_(socket) {
-  error_code error;
-  state_->socket.assign(asio::generic::stream_protocol(AF_UNSPEC, 0), socket, error);
-  if (error) {
+    : state_(std::make_shared<State>(loop.state(), socket)), socket_(socket) {
+  if (const int error = loop.state().reactor.register_descriptor(socket, state_->registration); error != 0) {
+    loop.state().reactor.cleanup_descriptor_data(state_->registration);
     ::close(socket);
-    throw boost::system::system_error(error);
+    throw std::system_error(error, std::generic_category());
   }
 }
 
 Descriptor::~Descriptor() {
   if (!state_) return;
-  error_code ignored;
+  Reactor& reactor = state_->reading.loop.reactor;
   state_->on_readable = nullptr;
-  state_->socket.close(ignored);
+  reactor.deregister_descriptor(socket_, state_->registration, true);
+  ::close(socket_);
+  reactor.cleanup_descriptor_data(state_->registration);
   state_->reading.timer.cancel();
   state_->writing.timer.cancel();
 }
 
-Wait Descriptor::readable(Time deadline) {
+void Descriptor::set_drained(bool is_drained) {
+  state_->is_drained = is_drained;
+}
+
+Wait Descriptor::readable(Time deadline, bool has_input) {
   if (state_->reading.loop.stopping || state_->reads_cancelled) return Wait(Wake::cancelled);
-  state_->watch_reads();
+  state_->watch_reads(has_input);
   return {state_->reading, deadline};
 }
 
 Wait Descriptor::writable(Time deadline) {
   if (state_->writing.loop.stopping) return Wait(Wake::cancelled);
-  state_->watch_writes();
+  state_->write_watch.start(state_->writing.loop.reactor, socket_, state_->registration, *state_, false);
   return {state_->writing, deadline};
 }
 
-void Descriptor::when_readable(std::function<void()> callback) {
+void Descriptor::when_readable(std::function<void()> callback, bool has_input) {
   state_->on_readable = std::move(callback);
-  if (state_->on_readable) state_->watch_reads();
+  if (state_->on_readable) state_->watch_reads(has_input);
 }
 
 void Descriptor::cancel_reads(bool cancelled) {

@@ -88,10 +88,14 @@ class Descriptor {
   ~Descriptor();
 
   int get() const { return socket_; }
-  Wait readable(Time deadline);
+  // Says after a read whether it left nothing, not even the end of the input. That makes the next wait
+  // cheaper.
+  void set_drained(bool is_drained);
+  // It may end with nothing to read. With `has_input`, which the caller holds, it only gives others a turn.
+  Wait readable(Time deadline, bool has_input = false);
   Wait writable(Time deadline);
   // Calls back once, unless a coroutine is waiting to read. An empty function withdraws it.
-  void when_readable(std::function<void()> callback);
+  void when_readable(std::function<void()> callback, bool has_input);
   // While set, every wait to read ends as cancelled.
   void cancel_reads(bool cancelled);
 

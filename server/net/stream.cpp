@@ -5,12 +5,22 @@
 #include <sys/uio.h>
 
 #include <cerrno>
+#include <cstring>
 
 namespace herdless::net {
 namespace {
 
 Fault last_fault() {
   return errno == EAGAIN || errno == EINTR ? Fault::again : Fault::reset;
+}
+
+// With TCP_INQ a read says how much is left, and counts the end of the input as a byte.
+bool says_nothing_is_left(const msghdr& message) {
+  const cmsghdr* note = CMSG_FIRSTHDR(&message);
+  if (note == nullptr || note->cmsg_level != IPPROTO_TCP || note->cmsg_type != TCP_CM_INQ) return false;
+  int left = 0;
+  std::memcpy(&left, CMSG_DATA(note), sizeof(left));
+  return left == 0;
 }
 
 ssize_t send_some(int socket, const Outgoing& data) {
@@ -42,7 +52,8 @@ void Outgoing::remove_prefix(size_t count) {
 int Stream::open_socket(const Address& address) {
   const int socket = ::socket(address.data()->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
   const int on = 1;
-  if (socket >= 0) setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+  if (socket < 0) return socket;
+  for (const int option : {TCP_NODELAY, TCP_INQ}) setsockopt(socket, IPPROTO_TCP, option, &on, sizeof(on));
   return socket;
 }
 
@@ -58,8 +69,15 @@ Task<Fault> Stream::connect(Address address, Time deadline) {
 }
 
 Stream::Read Stream::try_read(std::span<char> into) {
-  if (tls_) return try_read_tls(into);
-  const ssize_t size = recv(descriptor_.get(), into.data(), into.size(), 0);
+  return tls_ ? try_read_tls(into) : receive(into);
+}
+
+Stream::Read Stream::receive(std::span<char> into) {
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> note;
+  iovec part{into.data(), into.size()};
+  msghdr message{nullptr, 0, &part, 1, note.data(), note.size(), 0};
+  const ssize_t size = recvmsg(descriptor_.get(), &message, 0);
+  descriptor_.set_drained(size < 0 ? errno == EAGAIN : size > 0 && says_nothing_is_left(message));
   if (size > 0) return {static_cast<size_t>(size)};
   return {0, size == 0 ? Fault::closed : last_fault()};
 }

@@ -30,6 +30,8 @@ class Stream {
   };
 
   Stream(Loop& loop, int socket) : descriptor_(loop, socket) {}
+  Stream(const Stream&) = delete;
+  Stream& operator=(const Stream&) = delete;
 
   // A socket that is not yet connected, or -1.
   static int open_socket(const Address& address);
@@ -38,11 +40,11 @@ class Stream {
   // Gives what went wrong, or nothing.
   Task<std::string> start_tls(TlsSession session, Time deadline);
 
-  Wait readable(Time deadline) {
-    return tls_ && has_decrypted_bytes() ? Wait(Wake::ready) : descriptor_.readable(deadline);
-  }
+  Wait readable(Time deadline) { return descriptor_.readable(deadline, tls_has_input_); }
   Read try_read(std::span<char> into);
-  void when_readable(std::function<void()> callback) { descriptor_.when_readable(std::move(callback)); }
+  void when_readable(std::function<void()> callback) {
+    descriptor_.when_readable(std::move(callback), tls_has_input_);
+  }
   void cancel_reads(bool cancelled) { descriptor_.cancel_reads(cancelled); }
 
   // Sends what the socket takes, and removes that from `data`.
@@ -61,12 +63,15 @@ class Stream {
   Address local_address() const { return Address::local_end_of(descriptor_.get()); }
 
  private:
-  bool has_decrypted_bytes() const;
+  struct TlsTransport;
+  Read receive(std::span<char> into);
   Read try_read_tls(std::span<char> into);
   Fault try_write_tls(Outgoing& data);
 
   Descriptor descriptor_;
   TlsSession tls_{nullptr, nullptr};
+  bool tls_has_input_ = false;  // that it has taken from the socket already
+  bool more_records_follow_ = false;
 };
 
 }  // namespace herdless::net

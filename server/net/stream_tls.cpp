@@ -34,8 +34,46 @@ size_t gather(const Outgoing& data, std::span<char> record) {
 
 }  // namespace
 
+// OpenSSL reads and writes through this, so that the stream knows when its socket is drained.
+struct Stream::TlsTransport {
+  static BIO* over(Stream& stream) {
+    static const BIO_METHOD* const method = [] {
+      BIO_METHOD* made = BIO_meth_new(BIO_TYPE_SOURCE_SINK, "stream");
+      BIO_meth_set_read(made, read);
+      BIO_meth_set_write(made, write);
+      BIO_meth_set_ctrl(made,
+                        [](BIO*, int command, long, void*) { return command == BIO_CTRL_FLUSH ? 1L : 0L; });
+      return made;
+    }();
+    BIO* transport = BIO_new(method);
+    if (transport == nullptr) throw std::bad_alloc();
+    BIO_set_data(transport, &stream);
+    BIO_set_init(transport, 1);
+    return transport;
+  }
+
+  static int read(BIO* transport, char* into, int room) {
+    const Read got =
+        static_cast<Stream*>(BIO_get_data(transport))->receive({into, static_cast<size_t>(room)});
+    BIO_clear_retry_flags(transport);
+    if (got.fault == Fault::again) BIO_set_retry_read(transport);
+    return got.fault == Fault::none ? static_cast<int>(got.size) : -1;
+  }
+
+  static int write(BIO* transport, const char* data, int size) {
+    const auto& stream = *static_cast<const Stream*>(BIO_get_data(transport));
+    const ssize_t sent = send(stream.socket(), data, static_cast<size_t>(size),
+                              MSG_NOSIGNAL | (stream.more_records_follow_ ? MSG_MORE : 0));
+    BIO_clear_retry_flags(transport);
+    if (sent < 0 && (errno == EAGAIN || errno == EINTR)) BIO_set_retry_write(transport);
+    return static_cast<int>(sent);
+  }
+};
+
 Task<std::string> Stream::start_tls(TlsSession session, Time deadline) {
   tls_ = std::move(session);
+  BIO* transport = TlsTransport::over(*this);
+  SSL_set_bio(tls_.get(), transport, transport);
   for (int result = SSL_do_handshake(tls_.get()); result != 1; result = SSL_do_handshake(tls_.get())) {
     const int error = SSL_get_error(tls_.get(), result);
     if (error != SSL_ERROR_WANT_READ && error != SSL_ERROR_WANT_WRITE) co_return tls_error(tls_.get());
@@ -44,16 +82,15 @@ Task<std::string> Stream::start_tls(TlsSession session, Time deadline) {
     const Wake wake = co_await ready;
     if (wake != Wake::ready) co_return "no handshake in time";
   }
+  tls_has_input_ = SSL_has_pending(tls_.get()) == 1;
   co_return "";
-}
-
-bool Stream::has_decrypted_bytes() const {
-  return SSL_pending(tls_.get()) > 0;
 }
 
 Stream::Read Stream::try_read_tls(std::span<char> into) {
   size_t size = 0;
   const int result = SSL_read_ex(tls_.get(), into.data(), into.size(), &size);
+  // After a failure, what it holds is only part of a record.
+  tls_has_input_ = result == 1 && SSL_has_pending(tls_.get()) == 1;
   return result == 1 ? Read{size} : Read{0, tls_fault(tls_.get(), result)};
 }
 
@@ -63,7 +100,9 @@ Fault Stream::try_write_tls(Outgoing& data) {
     const size_t size = gather(data, record);
     if (size == 0) return Fault::reset;
     size_t sent = 0;
+    more_records_follow_ = size < data.size();
     const int result = SSL_write_ex(tls_.get(), record.data(), size, &sent);
+    more_records_follow_ = false;
     if (result != 1) return tls_fault(tls_.get(), result);
     data.remove_prefix(sent);
   }

@@ -5,6 +5,8 @@
 #include <optional>
 #include <utility>
 
+#include "net/frame_pool.hpp"
+
 namespace herdless::net {
 
 template <typename Result>
@@ -40,6 +42,11 @@ class [[nodiscard]] Task {
   struct promise_type : TaskResult<Result> {
     std::coroutine_handle<> caller = std::noop_coroutine();
     std::exception_ptr error;
+
+    static void* operator new(size_t size) { return FramePool::of_this_thread().take(size); }
+    static void operator delete(void* frame, size_t size) {
+      FramePool::of_this_thread().give_back(frame, size);
+    }
 
     Task get_return_object() { return Task(Handle::from_promise(*this)); }
     std::suspend_always initial_suspend() noexcept { return {}; }

@@ -30,6 +30,7 @@ TlsContext::Context TlsContext::new_context() {
   SSL_CTX_set_options(context.get(), SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_COMPRESSION);
   SSL_CTX_set_mode(context.get(), SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
                                       SSL_MODE_RELEASE_BUFFERS);
+  SSL_CTX_set_read_ahead(context.get(), 1);  // or a record takes two reads
   return context;
 }
 
@@ -81,20 +82,20 @@ int TlsContext::choose_certificate(SSL* session, int*, void* self) {
   return SSL_TLSEXT_ERR_OK;
 }
 
-TlsSession TlsContext::server_session(int socket) const {
-  TlsSession session = new_session(socket);
+TlsSession TlsContext::server_session() const {
+  TlsSession session = new_session();
   SSL_set_accept_state(session.get());
   return session;
 }
 
-TlsSession TlsContext::new_session(int socket) const {
+TlsSession TlsContext::new_session() const {
   TlsSession session(SSL_new(context_.get()), SSL_free);
-  if (!session || SSL_set_fd(session.get(), socket) != 1) throw std::runtime_error(tls_error());
+  if (!session) throw std::runtime_error(tls_error());
   return session;
 }
 
-TlsSession TlsContext::client_session(int socket, const std::string& host) const {
-  TlsSession session = new_session(socket);
+TlsSession TlsContext::client_session(const std::string& host) const {
+  TlsSession session = new_session();
   SSL_set_connect_state(session.get());
   const auto address = Address::parse(host, 0);
   const bool named =

@@ -27,15 +27,15 @@ class TlsContext {
   static std::shared_ptr<const TlsContext> for_server(const std::vector<Identity>& identities);
 
   // The context must outlive the handshake.
-  TlsSession server_session(int socket) const;
+  TlsSession server_session() const;
 
   // `host` is the name or address that the server must prove.
-  TlsSession client_session(int socket, const std::string& host) const;
+  TlsSession client_session(const std::string& host) const;
 
  private:
   using Context = std::unique_ptr<ssl_ctx_st, void (*)(ssl_ctx_st*)>;
   static Context new_context();
-  TlsSession new_session(int socket) const;
+  TlsSession new_session() const;
 
   static int choose_certificate(ssl_st* session, int* alert, void* self);
 

@@ -57,7 +57,7 @@ Task<Fault> Call::open_connection() {
   }
   if (fault != Fault::none || tls_ == nullptr) co_return fault;
   net::Stream& stream = connection_->stream;
-  Task<std::string> handshake = stream.start_tls(tls_->client_session(stream.socket(), *host_), deadline);
+  Task<std::string> handshake = stream.start_tls(tls_->client_session(*host_), deadline);
   const std::string problem = co_await handshake;
   if (problem.empty()) co_return Fault::none;
   observe::log_warning("origin tls",

@@ -64,7 +64,8 @@ CookieRole role_of_cookie(std::string_view name, const Route& route) {
   return ignored ? CookieRole::ignored : CookieRole::credential;
 }
 
-Request classify(const http::RequestHead& head, const Envelope& envelope, const Routes& routes) {
+Request classify(const http::RequestHead& head, const Envelope& envelope, const Routes& routes,
+                 Request&& spent) {
   const std::string_view authority = head.fields.value("Host");
   const Route& route = find_route(routes, authority, http::path_of(head.target));
   Request request;
@@ -72,6 +73,10 @@ Request classify(const http::RequestHead& head, const Envelope& envelope, const 
   request.route = &route;
   request.scheme = envelope.scheme;
 
+  request.key = std::move(spent.key);
+  request.key.clear();
+  request.partition = std::move(spent.partition);
+  request.partition.clear();
   request.key.reserve(envelope.scheme.size() + 3 + authority.size() + head.target.size());
   append_site(request.key, envelope.scheme, authority);
   // The origin sees Host as it was sent, and may answer another spelling with another page.

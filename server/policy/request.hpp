@@ -40,7 +40,9 @@ struct Envelope {
 };
 
 // The head has been through remove_hop_by_hop() and apply_forwarding().
-Request classify(const http::RequestHead& head, const Envelope& envelope, const Routes& routes);
+// The result takes over the buffers of `spent`.
+Request classify(const http::RequestHead& head, const Envelope& envelope, const Routes& routes,
+                 Request&& spent = {});
 
 enum class CookieRole { ignored, key, credential };
 CookieRole role_of_cookie(std::string_view name, const Route& route);

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include <utility>
 #include "http/cookies.hpp"
 #include "http/negotiation.hpp"
 #include "policy/forwarding.hpp"
@@ -17,9 +18,9 @@ constexpr auto reader_headers =
 
 std::string_view encoding_class(const Request& request) {
   if (request.route->compress) return "identity";
-  const bool gzip = http::accepts_encoding(request.head->fields, "gzip");
-  if (http::accepts_encoding(request.head->fields, "br")) return gzip ? "br, gzip" : "br";
-  return gzip ? "gzip" : "identity";
+  const http::EncodingWeights weights = http::encoding_weights(request.head->fields);
+  if (weights.br > 0) return weights.gzip > 0 ? "br, gzip" : "br";
+  return weights.gzip > 0 ? "gzip" : "identity";
 }
 
 void append_kept_cookies(std::string& out, const Request& request, bool keep_credentials) {
@@ -48,10 +49,8 @@ bool is_withheld(std::string_view name, const Route& route, std::string_view var
          !lists_header(route.credential_headers, name);
 }
 
-}  // namespace
-
-std::string variant_values(const Request& request, std::string_view vary) {
-  std::string values = request.partition;
+void assign_variant_values(std::string& values, const Request& request, std::string_view vary) {
+  values = request.partition;
   while (!vary.empty()) {
     const std::string_view name = http::take_until(vary, ',');
     values.push_back('\r');  // no field value holds one
@@ -65,7 +64,27 @@ std::string variant_values(const Request& request, std::string_view vary) {
       http::append_normalised(values, request.head->fields, name);
     }
   }
+}
+
+}  // namespace
+
+std::string variant_values(const Request& request, std::string_view vary) {
+  std::string values;
+  assign_variant_values(values, request, vary);
   return values;
+}
+
+bool VariantMatcher::operator()(std::string_view vary, std::string_view values) {
+  if (vary.empty()) return values == request_.partition;
+  // Kept between requests, so that a hit allocates nothing.
+  thread_local Variant own;
+  thread_local const VariantMatcher* user = nullptr;
+  if (!std::exchange(has_values_, true) || user != this || own.vary != vary) {
+    user = this;
+    own.vary = vary;
+    assign_variant_values(own.values, request_, vary);
+  }
+  return own.values == values;
 }
 
 void replay_variant(const Variant& variant, http::Fields& request) {

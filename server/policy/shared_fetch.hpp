@@ -15,6 +15,20 @@ struct Variant {
 // Matches on the request as a shared fetch would send it, so that what is dropped makes no variant.
 std::string variant_values(const Request& request, std::string_view vary);
 
+// Says which variants are a request's. Those of a page nearly always share one Vary, so it works the
+// request's values out once.
+class VariantMatcher {
+ public:
+  explicit VariantMatcher(const Request& request) : request_(request) {}
+
+  bool operator()(std::string_view vary, std::string_view values);
+  bool operator()(const Variant& variant) { return (*this)(variant.vary, variant.values); }
+
+ private:
+  const Request& request_;
+  bool has_values_ = false;
+};
+
 // Gives a request the fields that make it one for this variant.
 void replay_variant(const Variant& variant, http::Fields& request);
 

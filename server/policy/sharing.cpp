@@ -1,5 +1,6 @@
 #include "policy/sharing.hpp"
 
+#include "http/coding.hpp"
 #include "http/conditional.hpp"
 #include "http/cookies.hpp"
 #include "http/negotiation.hpp"
@@ -66,7 +67,7 @@ Verdict judge(const Request& sent, const http::ResponseHead& answer, http::Date 
   if (Cause cause = refusal_by_nature(sent, answer)) return refused(std::move(cause));
   if (Cause cause = refusal_by_directive(control, answer.status); cause && !forced)
     return refused(std::move(cause));
-  auto vary = http::vary_names(answer.fields);
+  auto vary = http::vary_names(answer.fields, route.compress);
   if (!vary) return refused({Reason::vary, "Vary"});
 
   const bool is_public = control.is_public || control.s_maxage;
@@ -82,7 +83,9 @@ Verdict judge(const Request& sent, const http::ResponseHead& answer, http::Date 
   if (lifetime->fresh + lifetime->stale_while_revalidate <= 0s && !can_revalidate) {
     return refused(control.no_cache ? Reason::no_cache : Reason::zero_lifetime);
   }
-  return {{}, *lifetime, std::move(*vary), is_public};
+  // The length of a compressed body can give away a secret in it (BREACH).
+  const bool is_compressible = route.compress && !sent.credentials && http::may_be_compressed(answer);
+  return {{}, *lifetime, std::move(*vary), is_public, is_compressible};
 }
 
 }  // namespace herdless::policy

@@ -10,6 +10,7 @@ struct Verdict {
   Lifetime lifetime;
   std::string vary;
   bool is_public = false;  // requests with credentials may have it too
+  bool is_compressible = false;
 };
 
 // The one decision on whether an answer may be stored and given to others.

@@ -60,10 +60,20 @@ Task<> serve(Worker& worker, net::Exchange& client) {
   }
 
   cache::Hint hint;
+  if (const cache::Entry* hot = worker.hot_entries.find(request, hint, visit.started, worker.random)) {
+    visit.report.outcome = Outcome::hit;
+    Task<net::Fault> sending = send_entry(visit, *hot, visit.started);
+    // All workers share the entry's count, so only a send that has to wait takes a reference.
+    const cache::EntryPtr kept = sending.start() ? nullptr : hot;
+    co_await sending;
+    co_return;
+  }
+
   Time deadline = net::never;
   for (int round = 0; round < max_rounds; ++round) {
     const Time now = round == 0 ? visit.started : worker.now();
     cache::Lookup lookup = cache::look_up(worker.store, request, hint, now, worker.random);
+    worker.hot_entries.consider(request, lookup);
     visit.report = std::move(lookup.report);
     warn_of_limits(visit.report);
     std::shared_ptr<Handover> handover;

@@ -14,17 +14,17 @@ constexpr Duration longest_wait = 10min;
 constexpr Duration time_to_collect = 2s;
 
 // Without credentials, which are never written to Redis.
-policy::Variant variant_under(const cache::Flight& flight, const std::string& vary) {
+policy::Variant variant_under(const cache::Flight& flight, std::string_view vary) {
   policy::Request stranger = flight.request;
   stranger.credentials = {};
-  return {vary, policy::variant_values(stranger, vary)};
+  return {std::string(vary), policy::variant_values(stranger, vary)};
 }
 
 bool take_offered_entry(Worker& worker, cache::Fill& fill, const fleet::Lease::Offer& offer,
                         bool has_waited) {
   const cache::Flight& flight = fill.flight();
   const Time now = worker.now();
-  auto record = cache::decode_record(offer.text, now - offer.time);
+  const auto record = cache::decode_record(offer.text, now - offer.time);
   if (!record || record->key != flight.request.key) return false;
   if (!record->answer.may_go_to(flight.request) || !record->answer.matches(flight.request)) return false;
   if (record->body.size() > worker.store.settings().max_object) return false;
@@ -35,8 +35,8 @@ bool take_offered_entry(Worker& worker, cache::Fill& fill, const fleet::Lease::O
 
   ++worker.fleet->counts.found;
   fill.set_shared_id(offer.id);
-  fill.take_record(std::move(*record),
-                   has_waited ? cache::Opening::Source::other_node : cache::Opening::Source::fleet, now);
+  fill.take_record(*record, has_waited ? cache::Opening::Source::other_node : cache::Opening::Source::fleet,
+                   now);
   return true;
 }
 
@@ -46,8 +46,7 @@ Task<bool> consult_fleet(Worker& worker, cache::Fill& fill, fleet::Lease& lease)
   const cache::Flight& flight = fill.flight();
   const policy::OnBusy on_busy = flight.background ? policy::OnBusy::wait : flight.request.route->on_busy;
   const Time deadline = net::now() + longest_wait;
-  policy::Variant variant =
-      variant_under(flight, flight.previous ? flight.previous->answer.variant.vary : "");
+  policy::Variant variant = variant_under(flight, flight.previous ? flight.previous->answer().vary : "");
   uint64_t unwanted = flight.previous ? flight.previous->shared_id : 0;
   bool has_waited = false;
   for (int detours = 0; detours < max_detours;) {
@@ -86,7 +85,7 @@ void tell_fleet(Worker& worker, const cache::Fill& fill, fleet::Lease& lease) {
   const policy::Request& request = fill.flight().request;
   if (const cache::EntryPtr& entry = fill.stored()) {
     const Time now = worker.now();
-    return lease.publish(entry->answer.variant, cache::encode_record(request.key, *entry, now),
+    return lease.publish(entry->answer().variant(), cache::encode_record(request.key, *entry, now),
                          std::max<Duration>(entry->freshness.time_left(now), 0s) + time_to_collect,
                          worker.store.settings().max_variants);
   }

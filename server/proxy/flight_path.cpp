@@ -143,13 +143,15 @@ Task<> run_flight(Worker& worker, std::shared_ptr<const Site> site, cache::Fill 
                   std::weak_ptr<Handover> cause, std::unique_ptr<Fetch> begun) {
   if (worker.fleet == nullptr || begun) {
     co_await render(worker, site, fill, cause, begun, nullptr);
-    co_return;
+  } else {
+    fleet::Lease lease(*worker.fleet, worker.loop, fill.flight().request.key);
+    const bool is_ours = co_await consult_fleet(worker, fill, lease);
+    if (is_ours) {
+      co_await render(worker, site, fill, cause, begun, &lease);
+      tell_fleet(worker, fill, lease);
+    }
   }
-  fleet::Lease lease(*worker.fleet, worker.loop, fill.flight().request.key);
-  const bool is_ours = co_await consult_fleet(worker, fill, lease);
-  if (!is_ours) co_return;
-  co_await render(worker, site, fill, cause, begun, &lease);
-  tell_fleet(worker, fill, lease);
+  if (fill.stored() && fill.flight().wants_forms) worker.compressor.ask_for_forms(*fill.stored());
 }
 
 }  // namespace herdless::proxy

@@ -71,7 +71,7 @@ Task<Refreshed> refresh(Worker& worker, http::Url url, Schedule schedule) {
     if (stored.empty()) heads.push_back(own_request(url));
     for (const cache::EntryPtr& entry : stored) {
       if (schedule && schedule(entry->freshness) > worker.now()) continue;
-      policy::replay_variant(entry->answer.variant, heads.emplace_back(own_request(url)).fields);
+      policy::replay_variant(entry->answer().variant(), heads.emplace_back(own_request(url)).fields);
     }
   }
   Refreshed result;

@@ -27,6 +27,42 @@ void apply_range(const http::Fields& request, http::ResponseHead& head, Reply& r
   }
 }
 
+// A client that holds a compressed form gets its 304 also while only the plain one is at hand.
+std::optional<http::ResponseHead> unchanged_form(const http::Fields& request,
+                                                 const http::ResponseHead& plain) {
+  const std::string tags = request.joined("If-None-Match");
+  for (const std::string_view coding : http::codings) {
+    if (!http::names_coding(tags, coding) || !http::may_be_compressed(plain)) continue;
+    const http::ResponseHead form = http::encoded_head(plain, coding);
+    if (http::is_not_modified(request, form, today())) return http::not_modified(form);
+  }
+  return std::nullopt;
+}
+
+// Nothing stands for the plain body.
+const cache::Entry::Form* choose_form(Visit& visit, const cache::Entry& entry) {
+  const http::Fields& request = visit.request.head->fields;
+  const http::CodingWeights weights = http::coding_weights(request);
+  if (weights == http::CodingWeights{}) return nullptr;
+  const cache::Entry::Forms* forms = entry.forms();
+  if (forms == nullptr) {
+    visit.worker.compressor.ask_for_forms(entry);
+    return nullptr;
+  }
+  const cache::Entry::Form* best = nullptr;
+  for (size_t i = 0, best_index = 0; i < weights.size(); ++i) {
+    if (weights[i] == 0 || !(*forms)[i].body || (best != nullptr && weights[i] <= weights[best_index]))
+      continue;
+    // Forms come and go, so a range counts plain bytes unless the client says which form it has begun.
+    if (visit.request.is_ranged && !http::names_coding(request.value("If-Range"), http::codings[i])) continue;
+    best = &(*forms)[best_index = i];
+  }
+  if (best == nullptr || !visit.request.is_conditional || !request.has("If-None-Match")) return best;
+  const http::ResponseHead plain = http::ResponseHead::from_wire(entry.answer().head);
+  const bool holds_a_form = http::is_not_modified(request, plain, today()) || unchanged_form(request, plain);
+  return holds_a_form ? nullptr : best;
+}
+
 }  // namespace
 
 Reply shape_reply(const policy::Request& request, int status, std::string_view head,
@@ -38,6 +74,8 @@ Reply shape_reply(const policy::Request& request, int status, std::string_view h
     if (restores) policy::restore_ignored_parameters(own, request.url(), *request.route);
     if (http::is_not_modified(request.head->fields, own, today())) {
       own = http::not_modified(own);
+    } else if (auto unchanged = unchanged_form(request.head->fields, own)) {
+      own = std::move(*unchanged);
     } else if (request.is_ranged) {
       apply_range(request.head->fields, own, reply);
     }
@@ -58,7 +96,10 @@ Task<net::Fault> send_whole(Visit& visit, int status, std::string_view head, con
 
 Task<net::Fault> send_entry(Visit& visit, const cache::Entry& entry, Time now) {
   visit.report.ttl = entry.freshness.time_left(now);
-  return send_whole(visit, entry.answer.status, entry.answer.head, *entry.body, entry.freshness.age(now));
+  const cache::Answer answer = entry.answer();
+  const cache::Entry::Form* form = answer.is_compressible ? choose_form(visit, entry) : nullptr;
+  return send_whole(visit, answer.status, form != nullptr ? std::string_view(form->head) : answer.head,
+                    form != nullptr ? *form->body : *entry.body, entry.freshness.age(now));
 }
 
 Task<> send_error(Visit& visit, int status, std::string_view text, std::optional<Duration> retry_after) {

@@ -8,7 +8,7 @@ namespace {
 
 constexpr int client_closed_request = 499;  // nginx's code, which log tools know
 
-policy::Request prepare_request(net::Exchange& client, const Site& site) {
+policy::Request prepare_request(net::Exchange& client, const Site& site, policy::Request&& spent) {
   net::Incoming& incoming = client.incoming();
   const net::Peer& peer = client.peer();
   const bool trusted =
@@ -23,7 +23,7 @@ policy::Request prepare_request(net::Exchange& client, const Site& site) {
   }
   return policy::classify(incoming.head,
                           {forwarding.scheme, incoming.framing.has_body(), !incoming.upgrade.empty()},
-                          site.routes);
+                          site.routes, std::move(spent));
 }
 
 }  // namespace
@@ -33,7 +33,7 @@ Visit::Visit(Worker& serving, net::Exchange& exchange)
       client(exchange),
       site(serving.site),
       started(serving.now()),
-      request(prepare_request(exchange, *site)) {
+      request(prepare_request(exchange, *site, std::move(serving.spare_request))) {
   if (!request.bypass) worker.counters.busy_pages.count(request.key, started, worker.random);
   // The origin gets the id too, so that its log can be matched with ours.
   http::Fields& fields = client.incoming().head.fields;
@@ -47,9 +47,11 @@ Visit::Visit(Worker& serving, net::Exchange& exchange)
 Visit::~Visit() {
   if (status_ == 0) note_departure();
   worker.counters.bytes_sent.add(static_cast<int64_t>(bytes_));
-  if (!worker.access_log.enabled()) return;
-  worker.access_log.write(worker.index, {*request.head, client.peer().host, request.route->name, report,
-                                         status_, bytes_, waited_, worker.now() - started});
+  if (worker.access_log.enabled()) {
+    worker.access_log.write(worker.index, {*request.head, client.peer().host, request.route->name, report,
+                                           status_, bytes_, waited_, worker.now() - started});
+  }
+  worker.spare_request = std::move(request);
 }
 
 void Visit::begin_response(int status, std::string_view head, std::optional<uint64_t> length,

@@ -4,7 +4,8 @@
 #include <memory>
 #include <vector>
 
-#include "cache/store.hpp"
+#include "cache/compressor.hpp"
+#include "cache/hot_entries.hpp"
 #include "observe/access_log.hpp"
 #include "observe/metrics.hpp"
 #include "origin/call.hpp"
@@ -48,6 +49,7 @@ struct Worker {
   size_t index;
   net::Loop& loop;
   cache::Store& store;
+  cache::Compressor& compressor;
   observe::WorkerCounters& counters;
   observe::AccessLog& access_log;
   Clock now;
@@ -56,6 +58,8 @@ struct Worker {
   origin::Pool pool;
   std::shared_ptr<const Site> site;
   fleet::Node* fleet = nullptr;
+  cache::HotEntries hot_entries{store};
+  policy::Request spare_request{};  // for its buffers
 };
 
 }  // namespace herdless::proxy

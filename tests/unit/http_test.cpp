@@ -115,7 +115,7 @@ TEST(Conditions, ATagOutranksADate) {
 
 TEST(Negotiation, AZeroWeightRefusesAnEncoding) {
   const auto accepts_gzip = [](const std::string& value) {
-    return http::accepts_encoding(fields_of({"Accept-Encoding: " + value}), "gzip");
+    return http::encoding_weights(fields_of({"Accept-Encoding: " + value})).gzip > 0;
   };
   EXPECT_TRUE(accepts_gzip("br, GZIP;q=0.1"));
   EXPECT_TRUE(accepts_gzip("*"));

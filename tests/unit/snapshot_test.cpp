@@ -23,16 +23,10 @@ class SnapshotTest : public testing::Test {
   }
 
   void put(const std::string& path, const std::string& body = "page", const std::string& tags = "") {
-    const cache::Answer answer{"HTTP/1.1 200 OK\r\nA: b\r\n",
-                               {"accept", "\rtext/html,"},
-                               200,
-                               true,
-                               false,
-                               tags,
-                               routes.back().rules};
+    const cache::Answer answer{
+        "HTTP/1.1 200 OK\r\nA: b\r\n", "accept", "\rtext/html,", tags, routes.back().rules, 200, true};
     const policy::Freshness times{now.steady - 10s, now.steady + 50s, 5s, 3s, 7s, 9s};
-    auto entry = std::make_shared<const cache::Entry>(store->memory(), answer,
-                                                      cache::Body::copy_of(store->memory(), body), times);
+    auto entry = cache::Entry::make(answer, cache::Body::copy_of(store->memory(), body), times);
     const std::string key = "http://site.test" + path;
     cache::Store::Slot(*store, key).edit().put_entry(std::move(entry), 8);
   }
@@ -54,10 +48,10 @@ class SnapshotTest : public testing::Test {
   void expect_as_put(const cache::EntryPtr& entry, const std::string& body, Duration downtime) const {
     ASSERT_TRUE(entry);
     EXPECT_TRUE(entry->body->text() == body);
-    EXPECT_EQ(entry->answer.head, "HTTP/1.1 200 OK\r\nA: b\r\n");
-    EXPECT_EQ(entry->answer.variant, (policy::Variant{"accept", "\rtext/html,"}));
-    EXPECT_EQ(entry->answer.tags, "a b");
-    EXPECT_TRUE(entry->answer.is_public);
+    EXPECT_EQ(entry->answer().head, "HTTP/1.1 200 OK\r\nA: b\r\n");
+    EXPECT_EQ(entry->answer().variant(), (policy::Variant{"accept", "\rtext/html,"}));
+    EXPECT_EQ(entry->answer().tags, "a b");
+    EXPECT_TRUE(entry->answer().is_public);
     EXPECT_EQ(entry->freshness.age(now.steady), 15s + downtime);
     EXPECT_EQ(entry->freshness.time_left(now.steady), 50s - downtime);
     EXPECT_EQ(entry->freshness.delta, 3s);

@@ -1,0 +1,65 @@
+#include "http/coding.hpp"
+
+#include "http/negotiation.hpp"
+
+namespace herdless::http {
+namespace {
+
+// Not a bare `-gzip`, which Apache puts on tags of its own.
+std::string tag_suffix(std::string_view coding) {
+  return concat("-herdless-", coding);
+}
+
+bool is_compressible_type(std::string_view spelled) {
+  static constexpr auto others = std::to_array<std::string_view>(
+      {"application/json", "application/x-ndjson", "application/javascript", "application/x-javascript",
+       "application/xml", "application/yaml", "application/wasm", "application/rtf", "font/ttf", "font/otf",
+       "application/vnd.ms-fontobject", "image/bmp", "image/x-icon", "image/vnd.microsoft.icon"});
+  const std::string type = lowercase(spelled);
+  return type.starts_with("text/") || type.ends_with("+json") || type.ends_with("+xml") ||
+         is_one_of(type, others);
+}
+
+}  // namespace
+
+bool may_be_compressed(const ResponseHead& response) {
+  const Fields& fields = response.fields;
+  return status_has_body(response.status) && !is_encoded(fields) &&
+         is_compressible_type(media_type(fields)) && !fields.has_token("Cache-Control", "no-transform") &&
+         !fields.has_token("CDN-Cache-Control", "no-transform");
+}
+
+CodingWeights coding_weights(const Fields& request) {
+  const auto [br, gzip, identity] = encoding_weights(request);
+  if (request.has_token("Cache-Control", "no-transform")) return {};
+  return {br >= identity ? br : 0, gzip >= identity ? gzip : 0};
+}
+
+ResponseHead encoded_head(ResponseHead plain, std::string_view coding) {
+  static constexpr auto of_the_plain_bytes = std::to_array<std::string_view>(
+      {"Content-Encoding", "Content-MD5", "Digest", "Content-Digest", "Repr-Digest", "Accept-Ranges"});
+  Fields& fields = plain.fields;
+  fields.remove_if([](Field field) { return is_one_of(field.name, of_the_plain_bytes); });
+  fields.add("Content-Encoding", coding);
+  if (std::string tag(fields.value("ETag")); !tag.empty())
+    fields.set("ETag", tag.insert(tag.size() - (tag.ends_with('"') ? 1 : 0), tag_suffix(coding)));
+  return plain;
+}
+
+bool names_coding(std::string_view tags, std::string_view coding) {
+  return tags.find(tag_suffix(coding)) != std::string_view::npos;
+}
+
+void restore_origin_tags(Fields& request) {
+  if (!request.has("If-Match")) return;
+  const std::string sent = request.joined("If-Match");
+  std::string tags = sent;
+  for (const std::string_view coding : codings) {
+    const std::string suffix = tag_suffix(coding);
+    for (size_t at = tags.find(suffix); at != std::string::npos; at = tags.find(suffix, at))
+      tags.erase(at, suffix.size());
+  }
+  if (tags != sent) request.set("If-Match", tags);
+}
+
+}  // namespace herdless::http

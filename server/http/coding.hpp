@@ -1,0 +1,33 @@
+#pragma once
+
+#include <array>
+
+#include "http/head.hpp"
+
+// The content codings that we make ourselves, and what they do to a head.
+namespace herdless::http {
+
+// The best first.
+constexpr auto codings = std::to_array<std::string_view>({"br", "gzip"});
+
+// Below this, the saving is about what the longer head costs.
+constexpr size_t least_compressed_size = 256;
+
+// An unencoded body of a type that compresses, which the origin does not forbid us to change.
+bool may_be_compressed(const ResponseHead& response);
+
+// The client's weight for each of `codings`, or 0 where it would rather have the body as it is.
+using CodingWeights = std::array<int, codings.size()>;
+CodingWeights coding_weights(const Fields& request);
+inline bool wants_a_coding(const Fields& request) {
+  return coding_weights(request) != CodingWeights{};
+}
+
+// It has an entity tag of its own, since its bytes differ (RFC 9110 section 8.8.3.3).
+ResponseHead encoded_head(ResponseHead plain, std::string_view coding);
+// Whether a list of entity tags holds one that encoded_head() made.
+bool names_coding(std::string_view tags, std::string_view coding);
+// Turns such tags in If-Match back into the origin's own, which are the only ones that it knows.
+void restore_origin_tags(Fields& request);
+
+}  // namespace herdless::http
