@@ -29,26 +29,54 @@ Advice advise_on_cookie(const std::string& name, const policy::Route& route, con
   const std::string text =
       "Every cookie that herdless does not know counts as a login. Name the ones that are, and the rest stop "
       "counting.";
-  return {text, place + "cookies: {session: [your_session_cookie]}",
+  // The loader refuses this placeholder: with a wrong name, everyone would seem to be logged out.
+  return {text, place + "cookies: {session: [PUT THEIR NAMES HERE]}",
           concat("if the list misses a cookie that changes the page",
                  name.empty() ? "" : ", as " + name + " may", ": its owner would get a stranger's page.")};
 }
 
+// A route for this page alone: of this host only, and with the origin that it has now.
+std::string forcing_route(std::string_view example, const proxy::Site& site, const policy::Route& route) {
+  const auto url = http::parse_url(example);
+  if (!url || example.find_first_of("*$") != std::string_view::npos ||
+      example.size() >= observe::longest_example)
+    return "";
+  std::string yaml = concat("routes:  # above any that match\n  - path: ", yaml_text(url->target),
+                            "\n    host: ", yaml_text(http::host_of(url->authority)));
+  if (site.targets[route.index].origin != site.targets.back().origin) {
+    policy::Names urls;
+    for (const origin::Endpoint& replica : site.targets[route.index].settings.replicas)
+      urls.push_back(replica.url);
+    append(yaml, "\n    origin: {url: ", yaml_list(urls), '}');
+  }
+  yaml.append("\n    ttl: 30s\n    ttl_mode: force");
+  if (&route != &site.routes.back())
+    append(yaml, "\n    # and the other keys of route ", yaml_text(route.name));
+  return yaml;
+}
+
+std::string longer_than(Duration present, Duration at_least) {
+  return concat(std::max(2 * present, at_least) / 1s, 's');
+}
+
+std::string in_mebibytes(size_t bytes) {
+  return concat(std::max<size_t>(bytes >> 20U, 1), "MiB");
+}
+
 }  // namespace
 
-Advice advise(const observe::CauseCount& cause, const policy::Route& route, bool is_default_route) {
+Advice advise(const observe::CauseCount& cause, const proxy::Site& site, const policy::Route& route,
+              const cache::Settings& cache) {
+  const bool is_default_route = &route == &site.routes.back();
   const std::string place =
       is_default_route ? "defaults:\n  "
                        : concat("routes:\n  - path: ", yaml_text(route.path),
                                 route.host == "*" ? "" : "\n    host: " + yaml_text(route.host), "\n    ");
-  const auto example = http::parse_url(cause.example);
-  const std::string path = example ? std::string(http::path_of(example->target)) : "/page";
-  const bool is_literal = path.find_first_of("*$") == std::string::npos;
-  const std::string forced =
-      concat("routes:  # above any that match\n  - path: ", yaml_text(is_literal ? path : "/page"),
-             "\n    ttl: 30s\n    ttl_mode: force");
+  const std::string forced = forcing_route(cause.example, site, route);
   const std::string personal =
-      "if the page is personal or has a form: everyone would get a stranger's copy, and no cookie.";
+      forced.empty()
+          ? ""
+          : "if the page is personal or has a form: everyone would get a stranger's copy, and no cookie.";
   switch (cause.reason) {
     case Reason::cookie: return advise_on_cookie(cause.culprit, route, place);
     case Reason::credentials:
@@ -65,7 +93,11 @@ Advice advise(const observe::CauseCount& cause, const policy::Route& route, bool
       return {"Neither the app nor the route says how long this page is fresh.", place + "ttl: 30s",
               "if the app tells visitors apart by anything but cookies and headers.credentials."};
     case Reason::route:
-      return {"The route has caching off.", place + "cache: true",
+      return {"The route has caching off.",
+              concat(place, "cache: true",
+                     route.ttl          ? ""
+                     : is_default_route ? "\n  ttl: 30s"
+                                        : "\n    ttl: 30s"),
               "if it is off because these pages are personal."};
     case Reason::query: {
       policy::Names kept = route.bypass_parameters;
@@ -75,19 +107,23 @@ Advice advise(const observe::CauseCount& cause, const policy::Route& route, bool
               "if it marks a preview or a one-time link."};
     }
     case Reason::too_large:
-      return {"The body is larger than cache.max_object.", "cache:\n  max_object: 64MiB"};
+      return {"The body is larger than cache.max_object.",
+              concat("cache:\n  max_object: ", in_mebibytes(4 * cache.max_object), "\n  max_memory: ",
+                     in_mebibytes(std::max(cache.max_memory, 16 * cache.max_object) + (1U << 20U) - 1))};
     case Reason::memory:
-      return {"Transfers under way are using all of the memory.", "cache:\n  max_memory: 1GiB"};
+      return {"Transfers under way are using all of the memory.",
+              "cache:\n  max_memory: " + in_mebibytes(4 * cache.max_memory)};
     case Reason::busy: return {"Clients are turned away while a page renders.", place + "on_busy: wait"};
     case Reason::wait_timeout:
       return {"The render, with its time in the queue, outlasts wait_timeout.",
-              place + "stale_while_revalidate: 5m"};
+              place + "wait_timeout: " + longer_than(route.wait_timeout, 1min)};
     case Reason::queue_full:
       return {"More is asked of the origin than it can render.", "origin:\n  max_concurrency: auto"};
     case Reason::origin_error:
     case Reason::origin_down:
     case Reason::backoff:
-      return {"The origin is failing. An old copy can stand in for longer.", place + "stale_if_error: 1h"};
+      return {"The origin is failing. An old copy can stand in for longer.",
+              place + "stale_if_error: " + longer_than(route.stale_if_error.value_or(0s), 1h)};
     case Reason::status:
       return {"A route's ttl does not cover this status. The app can give it a `max-age`."};
     case Reason::vary:

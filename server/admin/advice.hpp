@@ -1,7 +1,6 @@
 #pragma once
 
-#include "observe/metrics.hpp"
-#include "policy/route.hpp"
+#include "proxy/worker.hpp"
 
 namespace herdless::admin {
 
@@ -12,6 +11,7 @@ struct Advice {
   std::string warning = {};  // reads on from "Unsafe"
 };
 
-Advice advise(const observe::CauseCount& cause, const policy::Route& route, bool is_default_route);
+Advice advise(const observe::CauseCount& cause, const proxy::Site& site, const policy::Route& route,
+              const cache::Settings& cache);
 
 }  // namespace herdless::admin

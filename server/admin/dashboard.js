@@ -53,7 +53,9 @@ const seconds = (value) => value === undefined ? '–' : Math.abs(value) < 1 ? `
 /** @param {Counts} counts @param {...string} names */
 const outcomes = (counts, ...names) => names.reduce((sum, name) => sum + counts.outcomes[name], 0);
 /** @param {Counts} counts */
-const spared = (counts) => counts.requests ? `${number(Math.max(0, 100 - 100 * counts.origin_requests / counts.requests))}%` : '–';
+const answered = (counts) => counts.requests - counts.outcomes.rejected;
+/** @param {Counts} counts */
+const spared = (counts) => answered(counts) ? `${number(Math.max(0, 100 - 100 * counts.origin_requests / answered(counts)))}%` :  '–';
 
 /** @param {(stats: Stats) => number} count @returns {(step: Step) => number} */
 const rate = (count) => (step) => (count(step.after) - count(step.before)) / step.seconds;
@@ -144,7 +146,7 @@ function draw(stats) {
   const charts = Object.entries(CHARTS).filter(([title]) => stats.fleet_up !== undefined || !title.startsWith('Fleet'));
   show('charts', charts.map(([title, series]) => chart(title, series)));
   const reasons = stats.routes.flatMap((route) => route.reasons.slice(0, 3).map((reason) => explanation(route, reason)));
-  show('reasons', reasons.length ? reasons : [element('p', 'dim', 'No request has gone uncached.')]);
+  show('reasons', reasons.length ? reasons : [element('p', 'dim', 'No request has gone uncached since the start or the last reload.')]);
   show('routes', [table(['Route', 'Requests', 'Renders', 'Kept from origin', 'Stale', 'Bypass', 'Rejected', 'Errors'],
     stats.routes.map((route) => [route.name, number(route.requests), number(route.origin_requests), spared(route),
       ...[outcomes(route, 'stale', 'stale-error'), route.outcomes.bypass, route.outcomes.rejected, route.origin_errors].map(number)]), '')]);
@@ -183,7 +185,8 @@ async function poll() {
 
 byId('login').addEventListener('submit', (event) => {
   event.preventDefault();
-  sessionStorage.setItem('token', byId('token').value);
+  // As the bytes of its UTF-8, which is all that a header can carry.
+  sessionStorage.setItem('token', String.fromCharCode(...new TextEncoder().encode(byId('token').value)));
 });
 
 byId('tools').addEventListener('submit', async (event) => {

@@ -26,6 +26,7 @@ struct BusyPage {
 
 struct Figures {
   std::shared_ptr<const proxy::Site> site;
+  cache::Settings cache;
   std::vector<BusyPage> busiest;
   std::vector<Figure> process;
   std::vector<observe::RouteTotals> routes;

@@ -66,10 +66,11 @@ void add_route_families(std::string& out, const std::vector<RouteTotals>& routes
              });
   for_routes({out, "uncached_total", "Client requests that were not cached, by reason."},
              [](Family& family, const std::string& labels, const RouteTotals& route) {
-               std::map<policy::Reason, int64_t> counts;
-               for (const observe::CauseCount& cause : route.causes) counts[cause.reason] += cause.count;
-               for (const auto& [reason, count] : counts)
-                 family.add(labels + ',' + label("reason", name_of(reason)), count);
+               for (size_t i = 0; i < route.reasons.size(); ++i) {
+                 if (route.reasons[i] > 0)
+                   family.add(labels + ',' + label("reason", name_of(static_cast<policy::Reason>(i))),
+                              route.reasons[i]);
+               }
              });
   for_routes({out, "origin_requests_total", "Requests to the origin, by what they were for."},
              [](Family& family, const std::string& labels, const RouteTotals& route) {

@@ -44,7 +44,7 @@ std::string to_json(const Figures& figures) {
                                       [&](const policy::Route& known) { return known.name == route.name; });
     if (current == routes.end()) continue;  // a reload removed it
     for (const observe::CauseCount& cause : route.causes) {
-      const Advice advice = advise(cause, *current, current + 1 == routes.end());
+      const Advice advice = advise(cause, *figures.site, *current, figures.cache);
       own["reasons"].push_back({{"reason", name_of(cause.reason)},
                                 {"culprit", cause.culprit},
                                 {"count", cause.count},

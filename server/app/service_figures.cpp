@@ -9,6 +9,7 @@ admin::Figures Service::figures() {
   size_t queued = 0;
   size_t active = 0;
   figures.site = site();
+  figures.cache = store_.settings();
   for (const auto& origin : figures.site->origins) {
     const origin::Admission::Status& status = figures.origins.emplace_back(origin->admission.status());
     queued += status.queued;

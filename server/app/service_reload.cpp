@@ -12,13 +12,25 @@ bool same_sockets(const std::vector<Listen>& a, const std::vector<Listen>& b) {
   });
 }
 
+// A renewal must not wait for the restart that another listener needs.
+std::vector<Listen> with_certificates_of(const std::vector<Listen>& next, std::vector<Listen> running) {
+  for (Listen& listen : running) {
+    const auto same = std::find_if(next.begin(), next.end(), [&](const Listen& other) {
+      return other.address == listen.address && other.tls;
+    });
+    if (listen.tls && same != next.end()) listen.tls = same->tls;
+  }
+  return running;
+}
+
 // Puts back what cannot change while the process runs, and names it.
 std::vector<std::string> keep_fixed_settings(Config& next, const Config& current) {
   std::vector<std::string> names;
   const auto keep = [&](std::string_view name, auto& wanted, const auto& running, bool same) {
     if (!same) names.emplace_back(name), wanted = running;
   };
-  keep("listen", next.listen, current.listen, same_sockets(next.listen, current.listen));
+  keep("listen", next.listen, with_certificates_of(next.listen, current.listen),
+       same_sockets(next.listen, current.listen));
   keep("workers", next.workers, current.workers, next.workers == current.workers);
   // The token stays with the address, or an open address could be left without one.
   keep("admin.listen", next.admin, current.admin, next.admin.listen == current.admin.listen);
@@ -44,7 +56,7 @@ Task<admin::Reloaded> Service::reload() {
   }
   if (result.error.empty()) {
     co_await switch_site(build_site(config_, metrics_, surroundings_.resolver, before.get()));
-
+    metrics_.forget_causes();
     result.dropped = cache::drop_changed(store_, admin_->worker.site->routes);
     start_warming();
     observe::log_info(

@@ -2,6 +2,7 @@
 
 #include <yaml-cpp/eventhandler.h>
 
+#include <nlohmann/json.hpp>
 #include <sstream>
 
 #include "app/config.hpp"
@@ -23,6 +24,7 @@ std::string_view hint_for(std::string_view line) {
   if (has(": *") || has("[*") || has(", *") || has("- *")) return "; a value that starts with * needs quotes";
   if (has(": [:")) return "; an IPv6 address needs quotes";
   if (has("${")) return "; inside { } or [ ], a value with ${NAME} needs quotes";
+  if (has("-\t")) return "; a tab follows the dash, and YAML takes only spaces";
   return "";
 }
 
@@ -65,19 +67,43 @@ class SecondDocumentFinder final : public YAML::EventHandler {
   std::optional<int> line_;
 };
 
+bool is_utf8(std::string_view text) {
+  try {
+    return !nlohmann::json(text).dump().empty();
+  } catch (const nlohmann::json::type_error&) {
+    return false;
+  }
+}
+
+// Inside a word it is an apostrophe.
+bool opens_with_curly_quote(std::string_view line) {
+  for (const std::string_view quote : {"\u201c", "\u201d", "\u201e", "\u2018", "\u2019"}) {
+    const size_t at = line.find(quote);
+    if (at == 0 || (at != std::string_view::npos &&
+                    std::string_view(" \t[{,:").find(line[at - 1]) != std::string_view::npos))
+      return true;
+  }
+  return false;
+}
+
 // These are text to YAML, so they would turn up later as a puzzling key or value.
 void refuse_lookalikes(std::string_view text, const std::string& file) {
+  const bool is_wide = text.find('\0') != std::string_view::npos;  // UTF-16 or 32, which yaml-cpp reads
   for (int number = 1; !text.empty(); ++number) {
-    const std::string_view line = http::before(http::take_until(text, '\n'), '#');
+    const std::string_view with_comment = http::take_until(text, '\n');
+    const std::string_view line = http::before(with_comment, '#');
     const auto has = [&](std::string_view part) { return line.find(part) != std::string_view::npos; };
-    if (const size_t end = line.find('\r'); end != std::string_view::npos && end + 2 < line.size()) {
+    if (const size_t end = with_comment.find('\r');
+        end != std::string_view::npos && end + 4 < with_comment.size()) {
       throw ConfigError(concat(file, ':', number, ": lines end in CR alone; save the file with LF or CRLF"));
     }
+    if (!is_wide && !is_utf8(line))
+      throw ConfigError(concat(file, ':', number, ": not UTF-8; save the file with that encoding"));
     if (line.starts_with("```"))
       throw ConfigError(concat(file, ':', number, ": a Markdown fence; remove it"));
     if (has("\u00a0"))
       throw ConfigError(concat(file, ':', number, ": a no-break space; replace it with a plain one"));
-    if (has("\u201c") || has("\u201d") || has("\u2018") || has("\u2019")) {
+    if (opens_with_curly_quote(line)) {
       throw ConfigError(concat(file, ':', number, ": curly quotes; replace them with straight ones"));
     }
     const size_t indent = line.find_first_not_of(" \t\r");

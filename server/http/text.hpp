@@ -56,7 +56,8 @@ std::string_view take_item(std::string_view& list);
 std::string lowercase(std::string_view text);
 bool is_token(std::string_view text);
 int hex_value(char c);  // -1 for any other character
-std::string percent_decode(std::string_view text);
+// It reuses the buffer of `spent`.
+std::string percent_decode(std::string_view text, std::string&& spent = {});
 
 // Digits only. A number too large for the type is its maximum.
 std::optional<uint64_t> parse_decimal(std::string_view text);

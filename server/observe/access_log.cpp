@@ -11,9 +11,6 @@
 namespace herdless::observe {
 namespace {
 
-constexpr size_t max_buffered = size_t{4} << 20U;  // for each worker
-constexpr Duration flush_interval = 50ms;
-
 void append_thousandths(std::string& out, int64_t value) {
   append(out, value / 100 % 10, value / 10 % 10, value % 10);
 }
@@ -76,25 +73,28 @@ void append_combined(std::string& out, const AccessRecord& record, std::string_v
   out.push_back('\n');
 }
 
+int open_file(const std::string& name) {
+  if (name == "off") return -1;
+  const int opened = name == "stdout" ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
+                                      : open(name.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0640);
+  if (opened < 0) throw std::system_error(errno, std::generic_category(), "log.access: cannot open " + name);
+  return opened;
+}
+
 }  // namespace
 
-AccessLog::AccessLog(const LogSettings& settings, size_t workers) : buffers_(workers) {
-  reopen(settings);
-  writer_ = std::thread([this] { run(); });
+AccessLog::AccessLog(const LogSettings& settings, size_t workers) : stamps_(workers) {
+  const int opened = open_file(settings.access);
+  writer_ = LogWriter::start(workers);
+  use(settings, opened);
 }
 
 void AccessLog::reopen(const LogSettings& settings) {
-  int opened = -1;
-  if (settings.access != "off") {
-    opened = settings.access == "stdout"
-                 ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
-                 : open(settings.access.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0640);
-    if (opened < 0)
-      throw std::system_error(errno, std::generic_category(), "log.access: cannot open " + settings.access);
-  }
-  const std::lock_guard lock(file_mutex_);
-  if (descriptor_ >= 0) close(descriptor_);
-  descriptor_ = opened;
+  use(settings, open_file(settings.access));
+}
+
+void AccessLog::use(const LogSettings& settings, int opened) {
+  writer_->set_file(opened);
   settings_ = settings;
   json_ = settings.format == LogSettings::Format::json;
   enabled_ = opened >= 0;
@@ -108,69 +108,21 @@ void AccessLog::try_reopen() {
   }
 }
 
-AccessLog::~AccessLog() {
-  {
-    const std::lock_guard lock(mutex_);
-    stopping_ = true;
-  }
-  stop_.notify_one();
-  writer_.join();
-  if (descriptor_ >= 0) close(descriptor_);
-}
-
 void AccessLog::write(size_t worker, const AccessRecord& record) {
-  Buffer& buffer = buffers_[worker];
+  Stamp& stamp = stamps_[worker];
   const bool json = json_.load(std::memory_order_relaxed);
   const int64_t millis = std::chrono::system_clock::now().time_since_epoch() / 1ms;
-  if (buffer.second != millis / 1000 || buffer.stamp_is_json != json) {
-    buffer.stamp_is_json = json;
-    buffer.second = millis / 1000;
+  if (stamp.second != millis / 1000 || stamp.is_json != json) {
+    stamp.is_json = json;
+    stamp.second = millis / 1000;
     std::tm parts{};
-    buffer.stamp.resize(32);
-    buffer.stamp.resize(std::strftime(buffer.stamp.data(), buffer.stamp.size(),
-                                      json ? "%FT%T" : "%d/%b/%Y:%T +0000",
-                                      gmtime_r(&buffer.second, &parts)));
+    stamp.text.resize(32);
+    stamp.text.resize(std::strftime(stamp.text.data(), stamp.text.size(),
+                                    json ? "%FT%T" : "%d/%b/%Y:%T +0000", gmtime_r(&stamp.second, &parts)));
   }
-  const std::lock_guard lock(buffer.mutex);
-  if (buffer.text.size() > max_buffered) {
-    ++dropped_;
-  } else if (json) {
-    append_json(buffer.text, record, buffer.stamp, millis);
-  } else {
-    append_combined(buffer.text, record, buffer.stamp);
-  }
-}
-
-void AccessLog::run() {
-  std::string spare;
-  for (bool last = false; !last;) {
-    {
-      std::unique_lock lock(mutex_);
-      last = stop_.wait_for(lock, flush_interval, [&] { return stopping_; });
-    }
-    flush(spare);
-  }
-}
-
-void AccessLog::flush(std::string& spare) {
-  for (Buffer& buffer : buffers_) {
-    spare.clear();
-    {
-      const std::lock_guard lock(buffer.mutex);
-      spare.swap(buffer.text);
-    }
-    const std::lock_guard lock(file_mutex_);
-    for (std::string_view rest = spare; !rest.empty() && descriptor_ >= 0;) {
-      const ssize_t written = ::write(descriptor_, rest.data(), rest.size());
-      if (written < 0 && errno == EINTR) continue;
-      if (written < 0) {
-        log_warning("log.access", "cannot write the access log: " + std::generic_category().message(errno));
-        dropped_ += static_cast<uint64_t>(std::count(rest.begin(), rest.end(), '\n'));
-        break;
-      }
-      rest.remove_prefix(static_cast<size_t>(written));
-    }
-  }
+  writer_->add_line(worker, [&](std::string& out) {
+    json ? append_json(out, record, stamp.text, millis) : append_combined(out, record, stamp.text);
+  });
 }
 
 }  // namespace herdless::observe

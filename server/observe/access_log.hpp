@@ -1,14 +1,12 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
 #include <ctime>
-#include <mutex>
 #include <string>
-#include <thread>
 #include <vector>
 
 #include "http/head.hpp"
+#include "observe/log_writer.hpp"
 #include "policy/outcome.hpp"
 
 namespace herdless::observe {
@@ -32,15 +30,14 @@ struct AccessRecord {
   Duration duration;  // until the last byte was sent
 };
 
-// Workers only append to their own buffers. One thread writes them out, so a slow disk costs lines and
-// never requests.
+// Each worker calls write() with its own index. The other changes come from one thread at a time.
 class AccessLog {
  public:
   // Throws if the file cannot be opened.
   AccessLog(const LogSettings& settings, size_t workers);
   AccessLog(const AccessLog&) = delete;
   AccessLog& operator=(const AccessLog&) = delete;
-  ~AccessLog();
+  ~AccessLog() { writer_->stop(); }
 
   // Opens the file anew, for rotation or a reload. If that throws, the old one stays.
   void reopen(const LogSettings& settings);
@@ -48,31 +45,23 @@ class AccessLog {
 
   bool enabled() const { return enabled_.load(std::memory_order_relaxed); }
   void write(size_t worker, const AccessRecord& record);
-  uint64_t dropped_lines() const { return dropped_.load(); }
+  uint64_t dropped_lines() const { return writer_->dropped_lines(); }
 
  private:
-  struct alignas(64) Buffer {
-    std::mutex mutex;  // guards `text`
+  // A worker's last time stamp, formatted once.
+  struct alignas(64) Stamp {
+    std::time_t second = 0;
     std::string text;
-    std::time_t second = 0;  // the worker's last time stamp, formatted once
-    std::string stamp;
-    bool stamp_is_json = false;
+    bool is_json = false;
   };
 
-  void run();
-  void flush(std::string& spare);
+  void use(const LogSettings& settings, int opened);
 
   std::atomic<bool> enabled_{false};
   std::atomic<bool> json_{true};
-  std::mutex file_mutex_;  // guards the next two
   LogSettings settings_;
-  int descriptor_ = -1;
-  std::vector<Buffer> buffers_;
-  std::atomic<uint64_t> dropped_{0};
-  std::mutex mutex_;  // guards `stopping_`
-  std::condition_variable stop_;
-  bool stopping_ = false;
-  std::thread writer_;
+  std::vector<Stamp> stamps_;
+  std::shared_ptr<LogWriter> writer_;
 };
 
 }  // namespace herdless::observe

@@ -23,8 +23,9 @@ void add_cause(std::vector<CauseCount>& causes, policy::Reason reason, std::stri
   if (known != nullptr) {
     known->count += count;
   } else {
-    causes.push_back({reason, std::string(culprit), count,
-                      std::string(example.substr(0, std::min<size_t>(example.find('?'), 200)))});
+    causes.push_back(
+        {reason, std::string(culprit), count,
+         std::string(example.substr(0, std::min<size_t>(example.find_first_of("?;"), longest_example)))});
   }
 }
 
@@ -34,6 +35,7 @@ void RouteCounters::count_request(const policy::Report& report, std::string_view
   outcomes_[static_cast<size_t>(report.outcome)].add();
   waits_.add(waited);
   if (!report.cause) return;
+  reasons_[static_cast<size_t>(report.cause.reason)].add();
   const std::lock_guard lock(mutex_);
   add_cause(causes_, report.cause.reason, report.cause.culprit, 1, key);
 }
@@ -41,6 +43,16 @@ void RouteCounters::count_request(const policy::Report& report, std::string_view
 std::vector<RouteCounters>& Metrics::route(const std::string& name) {
   const std::lock_guard lock(mutex_);
   return routes_.try_emplace(name, workers_.size()).first->second;
+}
+
+void Metrics::forget_causes() {
+  const std::lock_guard lock(mutex_);
+  for (auto& [name, workers] : routes_) {
+    for (RouteCounters& counters : workers) {
+      const std::lock_guard causes_lock(counters.mutex_);
+      counters.causes_.clear();
+    }
+  }
 }
 
 std::vector<RouteTotals> Metrics::route_totals() const {
@@ -52,6 +64,7 @@ std::vector<RouteTotals> Metrics::route_totals() const {
     for (const RouteCounters& counters : workers) {
       for (size_t i = 0; i < totals.outcomes.size(); ++i) totals.outcomes[i] += counters.outcomes_[i].value();
       for (size_t i = 0; i < totals.fetches.size(); ++i) totals.fetches[i] += counters.fetches[i].value();
+      for (size_t i = 0; i < totals.reasons.size(); ++i) totals.reasons[i] += counters.reasons_[i].value();
       totals.origin_errors += counters.origin_errors.value();
       counters.waits_.add_to(totals.waits);
       counters.origin_time.add_to(totals.origin_time);

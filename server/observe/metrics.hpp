@@ -15,11 +15,13 @@ namespace herdless::observe {
 enum class FetchKind : uint8_t { fill, background, pass };
 constexpr auto fetch_kind_names = std::to_array<std::string_view>({"fill", "background", "pass"});
 
+constexpr size_t longest_example = 1000;
+
 struct CauseCount {
   policy::Reason reason;
   std::string culprit;
   int64_t count;
-  std::string example;  // a URL, without its query, which may hold a secret
+  std::string example;  // a URL, without its query or parameters, which may hold a secret
 };
 
 // One worker's counts for one route.
@@ -34,6 +36,7 @@ class alignas(64) RouteCounters {
  private:
   friend class Metrics;
   std::array<Counter, policy::outcome_count> outcomes_;
+  std::array<Counter, policy::reason_count> reasons_;
   Histogram waits_;
   mutable std::mutex mutex_;  // guards `causes_`, which hits never touch
   std::vector<CauseCount> causes_;
@@ -52,7 +55,8 @@ struct RouteTotals {
   int64_t origin_errors = 0;
   HistogramTotals waits;
   HistogramTotals origin_time;
-  std::vector<CauseCount> causes;  // most frequent first
+  std::array<int64_t, policy::reason_count> reasons{};
+  std::vector<CauseCount> causes;  // since forget_causes(), most frequent first
 };
 
 class Metrics {
@@ -62,6 +66,9 @@ class Metrics {
   // One for each worker. They stay where they are for as long as this object lives.
   std::vector<RouteCounters>& route(const std::string& name);
   WorkerCounters& worker(size_t index) { return workers_[index]; }
+
+  // For a reload, which may have cured them.
+  void forget_causes();
 
   std::vector<RouteTotals> route_totals() const;
   std::vector<PageCount> busiest_pages(size_t most, Time now) const;

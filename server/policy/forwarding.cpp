@@ -46,10 +46,11 @@ bool is_forwarding_header(std::string_view name) {
 
 Forwarding apply_forwarding(http::Fields& request, const Sender& sender) {
   Forwarding result{sender.secure ? "https" : "http", {}};
-  std::string chain;
+  thread_local std::string chain;  // kept, so that a hit allocates nothing
+  chain.clear();
   if (sender.trusted) {
     if (const std::string_view claimed = claimed_scheme(request); !claimed.empty()) result.scheme = claimed;
-    chain = request.joined("X-Forwarded-For");
+    request.for_each_item("X-Forwarded-For", [](std::string_view hop) { append(chain, hop, ", "); });
   }
   request.remove_if([&](http::Field field) {
     // CGI turns `Proxy` into HTTP_PROXY, which would redirect the origin's own outgoing requests.
@@ -63,19 +64,16 @@ Forwarding apply_forwarding(http::Fields& request, const Sender& sender) {
     return http::iequals(field.name, "X-Forwarded-For") || http::iequals(field.name, "X-Forwarded-Proto") ||
            field.name.find('_') != std::string_view::npos;
   });
-  if (chain.empty()) {
-    request.add("X-Forwarded-For", sender.address);
-  } else {
-    request.add("X-Forwarded-For", concat(chain, ", ", sender.address));
-  }
+  request.add("X-Forwarded-For", chain.append(sender.address));
   request.add("X-Forwarded-Proto", result.scheme);
   return result;
 }
 
 void append_forwarded_location(std::string& out, const http::Fields& request) {
   for (const http::Field field : request) {
-    if (lists_header(location_headers, field.name))
-      append(out, http::lowercase(field.name), ": ", field.value, '\n');
+    if (!lists_header(location_headers, field.name)) continue;
+    for (const char c : field.name) out.push_back(http::to_lower(c));
+    append(out, ": ", field.value, '\n');
   }
   for_each_forwarded_parameter(request, [&](std::string_view name, std::string_view value) {
     if (http::iequals(name, "host") || http::iequals(name, "proto")) {

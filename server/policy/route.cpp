@@ -14,7 +14,10 @@ bool host_matches(std::string_view pattern, std::string_view authority) {
   std::string_view host = http::host_of(authority);
   if (host.ends_with('.')) host.remove_suffix(1);
   const std::string_view port = http::port_of(pattern);
-  return http::glob_matches(http::host_of(pattern), http::lowercase(host)) &&
+  thread_local std::string lower;  // kept, like `decoded` below, so that a hit allocates nothing
+  lower = host;
+  for (char& c : lower) c = http::to_lower(c);
+  return http::glob_matches(http::host_of(pattern), lower) &&
          (port.empty() || http::glob_matches(port, http::port_of(authority)));
 }
 
@@ -71,8 +74,9 @@ uint64_t digest_of_rules(const Route& route) {
 
 const Route& find_route(const Routes& routes, std::string_view authority, std::string_view path) {
   // The origin decodes the path, so `/%61dmin` must match the route of `/admin`.
-  std::string decoded;
-  if (path.find('%') != std::string_view::npos) path = decoded = http::percent_decode(path);
+  thread_local std::string decoded;
+  if (path.find('%') != std::string_view::npos)
+    path = decoded = http::percent_decode(path, std::move(decoded));
   return *std::find_if(routes.begin(), routes.end() - 1, [&](const Route& route) {
     return http::glob_matches(route.path, path) && host_matches(route.host, authority);
   });

@@ -1,3 +1,7 @@
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
 #include <filesystem>
 
 #include "support/proxy_test.hpp"
@@ -72,6 +76,31 @@ TEST_F(Reloading, TheAccessLogIsReopenedEvenIfTheFileIsBadAndItsIdReachesTheOrig
   service.reset();
   EXPECT_EQ(admin::Json::parse(dir.read("log"))["id"], origin.request(1).header("X-Request-Id"));
   EXPECT_EQ(origin.request(1).header("X-Request-Id").size(), 16U);
+}
+
+TEST_F(Reloading, ReasonsStartAfreshAndTheirCountersGoOn) {
+  start("");
+  get();
+  EXPECT_THAT(admin_get("/stats").body, HasSubstr("no-lifetime"));
+  reload("ttl: 60s");
+  EXPECT_THAT(admin_get("/stats").body, Not(HasSubstr("no-lifetime")));
+  EXPECT_THAT(admin_get("/metrics").body, HasSubstr("reason=\"no-lifetime\"} 1\n"));
+}
+
+TEST_F(Reloading, AStalledAccessLogHoldsUpNeitherAReloadNorTheExit) {
+  const std::string pipe = dir.path("pipe");
+  ASSERT_EQ(mkfifo(pipe.c_str(), 0600), 0);
+  // Left open: the writer stays blocked on it for the rest of the run.
+  const int unread = open(pipe.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+  const int capacity = fcntl(unread, F_SETPIPE_SZ, 4096);
+  start("ttl: 60s", "log: {access: " + pipe + "}");
+  for (int sent = 0; sent <= capacity; sent += 5000) get('/' + std::string(5000, 'a'));
+  ASSERT_TRUE(eventually([&] {
+    int held = 0;
+    return ioctl(unread, FIONREAD, &held) == 0 && held == capacity;
+  }));
+  EXPECT_EQ(reload("ttl: 5s", "log: {access: " + pipe + "}").status(), 200);
+  service.reset();
 }
 
 }  // namespace herdless::test

@@ -54,6 +54,31 @@ TEST_F(Transport, AReloadTakesANewCertificateAndRefusesAMismatchedKey) {
   EXPECT_EQ(fetch("a.test", renewed), "render 1");
 }
 
+TEST_F(Transport, ACertificateIsRenewedWhileAnotherListenerAwaitsARestart) {
+  const Certificate old("DNS:a.test");
+  const Certificate renewed("DNS:a.test");
+  start("ttl: 60s", tls_listener(identity(old)));
+  EXPECT_THAT(
+      reload("ttl: 60s", "listen: ['127.0.0.1:1', {address: '127.0.0.1:0', tls: " + identity(renewed) + "}]")
+          .body,
+      HasSubstr(R"("needs_restart":["listen"])"));
+  EXPECT_EQ(fetch("a.test", renewed), "render 1");
+}
+
+TEST_F(Transport, AReloadReadsTheCaFileAgain) {
+  const Certificate served("IP:127.0.0.1");
+  const Certificate other("IP:127.0.0.1");
+  const app::Service secure(
+      app::parse_config(config_text("cache: false", tls_listener(identity(served))), "secure.yaml"));
+  const std::string trust = concat("origin: {url: 'https://", secure.addresses().front().text(),
+                                   "', ca_file: ", dir.write("ca.pem", served.dir.read("cert.pem")), '}');
+  start("cache: false", trust);
+  EXPECT_EQ(get().status(), 200);
+  dir.write("ca.pem", other.dir.read("cert.pem"));
+  reload("cache: false", trust);
+  EXPECT_EQ(get().status(), 502);
+}
+
 TEST_F(Transport, AnHttpsOriginIsVerifiedByDefault) {
   const Certificate right("IP:127.0.0.1");
   const Certificate other_name("DNS:other.test");

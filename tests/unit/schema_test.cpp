@@ -4,6 +4,7 @@
 
 #include "admin/advice.hpp"
 #include "admin/json.hpp"
+#include "app/site_builder.hpp"
 #include "support/certificate.hpp"
 #include "support/samples.hpp"
 
@@ -77,15 +78,21 @@ TEST_F(Schema, TheReferenceHasExactlyItsKeysAndTheCommentedFileShowsThem) {
 }
 
 TEST(Advice, EverySuggestionIsYamlThatLoadsWhateverTheClientsSent) {
-  const policy::Routes routes =
-      routes_of("query: {bypass: [a, b]}", "routes: [{path: '*.css', host: a.test}]");
+  observe::Metrics metrics(1);
+  const auto site = app::build_site(
+      app::parse_config("origin: http://127.0.0.1:1\ndefaults: {query: {bypass: [a, b]}}\n"
+                        "routes: [{path: '*.css', host: a.test, origin: 'http://127.0.0.1:2'}]",
+                        "test.yaml"),
+      metrics, {});
   size_t suggestions = 0;
   for (size_t reason = 1; reason < policy::reason_count; ++reason) {
-    for (const policy::Route& route : routes) {
-      const observe::CauseCount cause{static_cast<policy::Reason>(reason), "a\"]: [", 1,
-                                      "http://a.test/\"x\":[${A}"};
-      const admin::Advice advice = admin::advise(cause, route, &route == &routes.back());
-      if (advice.yaml.empty()) continue;
+    for (const policy::Route& route : site->routes) {
+      const observe::CauseCount cause{
+          static_cast<policy::Reason>(reason), "a\"]: [", 1,
+          reason % 2 == 0 ? "http://a.test/\"x\":[${A}" : "http://a.test/\"x\":[{A}"};
+      const admin::Advice advice = admin::advise(cause, *site, route, {});
+      if (advice.yaml.empty() || cause.reason == policy::Reason::cookie)
+        continue;  // that one has a placeholder
       const std::string origin =
           advice.yaml.starts_with("origin:") ? "\n  url: http://a" : "\norigin: http://a";
       EXPECT_NO_THROW(app::parse_config(advice.yaml + origin, "advice.yaml")) << advice.yaml;

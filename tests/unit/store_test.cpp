@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "cache/lookup.hpp"
+#include "cache/hot_entries.hpp"
 #include "cache/purge.hpp"
 #include "support/samples.hpp"
 
@@ -16,10 +16,10 @@ class StoreTest : public testing::Test {
   }
 
   // True for a hit. A miss stores a body of this size.
-  bool visit(const std::string& target, size_t size = 10'000) {
+  bool visit(const std::string& target, size_t size = 10'000, Duration render_time = 0s) {
     cache::Lookup lookup = look(target);
     if (!lookup.fill) return lookup.action == cache::Lookup::Action::serve;
-    cache::Arrival arrival{answer_of(200, {}), size, now, now, new_year};
+    cache::Arrival arrival{answer_of(200, {}), size, now - render_time, now, new_year};
     lookup.fill->take_head(arrival, random);
     lookup.fill->append(std::string(size, 'x'), true, now, random);
     return false;
@@ -75,6 +75,44 @@ TEST_F(StoreTest, TheSweepDropsWhatHasExpiredForGood) {
   EXPECT_EQ(store.totals().entries, 1U);
   for (size_t i = 0; i < cache::Store::shard_count; ++i) store.sweep(now + 2h);
   EXPECT_EQ(store.memory().used(), 0U);
+}
+
+TEST_F(StoreTest, AnExpensivePageOutlastsCheapOnesThatAreMorePopular) {
+  visit("/expensive", 10'000, 3s);
+  for (int i = 0; i < 1500; ++i) visit(concat("/cheap/", i / 3), 10'000, 5ms);
+  EXPECT_TRUE(visit("/expensive"));
+}
+
+TEST_F(StoreTest, OneLargePageGoesBeforeManySmallOnesOfTheSameCost) {
+  for (int i = 0; i < 20; ++i) visit(concat("/small/", i), 10'000, 1s);
+  for (int i = 0; i < 20; ++i) visit(concat("/large/", i / 2), 300'000, 1s);
+  for (int i = 0; i < 20; ++i) EXPECT_TRUE(visit(concat("/small/", i)));
+}
+
+TEST_F(StoreTest, ANewWorkingSetDisplacesOneThatWasVeryPopular) {
+  for (int i = 0; i < 20'000; ++i) visit(concat("/old/", i % 90));
+  for (int i = 0; i < 4000; ++i) visit(concat("/new/", random.bits() % 60));
+  for (int i = 0; i < 60; ++i) EXPECT_TRUE(visit(concat("/new/", i)));
+}
+
+TEST_F(StoreTest, AHotEntryStillStartsItsEarlyRefresh) {
+  routes = routes_of("ttl: 60, jitter: 0");
+  visit("/", 100, 3s);
+  cache::HotEntries hot(store);
+  const Sample sample(routes, "/");
+  size_t taken_from_hot = 0;
+  for (; now < Time() + 60s; now += 10ms) {
+    cache::Hint hint;
+    if (hot.find(sample.request, hint, now, random) != nullptr) {
+      ++taken_from_hot;
+      continue;
+    }
+    const cache::Lookup lookup = cache::look_up(store, sample.request, hint, now, random);
+    if (lookup.fill) break;
+    hot.consider(sample.request, lookup);
+  }
+  EXPECT_GT(taken_from_hot, 2500U);
+  EXPECT_LT(now, Time() + 50s);
 }
 
 }  // namespace herdless::test

@@ -1,0 +1,78 @@
+#include "observe/log_writer.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <system_error>
+#include <thread>
+
+#include "observe/log.hpp"
+#include "policy/time.hpp"
+
+namespace herdless::observe {
+namespace {
+
+constexpr Duration flush_interval = 50ms;
+constexpr Duration patience_at_exit = 2s;
+
+}  // namespace
+
+std::shared_ptr<LogWriter> LogWriter::start(size_t workers) {
+  auto writer = std::make_shared<LogWriter>(workers);
+  std::thread([writer] { writer->run(); }).detach();
+  return writer;
+}
+
+void LogWriter::stop() {
+  std::unique_lock lock(mutex_);
+  stopping_ = true;
+  changed_.notify_all();
+  changed_.wait_for(lock, patience_at_exit, [&] { return stopped_; });
+  file_.reset();
+}
+
+void LogWriter::set_file(int descriptor) {
+  const auto close_file = [](const int* owned) {
+    close(*owned);
+    delete owned;
+  };
+  const std::lock_guard lock(mutex_);
+  file_ = descriptor < 0 ? nullptr : std::shared_ptr<const int>(new int(descriptor), close_file);
+}
+
+void LogWriter::run() {
+  std::string spare;
+  std::unique_lock lock(mutex_);
+  while (!stopped_) {
+    const bool last = changed_.wait_for(lock, flush_interval, [&] { return stopping_; });
+    for (Buffer& buffer : buffers_) {
+      spare.clear();
+      {
+        const std::lock_guard buffer_lock(buffer.mutex);
+        spare.swap(buffer.text);
+      }
+      if (const std::shared_ptr<const int> file = file_) {
+        lock.unlock();
+        write_out(*file, spare);
+        lock.lock();
+      }
+    }
+    stopped_ = last;
+  }
+  changed_.notify_all();
+}
+
+void LogWriter::write_out(int descriptor, std::string_view lines) {
+  while (!lines.empty()) {
+    const ssize_t written = ::write(descriptor, lines.data(), lines.size());
+    if (written < 0 && errno == EINTR) continue;
+    if (written < 0) {
+      log_warning("log.access", "cannot write the access log: " + std::generic_category().message(errno));
+      dropped_ += static_cast<uint64_t>(std::count(lines.begin(), lines.end(), '\n'));
+      return;
+    }
+    lines.remove_prefix(static_cast<size_t>(written));
+  }
+}
+
+}  // namespace herdless::observe

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+namespace herdless::observe {
+
+// Workers only append to their own buffers. One thread writes them out, and nothing waits for that thread,
+// so a slow disk costs lines and never requests, a reload or the exit. Thread-safe.
+class LogWriter {
+ public:
+  // The thread shares the writer, so that it can be left behind in a write that never returns.
+  static std::shared_ptr<LogWriter> start(size_t workers);
+  explicit LogWriter(size_t workers) : buffers_(workers) {}
+  // Waits a short while for what is buffered to be written.
+  void stop();
+
+  // Takes over the descriptor. With -1, lines go nowhere.
+  void set_file(int descriptor);
+
+  // `append_line` takes the string to append to.
+  template <typename Append>
+  void add_line(size_t worker, const Append& append_line) {
+    Buffer& buffer = buffers_[worker];
+    const std::lock_guard lock(buffer.mutex);
+    buffer.text.size() > max_buffered ? void(++dropped_) : append_line(buffer.text);
+  }
+  uint64_t dropped_lines() const { return dropped_.load(); }
+
+ private:
+  static constexpr size_t max_buffered = size_t{4} << 20U;  // for each worker
+  struct alignas(64) Buffer {
+    std::mutex mutex;  // guards `text`
+    std::string text;
+  };
+
+  void run();
+  void write_out(int descriptor, std::string_view lines);
+
+  std::vector<Buffer> buffers_;
+  std::atomic<uint64_t> dropped_{0};
+  std::mutex mutex_;  // guards all below
+  std::shared_ptr<const int> file_;
+  bool stopping_ = false;
+  bool stopped_ = false;
+  std::condition_variable changed_;
+};
+
+}  // namespace herdless::observe

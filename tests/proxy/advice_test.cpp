@@ -1,0 +1,54 @@
+#include "support/proxy_test.hpp"
+
+namespace herdless::test {
+
+class Advising : public ProxyTest {
+ protected:
+  std::string suggested_yaml() const {
+    const admin::Json stats = admin::Json::parse(admin_get("/stats").body);
+    for (const admin::Json& route : stats["routes"]) {
+      if (!route["reasons"].empty()) return route["reasons"][0]["yaml"].get<std::string>() + '\n';
+    }
+    return "";
+  }
+};
+
+TEST_F(Advising, AForcedRouteKeepsItsOriginAndLeavesOtherHostsAlone) {
+  TestOrigin shop;
+  shop.serve_pages({"Cache-Control: private"});
+  origin.serve_pages({"Cache-Control: private"});
+  const std::string shop_route = "  - {host: shop.test, origin: '" + shop.url() + "'}\n";
+  const std::string path = '/' + std::string(300, 'a');
+  start("", "routes:\n" + shop_route);
+  get(path, {"Host: shop.test"});
+  ASSERT_EQ(reload("", suggested_yaml() + shop_route).status(), 200);
+  advance(1min);
+  for (const char* outcome : {"MISS", "HIT"}) EXPECT_EQ(get(path, {"Host: shop.test"}).outcome(), outcome);
+  EXPECT_EQ(origin.renders(), 0U);
+  for (int i = 0; i < 2; ++i) EXPECT_NE(get(path, {"Host: bank.test"}).outcome(), "HIT");
+}
+
+TEST_F(Advising, TheCookiePlaceholderDoesNotLoadAsItStands) {
+  start("", "routes: [{path: /*, ttl: 60s}]");
+  get("/", {"Cookie: sessionid=alice"});
+  EXPECT_THAT(reload("", suggested_yaml()).body, HasSubstr("cookies.session"));
+}
+
+TEST_F(Advising, ALargerMaxObjectComesWithTheMemoryForIt) {
+  origin.handle([](Render& render) { render.reply(200, {}, std::string(600'000, 'x')); });
+  start("ttl: 60s", "cache: {max_memory: 1MiB, max_object: 512KiB}");
+  get();
+  ASSERT_EQ(reload("ttl: 60s", suggested_yaml()).status(), 200);
+  get();
+  EXPECT_EQ(get().outcome(), "HIT");
+}
+
+TEST_F(Advising, TurningARouteOnGivesItALifetime) {
+  start("", "routes: [{path: /*, cache: false}]");
+  get();
+  ASSERT_EQ(reload("", suggested_yaml()).status(), 200);
+  get();
+  EXPECT_EQ(get().outcome(), "HIT");
+}
+
+}  // namespace herdless::test

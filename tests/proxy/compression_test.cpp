@@ -1,0 +1,192 @@
+#include <brotli/decode.h>
+#include <zlib.h>
+
+#include "support/proxy_test.hpp"
+
+namespace herdless::test {
+
+class Compressing : public ProxyTest {
+ protected:
+  static std::string text_of(size_t size) {
+    Random random(size);
+    std::string text;
+    while (text.size() < size) append(text, "<li>item ", random.bits() % 100'000, "</li>\n");
+    return text.substr(0, size);
+  }
+
+  void serve(Lines headers, const std::string& type = "text/html; charset=utf-8") {
+    headers.push_back("Content-Type: " + type);
+    origin.handle([headers, body = page](Render& render) {
+      const bool unchanged = render.request.header("If-None-Match") == "\"v1\"";
+      render.reply(unchanged ? 304 : 200, headers, unchanged ? "" : body);
+    });
+  }
+
+  void store_with_forms(const std::string& target = "/") {
+    const int64_t before = figure("compressions_total");
+    get(target, {"Accept-Encoding: gzip"});
+    await_figure("compressions_total", before + 1);
+  }
+
+  std::string coding_for(const std::string& accepted) const {
+    const Message answer = get("/", {"Accept-Encoding: " + accepted});
+    EXPECT_TRUE(decoded(answer) == page) << accepted;
+    return answer.header("Content-Encoding");
+  }
+
+  std::string decoded(Message answer) const {
+    std::string out(page.size() + 1, '\0');
+    size_t size = out.size();
+    auto* from = reinterpret_cast<uint8_t*>(answer.body.data());
+    auto* into = reinterpret_cast<uint8_t*>(out.data());
+    if (answer.header("Content-Encoding") == "br") {
+      EXPECT_EQ(BrotliDecoderDecompress(answer.body.size(), from, &size, into),
+                BROTLI_DECODER_RESULT_SUCCESS);
+    } else if (answer.header("Content-Encoding") == "gzip") {
+      z_stream stream{};
+      stream.next_in = from, stream.avail_in = answer.body.size();
+      stream.next_out = into, stream.avail_out = size;
+      inflateInit2(&stream, MAX_WBITS + 16);
+      EXPECT_EQ(inflate(&stream, Z_FINISH), Z_STREAM_END);
+      size = stream.total_out;
+      inflateEnd(&stream);
+    } else {
+      return answer.body;
+    }
+    return out.substr(0, size);
+  }
+
+  std::string page = text_of(20'000);
+};
+
+TEST_F(Compressing, OneRenderServesEveryEncodingAndEachClientGetsOneThatItAccepts) {
+  serve({"Vary: Accept-Language"});
+  start();
+  EXPECT_EQ(get().header("Vary"), "Accept-Language, Accept-Encoding");
+  store_with_forms();
+  const std::map<std::string, std::string> codings{
+      {"gzip, deflate, br, zstd", "br"}, {"GZip", "gzip"},      {"*", "br"},
+      {"br;q=0.5, gzip", "gzip"},        {"br;q=0, *", "gzip"}, {"gzip ; q=0.000", ""},
+      {"gzip;q=0.5, identity", ""},      {"deflate", ""},       {"", ""}};
+  for (const auto& [accepted, coding] : codings) EXPECT_EQ(coding_for(accepted), coding) << accepted;
+  EXPECT_EQ(get("/", {"Accept-Encoding: br"}).header("Vary"), "Accept-Language, Accept-Encoding");
+  EXPECT_EQ(get("/", {"Accept-Encoding: br", "Cache-Control: no-transform"}).body, page);
+  EXPECT_EQ(origin.renders(), 1U);
+  EXPECT_EQ(figure("compressions_total"), 1);
+}
+
+TEST_F(Compressing, BodiesOfAnySizeComeBackWhole) {
+  start();
+  for (const size_t size : {256, 32'768, 65'536, 65'537, 131'072, 1'500'000}) {
+    page = text_of(size);
+    serve({});
+    admin_post("/purge", R"({"all": true})");
+    store_with_forms();
+    for (const char* coding : {"br", "gzip"}) EXPECT_EQ(coding_for(coding), coding) << size;
+  }
+  admin_post("/purge", R"({"all": true})");
+  await_figure("memory_bytes", 0);
+}
+
+TEST_F(Compressing, EachFormHasItsOwnTagAndAnyOfThemEarnsA304) {
+  serve({"ETag: \"v1\"", "Content-MD5: abc"});
+  start();
+  const auto revalidate = [&](const std::string& tag) {
+    const Message answer = get("/", {"Accept-Encoding: gzip, br", "If-None-Match: " + tag});
+    return concat(answer.status(), ' ', answer.header("ETag"));
+  };
+  EXPECT_EQ(revalidate("\"v1-herdless-br\""), "304 \"v1-herdless-br\"") << "before there is a form";
+  await_figure("compressions_total", 1);
+  for (const std::string tag : {"\"v1\"", "\"v1-herdless-br\"", "\"v1-herdless-gzip\""})
+    EXPECT_EQ(revalidate(tag), "304 " + tag);
+  EXPECT_EQ(revalidate("\"v0-herdless-br\""), "200 \"v1-herdless-br\"");
+  EXPECT_FALSE(get("/", {"Accept-Encoding: br"}).has("Content-MD5"));
+
+  ask("/", {"If-Match: \"v1-herdless-br\""}, "DELETE").response();
+  EXPECT_EQ(origin.last_request().header("If-Match"), "\"v1\"");
+}
+
+TEST_F(Compressing, ARangeIsOfTheFormThatTheClientHasBegun) {
+  const std::string modified = "Thu, 01 Jan 2015 00:00:00 GMT";
+  serve({"ETag: \"v1\"", "Last-Modified: " + modified});
+  start();
+  store_with_forms();
+  const Message whole = get("/", {"Accept-Encoding: gzip"});
+  const auto resume = [&](const std::string& condition) {
+    return get("/", {"Accept-Encoding: gzip, br", "Range: bytes=100-", condition});
+  };
+  const Message rest = resume("If-Range: " + whole.header("ETag"));
+  EXPECT_EQ(rest.header("Content-Range"),
+            concat("bytes 100-", whole.body.size() - 1, '/', whole.body.size()));
+  EXPECT_TRUE(rest.body == whole.body.substr(100));
+  EXPECT_TRUE(resume("If-Range: \"v1\"").body == page.substr(100));
+  EXPECT_TRUE(resume("Accept: */*").body == page.substr(100));
+  EXPECT_EQ(resume("If-Range: " + modified).status(), 200);
+  EXPECT_EQ(ask("/", {"Accept-Encoding: gzip"}, "HEAD").read_head().header("Content-Length"),
+            concat(whole.body.size()));
+}
+
+TEST_F(Compressing, A304KeepsTheFormsAndARefreshMakesNewOnes) {
+  serve({"ETag: \"v1\""});
+  start();
+  store_with_forms();
+  advance(61s);
+  serve({"ETag: \"v1\"", "X-Note: new"});
+  EXPECT_EQ(get().outcome(), "REVALIDATED");
+  EXPECT_EQ(coding_for("br"), "br");
+  EXPECT_EQ(get("/", {"Accept-Encoding: br"}).header("X-Note"), "new");
+  EXPECT_EQ(figure("compressions_total"), 1);
+
+  advance(61s);
+  page = text_of(9000);
+  origin.handle([body = page](Render& render) { render.reply(200, {"Content-Type: text/html"}, body); });
+  get();
+  await_figure("compressions_total", 2);
+  EXPECT_EQ(coding_for("br"), "br");
+}
+
+TEST_F(Compressing, WhatMustNotOrNeedNotBeCompressedIsLeftAsItIs) {
+  start("ttl: 60s", "routes: [{path: /off, compress: false}]");
+  const auto expect_untouched = [&](const std::string& target, Lines headers = {}) {
+    headers.emplace_back("Accept-Encoding: gzip, br");
+    for (int i = 0; i < 2; ++i) EXPECT_FALSE(get(target, headers).has("Vary")) << target;
+  };
+  serve({"Cache-Control: no-transform"});
+  expect_untouched("/no-transform");
+  serve({}, "image/png");
+  expect_untouched("/image");
+  serve({"Cache-Control: private"});
+  expect_untouched("/private");
+  serve({"Cache-Control: public"});
+  expect_untouched("/fetched-with-credentials", {"Cookie: session=alice"});
+  serve({});
+  expect_untouched("/personal", {"Cookie: session=alice"});
+  expect_untouched("/off");
+  // The queue is in order, so anything that was wrongly put there would be counted before this.
+  store_with_forms();
+  EXPECT_EQ(figure("compressions_total"), 1);
+}
+
+TEST_F(Compressing, TextThatDoesNotShrinkIsTriedOnce) {
+  Random random(1);
+  for (char& c : page) c = static_cast<char>(random.bits());
+  serve({});
+  start();
+  store_with_forms();
+  for (int i = 0; i < 3; ++i) EXPECT_EQ(coding_for("br, gzip"), "");
+  EXPECT_EQ(figure("compressions_total"), 1);
+}
+
+TEST_F(Compressing, APageFromTheSnapshotIsCompressedWhenItIsAskedFor) {
+  serve({});
+  const std::string snapshot = "cache: {snapshot: " + dir.path("cache.db") + '}';
+  start("ttl: 60s", snapshot);
+  store_with_forms();
+  service.reset();
+  start("ttl: 60s", snapshot);
+  store_with_forms();
+  EXPECT_EQ(coding_for("br"), "br");
+  EXPECT_EQ(origin.renders(), 1U);
+}
+
+}  // namespace herdless::test
