@@ -11,6 +11,7 @@ struct Cookie {
 
 template <typename Visit>
 void for_each_cookie(const Fields& request, const Visit& visit) {
+  if (!request.may_have("Cookie")) return;
   for (Field field : request) {
     if (!iequals(field.name, "Cookie")) continue;
     while (!field.value.empty()) {

@@ -23,6 +23,7 @@ size_t Fields::count(std::string_view name) const {
 
 std::string Fields::joined(std::string_view name) const {
   std::string out;
+  if (!may_have(name)) return out;
   for (const Field field : *this) {
     if (iequals(field.name, name)) append(out, out.empty() ? "" : ", ", field.value);
   }
@@ -36,10 +37,11 @@ bool Fields::has_token(std::string_view name, std::string_view token) const {
 }
 
 void Fields::add(std::string_view name, std::string_view value) {
-  const Span span{static_cast<uint32_t>(text_.size()), static_cast<uint32_t>(name.size()),
-                  static_cast<uint32_t>(value.size())};
-  spans_.push_back(span);
-  append(text_, name, ": ", value, "\r\n");
+  const Span span = note(text_.size(), name, value);
+  text_.resize(span.offset + span.line_size());
+  char* out = &text_[span.offset];
+  out = std::copy_n(": ", 2, std::copy(name.begin(), name.end(), out));
+  std::copy_n("\r\n", 2, std::copy(value.begin(), value.end(), out));
 }
 
 void Fields::set(std::string_view name, std::string_view value) {
@@ -48,16 +50,18 @@ void Fields::set(std::string_view name, std::string_view value) {
 }
 
 void Fields::remove(std::string_view name) {
+  if (!may_have(name)) return;
   remove_if([&](Field field) { return iequals(field.name, name); });
 }
 
 void Fields::clear() {
   text_.clear();
   spans_.clear();
+  filter_ = {};
 }
 
 void remove_hop_by_hop(Fields& fields) {
-  static constexpr auto always = std::to_array<std::string_view>(
+  static constexpr auto always = name_list(
       {"Connection", "Keep-Alive", "Proxy-Connection", "TE", "Trailer", "Transfer-Encoding", "Content-Length",
        "Upgrade", "HTTP2-Settings", "Proxy-Authenticate", "Proxy-Authentication-Info",
        "Proxy-Authorization"});

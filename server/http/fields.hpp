@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "http/name_filter.hpp"
 #include "http/text.hpp"
 
 namespace herdless::http {
@@ -49,7 +50,9 @@ class Fields {
   size_t size() const { return spans_.size(); }
   std::string_view wire() const { return text_; }
 
+  bool may_have(std::string_view name) const { return filter_.may_have(name); }
   std::optional<std::string_view> first(std::string_view name) const {
+    if (!may_have(name)) return std::nullopt;
     for (const Field field : *this) {
       if (iequals(field.name, name)) return field.value;
     }
@@ -64,12 +67,23 @@ class Fields {
   // Visits the non-empty members of a list-valued field, across all of its lines.
   template <typename Visit>
   void for_each_item(std::string_view name, const Visit& visit) const {
+    if (!may_have(name)) return;
     for (Field field : *this) {
       if (!iequals(field.name, name)) continue;
       while (!field.value.empty()) {
         if (const std::string_view item = take_item(field.value); !item.empty()) visit(item);
       }
     }
+  }
+
+  // Replaces all fields with the lines that `text` starts with, in one copy. `next` gives the field of each
+  // in turn, and has checked that it is spelled as wire() would spell it.
+  template <typename Next>
+  void adopt_lines(std::string_view text, const Next& next) {
+    clear();
+    uint32_t size = 0;
+    while (const std::optional<Field> field = next()) size += note(size, field->name, field->value).line_size();
+    text_ = text.substr(0, size);
   }
 
   void add(std::string_view name, std::string_view value);
@@ -93,8 +107,16 @@ class Fields {
   }
 
  private:
+  Span note(size_t offset, std::string_view name, std::string_view value) {
+    const Span span{static_cast<uint32_t>(offset), static_cast<uint32_t>(name.size()), static_cast<uint32_t>(value.size())};
+    spans_.push_back(span);
+    filter_.add(name);
+    return span;
+  }
+
   std::string text_;
   std::vector<Span> spans_;
+  NameFilter filter_;  // of every name that was added
 };
 
 template <typename Names>
@@ -103,6 +125,11 @@ bool is_one_of(std::string_view name, const Names& names) {
     if (iequals(name, candidate)) return true;
   }
   return false;
+}
+
+template <typename Names>
+bool is_one_of(std::string_view name, const NameList<Names>& list) {
+  return list.filter.may_have(name) && is_one_of(name, list.names);
 }
 
 // Removes the fields that belong to one connection (RFC 9110 section 7.6.1), framing included.

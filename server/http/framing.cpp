@@ -12,6 +12,8 @@ bool imitates_framing(std::string_view name) {
 
 std::optional<Framing> declared_framing(const Fields& fields, int version) {
   Framing framing;
+  // These two stand for their imitations as well.
+  if (!fields.may_have("Content-Length") && !fields.may_have("Transfer-Encoding")) return framing;
   for (const Field field : fields) {
     if (iequals(field.name, "Transfer-Encoding")) {
       if (framing.kind != Framing::Kind::none || version < 11 || !iequals(field.value, "chunked")) {

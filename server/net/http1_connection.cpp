@@ -8,6 +8,8 @@ namespace {
 constexpr Duration linger_silence = 2s;
 constexpr Duration linger_total = 30s;
 constexpr int max_requests_per_turn = 32;
+// Up to here, copying it behind the head is cheaper than a gathering write.
+constexpr size_t largest_copied_body = 2048;
 
 }  // namespace
 
@@ -177,6 +179,10 @@ Task<Fault> Http1Connection::send(http::Bytes bytes, bool last) {
     } else {
       data.after.remove_prefix(2);
     }
+  }
+  if (!data.body.in_file() && data.body.size <= largest_copied_body) {
+    out.append(data.body.data, data.body.size).append(std::exchange(data.after, {}));
+    data.body = {};
   }
   data.before = out;
   Fault fault = stream_.try_write(data);

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "net/head_parser.hpp"
+#include "net/plain_head.hpp"
 
 namespace herdless::net {
 
@@ -57,6 +58,10 @@ Fault MessageReader::cut_head(size_t limit, std::string_view& text) {
 }
 
 Fault MessageReader::take_head(const Limits& limits, http::RequestHead& head) {
+  if (const size_t size = scanned_ == 0 ? take_plain_head(input(), limits, head) : 0; size > 0) {
+    begin_ += size;
+    return Fault::none;
+  }
   std::string_view text;
   const Fault fault = cut_head(limits.max_request_head, text);
   if (fault == Fault::none) return parse_head(text, limits, head);

@@ -24,6 +24,7 @@ bool says_nothing_is_left(const msghdr& message) {
 }
 
 ssize_t send_some(int socket, const Outgoing& data) {
+  if (data.size() == data.before.size()) return send(socket, data.before.data(), data.before.size(), MSG_NOSIGNAL);
   if (data.body.in_file() && data.body.size > 0) {
     if (!data.before.empty())
       return send(socket, data.before.data(), data.before.size(), MSG_NOSIGNAL | MSG_MORE);

@@ -5,11 +5,10 @@
 namespace herdless::policy {
 namespace {
 
-constexpr auto address_headers = std::to_array<std::string_view>(
-    {"Forwarded", "X-Forwarded", "Forwarded-For", "X-Real-IP", "X-Client-IP", "Client-IP", "True-Client-IP",
+constexpr auto address_headers = http::name_list({"X-Forwarded-*", "Forwarded", "X-Forwarded", "Forwarded-For", "X-Real-IP", "X-Client-IP", "Client-IP", "True-Client-IP",
      "CF-Connecting-IP", "Fastly-Client-IP", "X-Cluster-Client-IP", "X-Original-Forwarded-For"});
 
-constexpr auto location_headers = std::to_array<std::string_view>(
+constexpr auto location_headers = http::name_list(
     {"X-Forwarded-Host", "X-Forwarded-Port", "X-Forwarded-Prefix", "X-Forwarded-Path", "X-Forwarded-Uri",
      "X-Forwarded-Scheme", "X-Forwarded-Protocol", "X-Forwarded-Ssl", "X-Host", "X-Original-Host", "X-Scheme",
      "X-Url-Scheme", "Front-End-Https", "CF-Visitor", "CloudFront-Forwarded-Proto"});
@@ -39,8 +38,7 @@ std::string_view claimed_scheme(const http::Fields& request) {
 }  // namespace
 
 bool is_forwarding_header(std::string_view name) {
-  constexpr std::string_view family = "X-Forwarded-";
-  return same_header(name.substr(0, family.size()), family) || lists_header(address_headers, name) ||
+  return  lists_header(address_headers, name) ||
          lists_header(location_headers, name);
 }
 

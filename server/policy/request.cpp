@@ -9,7 +9,7 @@
 namespace herdless::policy {
 namespace {
 
-constexpr auto override_headers = std::to_array<std::string_view>(
+constexpr auto override_headers = http::name_list(
     {"X-HTTP-Method-Override", "X-HTTP-Method", "X-Method-Override", "X-Original-URL", "X-Original-URI",
      "X-Rewrite-URL", "Script-Name", "X-Script-Name", "Path-Info"});
 
@@ -23,15 +23,13 @@ Cause bypass_by_request_line(const http::RequestHead& head, const Envelope& enve
   return {};
 }
 
-Cause bypass_by_field(http::Field field) {
-  if (lists_header(override_headers, field.name)) return {Reason::override_header, field.name};
+Reason bypass_by_field(http::Field field) {
+  if (lists_header(override_headers, field.name)) return Reason::override_header;
   // Only the origin may evaluate these (RFC 9111 section 4.3.2).
-  if (http::iequals(field.name, "If-Match") || http::iequals(field.name, "If-Unmodified-Since")) {
-    return {Reason::precondition, field.name};
-  }
+  if (http::iequals(field.name, "If-Match") || http::iequals(field.name, "If-Unmodified-Since")) return Reason::precondition;
   if (http::iequals(field.name, "Accept") && http::iequals(field.value, "text/event-stream"))
     return Reason::stream;
-  return {};
+  return Reason::none;
 }
 
 void read_cookies(Request& request) {
@@ -87,7 +85,8 @@ Request classify(const http::RequestHead& head, const Envelope& envelope, const 
 
   request.bypass = bypass_by_request_line(head, envelope, route);
   for (const http::Field field : head.fields) {
-    if (!request.bypass) request.bypass = bypass_by_field(field);
+    if (const Reason reason = bypass_by_field(field); reason != Reason::none && !request.bypass)
+      request.bypass = {reason, reason == Reason::stream ? "" : field.name};
     if (lists_header(route.credential_headers, field.name))
       request.credentials = {Reason::credentials, field.name};
     request.is_ranged |= http::iequals(field.name, "Range") && head.is_get();

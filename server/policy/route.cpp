@@ -60,7 +60,7 @@ uint64_t digest_of_rules(const Route& route) {
   std::string text = concat(route.cache ? 'c' : '-', route.ttl_mode == TtlMode::force ? 'f' : '-',
                             route.compress ? 'z' : '-');
   for (std::optional<Names> names : std::initializer_list<std::optional<Names>>{
-           route.ignored_parameters, route.bypass_parameters, route.credential_headers,
+           route.ignored_parameters, route.bypass_parameters, route.credential_headers.names,
            route.forwarded_headers, route.ignored_cookies, route.session_cookies, route.key_cookies}) {
     text.push_back(names ? '[' : '-');
     if (!names) continue;

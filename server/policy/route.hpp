@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "http/name_filter.hpp"
 #include "policy/time.hpp"
 
 namespace herdless::policy {
@@ -42,7 +43,7 @@ struct Route {
 
   Names ignored_parameters = default_ignored_parameters();
   Names bypass_parameters;
-  Names credential_headers = default_credential_headers();
+  http::NameList<Names> credential_headers = default_credential_headers();
   std::optional<Names> forwarded_headers;
   Names ignored_cookies = default_ignored_cookies();
   std::optional<Names> session_cookies;
@@ -69,7 +70,8 @@ bool matches_any(const Names& patterns, std::string_view name);
 constexpr bool same_header(std::string_view a, std::string_view b) {
   const auto fold = [](char c) { return c == '_' ? '-' : static_cast<char>(c | 0x20); };
   if (a.size() != b.size()) return false;
-  for (size_t i = 0; i < a.size(); ++i) {
+  // From the end, since so many start with X-Forwarded.
+  for (size_t i = a.size(); i-- > 0;) {
     if (fold(a[i]) != fold(b[i])) return false;
   }
   return true;
@@ -86,6 +88,11 @@ bool lists_header(const List& names, std::string_view name) {
     }
   }
   return false;
+}
+
+template <typename List>
+bool lists_header(const http::NameList<List>& list, std::string_view name) {
+  return list.filter.may_have(name) && lists_header(list.names, name);
 }
 
 }  // namespace herdless::policy

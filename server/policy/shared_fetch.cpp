@@ -12,8 +12,7 @@ namespace herdless::policy {
 namespace {
 
 // What one reader wants done with the page, as opposed to which page it wants.
-constexpr auto reader_headers =
-    std::to_array<std::string_view>({"If-None-Match", "If-Modified-Since", "If-Range", "Range",
+constexpr auto reader_headers = http::name_list({"If-None-Match", "If-Modified-Since", "If-Range", "Range",
                                      "Request-Range", "Cache-Control", "Pragma", "Expect"});
 
 std::string_view encoding_class(const Request& request) {
