@@ -81,6 +81,7 @@ class Fields {
   template <typename Next>
   void adopt_lines(std::string_view text, const Next& next) {
     clear();
+    spans_.reserve(usual_count);
     uint32_t size = 0;
     while (const std::optional<Field> field = next()) size += note(size, field->name, field->value).line_size();
     text_ = text.substr(0, size);
@@ -107,6 +108,8 @@ class Fields {
   }
 
  private:
+  static constexpr size_t usual_count = 16;
+
   Span note(size_t offset, std::string_view name, std::string_view value) {
     const Span span{static_cast<uint32_t>(offset), static_cast<uint32_t>(name.size()), static_cast<uint32_t>(value.size())};
     spans_.push_back(span);

@@ -32,12 +32,17 @@ Task<> Http1Connection::run(bool over_limit) {
   // A connection that has sent nothing yet gets no longer than a head may take.
   Time idle_until = now() + limits().head_timeout;
   int pipelined = 0;
+  bool is_first_read = true;
   while (!state_.closing) {
     if (!workspace_ || workspace_->reader.buffered() == 0) {
       server_.return_workspace(std::move(workspace_));
       idle_ = true;
       Wake wake = Wake::cancelled;
-      if (!server_.draining_ && !over_limit) wake = co_await stream_.readable(idle_until);
+      if (!server_.draining_ && !over_limit) {
+        // The first request is often there already.
+        Wait input = std::exchange(is_first_read, false) ? Wait(Wake::ready) : stream_.readable(idle_until);
+        wake = co_await input;
+      }
       idle_ = false;
       if (wake == Wake::timeout) co_return stream_.end_tls();
       stream_.cancel_reads(false);

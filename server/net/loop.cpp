@@ -207,6 +207,11 @@ class Watch : asio::detail::reactor_op {
   void start(Reactor& reactor, int socket, Reactor::per_descriptor_data& registration, Shared& owner,
              bool is_drained) {
     if (owner_) return;
+    // Only now, since a connection that brings its one request with it never waits.
+    if (registration == nullptr) {
+      if (const int error = reactor.register_descriptor(socket, registration); error != 0)
+        throw std::system_error(error, std::generic_category());
+    }
     owner_ = owner.shared_from_this();
     reactor.start_op(direction_, socket, registration, this, false, is_drained);
   }
@@ -252,13 +257,7 @@ struct Descriptor::State : Shared {
 };
 
 Descriptor::Descriptor(Loop& loop, int socket)
-    : state_(std::make_shared<State>(loop.state(), socket)), socket_(socket) {
-  if (const int error = loop.state().reactor.register_descriptor(socket, state_->registration); error != 0) {
-    loop.state().reactor.cleanup_descriptor_data(state_->registration);
-    ::close(socket);
-    throw std::system_error(error, std::generic_category());
-  }
-}
+    : state_(std::make_shared<State>(loop.state(), socket)), socket_(socket) {}
 
 Descriptor::~Descriptor() {
   if (!state_) return;

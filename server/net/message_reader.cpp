@@ -74,6 +74,10 @@ Fault MessageReader::take_head(const Limits& limits, http::RequestHead& head) {
 }
 
 Fault MessageReader::take_head(const Limits& limits, http::ResponseHead& head) {
+  if (const size_t size = scanned_ == 0 ? take_plain_head(input(), limits, head) : 0; size > 0) {
+    begin_ += size;
+    return Fault::none;
+  }
   std::string_view text;
   const Fault fault = cut_head(limits.max_response_head, text);
   return fault == Fault::none ? parse_head(text, limits, head) : fault;

@@ -10,6 +10,7 @@ constexpr size_t longest_plain_head = 16384;
 
 // The compiler turns these into the processor's vector instructions.
 using Block = unsigned char __attribute__((vector_size(16)));
+static_assert(std::endian::native == std::endian::little, "scan() counts bytes from the low end");
 
 // The first byte from `at` on that `stops` marks. A zero, which must stop it, stands for the end.
 template <typename Stops>
@@ -32,46 +33,68 @@ constexpr auto ends_name = [](Block bytes) {
   return ((bytes | 0x20) - 'a' >= 26) & (bytes - '0' >= 10) & (bytes != '-');
 };
 
-template <size_t Size>
-bool has_at(std::string_view text, size_t at, const char (&wanted)[Size]) {
-  return at + Size - 1 <= text.size() && std::memcmp(&text[at], wanted, Size - 1) == 0;
+bool has_at(std::string_view text, size_t at, std::string_view wanted) {
+  return at + wanted.size() <= text.size() && std::memcmp(&text[at], wanted.data(), wanted.size()) == 0;
 }
 
-// Beast has rules of its own for these.
-bool needs_full_parser(const http::Fields& fields) {
-  if (fields.has("Content-Length") || fields.has("Transfer-Encoding") || fields.has("Proxy-Connection")) return true;
-  const auto connection = fields.first("Connection");
-  return connection && (fields.count("Connection") > 1 || (*connection != "keep-alive" && *connection != "close"));
+// Beast has rules of its own for these, and agrees with these values.
+bool needs_full_parser(http::Field field, int& framings) {
+  static constexpr auto special = http::name_list({"Connection", "Proxy-Connection", "Content-Length", "Transfer-Encoding"});
+  if (!http::is_one_of(field.name, special)) return false;
+  if (field.name == "Connection") return field.value != "keep-alive" && field.value != "close";
+  if (++framings > 1) return true;
+  if (field.name == "Content-Length") return field.value.size() > 18 || !http::parse_decimal(field.value);
+  return field.name != "Transfer-Encoding" || field.value != "chunked";
+}
+
+// Gives the end of the head, or 0.
+size_t take_plain_fields(std::string_view text, size_t line, const Limits& limits, http::Fields& fields) {
+  int framings = 0;
+  fields.adopt_lines(text.substr(line), [&]() -> std::optional<http::Field> {
+    const size_t colon = scan(text, line, ends_name);
+    if (colon == line || !has_at(text, colon, ": ")) return std::nullopt;
+    const size_t end = scan(text, colon + 2, ends_value);
+    if (!has_at(text, end, "\r\n") || text[colon + 2] == ' ' || text[end - 1] == ' ') return std::nullopt;
+    const http::Field field{{&text[line], colon - line}, {&text[colon + 2], end - colon - 2}};
+    if (needs_full_parser(field, framings)) return std::nullopt;
+    line = end + 2;
+    return field;
+  });
+  if (has_at(text, line, "\r\n") && fields.size() <= limits.max_fields) return line + 2;
+  fields.clear();
+  return 0;
 }
 
 }  // namespace
 
 size_t take_plain_head(std::string_view input, const Limits& limits, http::RequestHead& head) {
   const std::string_view text = input.substr(0, std::min(limits.max_request_head, longest_plain_head));
-  if (std::endian::native != std::endian::little || !has_at(text, 0, "GET /")) return 0;
   constexpr size_t target = std::string_view("GET ").size();
+  if (!has_at(text, 0, "GET /")) return 0;
   const size_t target_end = scan(text, target, ends_target);
   if (!has_at(text, target_end, " HTTP/1.1\r\n") || target_end - target > limits.max_target) return 0;
-
-  const size_t first_line = target_end + std::string_view(" HTTP/1.1\r\n").size();
-  size_t line = first_line;
-  head.fields.adopt_lines(text.substr(first_line), [&]() -> std::optional<http::Field> {
-    const size_t colon = scan(text, line, ends_name);
-    if (colon == line || !has_at(text, colon, ": ")) return std::nullopt;
-    const size_t end = scan(text, colon + 2, ends_value);
-    if (!has_at(text, end, "\r\n") || text[colon + 2] == ' ' || text[end - 1] == ' ') return std::nullopt;
-    const http::Field field{{&text[line], colon - line}, {&text[colon + 2], end - colon - 2}};
-    line = end + 2;
-    return field;
-  });
-  if (!has_at(text, line, "\r\n") || head.fields.size() > limits.max_fields || needs_full_parser(head.fields)) {
-    head.fields.clear();
-    return 0;
-  }
+  const size_t size = take_plain_fields(text, target_end + std::string_view(" HTTP/1.1\r\n").size(), limits, head.fields);
+  if (size == 0) return 0;
   head.method = "GET";
   head.target = text.substr(target, target_end - target);
   head.version = 11;
-  return line + 2;
+  return size;
+}
+
+size_t take_plain_head(std::string_view input, const Limits& limits, http::ResponseHead& head) {
+  const std::string_view text = input.substr(0, std::min(limits.max_response_head, longest_plain_head));
+  constexpr size_t code = std::string_view("HTTP/1.1 ").size();
+  constexpr size_t reason = code + 4;
+  if (!has_at(text, 0, "HTTP/1.1 ") || !has_at(text, reason - 1, " ")) return 0;
+  const uint64_t status = http::parse_decimal(text.substr(code, 3)).value_or(0);
+  const size_t reason_end = scan(text, reason, ends_value);
+  if (status < 100 || !has_at(text, reason_end, "\r\n")) return 0;
+  const size_t size = take_plain_fields(text, reason_end + 2, limits, head.fields);
+  if (size == 0) return 0;
+  head.status = static_cast<int>(status);
+  head.reason = text.substr(reason, reason_end - reason);
+  head.version = 11;
+  return size;
 }
 
 }  // namespace herdless::net

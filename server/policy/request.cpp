@@ -13,6 +13,9 @@ constexpr auto override_headers = http::name_list(
     {"X-HTTP-Method-Override", "X-HTTP-Method", "X-Method-Override", "X-Original-URL", "X-Original-URI",
      "X-Rewrite-URL", "Script-Name", "X-Script-Name", "Path-Info"});
 
+// The other fields that classify() looks at.
+constexpr auto conditions = http::name_list({"Accept", "If-*", "Range"});
+
 Cause bypass_by_request_line(const http::RequestHead& head, const Envelope& envelope, const Route& route) {
   if (!head.is_get() && !head.is_head()) return Reason::method;
   if (envelope.is_upgrade) return Reason::upgrade;
@@ -85,10 +88,11 @@ Request classify(const http::RequestHead& head, const Envelope& envelope, const 
 
   request.bypass = bypass_by_request_line(head, envelope, route);
   for (const http::Field field : head.fields) {
-    if (const Reason reason = bypass_by_field(field); reason != Reason::none && !request.bypass)
-      request.bypass = {reason, reason == Reason::stream ? "" : field.name};
     if (lists_header(route.credential_headers, field.name))
       request.credentials = {Reason::credentials, field.name};
+    if (!override_headers.filter.may_have(field.name) && !conditions.filter.may_have(field.name)) continue;
+    if (const Reason reason = bypass_by_field(field); reason != Reason::none && !request.bypass)
+      request.bypass = {reason, reason == Reason::stream ? "" : field.name};
     request.is_ranged |= http::iequals(field.name, "Range") && head.is_get();
     request.is_conditional |= http::istarts_with(field.name, "If-");
   }
