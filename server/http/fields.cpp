@@ -17,16 +17,14 @@ Fields Fields::from_wire(std::string_view lines) {
 
 size_t Fields::count(std::string_view name) const {
   size_t found = 0;
-  for (const Field field : *this) found += iequals(field.name, name) ? 1 : 0;
+  for (const Span* span = find(name, spans_.data()); span != nullptr; span = find(name, span + 1)) ++found;
   return found;
 }
 
 std::string Fields::joined(std::string_view name) const {
   std::string out;
-  if (!may_have(name)) return out;
-  for (const Field field : *this) {
-    if (iequals(field.name, name)) append(out, out.empty() ? "" : ", ", field.value);
-  }
+  for (const Span* span = find(name, spans_.data()); span != nullptr; span = find(name, span + 1))
+    append(out, out.empty() ? "" : ", ", field_of(*span).value);
   return out;
 }
 
@@ -37,11 +35,8 @@ bool Fields::has_token(std::string_view name, std::string_view token) const {
 }
 
 void Fields::add(std::string_view name, std::string_view value) {
-  const Span span = note(text_.size(), name, value);
-  text_.resize(span.offset + span.line_size());
-  char* out = &text_[span.offset];
-  out = std::copy_n(": ", 2, std::copy(name.begin(), name.end(), out));
-  std::copy_n("\r\n", 2, std::copy(value.begin(), value.end(), out));
+  note(text_.size(), name, value);
+  append(text_, name, ": ", value, "\r\n");
 }
 
 void Fields::set(std::string_view name, std::string_view value) {
@@ -70,11 +65,10 @@ void remove_hop_by_hop(Fields& fields) {
     const bool ordinary = iequals(name, "close") || iequals(name, "keep-alive");
     if (!ordinary && !iequals(name, "Host")) named.push_back(lowercase(name));
   });
+  fields.remove_among_if(always.filter, [](Field field) { return is_one_of(field.name, always.names); });
+  if (named.empty()) return;
   std::sort(named.begin(), named.end());
-  fields.remove_if([&](Field field) {
-    return is_one_of(field.name, always) ||
-           (!named.empty() && std::binary_search(named.begin(), named.end(), lowercase(field.name)));
-  });
+  fields.remove_if([&](Field field) { return std::binary_search(named.begin(), named.end(), lowercase(field.name)); });
 }
 
 }  // namespace herdless::http

@@ -23,6 +23,7 @@ class Fields {
     uint32_t offset;
     uint32_t name_size;
     uint32_t value_size;
+    Signature signature;
     uint32_t line_size() const { return name_size + value_size + 4; }
   };
 
@@ -52,11 +53,8 @@ class Fields {
 
   bool may_have(std::string_view name) const { return filter_.may_have(name); }
   std::optional<std::string_view> first(std::string_view name) const {
-    if (!may_have(name)) return std::nullopt;
-    for (const Field field : *this) {
-      if (iequals(field.name, name)) return field.value;
-    }
-    return std::nullopt;
+    const Span* span = find(name, spans_.data());
+    return span != nullptr ? std::optional(field_of(*span).value) : std::nullopt;
   }
   std::string_view value(std::string_view name) const { return first(name).value_or(std::string_view()); }
   bool has(std::string_view name) const { return first(name).has_value(); }
@@ -67,12 +65,19 @@ class Fields {
   // Visits the non-empty members of a list-valued field, across all of its lines.
   template <typename Visit>
   void for_each_item(std::string_view name, const Visit& visit) const {
-    if (!may_have(name)) return;
-    for (Field field : *this) {
-      if (!iequals(field.name, name)) continue;
+    for (const Span* span = find(name, spans_.data()); span != nullptr; span = find(name, span + 1)) {
+      Field field = field_of(*span);
       while (!field.value.empty()) {
         if (const std::string_view item = take_item(field.value); !item.empty()) visit(item);
       }
+    }
+  }
+
+  // Visits at least the fields that the filter was made of.
+  template <typename Visit>
+  void for_each_among(const NameFilter& names, const Visit& visit) const {
+    for (const Span& span : spans_) {
+      if (names.has(span.signature)) visit(field_of(span));
     }
   }
 
@@ -94,26 +99,46 @@ class Fields {
 
   template <typename Predicate>
   void remove_if(const Predicate& unwanted) {
-    size_t kept = 0;
-    uint32_t end = 0;
-    for (Span span : spans_) {
-      if (unwanted(*Iterator(text_.data(), &span))) continue;
-      if (span.offset != end) std::memmove(&text_[end], &text_[span.offset], span.line_size());
-      span.offset = end;
-      end += span.line_size();
-      spans_[kept++] = span;
+    remove_among_if(filter_, unwanted);
+  }
+
+  // Asks at least about the fields that the filter was made of.
+  template <typename Predicate>
+  void remove_among_if(const NameFilter& names, const Predicate& unwanted) {
+    size_t removed = 0;
+    uint32_t gap = 0;
+    for (Span& span : spans_) {
+      if (names.has(span.signature) && unwanted(field_of(span))) {
+        ++removed;
+        gap += span.line_size();
+      } else if (removed > 0) {
+        std::memmove(&text_[span.offset - gap], &text_[span.offset], span.line_size());
+        span.offset -= gap;
+        *(&span - removed) = span;
+      }
     }
-    spans_.resize(kept);
-    text_.resize(end);
+    spans_.resize(spans_.size() - removed);
+    text_.resize(text_.size() - gap);
   }
 
  private:
   static constexpr size_t usual_count = 16;
 
+  Field field_of(const Span& span) const { return *Iterator(text_.data(), &span); }
+
+  const Span* find(std::string_view name, const Span* from) const {
+    const Signature signature = signature_of(name);
+    if (!filter_.has(signature)) return nullptr;
+    for (; from != spans_.data() + spans_.size(); ++from) {
+      if (from->signature == signature && iequals(field_of(*from).name, name)) return from;
+    }
+    return nullptr;
+  }
+
   Span note(size_t offset, std::string_view name, std::string_view value) {
-    const Span span{static_cast<uint32_t>(offset), static_cast<uint32_t>(name.size()), static_cast<uint32_t>(value.size())};
+    const Span span{static_cast<uint32_t>(offset), static_cast<uint32_t>(name.size()), static_cast<uint32_t>(value.size()), signature_of(name)};
     spans_.push_back(span);
-    filter_.add(name);
+    filter_.add(span.signature);
     return span;
   }
 

@@ -6,8 +6,19 @@
 
 namespace herdless::http {
 
-// The initials and lengths of some field names. A request is checked for about a hundred names, and this
-// rules out nearly all of them without comparing any text. It ignores case, and takes `_` for `-`.
+// Ten bits of a field name, the same in either case and with `_` for `-`. The high five come from its first
+// three characters alone.
+using Signature = uint32_t;
+
+constexpr Signature signature_of(std::string_view name) {
+  if (name.empty()) return 0;
+  const auto fold = [](char c) { return static_cast<Signature>(c == '_' ? '-' : c); };
+  const Signature start = fold(name.front()) + (name.size() > 2 ? 3 * fold(name[2]) : 0);
+  return start % 32 * 32 + (static_cast<Signature>(name.size()) + fold(name.back())) % 32;
+}
+
+// The signatures of some names. A request is checked for about a hundred names, and this rules out nearly
+// all of them without comparing any text.
 class NameFilter {
  public:
   constexpr NameFilter() = default;
@@ -15,21 +26,22 @@ class NameFilter {
   template <typename Names>
   constexpr explicit NameFilter(const Names& names) {
     for (const std::string_view name : names) {
-      if (name == "*") lengths_.fill(UINT32_MAX);
-      lengths_[initial_of(name)] |= name.ends_with('*') ? UINT32_MAX : length_bit(name);
+      add(signature_of(name));
+      if (!name.ends_with('*')) continue;
+      name.size() > 3 ? void(bits_[signature_of(name) / 32] = UINT32_MAX) : bits_.fill(UINT32_MAX);
     }
   }
 
-  constexpr void add(std::string_view name) { lengths_[initial_of(name)] |= length_bit(name); }
-  constexpr bool may_have(std::string_view name) const { return (lengths_[initial_of(name)] & length_bit(name)) != 0; }
+  constexpr void add(Signature signature) { bits_[signature / 32] |= 1U << (signature % 32); }
+  constexpr bool has(Signature signature) const { return (bits_[signature / 32] >> (signature % 32) & 1U) != 0; }
+  constexpr bool may_have(std::string_view name) const { return has(signature_of(name)); }
+  constexpr NameFilter operator|(NameFilter other) const {
+    for (size_t i = 0; i < bits_.size(); ++i) other.bits_[i] |= bits_[i];
+    return other;
+  }
 
  private:
-  static constexpr size_t initial_of(std::string_view name) {
-    return name.empty() || name.front() == '_' ? '-' % 32 : static_cast<unsigned char>(name.front()) % 32;
-  }
-  static constexpr uint32_t length_bit(std::string_view name) { return 1U << (name.size() % 32); }
-
-  std::array<uint32_t, 32> lengths_{};  // a bit for each length, by initial
+  std::array<uint32_t, 32> bits_{};
 };
 
 // Field names to look another up in.

@@ -7,7 +7,7 @@ namespace herdless::http {
 
 std::string_view take_item(std::string_view& list) {
   bool quoted = false;
-  size_t end = 0;
+  size_t end = std::min(before(list, ',').find('"'), before(list, ',').size());
   for (; end < list.size() && (quoted || list[end] != ','); ++end) {
     if (list[end] == '"') quoted = !quoted;
     if (quoted && list[end] == '\\' && end + 1 < list.size()) ++end;

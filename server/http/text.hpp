@@ -22,8 +22,9 @@ constexpr bool is_alpha(char c) {
 
 constexpr bool iequals(std::string_view a, std::string_view b) {
   if (a.size() != b.size()) return false;
+  if (a == b) return true;
   for (size_t i = 0; i < a.size(); ++i) {
-    if (a[i] != b[i] && to_lower(a[i]) != to_lower(b[i])) return false;
+    if ( to_lower(a[i]) != to_lower(b[i])) return false;
   }
   return true;
 }
@@ -65,21 +66,35 @@ std::optional<uint64_t> parse_decimal(std::string_view text);
 // `*` matches any characters; everything else matches itself.
 bool glob_matches(std::string_view pattern, std::string_view text);
 
-inline void append_one(std::string& out, std::string_view text) {
-  out.append(text);
-}
-inline void append_one(std::string& out, char c) {
-  out.push_back(c);
-}
-template <std::integral Number>
-void append_one(std::string& out, Number number) {
-  std::array<char, 24> digits;
-  out.append(digits.data(), std::to_chars(digits.begin(), digits.end(), number).ptr);
+// The characters of a number, or of one character.
+class Spelled {
+ public:
+  explicit Spelled(char c) : size_(1) { chars_[0] = c; }
+  template <std::integral Number>
+  explicit Spelled(Number number)
+      : size_(static_cast<size_t>(std::to_chars(chars_.begin(), chars_.end(), number).ptr - chars_.begin())) {}
+  operator std::string_view() const { return {chars_.data(), size_}; }
+
+ private:
+  std::array<char, 24> chars_;
+  size_t size_;
+};
+
+template <typename Part>
+using TextOf = std::conditional_t<std::integral<Part>, Spelled, std::string_view>;
+
+template <std::same_as<std::string_view>... Texts>
+void append_texts(std::string& out, Texts... texts) {
+  const size_t start = out.size();
+  out.resize(start + (texts.size() + ...));
+  char* end = out.data() + start;
+  ((end += texts.copy(end, texts.size())), ...);
 }
 
+// It grows the string once, so no part may point into it.
 template <typename... Parts>
 void append(std::string& out, const Parts&... parts) {
-  (append_one(out, parts), ...);
+  append_texts(out, std::string_view(TextOf<Parts>(parts))...);
 }
 
 template <typename... Parts>

@@ -141,7 +141,8 @@ void Http1Connection::begin_response(int status, std::string_view head, std::str
                                      std::optional<uint64_t> length) {
   const Incoming& request = incoming();
   std::string& out = workspace_->out;
-  out.assign(head).append(more);
+  out.clear();
+  append(out, head, more);
   state_.closing = !state_.wishes.keep_alive || server_.draining_ || request.fault != Fault::none ||
                    !workspace_->reader.body_done();
   state_.wishes.expects_continue = false;

@@ -14,7 +14,7 @@ static_assert(std::endian::native == std::endian::little, "scan() counts bytes f
 
 // The first byte from `at` on that `stops` marks. A zero, which must stop it, stands for the end.
 template <typename Stops>
-size_t scan(std::string_view text, size_t at, const Stops& stops) {
+[[gnu::always_inline]] inline size_t scan(std::string_view text, size_t at, const Stops& stops) {
   for (;; at += sizeof(Block)) {
     Block block{};
     if (at + sizeof(Block) <= text.size()) {

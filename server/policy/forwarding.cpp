@@ -50,7 +50,8 @@ Forwarding apply_forwarding(http::Fields& request, const Sender& sender) {
     if (const std::string_view claimed = claimed_scheme(request); !claimed.empty()) result.scheme = claimed;
     request.for_each_item("X-Forwarded-For", [](std::string_view hop) { append(chain, hop, ", "); });
   }
-  request.remove_if([&](http::Field field) {
+  static constexpr auto suspects = address_headers.filter | location_headers.filter | http::name_list({"Proxy"}).filter;
+  request.remove_among_if(suspects, [&](http::Field field) {
     // CGI turns `Proxy` into HTTP_PROXY, which would redirect the origin's own outgoing requests.
     if (http::iequals(field.name, "Proxy")) return true;
     if (!is_forwarding_header(field.name)) return false;
@@ -68,11 +69,11 @@ Forwarding apply_forwarding(http::Fields& request, const Sender& sender) {
 }
 
 void append_forwarded_location(std::string& out, const http::Fields& request) {
-  for (const http::Field field : request) {
-    if (!lists_header(location_headers, field.name)) continue;
+  request.for_each_among(location_headers.filter, [&](http::Field field) {
+    if (!lists_header(location_headers, field.name)) return;
     for (const char c : field.name) out.push_back(http::to_lower(c));
     append(out, ": ", field.value, '\n');
-  }
+  });
   for_each_forwarded_parameter(request, [&](std::string_view name, std::string_view value) {
     if (http::iequals(name, "host") || http::iequals(name, "proto")) {
       append(out, "forwarded: ", http::lowercase(name), '=', value, '\n');

@@ -1,6 +1,7 @@
 #include "policy/key.hpp"
 
 #include <set>
+#include <span>
 
 namespace herdless::policy {
 namespace {
@@ -36,8 +37,9 @@ bool append_clean_target(std::string& out, std::string_view target, const Route&
 }
 
 void append_site(std::string& out, std::string_view scheme, std::string_view authority) {
-  append(out, scheme, "://");
-  for (const char c : http::host_of(authority)) out.push_back(http::to_lower(c));
+  const std::string_view host = http::host_of(authority);
+  append(out, scheme, "://", host);
+  for (char& c : std::span(out).last(host.size())) c = http::to_lower(c);
   const std::string_view port = http::port_of(authority);
   if (!port.empty() && port != (scheme == "https" ? "443" : "80")) append(out, ':', port);
 }

@@ -13,8 +13,7 @@ constexpr auto override_headers = http::name_list(
     {"X-HTTP-Method-Override", "X-HTTP-Method", "X-Method-Override", "X-Original-URL", "X-Original-URI",
      "X-Rewrite-URL", "Script-Name", "X-Script-Name", "Path-Info"});
 
-// The other fields that classify() looks at.
-constexpr auto conditions = http::name_list({"Accept", "If-*", "Range"});
+constexpr http::NameFilter fields_with_rules = override_headers.filter | http::name_list({"Accept", "If-*", "Range"}).filter;
 
 Cause bypass_by_request_line(const http::RequestHead& head, const Envelope& envelope, const Route& route) {
   if (!head.is_get() && !head.is_head()) return Reason::method;
@@ -87,15 +86,15 @@ Request classify(const http::RequestHead& head, const Envelope& envelope, const 
   request.has_ignored_parameters = append_clean_target(request.key, head.target, route);
 
   request.bypass = bypass_by_request_line(head, envelope, route);
-  for (const http::Field field : head.fields) {
-    if (lists_header(route.credential_headers, field.name))
-      request.credentials = {Reason::credentials, field.name};
-    if (!override_headers.filter.may_have(field.name) && !conditions.filter.may_have(field.name)) continue;
+  head.fields.for_each_among(route.credential_headers.filter, [&](http::Field field) {
+    if (lists_header(route.credential_headers, field.name)) request.credentials = {Reason::credentials, field.name};
+  });
+  head.fields.for_each_among(fields_with_rules, [&](http::Field field) {
     if (const Reason reason = bypass_by_field(field); reason != Reason::none && !request.bypass)
       request.bypass = {reason, reason == Reason::stream ? "" : field.name};
     request.is_ranged |= http::iequals(field.name, "Range") && head.is_get();
     request.is_conditional |= http::istarts_with(field.name, "If-");
-  }
+  });
   read_cookies(request);
   append_forwarded_location(request.partition, head.fields);
   return request;

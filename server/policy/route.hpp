@@ -70,8 +70,7 @@ bool matches_any(const Names& patterns, std::string_view name);
 constexpr bool same_header(std::string_view a, std::string_view b) {
   const auto fold = [](char c) { return c == '_' ? '-' : static_cast<char>(c | 0x20); };
   if (a.size() != b.size()) return false;
-  // From the end, since so many start with X-Forwarded.
-  for (size_t i = a.size(); i-- > 0;) {
+  for (size_t i = 0; i < a.size(); ++i) {
     if (fold(a[i]) != fold(b[i])) return false;
   }
   return true;
