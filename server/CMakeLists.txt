@@ -1,7 +1,7 @@
 # Each folder is a library, and uses only those above it.
 function(herdless_library name)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
-  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  list(FILTER sources EXCLUDE REGEX "/(main|allocation)\\.cpp$")
   add_library(herdless_${name} STATIC ${sources})
   target_include_directories(herdless_${name} PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
   target_link_libraries(herdless_${name} PUBLIC ${ARGN})
@@ -29,5 +29,5 @@ configure_file(admin/assets.hpp.in generated/admin/assets.hpp @ONLY)
 target_include_directories(herdless_admin PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 herdless_library(app herdless_admin yaml-cpp::yaml-cpp)
 
-add_executable(herdless app/main.cpp)
+add_executable(herdless app/main.cpp app/allocation.cpp)
 target_link_libraries(herdless PRIVATE herdless_app CLI11::CLI11)

@@ -142,7 +142,7 @@ Response describe_entries(proxy::Worker& worker, const http::Url& url) {
       if (const cache::BodyPtr& body = (*forms)[i].body) encoded[http::codings[i]] = body->size();
     }
     result["variants"].push_back({{"status", entry->answer().status},
-                                  {"bytes", entry->body->size()},
+                                  {"bytes", entry->body().size},
                                   {"encoded_bytes", encoded},
                                   {"vary", entry->answer().vary},
                                   {"tags", entry->answer().tags},

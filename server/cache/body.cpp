@@ -1,8 +1,6 @@
 #include "cache/body.hpp"
 
-#include <algorithm>
 #include <cstring>
-#include <stdexcept>
 
 #include "cache/body_file.hpp"
 
@@ -54,19 +52,12 @@ size_t Body::footprint() const {
                   : heap_size(sizeof(Body) + capacity_);
 }
 
-std::string Body::text(size_t offset, size_t most) const {
-  const size_t size = std::min(most, size_ - offset);
-  if (!in_file_) return {tail() + offset, size};
-  std::string out(size, '\0');
-  if (!BodyFile::instance().read(file_offset() + offset, out.data(), size))
-    throw std::runtime_error("cannot read a stored body");
-  return out;
-}
+
 
 Body::Growing Body::fitted() {
   // In the file, room that is not used costs nothing.
   const bool fits = in_file_ ? size_ >= file_threshold : size_ == capacity_;
-  return fits ? Growing(this) : copy_of(memory_, text());
+  return fits ? Growing(this) : copy_of(memory_, bytes().text());
 }
 
 http::Bytes Body::bytes(size_t offset, size_t size) const {

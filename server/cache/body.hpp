@@ -31,7 +31,7 @@ class Body : public boost::intrusive_ref_counter<Body>, public WithTail<Body> {
   // These four are for the appending thread, and for anyone once the body is complete.
   size_t size() const { return size_; }
   size_t footprint() const;
-  std::string text(size_t offset = 0, size_t most = SIZE_MAX) const;
+  http::Bytes bytes() const { return bytes(0, size_); }
   // Itself, or a copy that takes less memory.
   Growing fitted();
 

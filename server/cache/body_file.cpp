@@ -37,9 +37,7 @@ bool BodyFile::write(uint64_t offset, std::string_view data) const {
          static_cast<ssize_t>(data.size());
 }
 
-bool BodyFile::read(uint64_t offset, char* out, size_t size) const {
-  return pread(descriptor_, out, size, static_cast<off_t>(offset)) == static_cast<ssize_t>(size);
-}
+
 
 void BodyFile::release(uint64_t offset, uint64_t size) const {
   if (size == 0) return;

@@ -44,7 +44,7 @@ void Compressor::run() {
 void Compressor::make_forms(const Entry& entry) {
   Entry::EncodedBodies bodies;
   for (size_t i = 0; i < bodies.size(); ++i) {
-    bodies[i] = encode(*entry.body, http::codings[i]);
+    bodies[i] = encode(store_.memory(), entry.body(), http::codings[i]);
     if (!store_.make_room()) bodies[i].reset();
   }
   entry.set_forms(bodies);

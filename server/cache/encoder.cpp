@@ -19,20 +19,20 @@ constexpr size_t block_size = size_t{64} << 10U;
 
 // `step` takes a block, and whether it is the last. Blocks keep the working memory the same for any body.
 template <typename Step>
-bool for_each_block(const Body& plain, const Step& step) {
-  for (size_t offset = 0; offset < plain.size(); offset += block_size) {
-    std::string block = plain.text(offset, block_size);
-    if (!step(block, offset + block_size >= plain.size())) return false;
+bool for_each_block(http::Bytes plain, const Step& step) {
+  for (size_t offset = 0; offset < plain.size; offset += block_size) {
+    std::string block = plain.part(offset, block_size).text();
+    if (!step(block, offset + block_size >= plain.size)) return false;
   }
   return true;
 }
 
-bool write_brotli(const Body& plain, Body& out) {
+bool write_brotli(http::Bytes plain, Body& out) {
   const std::unique_ptr<BrotliEncoderState, void (*)(BrotliEncoderState*)> owner(
       BrotliEncoderCreateInstance(nullptr, nullptr, nullptr), BrotliEncoderDestroyInstance);
   BrotliEncoderState* state = owner.get();
   if (state == nullptr) return false;
-  const int window_bits = std::clamp(static_cast<int>(std::bit_width(plain.size())), BROTLI_MIN_WINDOW_BITS,
+  const int window_bits = std::clamp(static_cast<int>(std::bit_width(plain.size)), BROTLI_MIN_WINDOW_BITS,
                                      largest_brotli_window_bits);
   BrotliEncoderSetParameter(state, BROTLI_PARAM_QUALITY, brotli_quality);
   BrotliEncoderSetParameter(state, BROTLI_PARAM_LGWIN, static_cast<uint32_t>(window_bits));
@@ -52,7 +52,7 @@ bool write_brotli(const Body& plain, Body& out) {
   });
 }
 
-bool write_gzip(const Body& plain, Body& out) {
+bool write_gzip(http::Bytes plain, Body& out) {
   constexpr int gzip_wrapper = 16;
   z_stream stream{};
   if (deflateInit2(&stream, gzip_level, Z_DEFLATED, MAX_WBITS + gzip_wrapper, 8, Z_DEFAULT_STRATEGY) != Z_OK)
@@ -74,8 +74,8 @@ bool write_gzip(const Body& plain, Body& out) {
 
 }  // namespace
 
-BodyPtr encode(const Body& plain, std::string_view coding) {
-  const Body::Growing out = Body::with_capacity(plain.memory(), plain.size() - plain.size() / 10);
+BodyPtr encode(Memory& memory, http::Bytes plain, std::string_view coding) {
+  const Body::Growing out = Body::with_capacity(memory, plain.size - plain.size / 10);
   const bool fits = coding == "br" ? write_brotli(plain, *out) : write_gzip(plain, *out);
   return fits ? out->fitted() : nullptr;
 }

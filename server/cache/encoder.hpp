@@ -7,6 +7,6 @@
 namespace herdless::cache {
 
 // `coding` is one of http::codings. Nothing if it saves less than a tenth.
-BodyPtr encode(const Body& plain, std::string_view coding);
+BodyPtr encode(Memory& memory, http::Bytes plain, std::string_view coding);
 
 }  // namespace herdless::cache

@@ -24,7 +24,8 @@ class Entry : public boost::intrusive_ref_counter<Entry>, public WithTail<Entry>
   using Forms = std::array<Form, http::codings.size()>;
   using EncodedBodies = std::array<BodyPtr, http::codings.size()>;
 
-  static EntryPtr make(const Answer& answer, BodyPtr body, const policy::Freshness& freshness,
+  // A small body is copied into the entry, which saves an allocation. A large one is shared.
+  static EntryPtr make(const Answer& answer, const BodyPtr& body, const policy::Freshness& freshness,
                        uint64_t shared_id = 0);
   // With the same body, in all of its forms.
   EntryPtr renewed(const Answer& answer, const policy::Freshness& times, uint64_t id_in_fleet = 0) const;
@@ -45,8 +46,12 @@ class Entry : public boost::intrusive_ref_counter<Entry>, public WithTail<Entry>
             from_credentials_,
             is_compressible_};
   }
+  http::Bytes body() const {
+    return large_body_ ? large_body_->bytes() : http::Bytes{tail() + answer().text_size(), small_body_size_};
+  }
   // Without the forms.
-  size_t footprint() const { return own_bytes() + body->footprint(); }
+  size_t footprint() const { return own_bytes() + (large_body_ ? large_body_->footprint() : 0); }
+  BodyPtr shared_body() const;
 
   // In the order of http::codings. Nothing until they have been made.
   const Forms* forms() const { return forms_.load(std::memory_order_acquire); }
@@ -56,10 +61,10 @@ class Entry : public boost::intrusive_ref_counter<Entry>, public WithTail<Entry>
   void set_forms(const EncodedBodies& bodies) const;
 
  private:
-  Entry(const Answer& answer, BodyPtr bytes, const policy::Freshness& times, uint64_t id_in_fleet);
-  size_t own_bytes() const { return heap_size(sizeof(Entry) + answer().text_size()); }
+  Entry(const Answer& answer, const BodyPtr& bytes, const policy::Freshness& times, uint64_t id_in_fleet);
+  size_t own_bytes() const { return heap_size(sizeof(Entry) + answer().text_size() + small_body_size_); }
 
-  // Ordered so that nothing is padded: there may be millions.
+  
   uint16_t status_;
   bool is_public_ : 1;
   bool from_credentials_ : 1;
@@ -69,11 +74,13 @@ class Entry : public boost::intrusive_ref_counter<Entry>, public WithTail<Entry>
   uint32_t vary_size_;
   uint32_t values_size_;
   uint32_t tags_size_;
+  size_t small_body_size_;
+  BodyPtr large_body_;
+  Memory& memory_;
   uint64_t rules_;
   mutable std::atomic<const Forms*> forms_{nullptr};
 
  public:
-  const BodyPtr body;
   const policy::Freshness freshness;
   const uint64_t shared_id;  // of its copy in the fleet, or 0
   const uint64_t serial;     // tells the snapshot which entries it has

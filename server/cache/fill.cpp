@@ -43,7 +43,7 @@ Fill::Next Fill::take_head(Arrival& arrival, Random& random) {
     }
     http::update_from_304(stored.fields, head.fields);
     head = std::move(stored);
-    arrival.length = previous->body->size();
+    arrival.length = previous->body().size;
   }
 
   const policy::Verdict verdict = policy::judge(request, head, arrival.today);
@@ -152,7 +152,8 @@ void Fill::append(std::string_view data, bool last, Time now, Random& random) {
   } else if (!last) {
     flight_->publish(body_, false);
   } else {
-    store(Entry::make(opening_->answer, body_->fitted(),
+    body_ = body_->fitted();
+    store(Entry::make(opening_->answer, body_,
                       start_freshness(lifetime_, *flight_->request.route, now, now - sent_at_, random),
                       shared_id_));
   }
@@ -166,7 +167,7 @@ bool Fill::keep(std::string_view data) {
                        : needed < Body::file_threshold   ? Body::file_threshold - 1
                                                          : store_.settings().max_object;
   Body::Growing larger = Body::with_capacity(store_.memory(), length_.value_or(guess));
-  if ((body_ && !larger->append(body_->text())) || !larger->append(data)) return false;
+  if ((body_ && !larger->append(body_->bytes().text())) || !larger->append(data)) return false;
   body_ = std::move(larger);
   return true;
 }
@@ -176,7 +177,7 @@ void Fill::take_record(const Record& record, Opening::Source source, Time now) {
   sent_at_ = entry->freshness.fetch_began();
   flight_->open(std::make_shared<const Opening>(record.answer, entry->freshness.age(now), source,
                                                 confirm_in_table(record.answer)),
-                entry->body->size(), {});
+                entry->body().size, {});
   store(entry);
 }
 
@@ -194,7 +195,7 @@ void Fill::store(const EntryPtr& entry) {
     stored_ = entry;
   });
   ended_ = true;
-  flight_->publish(entry->body, true, stored_ != nullptr);
+  flight_->publish(body_ ? BodyPtr(body_) : entry->shared_body(), true, stored_ != nullptr);
 }
 
 void Fill::fail(int status, Time now, Random& random) {

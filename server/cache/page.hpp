@@ -106,9 +106,9 @@ class Page : public WithTail<Page> {
   void set_entries(std::vector<EntryPtr> all);
   Activity& activity();
 
+  uint32_t key_size_;
   EntryPtr only_entry_;
   std::unique_ptr<Activity> activity_;
-  uint32_t key_size_;
 };
 
 }  // namespace herdless::cache

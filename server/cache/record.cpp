@@ -57,7 +57,7 @@ std::string encode_record(std::string_view key, const Entry& entry, Time now) {
   const Answer answer = entry.answer();
   const policy::Freshness& times = entry.freshness;
   std::string out;
-  out.reserve(key.size() + answer.text_size() + entry.body->size() + 200);
+  out.reserve(key.size() + answer.text_size() + entry.body().size + 200);
   put_number(out, record_version, 1);
   put_number(out,
              (answer.is_public ? public_flag : 0) | (answer.from_credentials ? credentials_flag : 0) |
@@ -69,7 +69,7 @@ std::string encode_record(std::string_view key, const Entry& entry, Time now) {
                                   times.delta, times.stale_while_revalidate, times.stale_if_error}) {
     put_number(out, static_cast<uint64_t>(duration / 1us), 8);
   }
-  const std::string body = entry.body->text();
+  const std::string body = entry.body().text();
   for (const std::string_view text : std::initializer_list<std::string_view>{
            key, answer.vary, answer.values, answer.tags, answer.head, body}) {
     put_number(out, text.size(), 8);

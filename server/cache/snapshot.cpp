@@ -146,7 +146,7 @@ void Snapshot::save(const std::function<void()>& between_batches) {
             std::lower_bound(saved_.begin(), saved_.end(), std::pair(entry->serial, int64_t{0}));
         if (found != saved_.end() && found->first == entry->serial) {
           still_stored[static_cast<size_t>(found - saved_.begin())] = true;
-        } else if (entry->body->size() <= largest_saved_body) {
+        } else if (entry->body().size <= largest_saved_body) {
           unsaved.emplace_back(slot.page()->key(), entry);
         }
       }

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 namespace herdless::http {
@@ -14,6 +16,14 @@ struct Bytes {
 
   static Bytes of(std::string_view text) { return {text.data(), text.size()}; }
   bool in_file() const { return file >= 0; }
+  std::string text() const;
+
+  Bytes part(size_t offset, size_t most) const {
+    Bytes rest = *this;
+    rest.remove_prefix(offset);
+    rest.size = std::min(rest.size, most);
+    return rest;
+  }
 
   void remove_prefix(size_t count) {
     size -= count;

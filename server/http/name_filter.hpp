@@ -13,7 +13,7 @@ using Signature = uint32_t;
 constexpr Signature signature_of(std::string_view name) {
   if (name.empty()) return 0;
   const auto fold = [](char c) { return static_cast<Signature>(c == '_' ? '-' : c); };
-  const Signature start = fold(name.front()) + (name.size() > 2 ? 3 * fold(name[2]) : 0);
+  const Signature start = fold(name.front()) + (name.size() > 2 ? 7 * fold(name[2]) : 0);
   return start % 32 * 32 + (static_cast<Signature>(name.size()) + fold(name.back())) % 32;
 }
 

@@ -13,7 +13,7 @@ constexpr int backlog = 65535;  // the kernel lowers it to net.core.somaxconn
 constexpr int accepts_per_turn = 64;
 
 int listen_on(const Address& address) {
-  const int socket = Stream::open_socket(address);  // connections inherit its options
+  const int socket = Stream::open_socket(address);  // connections inherit its TCP_NODELAY
   const int on = 1;
   if (socket >= 0) {
     setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));

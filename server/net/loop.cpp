@@ -1,9 +1,12 @@
 #include "net/loop.hpp"
 
+#include <sys/epoll.h>
+
 #include <atomic>
 #include <boost/asio/executor_work_guard.hpp>
 
 #include <boost/asio/io_context.hpp>
+#include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/intrusive/list.hpp>
@@ -52,12 +55,16 @@ struct Parking : intrusive::list_base_hook<intrusive::link_mode<intrusive::auto_
 };
 
 struct Loop::State {
+  void watch_hang_ups();
   void stop_if_idle() {
     if (stopping && tasks == 0) context.stop();
   }
 
   asio::io_context context{BOOST_ASIO_CONCURRENCY_HINT_UNSAFE_IO};
   Reactor& reactor = asio::use_service<Reactor>(context);
+  // A peer's last bytes and its close may share one edge, and Asio does not say which an edge was for. So
+  // sockets that wait for edges are also in this second set, for hang-ups alone.
+  asio::posix::stream_descriptor hang_ups{context, epoll_create1(EPOLL_CLOEXEC)};
   intrusive::list<Parking, intrusive::constant_time_size<false>> parked;
   size_t tasks = 0;
   bool stopping = false;
@@ -124,13 +131,14 @@ Detached run_detached(Loop::State& loop, Task<> task) {
 }  // namespace
 
 Loop::Loop() : state_(std::make_unique<State>()) {
-  state_->reactor.init_task();
+  state_->watch_hang_ups();
 }
 
 Loop::~Loop() = default;
 
 void Loop::run() {
   const auto keep_running = asio::make_work_guard(state_->context);
+  BlockPool::of_this_thread().open();
   while (!state_->context.stopped()) {
     try {
       state_->context.run();
@@ -138,6 +146,7 @@ void Loop::run() {
       log_exception(error);
     }
   }
+  BlockPool::of_this_thread().close();
 }
 
 void Loop::stop() {
@@ -235,8 +244,14 @@ struct Descriptor::State : Shared {
     if (has_input) {
       asio::post(reading.loop.context, [this, alive = shared_from_this()] { tell_reader(); });
     } else {
-      read_watch.start(reading.loop.reactor, socket, registration, *this, is_drained);
+      read_watch.start(reading.loop.reactor, socket, registration, *this, is_drained && hears_of_hang_up());
     }
+  }
+
+  bool hears_of_hang_up() {
+    epoll_event wanted{EPOLLRDHUP | EPOLLONESHOT, {this}};
+    if (!in_hang_up_set) in_hang_up_set = epoll_ctl(reading.loop.hang_ups.native_handle(), EPOLL_CTL_ADD, socket, &wanted) == 0;
+    return in_hang_up_set && !has_hung_up;
   }
 
   void tell_reader() {
@@ -252,9 +267,25 @@ struct Descriptor::State : Shared {
   Watch write_watch{Reactor::write_op,
                     [](Shared& self) { static_cast<State&>(self).writing.resume(Wake::ready); }};
   std::function<void()> on_readable;
-  bool is_drained = true;
+  bool is_drained = false;
+  bool in_hang_up_set = false;
+  bool has_hung_up = false;
   bool reads_cancelled = false;
 };
+
+void Loop::State::watch_hang_ups() {
+  hang_ups.async_wait(asio::posix::stream_descriptor::wait_read, [this](error_code error) {
+    if (error) return;
+    std::array<epoll_event, 256> events;
+    const int count = epoll_wait(hang_ups.native_handle(), events.data(), events.size(), 0);
+    for (int i = 0; i < count; ++i) {
+      auto& descriptor = *static_cast<Descriptor::State*>(events[i].data.ptr);
+      descriptor.has_hung_up = true;
+      descriptor.watch_reads(true);
+    }
+    watch_hang_ups();
+  });
+}
 
 Descriptor::Descriptor(Loop& loop, int socket)
     : state_(std::make_shared<State>(loop.state(), socket)), socket_(socket) {}
@@ -263,6 +294,8 @@ Descriptor::~Descriptor() {
   if (!state_) return;
   Reactor& reactor = state_->reading.loop.reactor;
   state_->on_readable = nullptr;
+  // Closing alone would leave it in the set while a forked child has a copy.
+  if (state_->in_hang_up_set) epoll_ctl(state_->reading.loop.hang_ups.native_handle(), EPOLL_CTL_DEL, socket_, nullptr);
   reactor.deregister_descriptor(socket_, state_->registration, true);
   ::close(socket_);
   reactor.cleanup_descriptor_data(state_->registration);

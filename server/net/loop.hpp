@@ -82,13 +82,15 @@ Task<bool> sleep_for(Loop& loop, Duration duration);
 // response can still follow.
 class Descriptor {
  public:
+  struct State;
+
   Descriptor(Loop& loop, int socket);
   Descriptor(Descriptor&&) noexcept = default;
   Descriptor& operator=(Descriptor&&) = delete;
   ~Descriptor();
 
   int get() const { return socket_; }
-  // Says after a read whether it left nothing, not even the end of the input. That makes the next wait
+  // Says after a read whether it took all the bytes that there were. That makes the next wait
   // cheaper.
   void set_drained(bool is_drained);
   // It may end with nothing to read. With `has_input`, which the caller holds, it only gives others a turn.
@@ -100,7 +102,6 @@ class Descriptor {
   void cancel_reads(bool cancelled);
 
  private:
-  struct State;
   std::shared_ptr<State> state_;
   int socket_;
 };

@@ -3,6 +3,10 @@
 #include <bit>
 #include <cstring>
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 namespace herdless::net {
 namespace {
 
@@ -10,20 +14,31 @@ constexpr size_t longest_plain_head = 16384;
 
 // The compiler turns these into the processor's vector instructions.
 using Block = unsigned char __attribute__((vector_size(16)));
-static_assert(std::endian::native == std::endian::little, "scan() counts bytes from the low end");
 
-// The first byte from `at` on that `stops` marks. A zero, which must stop it, stands for the end.
+
+// Filled up with zeros.
+[[gnu::noinline]] Block last_block(std::string_view text, size_t at) {
+  Block block{};
+  if (at < text.size()) std::memcpy(&block, &text[at], text.size() - at);
+  return block;
+}
+
+// The first byte from `at` on that `stops` marks. A zero must stop it.
 template <typename Stops>
 [[gnu::always_inline]] inline size_t scan(std::string_view text, size_t at, const Stops& stops) {
   for (;; at += sizeof(Block)) {
-    Block block{};
-    if (at + sizeof(Block) <= text.size()) {
-      std::memcpy(&block, &text[at], sizeof(Block));
-    } else if (at < text.size()) {
-      std::memcpy(&block, &text[at], text.size() - at);
+    Block whole;
+    const bool is_whole = at + sizeof(Block) <= text.size();
+    if (is_whole) std::memcpy(&whole, &text[at], sizeof(Block));
+    const auto marks = stops(is_whole ? whole : last_block(text, at));
+#ifdef __SSE2__
+    if (const int bits = _mm_movemask_epi8(std::bit_cast<__m128i>(marks)); bits != 0)
+      return at + static_cast<size_t>(std::countr_zero(static_cast<unsigned>(bits)));
+#else
+    for (size_t i = 0; i < sizeof(Block); ++i) {
+      if (marks[i] != 0) return at + i;
     }
-    const auto [low, high] = std::bit_cast<std::array<uint64_t, 2>>(stops(block));
-    if ((low | high) != 0) return at + static_cast<size_t>(low != 0 ? std::countr_zero(low) : 64 + std::countr_zero(high)) / 8;
+#endif
   }
 }
 

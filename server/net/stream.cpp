@@ -5,7 +5,7 @@
 #include <sys/uio.h>
 
 #include <cerrno>
-#include <cstring>
+
 
 namespace herdless::net {
 namespace {
@@ -14,14 +14,7 @@ Fault last_fault() {
   return errno == EAGAIN || errno == EINTR ? Fault::again : Fault::reset;
 }
 
-// With TCP_INQ a read says how much is left, and counts the end of the input as a byte.
-bool says_nothing_is_left(const msghdr& message) {
-  const cmsghdr* note = CMSG_FIRSTHDR(&message);
-  if (note == nullptr || note->cmsg_level != IPPROTO_TCP || note->cmsg_type != TCP_CM_INQ) return false;
-  int left = 0;
-  std::memcpy(&left, CMSG_DATA(note), sizeof(left));
-  return left == 0;
-}
+
 
 ssize_t send_some(int socket, const Outgoing& data) {
   if (data.size() == data.before.size()) return send(socket, data.before.data(), data.before.size(), MSG_NOSIGNAL);
@@ -53,8 +46,7 @@ void Outgoing::remove_prefix(size_t count) {
 int Stream::open_socket(const Address& address) {
   const int socket = ::socket(address.data()->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
   const int on = 1;
-  if (socket < 0) return socket;
-  for (const int option : {TCP_NODELAY, TCP_INQ}) setsockopt(socket, IPPROTO_TCP, option, &on, sizeof(on));
+  if (socket >= 0) setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
   return socket;
 }
 
@@ -74,11 +66,8 @@ Stream::Read Stream::try_read(std::span<char> into) {
 }
 
 Stream::Read Stream::receive(std::span<char> into) {
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> note;
-  iovec part{into.data(), into.size()};
-  msghdr message{nullptr, 0, &part, 1, note.data(), note.size(), 0};
-  const ssize_t size = recvmsg(descriptor_.get(), &message, 0);
-  descriptor_.set_drained(size < 0 ? errno == EAGAIN : size > 0 && says_nothing_is_left(message));
+  const ssize_t size = recv(descriptor_.get(), into.data(), into.size(), 0);
+  descriptor_.set_drained(size > 0 && static_cast<size_t>(size) < into.size());
   if (size > 0) return {static_cast<size_t>(size)};
   return {0, size == 0 ? Fault::closed : last_fault()};
 }

@@ -5,7 +5,7 @@
 #include <optional>
 #include <utility>
 
-#include "net/frame_pool.hpp"
+#include "net/block_pool.hpp"
 
 namespace herdless::net {
 
@@ -43,9 +43,10 @@ class [[nodiscard]] Task {
     std::coroutine_handle<> caller = std::noop_coroutine();
     std::exception_ptr error;
 
-    static void* operator new(size_t size) { return FramePool::of_this_thread().take(size); }
+    // So that a hit allocates nothing.
+    static void* operator new(size_t size) { return BlockPool::of_this_thread().take(size); }
     static void operator delete(void* frame, size_t size) {
-      FramePool::of_this_thread().give_back(frame, size);
+      BlockPool::of_this_thread().give_back(frame, size);
     }
 
     Task get_return_object() { return Task(Handle::from_promise(*this)); }

@@ -131,7 +131,7 @@ Task<> render(Worker& worker, const std::shared_ptr<const Site>& site, cache::Fi
                                                   " has more variants than limits.max_variants"));
     }
   } else if (const auto handover = cause.lock(); handover && next == Next::hand_over) {
-    if (was_304 && fetch->arrival().head.status != 304) handover->body = flight.previous->body;
+    if (was_304 && fetch->arrival().head.status != 304) handover->body = flight.previous->shared_body();
 
     handover->fetch = std::move(fetch);
   }

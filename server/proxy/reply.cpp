@@ -87,11 +87,11 @@ Reply shape_reply(const policy::Request& request, int status, std::string_view h
   return reply;
 }
 
-Task<net::Fault> send_whole(Visit& visit, int status, std::string_view head, const cache::Body& body,
+Task<net::Fault> send_whole(Visit& visit, int status, std::string_view head, http::Bytes body,
                             std::optional<Duration> age) {
-  const Reply reply = shape_reply(visit.request, status, head, body.size());
+  const Reply reply = shape_reply(visit.request, status, head, body.size);
   visit.begin_response(reply.status, reply.head_or(head), reply.length, age);
-  return visit.send(reply.has_body ? body.bytes(reply.offset, *reply.length) : http::Bytes(), true);
+  return visit.send(reply.has_body ? body.part(reply.offset, *reply.length) : http::Bytes(), true);
 }
 
 Task<net::Fault> send_entry(Visit& visit, const cache::Entry& entry, Time now) {
@@ -99,7 +99,7 @@ Task<net::Fault> send_entry(Visit& visit, const cache::Entry& entry, Time now) {
   const cache::Answer answer = entry.answer();
   const cache::Entry::Form* form = answer.is_compressible ? choose_form(visit, entry) : nullptr;
   return send_whole(visit, answer.status, form != nullptr ? std::string_view(form->head) : answer.head,
-                    form != nullptr ? *form->body : *entry.body, entry.freshness.age(now));
+                    form != nullptr ? form->body->bytes() : entry.body(), entry.freshness.age(now));
 }
 
 Task<> send_error(Visit& visit, int status, std::string_view text, std::optional<Duration> retry_after) {

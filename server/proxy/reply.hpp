@@ -20,7 +20,7 @@ Reply shape_reply(const policy::Request& request, int status, std::string_view h
                   std::optional<uint64_t> length);
 
 // The caller keeps the body alive until the task ends.
-Task<net::Fault> send_whole(Visit& visit, int status, std::string_view head, const cache::Body& body,
+Task<net::Fault> send_whole(Visit& visit, int status, std::string_view head, http::Bytes body,
                             std::optional<Duration> age);
 Task<net::Fault> send_entry(Visit& visit, const cache::Entry& entry, Time now);
 

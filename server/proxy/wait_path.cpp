@@ -40,7 +40,7 @@ Task<> send_handed_over(Visit& visit, Handover& handover, cache::EntryPtr stale)
   const std::string head = arrival.head.wire();
   if (handover.body) {
     handover.fetch->finish();
-    co_await send_whole(visit, arrival.head.status, head, *handover.body, std::nullopt);
+    co_await send_whole(visit, arrival.head.status, head, handover.body->bytes(), std::nullopt);
     co_return;
   }
   policy::Request whole = visit.request;

@@ -97,7 +97,7 @@ class World {
     }
     if (lookup.action == Action::wait) return follow(client, std::move(*lookup.reader));
     if (lookup.action == Action::serve)
-      expect_may_have(client, lookup.entry->answer(), lookup.entry->body->text(), true);
+      expect_may_have(client, lookup.entry->answer(), lookup.entry->body().text(), true);
     if (lookup.action == Action::pass) return fetch_alone(client, lookup.removals);
     ++client.endings;
   }

@@ -47,7 +47,7 @@ class SnapshotTest : public testing::Test {
 
   void expect_as_put(const cache::EntryPtr& entry, const std::string& body, Duration downtime) const {
     ASSERT_TRUE(entry);
-    EXPECT_TRUE(entry->body->text() == body);
+    EXPECT_TRUE(entry->body().text() == body);
     EXPECT_EQ(entry->answer().head, "HTTP/1.1 200 OK\r\nA: b\r\n");
     EXPECT_EQ(entry->answer().variant(), (policy::Variant{"accept", "\rtext/html,"}));
     EXPECT_EQ(entry->answer().tags, "a b");
@@ -92,7 +92,7 @@ TEST_F(SnapshotTest, ASaveDropsWhatWasReplacedOrRemoved) {
   cache::purge(*store, {Scope::url, "http://site.test/evicted"}, now.steady);
   save();
   EXPECT_EQ(restart(0s).restored, 2U);
-  EXPECT_EQ(find("/replaced")->body->text(), "new");
+  EXPECT_EQ(find("/replaced")->body().text(), "new");
 }
 
 TEST_F(SnapshotTest, ALoggedPurgeHoldsThroughEveryLaterRestartAndSparesNewerEntries) {

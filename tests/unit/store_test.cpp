@@ -48,7 +48,7 @@ TEST_F(StoreTest, AnEvictedBodyCountsUntilItHasBeenSent) {
   cache::EntryPtr being_sent = look("/large").entry;
   cache::purge(store, {}, now);
   EXPECT_GT(store.memory().used(), 400'000U);
-  EXPECT_EQ(being_sent->body->text(), std::string(400'000, 'x'));
+  EXPECT_EQ(being_sent->body().text(), std::string(400'000, 'x'));
   being_sent.reset();
   EXPECT_EQ(store.memory().used(), 0U);
 }
