@@ -69,7 +69,7 @@ defaults:                       # inherited by every route, and used where none 
   on_busy: wait                 # with a fetch under way and no copy: wait, reject or fetch
   wait_timeout: 60s
   revalidate: true              # false for origins whose 304s are wrong
-  compress: true                # false lets the origin compress, one copy for each encoding
+  compress: true                # gzip and Brotli from one render; false leaves encoding to the origin
   query:
     # ignore: [utm_*, gclid]    # example; replaces the built-in list of tracking parameters
     bypass: []                  # parameters whose presence bypasses the cache

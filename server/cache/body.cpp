@@ -52,8 +52,6 @@ size_t Body::footprint() const {
                   : heap_size(sizeof(Body) + capacity_);
 }
 
-
-
 Body::Growing Body::fitted() {
   // In the file, room that is not used costs nothing.
   const bool fits = in_file_ ? size_ >= file_threshold : size_ == capacity_;

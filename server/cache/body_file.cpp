@@ -37,8 +37,6 @@ bool BodyFile::write(uint64_t offset, std::string_view data) const {
          static_cast<ssize_t>(data.size());
 }
 
-
-
 void BodyFile::release(uint64_t offset, uint64_t size) const {
   if (size == 0) return;
   fallocate(descriptor_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(offset),

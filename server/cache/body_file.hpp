@@ -26,7 +26,7 @@ class BodyFile {
   // Takes address space only. Memory is used as it is written.
   uint64_t reserve(uint64_t capacity) { return next_offset_.fetch_add(whole_pages(capacity)); }
   bool write(uint64_t offset, std::string_view data) const;
-  
+
   void release(uint64_t offset, uint64_t size) const;
 
  private:

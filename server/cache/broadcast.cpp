@@ -22,7 +22,7 @@ void Broadcast::open(std::shared_ptr<const Opening> opening, std::optional<uint6
   wake_readers();
 }
 
-void Broadcast::publish(BodyPtr body, bool last, bool was_stored) {
+void Broadcast::publish(BodyPtr body, bool last, EntryPtr stored) {
   const std::lock_guard lock(mutex_);
   if (!allowed_lag_) {
     segments_.clear();
@@ -33,7 +33,7 @@ void Broadcast::publish(BodyPtr body, bool last, bool was_stored) {
   if (last) {
     progress_.phase = Progress::Phase::complete;
     progress_.length = size_;
-    progress_.was_stored = was_stored;
+    progress_.stored = std::move(stored);
   }
   release_passed_segments();
   wake_readers();

@@ -53,7 +53,7 @@ struct Progress {
   policy::Cause cause;  // why it is not being stored
   int status = 0;       // of a failure
   bool sent_credentials = false;
-  bool was_stored = false;  // once complete
+  EntryPtr stored = {};  // once complete, unless it was not stored
 };
 
 // One fetch's result on its way to any number of readers, each with its own position. Thread-safe.
@@ -86,7 +86,7 @@ class Broadcast {
 
   void open(std::shared_ptr<const Opening> opening, std::optional<uint64_t> length, policy::Cause cause);
   // The whole body so far. Once relaying, only the bytes that follow those published before.
-  void publish(BodyPtr body, bool last, bool was_stored = false);
+  void publish(BodyPtr body, bool last, EntryPtr stored = {});
   void end(Progress::Phase phase, policy::Cause cause, int status, bool sent_credentials);
 
   // From now on, bytes are kept only until every reader has passed them.

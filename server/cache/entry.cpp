@@ -27,9 +27,9 @@ Entry::Entry(const Answer& answer, const BodyPtr& bytes, const policy::Freshness
       values_size_(static_cast<uint32_t>(answer.values.size())),
       tags_size_(static_cast<uint32_t>(answer.tags.size())),
       small_body_size_(size_within_entry(*bytes)),
- large_body_(small_body_size_ == bytes->size() ? nullptr : bytes),
- memory_(bytes->memory()),
- rules_(answer.rules),
+      large_body_(small_body_size_ == bytes->size() ? nullptr : bytes),
+      memory_(bytes->memory()),
+      rules_(answer.rules),
       freshness(times),
       shared_id(id_in_fleet),
       serial(++last_serial) {

@@ -64,7 +64,6 @@ class Entry : public boost::intrusive_ref_counter<Entry>, public WithTail<Entry>
   Entry(const Answer& answer, const BodyPtr& bytes, const policy::Freshness& times, uint64_t id_in_fleet);
   size_t own_bytes() const { return heap_size(sizeof(Entry) + answer().text_size() + small_body_size_); }
 
-  
   uint16_t status_;
   bool is_public_ : 1;
   bool from_credentials_ : 1;

@@ -195,7 +195,7 @@ void Fill::store(const EntryPtr& entry) {
     stored_ = entry;
   });
   ended_ = true;
-  flight_->publish(body_ ? BodyPtr(body_) : entry->shared_body(), true, stored_ != nullptr);
+  flight_->publish(body_ ? BodyPtr(body_) : entry->shared_body(), true, stored_);
 }
 
 void Fill::fail(int status, Time now, Random& random) {

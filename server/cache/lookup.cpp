@@ -198,7 +198,10 @@ Lesson take_lesson(Store& store, const policy::Request& request, uint64_t remova
   Store::Slot slot(store, request.key);
   if (slot.removals() != removals) return lesson;
   // Most answers for a page that cannot be shared only confirm a marker that was set just now.
-  const Marker* known = slot.page() != nullptr ? slot.page()->find_marker(request.partition, arrival.now + Marker::lifetime - 100ms) : nullptr;
+  const Marker* known =
+      slot.page() != nullptr
+          ? slot.page()->find_marker(request.partition, arrival.now + Marker::lifetime - 100ms)
+          : nullptr;
   if (verdict.refusal && known != nullptr && known->kind == Marker::Kind::unshareable) return lesson;
   Page& page = slot.edit();
   const auto mark = [&](Marker::Kind kind) {

@@ -56,10 +56,10 @@ void Fields::clear() {
 }
 
 void remove_hop_by_hop(Fields& fields) {
-  static constexpr auto always = name_list(
-      {"Connection", "Keep-Alive", "Proxy-Connection", "TE", "Trailer", "Transfer-Encoding", "Content-Length",
-       "Upgrade", "HTTP2-Settings", "Proxy-Authenticate", "Proxy-Authentication-Info",
-       "Proxy-Authorization"});
+  static constexpr auto always =
+      name_list({"Connection", "Keep-Alive", "Proxy-Connection", "TE", "Trailer", "Transfer-Encoding",
+                 "Content-Length", "Upgrade", "HTTP2-Settings", "Proxy-Authenticate",
+                 "Proxy-Authentication-Info", "Proxy-Authorization"});
   std::vector<std::string> named;
   fields.for_each_item("Connection", [&](std::string_view name) {
     const bool ordinary = iequals(name, "close") || iequals(name, "keep-alive");
@@ -68,7 +68,8 @@ void remove_hop_by_hop(Fields& fields) {
   fields.remove_among_if(always.filter, [](Field field) { return is_one_of(field.name, always.names); });
   if (named.empty()) return;
   std::sort(named.begin(), named.end());
-  fields.remove_if([&](Field field) { return std::binary_search(named.begin(), named.end(), lowercase(field.name)); });
+  fields.remove_if(
+      [&](Field field) { return std::binary_search(named.begin(), named.end(), lowercase(field.name)); });
 }
 
 }  // namespace herdless::http

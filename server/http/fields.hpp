@@ -88,7 +88,8 @@ class Fields {
     clear();
     spans_.reserve(usual_count);
     uint32_t size = 0;
-    while (const std::optional<Field> field = next()) size += note(size, field->name, field->value).line_size();
+    while (const std::optional<Field> field = next())
+      size += note(size, field->name, field->value).line_size();
     text_ = text.substr(0, size);
   }
 
@@ -136,7 +137,8 @@ class Fields {
   }
 
   Span note(size_t offset, std::string_view name, std::string_view value) {
-    const Span span{static_cast<uint32_t>(offset), static_cast<uint32_t>(name.size()), static_cast<uint32_t>(value.size()), signature_of(name)};
+    const Span span{static_cast<uint32_t>(offset), static_cast<uint32_t>(name.size()),
+                    static_cast<uint32_t>(value.size()), signature_of(name)};
     spans_.push_back(span);
     filter_.add(span.signature);
     return span;

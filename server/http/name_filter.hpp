@@ -33,7 +33,9 @@ class NameFilter {
   }
 
   constexpr void add(Signature signature) { bits_[signature / 32] |= 1U << (signature % 32); }
-  constexpr bool has(Signature signature) const { return (bits_[signature / 32] >> (signature % 32) & 1U) != 0; }
+  constexpr bool has(Signature signature) const {
+    return (bits_[signature / 32] >> (signature % 32) & 1U) != 0;
+  }
   constexpr bool may_have(std::string_view name) const { return has(signature_of(name)); }
   constexpr NameFilter operator|(NameFilter other) const {
     for (size_t i = 0; i < bits_.size(); ++i) other.bits_[i] |= bits_[i];

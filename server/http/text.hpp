@@ -24,7 +24,7 @@ constexpr bool iequals(std::string_view a, std::string_view b) {
   if (a.size() != b.size()) return false;
   if (a == b) return true;
   for (size_t i = 0; i < a.size(); ++i) {
-    if ( to_lower(a[i]) != to_lower(b[i])) return false;
+    if (to_lower(a[i]) != to_lower(b[i])) return false;
   }
   return true;
 }
@@ -72,7 +72,8 @@ class Spelled {
   explicit Spelled(char c) : size_(1) { chars_[0] = c; }
   template <std::integral Number>
   explicit Spelled(Number number)
-      : size_(static_cast<size_t>(std::to_chars(chars_.begin(), chars_.end(), number).ptr - chars_.begin())) {}
+      : size_(static_cast<size_t>(std::to_chars(chars_.begin(), chars_.end(), number).ptr - chars_.begin())) {
+  }
   operator std::string_view() const { return {chars_.data(), size_}; }
 
  private:

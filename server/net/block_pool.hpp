@@ -52,8 +52,12 @@ class BlockPool {
   };
 
   // The sizes that glibc's malloc gives: 24, 40, 56 and so on.
-  static size_t size_on(size_t shelf) { return 24 + 16 * shelf; }
-  static size_t shelf_for(size_t size) { return (std::max<size_t>(size, 9) - 9) / 16; }
+  static size_t size_on(size_t shelf) {
+    return 24 + 16 * shelf;
+  }
+  static size_t shelf_for(size_t size) {
+    return (std::max<size_t>(size, 9) - 9) / 16;
+  }
 
   void free_all() {
     for (Spare*& first : shelves_) {

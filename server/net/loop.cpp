@@ -250,7 +250,8 @@ struct Descriptor::State : Shared {
 
   bool hears_of_hang_up() {
     epoll_event wanted{EPOLLRDHUP | EPOLLONESHOT, {this}};
-    if (!in_hang_up_set) in_hang_up_set = epoll_ctl(reading.loop.hang_ups.native_handle(), EPOLL_CTL_ADD, socket, &wanted) == 0;
+    if (!in_hang_up_set)
+      in_hang_up_set = epoll_ctl(reading.loop.hang_ups.native_handle(), EPOLL_CTL_ADD, socket, &wanted) == 0;
     return in_hang_up_set && !has_hung_up;
   }
 
@@ -295,7 +296,8 @@ Descriptor::~Descriptor() {
   Reactor& reactor = state_->reading.loop.reactor;
   state_->on_readable = nullptr;
   // Closing alone would leave it in the set while a forked child has a copy.
-  if (state_->in_hang_up_set) epoll_ctl(state_->reading.loop.hang_ups.native_handle(), EPOLL_CTL_DEL, socket_, nullptr);
+  if (state_->in_hang_up_set)
+    epoll_ctl(state_->reading.loop.hang_ups.native_handle(), EPOLL_CTL_DEL, socket_, nullptr);
   reactor.deregister_descriptor(socket_, state_->registration, true);
   ::close(socket_);
   reactor.cleanup_descriptor_data(state_->registration);

@@ -15,7 +15,6 @@ constexpr size_t longest_plain_head = 16384;
 // The compiler turns these into the processor's vector instructions.
 using Block = unsigned char __attribute__((vector_size(16)));
 
-
 // Filled up with zeros.
 [[gnu::noinline]] Block last_block(std::string_view text, size_t at) {
   Block block{};
@@ -54,7 +53,8 @@ bool has_at(std::string_view text, size_t at, std::string_view wanted) {
 
 // Beast has rules of its own for these, and agrees with these values.
 bool needs_full_parser(http::Field field, int& framings) {
-  static constexpr auto special = http::name_list({"Connection", "Proxy-Connection", "Content-Length", "Transfer-Encoding"});
+  static constexpr auto special =
+      http::name_list({"Connection", "Proxy-Connection", "Content-Length", "Transfer-Encoding"});
   if (!http::is_one_of(field.name, special)) return false;
   if (field.name == "Connection") return field.value != "keep-alive" && field.value != "close";
   if (++framings > 1) return true;
@@ -88,7 +88,8 @@ size_t take_plain_head(std::string_view input, const Limits& limits, http::Reque
   if (!has_at(text, 0, "GET /")) return 0;
   const size_t target_end = scan(text, target, ends_target);
   if (!has_at(text, target_end, " HTTP/1.1\r\n") || target_end - target > limits.max_target) return 0;
-  const size_t size = take_plain_fields(text, target_end + std::string_view(" HTTP/1.1\r\n").size(), limits, head.fields);
+  const size_t size =
+      take_plain_fields(text, target_end + std::string_view(" HTTP/1.1\r\n").size(), limits, head.fields);
   if (size == 0) return 0;
   head.method = "GET";
   head.target = text.substr(target, target_end - target);

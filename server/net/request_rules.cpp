@@ -24,7 +24,8 @@ Fault settle_target(http::RequestHead& head) {
 std::string wanted_upgrade(const Incoming& incoming) {
   const http::RequestHead& head = incoming.head;
   std::string protocols;
-  if (!head.fields.has("Upgrade") || head.version < 11 || incoming.framing.has_body() || !head.fields.has_token("Connection", "upgrade"))
+  if (!head.fields.has("Upgrade") || head.version < 11 || incoming.framing.has_body() ||
+      !head.fields.has_token("Connection", "upgrade"))
     return protocols;
   head.fields.for_each_item("Upgrade", [&](std::string_view protocol) {
     const bool is_http = http::istarts_with(protocol, "h2") || http::istarts_with(protocol, "HTTP/") ||

@@ -6,7 +6,6 @@
 
 #include <cerrno>
 
-
 namespace herdless::net {
 namespace {
 
@@ -14,10 +13,9 @@ Fault last_fault() {
   return errno == EAGAIN || errno == EINTR ? Fault::again : Fault::reset;
 }
 
-
-
 ssize_t send_some(int socket, const Outgoing& data) {
-  if (data.size() == data.before.size()) return send(socket, data.before.data(), data.before.size(), MSG_NOSIGNAL);
+  if (data.size() == data.before.size())
+    return send(socket, data.before.data(), data.before.size(), MSG_NOSIGNAL);
   if (data.body.in_file() && data.body.size > 0) {
     if (!data.before.empty())
       return send(socket, data.before.data(), data.before.size(), MSG_NOSIGNAL | MSG_MORE);

@@ -7,8 +7,9 @@ constexpr size_t max_idle = 128;  // for each origin
 
 bool is_quiet(Connection& connection) {
   connection.stream.when_readable(nullptr);
-  return !std::exchange(connection.has_stirred, false) || connection.reader.try_fill(connection.stream, net::MessageReader::head_read_size) ==
-         net::Fault::again;
+  return !std::exchange(connection.has_stirred, false) ||
+         connection.reader.try_fill(connection.stream, net::MessageReader::head_read_size) ==
+             net::Fault::again;
 }
 
 }  // namespace

@@ -5,8 +5,10 @@
 namespace herdless::policy {
 namespace {
 
-constexpr auto address_headers = http::name_list({"X-Forwarded-*", "Forwarded", "X-Forwarded", "Forwarded-For", "X-Real-IP", "X-Client-IP", "Client-IP", "True-Client-IP",
-     "CF-Connecting-IP", "Fastly-Client-IP", "X-Cluster-Client-IP", "X-Original-Forwarded-For"});
+constexpr auto address_headers =
+    http::name_list({"X-Forwarded-*", "Forwarded", "X-Forwarded", "Forwarded-For", "X-Real-IP", "X-Client-IP",
+                     "Client-IP", "True-Client-IP", "CF-Connecting-IP", "Fastly-Client-IP",
+                     "X-Cluster-Client-IP", "X-Original-Forwarded-For"});
 
 constexpr auto location_headers = http::name_list(
     {"X-Forwarded-Host", "X-Forwarded-Port", "X-Forwarded-Prefix", "X-Forwarded-Path", "X-Forwarded-Uri",
@@ -38,8 +40,7 @@ std::string_view claimed_scheme(const http::Fields& request) {
 }  // namespace
 
 bool is_forwarding_header(std::string_view name) {
-  return  lists_header(address_headers, name) ||
-         lists_header(location_headers, name);
+  return lists_header(address_headers, name) || lists_header(location_headers, name);
 }
 
 Forwarding apply_forwarding(http::Fields& request, const Sender& sender) {
@@ -50,7 +51,8 @@ Forwarding apply_forwarding(http::Fields& request, const Sender& sender) {
     if (const std::string_view claimed = claimed_scheme(request); !claimed.empty()) result.scheme = claimed;
     request.for_each_item("X-Forwarded-For", [](std::string_view hop) { append(chain, hop, ", "); });
   }
-  static constexpr auto suspects = address_headers.filter | location_headers.filter | http::name_list({"Proxy"}).filter;
+  static constexpr auto suspects =
+      address_headers.filter | location_headers.filter | http::name_list({"Proxy"}).filter;
   request.remove_among_if(suspects, [&](http::Field field) {
     // CGI turns `Proxy` into HTTP_PROXY, which would redirect the origin's own outgoing requests.
     if (http::iequals(field.name, "Proxy")) return true;

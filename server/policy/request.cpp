@@ -9,11 +9,12 @@
 namespace herdless::policy {
 namespace {
 
-constexpr auto override_headers = http::name_list(
-    {"X-HTTP-Method-Override", "X-HTTP-Method", "X-Method-Override", "X-Original-URL", "X-Original-URI",
-     "X-Rewrite-URL", "Script-Name", "X-Script-Name", "Path-Info"});
+constexpr auto override_headers =
+    http::name_list({"X-HTTP-Method-Override", "X-HTTP-Method", "X-Method-Override", "X-Original-URL",
+                     "X-Original-URI", "X-Rewrite-URL", "Script-Name", "X-Script-Name", "Path-Info"});
 
-constexpr http::NameFilter fields_with_rules = override_headers.filter | http::name_list({"Accept", "If-*", "Range"}).filter;
+constexpr http::NameFilter fields_with_rules =
+    override_headers.filter | http::name_list({"Accept", "If-*", "Range"}).filter;
 
 Cause bypass_by_request_line(const http::RequestHead& head, const Envelope& envelope, const Route& route) {
   if (!head.is_get() && !head.is_head()) return Reason::method;
@@ -28,7 +29,8 @@ Cause bypass_by_request_line(const http::RequestHead& head, const Envelope& enve
 Reason bypass_by_field(http::Field field) {
   if (lists_header(override_headers, field.name)) return Reason::override_header;
   // Only the origin may evaluate these (RFC 9111 section 4.3.2).
-  if (http::iequals(field.name, "If-Match") || http::iequals(field.name, "If-Unmodified-Since")) return Reason::precondition;
+  if (http::iequals(field.name, "If-Match") || http::iequals(field.name, "If-Unmodified-Since"))
+    return Reason::precondition;
   if (http::iequals(field.name, "Accept") && http::iequals(field.value, "text/event-stream"))
     return Reason::stream;
   return Reason::none;
@@ -87,7 +89,8 @@ Request classify(const http::RequestHead& head, const Envelope& envelope, const 
 
   request.bypass = bypass_by_request_line(head, envelope, route);
   head.fields.for_each_among(route.credential_headers.filter, [&](http::Field field) {
-    if (lists_header(route.credential_headers, field.name)) request.credentials = {Reason::credentials, field.name};
+    if (lists_header(route.credential_headers, field.name))
+      request.credentials = {Reason::credentials, field.name};
   });
   head.fields.for_each_among(fields_with_rules, [&](http::Field field) {
     if (const Reason reason = bypass_by_field(field); reason != Reason::none && !request.bypass)

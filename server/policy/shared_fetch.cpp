@@ -13,7 +13,7 @@ namespace {
 
 // What one reader wants done with the page, as opposed to which page it wants.
 constexpr auto reader_headers = http::name_list({"If-None-Match", "If-Modified-Since", "If-Range", "Range",
-                                     "Request-Range", "Cache-Control", "Pragma", "Expect"});
+                                                 "Request-Range", "Cache-Control", "Pragma", "Expect"});
 
 std::string_view encoding_class(const Request& request) {
   if (request.route->compress) return "identity";

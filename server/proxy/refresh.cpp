@@ -39,12 +39,12 @@ Task<> refresh_variant(Worker& worker, const http::RequestHead& head, std::strin
   const auto handover = std::make_shared<Handover>();
   cache::Progress progress;
   // A purge may beat the flight, and most often it is the one that came just before this refresh.
-  for (int tries = 0; tries < max_tries && !progress.cause && !progress.was_stored; ++tries) {
+  for (int tries = 0; tries < max_tries && !progress.cause && !progress.stored; ++tries) {
     cache::Lookup lookup = cache::join_or_start_refresh(worker.store, request, on_demand);
     if (lookup.fill) worker.loop.spawn(run_flight(worker, site, std::move(*lookup.fill), handover));
     progress = co_await await_end(worker, *lookup.reader);
   }
-  if (!progress.cause && !progress.was_stored) progress.cause = policy::Reason::purged;
+  if (!progress.cause && !progress.stored) progress.cause = policy::Reason::purged;
   ++result.fetched;
   result.status = progress.status;
   if (progress.opening && !progress.cause) result.status = progress.opening->answer.status;

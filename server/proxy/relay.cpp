@@ -39,11 +39,16 @@ Task<> relay_flight(Visit& visit, cache::Reader& reader, net::Event& changed,
                     const cache::Progress& progress) {
   using State = cache::Broadcast::Piece::State;
   const cache::Opening& opening = *progress.opening;
-  const Reply reply = shape_reply(visit.request, opening.answer.status, opening.answer.head, progress.length);
   // Age tells a client that the origin did not make this response for its request.
-  const bool has_age = visit.report.outcome == policy::Outcome::collapsed || opening.age > 0s;
-  visit.begin_response(reply.status, reply.head_or(opening.answer.head), reply.length,
-                       has_age ? std::optional(opening.age) : std::nullopt);
+  std::optional<Duration> age;
+  if (visit.report.outcome == policy::Outcome::collapsed || opening.age > 0s) age = opening.age;
+  // After a 304 the compressed forms are there already.
+  if (progress.stored && progress.stored->forms() != nullptr) {
+    co_await send_negotiated(visit, *progress.stored, age);
+    co_return;
+  }
+  const Reply reply = shape_reply(visit.request, opening.answer.status, opening.answer.head, progress.length);
+  visit.begin_response(reply.status, reply.head_or(opening.answer.head), reply.length, age);
   if (!reply.has_body) {
     co_await visit.send(http::Bytes(), true);
     co_return;

@@ -94,12 +94,16 @@ Task<net::Fault> send_whole(Visit& visit, int status, std::string_view head, htt
   return visit.send(reply.has_body ? body.part(reply.offset, *reply.length) : http::Bytes(), true);
 }
 
-Task<net::Fault> send_entry(Visit& visit, const cache::Entry& entry, Time now) {
-  visit.report.ttl = entry.freshness.time_left(now);
+Task<net::Fault> send_negotiated(Visit& visit, const cache::Entry& entry, std::optional<Duration> age) {
   const cache::Answer answer = entry.answer();
   const cache::Entry::Form* form = answer.is_compressible ? choose_form(visit, entry) : nullptr;
   return send_whole(visit, answer.status, form != nullptr ? std::string_view(form->head) : answer.head,
-                    form != nullptr ? form->body->bytes() : entry.body(), entry.freshness.age(now));
+                    form != nullptr ? form->body->bytes() : entry.body(), age);
+}
+
+Task<net::Fault> send_entry(Visit& visit, const cache::Entry& entry, Time now) {
+  visit.report.ttl = entry.freshness.time_left(now);
+  return send_negotiated(visit, entry, entry.freshness.age(now));
 }
 
 Task<> send_error(Visit& visit, int status, std::string_view text, std::optional<Duration> retry_after) {

@@ -22,6 +22,8 @@ Reply shape_reply(const policy::Request& request, int status, std::string_view h
 // The caller keeps the body alive until the task ends.
 Task<net::Fault> send_whole(Visit& visit, int status, std::string_view head, http::Bytes body,
                             std::optional<Duration> age);
+// In the encoding that suits the client best, of those that are at hand.
+Task<net::Fault> send_negotiated(Visit& visit, const cache::Entry& entry, std::optional<Duration> age);
 Task<net::Fault> send_entry(Visit& visit, const cache::Entry& entry, Time now);
 
 // A response of our own, in plain text.

@@ -132,7 +132,9 @@ TEST_F(Compressing, A304KeepsTheFormsAndARefreshMakesNewOnes) {
   store_with_forms();
   advance(61s);
   serve({"ETag: \"v1\"", "X-Note: new"});
-  EXPECT_EQ(get().outcome(), "REVALIDATED");
+  const Message revalidated = get("/", {"Accept-Encoding: gzip"});
+  EXPECT_EQ(revalidated.outcome(), "REVALIDATED");
+  EXPECT_EQ(revalidated.header("Content-Encoding"), "gzip");
   EXPECT_EQ(coding_for("br"), "br");
   EXPECT_EQ(get("/", {"Accept-Encoding: br"}).header("X-Note"), "new");
   EXPECT_EQ(figure("compressions_total"), 1);

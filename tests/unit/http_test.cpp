@@ -149,4 +149,15 @@ TEST(Chunks, LooseSyntaxIsRefused) {
   }
 }
 
+TEST(NameFilter, ItRulesOutNoSpellingOfAListedName) {
+  const std::vector<std::string> names{"X-Api-Key", "x_api_key", "X-AUTH-", "X_Auth_User", "a",
+                                       "Ab",        "abc",       "-a_",     "_A-",         "TE"};
+  for (const char* listed : {"X-Api-Key", "X-Auth-*", "*", "a*", "ab*", "abc*", "_a-", "te"}) {
+    const http::NameList list(policy::Names{listed});
+    for (const std::string& name : names)
+      EXPECT_EQ(policy::lists_header(list, name), policy::lists_header(list.names, name))
+          << listed << ' ' << name;
+  }
+}
+
 }  // namespace herdless::test

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "cache/lookup.hpp"
+
+namespace herdless::micro {
+
+// Asks a real store for numbered pages, and plays the origin where it misses. The clock stands still.
+class Visitor {
+ public:
+  explicit Visitor(cache::Store& store) : store_(store) {
+    routes_.front().ttl = 1h;
+    head_.fields.add("Host", "site.test");
+  }
+
+  // Valid until the next call.
+  const policy::Request& request_for(size_t page) {
+    head_.target = concat("/page/", page);
+    request_ = policy::classify(head_, {}, routes_);
+    return request_;
+  }
+
+  // True for a hit.
+  bool visit(size_t page, size_t size, Duration render_time) {
+    cache::Hint hint;
+    cache::Lookup lookup = cache::look_up(store_, request_for(page), hint, now, random);
+    if (!lookup.fill) return lookup.action == cache::Lookup::Action::serve;
+    cache::Arrival arrival{http::ResponseHead::with_status(200), size, now - render_time, now, {}};
+    lookup.fill->take_head(arrival, random);
+    lookup.fill->append(std::string(size, 'x'), true, now, random);
+    return false;
+  }
+
+  const Time now{};
+  Random random{1};
+
+ private:
+  cache::Store& store_;
+  policy::Routes routes_{policy::Route()};
+  http::RequestHead head_{"GET", "/", 11, {}};
+  policy::Request request_;
+};
+
+}  // namespace herdless::micro
