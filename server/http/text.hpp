@@ -71,8 +71,8 @@ class Spelled {
  public:
   explicit Spelled(char c) : size_(1) { chars_[0] = c; }
   template <std::integral Number>
-  explicit Spelled(Number number)
-      : size_(static_cast<size_t>(std::to_chars(chars_.begin(), chars_.end(), number).ptr - chars_.begin())) {
+  explicit Spelled(Number number) {
+    size_ = static_cast<size_t>(std::to_chars(chars_.begin(), chars_.end(), number).ptr - chars_.begin());
   }
   operator std::string_view() const { return {chars_.data(), size_}; }
 

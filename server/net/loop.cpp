@@ -241,7 +241,7 @@ struct Descriptor::State : Shared {
   State(Loop::State& loop, int descriptor) : socket(descriptor), reading(loop, *this), writing(loop, *this) {}
 
   void watch_reads(bool has_input) {
-    if (has_input) {
+    if (has_input || has_hung_up) {
       asio::post(reading.loop.context, [this, alive = shared_from_this()] { tell_reader(); });
     } else {
       read_watch.start(reading.loop.reactor, socket, registration, *this, is_drained && hears_of_hang_up());
@@ -252,7 +252,7 @@ struct Descriptor::State : Shared {
     epoll_event wanted{EPOLLRDHUP | EPOLLONESHOT, {this}};
     if (!in_hang_up_set)
       in_hang_up_set = epoll_ctl(reading.loop.hang_ups.native_handle(), EPOLL_CTL_ADD, socket, &wanted) == 0;
-    return in_hang_up_set && !has_hung_up;
+    return in_hang_up_set;
   }
 
   void tell_reader() {
@@ -282,7 +282,7 @@ void Loop::State::watch_hang_ups() {
     for (int i = 0; i < count; ++i) {
       auto& descriptor = *static_cast<Descriptor::State*>(events[i].data.ptr);
       descriptor.has_hung_up = true;
-      descriptor.watch_reads(true);
+      descriptor.watch_reads(false);
     }
     watch_hang_ups();
   });
