@@ -309,6 +309,10 @@ void Descriptor::set_drained(bool is_drained) {
   state_->is_drained = is_drained;
 }
 
+bool Descriptor::may_have_input() const {
+  return !state_->is_drained || state_->has_hung_up;
+}
+
 Wait Descriptor::readable(Time deadline, bool has_input) {
   if (state_->reading.loop.stopping || state_->reads_cancelled) return Wait(Wake::cancelled);
   state_->watch_reads(has_input);

@@ -93,6 +93,8 @@ class Descriptor {
   // Says after a read whether it took all the bytes that there were. That makes the next wait
   // cheaper.
   void set_drained(bool is_drained);
+  // False only if the last read took everything, and the loop has heard of nothing since.
+  bool may_have_input() const;
   // It may end with nothing to read. With `has_input`, which the caller holds, it only gives others a turn.
   Wait readable(Time deadline, bool has_input = false);
   Wait writable(Time deadline);

@@ -42,6 +42,7 @@ class Stream {
 
   Wait readable(Time deadline) { return descriptor_.readable(deadline, tls_has_input_); }
   Read try_read(std::span<char> into);
+  bool may_have_input() const { return tls_has_input_ || descriptor_.may_have_input(); }
   void when_readable(std::function<void()> callback) {
     descriptor_.when_readable(std::move(callback), tls_has_input_);
   }

@@ -7,7 +7,7 @@ constexpr size_t max_idle = 128;  // for each origin
 
 bool is_quiet(Connection& connection) {
   connection.stream.when_readable(nullptr);
-  return !std::exchange(connection.has_stirred, false) ||
+  return !connection.stream.may_have_input() ||
          connection.reader.try_fill(connection.stream, net::MessageReader::head_read_size) ==
              net::Fault::again;
 }
@@ -29,7 +29,8 @@ void Pool::put(std::unique_ptr<Connection> connection, Duration idle_timeout) {
   auto& idle = idle_[connection->generation];
   if (idle.size() >= max_idle) idle.pop_front();
   connection->idle_until = net::now() + idle_timeout;
-  connection->stream.when_readable([&stirred = connection->has_stirred] { stirred = true; });
+  // Keeps may_have_input() up to date.
+  connection->stream.when_readable([] {});
   idle.push_back(std::move(connection));
 }
 

@@ -16,7 +16,6 @@ struct Connection {
   net::MessageReader reader;
   uint64_t generation;
   Time idle_until;
-  bool has_stirred = false;  // the socket became readable while it was idle
 };
 
 // One worker's idle connections to the origins.

@@ -167,6 +167,25 @@ TEST_F(BadInput, BytesAfterAnAnswerNeverBecomeTheNextAnswer) {
   EXPECT_EQ(answered_with(response_text(200, {}, "second")).body, "second");
 }
 
+TEST_F(BadInput, BytesThatAReadLeftBehindNeverBecomeTheAnswerToAPipelinedRequest) {
+  start("ttl: 60s", "workers: 1");
+  origin.handle([](Render& render) {
+    if (render.request.target().starts_with("/next")) return render.reply(200, {}, "its own");
+    const size_t size = std::stoul(render.request.header("Size"));
+    const size_t head = response_text(200, {}, std::string(size - 100, 'x')).size() - (size - 100);
+    render.wire.send(response_text(200, {}, std::string(size - head, 'x')) +
+                     response_text(200, {}, "planted"));
+  });
+  for (size_t size = 4096; size <= 65536; size *= 2) {
+    Wire client = connect();
+    client.send(request_text("/", {concat("Size: ", size), "Cookie: a=b"}) +
+                request_text(concat("/next", size)));
+    client.response();
+    EXPECT_EQ(client.response().body, "its own") << size;
+    admin_post("/purge", R"({"all": true})");
+  }
+}
+
 TEST_F(BadInput, TrailersChangeNothing) {
   start();
   const Message answer = answered_with("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n" +
