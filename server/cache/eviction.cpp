@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <cmath>
 #include "cache/body_file.hpp"
 #include "cache/store.hpp"
 
@@ -9,7 +10,46 @@
 namespace herdless::cache {
 namespace {
 
-constexpr size_t pages_compared = 32;
+// Picks the page to evict from those that it is shown.
+class Sample {
+ public:
+  void add(const Page& page) {
+    ++pages_;
+    bytes_ += page.size();
+    const bool is_newcomer = page.standing.is_newcomer();
+    // A note about a URL that was asked for once saves no render.
+    const double worth = is_newcomer && page.entries().empty() ? -HUGE_VAL : page.standing.worth();
+    (is_newcomer ? newcomer_ : regular_).offer(page, worth);
+    if (is_newcomer) newcomer_bytes_ += page.size();
+  }
+
+  bool is_full() const { return pages_ >= full_size; }
+
+  // Pages that were asked for once may fill only a quarter of the cache, however slow they were to render.
+  std::optional<std::string> victim() && {
+    const bool is_crowded = newcomer_bytes_ > bytes_ / 4;
+    return std::move(is_crowded || newcomer_.worth <= regular_.worth ? newcomer_.key : regular_.key);
+  }
+
+ private:
+  static constexpr size_t full_size = 32;
+
+  struct Least {
+    void offer(const Page& page, double its_worth) {
+      if (its_worth >= worth) return;
+      worth = its_worth;
+      key = page.key();
+    }
+    double worth = HUGE_VAL;
+    std::optional<std::string> key;
+  };
+
+  Least newcomer_;
+  Least regular_;
+  size_t pages_ = 0;
+  size_t bytes_ = 0;
+  size_t newcomer_bytes_ = 0;
+};
 
 }  // namespace
 
@@ -28,32 +68,26 @@ bool Store::make_room() {
   return true;
 }
 
-// The least worth among the next pages under a hand that goes round all the tables. Their order is that
+// Samples the next pages under a hand that goes round all the tables. Their order is that
 // of a hash, so they are a fair sample, and no queue has to be kept in order.
 std::optional<std::string> Store::choose_victim() {
   const std::lock_guard hand_lock(hand_.mutex);
-  std::optional<std::string> victim;
-  double least = 0;
-  size_t compared = 0;
+  Sample sample;
   for (size_t visited = 0; visited <= shard_count; ++visited) {
     Shard& shard = shards_[hand_.shard];
     const std::lock_guard lock(shard.mutex);
     for (; hand_.bucket < shard.pages.bucket_count(); ++hand_.bucket) {
-      if (compared >= pages_compared) return victim;
+      if (sample.is_full()) return std::move(sample).victim();
       for (const Page* page = shard.pages.bucket(hand_.bucket); page != nullptr;
            page = page->next_in_bucket.get()) {
-        if (!page->is_evictable()) continue;
-        ++compared;
-        if (victim && page->standing.worth() >= least) continue;
-        victim = page->key();
-        least = page->standing.worth();
+        if (page->is_evictable()) sample.add(*page);
       }
     }
     shard.pages.shrink_if_sparse();
     hand_.shard = (hand_.shard + 1) % shard_count;
     hand_.bucket = 0;
   }
-  return victim;
+  return std::move(sample).victim();
 }
 
 size_t Store::heap_bytes() const {

@@ -210,6 +210,7 @@ bool Page::settle() {
     bytes += entry->footprint();
   }
   standing.set_price(render_time, bytes);
+  size_ = static_cast<uint32_t>(std::min<size_t>(bytes, UINT32_MAX));
   return activity_ || only_entry_;
 }
 

@@ -88,6 +88,8 @@ class Page : public WithTail<Page> {
   bool settle();
   // Without its entries and flights, which count themselves.
   size_t footprint() const;
+  // With its entries, as of the last settle().
+  size_t size() const { return size_; }
 
   std::unique_ptr<Page> next_in_bucket;
   Standing standing;
@@ -107,6 +109,7 @@ class Page : public WithTail<Page> {
   Activity& activity();
 
   uint32_t key_size_;
+  uint32_t size_ = 0;
   EntryPtr only_entry_;
   std::unique_ptr<Activity> activity_;
 };

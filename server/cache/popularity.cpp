@@ -29,7 +29,8 @@ Standing Popularity::welcome(size_t hash) {
   const std::lock_guard lock(mutex_);
   if (ghosts_.empty()) return {clock};
   const Ghost& ghost = ghosts_[hash % ghosts_.size()];
-  return {ghost.tag == tag_of(hash) ? heat_after_request(ghost.heat, clock) : clock};
+  if (ghost.tag != tag_of(hash)) return {clock};
+  return {.heat = heat_after_request(ghost.heat, clock), .has_returned = true};
 }
 
 bool Popularity::count_request(Standing& standing) {

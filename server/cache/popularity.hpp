@@ -12,12 +12,14 @@ namespace herdless::cache {
 // What eviction knows of one page. Both figures are base-2 logarithms, so worth() stands for
 // requests x render time / size, as in GreedyDual-Size-Frequency.
 struct Standing {
-  double heat = 0;  // of its count of requests, plus Popularity's clock
-  float price = 0;  // of its render time for each byte
-  bool was_reused = false;
+  double heat = 0;            // of its count of requests, plus Popularity's clock
+  float price = 0;            // of its render time for each byte
+  bool was_reused = false;    // since it was stored
+  bool has_returned = false;  // after an eviction
 
   void set_price(Duration render_time, size_t bytes);
   double worth() const { return heat + price; }
+  bool is_newcomer() const { return !was_reused && !has_returned; }
 };
 
 // Counts requests so that old ones fade. Thread-safe; the caller guards the Standing.

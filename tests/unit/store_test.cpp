@@ -43,6 +43,22 @@ TEST_F(StoreTest, PagesInUseSurviveAScanOfTenTimesTheCache) {
   EXPECT_GT(store.totals().evictions, 900U);
 }
 
+TEST_F(StoreTest, CheapPagesInUseSurviveACrawlOfSlowOnes) {
+  for (int i = 0; i < 400; ++i) visit(concat("/hot/", i % 40), 10'000, 2ms);
+  for (int i = 0; i < 1000; ++i) visit(concat("/crawl/", i), 10'000, 1s);
+  for (int i = 0; i < 40; ++i) EXPECT_TRUE(visit(concat("/hot/", i)));
+}
+
+TEST_F(StoreTest, UrlsThatCannotBeCachedDisplaceNoPage) {
+  for (int i = 0; i < 8; ++i) visit(concat("/page/", i), 100'000, 20ms);
+  for (int i = 0; i < 5000; ++i) {
+    cache::Arrival arrival{answer_of(200, {"Cache-Control: no-store"}), 10, now, now, new_year};
+    look(concat("/private/", i)).fill->take_head(arrival, random);
+  }
+  EXPECT_GT(store.memory().used(), budget * 9 / 10);
+  for (int i = 0; i < 8; ++i) EXPECT_TRUE(visit(concat("/page/", i)));
+}
+
 TEST_F(StoreTest, AnEvictedBodyCountsUntilItHasBeenSent) {
   visit("/large", 400'000);
   cache::EntryPtr being_sent = look("/large").entry;
@@ -84,7 +100,7 @@ TEST_F(StoreTest, AnExpensivePageOutlastsCheapOnesThatAreMorePopular) {
 }
 
 TEST_F(StoreTest, OneLargePageGoesBeforeManySmallOnesOfTheSameCost) {
-  for (int i = 0; i < 20; ++i) visit(concat("/small/", i), 10'000, 1s);
+  for (int i = 0; i < 40; ++i) visit(concat("/small/", i / 2), 10'000, 1s);
   for (int i = 0; i < 20; ++i) visit(concat("/large/", i / 2), 300'000, 1s);
   for (int i = 0; i < 20; ++i) EXPECT_TRUE(visit(concat("/small/", i)));
 }
