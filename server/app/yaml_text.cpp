@@ -75,6 +75,10 @@ bool is_utf8(std::string_view text) {
   }
 }
 
+std::string_view without_comment(std::string_view line) {
+  return line.substr(0, line.starts_with('#') ? 0 : std::min(line.find(" #"), line.find("\t#")));
+}
+
 // Inside a word it is an apostrophe.
 bool opens_with_curly_quote(std::string_view line) {
   for (const std::string_view quote : {"\u201c", "\u201d", "\u201e", "\u2018", "\u2019"}) {
@@ -97,7 +101,7 @@ void refuse_lookalikes(std::string_view text, const std::string& file) {
         end != std::string_view::npos && end + 4 < with_comment.size()) {
       throw ConfigError(concat(file, ':', number, ": lines end in CR alone; save the file with LF or CRLF"));
     }
-    if (!is_wide && !is_utf8(line))
+    if (!is_wide && !is_utf8(without_comment(with_comment)))
       throw ConfigError(concat(file, ':', number, ": not UTF-8; save the file with that encoding"));
     if (line.starts_with("```"))
       throw ConfigError(concat(file, ':', number, ": a Markdown fence; remove it"));

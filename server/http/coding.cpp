@@ -20,6 +20,18 @@ bool is_compressible_type(std::string_view spelled) {
          is_one_of(type, others);
 }
 
+void restore_tags(Fields& request, std::string_view name) {
+  if (!request.has(name)) return;
+  const std::string sent = request.joined(name);
+  std::string tags = sent;
+  for (const std::string_view coding : codings) {
+    const std::string suffix = tag_suffix(coding);
+    for (size_t at = tags.find(suffix); at != std::string::npos; at = tags.find(suffix, at))
+      tags.erase(at, suffix.size());
+  }
+  if (tags != sent) request.set(name, tags);
+}
+
 }  // namespace
 
 bool may_be_compressed(const ResponseHead& response) {
@@ -50,16 +62,10 @@ bool names_coding(std::string_view tags, std::string_view coding) {
   return tags.find(tag_suffix(coding)) != std::string_view::npos;
 }
 
-void restore_origin_tags(Fields& request) {
-  if (!request.has("If-Match")) return;
-  const std::string sent = request.joined("If-Match");
-  std::string tags = sent;
-  for (const std::string_view coding : codings) {
-    const std::string suffix = tag_suffix(coding);
-    for (size_t at = tags.find(suffix); at != std::string::npos; at = tags.find(suffix, at))
-      tags.erase(at, suffix.size());
-  }
-  if (tags != sent) request.set("If-Match", tags);
+void restore_origin_tags(RequestHead& request) {
+  restore_tags(request.fields, "If-Match");
+  // A read keeps ours, or its 304 would name a tag that the client does not hold.
+  if (request.method != "GET" && request.method != "HEAD") restore_tags(request.fields, "If-None-Match");
 }
 
 }  // namespace herdless::http

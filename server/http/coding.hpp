@@ -28,6 +28,6 @@ ResponseHead encoded_head(ResponseHead plain, std::string_view coding);
 // Whether a list of entity tags holds one that encoded_head() made.
 bool names_coding(std::string_view tags, std::string_view coding);
 // Turns such tags in If-Match back into the origin's own, which are the only ones that it knows.
-void restore_origin_tags(Fields& request);
+void restore_origin_tags(RequestHead& request);
 
 }  // namespace herdless::http

@@ -71,7 +71,7 @@ EncodingWeights encoding_weights(const Fields& request) {
     const std::string_view name = trim(take_until(item, ';'));
     const int weight = item.empty() ? 1000 : weight_of(item);
     if (iequals(name, "br")) br = weight;
-    if (iequals(name, "gzip")) gzip = weight;
+    if (iequals(name, "gzip") || iequals(name, "x-gzip")) gzip = weight;
     if (iequals(name, "identity")) identity = weight;
     if (name == "*") others = weight;
   });

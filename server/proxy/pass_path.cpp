@@ -40,7 +40,7 @@ class ClientDemand final : public Fetch::Demand {
 Task<Fault> pass_head(Visit& visit, Fetch& fetch, Upload& upload) {
   net::Incoming& incoming = visit.client.incoming();
   if (visit.request.is_forced()) policy::drop_credentials(visit.request, incoming.head);
-  http::restore_origin_tags(incoming.head.fields);
+  http::restore_origin_tags(incoming.head);
   fetch.call().prepare(incoming.head, incoming.framing, incoming.upgrade);
   const bool has_request = co_await upload.read_ahead();
   if (!has_request) co_return Fault::cancelled;

@@ -64,10 +64,16 @@ TEST_F(Compressing, OneRenderServesEveryEncodingAndEachClientGetsOneThatItAccept
   start();
   EXPECT_EQ(get().header("Vary"), "Accept-Language, Accept-Encoding");
   store_with_forms();
-  const std::map<std::string, std::string> codings{
-      {"gzip, deflate, br, zstd", "br"}, {"GZip", "gzip"},      {"*", "br"},
-      {"br;q=0.5, gzip", "gzip"},        {"br;q=0, *", "gzip"}, {"gzip ; q=0.000", ""},
-      {"gzip;q=0.5, identity", ""},      {"deflate", ""},       {"", ""}};
+  const std::map<std::string, std::string> codings{{"gzip, deflate, br, zstd", "br"},
+                                                   {"GZip", "gzip"},
+                                                   {"*", "br"},
+                                                   {"br;q=0.5, gzip", "gzip"},
+                                                   {"br;q=0, *", "gzip"},
+                                                   {"gzip ; q=0.000", ""},
+                                                   {"gzip;q=0.5, identity", ""},
+                                                   {"deflate", ""},
+                                                   {"x-gzip", "gzip"},
+                                                   {"", ""}};
   for (const auto& [accepted, coding] : codings) EXPECT_EQ(coding_for(accepted), coding) << accepted;
   EXPECT_EQ(get("/", {"Accept-Encoding: br"}).header("Vary"), "Accept-Language, Accept-Encoding");
   EXPECT_EQ(get("/", {"Accept-Encoding: br", "Cache-Control: no-transform"}).body, page);
@@ -104,6 +110,8 @@ TEST_F(Compressing, EachFormHasItsOwnTagAndAnyOfThemEarnsA304) {
 
   ask("/", {"If-Match: \"v1-herdless-br\""}, "DELETE").response();
   EXPECT_EQ(origin.last_request().header("If-Match"), "\"v1\"");
+  ask("/", {"If-None-Match: \"v1-herdless-br\""}, "DELETE").response();
+  EXPECT_EQ(origin.last_request().header("If-None-Match"), "\"v1\"");
 }
 
 TEST_F(Compressing, ARangeIsOfTheFormThatTheClientHasBegun) {

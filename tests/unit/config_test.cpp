@@ -76,6 +76,7 @@ TEST(Config, AmbiguousOrUnsafeValuesAreRefusedWithTheirCause) {
       {"```", "Markdown"},
       {"workers: 1 # one\rlisten: 80\r", "CR alone"},
       {"routes: [{path: /caf\xe9/*, cache: false}]", "not UTF-8"},
+      {"routes: [{name: 'a#caf\xe9', cache: false}]", "not UTF-8"},
       {"routes:\n  -\tpath: /a\n    ttl: 1", "tab"},
       {"fleet: {url: 'redis://a', ca_file: /none}", "cannot use /none"},
       {"---\nworkers: 1", "second YAML document"},
