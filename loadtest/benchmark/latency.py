@@ -6,9 +6,10 @@ from loadtest.benchmark import load
 from loadtest.benchmark.load import Traffic
 from loadtest.benchmark.origin import SERVER_CPU, Origin, noise
 from loadtest.benchmark.rates import warm
-from loadtest.benchmark.rounds import Comparison, Plan, Unit, interleave
+from loadtest.benchmark.rounds import Comparison, Plan, Samples, Unit, interleave
 from loadtest.benchmark.servers import PEERS, started
 from loadtest.harness.peers import Setup
+from loadtest.harness.report import percentile
 
 # One stall of the machine decides a round's percentile. With shorter rounds, most have none.
 SPLIT = 3
@@ -16,13 +17,16 @@ SPLIT = 3
 
 def compare(origin: Origin, plan: Plan) -> Comparison:
     traffic = Traffic(origin.publish("1k", noise(1024)))
+    pooled: Samples = {}
 
     def top_rate(name: str) -> float:
         outcome = load.run(servers[name], traffic, "closed", seconds=plan.seconds)
         return outcome.requests / (outcome.ended - outcome.started)
 
     def p99(name: str) -> float:
-        return load.run(servers[name], traffic, "open", seconds=plan.seconds / SPLIT, rate=rate).p99 * 1000
+        latencies = load.run(servers[name], traffic, "open", seconds=plan.seconds / SPLIT, rate=rate).latencies
+        pooled.setdefault(name, []).extend(latencies)
+        return percentile(latencies, 0.99) * 1000
 
     with started(plan.servers, origin.port, Setup(SERVER_CPU, collapse=False), traffic.pages) as servers:
         for server in servers.values():
@@ -32,6 +36,7 @@ def compare(origin: Origin, plan: Plan) -> Comparison:
             top, fastest = max((statistics.median(rates), name) for name, rates in tops.items())
             rate = top / 2
             samples = interleave(servers, plan.rounds * SPLIT, p99)
+    overall = ", ".join(f"{name} {percentile(own, 0.99) * 1000:.2f}" for name, own in pooled.items())
     return Comparison("99th-percentile hit latency", Unit.TIME, samples, 1.0,
                       f"Latency is at {rate:,.0f} requests a second for all, half of {fastest}'s top rate, "
-                      f"in {plan.rounds * SPLIT} shorter rounds.")
+                      f"in {plan.rounds * SPLIT} shorter rounds. Over all rounds together, stalls included: {overall} ms.")

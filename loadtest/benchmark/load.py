@@ -29,7 +29,7 @@ class Outcome:
     requests: int
     started: float
     ended: float
-    p99: float
+    latencies: list[float]  # of an open loop
 
 
 class Load:

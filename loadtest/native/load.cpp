@@ -83,11 +83,12 @@ class Load {
     while (idle_.size() < clients_.size()) collect(patience_ms);
   }
 
-  void report(double started) {
-    std::sort(latencies_.begin(), latencies_.end());
+  void report(double started, bool with_latencies) {
     std::cout << std::fixed << R"({"requests": )" << latencies_.size() << R"(, "started": )" << started
-              << R"(, "ended": )" << last_reply_ << R"(, "p99": )"
-              << latencies_.at(latencies_.size() * 99 / 100) << "}" << std::endl;
+              << R"(, "ended": )" << last_reply_ << R"(, "latencies": [)";
+    for (size_t i = 0; with_latencies && i < latencies_.size(); ++i)
+      std::cout << (i > 0 ? "," : "") << latencies_[i];
+    std::cout << "]}" << std::endl;
   }
 
  private:
@@ -168,7 +169,7 @@ void run(const Arguments& arguments) {
   if (shape == "closed") load.closed_loop(std::stod(arguments.at("seconds")));
   if (shape == "open") load.open_loop(std::stod(arguments.at("seconds")), std::stod(arguments.at("rate")));
   load.drain();
-  load.report(started);
+  load.report(started, shape == "open");
   std::getline(std::cin, line);
 }
 
