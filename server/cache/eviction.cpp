@@ -1,14 +1,17 @@
 #include <malloc.h>
 
 #include <algorithm>
-
 #include <cmath>
+
 #include "cache/body_file.hpp"
 #include "cache/store.hpp"
 
 // The part of Store that keeps it within its budget.
 namespace herdless::cache {
 namespace {
+
+// Each of its allocations may keep a page of memory resident.
+constexpr size_t pinned_by_a_page = size_t{3} * 4096;
 
 // Picks the page to evict from those that it is shown.
 class Sample {
@@ -95,21 +98,24 @@ size_t Store::heap_bytes() const {
   return used - std::min(used, BodyFile::instance().held.load());
 }
 
-// Freed heap cannot be returned while live pages are scattered through it, so part of it counts as used.
+// Freed heap cannot be returned while live pages are scattered through it, so most of it counts as
+// used. All of it would make the first few large bodies evict nearly every small page.
 size_t Store::heap_holes() {
   const size_t on_heap = heap_bytes();
   const size_t known = heap_extent_.load(std::memory_order_relaxed);
-  const size_t extent = std::clamp(std::min(known, memory_.limit()), on_heap, 8 * on_heap);
+  const size_t extent =
+      std::clamp(std::min(known, memory_.limit()), on_heap, on_heap + pages_ * pinned_by_a_page);
   if (extent != known) heap_extent_.store(extent, std::memory_order_relaxed);
-  return std::min(extent - on_heap, on_heap) / 2;
+  return (extent - on_heap) / 4 * 3;
 }
 
 // Heap that small pages leave behind would stay resident beside the large bodies that replace them.
+// The last few of them hold few bytes but pin much, so a fall in the extent counts as well.
 void Store::return_free_heap() {
-  const size_t on_heap = heap_bytes();
+  const size_t spread = heap_bytes() + heap_extent_.load(std::memory_order_relaxed);
   const size_t peak = heap_peak_.load(std::memory_order_relaxed);
-  const bool has_shrunk = on_heap + std::max(size_t{4} << 20U, memory_.limit() / 16) < peak;
-  if (on_heap > peak || has_shrunk) heap_peak_.store(on_heap, std::memory_order_relaxed);
+  const bool has_shrunk = spread + std::max(size_t{4} << 20U, memory_.limit() / 16) < peak;
+  if (spread > peak || has_shrunk) heap_peak_.store(spread, std::memory_order_relaxed);
   if (has_shrunk) malloc_trim(0);
 }
 

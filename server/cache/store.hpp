@@ -83,7 +83,7 @@ class Store {
   std::atomic<uint64_t> evictions_{0};
   std::atomic<size_t> next_sweep_{0};
   std::atomic<size_t> heap_extent_{0};  // how far the heap has spread
-  std::atomic<size_t> heap_peak_{0};    // since heap was last returned
+  std::atomic<size_t> heap_peak_{0};    // of bytes plus extent, since heap was last returned
 };
 
 // One key's place in the store, locked for as long as this lives. All that is done through one Slot is

@@ -105,6 +105,17 @@ TEST_F(StoreTest, OneLargePageGoesBeforeManySmallOnesOfTheSameCost) {
   for (int i = 0; i < 20; ++i) EXPECT_TRUE(visit(concat("/small/", i)));
 }
 
+TEST_F(StoreTest, HeapThatSmallPagesFreedCountsUntilAllOfThemAreGone) {
+  for (int i = 0; i < 6000; ++i) visit(concat("/small/", i / 2), 100, 10ms);
+  for (int i = 0; i < 8; ++i) visit(concat("/large/", i / 2), 40'000, 100s);
+  EXPECT_GT(store.totals().entries, 100U);
+  EXPECT_LT(store.memory().used(), budget * 7 / 10);
+
+  cache::purge(store, {}, now);
+  for (int i = 0; i < 60; ++i) visit(concat("/large/", i / 2), 40'000, 100s);
+  EXPECT_GT(store.memory().used(), budget * 7 / 10);
+}
+
 TEST_F(StoreTest, ANewWorkingSetDisplacesOneThatWasVeryPopular) {
   for (int i = 0; i < 20'000; ++i) visit(concat("/old/", i % 90));
   for (int i = 0; i < 4000; ++i) visit(concat("/new/", random.bits() % 60));
