@@ -75,7 +75,7 @@ class Dashboard(unittest.TestCase):
         self.await_text("reasons", "No request has gone uncached")
         self.photograph("empty")
         asyncio.run(self.traffic(15))
-        for text in ("cookie theme", "session: [your_session_cookie]", "Unsafe if", "http://example.com/account"):
+        for text in ("cookie theme", "session: [PUT THEIR NAMES HERE]", "Unsafe if", "http://example.com/account"):
             self.await_text("reasons", text)
         self.await_text("pages", "http://example.com/news/1")
         self.await_text("routes", "/news/*")
