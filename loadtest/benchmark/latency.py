@@ -39,4 +39,5 @@ def compare(origin: Origin, plan: Plan) -> Comparison:
     overall = ", ".join(f"{name} {percentile(own, 0.99) * 1000:.2f}" for name, own in pooled.items())
     return Comparison("99th-percentile hit latency", Unit.TIME, samples, 1.0,
                       f"Latency is at {rate:,.0f} requests a second for all, half of {fastest}'s top rate, "
-                      f"in {plan.rounds * SPLIT} shorter rounds. Over all rounds together, stalls included: {overall} ms.")
+                      f"in {plan.rounds * SPLIT} shorter rounds. "
+                      f"Over all rounds together, stalls included: {overall} ms.")
