@@ -65,7 +65,7 @@ bool names_coding(std::string_view tags, std::string_view coding) {
 void restore_origin_tags(RequestHead& request) {
   restore_tags(request.fields, "If-Match");
   // A read keeps ours, or its 304 would name a tag that the client does not hold.
-  if (request.method != "GET" && request.method != "HEAD") restore_tags(request.fields, "If-None-Match");
+  if (!request.is_get() && !request.is_head()) restore_tags(request.fields, "If-None-Match");
 }
 
 }  // namespace herdless::http

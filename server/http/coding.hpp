@@ -27,7 +27,7 @@ inline bool wants_a_coding(const Fields& request) {
 ResponseHead encoded_head(ResponseHead plain, std::string_view coding);
 // Whether a list of entity tags holds one that encoded_head() made.
 bool names_coding(std::string_view tags, std::string_view coding);
-// Turns such tags in If-Match back into the origin's own, which are the only ones that it knows.
+// Turns such tags in If-Match, and in a write's If-None-Match, back into the origin's own.
 void restore_origin_tags(RequestHead& request);
 
 }  // namespace herdless::http
