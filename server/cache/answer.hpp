@@ -20,7 +20,9 @@ struct Answer {
   bool matches(const policy::Request& request) const {
     return rules == request.route->rules && policy::VariantMatcher(request)(vary, values);
   }
-  bool may_go_to(const policy::Request& request) const { return is_public || !request.is_personal(); }
+  bool may_go_to(const policy::Request& request) const {
+    return is_public || (!request.is_personal() && !from_credentials);
+  }
   size_t text_size() const { return head.size() + vary.size() + values.size() + tags.size(); }
 
   // Copies the texts, one after the other, and gives an answer that points at the copies.

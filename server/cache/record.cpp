@@ -2,6 +2,8 @@
 
 #include <zlib.h>
 
+#include "policy/sharing.hpp"
+
 namespace herdless::cache {
 namespace {
 
@@ -105,7 +107,9 @@ std::optional<Record> decode_record(std::string_view bytes, Time written_at) {
   for (std::string_view* text :
        {&record.key, &answer.vary, &answer.values, &answer.tags, &answer.head, &record.body})
     *text = scanner.text();
-  return scanner.ended_exactly() ? std::optional(record) : std::nullopt;
+  if (!scanner.ended_exactly()) return std::nullopt;
+  answer.is_public = answer.is_public && policy::is_still_public(answer.head);
+  return record;
 }
 
 EntryPtr Record::into_entry(Memory& memory, uint64_t shared_id) const {

@@ -55,6 +55,12 @@ std::optional<Duration> route_ttl(const Route& route, int status) {
   return status == 404 || status == 410 ? std::min(*route.ttl, route.not_found_ttl) : *route.ttl;
 }
 
+bool forbids_reuse(const http::Fields& answer, const http::CacheControl& control, http::Date today) {
+  http::CacheControl with_expires = control;
+  with_expires.targeted = false;
+  return control.no_cache || explicit_lifetime(answer, with_expires, today) == Duration(0);
+}
+
 std::optional<Lifetime> lifetime_of(const Route& route, const http::ResponseHead& answer,
                                     const http::CacheControl& control, bool forced, http::Date today) {
   const Duration age = http::parse_age(answer.fields);

@@ -20,6 +20,10 @@ struct Lifetime {
 bool ttl_covers(int status);
 std::optional<Duration> route_ttl(const Route& route, int status);
 
+// Whether the origin says `no-cache`, or gives a zero or malformed lifetime. That outweighs `public` and
+// `s-maxage`: apps write `s-maxage=0` to mean "not for shared caches".
+bool forbids_reuse(const http::Fields& answer, const http::CacheControl& control, http::Date today);
+
 // Nothing where neither the origin nor the route gives one.
 std::optional<Lifetime> lifetime_of(const Route& route, const http::ResponseHead& answer,
                                     const http::CacheControl& control, bool forced, http::Date today);

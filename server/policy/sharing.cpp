@@ -70,7 +70,8 @@ Verdict judge(const Request& sent, const http::ResponseHead& answer, http::Date 
   auto vary = http::vary_names(answer.fields, route.compress);
   if (!vary) return refused({Reason::vary, "Vary"});
 
-  const bool is_public = control.is_public || control.s_maxage;
+  const bool is_public =
+      (control.is_public || control.s_maxage) && !forbids_reuse(answer.fields, control, today);
   if (sent.credentials && (!is_public || varies_on_credentials(sent, *vary)))
     return refused(sent.credentials);
 
@@ -86,6 +87,13 @@ Verdict judge(const Request& sent, const http::ResponseHead& answer, http::Date 
   // The length of a compressed body can give away a secret in it (BREACH).
   const bool is_compressible = route.compress && !sent.credentials && http::may_be_compressed(answer);
   return {{}, *lifetime, std::move(*vary), is_public, is_compressible};
+}
+
+bool is_still_public(std::string_view stored_head) {
+  const http::Fields fields = http::ResponseHead::from_wire(stored_head).fields;
+  // A stored head has a Date, so today's is needed only to place a two-digit year.
+  constexpr http::Date this_century = std::chrono::sys_days(std::chrono::year(2026) / 1 / 1);
+  return !forbids_reuse(fields, http::parse_cache_control(fields), this_century);
 }
 
 }  // namespace herdless::policy

@@ -17,6 +17,9 @@ struct Verdict {
 // `sent` is the request as the origin saw it.
 Verdict judge(const Request& sent, const http::ResponseHead& answer, http::Date today);
 
+// For a head that was stored as public, perhaps by release 0.1.0, which overlooked forbids_reuse().
+bool is_still_public(std::string_view stored_head);
+
 // A status that says the origin is in trouble, and nothing about the page.
 constexpr bool is_failure(int status) {
   return status >= 500 || status == 408 || status == 429;

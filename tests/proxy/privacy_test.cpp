@@ -288,4 +288,28 @@ TEST_F(Privacy, ARangeDoesNotRepeatARequestThatWasRedirected) {
   EXPECT_EQ(origin.renders(), 1U);
 }
 
+TEST_F(Privacy, AMembersPageWithAZeroSharedLifetimeNeverReachesAStranger) {
+  for (const char* control :
+       {"max-age=0, s-maxage=0", "public, no-cache", "public, max-age=0", "s-maxage=x"}) {
+    origin.handle([control](Render& render) {
+      const std::string user = render.request.header("Cookie");
+      const Lines headers{concat("Cache-Control: ", control), "ETag: \"" + user + '"'};
+      const bool unchanged = render.request.header("If-None-Match") == '"' + user + '"';
+      render.reply(unchanged ? 304 : 200, headers, unchanged ? "" : "for " + user);
+    });
+    start();
+    get("/", {"Cookie: id=a"});
+    origin.gate.close();
+    Wire member = ask("/", {"Cookie: id=a"});
+    await_held(1);
+    const int64_t waiters = figure("waiters");
+    Wire stranger = ask("/");
+    await_figure("waiters", waiters + 1);
+    origin.gate.open();
+    EXPECT_EQ(member.response().body, "for id=a");
+    EXPECT_EQ(stranger.response().body, "for ") << control;
+    EXPECT_EQ(get("/", {"Cookie: id=b"}).body, "for id=b") << control;
+  }
+}
+
 }  // namespace herdless::test
