@@ -2,7 +2,7 @@
 
 #include <benchmark/benchmark.h>
 
-#include "cache/hot_entries.hpp"
+#include "cache/store/hot_entries.hpp"
 #include "visitor.hpp"
 
 namespace herdless::micro {

@@ -7,7 +7,7 @@
 
 #include "admin/api.hpp"
 #include "app/snapshot_keeper.hpp"
-#include "cache/store.hpp"
+#include "cache/store/store.hpp"
 #include "fleet/settings.hpp"
 #include "observe/access_log.hpp"
 #include "origin/settings.hpp"

@@ -34,7 +34,7 @@ Service::Service(Config config, Surroundings surroundings)
   listen();
   if (!config_.snapshot.path.empty()) {
     snapshot_.emplace(config_.snapshot, store_, site_->routes, [this] {
-      return cache::Instant{surroundings_.clock(), std::chrono::system_clock::now()};
+      return disk::Instant{surroundings_.clock(), std::chrono::system_clock::now()};
     });
   }
   if (config_.fleet.server) {

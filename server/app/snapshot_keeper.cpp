@@ -6,13 +6,13 @@
 
 namespace herdless::app {
 
-using SqliteError = cache::sqlite::Error;
+using SqliteError = disk::sqlite::Error;
 
 // Invalidations that nobody waits for. Past this the disk has stalled, and the next save has them anyway.
 constexpr size_t max_pending_purges = 10'000;
 
 SnapshotKeeper::SnapshotKeeper(SnapshotSettings settings, cache::Store& store, const policy::Routes& routes,
-                               cache::Snapshot::Clock clock)
+                               disk::Snapshot::Clock clock)
     : settings_(std::move(settings)), store_(store), clock_(std::move(clock)) {
   const std::filesystem::path file = std::filesystem::absolute(settings_.path);
   if (!is_directory(file.parent_path()) || (exists(file) && !is_regular_file(file))) {
@@ -46,7 +46,7 @@ void SnapshotKeeper::load(const policy::Routes& routes) {
     cache::purge(store_, {}, clock_().steady);
     observe::log_error(concat("snapshot ", path, " cannot be read: ", error.what(),
                               "; starting cold, with the file set aside as ",
-                              cache::Snapshot::set_aside(path)));
+                              disk::Snapshot::set_aside(path)));
   }
 }
 
@@ -69,7 +69,7 @@ void SnapshotKeeper::run() {
     try {
       log_pending_purges();
       if (!last && Time::clock::now() < next_save) continue;
-      if (!snapshot_ && !cache::Snapshot::remove(settings_.path))
+      if (!snapshot_ && !disk::Snapshot::remove(settings_.path))
         throw std::runtime_error("the old file cannot be removed");
       if (!snapshot_) snapshot_.emplace(settings_.path, store_, clock_);
       snapshot_->save([this] { log_pending_purges(); });
@@ -89,7 +89,7 @@ void SnapshotKeeper::log_pending_purges() {
   if (orders.empty()) return;
   // A file that cannot take a purge must not be there at the next start.
   const auto answer = [&](bool logged) {
-    const bool safe = logged || cache::Snapshot::remove(settings_.path);
+    const bool safe = logged || disk::Snapshot::remove(settings_.path);
     for (const auto& done : waiting) done(safe);
   };
   try {
@@ -103,7 +103,7 @@ void SnapshotKeeper::log_pending_purges() {
 
 void SnapshotKeeper::give_up_file(std::string_view why) {
   snapshot_.reset();
-  cache::Snapshot::remove(settings_.path);
+  disk::Snapshot::remove(settings_.path);
   ++failures_;
   observe::log_error(concat("snapshot ", settings_.path, " cannot be written: ", why,
                             "; going on without it until the next try"));

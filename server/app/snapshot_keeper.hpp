@@ -3,7 +3,7 @@
 #include <condition_variable>
 #include <thread>
 
-#include "cache/snapshot.hpp"
+#include "disk/snapshot.hpp"
 
 namespace herdless::app {
 
@@ -20,7 +20,7 @@ class SnapshotKeeper {
  public:
   // Throws only if the file is another running process's, or has no folder.
   SnapshotKeeper(SnapshotSettings settings, cache::Store& store, const policy::Routes& routes,
-                 cache::Snapshot::Clock clock);
+                 disk::Snapshot::Clock clock);
   SnapshotKeeper(const SnapshotKeeper&) = delete;
   SnapshotKeeper& operator=(const SnapshotKeeper&) = delete;
   // Saves once more.
@@ -42,8 +42,8 @@ class SnapshotKeeper {
   const SnapshotSettings settings_;
   cache::Store& store_;
 
-  cache::Snapshot::Clock clock_;
-  std::optional<cache::Snapshot> snapshot_;  // the thread's own, once it runs
+  disk::Snapshot::Clock clock_;
+  std::optional<disk::Snapshot> snapshot_;  // the thread's own, once it runs
   std::atomic<uint64_t> saves_{0};
   std::atomic<uint64_t> failures_{0};
 

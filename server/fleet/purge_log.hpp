@@ -4,7 +4,7 @@
 #include <mutex>
 #include <unordered_set>
 
-#include "cache/purge.hpp"
+#include "cache/purge/purge.hpp"
 
 namespace herdless::fleet {
 

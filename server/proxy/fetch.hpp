@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cache/fill.hpp"
+#include "cache/flight/fill.hpp"
 #include "proxy/worker.hpp"
 
 namespace herdless::proxy {

@@ -1,6 +1,6 @@
 #include "proxy/fleet_path.hpp"
 
-#include "cache/record.hpp"
+#include "cache/object/record.hpp"
 
 namespace herdless::proxy {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cache/fill.hpp"
+#include "cache/flight/fill.hpp"
 #include "fleet/lease.hpp"
 #include "proxy/worker.hpp"
 

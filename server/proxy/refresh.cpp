@@ -1,6 +1,6 @@
 #include "proxy/refresh.hpp"
 
-#include "cache/lookup.hpp"
+#include "cache/flight/lookup.hpp"
 #include "policy/forwarding.hpp"
 #include "policy/key.hpp"
 #include "proxy/flight_path.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cache/broadcast.hpp"
+#include "cache/flight/broadcast.hpp"
 #include "proxy/fetch.hpp"
 #include "proxy/reply.hpp"
 

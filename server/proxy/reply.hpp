@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cache/entry.hpp"
+#include "cache/object/entry.hpp"
 #include "proxy/visit.hpp"
 
 namespace herdless::proxy {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cache/lookup.hpp"
+#include "cache/flight/lookup.hpp"
 #include "proxy/flight_path.hpp"
 #include "proxy/visit.hpp"
 

@@ -4,8 +4,8 @@
 #include <memory>
 #include <vector>
 
-#include "cache/compressor.hpp"
-#include "cache/hot_entries.hpp"
+#include "cache/compress/compressor.hpp"
+#include "cache/store/hot_entries.hpp"
 #include "observe/access_log.hpp"
 #include "observe/metrics.hpp"
 #include "origin/call.hpp"

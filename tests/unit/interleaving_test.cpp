@@ -4,8 +4,8 @@
 #include <list>
 #include <map>
 
-#include "cache/lookup.hpp"
-#include "cache/purge.hpp"
+#include "cache/flight/lookup.hpp"
+#include "cache/purge/purge.hpp"
 #include "support/samples.hpp"
 
 // Random interleavings of requests, disconnects, origin faults, invalidations and clock steps, against

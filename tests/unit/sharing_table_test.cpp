@@ -1,7 +1,7 @@
 // Every mix of directives, other headers, credentials and settings, against the rule in plain words.
 #include <gmock/gmock.h>
 
-#include "cache/record.hpp"
+#include "cache/object/record.hpp"
 #include "policy/sharing.hpp"
 #include "support/samples.hpp"
 

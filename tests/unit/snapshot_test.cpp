@@ -1,8 +1,8 @@
-#include "cache/snapshot.hpp"
+#include "disk/snapshot.hpp"
 
 #include <gtest/gtest.h>
 
-#include "cache/record.hpp"
+#include "cache/object/record.hpp"
 #include "support/samples.hpp"
 #include "support/temp_dir.hpp"
 
@@ -15,7 +15,7 @@ class SnapshotTest : public testing::Test {
   SnapshotTest() { restart(0s); }
 
   // As after a crash: nothing more is saved, and the monotonic clock starts anywhere.
-  cache::Snapshot::Loaded restart(Duration downtime) {
+  disk::Snapshot::Loaded restart(Duration downtime) {
     snapshot.reset();
     store.emplace(cache::Settings());
     now = {now.steady - 77h, now.wall + downtime};
@@ -60,9 +60,9 @@ class SnapshotTest : public testing::Test {
 
   TempDir dir;
   policy::Routes routes = routes_of("");
-  cache::Instant now{Time(1000h), new_year};
+  disk::Instant now{Time(1000h), new_year};
   std::optional<cache::Store> store;
-  std::optional<cache::Snapshot> snapshot;
+  std::optional<disk::Snapshot> snapshot;
 };
 
 TEST_F(SnapshotTest, AnEntryComesBackWithItsTrueAgeDeltaAndTags) {

@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
-#include "cache/hot_entries.hpp"
-#include "cache/purge.hpp"
+#include "cache/purge/purge.hpp"
+#include "cache/store/hot_entries.hpp"
 #include "support/samples.hpp"
 
 namespace herdless::test {

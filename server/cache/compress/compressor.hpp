@@ -1,0 +1,44 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <thread>
+
+#include "cache/store/store.hpp"
+
+namespace herdless::cache {
+
+// Gives entries their compressed forms, on a thread of its own. Thread-safe.
+class Compressor {
+ public:
+  explicit Compressor(Store& store) : store_(store), thread_([this] { run(); }) {}
+  Compressor(const Compressor&) = delete;
+  Compressor& operator=(const Compressor&) = delete;
+  ~Compressor();
+
+  // Never waits. With a long queue it does nothing, and a later hit asks again.
+  void ask_for_forms(const Entry& entry) {
+    if (entry.lacks_forms() && !is_full()) enqueue(entry);
+  }
+  uint64_t compressed() const { return compressed_.load(); }
+
+ private:
+  // What is queued cannot be evicted.
+  bool is_full() const {
+    return queued_bytes_.load(std::memory_order_relaxed) > store_.memory().limit() / 16;
+  }
+  void enqueue(const Entry& entry);
+  void run();
+  void make_forms(const Entry& entry);
+
+  Store& store_;
+  std::atomic<size_t> queued_bytes_{0};
+  std::atomic<uint64_t> compressed_{0};
+  std::mutex mutex_;  // guards the next two
+  std::deque<EntryPtr> queue_;
+  bool stopping_ = false;
+  std::condition_variable changed_;
+  std::thread thread_;
+};
+
+}  // namespace herdless::cache

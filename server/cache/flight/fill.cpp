@@ -1,0 +1,265 @@
+#include "cache/flight/fill.hpp"
+
+#include "http/conditional.hpp"
+#include "http/cookies.hpp"
+#include "http/negotiation.hpp"
+#include "http/tags.hpp"
+
+namespace herdless::cache {
+
+using policy::Reason;
+using Phase = Progress::Phase;
+
+Fill::Fill(Store& store, FlightPtr flight)
+    : store_(store),
+      flight_(std::move(flight)),
+      validating_(flight_->previous && flight_->request.route->revalidate) {}
+
+Fill::~Fill() {
+  if (flight_ && !ended_) give_up(502, Reason::origin_error);
+}
+
+http::RequestHead Fill::origin_request() const {
+  http::RequestHead head = flight_->head;
+  if (validating_ && flight_->previous->answer().status == 200) {
+    http::add_validators(http::ResponseHead::from_wire(flight_->previous->answer().head).fields, head.fields);
+  }
+  return head;
+}
+
+Fill::Next Fill::take_head(Arrival& arrival, Random& random) {
+  const policy::Request& request = flight_->request;
+  const EntryPtr& previous = flight_->previous;
+  http::ResponseHead& head = arrival.head;
+  sent_at_ = arrival.sent_at;
+  if (request.is_forced()) head.fields.remove_if(http::is_set_cookie);
+
+  const bool revalidated = validating_ && head.status == 304;
+  if (revalidated) {
+    http::ResponseHead stored = http::ResponseHead::from_wire(previous->answer().head);
+    if (!http::confirms(head.fields, stored.fields)) {
+      validating_ = false;
+      return Next::ask_again;
+    }
+    http::update_from_304(stored.fields, head.fields);
+    head = std::move(stored);
+    arrival.length = previous->body().size;
+  }
+
+  const policy::Verdict verdict = policy::judge(request, head, arrival.today);
+  const bool has_usable_copy = previous && previous->freshness.serves_on_error(arrival.now);
+  if (policy::is_failure(head.status) && (verdict.refusal || has_usable_copy)) {
+    fail(head.status, arrival.now, random);
+    return Next::hand_over;
+  }
+  if (verdict.refusal) {
+    refuse(verdict.refusal, head.status, arrival.now);
+    return Next::hand_over;
+  }
+  open(arrival, verdict, revalidated);
+  if (!revalidated) return Next::read_body;
+  // A quick 304 says nothing about how long the next real render will take.
+  const Duration delta = std::max(previous->freshness.delta, arrival.now - sent_at_);
+  store(previous->renewed(
+      opening_->answer, start_freshness(lifetime_, *request.route, arrival.now, delta, random), shared_id_));
+  return Next::done;
+}
+
+void Fill::refuse(const policy::Cause& cause, int status, Time now) {
+  const policy::Request& request = flight_->request;
+  const bool strangers_are_refused =
+      flight_->background && flight_->previous && flight_->previous->answer().from_credentials;
+  leave_table([&](Page& page) {
+    if (request.credentials) {
+      page.clear_marker(request.partition);
+      if (flight_->previous) page.remove_entries(request);
+      return;
+    }
+    page.remove_entries(request);
+    page.clear_backoff(request);
+    // One odd client's 403 or 406 must not send everyone else to the origin side by side.
+    const bool may_be_its_own =
+        status >= 400 && !policy::ttl_covers(status) && page.find_marker(request.partition, now) == nullptr;
+    using Kind = Marker::Kind;
+    mark(page,
+         strangers_are_refused ? Kind::is_public
+         : may_be_its_own      ? Kind::suspect
+                               : Kind::unshareable,
+         cause, now);
+  });
+  ended_ = true;
+  flight_->end(Phase::unshared, cause, 0, static_cast<bool>(request.credentials));
+}
+
+void Fill::open(Arrival& arrival, const policy::Verdict& verdict, bool revalidated) {
+  const policy::Request& request = flight_->request;
+  arrival.head.fields.remove("Age");
+  const bool is_compressible =
+      verdict.is_compressible && arrival.length.value_or(UINT64_MAX) >= http::least_compressed_size;
+  if (is_compressible) http::add_to_vary(arrival.head.fields, "Accept-Encoding");
+  const std::string head = arrival.head.wire();
+  const std::string values = policy::variant_values(request, verdict.vary);
+  const std::string tags = http::tags_of(arrival.head.fields);
+  const Answer answer{head,
+                      verdict.vary,
+                      values,
+                      tags,
+                      request.route->rules,
+                      arrival.head.status,
+                      verdict.is_public,
+                      static_cast<bool>(request.credentials),
+                      is_compressible};
+  opening_ = std::make_shared<const Opening>(
+      answer, verdict.lifetime.age, revalidated ? Opening::Source::revalidation : Opening::Source::render,
+      confirm_in_table(answer));
+  lifetime_ = verdict.lifetime;
+  length_ = arrival.length;
+  flight_->charge.set(flight_->charge.bytes() + heap_size(opening_->text));
+
+  const bool too_large = !revalidated && length_ > store_.settings().max_object;
+  if (too_large) stop_storing(Reason::too_large, arrival.now);
+  flight_->open(opening_, length_, too_large ? Reason::too_large : Reason::none);
+}
+
+size_t Fill::confirm_in_table(const Answer& answer) {
+  Store::Slot slot(store_, flight_->request.key);
+  const std::vector<std::string>& purged = flight_->purged_tags;
+  const auto covering = std::find_if(purged.begin(), purged.end(),
+                                     [&](const std::string& tag) { return http::has_tag(answer.tags, tag); });
+  if (slot.page() != nullptr && slot.page()->holds(*flight_)) {
+    Page& page = slot.edit();
+    http::append(flight_->tags, ' ', answer.tags);
+    page.confirm_variant(*flight_, answer.variant(), answer.is_public);
+    page.clear_marker(flight_->request.partition);
+    if (covering != purged.end()) page.remove_flight(*flight_);
+  }
+  return covering != purged.end() ? static_cast<size_t>(covering - purged.begin()) : SIZE_MAX;
+}
+
+void Fill::append(std::string_view data, bool last, Time now, Random& random) {
+  if (storing_) {
+    const size_t size = (body_ ? body_->size() : 0) + data.size();
+    if (size > store_.settings().max_object) {
+      stop_storing(Reason::too_large, now);
+    } else if (!keep(data) || !store_.make_room()) {
+      stop_storing(Reason::memory, now);
+    }
+  }
+  if (!storing_) {
+    ended_ = last;
+    flight_->publish(Body::copy_of(store_.memory(), data, Body::Place::heap), last);
+    store_.make_room();
+  } else if (!last) {
+    flight_->publish(body_, false);
+  } else {
+    body_ = body_->fitted();
+    store(Entry::make(opening_->answer, body_,
+                      start_freshness(lifetime_, *flight_->request.route, now, now - sent_at_, random),
+                      shared_id_));
+  }
+}
+
+bool Fill::keep(std::string_view data) {
+  if (body_ && body_->append(data)) return true;
+  const size_t needed = (body_ ? body_->size() : 0) + data.size();
+  // In the file, room that is not used costs nothing.
+  const size_t guess = 2 * needed < Body::file_threshold ? 2 * needed
+                       : needed < Body::file_threshold   ? Body::file_threshold - 1
+                                                         : store_.settings().max_object;
+  Body::Growing larger = Body::with_capacity(store_.memory(), length_.value_or(guess));
+  if ((body_ && !larger->append(body_->bytes().text())) || !larger->append(data)) return false;
+  body_ = std::move(larger);
+  return true;
+}
+
+void Fill::take_record(const Record& record, Opening::Source source, Time now) {
+  const EntryPtr entry = record.into_entry(store_.memory(), shared_id_);
+  sent_at_ = entry->freshness.fetch_began();
+  flight_->open(std::make_shared<const Opening>(record.answer, entry->freshness.age(now), source,
+                                                confirm_in_table(record.answer)),
+                entry->body().size, {});
+  store(entry);
+}
+
+void Fill::store(const EntryPtr& entry) {
+  const policy::Request& request = flight_->request;
+  // The entry comes first, so that a client that has the last byte finds it on its next request.
+  leave_table([&](Page& page) {
+    page.clear_backoff(request);
+    const EntryPtr* current = page.find_entry(request);
+    const bool overtaken =
+        current != nullptr && *current != flight_->previous && (*current)->freshness.fetch_began() > sent_at_;
+    displaced_a_variant_ = current == nullptr && page.entries().size() >= store_.settings().max_variants;
+    if (overtaken) return;
+    page.put_entry(request, entry, store_.settings().max_variants);
+    stored_ = entry;
+  });
+  ended_ = true;
+  flight_->publish(body_ ? BodyPtr(body_) : entry->shared_body(), true, stored_);
+}
+
+void Fill::fail(int status, Time now, Random& random) {
+  const policy::Request& request = flight_->request;
+  leave_table([&](Page& page) {
+    if (request.credentials) return;
+    const Backoff* earlier = page.find_backoff(request, now);
+    const int failures = std::min(earlier != nullptr ? earlier->failures + 1 : 1, 1000);
+    page.set_backoff(request,
+                     {flight_->variant, failures, status, now + policy::backoff_after(failures, random)},
+                     store_.settings().max_variants);
+  });
+  give_up(status, Reason::origin_error);
+}
+
+void Fill::give_up(int status, Reason reason) {
+  if (ended_) return;
+  leave_table([](Page&) {});
+  ended_ = true;
+  flight_->end(Phase::failed, reason, status, static_cast<bool>(flight_->request.credentials));
+}
+
+bool Fill::drop_if_unwanted() {
+  if (flight_->reader_count() > 0) return false;
+  {
+    Store::Slot slot(store_, flight_->request.key);
+    const bool in_table = slot.page() != nullptr && slot.page()->holds(*flight_);
+    if (flight_->reader_count() > 0 || flight_->is_observed || (in_table && flight_->background))
+      return false;
+    if (in_table) slot.edit().remove_flight(*flight_);
+  }
+  give_up(503, Reason::client_left);
+  return true;
+}
+
+void Fill::detach() {
+  Store::Slot slot(store_, flight_->request.key);
+  if (slot.page() != nullptr) slot.edit().remove_flight(*flight_);
+}
+
+void Fill::stop_storing(Reason reason, Time now) {
+  leave_table([&](Page& page) {
+    if (reason != Reason::too_large || flight_->request.credentials) return;
+    page.remove_entries(flight_->request);
+    mark(page, Marker::Kind::too_large, reason, now);
+  });
+  body_.reset();
+  flight_->start_relaying(reason);
+}
+
+void Fill::leave_table(const std::function<void(Page&)>& change) {
+  if (!std::exchange(storing_, false)) return;
+  {
+    Store::Slot slot(store_, flight_->request.key);
+    if (slot.page() == nullptr || !slot.page()->holds(*flight_)) return;
+    change(slot.edit());
+    slot.edit().remove_flight(*flight_);
+  }
+  store_.make_room();
+}
+
+void Fill::mark(Page& page, Marker::Kind kind, const policy::Cause& cause, Time now) const {
+  page.set_marker({flight_->request.partition, kind, cause, now + Marker::lifetime},
+                  store_.settings().max_variants);
+}
+
+}  // namespace herdless::cache

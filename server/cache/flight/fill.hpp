@@ -1,0 +1,87 @@
+#pragma once
+
+#include "cache/object/record.hpp"
+#include "cache/store/store.hpp"
+#include "policy/sharing.hpp"
+
+namespace herdless::cache {
+
+// The final head of an origin's answer, without hop-by-hop fields.
+struct Arrival {
+  http::ResponseHead head;
+  std::optional<uint64_t> length;
+  Time sent_at;
+  Time now;
+  http::Date today;
+};
+
+// The producer's side of a flight: what each thing that the origin does means for the cache and for the
+// readers. However it ends, the flight leaves the table and every reader is told. Used by one thread.
+class Fill {
+ public:
+  enum class Next {
+    read_body,  // call append() until the last piece
+    hand_over,  // the answer is only for the request that caused the flight
+    ask_again,  // the 304 was about some other copy
+    done,
+  };
+
+  Fill(Store& store, FlightPtr flight);
+  Fill(Fill&&) noexcept = default;
+  Fill& operator=(Fill&&) = delete;
+  ~Fill();
+
+  Flight& flight() const { return *flight_; }
+  const FlightPtr& shared_flight() const { return flight_; }
+  http::RequestHead origin_request() const;
+
+  // Where a 304 is handed over, `arrival.head` becomes the whole head, for the body of `previous`.
+  Next take_head(Arrival& arrival, Random& random);
+  void append(std::string_view data, bool last, Time now, Random& random);
+  // Ends the flight with an entry that another node made.
+  void take_record(const Record& record, Opening::Source source, Time now);
+  void fail(int status, Time now, Random& random);
+  // Ends a flight for a cause that says nothing about the page, so no back-off follows.
+  void give_up(int status, policy::Reason reason);
+
+  // For a flight that is still queued. Ends it if no client is waiting and no refresh depends on it.
+  bool drop_if_unwanted();
+
+  // Takes the flight out of the table. Its readers still get the rest.
+  void stop_storing(policy::Reason reason, Time now);
+  // As a purge does: the readers finish, and nothing is stored.
+  void detach();
+  void set_shared_id(uint64_t id) { shared_id_ = id; }
+  const EntryPtr& stored() const { return stored_; }
+  bool is_storing() const { return storing_; }
+  bool displaced_a_variant() const { return displaced_a_variant_; }
+  Broadcast::Pace pace() const { return flight_->pace(store_.memory().exceeded()); }
+
+ private:
+  void refuse(const policy::Cause& cause, int status, Time now);
+  void open(Arrival& arrival, const policy::Verdict& verdict, bool revalidated);
+  // Gives Opening::outdated_after.
+  size_t confirm_in_table(const Answer& answer);
+  bool keep(std::string_view data);
+
+  void store(const EntryPtr& entry);
+  // Removes the flight from its page, and applies `change` unless the flight was detached before.
+  void leave_table(const std::function<void(Page&)>& change);
+  void mark(Page& page, Marker::Kind kind, const policy::Cause& cause, Time now) const;
+
+  Store& store_;
+  FlightPtr flight_;
+  bool validating_;
+  bool storing_ = true;
+  bool ended_ = false;
+  bool displaced_a_variant_ = false;
+  std::shared_ptr<const Opening> opening_;
+  policy::Lifetime lifetime_;
+  std::optional<uint64_t> length_;
+  Time sent_at_;
+  Body::Growing body_;
+  uint64_t shared_id_ = 0;
+  EntryPtr stored_;
+};
+
+}  // namespace herdless::cache

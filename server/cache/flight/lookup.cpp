@@ -1,0 +1,265 @@
+#include "cache/flight/lookup.hpp"
+
+#include "policy/sharing.hpp"
+
+namespace herdless::cache {
+namespace {
+
+using policy::Outcome;
+using policy::Reason;
+using Action = Lookup::Action;
+
+// The client's decisions, in the order in which they are taken.
+class Decision {
+ public:
+  Decision(Store& store, const policy::Request& request, Hint& hint, Time now, Lookup& result)
+      : store_(store),
+        request_(request),
+        route_(*request.route),
+        hint_(hint),
+        now_(now),
+        slot_(store, request.key),
+        result_(result) {}
+
+  void take(Random& random) {
+    result_.removals = slot_.removals();
+    hint_.tag_purges = 0;
+    if (page() != nullptr && slot_.count_request()) result_.hot_at_version = slot_.version();
+    find_entry();
+    if (serve_from_entry(random)) return;
+    if (page() != nullptr) flight_ = page()->find_flight(request_);
+    if (pass_alone() || back_off()) return;
+    flight_ ? meet_flight() : lead_flight();
+  }
+
+  void refresh(bool must_render) {
+    find_entry();
+    if (page() != nullptr) flight_ = page()->find_flight(request_);
+    if (!flight_) {
+      flight_ = start_flight(false);
+      flight_->background = true;
+      flight_->must_render = must_render;
+    }
+    flight_->is_observed = true;
+    flight_->wants_forms = true;
+    result_.reader.emplace(flight_, Reader::Role::observer);
+  }
+
+ private:
+  const Page* page() const { return slot_.page(); }
+
+  void find_entry() {
+    if (page() == nullptr) return;
+    const EntryPtr* found = page()->find_entry(request_);
+    if (found != nullptr && (*found)->answer().may_go_to(request_)) {
+      result_.entry = *found;
+    } else if (found == nullptr && !page()->entries().empty()) {
+      result_.report.held = policy::Held::other_variant;
+    }
+  }
+
+  bool serve_from_entry(Random& random) {
+    if (!result_.entry) return false;
+    const policy::Freshness& freshness = result_.entry->freshness;
+    if (freshness.is_fresh(now_)) {
+      const bool early =
+          (hint_.drew_early || policy::should_refresh_early(freshness, route_, now_, random)) &&
+          refresh_in_background();
+      return decide(Action::serve, early ? Outcome::early : Outcome::hit);
+    }
+    result_.report.held = policy::Held::stale_copy;
+    if (!freshness.serves_while_revalidating(now_)) return false;
+    refresh_in_background();
+    return decide(Action::serve, Outcome::stale);
+  }
+
+  bool refresh_in_background() {
+    const Backoff* backoff = page()->find_backoff(request_, now_);
+    if ((backoff != nullptr && now_ < backoff->retry_at) || page()->find_flight(request_)) return false;
+    start_flight(false)->background = true;
+    return true;
+  }
+
+  bool pass_alone() {
+    const Marker* marker =
+        page() != nullptr && !result_.entry ? page()->find_marker(request_.partition, now_) : nullptr;
+    const auto marked = [&](Marker::Kind kind) { return marker != nullptr && marker->kind == kind; };
+    if (request_.is_personal()) {
+      const bool was_public = result_.entry || marked(Marker::Kind::is_public);
+      const bool is_public = flight_ ? flight_->is_public.value_or(was_public) : was_public;
+      if (hint_.not_public || !is_public) return decide(Action::pass, Outcome::bypass, request_.credentials);
+    }
+    if (marked(Marker::Kind::unshareable) || (marked(Marker::Kind::too_large) && request_.is_ranged)) {
+      return decide(Action::pass, Outcome::bypass, marker->cause);
+    }
+    return false;
+  }
+
+  bool back_off() {
+    const Backoff* backoff = page() != nullptr ? page()->find_backoff(request_, now_) : nullptr;
+    if (backoff == nullptr) return false;
+    const bool pausing = now_ < backoff->retry_at;
+    if (result_.entry && result_.entry->freshness.serves_on_error(now_)) {
+      // Only the request that starts a retry waits for an origin that has been failing.
+      return (pausing || flight_) && decide(Action::serve, Outcome::stale_error, Reason::backoff);
+    }
+    if (!pausing || flight_ || backoff->failures < policy::failures_before_refusing) return false;
+    return reject(Reason::backoff, backoff->status, backoff->retry_at - now_);
+  }
+
+  void meet_flight() {
+    const Duration render_time = result_.entry ? result_.entry->freshness.delta : Duration(0);
+    if (route_.on_busy == policy::OnBusy::fetch) {
+      decide(Action::pass, Outcome::miss);
+    } else if (route_.on_busy == policy::OnBusy::reject) {
+      reject(Reason::busy, 503, render_time);
+    } else if (flight_->reader_count() >= store_.settings().max_waiters) {
+      shed(Reason::waiters, render_time);
+    } else {
+      note_wish_for_forms(*flight_);
+      result_.reader.emplace(flight_);
+      hint_.tag_purges = flight_->purged_tags.size();
+      decide(Action::wait, Outcome::collapsed);
+    }
+  }
+
+  void lead_flight() {
+    if (page() != nullptr && page()->flight_count() >= store_.settings().max_variants) {
+      decide(Action::pass, Outcome::bypass, Reason::variants);
+      return;
+    }
+    // A page that a stranger could fetch is fetched as a stranger, so that it stays everyone's.
+    const bool strangers_may_fetch = result_.entry && !result_.entry->answer().from_credentials;
+    result_.reader.emplace(start_flight(request_.is_personal() && !strangers_may_fetch));
+    decide(Action::wait, Outcome::miss);
+  }
+
+  FlightPtr start_flight(bool keep_credentials) {
+    Page& edited = slot_.edit();
+    if (edited.vary().empty() && !hint_.vary.empty()) edited.learn_vary(hint_.vary);
+    const std::string_view vary = result_.entry ? result_.entry->answer().vary : edited.vary();
+    auto flight = std::make_shared<Flight>(store_.memory(), request_, vary, keep_credentials);
+    flight->previous = result_.entry;
+    if (result_.entry) {
+      flight->tags = result_.entry->answer().tags;
+      flight->wants_forms = result_.entry->forms() != nullptr;
+    }
+    note_wish_for_forms(*flight);
+    edited.add_flight(flight);
+    result_.fill.emplace(store_, flight);
+    return flight;
+  }
+
+  void note_wish_for_forms(Flight& flight) const {
+    if (!flight.wants_forms && http::wants_a_coding(request_.head->fields)) flight.wants_forms = true;
+  }
+
+  void shed(Reason reason, Duration retry_after) {
+    if (result_.entry && result_.entry->freshness.serves_on_error(now_)) {
+      decide(Action::serve, Outcome::stale_error, reason);
+    } else {
+      reject(reason, 503, retry_after);
+    }
+  }
+
+  bool reject(Reason reason, int status, Duration retry_after) {
+    result_.status = status;
+    result_.retry_after = retry_after;
+    return decide(Action::reject, Outcome::rejected, reason);
+  }
+
+  bool decide(Action action, Outcome outcome, policy::Cause cause = {}) {
+    result_.action = action;
+    result_.report.outcome = outcome;
+    result_.report.cause = std::move(cause);
+    return true;
+  }
+
+  Store& store_;
+  const policy::Request& request_;
+  const policy::Route& route_;
+  Hint& hint_;
+  Time now_;
+  Store::Slot slot_;
+  FlightPtr flight_;
+  Lookup& result_;
+};
+
+Lesson take_lesson(Store& store, const policy::Request& request, uint64_t removals, const Arrival& arrival) {
+  const http::ResponseHead& head = arrival.head;
+  const policy::Verdict verdict = policy::judge(request, head, arrival.today);
+  Lesson lesson{verdict.refusal, {}, {}};
+  // None of these says what the page is like for everyone.
+  const bool is_readers_own =
+      verdict.refusal.reason == Reason::status && (request.is_ranged || request.is_conditional);
+  if (policy::is_failure(head.status) || (verdict.refusal && (request.credentials || is_readers_own)))
+    return lesson;
+
+  Store::Slot slot(store, request.key);
+  if (slot.removals() != removals) return lesson;
+  // Most answers for a page that cannot be shared only confirm a marker that was set just now.
+  const Marker* known =
+      slot.page() != nullptr
+          ? slot.page()->find_marker(request.partition, arrival.now + Marker::lifetime - 100ms)
+          : nullptr;
+  if (verdict.refusal && known != nullptr && known->kind == Marker::Kind::unshareable) return lesson;
+  Page& page = slot.edit();
+  const auto mark = [&](Marker::Kind kind) {
+    page.set_marker({request.partition, kind, lesson.cause, arrival.now + Marker::lifetime},
+                    store.settings().max_variants);
+  };
+  if (verdict.refusal) {
+    mark(Marker::Kind::unshareable);
+  } else if (arrival.length > store.settings().max_object) {
+    lesson.cause = Reason::too_large;
+    if (!request.credentials) mark(Marker::Kind::too_large);
+  } else if (!policy::stands_for_shared_fetch(request, head, verdict.vary)) {
+    // This answer may hold what a shared fetch drops, but the next request can make a clean one.
+    request.credentials ? mark(Marker::Kind::is_public) : page.clear_marker(request.partition);
+  } else if (page.flight_count() < store.settings().max_variants) {
+    auto flight = std::make_shared<Flight>(store.memory(), request, verdict.vary, request.is_personal());
+    flight->wants_forms = http::wants_a_coding(request.head->fields);
+    page.add_flight(flight);
+    lesson.reader.emplace(flight);
+    lesson.fill.emplace(store, flight);
+  }
+  return lesson;
+}
+
+}  // namespace
+
+bool Hint::learn_from(const Progress& progress, const policy::Request& request) {
+  if (!progress.opening) {
+    not_public |= progress.phase == Progress::Phase::unshared;
+    // A failure may be down to the credentials, so a stranger does not inherit it.
+    return progress.phase == Progress::Phase::unshared ||
+           (progress.sent_credentials && !request.is_personal());
+  }
+  if (tag_purges > progress.opening->outdated_after) return true;
+  const Answer& answer = progress.opening->answer;
+  if (answer.may_go_to(request) && answer.matches(request)) return false;
+  *this = {std::string(answer.vary), !answer.is_public};
+  return true;
+}
+
+Lookup look_up(Store& store, const policy::Request& request, Hint& hint, Time now, Random& random) {
+  Lookup result;
+  Decision(store, request, hint, now, result).take(random);
+  return result;
+}
+
+Lookup join_or_start_refresh(Store& store, const policy::Request& request, bool must_render) {
+  Lookup result;
+  Hint none;
+  Decision(store, request, none, Time(), result).refresh(must_render);
+  return result;
+}
+
+Lesson learn_from_pass(Store& store, const policy::Request& request, uint64_t removals,
+                       const Arrival& arrival) {
+  Lesson lesson = take_lesson(store, request, removals, arrival);
+  store.make_room();
+  return lesson;
+}
+
+}  // namespace herdless::cache

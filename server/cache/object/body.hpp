@@ -1,0 +1,53 @@
+#pragma once
+
+#include <boost/smart_ptr/intrusive_ptr.hpp>
+#include <boost/smart_ptr/intrusive_ref_counter.hpp>
+#include <string>
+#include <string_view>
+
+#include "cache/object/memory.hpp"
+#include "cache/object/with_tail.hpp"
+#include "http/bytes.hpp"
+
+namespace herdless::cache {
+
+// Bytes that only ever grow at the end, so one thread can append while others send what is there.
+class Body : public boost::intrusive_ref_counter<Body>, public WithTail<Body> {
+ public:
+  // From here up, sending from a file beats copying.
+  static constexpr size_t file_threshold = size_t{32} * 1024;
+  enum class Place { heap, best };
+  using Growing = boost::intrusive_ptr<Body>;
+
+  static Growing with_capacity(Memory& memory, size_t capacity, Place place = Place::best);
+  static Growing copy_of(Memory& memory, std::string_view data, Place place = Place::best);
+  Body(const Body&) = delete;
+  Body& operator=(const Body&) = delete;
+  ~Body();
+
+  // False if it does not fit, or the system is out of memory.
+  bool append(std::string_view data);
+
+  // These four are for the appending thread, and for anyone once the body is complete.
+  size_t size() const { return size_; }
+  size_t footprint() const;
+  http::Bytes bytes() const { return bytes(0, size_); }
+  // Itself, or a copy that takes less memory.
+  Growing fitted();
+
+  Memory& memory() const { return memory_; }
+  http::Bytes bytes(size_t offset, size_t size) const;
+
+ private:
+  Body(Memory& memory, size_t capacity, bool in_file);
+  uint64_t file_offset() const;
+
+  bool in_file_;  // the tail then holds only the offset
+  size_t size_ = 0;
+  size_t capacity_;
+  Memory& memory_;
+};
+
+using BodyPtr = boost::intrusive_ptr<const Body>;
+
+}  // namespace herdless::cache

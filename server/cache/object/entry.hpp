@@ -1,0 +1,88 @@
+#pragma once
+
+#include <array>
+#include <memory>
+
+#include "cache/object/answer.hpp"
+#include "cache/object/body.hpp"
+#include "http/coding.hpp"
+#include "policy/freshness.hpp"
+
+namespace herdless::cache {
+
+class Entry;
+using EntryPtr = boost::intrusive_ptr<const Entry>;
+
+// A complete answer. It never changes, except that it may gain compressed forms, once. A refresh makes a
+// new one, which may keep the body.
+class Entry : public boost::intrusive_ref_counter<Entry>, public WithTail<Entry> {
+ public:
+  struct Form {
+    std::string head;
+    BodyPtr body;  // empty if this coding saves too little
+  };
+  using Forms = std::array<Form, http::codings.size()>;
+  using EncodedBodies = std::array<BodyPtr, http::codings.size()>;
+
+  // A small body is copied into the entry, which saves an allocation. A large one is shared.
+  static EntryPtr make(const Answer& answer, const BodyPtr& body, const policy::Freshness& freshness,
+                       uint64_t shared_id = 0);
+  // With the same body, in all of its forms.
+  EntryPtr renewed(const Answer& answer, const policy::Freshness& times, uint64_t id_in_fleet = 0) const;
+  Entry(const Entry&) = delete;
+  Entry& operator=(const Entry&) = delete;
+  ~Entry();
+
+  Answer answer() const {
+    const char* const vary = tail() + head_size_;
+    const char* const values = vary + vary_size_;
+    return {{tail(), head_size_},
+            {vary, vary_size_},
+            {values, values_size_},
+            {values + values_size_, tags_size_},
+            rules_,
+            status_,
+            is_public_,
+            from_credentials_,
+            is_compressible_};
+  }
+  http::Bytes body() const {
+    return large_body_ ? large_body_->bytes() : http::Bytes{tail() + answer().text_size(), small_body_size_};
+  }
+  // Without the forms.
+  size_t footprint() const { return own_bytes() + (large_body_ ? large_body_->footprint() : 0); }
+  BodyPtr shared_body() const;
+
+  // In the order of http::codings. Nothing until they have been made.
+  const Forms* forms() const { return forms_.load(std::memory_order_acquire); }
+  bool lacks_forms() const { return is_compressible_ && !forms_claimed_.load(std::memory_order_relaxed); }
+  // True for one caller only, who then calls set_forms().
+  bool claim_forms() const { return !forms_claimed_.exchange(true); }
+  void set_forms(const EncodedBodies& bodies) const;
+
+ private:
+  Entry(const Answer& answer, const BodyPtr& bytes, const policy::Freshness& times, uint64_t id_in_fleet);
+  size_t own_bytes() const { return heap_size(sizeof(Entry) + answer().text_size() + small_body_size_); }
+
+  uint16_t status_;
+  bool is_public_ : 1;
+  bool from_credentials_ : 1;
+  bool is_compressible_ : 1;
+  mutable std::atomic<bool> forms_claimed_{false};
+  uint32_t head_size_;
+  uint32_t vary_size_;
+  uint32_t values_size_;
+  uint32_t tags_size_;
+  size_t small_body_size_;
+  BodyPtr large_body_;
+  Memory& memory_;
+  uint64_t rules_;
+  mutable std::atomic<const Forms*> forms_{nullptr};
+
+ public:
+  const policy::Freshness freshness;
+  const uint64_t shared_id;  // of its copy in the fleet, or 0
+  const uint64_t serial;     // tells the snapshot which entries it has
+};
+
+}  // namespace herdless::cache

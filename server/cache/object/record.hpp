@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+
+#include "cache/object/entry.hpp"
+
+namespace herdless::cache {
+
+// An entry as bytes, for the snapshot and for other processes. Its times are relative to the moment of
+// writing, so the reader's clock need not agree. docs/architecture.md gives the layout.
+constexpr uint8_t record_version = 1;
+
+std::string encode_record(std::string_view key, const Entry& entry, Time now);
+
+// It points into the bytes that it was read from.
+struct Record {
+  std::string_view key;
+  Answer answer;
+  std::string_view body;
+  policy::Freshness freshness;
+
+  EntryPtr into_entry(Memory& memory, uint64_t shared_id = 0) const;
+};
+
+// `written_at` is that moment on our clock. Nothing if the bytes are damaged or of an unknown version.
+std::optional<Record> decode_record(std::string_view bytes, Time written_at);
+
+}  // namespace herdless::cache

@@ -1,0 +1,122 @@
+#include <malloc.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "cache/object/body_file.hpp"
+#include "cache/store/store.hpp"
+
+// The part of Store that keeps it within its budget.
+namespace herdless::cache {
+namespace {
+
+// Each of its allocations may keep a page of memory resident.
+constexpr size_t pinned_by_a_page = size_t{3} * 4096;
+
+// Picks the page to evict from those that it is shown.
+class Sample {
+ public:
+  void add(const Page& page) {
+    ++pages_;
+    bytes_ += page.size();
+    const bool is_newcomer = page.standing.is_newcomer();
+    // A note about a URL that was asked for once saves no render.
+    const double worth = is_newcomer && page.entries().empty() ? -HUGE_VAL : page.standing.worth();
+    (is_newcomer ? newcomer_ : regular_).offer(page, worth);
+    if (is_newcomer) newcomer_bytes_ += page.size();
+  }
+
+  bool is_full() const { return pages_ >= full_size; }
+
+  // Pages that were asked for once may fill only a quarter of the cache, however slow they were to render.
+  std::optional<std::string> victim() && {
+    const bool is_crowded = newcomer_bytes_ > bytes_ / 4;
+    return std::move(is_crowded || newcomer_.worth <= regular_.worth ? newcomer_.key : regular_.key);
+  }
+
+ private:
+  static constexpr size_t full_size = 32;
+
+  struct Least {
+    void offer(const Page& page, double its_worth) {
+      if (its_worth >= worth) return;
+      worth = its_worth;
+      key = page.key();
+    }
+    double worth = HUGE_VAL;
+    std::optional<std::string> key;
+  };
+
+  Least newcomer_;
+  Least regular_;
+  size_t pages_ = 0;
+  size_t bytes_ = 0;
+  size_t newcomer_bytes_ = 0;
+};
+
+}  // namespace
+
+bool Store::make_room() {
+  const size_t holes = heap_holes();
+  while (memory_.used() + holes > memory_.limit()) {
+    const auto key = choose_victim();
+    if (!key) return !memory_.exceeded();
+    Slot slot(*this, *key);
+    if (slot.page() == nullptr) continue;
+    evictions_ += slot.page()->entries().size();
+    popularity_.count_eviction(slot.hash_, slot.page()->standing);
+    slot.edit().drop_all_but_flights();
+  }
+  return_free_heap();
+  return true;
+}
+
+// Samples the next pages under a hand that goes round all the tables. Their order is that
+// of a hash, so they are a fair sample, and no queue has to be kept in order.
+std::optional<std::string> Store::choose_victim() {
+  const std::lock_guard hand_lock(hand_.mutex);
+  Sample sample;
+  for (size_t visited = 0; visited <= shard_count; ++visited) {
+    Shard& shard = shards_[hand_.shard];
+    const std::lock_guard lock(shard.mutex);
+    for (; hand_.bucket < shard.pages.bucket_count(); ++hand_.bucket) {
+      if (sample.is_full()) return std::move(sample).victim();
+      for (const Page* page = shard.pages.bucket(hand_.bucket); page != nullptr;
+           page = page->next_in_bucket.get()) {
+        if (page->is_evictable()) sample.add(*page);
+      }
+    }
+    shard.pages.shrink_if_sparse();
+    hand_.shard = (hand_.shard + 1) % shard_count;
+    hand_.bucket = 0;
+  }
+  return std::move(sample).victim();
+}
+
+size_t Store::heap_bytes() const {
+  const size_t used = memory_.used();
+  return used - std::min(used, BodyFile::instance().held.load());
+}
+
+// Freed heap cannot be returned while live pages are scattered through it, so most of it counts as
+// used. All of it would make the first few large bodies evict nearly every small page.
+size_t Store::heap_holes() {
+  const size_t on_heap = heap_bytes();
+  const size_t known = heap_extent_.load(std::memory_order_relaxed);
+  const size_t extent =
+      std::clamp(std::min(known, memory_.limit()), on_heap, on_heap + pages_ * pinned_by_a_page);
+  if (extent != known) heap_extent_.store(extent, std::memory_order_relaxed);
+  return (extent - on_heap) / 4 * 3;
+}
+
+// Heap that small pages leave behind would stay resident beside the large bodies that replace them.
+// The last few of them hold few bytes but pin much, so a fall in the extent counts as well.
+void Store::return_free_heap() {
+  const size_t spread = heap_bytes() + heap_extent_.load(std::memory_order_relaxed);
+  const size_t peak = heap_peak_.load(std::memory_order_relaxed);
+  const bool has_shrunk = spread + std::max(size_t{4} << 20U, memory_.limit() / 16) < peak;
+  if (spread > peak || has_shrunk) heap_peak_.store(spread, std::memory_order_relaxed);
+  if (has_shrunk) malloc_trim(0);
+}
+
+}  // namespace herdless::cache

@@ -1,0 +1,236 @@
+#include "cache/store/page.hpp"
+
+#include <algorithm>
+
+namespace herdless::cache {
+namespace {
+
+using policy::VariantMatcher;
+
+// Its share of the shard's buckets, and of the memory of evicted pages.
+constexpr size_t index_bytes = 32;
+
+template <typename Item>
+void push_newest(std::vector<Item>& items, Item item, size_t limit) {
+  if (items.size() >= limit) items.resize(limit - 1);
+  items.insert(items.begin(), std::move(item));
+}
+
+}  // namespace
+
+std::unique_ptr<Page> Page::make(std::string_view key) {
+  return std::unique_ptr<Page>(new (Tail{key.size()}) Page(key));
+}
+
+const EntryPtr* Page::find_entry(const policy::Request& request) const {
+  VariantMatcher matches(request);
+  for (const EntryPtr& entry : entries()) {
+    const Answer answer = entry->answer();
+    if (answer.rules == request.route->rules && matches(answer.vary, answer.values)) return &entry;
+  }
+  return nullptr;
+}
+
+void Page::put_entry(const policy::Request& request, EntryPtr entry, size_t max_variants) {
+  remove_entries(request);
+  put_entry(std::move(entry), max_variants);
+}
+
+void Page::put_entry(EntryPtr entry, size_t max_variants) {
+  std::vector<EntryPtr> all = copy_entries();
+  const Answer answer = entry->answer();
+  std::erase_if(all, [&](const EntryPtr& old) {
+    return old->answer().vary == answer.vary && old->answer().values == answer.values;
+  });
+  push_newest(all, std::move(entry), max_variants);
+  set_entries(std::move(all));
+}
+
+void Page::replace_entries(const std::function<EntryPtr(const EntryPtr&)>& replacement) {
+  if (only_entry_) {
+    only_entry_ = replacement(only_entry_);
+    return;
+  }
+  std::vector<EntryPtr> all = copy_entries();
+  for (EntryPtr& entry : all) entry = replacement(entry);
+  std::erase(all, nullptr);
+  set_entries(std::move(all));
+}
+
+void Page::remove_entries(const policy::Request& request) {
+  VariantMatcher matches(request);
+  replace_entries([&](const EntryPtr& entry) {
+    return matches(entry->answer().vary, entry->answer().values) ? nullptr : entry;
+  });
+}
+
+void Page::set_entries(std::vector<EntryPtr> all) {
+  only_entry_ = all.size() == 1 ? all.front() : nullptr;
+  if (all.size() > 1) {
+    // Once there is an Activity, vary() is what it says.
+    if (!activity_) activity().vary = all.front()->answer().vary;
+    activity_->entries = std::move(all);
+  } else if (activity_) {
+    activity_->entries = std::vector<EntryPtr>();
+  }
+}
+
+std::string_view Page::vary() const {
+  if (activity_) return activity_->vary;
+  return only_entry_ ? only_entry_->answer().vary : std::string_view();
+}
+
+void Page::learn_vary(std::string_view vary) {
+  if (activity().vary == vary) return;
+  activity_->vary = vary;
+  std::vector<FlightPtr>& flights = activity_->flights;
+  for (const FlightPtr& flight : flights) {
+    if (!flight->is_public)
+      flight->variant = {std::string(vary), policy::variant_values(flight->request, vary)};
+  }
+  for (auto flight = flights.begin(); flight != flights.end(); ++flight) {
+    (*flight)->joinable &= std::none_of(flights.begin(), flight, [&](const FlightPtr& earlier) {
+      return earlier->joinable && earlier->variant == (*flight)->variant;
+    });
+  }
+}
+
+FlightPtr Page::find_flight(const policy::Request& request) const {
+  if (!activity_) return nullptr;
+  VariantMatcher matches(request);
+  for (const FlightPtr& flight : activity_->flights) {
+    if (flight->joinable && flight->request.route->rules == request.route->rules && matches(flight->variant))
+      return flight;
+  }
+  return nullptr;
+}
+
+size_t Page::waiter_count() const {
+  size_t count = 0;
+  for (size_t i = 0; i < flight_count(); ++i) count += activity_->flights[i]->reader_count();
+  return count;
+}
+
+bool Page::holds(const Flight& flight) const {
+  return activity_ && std::any_of(activity_->flights.begin(), activity_->flights.end(),
+                                  [&](const FlightPtr& held) { return held.get() == &flight; });
+}
+
+void Page::add_flight(const FlightPtr& flight) {
+  flight->joinable = !find_flight(flight->request);
+  activity().flights.push_back(flight);
+}
+
+void Page::remove_flight(const Flight& flight) {
+  std::erase_if(activity().flights, [&](const FlightPtr& held) { return held.get() == &flight; });
+}
+
+void Page::confirm_variant(Flight& flight, const policy::Variant& variant, bool is_public) {
+  flight.variant = variant;
+  flight.is_public = is_public;
+  learn_vary(variant.vary);
+  if (!flight.joinable) return;
+  for (const FlightPtr& other : activity_->flights) {
+    if (other.get() != &flight && other->variant == variant) other->joinable = false;
+  }
+}
+
+void Page::detach_flights_if(const std::function<bool(Flight&)>& outdated) {
+  if (activity_)
+    std::erase_if(activity_->flights, [&](const FlightPtr& flight) { return outdated(*flight); });
+}
+
+const Marker* Page::find_marker(std::string_view partition, Time now) const {
+  if (!activity_) return nullptr;
+  for (const Marker& marker : activity_->markers) {
+    if (marker.partition == partition && now < marker.until) return &marker;
+  }
+  return nullptr;
+}
+
+void Page::set_marker(Marker marker, size_t max_variants) {
+  clear_marker(marker.partition);
+  push_newest(activity().markers, std::move(marker), max_variants);
+}
+
+void Page::clear_marker(std::string_view partition) {
+  if (!activity_) return;
+  std::erase_if(activity_->markers, [&](const Marker& marker) { return marker.partition == partition; });
+}
+
+const Backoff* Page::find_backoff(const policy::Request& request, Time now) const {
+  if (!activity_) return nullptr;
+  VariantMatcher matches(request);
+  for (const Backoff& backoff : activity_->backoffs) {
+    if (now < backoff.retry_at + Backoff::memory && matches(backoff.variant)) return &backoff;
+  }
+  return nullptr;
+}
+
+void Page::set_backoff(const policy::Request& request, Backoff backoff, size_t max_variants) {
+  clear_backoff(request);
+  push_newest(activity().backoffs, std::move(backoff), max_variants);
+}
+
+void Page::clear_backoff(const policy::Request& request) {
+  if (!activity_) return;
+  VariantMatcher matches(request);
+  std::erase_if(activity_->backoffs, [&](const Backoff& backoff) { return matches(backoff.variant); });
+}
+
+void Page::drop_expired(Time now) {
+  replace_entries(
+      [&](const EntryPtr& entry) { return entry->freshness.is_worthless(now) ? nullptr : entry; });
+  if (!activity_) return;
+  std::erase_if(activity_->markers, [&](const Marker& marker) { return now >= marker.until; });
+  std::erase_if(activity_->backoffs,
+                [&](const Backoff& backoff) { return now >= backoff.retry_at + Backoff::memory; });
+}
+
+void Page::drop_all_but_flights() {
+  set_entries({});
+  if (!activity_) return;
+  activity_->markers.clear();
+  activity_->backoffs.clear();
+}
+
+bool Page::is_evictable() const {
+  return !entries().empty() || (activity_ && (!activity_->markers.empty() || !activity_->backoffs.empty()));
+}
+
+bool Page::settle() {
+  if (activity_ && activity_->entries.empty() && activity_->flights.empty() && activity_->markers.empty() &&
+      activity_->backoffs.empty()) {
+    activity_.reset();
+  }
+  Duration render_time{};
+  size_t bytes = footprint();
+  for (const EntryPtr& entry : entries()) {
+    render_time = std::max(render_time, entry->freshness.delta);
+    bytes += entry->footprint();
+  }
+  standing.set_price(render_time, bytes);
+  size_ = static_cast<uint32_t>(std::min<size_t>(bytes, UINT32_MAX));
+  return activity_ || only_entry_;
+}
+
+size_t Page::footprint() const {
+  size_t bytes = heap_size(sizeof(Page) + key_size_) + index_bytes;
+  if (activity_) {
+    bytes += heap_size(sizeof(Activity)) + heap_size(activity_->vary) + heap_size(activity_->entries) +
+             heap_size(activity_->flights) + heap_size(activity_->markers) + heap_size(activity_->backoffs);
+    for (const Marker& marker : activity_->markers)
+      bytes += heap_size(marker.partition) + heap_size(marker.cause.culprit);
+    for (const Backoff& backoff : activity_->backoffs) {
+      bytes += heap_size(backoff.variant.vary) + heap_size(backoff.variant.values);
+    }
+  }
+  return bytes;
+}
+
+Page::Activity& Page::activity() {
+  if (!activity_) activity_ = std::make_unique<Activity>(Activity{std::string(vary()), {}, {}, {}, {}});
+  return *activity_;
+}
+
+}  // namespace herdless::cache

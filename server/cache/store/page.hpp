@@ -1,0 +1,117 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "cache/flight/flight.hpp"
+#include "cache/store/popularity.hpp"
+
+namespace herdless::cache {
+
+// What the last answer taught us about a page that has no entry.
+struct Marker {
+  enum class Kind {
+    unshareable,  // waiting would be in vain
+    suspect,      // one request was refused, which may have been its own fault
+    too_large,    // a range must go to the origin
+    is_public,    // requests with credentials may share a flight
+  };
+  static constexpr Duration lifetime = 10s;
+
+  std::string partition;
+  Kind kind = Kind::unshareable;
+  policy::Cause cause;
+  Time until;
+};
+
+struct Backoff {
+  // A failure this long after the last is not "in a row".
+  static constexpr Duration memory = 2min;
+
+  policy::Variant variant;
+  int failures = 0;
+  int status = 0;
+  Time retry_at;
+};
+
+// All that the cache holds for one key. Guarded by the lock of its shard.
+class Page : public WithTail<Page> {
+ public:
+  static std::unique_ptr<Page> make(std::string_view key);
+  Page(const Page&) = delete;
+  Page& operator=(const Page&) = delete;
+
+  std::string_view key() const { return {tail(), key_size_}; }
+
+  // Newest first.
+  std::span<const EntryPtr> entries() const {
+    if (only_entry_) return {&only_entry_, 1};
+    return activity_ ? activity_->entries : std::span<const EntryPtr>();
+  }
+  const EntryPtr* find_entry(const policy::Request& request) const;
+  // Replaces every entry that this request would have found. Past the limit the oldest variant goes.
+  void put_entry(const policy::Request& request, EntryPtr entry, size_t max_variants);
+  // Replaces the entry of the same variant.
+  void put_entry(EntryPtr entry, size_t max_variants);
+  void remove_entries(const policy::Request& request);
+  // An empty result removes the entry.
+  void replace_entries(const std::function<EntryPtr(const EntryPtr&)>& replacement);
+
+  // The Vary of the latest shareable head.
+  std::string_view vary() const;
+  void learn_vary(std::string_view vary);
+
+  FlightPtr find_flight(const policy::Request& request) const;
+  size_t flight_count() const { return activity_ ? activity_->flights.size() : 0; }
+  size_t waiter_count() const;
+  bool holds(const Flight& flight) const;
+  void add_flight(const FlightPtr& flight);
+  void remove_flight(const Flight& flight);
+  // Records a head's real variant, and closes the flights that turn out to duplicate another.
+  void confirm_variant(Flight& flight, const policy::Variant& variant, bool is_public);
+  void detach_flights_if(const std::function<bool(Flight&)>& outdated);
+
+  const Marker* find_marker(std::string_view partition, Time now) const;
+  void set_marker(Marker marker, size_t max_variants);
+  void clear_marker(std::string_view partition);
+
+  const Backoff* find_backoff(const policy::Request& request, Time now) const;
+  void set_backoff(const policy::Request& request, Backoff backoff, size_t max_variants);
+  void clear_backoff(const policy::Request& request);
+
+  void drop_expired(Time now);
+  void drop_all_but_flights();
+  bool is_evictable() const;
+  // Tidies up after a change. False if nothing is left.
+  bool settle();
+  // Without its entries and flights, which count themselves.
+  size_t footprint() const;
+  // With its entries, as of the last settle().
+  size_t size() const { return size_; }
+
+  std::unique_ptr<Page> next_in_bucket;
+  Standing standing;
+
+ private:
+  // Most pages have none of this most of the time.
+  struct Activity {
+    std::string vary;
+    std::vector<EntryPtr> entries;  // unless there is only one
+    std::vector<FlightPtr> flights;
+    std::vector<Marker> markers;
+    std::vector<Backoff> backoffs;
+  };
+  explicit Page(std::string_view key) : key_size_(static_cast<uint32_t>(key.copy(tail(), key.size()))) {}
+  std::vector<EntryPtr> copy_entries() const { return {entries().begin(), entries().end()}; }
+  void set_entries(std::vector<EntryPtr> all);
+  Activity& activity();
+
+  uint32_t key_size_;
+  uint32_t size_ = 0;
+  EntryPtr only_entry_;
+  std::unique_ptr<Activity> activity_;
+};
+
+}  // namespace herdless::cache

@@ -1,0 +1,60 @@
+#include "cache/store/popularity.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace herdless::cache {
+namespace {
+
+// Bounds how long a page outstays its popularity.
+constexpr double most_requests = 64;
+constexpr double clock_per_turnover = 1.0 / 16;
+constexpr size_t ghosts_per_page = 2;
+// Any fetch costs the origin something.
+constexpr Duration least_render_time = 1ms;
+
+double heat_after_request(double heat, double clock) {
+  return clock + std::log2(std::min(std::exp2(heat - clock) + 1, most_requests));
+}
+
+}  // namespace
+
+void Standing::set_price(Duration render_time, size_t bytes) {
+  price = static_cast<float>(
+      std::log2(to_seconds(std::max(render_time, least_render_time)) / static_cast<double>(bytes)));
+}
+
+Standing Popularity::welcome(size_t hash) {
+  const double clock = clock_.load(std::memory_order_relaxed);
+  const std::lock_guard lock(mutex_);
+  if (ghosts_.empty()) return {clock};
+  const Ghost& ghost = ghosts_[hash % ghosts_.size()];
+  if (ghost.tag != tag_of(hash)) return {clock};
+  return {.heat = heat_after_request(ghost.heat, clock), .has_returned = true};
+}
+
+bool Popularity::count_request(Standing& standing) {
+  const double clock = clock_.load(std::memory_order_relaxed);
+  // Writing nothing lets the cores go on sharing a popular page's cache line.
+  if (standing.heat - clock > std::log2(most_requests - 1)) return true;
+  standing.heat = heat_after_request(standing.heat, clock);
+  if (!standing.was_reused) clock_.fetch_add(share_of_a_page(), std::memory_order_relaxed);
+  standing.was_reused = true;
+  return false;
+}
+
+void Popularity::count_eviction(size_t hash, const Standing& standing) {
+  clock_.fetch_add(clock_per_turnover * share_of_a_page(), std::memory_order_relaxed);
+  const size_t wanted = ghosts_per_page * pages_;
+  const std::lock_guard lock(mutex_);
+  // A new size forgets them all, so it waits for a large change.
+  if (ghosts_.size() < wanted / 2 || ghosts_.size() > wanted * 2) ghosts_ = std::vector<Ghost>(wanted);
+  ghosts_[hash % ghosts_.size()] = {tag_of(hash), static_cast<float>(standing.heat)};
+}
+
+double Popularity::share_of_a_page() const {
+  const double fullness = static_cast<double>(memory_.used()) / static_cast<double>(memory_.limit());
+  return std::min(fullness, 1.0) / static_cast<double>(pages_.load());
+}
+
+}  // namespace herdless::cache

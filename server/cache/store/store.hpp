@@ -1,0 +1,126 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <mutex>
+
+#include "cache/store/page_table.hpp"
+
+namespace herdless::cache {
+
+struct Settings {
+  size_t max_memory = size_t{256} << 20U;
+  size_t max_object = size_t{16} << 20U;
+  size_t max_variants = 64;
+  size_t max_waiters = 50'000;
+};
+
+// The pages, in shards, within one memory budget. Thread-safe.
+class Store {
+  struct alignas(64) Shard {
+    std::mutex mutex;  // guards the next two, and the pages
+    PageTable pages;
+    uint64_t removals = 0;
+    // Changes whenever an entry goes or gets a rival. Apart from the lock, which every lookup writes to.
+    alignas(64) std::atomic<uint64_t> version{0};
+  };
+
+ public:
+  static constexpr size_t shard_count = 256;
+  class Slot;
+
+  struct Totals {
+    size_t entries;
+    size_t flights;
+    uint64_t evictions;
+  };
+
+  explicit Store(const Settings& settings);
+
+  Settings settings() const { return {memory_.limit(), max_object_, max_variants_, max_waiters_}; }
+  void set_settings(const Settings& settings);
+  Memory& memory() { return memory_; }
+  Totals totals() const { return {entries_.load(), flights_.load(), evictions_.load()}; }
+
+  // Evicts until the budget holds. False if what is left is all in use. Call it with no Slot held.
+  bool make_room();
+
+  std::vector<EntryPtr> entries_of(std::string_view key);
+  // While it stays the same, every entry that was found under that hash is still the one to find.
+  uint64_t version_of(size_t hash) { return shard_of(hash).version.load(); }
+  // As Slot::count_removal(), for a whole shard.
+  void count_removal(size_t shard);
+
+  // Visits every page of one shard, under its lock.
+  void for_each_in_shard(size_t index, const std::function<void(Slot&)>& visit);
+
+  // Drops what has expired for good, one shard for each call.
+  void sweep(Time now);
+
+ private:
+  Shard& shard_of(size_t hash) { return shards_[(hash >> 32U) % shard_count]; }
+
+  std::optional<std::string> choose_victim();
+  size_t heap_bytes() const;
+  size_t heap_holes();
+  void return_free_heap();
+
+  std::atomic<size_t> max_object_{0};
+  std::atomic<size_t> max_variants_{0};
+  std::atomic<size_t> max_waiters_{0};
+  Memory memory_;
+  std::atomic<size_t> pages_{0};
+  Popularity popularity_{memory_, pages_};
+  std::array<Shard, shard_count> shards_;
+  struct {
+    std::mutex mutex;  // comes before a shard's
+    size_t shard = 0;
+    size_t bucket = 0;
+  } hand_;
+
+  std::atomic<size_t> entries_{0};
+  std::atomic<size_t> flights_{0};
+  std::atomic<uint64_t> evictions_{0};
+  std::atomic<size_t> next_sweep_{0};
+  std::atomic<size_t> heap_extent_{0};  // how far the heap has spread
+  std::atomic<size_t> heap_peak_{0};    // of bytes plus extent, since heap was last returned
+};
+
+// One key's place in the store, locked for as long as this lives. All that is done through one Slot is
+// one atomic step.
+class Store::Slot {
+ public:
+  Slot(Store& store, std::string_view key);
+  Slot(const Slot&) = delete;
+  Slot& operator=(const Slot&) = delete;
+  ~Slot();
+
+  const Page* page() const { return page_; }
+  // Makes the page if there is none. It goes again if it is left empty.
+  Page& edit();
+  // As Popularity::count_request(), for a page that exists.
+  bool count_request();
+  uint64_t version() const { return shard_.version.load(); }
+
+  // Changes whenever something in the shard is invalidated. A fetch that has no flight compares it.
+  uint64_t removals() const { return shard_.removals; }
+  void count_removal() { ++shard_.removals; }
+
+ private:
+  friend class Store;
+  // For a shard that is locked already.
+  Slot(Store& store, Shard& shard, Page& page) : store_(store), shard_(shard), page_(&page) {}
+
+  Store& store_;
+  std::string_view key_;
+  size_t hash_ = 0;
+  Shard& shard_;
+  std::vector<EntryPtr> entries_before_;  // outlives the lock, so that bodies are freed outside it
+  size_t flights_before_ = 0;
+  size_t footprint_before_ = 0;
+  std::unique_lock<std::mutex> lock_;
+  Page* page_ = nullptr;
+  bool edited_ = false;
+};
+
+}  // namespace herdless::cache

@@ -1,0 +1,210 @@
+#include "disk/snapshot.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <map>
+
+#include "cache/object/record.hpp"
+#include "policy/key.hpp"
+
+namespace herdless::disk {
+namespace {
+
+using sqlite::Error;
+
+constexpr int64_t application_id = 0x48726c73;  // "Hrls"
+constexpr size_t batch_bytes = size_t{4} << 20U;
+constexpr size_t largest_saved_body = 900'000'000;  // SQLite's rows end at a billion bytes
+constexpr uint64_t no_entry = 0;
+
+int64_t microseconds_of(const Instant& instant) {
+  return instant.wall.time_since_epoch() / 1us;
+}
+
+// Stored pages are nobody else's business, and SQLite would make the file readable by all.
+const std::string& created(const std::string& path) {
+  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  if (file >= 0) close(file);
+  return path;
+}
+
+// The logged purges. Each applies to the rows before its own place.
+class PurgeLog {
+ public:
+  explicit PurgeLog(const sqlite::Database& database) {
+    sqlite::Statement rows = database.prepare("SELECT before_row, scope, text, soft FROM purges");
+    while (rows.next_row()) {
+      Item item{rows.number(0),
+                {static_cast<cache::Purge::Scope>(rows.number(1)), std::string(rows.bytes(2)),
+                 rows.number(3) != 0}};
+      const std::string key = item.order.scope == cache::Purge::Scope::url ? item.order.text : "";
+      by_key_.emplace(key, std::move(item));
+    }
+  }
+
+  // False if the record has been purged for good.
+  bool apply(int64_t row, cache::Record& record, Time now) const {
+    for (const std::string_view key : {record.key, std::string_view()}) {
+      for (auto [item, end] = by_key_.equal_range(key); item != end; ++item) {
+        const auto& [before_row, order] = item->second;
+        if (row >= before_row || !order.covers(record.key, record.answer.tags)) continue;
+        if (!order.soft) return false;
+        record.freshness = cache::softly_purged(record.freshness, now);
+      }
+    }
+    return true;
+  }
+
+ private:
+  struct Item {
+    int64_t before_row;
+    cache::Purge order;
+  };
+  std::multimap<std::string, Item, std::less<>> by_key_;  // under "" unless it is of one URL
+};
+
+}  // namespace
+
+Snapshot::Snapshot(const std::string& path, cache::Store& store, Clock clock)
+    : database_(created(path)), store_(store), clock_(std::move(clock)) {
+  database_.execute("PRAGMA locking_mode = EXCLUSIVE");
+  create_or_check();
+  database_.execute("PRAGMA journal_mode = WAL");
+  database_.execute("PRAGMA synchronous = FULL");
+  database_.execute("PRAGMA journal_size_limit = 16777216");
+  next_row_ = 1 + std::max(database_.number("SELECT max(row) FROM entries"),
+                           database_.number("SELECT max(before_row) FROM purges"));
+}
+
+void Snapshot::create_or_check() {
+  if (database_.number("SELECT count(*) FROM sqlite_schema") == 0) {
+    database_.execute("BEGIN");
+    database_.execute(concat("PRAGMA application_id = ", application_id));
+    database_.execute(concat("PRAGMA user_version = ", format_version));
+    database_.execute("CREATE TABLE entries (row INTEGER PRIMARY KEY, written_us INTEGER, record BLOB)");
+    database_.execute(
+        "CREATE TABLE purges (number INTEGER PRIMARY KEY, before_row INTEGER, scope INTEGER, text BLOB, soft "
+        "INTEGER)");
+    database_.execute("COMMIT");
+  }
+  if (database_.number("PRAGMA application_id") != application_id)
+    throw Error(Error::Kind::damaged, "it is not a herdless snapshot");
+  if (const int64_t version = database_.number("PRAGMA user_version"); version != format_version) {
+    throw Error(Error::Kind::damaged,
+                concat("it is of the newer format ", version, ", and this release reads ", format_version));
+  }
+}
+
+Snapshot::Loaded Snapshot::load(const policy::Routes& routes) {
+  const PurgeLog purges(database_);
+  const Instant now = clock_();
+  Loaded loaded;
+  sqlite::Statement rows = database_.prepare("SELECT row, written_us, record FROM entries ORDER BY row");
+  while (rows.next_row()) {
+    // A wall clock that was set back must not make a page younger.
+    const int64_t written = std::clamp<int64_t>(rows.number(1), 0, microseconds_of(now));
+    auto record = cache::decode_record(
+        rows.bytes(2), now.steady - std::chrono::microseconds(microseconds_of(now) - written));
+    if (!record) throw Error(Error::Kind::damaged, "an entry fails its checksum");
+    const Time expiry_as_saved = record->freshness.expires_at;
+    const bool wanted = policy::route_of_key(routes, record->key).rules == record->answer.rules &&
+                        record->body.size() <= store_.settings().max_object &&
+                        purges.apply(rows.number(0), *record, now.steady) &&
+                        !record->freshness.is_worthless(now.steady);
+    uint64_t serial = no_entry;
+    if (wanted) {
+      const std::string_view key = record->key;
+      cache::EntryPtr entry = record->into_entry(store_.memory());
+      // One that a logged purge softened differs from its row, so the next save must write it again.
+      if (entry->freshness.expires_at == expiry_as_saved) serial = entry->serial;
+      cache::Store::Slot(store_, key).edit().put_entry(std::move(entry), store_.settings().max_variants);
+      store_.make_room();
+    }
+    ++(wanted ? loaded.restored : loaded.dropped);
+    saved_.emplace_back(serial, rows.number(0));
+  }
+  std::sort(saved_.begin(), saved_.end());
+  return loaded;
+}
+
+void Snapshot::save(const std::function<void()>& between_batches) {
+  const int64_t last_purge = database_.number("SELECT max(number) FROM purges");
+  sqlite::Statement insert = database_.prepare("INSERT INTO entries VALUES (?, ?, ?)");
+  std::vector<bool> still_stored(saved_.size());
+  std::vector<std::pair<uint64_t, int64_t>> now_saved;
+  size_t uncommitted = 0;
+  database_.execute("BEGIN");
+  for (size_t shard = 0; shard < cache::Store::shard_count; ++shard) {
+    std::vector<std::pair<std::string, cache::EntryPtr>> unsaved;
+    store_.for_each_in_shard(shard, [&](const cache::Store::Slot& slot) {
+      const std::span<const cache::EntryPtr> entries = slot.page()->entries();
+      // Oldest first, which is the order in which loading puts them back.
+      for (size_t i = entries.size(); i-- > 0;) {
+        const cache::EntryPtr& entry = entries[i];
+        const auto found =
+            std::lower_bound(saved_.begin(), saved_.end(), std::pair(entry->serial, int64_t{0}));
+        if (found != saved_.end() && found->first == entry->serial) {
+          still_stored[static_cast<size_t>(found - saved_.begin())] = true;
+        } else if (entry->body().size <= largest_saved_body) {
+          unsaved.emplace_back(slot.page()->key(), entry);
+        }
+      }
+    });
+    // These get their rows before any later purge is logged, which is what lets that purge cover them.
+    for (const auto& [key, entry] : unsaved) {
+      const Instant now = clock_();
+      const std::string record = cache::encode_record(key, *entry, now.steady);
+      insert.run(next_row_, microseconds_of(now), record);
+      now_saved.emplace_back(entry->serial, next_row_++);
+      uncommitted += record.size();
+    }
+    if (uncommitted < batch_bytes) continue;
+    uncommitted = 0;
+    database_.execute("COMMIT");
+    between_batches();
+    database_.execute("BEGIN");
+  }
+
+  sqlite::Statement erase = database_.prepare("DELETE FROM entries WHERE row = ?");
+  for (size_t i = 0; i < saved_.size(); ++i) {
+    if (still_stored[i]) {
+      now_saved.push_back(saved_[i]);
+    } else {
+      erase.run(saved_[i].second);
+    }
+  }
+  database_.prepare("DELETE FROM purges WHERE number <= ?").run(last_purge);
+  database_.execute("COMMIT");
+  std::sort(now_saved.begin(), now_saved.end());
+  saved_ = std::move(now_saved);
+}
+
+void Snapshot::log_purges(const std::vector<cache::Purge>& orders) {
+  sqlite::Statement insert = database_.prepare("INSERT INTO purges VALUES (NULL, ?, ?, ?, ?)");
+  database_.execute("BEGIN");
+  for (const cache::Purge& order : orders)
+    insert.run(next_row_, static_cast<int64_t>(order.scope), order.text, int64_t{order.soft});
+  database_.execute("COMMIT");
+  // SQLite drops a damaged write-ahead log without a word, so a purge does not stay there.
+  database_.execute("PRAGMA wal_checkpoint(TRUNCATE)");
+}
+
+std::string Snapshot::set_aside(const std::string& path) {
+  std::string aside = path + ".unreadable";
+  for (int number = 2; std::filesystem::exists(aside); ++number) aside = concat(path, ".unreadable-", number);
+  std::error_code absent;
+  std::filesystem::rename(path + "-wal", aside + "-wal", absent);
+  std::filesystem::rename(path, aside);
+  return aside;
+}
+
+bool Snapshot::remove(const std::string& path) {
+  // The file first: without its log, it would lack the latest purges.
+  if (unlink(path.c_str()) != 0 && errno != ENOENT) return false;
+  for (const char* suffix : {"-wal", "-journal"}) unlink((path + suffix).c_str());
+  return true;
+}
+
+}  // namespace herdless::disk

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "cache/purge/purge.hpp"
+#include "disk/sqlite.hpp"
+
+namespace herdless::disk {
+
+// One instant on both clocks. Only the wall clock can say how long a process was down.
+struct Instant {
+  Time steady;
+  std::chrono::system_clock::time_point wall;
+};
+
+// The store's copy in an SQLite file. For one thread at a time. Methods throw sqlite::Error.
+//
+// A save writes only what changed since the last. A purge is written to a log at once, and applied to
+// the older rows when they are loaded, so it holds however a save and a crash interleave with it.
+class Snapshot {
+ public:
+  static constexpr int64_t format_version = 1;
+  using Clock = std::function<Instant()>;
+
+  // Creates the file if there is none. One of another format is an Error of the kind `damaged`.
+  Snapshot(const std::string& path, cache::Store& store, Clock clock);
+
+  struct Loaded {
+    size_t restored = 0;
+    size_t dropped = 0;  // purged, expired for good, or stored under other rules
+  };
+  Loaded load(const policy::Routes& routes);
+
+  // `between_batches` runs outside any transaction, and may call log_purge().
+  void save(const std::function<void()>& between_batches);
+
+  // Call it once the purge has been applied to the store. When it returns, the purge is on the disk.
+  void log_purges(const std::vector<cache::Purge>& orders);
+
+  // Both act on a file that is not open, and on its write-ahead log.
+  static std::string set_aside(const std::string& path);
+  static bool remove(const std::string& path);
+
+ private:
+  void create_or_check();
+
+  sqlite::Database database_;
+  cache::Store& store_;
+  Clock clock_;
+  std::vector<std::pair<uint64_t, int64_t>> saved_;  // the serial and the row of each entry, sorted
+  int64_t next_row_ = 1;
+};
+
+}  // namespace herdless::disk
