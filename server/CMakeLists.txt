@@ -13,7 +13,7 @@ if(NOT TARGET yaml-cpp::yaml-cpp)
 endif()
 
 herdless_library(http)
-herdless_library(policy herdless_http)
+herdless_library(policy herdless_http Boost::headers)
 herdless_library(cache herdless_policy Threads::Threads Boost::headers ZLIB::ZLIB ${BROTLI_LIBRARY})
 herdless_library(observe herdless_policy Threads::Threads)
 herdless_library(net herdless_observe Boost::headers OpenSSL::SSL)

@@ -8,7 +8,9 @@ namespace herdless::micro {
 class Visitor {
  public:
   explicit Visitor(cache::Store& store) : store_(store) {
-    routes_.front().ttl = 1h;
+    policy::Route route;
+    route.ttl = 1h;
+    routes_.add(route);
     head_.fields.add("Host", "site.test");
   }
 
@@ -35,7 +37,7 @@ class Visitor {
 
  private:
   cache::Store& store_;
-  policy::Routes routes_{policy::Route()};
+  policy::Routes routes_;
   http::RequestHead head_{"GET", "/", 11, {}};
   policy::Request request_;
 };

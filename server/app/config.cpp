@@ -206,12 +206,8 @@ Config read_config(Source& source, const YAML::Node& document) {
   });
   if (origin.replicas.empty())
     root.fail("`origin` is missing; add a line such as `origin: http://127.0.0.1:3000`");
-  config.routes.push_back(std::move(defaults));
+  config.routes.add(std::move(defaults));
   config.origins.push_back(std::move(origin));
-  for (size_t i = 0; i < config.routes.size(); ++i) {
-    config.routes[i].index = i;
-    config.routes[i].rules = policy::digest_of_rules(config.routes[i]);
-  }
   config.known_keys = std::move(source.known_keys);
   return config;
 }

@@ -175,7 +175,7 @@ void read_routes(const Value& value, const policy::Route& defaults, const origin
     add_warnings(item, route, config);
     require_same_limits(item, own_origin, origin);
     for (const origin::Settings& other : config.origins) require_same_limits(item, own_origin, other);
-    config.routes.push_back(std::move(route));
+    config.routes.add(std::move(route));
     config.origins.push_back(std::move(own_origin));
   }
 }

@@ -45,9 +45,11 @@ Task<admin::Reloaded> Service::reload() {
   admin::Reloaded result;
   if (std::exchange(reloading_, true)) co_return admin::Reloaded{"a reload is under way", {}};
   const std::shared_ptr<const proxy::Site> before = admin_->worker.site;
+  std::shared_ptr<const proxy::Site> site;
   try {
     Config next = with_worker_count(surroundings_.reread(config_));
     result.needs_restart = keep_fixed_settings(next, config_);
+    site = build_site(next, metrics_, surroundings_.resolver, before.get());
     access_log_.reopen(next.log);
     for (const std::string& warning : next.warnings) observe::log_info("warning: " + warning);
     config_ = std::move(next);
@@ -55,9 +57,10 @@ Task<admin::Reloaded> Service::reload() {
     result.error = error.what();
   }
   if (result.error.empty()) {
-    co_await switch_site(build_site(config_, metrics_, surroundings_.resolver, before.get()));
+    co_await switch_site(site);
     metrics_.forget_causes();
-    result.dropped = cache::drop_changed(store_, admin_->worker.site->routes);
+    if (!site->routes.has_rules_of(before->routes))
+      result.dropped = cache::drop_changed(store_, site->routes);
     start_warming();
     observe::log_info(
         concat("reloaded; ", result.dropped, " entries dropped, since their key or privacy rules changed"));

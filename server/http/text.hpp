@@ -20,6 +20,10 @@ constexpr bool is_alpha(char c) {
   return to_lower(c) >= 'a' && to_lower(c) <= 'z';
 }
 
+constexpr bool is_space_or_control(char c) {
+  return static_cast<unsigned char>(c) <= ' ' || c == '\x7f';
+}
+
 constexpr bool iequals(std::string_view a, std::string_view b) {
   if (a.size() != b.size()) return false;
   if (a == b) return true;

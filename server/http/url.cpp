@@ -5,24 +5,6 @@
 #include "http/text.hpp"
 
 namespace herdless::http {
-namespace {
-
-bool is_space_or_control(char c) {
-  return static_cast<unsigned char>(c) <= ' ' || c == '\x7f';
-}
-
-// An escape that a server which decodes before it parses would take for a delimiter.
-bool is_ambiguous_escape(std::string_view after_percent) {
-  if (after_percent.size() < 2 || hex_value(after_percent[0]) < 0 || hex_value(after_percent[1]) < 0)
-    return true;
-  const int code = hex_value(after_percent[0]) * 16 + hex_value(after_percent[1]);
-  if (code == '%') {
-    return after_percent.size() >= 4 && hex_value(after_percent[2]) >= 0 && hex_value(after_percent[3]) >= 0;
-  }
-  return code < ' ' || code == '/' || code == '\\' || code == '?' || code == '#' || code == ';';
-}
-
-}  // namespace
 
 std::optional<Url> parse_url(std::string_view text) {
   text = before(text, '#');
@@ -85,29 +67,6 @@ std::string_view path_of(std::string_view target) {
 std::string_view query_of(std::string_view target) {
   take_until(target, '?');
   return target;
-}
-
-bool is_ambiguous_path(std::string_view path) {
-  if (!path.starts_with('/')) return true;
-  size_t segment_size = 0;
-  size_t dots = 0;
-  for (size_t i = 1; i <= path.size(); ++i) {
-    const char c = i < path.size() ? path[i] : '/';
-    if (c == '/') {
-      if (segment_size == dots && dots <= 2 && (dots > 0 || i < path.size())) return true;
-      segment_size = dots = 0;
-      continue;
-    }
-    if (c == '\\' || c == ';' || c == '#' || is_space_or_control(c)) return true;
-    ++segment_size;
-    if (c == '.') ++dots;
-    if (c == '%') {
-      if (is_ambiguous_escape(path.substr(i + 1))) return true;
-      if (iequals(path.substr(i + 1, 2), "2e")) ++dots;
-      i += 2;
-    }
-  }
-  return false;
 }
 
 std::string escape_as_a_browser_would(std::string_view text) {

@@ -30,7 +30,4 @@ std::string_view port_of(std::string_view authority);  // empty where there is n
 std::string_view path_of(std::string_view target);
 std::string_view query_of(std::string_view target);
 
-// Whether servers are known to disagree about which resource this path names.
-bool is_ambiguous_path(std::string_view path);
-
 }  // namespace herdless::http

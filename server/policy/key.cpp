@@ -52,13 +52,13 @@ std::string key_of(const http::Url& url, const Route& route) {
 }
 
 std::string key_of(const http::Url& url, const Routes& routes) {
-  return key_of(url, find_route(routes, url.authority, http::path_of(url.target)));
+  return key_of(url, routes.find(url.authority, http::path_of(url.target)));
 }
 
 const Route& route_of_key(const Routes& routes, std::string_view key) {
   key.remove_prefix(std::min(key.find("://") + 3, key.size()));
   const std::string_view authority = http::before(key, '/');
-  return find_route(routes, authority, http::path_of(key.substr(authority.size())));
+  return routes.find(authority, http::path_of(key.substr(authority.size())));
 }
 
 bool is_same_site(std::string_view authority, std::string_view other) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "http/cookies.hpp"
+#include "http/path.hpp"
 #include "policy/forwarding.hpp"
 #include "policy/key.hpp"
 
@@ -16,12 +17,26 @@ constexpr auto override_headers =
 constexpr http::NameFilter fields_with_rules =
     override_headers.filter | http::name_list({"Accept", "If-*", "Range"}).filter;
 
-Cause bypass_by_request_line(const http::RequestHead& head, const Envelope& envelope, const Route& route) {
+// Whether the origin may take the path for a page that other settings are meant for. Under `force` its
+// answer cannot warn us, so any doubt counts.
+bool may_escape_route(const http::RequestHead& head, const Route& route, const Routes& routes) {
+  const std::string_view path = http::path_of(head.target);
+  if (!http::is_ambiguous_path(path)) return false;
+  if (route.ttl_mode == TtlMode::force) return true;
+  if (routes.size() == 1) return false;
+  const auto readings = http::readings_of(path);
+  return !readings || std::any_of(readings->begin(), readings->end(), [&](const std::string& reading) {
+    return &routes.find(head.fields.value("Host"), reading) != &route;
+  });
+}
+
+Cause bypass_by_request_line(const http::RequestHead& head, const Envelope& envelope, const Route& route,
+                             const Routes& routes) {
   if (!head.is_get() && !head.is_head()) return Reason::method;
   if (envelope.is_upgrade) return Reason::upgrade;
   if (!route.cache) return Reason::route;
   if (envelope.has_body) return Reason::request_body;
-  if (http::is_ambiguous_path(http::path_of(head.target))) return Reason::ambiguous_path;
+  if (may_escape_route(head, route, routes)) return Reason::ambiguous_path;
   if (const auto name = bypass_parameter(head.target, route)) return {Reason::query, *name};
   return {};
 }
@@ -69,7 +84,7 @@ CookieRole role_of_cookie(std::string_view name, const Route& route) {
 Request classify(const http::RequestHead& head, const Envelope& envelope, const Routes& routes,
                  Request&& spent) {
   const std::string_view authority = head.fields.value("Host");
-  const Route& route = find_route(routes, authority, http::path_of(head.target));
+  const Route& route = routes.find(authority, http::path_of(head.target));
   Request request;
   request.head = &head;
   request.route = &route;
@@ -87,7 +102,7 @@ Request classify(const http::RequestHead& head, const Envelope& envelope, const 
   }
   request.has_ignored_parameters = append_clean_target(request.key, head.target, route);
 
-  request.bypass = bypass_by_request_line(head, envelope, route);
+  request.bypass = bypass_by_request_line(head, envelope, route, routes);
   head.fields.for_each_among(route.credential_headers.filter, [&](http::Field field) {
     if (lists_header(route.credential_headers, field.name))
       request.credentials = {Reason::credentials, field.name};

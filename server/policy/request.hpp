@@ -5,7 +5,7 @@
 #include "http/head.hpp"
 #include "http/url.hpp"
 #include "policy/outcome.hpp"
-#include "policy/route.hpp"
+#include "policy/routes.hpp"
 
 namespace herdless::policy {
 

@@ -3,25 +3,8 @@
 #include <algorithm>
 
 #include "http/text.hpp"
-#include "http/url.hpp"
 
 namespace herdless::policy {
-namespace {
-
-// A pattern without a port matches every port, and a final dot names the same host.
-bool host_matches(std::string_view pattern, std::string_view authority) {
-  if (pattern == "*") return true;
-  std::string_view host = http::host_of(authority);
-  if (host.ends_with('.')) host.remove_suffix(1);
-  const std::string_view port = http::port_of(pattern);
-  thread_local std::string lower;  // kept, like `decoded` below, so that a hit allocates nothing
-  lower = host;
-  for (char& c : lower) c = http::to_lower(c);
-  return http::glob_matches(http::host_of(pattern), lower) &&
-         (port.empty() || http::glob_matches(port, http::port_of(authority)));
-}
-
-}  // namespace
 
 Names default_ignored_parameters() {
   return {"utm_*",     "gclid",   "gclsrc", "gbraid",      "wbraid",  "gad_source", "gad_campaignid",
@@ -70,16 +53,6 @@ uint64_t digest_of_rules(const Route& route) {
   uint64_t digest = 0xcbf29ce484222325;  // FNV-1a
   for (const char c : text) digest = (digest ^ static_cast<unsigned char>(c)) * 0x100000001b3;
   return digest;
-}
-
-const Route& find_route(const Routes& routes, std::string_view authority, std::string_view path) {
-  // The origin decodes the path, so `/%61dmin` must match the route of `/admin`.
-  thread_local std::string decoded;
-  if (path.find('%') != std::string_view::npos)
-    path = decoded = http::percent_decode(path, std::move(decoded));
-  return *std::find_if(routes.begin(), routes.end() - 1, [&](const Route& route) {
-    return http::glob_matches(route.path, path) && host_matches(route.host, authority);
-  });
 }
 
 bool matches_any(const Names& patterns, std::string_view name) {

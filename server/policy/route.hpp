@@ -49,19 +49,14 @@ struct Route {
   std::optional<Names> session_cookies;
   Names key_cookies;
 
-  uint64_t rules = 0;  // digest_of_rules(), which the loader fills in
+  uint64_t rules = 0;  // digest_of_rules(), which Routes fills in
 };
 
 constexpr Duration default_stale_if_error = 5min;
 
-// In the order of matching. The last one holds the defaults and matches everything.
-using Routes = std::vector<Route>;
-
 // Of the settings that decide what a key stands for and who may have its pages. A stored page is valid
 // only under the rules that it was stored with. The digest is stored, so it must not change its method.
 uint64_t digest_of_rules(const Route& route);
-
-const Route& find_route(const Routes& routes, std::string_view authority, std::string_view path);
 
 // Whether a parameter or cookie name matches one of the patterns.
 bool matches_any(const Names& patterns, std::string_view name);

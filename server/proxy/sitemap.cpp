@@ -26,7 +26,7 @@ struct Document {
 Task<Document> download(Worker& worker, const http::Url& url) {
   using net::Fault;
   const std::shared_ptr<const Site> site = worker.site;
-  Fetch fetch(worker, site, policy::find_route(site->routes, url.authority, http::path_of(url.target)),
+  Fetch fetch(worker, site, site->routes.find(url.authority, http::path_of(url.target)),
               observe::FetchKind::background);
   fetch.call().prepare(own_request(url));
   Fault fault = co_await fetch.queue(origin::Lane::fill);

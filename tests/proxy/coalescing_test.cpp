@@ -236,4 +236,16 @@ TEST_F(Coalescing, ASilenceThatOnlyStraddlesTheDeadlineLosesNoByte) {
   origin.forget();
 }
 
+TEST_F(Coalescing, AnOddButHarmlessPathIsOneRenderUnderItsOwnSpelling) {
+  start("ttl: 60s", "routes: [{path: /account/*, cache: false}]");
+  for (const char* path : {"/wiki/What%3F", "/wiki/What%3f", "/wiki/Steins;Gate"}) {
+    origin.gate.close();
+    auto herd = park(10, path);
+    origin.gate.open();
+    EXPECT_EQ(bodies(responses(herd)).size(), 1U);
+    EXPECT_EQ(origin.last_request().target(), path);
+  }
+  EXPECT_EQ(origin.renders(), 3U);
+}
+
 }  // namespace herdless::test

@@ -103,4 +103,21 @@ TEST_F(Reloading, AStalledAccessLogHoldsUpNeitherAReloadNorTheExit) {
   service.reset();
 }
 
+TEST_F(Reloading, ASiteThatCannotBeBuiltIsRefusedAndLaterReloadsWork) {
+  bool ca_file_vanishes = true;
+  surroundings.reread = [&](const app::Config& current) {
+    app::Config next = app::reread_config(current);
+    if (ca_file_vanishes)
+      next.origins.back() = {.replicas = {{"https://127.0.0.1:1", "127.0.0.1", 1}},
+                             .ca_file = dir.path("gone")};
+    return next;
+  };
+  start();
+  EXPECT_THAT(reload("cache: false").body, HasSubstr("cannot use"));
+  EXPECT_EQ(get().outcome(), "MISS");
+  ca_file_vanishes = false;
+  EXPECT_EQ(reload("cache: false").status(), 200);
+  service.reset();
+}
+
 }  // namespace herdless::test

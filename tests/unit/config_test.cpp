@@ -105,20 +105,20 @@ TEST(Config, RoutesInheritTheDefaultsAndMerges) {
       "x-slow: &slow {ttl: 1h, beta: 3}\n"
       "routes:\n  - {<<: *slow, path: /a, beta: 2, cookies: {key: lang}, origin: 'http://b:81'}\n"
       "defaults: {ttl: 5, jitter: 20%, cookies: {session: []}}");
-  const policy::Route& route = config.routes.at(0);
+  const policy::Route& route = config.routes[0];
   EXPECT_EQ(route.ttl, 1h);
   EXPECT_EQ(route.beta, 2);
   EXPECT_EQ(route.jitter, 0.2);
   EXPECT_EQ(route.session_cookies, policy::Names());
   EXPECT_EQ(route.key_cookies, policy::Names{"lang"});
-  EXPECT_EQ(config.routes.at(1).ttl, 5s);
+  EXPECT_EQ(config.routes[1].ttl, 5s);
   EXPECT_NE(config.origins.at(0), config.origins.at(1));
 }
 
 TEST(Config, AFileSavedOnWindowsLoadsTheSame) {
   const app::Config config =
       app::parse_config("\xEF\xBB\xBForigin: http://a\r\ndefaults:\r\n  ttl: 5s\r\n", "f.yaml");
-  EXPECT_EQ(config.routes.at(0).ttl, 5s);
+  EXPECT_EQ(config.routes[0].ttl, 5s);
 }
 
 TEST(Config, TheEnvironmentIsReadAsTextAndNeverAsYaml) {

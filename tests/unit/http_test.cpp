@@ -4,6 +4,7 @@
 #include "http/cache_control.hpp"
 #include "http/conditional.hpp"
 #include "http/negotiation.hpp"
+#include "http/path.hpp"
 #include "http/range.hpp"
 #include "http/structured.hpp"
 #include "support/samples.hpp"

@@ -119,9 +119,7 @@ TEST(Backoff, GrowsFromHalfASecondToTen) {
 TEST(Routes, TheFirstMatchOnTheDecodedPathAndTheHostWins) {
   const auto routes =
       routes_of("", "routes: [{path: /admin/*}, {host: '*.shop.test', name: shop}, {path: '*.css'}]");
-  const auto name = [&](const char* host, const char* path) {
-    return policy::find_route(routes, host, path).name;
-  };
+  const auto name = [&](const char* host, const char* path) { return routes.find(host, path).name; };
   EXPECT_EQ(name("a", "/%61dmin/x.css"), "/admin/*");
   EXPECT_EQ(name("EU.shop.test.:8080", "/x.css"), "shop");
   EXPECT_EQ(name("a", "/x.css"), "*.css");
@@ -156,6 +154,41 @@ TEST(Variants, AnAbsentFieldDiffersFromAnEmptyOneAndSpacingDoesNot) {
   EXPECT_NE(values({}), values({"A: "}));
   EXPECT_NE(values({"A: 1"}), values({"B: 1"}));
   EXPECT_EQ(values({"A: 1,2"}), values({"a: 1", "A: 2"}));
+}
+
+TEST(Routes, TheIndexFindsWhatTryingEachInTurnWould) {
+  Random random(1);
+  const auto one_of = [&](const Lines& texts) { return texts[random.bits() % texts.size()]; };
+  for (int round = 0; round < 200; ++round) {
+    policy::Routes routes;
+    for (int i = 0; i < 12; ++i) {
+      policy::Route route;
+      route.host = one_of({"*", "a.test", "*.test", "a.*", "*a.test", "b.a.test", "*.a.*", "other"});
+      route.path = one_of({"*", "/", "/a", "/a/*", "/a*", "*.css", "/a/*/b", "/a/b", "/b/*.css"});
+      routes.add(route);
+    }
+    routes.add({});
+    const std::string host = one_of({"a.test", "b.a.test", "ba.test", "a.b", "t"});
+    const std::string path = one_of({"/", "/a", "/ab", "/a/b", "/a/c/b", "/b/c.css", "/c"});
+    const auto first = std::find_if(routes.begin(), routes.end(), [&](const policy::Route& route) {
+      return http::glob_matches(route.host, host) && http::glob_matches(route.path, path);
+    });
+    ASSERT_EQ(routes.find(host, path).index, first->index) << host << path;
+  }
+}
+
+TEST(Routes, AnOddPathIsCachedOnlyIfEveryReadingOfItPicksTheSameRoute) {
+  const auto routes =
+      routes_of("", "routes: [{path: /account*, cache: false}, {path: '*.css', ttl: 1h}, {path: /wiki/*}]");
+  for (const char* path : {"/wiki/What%3F", "/wiki/Steins;Gate", "/wiki/AC%2FDC", "/wiki/C%23", "/wiki/a//b",
+                           "/wiki/100%", "/wiki/a/../b", "/img/https://a.test/b.png", "/wiki/a%5Cb"}) {
+    EXPECT_FALSE(Sample(routes, path).request.bypass) << path;
+  }
+  for (const char* path : {"/wiki/../account", "/wiki/..%2Faccount", "/wiki/%252e%252e/account", "//account",
+                           "/wiki/..;/account", "/wiki/..\\account", "/me;a.css", "/me%3F.css", "/me%00.css",
+                           "/me%23.css", "/me%0A.css", "/wiki%2Fa", "/;a/account", "/%09account"}) {
+    EXPECT_EQ(Sample(routes, path).request.bypass.reason, policy::Reason::ambiguous_path) << path;
+  }
 }
 
 }  // namespace herdless::test
