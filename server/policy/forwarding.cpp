@@ -1,5 +1,6 @@
 #include "policy/forwarding.hpp"
 
+#include "policy/gateway.hpp"
 #include "policy/route.hpp"
 
 namespace herdless::policy {
@@ -9,23 +10,6 @@ constexpr auto address_headers =
     http::name_list({"X-Forwarded-*", "Forwarded", "X-Forwarded", "Forwarded-For", "X-Real-IP", "X-Client-IP",
                      "Client-IP", "True-Client-IP", "CF-Connecting-IP", "Fastly-Client-IP",
                      "X-Cluster-Client-IP", "X-Original-Forwarded-For"});
-
-constexpr auto location_headers = http::name_list(
-    {"X-Forwarded-Host", "X-Forwarded-Port", "X-Forwarded-Prefix", "X-Forwarded-Path", "X-Forwarded-Uri",
-     "X-Forwarded-Scheme", "X-Forwarded-Protocol", "X-Forwarded-Ssl", "X-Host", "X-Original-Host", "X-Scheme",
-     "X-Url-Scheme", "Front-End-Https", "CF-Visitor", "CloudFront-Forwarded-Proto"});
-
-// Visits the parameters of every element of Forwarded (RFC 7239).
-template <typename Visit>
-void for_each_forwarded_parameter(const http::Fields& request, const Visit& visit) {
-  request.for_each_item("Forwarded", [&](std::string_view element) {
-    while (!element.empty()) {
-      std::string_view value = http::take_until(element, ';');
-      const std::string_view name = http::trim(http::take_until(value, '='));
-      visit(name, http::trim(value));
-    }
-  });
-}
 
 std::string_view claimed_scheme(const http::Fields& request) {
   std::string_view claimed = http::trim(http::before(request.value("X-Forwarded-Proto"), ','));
@@ -68,19 +52,6 @@ Forwarding apply_forwarding(http::Fields& request, const Sender& sender) {
   request.add("X-Forwarded-For", chain.append(sender.address));
   request.add("X-Forwarded-Proto", result.scheme);
   return result;
-}
-
-void append_forwarded_location(std::string& out, const http::Fields& request) {
-  request.for_each_among(location_headers.filter, [&](http::Field field) {
-    if (!lists_header(location_headers, field.name)) return;
-    for (const char c : field.name) out.push_back(http::to_lower(c));
-    append(out, ": ", field.value, '\n');
-  });
-  for_each_forwarded_parameter(request, [&](std::string_view name, std::string_view value) {
-    if (http::iequals(name, "host") || http::iequals(name, "proto")) {
-      append(out, "forwarded: ", http::lowercase(name), '=', value, '\n');
-    }
-  });
 }
 
 }  // namespace herdless::policy

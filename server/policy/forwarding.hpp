@@ -24,7 +24,16 @@ Forwarding apply_forwarding(http::Fields& request, const Sender& sender);
 
 bool is_forwarding_header(std::string_view name);
 
-// Appends the believed headers that can change the links in a page, so that such pages are kept apart.
-void append_forwarded_location(std::string& out, const http::Fields& request);
+// Visits the parameters of every element of Forwarded (RFC 7239).
+template <typename Visit>
+void for_each_forwarded_parameter(const http::Fields& request, const Visit& visit) {
+  request.for_each_item("Forwarded", [&](std::string_view element) {
+    while (!element.empty()) {
+      std::string_view value = http::take_until(element, ';');
+      const std::string_view name = http::trim(http::take_until(value, '='));
+      visit(name, http::trim(value));
+    }
+  });
+}
 
 }  // namespace herdless::policy

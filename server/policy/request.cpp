@@ -4,15 +4,11 @@
 
 #include "http/cookies.hpp"
 #include "http/path.hpp"
-#include "policy/forwarding.hpp"
+#include "policy/gateway.hpp"
 #include "policy/key.hpp"
 
 namespace herdless::policy {
 namespace {
-
-constexpr auto override_headers =
-    http::name_list({"X-HTTP-Method-Override", "X-HTTP-Method", "X-Method-Override", "X-Original-URL",
-                     "X-Original-URI", "X-Rewrite-URL", "Script-Name", "X-Script-Name", "Path-Info"});
 
 constexpr http::NameFilter fields_with_rules =
     override_headers.filter | http::name_list({"Accept", "If-*", "Range"}).filter;
@@ -41,8 +37,9 @@ Cause bypass_by_request_line(const http::RequestHead& head, const Envelope& enve
   return {};
 }
 
-Reason bypass_by_field(http::Field field) {
-  if (lists_header(override_headers, field.name)) return Reason::override_header;
+Reason bypass_by_field(http::Field field, const Asked& asked) {
+  if (lists_header(override_headers, field.name))
+    return repeats_request(field, asked) ? Reason::none : Reason::override_header;
   // Only the origin may evaluate these (RFC 9111 section 4.3.2).
   if (http::iequals(field.name, "If-Match") || http::iequals(field.name, "If-Unmodified-Since"))
     return Reason::precondition;
@@ -107,14 +104,15 @@ Request classify(const http::RequestHead& head, const Envelope& envelope, const 
     if (lists_header(route.credential_headers, field.name))
       request.credentials = {Reason::credentials, field.name};
   });
+  const Asked asked{head.method, envelope.scheme, authority, head.target};
   head.fields.for_each_among(fields_with_rules, [&](http::Field field) {
-    if (const Reason reason = bypass_by_field(field); reason != Reason::none && !request.bypass)
+    if (const Reason reason = bypass_by_field(field, asked); reason != Reason::none && !request.bypass)
       request.bypass = {reason, reason == Reason::stream ? "" : field.name};
     request.is_ranged |= http::iequals(field.name, "Range") && head.is_get();
     request.is_conditional |= http::istarts_with(field.name, "If-");
   });
   read_cookies(request);
-  append_forwarded_location(request.partition, head.fields);
+  append_forwarded_location(request.partition, head.fields, &asked);
   return request;
 }
 

@@ -6,6 +6,7 @@
 #include "http/cookies.hpp"
 #include "http/negotiation.hpp"
 #include "policy/forwarding.hpp"
+#include "policy/gateway.hpp"
 #include "policy/key.hpp"
 
 namespace herdless::policy {
@@ -48,6 +49,13 @@ bool is_withheld(std::string_view name, const Route& route, std::string_view var
          !lists_header(route.credential_headers, name);
 }
 
+// A gateway's copy of the method or the URL would bring back what a shared fetch leaves out.
+bool copies_request_line(const Request& request, http::Field field) {
+  const http::RequestHead& head = *request.head;
+  return (lists_header(override_headers, field.name) || same_header(field.name, "X-Forwarded-Uri")) &&
+         repeats_request(field, {head.method, request.scheme, head.fields.value("Host"), head.target});
+}
+
 void assign_variant_values(std::string& values, const Request& request, std::string_view vary) {
   values = request.partition;
   while (!vary.empty()) {
@@ -59,6 +67,7 @@ void assign_variant_values(std::string& values, const Request& request, std::str
       // Key cookies are in the partition already.
       if (request.is_personal()) append_kept_cookies(values, request, true);
     } else if (!http::is_one_of(name, reader_headers) &&
+               !copies_request_line(request, {name, request.head->fields.value(name)}) &&
                (request.is_personal() || !lists_header(request.route->credential_headers, name))) {
       http::append_normalised(values, request.head->fields, name);
     }
@@ -113,7 +122,8 @@ http::RequestHead shared_request(const Request& request, std::string_view vary, 
   for (const http::Field field : request.head->fields) {
     const bool rewritten =
         http::iequals(field.name, "Cookie") || http::iequals(field.name, "Accept-Encoding");
-    if (rewritten || lists_header(reader_headers, field.name) || is_withheld(field.name, route, vary))
+    if (rewritten || lists_header(reader_headers, field.name) || is_withheld(field.name, route, vary) ||
+        copies_request_line(request, field))
       continue;
     if (keep_credentials || !lists_header(route.credential_headers, field.name)) {
       shared.fields.add(field.name, field.value);
@@ -143,6 +153,9 @@ bool stands_for_shared_fetch(const Request& request, const http::ResponseHead& a
   if (request.is_ranged && answer.status != 200) return false;
   for (const http::Field field : request.head->fields) {
     if (is_withheld(field.name, *request.route, vary)) return false;
+    // One that names the path alone may have hidden the query from the app.
+    if (copies_request_line(request, field) && !field.value.ends_with(http::query_of(request.head->target)))
+      return false;
   }
   return !http::is_encoded(answer.fields) ||
          request.head->fields.joined("Accept-Encoding") == encoding_class(request);

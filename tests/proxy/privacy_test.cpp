@@ -312,4 +312,11 @@ TEST_F(Privacy, AMembersPageWithAZeroSharedLifetimeNeverReachesAStranger) {
   }
 }
 
+TEST_F(Privacy, AGatewaysCopyOfTheUrlBringsNoClickIdIntoTheSharedPage) {
+  start();
+  EXPECT_EQ(get("/a?gclid=1", {"X-Original-URL: /a?gclid=1"}).outcome(), "MISS");
+  EXPECT_FALSE(origin.request(1).has("X-Original-URL"));
+  EXPECT_EQ(get("/a?gclid=2", {"X-Original-URL: /a?gclid=2"}).outcome(), "HIT");
+}
+
 }  // namespace herdless::test

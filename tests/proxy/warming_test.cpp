@@ -154,4 +154,11 @@ TEST_F(Warming, ReadingASitemapAgainNeitherStopsNorRestartsItsPages) {
   await_figure("entries", 16);
 }
 
+TEST_F(Warming, AWarmedPageIsAHitThroughALoadBalancer) {
+  start("ttl: 60s", "trusted_proxies: [127.0.0.1]\nwarm: ['https://site.test/a']");
+  await_renders(1);
+  EXPECT_EQ(get("/a", {"X-Forwarded-Proto: https", "X-Forwarded-Port: 443", "X-Original-URL: /a"}).outcome(),
+            "HIT");
+}
+
 }  // namespace herdless::test

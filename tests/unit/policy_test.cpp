@@ -2,6 +2,7 @@
 
 #include "policy/forwarding.hpp"
 #include "policy/freshness.hpp"
+#include "policy/gateway.hpp"
 #include "policy/shared_fetch.hpp"
 #include "policy/sharing.hpp"
 #include "support/samples.hpp"
@@ -188,6 +189,40 @@ TEST(Routes, AnOddPathIsCachedOnlyIfEveryReadingOfItPicksTheSameRoute) {
                            "/wiki/..;/account", "/wiki/..\\account", "/me;a.css", "/me%3F.css", "/me%00.css",
                            "/me%23.css", "/me%0A.css", "/wiki%2Fa", "/;a/account", "/%09account"}) {
     EXPECT_EQ(Sample(routes, path).request.bypass.reason, policy::Reason::ambiguous_path) << path;
+  }
+}
+
+TEST(Gateways, AHeaderThatRepeatsTheRequestChangesNothing) {
+  const auto routes = routes_of("");
+  for (const char* line :
+       {"X-Original-URL: /a?b=1", "X-Original-URL: /a", "X-Original-URL: http://site.test/a?b=1",
+        "X-Rewrite-URL: /a", "X-HTTP-Method-Override: GET", "X-Forwarded-Port: 80",
+        "X-Forwarded-Host: site.test:80", "X-Original-Host: site.test", "X-Scheme: http",
+        "X-Forwarded-Ssl: off", "X-Forwarded-Uri: /a?b=1", R"(CF-Visitor: {"scheme":"http"})",
+        R"(Forwarded: for=a;host="site.test";proto=http)"}) {
+    const Sample sample(routes, "/a?b=1", {line});
+    EXPECT_FALSE(sample.request.bypass) << line;
+    EXPECT_EQ(sample.request.partition, "") << line;
+    std::string as_first_released;
+    policy::append_forwarded_location(as_first_released, sample.head.fields, nullptr);
+    EXPECT_EQ(policy::without_repeated_location(as_first_released + "\rde,", sample.request.key), "\rde,");
+  }
+}
+
+TEST(Gateways, AHeaderThatSaysSomethingElseBypassesOrSelectsACopy) {
+  const auto routes = routes_of("");
+  for (const char* line :
+       {"X-Original-URL: /a?b=2", "X_Original_URL: /b", "X-Original-URL: http://b.test/a?b=1",
+        "X-HTTP-Method-Override: HEAD", "X-Script-Name: /app"}) {
+    EXPECT_TRUE(Sample(routes, "/a?b=1", {line}).request.bypass) << line;
+  }
+  for (const char* line :
+       {"X-Forwarded-Port: 443", "X-Forwarded-Host: site.test:81", "X-Forwarded-Host: SITE.test",
+        "X-Forwarded-Ssl: on", "X-Forwarded-Prefix: /app", "Forwarded: host=b.test"}) {
+    const Sample sample(routes, "/a?b=1", {line});
+    EXPECT_NE(sample.request.partition, "") << line;
+    EXPECT_EQ(policy::without_repeated_location(sample.request.partition, sample.request.key),
+              sample.request.partition);
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <zlib.h>
 
+#include "policy/gateway.hpp"
 #include "policy/sharing.hpp"
 
 namespace herdless::cache {
@@ -52,6 +53,16 @@ class RecordScanner {
   std::string_view rest_;
   bool short_ = false;
 };
+
+// Release 0.1.0 called more answers public, and kept more copies apart.
+void bring_up_to_date(Record& record) {
+  Answer& answer = record.answer;
+  answer.is_public = answer.is_public && policy::is_still_public(answer.head);
+  std::string values = policy::without_repeated_location(answer.values, record.key);
+  if (values == answer.values) return;
+  record.own_values = std::make_shared<const std::string>(std::move(values));
+  answer.values = *record.own_values;
+}
 
 }  // namespace
 
@@ -108,7 +119,7 @@ std::optional<Record> decode_record(std::string_view bytes, Time written_at) {
        {&record.key, &answer.vary, &answer.values, &answer.tags, &answer.head, &record.body})
     *text = scanner.text();
   if (!scanner.ended_exactly()) return std::nullopt;
-  answer.is_public = answer.is_public && policy::is_still_public(answer.head);
+  bring_up_to_date(record);
   return record;
 }
 

@@ -12,12 +12,13 @@ constexpr uint8_t record_version = 1;
 
 std::string encode_record(std::string_view key, const Entry& entry, Time now);
 
-// It points into the bytes that it was read from.
+// It points into the bytes that it was read from, and is as this release would have stored it.
 struct Record {
   std::string_view key;
   Answer answer;
   std::string_view body;
   policy::Freshness freshness;
+  std::shared_ptr<const std::string> own_values;  // where the answer's are not those in the bytes
 
   EntryPtr into_entry(Memory& memory, uint64_t shared_id = 0) const;
 };
