@@ -22,6 +22,15 @@ bool list_has_tag(std::string_view list, std::string_view etag) {
   return false;
 }
 
+// Such a value was made for one render, and fits the scripts of no other.
+bool names_nonce_or_hash(std::string_view value) {
+  const std::string lower = lowercase(value);
+  for (const std::string_view mark : {"'nonce-", "nonce=", "'sha256-", "'sha384-", "'sha512-"}) {
+    if (lower.find(mark) != std::string::npos) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 bool is_not_modified(const Fields& request, const ResponseHead& response, Date today) {
@@ -75,8 +84,15 @@ bool confirms(const Fields& update, const Fields& stored) {
 
 void update_from_304(Fields& stored, const Fields& update) {
   // These describe the stored bytes, which have not changed. Many servers put a default type on a 304.
-  static constexpr auto fixed =
-      std::to_array<std::string_view>({"Content-Encoding", "Content-Range", "Content-Type", "Content-MD5"});
+  static constexpr auto of_the_bytes =
+      std::to_array<std::string_view>({"Content-Encoding", "Content-Range", "Content-Type", "Content-MD5",
+                                       "Digest", "Content-Digest", "Repr-Digest"});
+  std::vector<std::string_view> fixed(of_the_bytes.begin(), of_the_bytes.end());
+  for (const std::string_view name : {"Content-Security-Policy", "Content-Security-Policy-Report-Only",
+                                      "X-Content-Security-Policy", "X-WebKit-CSP", "Link"}) {
+    if (names_nonce_or_hash(stored.joined(name)) || names_nonce_or_hash(update.joined(name)))
+      fixed.push_back(name);
+  }
   stored.remove_if([&](Field field) { return !is_one_of(field.name, fixed) && update.has(field.name); });
   for (const Field field : update) {
     if (!is_one_of(field.name, fixed)) stored.add(field.name, field.value);

@@ -20,7 +20,7 @@ void add_validators(const Fields& stored, Fields& request);
 // Whether a 304 speaks of the stored response and not of another (RFC 9111 section 4.3.4).
 bool confirms(const Fields& update, const Fields& stored);
 
-// RFC 9111 section 3.2.
+// RFC 9111 section 3.2. Fields that are tied to the stored body stay as they are.
 void update_from_304(Fields& stored, const Fields& update);
 
 }  // namespace herdless::http

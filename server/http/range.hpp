@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "http/text.hpp"
+
 namespace herdless::http {
 
 struct Range {
@@ -11,6 +13,11 @@ struct Range {
   uint64_t offset = 0;
   uint64_t size = 0;
 };
+
+// Whether a Range field asks for the body from its first byte to its last, as media players begin.
+inline bool is_open_from_start(std::string_view field) {
+  return iequals(field, "bytes=0-");
+}
 
 // Applies a Range field to a body. One that is malformed, or asks for several separate parts, selects
 // the whole body, as RFC 9110 section 14.2 allows.

@@ -78,9 +78,11 @@ std::optional<Lifetime> lifetime_of(const Route& route, const http::ResponseHead
   if (!total && route.heuristic && may_guess) total = heuristic_lifetime(answer.fields, today);
   if (!total) return std::nullopt;
 
+  // The origin's Age is spent from its own lifetime, not from the route's.
+  const Duration spent = ttl && !origin_wins ? 0s : age;
   const bool banned = control.must_revalidate || control.s_maxage;
   Lifetime lifetime{
-      *total - age, age,
+      *total - spent, age,
       stale_window(route.stale_while_revalidate, control.stale_while_revalidate, banned, 0s),
       stale_window(route.stale_if_error, control.stale_if_error, banned, default_stale_if_error)};
   // A zero lifetime is a refusal, which only the origin's own windows can soften.

@@ -10,7 +10,7 @@ namespace herdless::policy {
 
 // How long an answer may be used, counted from its last byte.
 struct Lifetime {
-  Duration fresh{};  // less its age, so it can be negative
+  Duration fresh{};  // it can be negative
   Duration age{};    // the origin's Age
   Duration stale_while_revalidate{};
   Duration stale_if_error{};

@@ -4,6 +4,7 @@
 
 #include "http/cookies.hpp"
 #include "http/path.hpp"
+#include "http/range.hpp"
 #include "policy/gateway.hpp"
 #include "policy/key.hpp"
 
@@ -66,6 +67,10 @@ void read_cookies(Request& request) {
 }
 
 }  // namespace
+
+bool Request::seeks() const {
+  return is_ranged && !http::is_open_from_start(head->fields.joined("Range"));
+}
 
 http::Url Request::url() const {
   return {std::string(scheme), std::string(head->fields.value("Host")), head->target};

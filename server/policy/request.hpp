@@ -29,6 +29,8 @@ struct Request {
   // Under `force` a shared fetch drops credentials, so that everyone is a stranger.
   bool is_personal() const { return credentials && route->ttl_mode != TtlMode::force; }
   bool is_forced() const { return !bypass && route->ttl_mode == TtlMode::force; }
+  // Whether its range is anything but the whole body.
+  bool seeks() const;
   http::Url url() const;
 };
 

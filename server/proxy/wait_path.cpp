@@ -12,7 +12,7 @@ using Phase = cache::Progress::Phase;
 bool must_wait(const policy::Request& request, const cache::Progress& progress) {
   if (progress.phase != Phase::streaming) return progress.phase == Phase::fetching;
   // A range needs the length, which a chunked body gives only at its end.
-  return request.is_ranged && !progress.length && !progress.cause;
+  return request.seeks() && !progress.length && !progress.cause;
 }
 
 AfterWait pass_because(Visit& visit, policy::Cause cause) {
@@ -89,6 +89,7 @@ Task<AfterWait> wait_for_flight(Visit& visit, cache::Lookup& lookup, Handover* h
     if (is_for_others || !must_wait(request, progress)) break;
     if (visit.client.has_left() || wake == net::Wake::cancelled) co_return AfterWait::answered;
     if (wake == net::Wake::timeout) {
+      if (progress.opening) break;  // a range that cannot be placed in time gets the whole body
       lookup.reader.reset();
       co_await send_stale_or_error(visit, lookup.entry, 504, Reason::wait_timeout);
       co_return AfterWait::answered;
@@ -113,7 +114,7 @@ Task<AfterWait> wait_for_flight(Visit& visit, cache::Lookup& lookup, Handover* h
     }
     co_return AfterWait::answered;
   }
-  if (request.is_ranged && progress.cause) co_return pass_because(visit, Reason::range);
+  if (request.seeks() && progress.cause) co_return pass_because(visit, Reason::range);
 
   lookup.entry.reset();
   visit.report.cause = progress.cause;

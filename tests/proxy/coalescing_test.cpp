@@ -248,4 +248,25 @@ TEST_F(Coalescing, AnOddButHarmlessPathIsOneRenderUnderItsOwnSpelling) {
   EXPECT_EQ(origin.renders(), 3U);
 }
 
+TEST_F(Coalescing, ARangeOfABodyOfUnknownLengthStreamsIfItIsOpenOrOutOfTime) {
+  origin.handle([&](Render& render) {
+    render.wire.send("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n" + chunk("first"));
+    origin.body_gate.pass();
+    render.wire.send(chunk("-last") + chunk(""));
+  });
+  start("ttl: 60s", "routes: [{path: /hurried, wait_timeout: 300ms}]");
+  for (const auto& [path, range] :
+       {std::pair("/", "Range: bytes=0-"), std::pair("/hurried", "Range: bytes=2-")}) {
+    origin.body_gate.close();
+    Wire player = ask(path, {range});
+    Message answer = player.read_head();
+    EXPECT_EQ(answer.status(), 200);
+    origin.body_gate.open();
+    player.read_body(answer, true);
+    EXPECT_EQ(answer.body, "first-last");
+    EXPECT_EQ(get(path, {range}).status(), 206);
+  }
+  EXPECT_EQ(origin.renders(), 2U);
+}
+
 }  // namespace herdless::test

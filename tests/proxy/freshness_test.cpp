@@ -227,4 +227,35 @@ TEST_F(Freshness, ABodyWithNoFramingIsCompleteAfterACleanClose) {
   EXPECT_TRUE(hit.body == patterned(100'000));
 }
 
+TEST_F(Freshness, TheOriginsAgeDoesNotShortenARoutesTtl) {
+  origin.serve_pages({"Cache-Control: max-age=315360000", "Age: 583098"});
+  start("ttl: 1h");
+  get();
+  advance(59min);
+  EXPECT_EQ(get().outcome(), "HIT");
+  advance(2min);
+  EXPECT_EQ(get().outcome(), "MISS");
+}
+
+TEST_F(Freshness, A304DoesNotUpdateWhatIsTiedToTheStoredBody) {
+  origin.handle([](Render& render) {
+    const bool unchanged = render.request.has("If-None-Match");
+    render.reply(unchanged ? 304 : 200,
+                 {"ETag: \"a\"", concat("Content-Security-Policy: script-src 'nonce-n", render.number, '\''),
+                  concat("Link: </a.js>; rel=preload; nonce=n", render.number),
+                  concat("Content-Security-Policy-Report-Only: report-uri /", render.number)},
+                 unchanged ? "" : "<script nonce=n1>");
+  });
+  start();
+  get();
+  advance(61s);
+  for (const char* outcome : {"REVALIDATED", "HIT"}) {
+    const Message answer = get();
+    EXPECT_EQ(answer.outcome(), outcome);
+    EXPECT_EQ(answer.header("Content-Security-Policy"), "script-src 'nonce-n1'");
+    EXPECT_THAT(answer.header("Link"), HasSubstr("n1"));
+    EXPECT_EQ(answer.header("Content-Security-Policy-Report-Only"), "report-uri /2");
+  }
+}
+
 }  // namespace herdless::test
