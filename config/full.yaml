@@ -77,7 +77,7 @@ defaults:                       # inherited by every route, and used where none 
     # credentials: [Authorization, X-Api-Key]   # example; replaces the built-in list
     # forward: [Accept]         # example; a shared fetch sends only these and those in Vary
   cookies:
-    # ignore: [_ga*, _fbp]      # example; replaces the built-in list of analytics cookies
+    # ignore: [_ga*, _fbp]      # example; replaces the built-in list of third parties' cookies
     # session: [sessionid]      # example; only these are credentials, and the rest are ignored
     key: []                     # cookies that select a shared variant, such as a language
 

@@ -59,7 +59,7 @@ void add_settings(std::string& out, const policy::Route& route) {
   add_line(out, "query.bypass", bracketed(route.bypass_parameters));
   add_line(out, "headers.credentials", bracketed(route.credential_headers.names));
   add_line(out, "headers.forward", route.forwarded_headers ? bracketed(*route.forwarded_headers) : "not set");
-  add_line(out, "cookies.ignore", bracketed(route.ignored_cookies));
+  add_line(out, "cookies.ignore", bracketed(route.ignored_cookies.names()));
   add_line(out, "cookies.session", route.session_cookies ? bracketed(*route.session_cookies) : "not set");
   add_line(out, "cookies.key", bracketed(route.key_cookies));
 }

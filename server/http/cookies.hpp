@@ -27,6 +27,15 @@ inline bool is_set_cookie(Field field) {
   return iequals(field.name, "Set-Cookie") || iequals(field.name, "Set-Cookie2");
 }
 
+// As lines of a head.
+inline std::string set_cookie_lines(const Fields& response) {
+  std::string lines;
+  for (const Field field : response) {
+    if (is_set_cookie(field)) append(lines, field.name, ": ", field.value, "\r\n");
+  }
+  return lines;
+}
+
 // Empty for a bare value, which must not be mistaken for a name and logged.
 inline std::string_view set_cookie_name(Field field) {
   const std::string_view pair = before(field.value, ';');

@@ -53,6 +53,7 @@ void read_cookies(Request& request) {
   std::vector<http::Cookie> key_cookies;
   http::for_each_cookie(request.head->fields, [&](http::Cookie cookie) {
     switch (role_of_cookie(cookie.name, *request.route)) {
+      case CookieRole::unlisted: request.has_unlisted_cookies = true; [[fallthrough]];
       case CookieRole::ignored: request.has_ignored_cookies = true; break;
       case CookieRole::key: key_cookies.push_back(cookie); break;
       case CookieRole::credential:
@@ -79,8 +80,8 @@ http::Url Request::url() const {
 CookieRole role_of_cookie(std::string_view name, const Route& route) {
   if (route.session_cookies && matches_any(*route.session_cookies, name)) return CookieRole::credential;
   if (matches_any(route.key_cookies, name)) return CookieRole::key;
-  const bool ignored = route.session_cookies || matches_any(route.ignored_cookies, name);
-  return ignored ? CookieRole::ignored : CookieRole::credential;
+  if (route.ignored_cookies.match(name)) return CookieRole::ignored;
+  return route.session_cookies ? CookieRole::unlisted : CookieRole::credential;
 }
 
 Request classify(const http::RequestHead& head, const Envelope& envelope, const Routes& routes,

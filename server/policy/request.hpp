@@ -22,7 +22,8 @@ struct Request {
   Cause bypass;       // set if the cache must stay out of it
   Cause credentials;  // set if it carries any
   bool has_ignored_parameters = false;
-  bool has_ignored_cookies = false;
+  bool has_ignored_cookies = false;  // or unlisted ones
+  bool has_unlisted_cookies = false;
   bool is_ranged = false;
   bool is_conditional = false;
 
@@ -46,7 +47,12 @@ struct Envelope {
 Request classify(const http::RequestHead& head, const Envelope& envelope, const Routes& routes,
                  Request&& spent = {});
 
-enum class CookieRole { ignored, key, credential };
+enum class CookieRole {
+  ignored,   // it is in cookies.ignore
+  unlisted,  // it is on no list, and cookies.session says that it is no credential
+  key,
+  credential,
+};
 CookieRole role_of_cookie(std::string_view name, const Route& route);
 
 }  // namespace herdless::policy

@@ -5,14 +5,13 @@
 #include <vector>
 
 #include "http/name_filter.hpp"
+#include "policy/patterns.hpp"
 #include "policy/time.hpp"
 
 namespace herdless::policy {
 
 enum class TtlMode { override, fallback, force };
 enum class OnBusy { wait, reject, fetch };
-
-using Names = std::vector<std::string>;
 
 Names default_ignored_parameters();
 Names default_credential_headers();
@@ -45,7 +44,7 @@ struct Route {
   Names bypass_parameters;
   http::NameList<Names> credential_headers = default_credential_headers();
   std::optional<Names> forwarded_headers;
-  Names ignored_cookies = default_ignored_cookies();
+  Patterns ignored_cookies = default_ignored_cookies();
   std::optional<Names> session_cookies;
   Names key_cookies;
 
@@ -57,9 +56,6 @@ constexpr Duration default_stale_if_error = 5min;
 // Of the settings that decide what a key stands for and who may have its pages. A stored page is valid
 // only under the rules that it was stored with. The digest is stored, so it must not change its method.
 uint64_t digest_of_rules(const Route& route);
-
-// Whether a parameter or cookie name matches one of the patterns.
-bool matches_any(const Names& patterns, std::string_view name);
 
 // Compares field names as CGI-style servers do, to which `X_User` is `X-User`.
 constexpr bool same_header(std::string_view a, std::string_view b) {

@@ -168,8 +168,8 @@ bool sets_dropped_cookie(const Request& request, const http::ResponseHead& answe
   }
   bool found = false;
   http::for_each_cookie(request.head->fields, [&](http::Cookie cookie) {
-    found |=
-        set_names.contains(cookie.name) && role_of_cookie(cookie.name, *request.route) == CookieRole::ignored;
+    found |= set_names.contains(cookie.name) &&
+             role_of_cookie(cookie.name, *request.route) == CookieRole::unlisted;
   });
   return found;
 }

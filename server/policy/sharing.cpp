@@ -34,7 +34,9 @@ Cause refusal_by_nature(const Request& sent, const http::ResponseHead& answer) {
   if (http::is_endless_stream(answer)) return Reason::stream;
   if (is_partial_answer(answer.status) || answer.status > 599) return Reason::status;
   for (const http::Field field : answer.fields) {
-    if (http::is_set_cookie(field)) return {Reason::set_cookie, http::set_cookie_name(field)};
+    if (!http::is_set_cookie(field)) continue;
+    const std::string_view name = http::set_cookie_name(field);
+    if (role_of_cookie(name, *sent.route) != CookieRole::ignored) return {Reason::set_cookie, name};
   }
   if (redirects_to_itself(sent, answer)) return Reason::self_redirect;
   return {};

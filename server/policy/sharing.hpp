@@ -14,7 +14,7 @@ struct Verdict {
 };
 
 // The one decision on whether an answer may be stored and given to others.
-// `sent` is the request as the origin saw it.
+// `sent` is the request as the origin saw it. What is shared is the answer less every Set-Cookie.
 Verdict judge(const Request& sent, const http::ResponseHead& answer, http::Date today);
 
 // For a head that was stored as public, perhaps by release 0.1.0, which overlooked forbids_reuse().

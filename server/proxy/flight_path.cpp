@@ -1,5 +1,6 @@
 #include "proxy/flight_path.hpp"
 
+#include "http/cookies.hpp"
 #include "observe/log.hpp"
 #include "proxy/fleet_path.hpp"
 
@@ -121,6 +122,8 @@ Task<> render(Worker& worker, const std::shared_ptr<const Site>& site, cache::Fi
     }
     was_304 = fetch->arrival().head.status == 304;
     if (was_304) co_await detach_if_superseded(fill, lease);
+    if (const auto handover = cause.lock(); handover && !flight.request.is_forced())
+      handover->cookies = http::set_cookie_lines(fetch->arrival().head.fields);
     next = fill.take_head(fetch->arrival(), worker.random);
   }
 

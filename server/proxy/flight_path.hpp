@@ -9,6 +9,7 @@ namespace herdless::proxy {
 // What a flight has for the request that caused it and for nobody else. Both are on one thread.
 struct Handover {
   std::deque<http::ResponseHead> interim;
+  std::string cookies;           // the Set-Cookie lines of a head that is shared without them
   std::unique_ptr<Fetch> fetch;  // with a head that cannot be shared, and its body unread
   cache::BodyPtr body;           // the stored body, if that head came from a 304
 

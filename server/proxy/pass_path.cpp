@@ -64,6 +64,7 @@ Task<> share(Visit& visit, cache::Lesson& lesson, std::unique_ptr<Fetch> fetch) 
   net::Event changed(worker.loop);
   lesson.reader->on_change(changed.notifier());
   visit.client.watch_for_departure(changed.notifier());
+  visit.own_cookies = http::set_cookie_lines(fetch->arrival().head.fields);
   worker.loop.spawn(run_flight(worker, visit.site, std::move(*lesson.fill), {}, std::move(fetch)));
   const cache::Progress progress = lesson.reader->progress();
   visit.report.outcome = policy::Outcome::miss;

@@ -58,7 +58,7 @@ void Visit::begin_response(int status, std::string_view head, std::optional<uint
                            std::optional<Duration> age) {
   count(status);
   thread_local std::string more;
-  more.clear();
+  more = own_cookies;
   if (age)
     append(more,
            "Age: ", std::min(std::chrono::floor<std::chrono::seconds>(*age), http::longest_delta).count(),

@@ -26,6 +26,7 @@ class Visit {
   const Time started;  // on the worker's clock
   policy::Request request;
   policy::Report report;
+  std::string own_cookies;  // Set-Cookie lines that a shared answer has for this request alone
 
  private:
   void count(int status);

@@ -117,6 +117,7 @@ Task<AfterWait> wait_for_flight(Visit& visit, cache::Lookup& lookup, Handover* h
   if (request.seeks() && progress.cause) co_return pass_because(visit, Reason::range);
 
   lookup.entry.reset();
+  if (handover != nullptr) visit.own_cookies = std::move(handover->cookies);
   visit.report.cause = progress.cause;
   if (visit.report.outcome == Outcome::miss) report_as_leader(visit.report, progress);
   co_await relay_flight(visit, *lookup.reader, changed, progress);

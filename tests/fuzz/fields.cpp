@@ -1,5 +1,6 @@
 #include "fuzz/targets.hpp"
 #include "http/conditional.hpp"
+#include "http/cookies.hpp"
 #include "http/range.hpp"
 #include "policy/forwarding.hpp"
 #include "policy/key.hpp"
@@ -44,7 +45,11 @@ void fields(std::string_view input) {
   for (const int status : {200, 301}) {
     http::ResponseHead answer{status, "", 11, http::Fields::from_wire(input)};
     const policy::Verdict verdict = policy::judge(request, answer, test::new_year);
-    require(verdict.refusal || !answer.fields.has("Set-Cookie"), "a cookie is never shared");
+    for (const http::Field field : answer.fields) {
+      require(verdict.refusal || !http::is_set_cookie(field) ||
+                  request.route->ignored_cookies.match(http::set_cookie_name(field)),
+              "a page that sets a cookie of its own is never shared");
+    }
     require(verdict.refusal || !request.credentials || verdict.is_public, "credentials need `public`");
     check_request(request, routes, verdict.vary);
     http::is_not_modified(head.fields, answer, test::new_year);

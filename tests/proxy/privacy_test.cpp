@@ -319,4 +319,48 @@ TEST_F(Privacy, AGatewaysCopyOfTheUrlBringsNoClickIdIntoTheSharedPage) {
   EXPECT_EQ(get("/a?gclid=2", {"X-Original-URL: /a?gclid=2"}).outcome(), "HIT");
 }
 
+TEST_F(Privacy, AThirdPartysCookieGoesToTheRequestThatCausedItAndThePageIsShared) {
+  origin.handle([](Render& render) {
+    const bool unchanged = render.request.has("If-None-Match");
+    render.reply(unchanged ? 304 : 200,
+                 {"Cache-Control: public", "ETag: \"a\"", concat("Set-Cookie: __cf_bm=", render.number)},
+                 unchanged ? "" : "file");
+  });
+  start();
+  for (const char* cookie : {"__cf_bm=1", "__cf_bm=2"}) {
+    origin.gate.close();
+    auto first = park(1);
+    auto second = park(1);
+    origin.gate.open();
+    EXPECT_EQ(first[0].response().header("Set-Cookie"), cookie);
+    for (const Message& other : {second[0].response(), get()}) {
+      EXPECT_EQ(other.body, "file");
+      EXPECT_FALSE(other.has("Set-Cookie"));
+    }
+    advance(61s);
+  }
+  EXPECT_EQ(get("/member", {"Cookie: id=a"}).header("Set-Cookie"), "__cf_bm=3");
+  EXPECT_FALSE(get("/member").has("Set-Cookie"));
+  EXPECT_EQ(origin.renders(), 3U);
+}
+
+TEST_F(Privacy, ACookieThatIsMerelyUnlistedOrIsListedTwiceStillKeepsAPageFromBeingShared) {
+  start("ttl: 60s, cookies: {session: [AWSALB], key: [_ga]}");
+  for (const std::string name : {"csrftoken", "AWSALB", "_ga"}) {
+    origin.serve_pages({"Set-Cookie: __cf_bm=1", "Set-Cookie: " + name + "=1"});
+    EXPECT_THAT(get('/' + name).header("Cache-Status"), HasSubstr("set-cookie"));
+  }
+}
+
+TEST_F(Privacy, ConsentLoadBalancerAndBotScreenCookiesAreNoCredentials) {
+  start();
+  get();
+  for (const char* name : {"OptanonConsent", "CookieConsent", "euconsent-v2", "AWSALB", "ARRAffinity",
+                           "_abck", "datadome", "incap_ses_1_2", "ajs_anonymous_id", "_px"}) {
+    EXPECT_EQ(get("/", {concat("Cookie: ", name, "=1")}).outcome(), "HIT") << name;
+  }
+  for (const char* name : {"AWSELBAuthSessionCookie-0", "PHPSESSID", "_app_session", "s"})
+    EXPECT_EQ(get("/", {concat("Cookie: ", name, "=1")}).outcome(), "BYPASS") << name;
+}
+
 }  // namespace herdless::test

@@ -94,6 +94,7 @@ void Fill::refuse(const policy::Cause& cause, int status, Time now) {
 void Fill::open(Arrival& arrival, const policy::Verdict& verdict, bool revalidated) {
   const policy::Request& request = flight_->request;
   arrival.head.fields.remove("Age");
+  arrival.head.fields.remove_if(http::is_set_cookie);
   const bool is_compressible =
       verdict.is_compressible && arrival.length.value_or(UINT64_MAX) >= http::least_compressed_size;
   if (is_compressible) http::add_to_vary(arrival.head.fields, "Accept-Encoding");
