@@ -109,14 +109,14 @@ Snapshot::Loaded Snapshot::load(const policy::Routes& routes) {
         rows.bytes(2), now.steady - std::chrono::microseconds(microseconds_of(now) - written));
     if (!record) throw Error(Error::Kind::damaged, "an entry fails its checksum");
     const Time expiry_as_saved = record->freshness.expires_at;
-    const bool wanted = policy::route_of_key(routes, record->key).rules == record->answer.rules &&
-                        record->body.size() <= store_.settings().max_object &&
-                        purges.apply(rows.number(0), *record, now.steady) &&
-                        !record->freshness.is_worthless(now.steady);
+    const policy::Route& route = policy::route_of_key(routes, record->key);
+    const bool wanted =
+        route.rules == record->answer.rules && record->body.size() <= store_.settings().max_object &&
+        purges.apply(rows.number(0), *record, now.steady) && !record->freshness.is_worthless(now.steady);
     uint64_t serial = no_entry;
     if (wanted) {
       const std::string_view key = record->key;
-      cache::EntryPtr entry = record->into_entry(store_.memory());
+      cache::EntryPtr entry = record->into_entry(store_.memory(), route);
       // One that a logged purge softened differs from its row, so the next save must write it again.
       if (entry->freshness.expires_at == expiry_as_saved) serial = entry->serial;
       cache::Store::Slot(store_, key).edit().put_entry(std::move(entry), store_.settings().max_variants);

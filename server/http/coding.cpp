@@ -1,5 +1,7 @@
 #include "http/coding.hpp"
 
+#include <algorithm>
+
 #include "http/negotiation.hpp"
 
 namespace herdless::http {
@@ -10,14 +12,37 @@ std::string tag_suffix(std::string_view coding) {
   return concat("-herdless-", coding);
 }
 
-bool is_compressible_type(std::string_view spelled) {
-  static constexpr auto others = std::to_array<std::string_view>(
-      {"application/json", "application/x-ndjson", "application/javascript", "application/x-javascript",
-       "application/xml", "application/yaml", "application/wasm", "application/rtf", "font/ttf", "font/otf",
-       "application/vnd.ms-fontobject", "image/bmp", "image/x-icon", "image/vnd.microsoft.icon"});
+// An origin may compress any other type, so we try them all.
+bool is_packed_type(std::string_view spelled) {
+  static constexpr auto patterns = std::to_array<std::string_view>({"image/jp*g",
+                                                                    "image/png",
+                                                                    "image/apng",
+                                                                    "image/gif",
+                                                                    "image/webp",
+                                                                    "image/avif",
+                                                                    "image/hei*",
+                                                                    "image/jxl",
+                                                                    "video/*",
+                                                                    "audio/mp4",
+                                                                    "audio/mpeg",
+                                                                    "audio/aac",
+                                                                    "audio/ogg",
+                                                                    "audio/opus",
+                                                                    "audio/webm",
+                                                                    "audio/flac",
+                                                                    "*woff",
+                                                                    "*woff2",
+                                                                    "*zip",
+                                                                    "*-compressed",
+                                                                    "application/zstd",
+                                                                    "application/x-xz",
+                                                                    "application/x-bzip2",
+                                                                    "application/vnd.rar",
+                                                                    "application/java-archive",
+                                                                    "application/vnd.openxmlformats-*"});
   const std::string type = lowercase(spelled);
-  return type.starts_with("text/") || type.ends_with("+json") || type.ends_with("+xml") ||
-         is_one_of(type, others);
+  return std::any_of(patterns.begin(), patterns.end(),
+                     [&](std::string_view pattern) { return glob_matches(pattern, type); });
 }
 
 void restore_tags(Fields& request, std::string_view name) {
@@ -34,11 +59,15 @@ void restore_tags(Fields& request, std::string_view name) {
 
 }  // namespace
 
+bool forbids_transforming(const Fields& response) {
+  return response.has_token("Cache-Control", "no-transform") ||
+         response.has_token("CDN-Cache-Control", "no-transform");
+}
+
 bool may_be_compressed(const ResponseHead& response) {
   const Fields& fields = response.fields;
-  return status_has_body(response.status) && !is_encoded(fields) &&
-         is_compressible_type(media_type(fields)) && !fields.has_token("Cache-Control", "no-transform") &&
-         !fields.has_token("CDN-Cache-Control", "no-transform");
+  return status_has_body(response.status) && !is_encoded(fields) && !forbids_transforming(fields) &&
+         (!is_packed_type(media_type(fields)) || fields.has_token("Vary", "Accept-Encoding"));
 }
 
 CodingWeights coding_weights(const Fields& request) {

@@ -11,9 +11,11 @@ namespace herdless::http {
 constexpr auto codings = std::to_array<std::string_view>({"br", "gzip"});
 
 // Below this, the saving is about what the longer head costs.
-constexpr size_t least_compressed_size = 256;
+constexpr size_t least_compressed_size = 128;
 
-// An unencoded body of a type that compresses, which the origin does not forbid us to change.
+bool forbids_transforming(const Fields& response);
+
+// An unencoded body that may well compress, which the origin does not forbid us to change.
 bool may_be_compressed(const ResponseHead& response);
 
 // The client's weight for each of `codings`, or 0 where it would rather have the body as it is.

@@ -3,6 +3,7 @@
 #include <set>
 
 #include <utility>
+#include "http/coding.hpp"
 #include "http/cookies.hpp"
 #include "http/negotiation.hpp"
 #include "policy/forwarding.hpp"
@@ -16,8 +17,15 @@ namespace {
 constexpr auto reader_headers = http::name_list({"If-None-Match", "If-Modified-Since", "If-Range", "Range",
                                                  "Request-Range", "Cache-Control", "Pragma", "Expect"});
 
-std::string_view encoding_class(const Request& request) {
-  if (request.route->compress) return "identity";
+bool vary_lists(std::string_view vary, std::string_view name) {
+  while (!vary.empty()) {
+    if (http::iequals(http::take_until(vary, ','), name)) return true;
+  }
+  return false;
+}
+
+std::string_view encoding_class(const Request& request, std::string_view vary) {
+  if (request.route->compress && !vary_lists(vary, "Accept-Encoding")) return "identity";
   const http::EncodingWeights weights = http::encoding_weights(request.head->fields);
   if (weights.br > 0) return weights.gzip > 0 ? "br, gzip" : "br";
   return weights.gzip > 0 ? "gzip" : "identity";
@@ -32,13 +40,6 @@ void append_kept_cookies(std::string& out, const Request& request, bool keep_cre
       separator = "; ";
     }
   });
-}
-
-bool vary_lists(std::string_view vary, std::string_view name) {
-  while (!vary.empty()) {
-    if (http::iequals(http::take_until(vary, ','), name)) return true;
-  }
-  return false;
 }
 
 bool is_withheld(std::string_view name, const Route& route, std::string_view vary) {
@@ -62,7 +63,7 @@ void assign_variant_values(std::string& values, const Request& request, std::str
     const std::string_view name = http::take_until(vary, ',');
     values.push_back('\r');  // no field value holds one
     if (name == "accept-encoding") {
-      values.append(encoding_class(request));
+      values.append(encoding_class(request, name));
     } else if (name == "cookie") {
       // Key cookies are in the partition already.
       if (request.is_personal()) append_kept_cookies(values, request, true);
@@ -132,7 +133,7 @@ http::RequestHead shared_request(const Request& request, std::string_view vary, 
   std::string cookies;
   append_kept_cookies(cookies, request, keep_credentials);
   if (!cookies.empty()) shared.fields.add("Cookie", cookies);
-  shared.fields.add("Accept-Encoding", encoding_class(request));
+  shared.fields.add("Accept-Encoding", encoding_class(request, vary));
   return shared;
 }
 
@@ -157,8 +158,9 @@ bool stands_for_shared_fetch(const Request& request, const http::ResponseHead& a
     if (copies_request_line(request, field) && !field.value.ends_with(http::query_of(request.head->target)))
       return false;
   }
-  return !http::is_encoded(answer.fields) ||
-         request.head->fields.joined("Accept-Encoding") == encoding_class(request);
+  if (!http::is_encoded(answer.fields)) return true;
+  const std::string_view vary_of_a_shared_fetch = http::forbids_transforming(answer.fields) ? vary : "";
+  return request.head->fields.joined("Accept-Encoding") == encoding_class(request, vary_of_a_shared_fetch);
 }
 
 bool sets_dropped_cookie(const Request& request, const http::ResponseHead& answer) {

@@ -69,7 +69,11 @@ Verdict judge(const Request& sent, const http::ResponseHead& answer, http::Date 
   if (Cause cause = refusal_by_nature(sent, answer)) return refused(std::move(cause));
   if (Cause cause = refusal_by_directive(control, answer.status); cause && !forced)
     return refused(std::move(cause));
-  auto vary = http::vary_names(answer.fields, route.compress);
+  // What we may not compress ourselves has to come from the origin in each encoding.
+  const bool origin_encodes =
+      http::forbids_transforming(answer.fields) ||
+      (http::is_encoded(answer.fields) && sent.head->fields.value("Accept-Encoding") != "identity");
+  auto vary = http::vary_names(answer.fields, route.compress && !origin_encodes);
   if (!vary) return refused({Reason::vary, "Vary"});
 
   const bool is_public =
@@ -86,8 +90,8 @@ Verdict judge(const Request& sent, const http::ResponseHead& answer, http::Date 
   if (lifetime->fresh + lifetime->stale_while_revalidate <= 0s && !can_revalidate) {
     return refused(control.no_cache ? Reason::no_cache : Reason::zero_lifetime);
   }
-  // The length of a compressed body can give away a secret in it (BREACH).
-  const bool is_compressible = route.compress && !sent.credentials && http::may_be_compressed(answer);
+  // Its length gives away no secret (BREACH), since anyone may ask for the page itself.
+  const bool is_compressible = route.compress && http::may_be_compressed(answer);
   return {{}, *lifetime, std::move(*vary), is_public, is_compressible};
 }
 

@@ -42,9 +42,10 @@ std::optional<http::ResponseHead> unchanged_form(const http::Fields& request,
 // Nothing stands for the plain body.
 const cache::Entry::Form* choose_form(Visit& visit, const cache::Entry& entry) {
   const http::Fields& request = visit.request.head->fields;
+  const cache::Entry::Forms* forms = entry.forms();
+  if (forms == &cache::Entry::no_forms) return nullptr;
   const http::CodingWeights weights = http::coding_weights(request);
   if (weights == http::CodingWeights{}) return nullptr;
-  const cache::Entry::Forms* forms = entry.forms();
   if (forms == nullptr) {
     visit.worker.compressor.ask_for_forms(entry);
     return nullptr;

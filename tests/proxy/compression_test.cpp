@@ -167,8 +167,6 @@ TEST_F(Compressing, WhatMustNotOrNeedNotBeCompressedIsLeftAsItIs) {
   expect_untouched("/image");
   serve({"Cache-Control: private"});
   expect_untouched("/private");
-  serve({"Cache-Control: public"});
-  expect_untouched("/fetched-with-credentials", {"Cookie: session=alice"});
   serve({});
   expect_untouched("/personal", {"Cookie: session=alice"});
   expect_untouched("/off");
@@ -197,6 +195,41 @@ TEST_F(Compressing, APageFromTheSnapshotIsCompressedWhenItIsAskedFor) {
   store_with_forms();
   EXPECT_EQ(coding_for("br"), "br");
   EXPECT_EQ(origin.renders(), 1U);
+}
+
+TEST_F(Compressing, APublicFileThatAMemberFetchedIsCompressedForEveryone) {
+  serve({"Cache-Control: public"}, "text/javascript");
+  start();
+  for (int i = 0; i < 2; ++i) get("/", {"Cookie: theme=dark", "Accept-Encoding: gzip"});
+  await_figure("compressions_total", 1);
+  EXPECT_EQ(coding_for("gzip"), "gzip");
+}
+
+TEST_F(Compressing, AnyTypeThatAnOriginMightCompressIsCompressed) {
+  start();
+  for (const char* type : {"application/octet-stream", "application/x-protobuf",
+                           "application/vnd.apple.mpegurl", "model/gltf-binary", "image/tiff", ""}) {
+    serve({}, type);
+    admin_post("/purge", R"({"all": true})");
+    store_with_forms();
+    EXPECT_EQ(coding_for("gzip"), "gzip") << type;
+  }
+}
+
+TEST_F(Compressing, WhatOnlyTheOriginMayCompressIsFetchedInEachEncoding) {
+  origin.handle([](Render& render) {
+    const bool gzip = render.request.header("Accept-Encoding") == "gzip";
+    render.reply(
+        200,
+        {"Cache-Control: no-transform", "Vary: Accept-Encoding", gzip ? "Content-Encoding: gzip" : "X: y"},
+        gzip ? "small" : "plain and large");
+  });
+  start();
+  for (int i = 0; i < 2; ++i) {
+    EXPECT_EQ(get("/", {"Accept-Encoding: gzip, deflate"}).body, "small");
+    EXPECT_EQ(get().body, "plain and large");
+  }
+  EXPECT_EQ(origin.renders(), 2U);
 }
 
 }  // namespace herdless::test

@@ -23,8 +23,15 @@ class SnapshotTest : public testing::Test {
   }
 
   void put(const std::string& path, const std::string& body = "page", const std::string& tags = "") {
-    const cache::Answer answer{
-        "HTTP/1.1 200 OK\r\nA: b\r\n", "accept", "\rtext/html,", tags, routes.back().rules, 200, true};
+    const cache::Answer answer{"HTTP/1.1 200 OK\r\nA: b\r\n",
+                               "accept",
+                               "\rtext/html,",
+                               tags,
+                               routes.back().rules,
+                               200,
+                               true,
+                               false,
+                               is_compressible};
     const policy::Freshness times{now.steady - 10s, now.steady + 50s, 5s, 3s, 7s, 9s};
     auto entry = cache::Entry::make(answer, cache::Body::copy_of(store->memory(), body), times);
     const std::string key = "http://site.test" + path;
@@ -58,6 +65,7 @@ class SnapshotTest : public testing::Test {
     EXPECT_EQ(entry->freshness.stale_if_error, 9s);
   }
 
+  bool is_compressible = true;
   TempDir dir;
   policy::Routes routes = routes_of("");
   disk::Instant now{Time(1000h), new_year};
@@ -147,6 +155,15 @@ TEST_F(SnapshotTest, AnyDamagedOrMissingByteOfARecordIsNoticed) {
     EXPECT_FALSE(cache::decode_record(damaged, now.steady));
     EXPECT_FALSE(cache::decode_record(record.substr(0, i), now.steady));
   }
+}
+
+TEST_F(SnapshotTest, APageThatRelease010LeftUncompressedIsCompressedNow) {
+  is_compressible = false;
+  put("/", patterned(1000));
+  save();
+  restart(0s);
+  EXPECT_TRUE(find("/")->lacks_forms());
+  EXPECT_THAT(find("/")->answer().head, testing::EndsWith("Vary: Accept-Encoding\r\n"));
 }
 
 }  // namespace herdless::test

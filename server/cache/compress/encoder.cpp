@@ -13,7 +13,11 @@ namespace {
 
 // A page with a short lifetime is compressed often, and the highest levels cost a hundred times as much.
 constexpr int brotli_quality = 5;
-constexpr int gzip_level = 6;
+// As high as any origin's, while that takes only milliseconds.
+constexpr size_t largest_at_best_gzip_level = size_t{1} << 20U;
+// A form takes memory, and its head is longer.
+constexpr size_t least_saved_bytes = 48;
+constexpr size_t least_saved_part = 50;
 constexpr int largest_brotli_window_bits = 20;
 constexpr size_t block_size = size_t{64} << 10U;
 
@@ -54,6 +58,8 @@ bool write_brotli(http::Bytes plain, Body& out) {
 
 bool write_gzip(http::Bytes plain, Body& out) {
   constexpr int gzip_wrapper = 16;
+  const int gzip_level =
+      plain.size <= largest_at_best_gzip_level ? Z_BEST_COMPRESSION : Z_DEFAULT_COMPRESSION;
   z_stream stream{};
   if (deflateInit2(&stream, gzip_level, Z_DEFLATED, MAX_WBITS + gzip_wrapper, 8, Z_DEFAULT_STRATEGY) != Z_OK)
     return false;
@@ -75,7 +81,8 @@ bool write_gzip(http::Bytes plain, Body& out) {
 }  // namespace
 
 BodyPtr encode(Memory& memory, http::Bytes plain, std::string_view coding) {
-  const Body::Growing out = Body::with_capacity(memory, plain.size - plain.size / 10);
+  const size_t least_saved = std::max(least_saved_bytes, plain.size / least_saved_part);
+  const Body::Growing out = Body::with_capacity(memory, plain.size - least_saved);
   const bool fits = coding == "br" ? write_brotli(plain, *out) : write_gzip(plain, *out);
   return fits ? out->fitted() : nullptr;
 }

@@ -174,7 +174,7 @@ bool Fill::keep(std::string_view data) {
 }
 
 void Fill::take_record(const Record& record, Opening::Source source, Time now) {
-  const EntryPtr entry = record.into_entry(store_.memory(), shared_id_);
+  const EntryPtr entry = record.into_entry(store_.memory(), *flight_->request.route, shared_id_);
   sent_at_ = entry->freshness.fetch_began();
   flight_->open(std::make_shared<const Opening>(record.answer, entry->freshness.age(now), source,
                                                 confirm_in_table(record.answer)),

@@ -17,6 +17,8 @@ size_t heap_size_of(const Entry::Forms& forms) {
 
 }  // namespace
 
+const Entry::Forms Entry::no_forms;
+
 Entry::Entry(const Answer& answer, const BodyPtr& bytes, const policy::Freshness& times, uint64_t id_in_fleet)
     : status_(static_cast<uint16_t>(answer.status)),
       is_public_(answer.is_public),
@@ -44,7 +46,7 @@ EntryPtr Entry::make(const Answer& answer, const BodyPtr& body, const policy::Fr
 }
 
 Entry::~Entry() {
-  const std::unique_ptr<const Forms> owned(forms());
+  const std::unique_ptr<const Forms> owned(forms() == &no_forms ? nullptr : forms());
   memory_.recount(own_bytes() + (owned ? heap_size_of(*owned) : 0), 0);
 }
 
@@ -63,6 +65,7 @@ EntryPtr Entry::renewed(const Answer& answer, const policy::Freshness& times, ui
 }
 
 void Entry::set_forms(const EncodedBodies& bodies) const {
+  if (bodies == EncodedBodies{}) return forms_.store(&no_forms, std::memory_order_release);
   auto made = std::make_unique<Forms>();
   const http::ResponseHead plain = http::ResponseHead::from_wire(answer().head);
   for (size_t i = 0; i < bodies.size(); ++i) {

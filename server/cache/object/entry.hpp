@@ -22,6 +22,8 @@ class Entry : public boost::intrusive_ref_counter<Entry>, public WithTail<Entry>
     BodyPtr body;  // empty if this coding saves too little
   };
   using Forms = std::array<Form, http::codings.size()>;
+  // Those of every body that did not shrink.
+  static const Forms no_forms;
   using EncodedBodies = std::array<BodyPtr, http::codings.size()>;
 
   // A small body is copied into the entry, which saves an allocation. A large one is shared.

@@ -2,6 +2,7 @@
 
 #include <zlib.h>
 
+#include "http/negotiation.hpp"
 #include "policy/gateway.hpp"
 #include "policy/sharing.hpp"
 
@@ -123,8 +124,17 @@ std::optional<Record> decode_record(std::string_view bytes, Time written_at) {
   return record;
 }
 
-EntryPtr Record::into_entry(Memory& memory, uint64_t shared_id) const {
-  return Entry::make(answer, Body::copy_of(memory, body), freshness, shared_id);
+EntryPtr Record::into_entry(Memory& memory, const policy::Route& route, uint64_t shared_id) const {
+  Answer current = answer;
+  std::string current_head;
+  // Release 0.1.0 compressed fewer answers.
+  if (route.compress && !answer.is_compressible && body.size() >= http::least_compressed_size) {
+    http::ResponseHead head = http::ResponseHead::from_wire(answer.head);
+    current.is_compressible = http::may_be_compressed(head);
+    if (current.is_compressible) http::add_to_vary(head.fields, "Accept-Encoding");
+    current.head = current_head = head.wire();
+  }
+  return Entry::make(current, Body::copy_of(memory, body), freshness, shared_id);
 }
 
 }  // namespace herdless::cache

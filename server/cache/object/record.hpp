@@ -20,7 +20,8 @@ struct Record {
   policy::Freshness freshness;
   std::shared_ptr<const std::string> own_values;  // where the answer's are not those in the bytes
 
-  EntryPtr into_entry(Memory& memory, uint64_t shared_id = 0) const;
+  // `route` is the one whose rules it has.
+  EntryPtr into_entry(Memory& memory, const policy::Route& route, uint64_t shared_id = 0) const;
 };
 
 // `written_at` is that moment on our clock. Nothing if the bytes are damaged or of an unknown version.
