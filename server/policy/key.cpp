@@ -3,6 +3,8 @@
 #include <set>
 #include <span>
 
+#include "http/path.hpp"
+
 namespace herdless::policy {
 namespace {
 
@@ -13,6 +15,33 @@ std::string_view parameter_name(std::string_view parameter) {
 std::string site_name(std::string_view authority) {
   const std::string host = http::lowercase(http::host_of(authority));
   return host.starts_with("www.") ? host.substr(4) : host;
+}
+
+bool is_unreserved(char c) {
+  return http::is_alpha(c) || http::is_digit(c) || c == '-' || c == '.' || c == '_' || c == '~';
+}
+
+// Only a reserved character means something else once it is escaped.
+std::string with_normal_escapes(std::string_view text) {
+  constexpr std::string_view reserved = ":/?#[]@!$&'()*+,;=";
+  constexpr std::string_view hex = "0123456789ABCDEF";
+  std::string out;
+  out.reserve(text.size());
+  for (size_t i = 0; i < text.size(); ++i) {
+    const bool is_escape = text[i] == '%' && i + 2 < text.size() && http::hex_value(text[i + 1]) >= 0 &&
+                           http::hex_value(text[i + 2]) >= 0;
+    const char c = is_escape
+                       ? static_cast<char>(http::hex_value(text[i + 1]) * 16 + http::hex_value(text[i + 2]))
+                       : text[i];
+    if (is_escape) i += 2;
+    if (is_unreserved(c) || (!is_escape && reserved.find(c) != std::string_view::npos)) {
+      out.push_back(c);
+    } else {
+      const auto byte = static_cast<unsigned char>(c);
+      append(out, '%', hex[byte >> 4U], hex[byte & 15U]);
+    }
+  }
+  return out;
 }
 
 }  // namespace
@@ -59,6 +88,19 @@ const Route& route_of_key(const Routes& routes, std::string_view key) {
   key.remove_prefix(std::min(key.find("://") + 3, key.size()));
   const std::string_view authority = http::before(key, '/');
   return routes.find(authority, http::path_of(key.substr(authority.size())));
+}
+
+std::string normal_form(std::string_view key) {
+  const std::string_view scheme = http::take_until(key, ':');
+  key.remove_prefix(std::min<size_t>(2, key.size()));
+  const std::string_view authority = http::before(key, '/');
+  const std::string target = with_normal_escapes(key.substr(authority.size()));
+  const std::string_view path = http::path_of(target);
+  const auto port = http::parse_decimal(http::port_of(authority));
+  std::string normal;
+  append_site(normal, scheme, port ? concat(http::host_of(authority), ':', *port) : authority);
+  append(normal, http::without_dot_segments(path), std::string_view(target).substr(path.size()));
+  return normal;
 }
 
 bool is_same_site(std::string_view authority, std::string_view other) {

@@ -21,6 +21,10 @@ std::string key_of(const http::Url& url, const Routes& routes);
 
 const Route& route_of_key(const Routes& routes, std::string_view key);
 
+// The one spelling of all the keys that RFC 9110 section 4.2.3 calls equivalent. Each spelling is cached
+// apart, since an origin may tell them apart, but a purge covers them all.
+std::string normal_form(std::string_view key);
+
 // Apart from the port and a `www.`.
 bool is_same_site(std::string_view authority, std::string_view other);
 

@@ -6,8 +6,6 @@
 namespace herdless::cache {
 namespace {
 
-// Long enough for a whole cache to be refreshed through a small origin.
-constexpr Duration least_soft_window = 10min;
 constexpr size_t max_pending_tags = 1000;
 
 // A flight with no head has no tags yet, so it notes the purged one, and checks when its head comes.
@@ -50,16 +48,6 @@ bool Purge::covers(std::string_view key, std::string_view tags) const {
     case Scope::all: break;
   }
   return true;
-}
-
-policy::Freshness softly_purged(policy::Freshness freshness, Time now) {
-  if (!freshness.serves_while_revalidating(now)) return freshness;
-  const Time usable_until =
-      std::max(freshness.expires_at + freshness.stale_while_revalidate, now + least_soft_window);
-  // Another thread may have read the clock just before this one, and must not find it fresh.
-  freshness.expires_at = std::min(freshness.expires_at, std::max(now - 1s, freshness.stored_at));
-  freshness.stale_while_revalidate = usable_until - freshness.expires_at;
-  return freshness;
 }
 
 size_t purge(Store& store, const Purge& order, Time now) {

@@ -1,0 +1,25 @@
+#include "cache/purge/order.hpp"
+
+#include "policy/key.hpp"
+
+namespace herdless::cache {
+
+// Long enough for a whole cache to be refreshed through a small origin.
+constexpr Duration least_soft_window = 10min;
+
+std::string normal_text(Purge::Scope scope, std::string_view text) {
+  if (scope == Purge::Scope::all) return "";
+  return scope == Purge::Scope::tag ? http::lowercase(text) : policy::normal_form(text);
+}
+
+policy::Freshness softly_purged(policy::Freshness freshness, Time now) {
+  if (!freshness.serves_while_revalidating(now)) return freshness;
+  const Time usable_until =
+      std::max(freshness.expires_at + freshness.stale_while_revalidate, now + least_soft_window);
+  // Another thread may have read the clock just before this one, and must not find it fresh.
+  freshness.expires_at = std::min(freshness.expires_at, std::max(now - 1s, freshness.stored_at));
+  freshness.stale_while_revalidate = usable_until - freshness.expires_at;
+  return freshness;
+}
+
+}  // namespace herdless::cache

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "cache/object/with_tail.hpp"
+
+namespace herdless::cache {
+
+// The keys of the pages that have a tag. A page's links are its own, so joining and leaving cost the same
+// however many others share the tag. Thread-safe; its locks come after a shard's.
+class TagIndex {
+  struct Link {
+    Link* next = nullptr;
+    Link* previous = nullptr;
+    uint32_t hash = 0;
+    uint32_t place = UINT32_MAX;  // among its page's, unless it is a Walk's
+  };
+
+ public:
+  // One page's links. They must be given back to update() before they go, unless the index goes too.
+  class Links : public WithTail<Links> {
+   public:
+    // With their share of the index's tables.
+    size_t footprint() const;
+
+   private:
+    friend class TagIndex;
+    Links(std::string_view key, size_t count);
+    std::span<Link> all() { return {reinterpret_cast<Link*>(tail()), count_}; }
+
+    const char* key_;
+    uint32_t key_size_;
+    uint32_t count_;
+  };
+
+  // Goes through the pages that had a tag when it began and still have it, and perhaps a few others.
+  class Walk {
+   public:
+    Walk(TagIndex& index, uint32_t hash);
+    Walk(const Walk&) = delete;
+    Walk& operator=(const Walk&) = delete;
+    ~Walk();
+
+    // Fewer than `most` means the end.
+    std::vector<std::string> next_keys(size_t most);
+
+   private:
+    TagIndex& index_;
+    Link place_;
+  };
+
+  TagIndex();
+  TagIndex(const TagIndex&) = delete;
+  TagIndex& operator=(const TagIndex&) = delete;
+  ~TagIndex();
+
+  static uint32_t hash_of(std::string_view tag) {
+    return static_cast<uint32_t>(std::hash<std::string_view>()(tag));
+  }
+
+  // Makes these the page's tags. The key must outlive the links.
+  void update(std::unique_ptr<Links>& links, std::string_view key, std::vector<uint32_t> hashes);
+
+ private:
+  struct Part;
+
+  Part& part_of(const Link& link);
+
+  std::unique_ptr<Part[]> parts_;
+};
+
+}  // namespace herdless::cache
