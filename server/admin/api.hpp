@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "admin/figures.hpp"
-#include "cache/purge/purge.hpp"
+#include "cache/purge/sweep.hpp"
 #include "net/exchange.hpp"
 #include "proxy/worker.hpp"
 

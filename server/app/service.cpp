@@ -5,6 +5,7 @@
 
 #include "app/service_thread.hpp"
 #include "app/site_builder.hpp"
+#include "net/mailbox.hpp"
 #include "observe/log.hpp"
 
 namespace herdless::app {
@@ -107,7 +108,10 @@ proxy::Worker& Service::admin_worker() {
 
 Task<admin::Purged> Service::purge(cache::Purge order) {
   const std::string announced = fleet_ ? fleet_->announce(order) : "";
-  admin::Purged purged{cache::purge(store_, order, surroundings_.clock()), {}};
+  net::Mailbox<size_t> swept(admin_->loop);
+  purger_.purge(order, surroundings_.clock(), swept.sender());
+  admin::Purged purged;
+  purged.entries = co_await swept.receive();
   if (fleet_) {
     const bool confirmed = co_await fleet_->confirm(admin_->loop, announced);
     purged.awaits_fleet = !confirmed;
@@ -132,7 +136,8 @@ void Service::invalidate(const std::string& key) {
 
 void Service::purge_quietly(cache::Purge order) {
   if (order.spare_from != Time::max()) order.spare_from += surroundings_.clock() - net::now();
-  if (cache::purge(store_, order, surroundings_.clock()) > 0 && snapshot_) snapshot_->log_purge(order);
+  purger_.purge(order, surroundings_.clock());
+  if (snapshot_) snapshot_->log_purge(order);
 }
 
 void Service::drain() {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "app/config.hpp"
+#include "cache/purge/purger.hpp"
 #include "fleet/node.hpp"
 #include "net/listener.hpp"
 #include "proxy/worker.hpp"
@@ -70,6 +71,7 @@ class Service final : public admin::Backend {
   std::unique_ptr<Thread> admin_;
   std::vector<std::unique_ptr<net::Listener>> listeners_;
   std::optional<net::Listener> admin_listener_;
+  cache::Purger purger_{store_, [](bool) {}};
   std::optional<SnapshotKeeper> snapshot_;
   std::optional<fleet::Node> fleet_;
 };

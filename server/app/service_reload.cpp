@@ -1,6 +1,7 @@
 #include "app/service.hpp"
 #include "app/service_thread.hpp"
 #include "app/site_builder.hpp"
+#include "net/mailbox.hpp"
 #include "observe/log.hpp"
 
 namespace herdless::app {
@@ -59,8 +60,11 @@ Task<admin::Reloaded> Service::reload() {
   if (result.error.empty()) {
     co_await switch_site(site);
     metrics_.forget_causes();
-    if (!site->routes.has_rules_of(before->routes))
-      result.dropped = cache::drop_changed(store_, site->routes);
+    if (!site->routes.has_rules_of(before->routes)) {
+      net::Mailbox<size_t> dropped(admin_->loop);
+      purger_.drop_changed({site, &site->routes}, dropped.sender());
+      result.dropped = co_await dropped.receive();
+    }
     start_warming();
     observe::log_info(
         concat("reloaded; ", result.dropped, " entries dropped, since their key or privacy rules changed"));

@@ -5,6 +5,7 @@
 
 #include <filesystem>
 #include <map>
+#include <set>
 
 #include "cache/object/record.hpp"
 #include "policy/key.hpp"
@@ -152,8 +153,10 @@ void Snapshot::save(const std::function<void()>& between_batches) {
         }
       }
     });
+    std::set<uint64_t> written;
     // These get their rows before any later purge is logged, which is what lets that purge cover them.
     for (const auto& [key, entry] : unsaved) {
+      if (!written.insert(entry->serial).second) continue;
       const Instant now = clock_();
       const std::string record = cache::encode_record(key, *entry, now.steady);
       insert.run(next_row_, microseconds_of(now), record);

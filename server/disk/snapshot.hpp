@@ -3,7 +3,7 @@
 #include <functional>
 #include <optional>
 
-#include "cache/purge/purge.hpp"
+#include "cache/purge/sweep.hpp"
 #include "disk/sqlite.hpp"
 
 namespace herdless::disk {

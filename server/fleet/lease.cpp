@@ -1,25 +1,17 @@
 #include "fleet/lease.hpp"
 
+#include "net/mailbox.hpp"
+
 namespace herdless::fleet {
 namespace {
 
 constexpr Duration slow_poll = 500ms;
 
 Task<Reply> await_step(Node& node, net::Loop& loop, const Words& keys, const Words& arguments) {
-  struct Mailbox {
-    std::mutex mutex;
-    Reply reply;
-  };
-  net::Event replied(loop);
-  const auto mailbox = std::make_shared<Mailbox>();
-  node.run_step(keys, arguments, [mailbox, wake = replied.notifier()](Reply reply) {
-    const std::lock_guard lock(mailbox->mutex);
-    mailbox->reply = std::move(reply);
-    wake();
-  });
-  co_await replied.wait(net::never);
-  const std::lock_guard lock(mailbox->mutex);
-  co_return std::move(mailbox->reply);
+  net::Mailbox<Reply> mailbox(loop);
+  node.run_step(keys, arguments, mailbox.sender());
+  Reply reply = co_await mailbox.receive();
+  co_return reply;
 }
 
 uint64_t new_lease_id() {

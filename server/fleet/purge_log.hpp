@@ -4,7 +4,7 @@
 #include <mutex>
 #include <unordered_set>
 
-#include "cache/purge/purge.hpp"
+#include "cache/purge/sweep.hpp"
 
 namespace herdless::fleet {
 

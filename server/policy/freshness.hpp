@@ -13,6 +13,8 @@ struct Freshness {
   Duration stale_while_revalidate{};
   Duration stale_if_error{};
 
+  bool operator==(const Freshness&) const = default;
+
   Time fetch_began() const { return stored_at - delta; }
   Duration age(Time now) const { return initial_age + std::max(now - stored_at, Duration(0)); }
   // Another thread may have stored it after this one read the clock.

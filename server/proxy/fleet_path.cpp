@@ -28,10 +28,13 @@ bool take_offered_entry(Worker& worker, cache::Fill& fill, const fleet::Lease::O
   if (!record || record->key != flight.request.key) return false;
   if (!record->answer.may_go_to(flight.request) || !record->answer.matches(flight.request)) return false;
   if (record->body.size() > worker.store.settings().max_object) return false;
-  if (!worker.fleet->purges().vouches_for(offer.stamp, record->key, record->answer.tags)) return false;
+  fill.begin();
+  if (flight.must_render ||
+      !worker.fleet->purges().vouches_for(offer.stamp, record->key, record->answer.tags))
+    return false;
   const bool is_newer =
       !flight.previous || record->freshness.stored_at > flight.previous->freshness.stored_at;
-  if (!has_waited && (flight.must_render || !is_newer || !record->freshness.is_fresh(now))) return false;
+  if (!has_waited && (!is_newer || !record->freshness.is_fresh(now))) return false;
 
   ++worker.fleet->counts.found;
   fill.set_shared_id(offer.id);

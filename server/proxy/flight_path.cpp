@@ -34,11 +34,25 @@ void end_with_fault(Worker& worker, Fetch& fetch, cache::Fill& fill, Fault fault
   }
 }
 
+// False if the flight has ended. Those that it waits for have deadlines of their own.
+Task<bool> await_turn(Worker& worker, cache::Fill& fill) {
+  net::Event changed(worker.loop);
+  fill.flight().on_reader_progress(changed.notifier());
+  while (fill.flight().awaits_turn) {
+    if (fill.drop_if_unwanted()) co_return false;
+    const net::Wake wake = co_await changed.wait(net::never);
+    if (wake == net::Wake::cancelled) co_return false;
+  }
+  co_return true;
+}
+
 Task<Fault> fetch_head(Fetch& fetch, cache::Fill& fill, const std::weak_ptr<Handover>& cause) {
-  fetch.call().prepare(fill.origin_request());
   FlightDemand demand(fill);
   Fault fault = co_await fetch.queue(origin::Lane::fill, &demand);
-  if (fault == Fault::none) fault = co_await fetch.start();
+  if (fault != Fault::none) co_return fault;
+  fill.begin();
+  fetch.call().prepare(fill.origin_request());
+  fault = co_await fetch.start();
   while (fault == Fault::none) {
     fault = co_await fetch.read_head();
     if (fault != Fault::none || !fetch.head_is_interim()) break;
@@ -144,6 +158,10 @@ Task<> render(Worker& worker, const std::shared_ptr<const Site>& site, cache::Fi
 
 Task<> run_flight(Worker& worker, std::shared_ptr<const Site> site, cache::Fill fill,
                   std::weak_ptr<Handover> cause, std::unique_ptr<Fetch> begun) {
+  if (!begun && fill.flight().awaits_turn) {
+    const bool has_turn = co_await await_turn(worker, fill);
+    if (!has_turn) co_return;
+  }
   if (worker.fleet == nullptr || begun) {
     co_await render(worker, site, fill, cause, begun, nullptr);
   } else {

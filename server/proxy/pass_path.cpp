@@ -92,6 +92,7 @@ Task<> tunnel(Visit& visit, Fetch& fetch, Upload& upload) {
 
 Task<> exchange(Visit& visit, const cache::Lookup* lookup, std::unique_ptr<Fetch>& fetch, Upload& upload) {
   const cache::EntryPtr stale = lookup != nullptr ? lookup->entry : nullptr;
+  const uint64_t began_after = visit.worker.store.purges().head();
   const Fault fault = co_await pass_head(visit, *fetch, upload);
   if (upload.client_fault() != Fault::none) {
     co_await refuse_request(visit, upload.client_fault());
@@ -112,8 +113,7 @@ Task<> exchange(Visit& visit, const cache::Lookup* lookup, std::unique_ptr<Fetch
   invalidate_after_change(visit, arrival.head);
   if (visit.request.is_forced()) fetch->arrival().head.fields.remove_if(http::is_set_cookie);
   if (lookup != nullptr) {
-    cache::Lesson lesson =
-        cache::learn_from_pass(visit.worker.store, visit.request, lookup->removals, arrival);
+    cache::Lesson lesson = cache::learn_from_pass(visit.worker.store, visit.request, began_after, arrival);
     if (!visit.report.cause) visit.report.cause = lesson.cause;
     if (lesson.fill) {
       co_await share(visit, lesson, std::move(fetch));

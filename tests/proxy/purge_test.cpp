@@ -126,4 +126,84 @@ TEST_F(Purging, AnotherSitesPageCannotDriveTheAdminListener) {
   EXPECT_EQ(status_with({"Host: localhost:1", json, "Origin: http://localhost:1"}), 200);
 }
 
+TEST_F(Purging, AUrlGoesInEverySpellingAndATagInAnyCase) {
+  origin.serve_pages({"Cache-Tag: Product-7"});
+  start();
+  const Lines spellings{"/%d0%bf/", "/%D0%BF/", "/a/../%D0%bf/./"};
+  for (const char* order :
+       {R"({"url": "http://SITE.test:80/%D0%BF/"})", R"({"url": "http://site.test/%d0%BF/"})",
+        R"({"prefix": "http://site.test/%d0%bf"})", R"({"tag": "product-7"})"}) {
+    for (const std::string& path : spellings) EXPECT_EQ(get(path).outcome(), "MISS") << order;
+    EXPECT_EQ(purge(order), 3) << order;
+  }
+  for (const std::string& path : spellings) get(path);
+  ask("/%d0%BF/", {}, "POST").response();
+  EXPECT_EQ(figure("entries"), 0);
+}
+
+TEST_F(Purging, HoweverFastWritesComeAPageHasTwoRendersAndNobodyGetsAnOlderOne) {
+  origin.handle([&](Render& render) {
+    if (render.request.start_line.starts_with("GET")) origin.body_gate.pass();
+    render.page();
+  });
+  origin.body_gate.close();
+  start();
+  std::vector<std::pair<size_t, Wire>> visitors;
+  for (size_t i = 0; i < 30; ++i) {
+    visitors.emplace_back(origin.renders(), std::move(park(1).front()));
+    ASSERT_TRUE(eventually([&] { return origin.body_gate.waiting() == std::min<size_t>(i + 1, 2); }));
+    ask("/", {}, "POST").response();
+  }
+  EXPECT_EQ(origin.renders(), 30U + 2);
+  origin.body_gate.open();
+  for (auto& [renders_before, visitor] : visitors)
+    EXPECT_GT(std::stoul(visitor.response().body.substr(7)), renders_before);
+  EXPECT_EQ(origin.renders(), 30U + 3);
+  EXPECT_EQ(get().body, "render 33");
+}
+
+TEST_F(Purging, ARenderThatASoftPurgeOvertakesIsStoredAsStaleSoThatThePageMovesOn) {
+  origin.serve_pages({"Cache-Tag: news"});
+  start();
+  get();
+  origin.gate.close();
+  purge(R"({"tag": "news", "soft": true})");
+  for (int render = 1; render < 5; ++render) {
+    const Message stale = get();
+    EXPECT_EQ(stale.outcome(), "STALE");
+    EXPECT_EQ(stale.body, concat("render ", render));
+    await_held(1);
+    purge(R"({"tag": "news", "soft": true})");
+    origin.gate.admit(1);
+    await_figure("flights", 0);
+  }
+}
+
+TEST_F(Purging, APurgeThatDoesNotMatchCostsNoFetchItsPlaceInTheCache) {
+  origin.serve_pages({"Cache-Control: public", "Cache-Tag: page"});
+  start();
+  origin.gate.close();
+  auto stranger = park(1);
+  Wire member = ask("/member", {"Cookie: id=a"});
+  await_held(2);
+  for (int i = 0; i < 1100; ++i) purge(concat(R"({"tag": "other-)", i, "\"}"));
+  origin.gate.open();
+  stranger[0].response(), member.response();
+  for (const char* path : {"/", "/member"}) EXPECT_EQ(get(path).outcome(), "HIT");
+}
+
+TEST_F(Purging, ACopyThatIsPurgedWhileItsRefreshIsQueuedIsNotRevalidated) {
+  start("ttl: 60s", "origin: {url: 'ORIGIN', max_concurrency: 1}");
+  get();
+  advance(61s);
+  origin.gate.close();
+  auto other = park(1, "/other");
+  auto queued = park(1);
+  purge(R"({"url": "http://site.test/"})");
+  auto later = park(1);
+  origin.gate.open();
+  EXPECT_EQ(later[0].response().body, "render 3");
+  EXPECT_EQ(get().outcome(), "HIT") << "it had not begun, so the purge did not overtake it";
+}
+
 }  // namespace herdless::test

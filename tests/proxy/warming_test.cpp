@@ -161,4 +161,19 @@ TEST_F(Warming, AWarmedPageIsAHitThroughALoadBalancer) {
             "HIT");
 }
 
+TEST_F(Warming, ARefreshNeverSettlesForARenderThatBeganBeforeIt) {
+  origin.handle([&](Render& render) {
+    if (render.number == 1) origin.body_gate.pass();
+    render.page();
+  });
+  origin.body_gate.close();
+  start();
+  auto visitor = park(1);
+  ASSERT_TRUE(eventually([&] { return origin.body_gate.waiting() == 1; }));
+  EXPECT_THAT(admin_post("/refresh", R"({"url": "http://site.test/"})").body, HasSubstr(R"("stored":true)"));
+  origin.body_gate.open();
+  EXPECT_EQ(visitor[0].response().body, "render 1");
+  EXPECT_EQ(get().body, "render 2");
+}
+
 }  // namespace herdless::test

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "cache/flight/lookup.hpp"
-#include "cache/purge/purge.hpp"
+#include "cache/purge/sweep.hpp"
 #include "support/samples.hpp"
 
 // Random interleavings of requests, disconnects, origin faults, invalidations and clock steps, against
@@ -88,7 +88,7 @@ class World {
   void look(Client& client) {
     const policy::Request& request = client.sample.request;
     client.reader.reset();
-    client.invalidations = invalidations_[request.key];
+    if (!client.hint.came_after) client.invalidations = invalidations_[request.key];
     cache::Lookup lookup = cache::look_up(store_, request, client.hint, now_, random_);
     if (lookup.fill) {
       EXPECT_FALSE(lookup.fill->flight().background && lookup.fill->flight().head.fields.has("Cookie"));
@@ -98,7 +98,7 @@ class World {
     if (lookup.action == Action::wait) return follow(client, std::move(*lookup.reader));
     if (lookup.action == Action::serve)
       expect_may_have(client, lookup.entry->answer(), lookup.entry->body().text(), true);
-    if (lookup.action == Action::pass) return fetch_alone(client, lookup.removals);
+    if (lookup.action == Action::pass) return fetch_alone(client, store_.purges().head());
     ++client.endings;
   }
 
@@ -108,7 +108,7 @@ class World {
   }
 
   void fetch_alone(Client& client, uint64_t removals) {
-    cache::Arrival arrival = render(client.sample.request, client.invalidations);
+    cache::Arrival arrival = render(client.sample.request, invalidations_[client.sample.request.key]);
     cache::Lesson lesson = cache::learn_from_pass(store_, client.sample.request, removals, arrival);
     if (!lesson.fill) {
       ++client.endings;
@@ -160,6 +160,9 @@ class World {
       return false;
     }
     if (!fetch.unsent) {
+      if (fill.flight().awaits_turn) return true;
+      fill.begin();
+      fetch.invalidations = invalidations_[fill.flight().request.key];
       const bool confirms = fill.origin_request().fields.has("If-None-Match") && below(2) == 0;
       cache::Arrival arrival = confirms ? cache::Arrival{answer_of(304, {}), {}, now_, now_, new_year}
                                         : render(fill.flight().request, fetch.invalidations);

@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "cache/purge/purge.hpp"
+#include "cache/purge/sweep.hpp"
 #include "cache/store/hot_entries.hpp"
 #include "support/samples.hpp"
 
@@ -140,6 +140,25 @@ TEST_F(StoreTest, AHotEntryStillStartsItsEarlyRefresh) {
   }
   EXPECT_GT(taken_from_hot, 2500U);
   EXPECT_LT(now, Time() + 50s);
+}
+
+TEST_F(StoreTest, APurgeIsInForceBeforeItIsSweptAndCountsWhatLookupsRemoved) {
+  cache::HotEntries hot(store);
+  const Sample sample(routes, "/0");
+  for (int i = 0; i < 50; ++i) visit(concat('/', i), 100);
+  for (int i = 0; i < 100; ++i) hot.consider(sample.request, look("/0"));
+  cache::Hint hint;
+  ASSERT_NE(hot.find(sample.request, hint, now, random), nullptr);
+
+  cache::Sweep sweep(store, {}, now);
+  EXPECT_EQ(hot.find(sample.request, hint, now, random), nullptr);
+  EXPECT_FALSE(visit("/0", 100));
+  EXPECT_EQ(store.totals().entries, 50U);
+  while (!sweep.step()) {
+  }
+  EXPECT_EQ(sweep.entries(), 50U);
+  EXPECT_TRUE(visit("/0", 100));
+  EXPECT_EQ(store.totals().entries, 1U);
 }
 
 }  // namespace herdless::test

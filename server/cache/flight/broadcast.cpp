@@ -82,6 +82,11 @@ void Broadcast::on_reader_progress(Waker wake) {
   wake_producer_ = std::move(wake);
 }
 
+void Broadcast::wake_producer() const {
+  const std::lock_guard lock(mutex_);
+  tell_producer();
+}
+
 uint64_t Broadcast::slowest_position() const {
   uint64_t slowest = size_;
   for (const Seat& seat : seats_) {

@@ -22,7 +22,7 @@ struct Opening {
     fleet,       // it was in Redis already
     other_node,  // it came there while the flight waited
   };
-  Opening(const Answer& shared, Duration age_then, Source from, size_t outdated)
+  Opening(const Answer& shared, Duration age_then, Source from, uint64_t outdated)
       : text(shared.text_size()),
         answer(shared.copy_to(text.data())),
         age(age_then),
@@ -35,8 +35,8 @@ struct Opening {
   Answer answer;
   Duration age;
   Source source;
-  // A reader that came after this many tag purges came after one that covers this answer.
-  size_t outdated_after;
+  // A request that came once the purge log was past this number may have come after a purge of this answer.
+  uint64_t outdated_after;
 };
 
 struct Progress {
@@ -95,6 +95,7 @@ class Broadcast {
   void drop_laggards();
   // Called when a reader comes or goes before the head, and when one moves while relaying.
   void on_reader_progress(Waker wake);
+  void wake_producer() const;
 
  private:
   struct Segment {

@@ -19,6 +19,13 @@ Fill::~Fill() {
   if (flight_ && !ended_) give_up(502, Reason::origin_error);
 }
 
+void Fill::begin() {
+  flight_->began_after = store_.purges().head();
+  // A purged copy must not come back by a 304.
+  validating_ = validating_ && store_.purges().since(flight_->previous_seen, flight_->request.key,
+                                                     flight_->previous->answer().tags) != Overtaken::hard;
+}
+
 http::RequestHead Fill::origin_request() const {
   http::RequestHead head = flight_->head;
   if (validating_ && flight_->previous->answer().status == 200) {
@@ -122,19 +129,22 @@ void Fill::open(Arrival& arrival, const policy::Verdict& verdict, bool revalidat
   flight_->open(opening_, length_, too_large ? Reason::too_large : Reason::none);
 }
 
-size_t Fill::confirm_in_table(const Answer& answer) {
+// Call it with the key's Slot held.
+Overtaken Fill::overtaken() const {
+  return store_.purges().since(flight_->began_after, flight_->request.key, flight_->tags);
+}
+
+uint64_t Fill::confirm_in_table(const Answer& answer) {
   Store::Slot slot(store_, flight_->request.key);
-  const std::vector<std::string>& purged = flight_->purged_tags;
-  const auto covering = std::find_if(purged.begin(), purged.end(),
-                                     [&](const std::string& tag) { return http::has_tag(answer.tags, tag); });
+  http::append(flight_->tags, ' ', answer.tags);
+  const bool is_outdated = overtaken() == Overtaken::hard;
+  if (is_outdated) flight_->overtake();
   if (slot.page() != nullptr && slot.page()->holds(*flight_)) {
     Page& page = slot.edit();
-    http::append(flight_->tags, ' ', answer.tags);
     page.confirm_variant(*flight_, answer.variant(), answer.is_public);
-    page.clear_marker(flight_->request.partition);
-    if (covering != purged.end()) page.remove_flight(*flight_);
+    if (!is_outdated) page.clear_marker(flight_->request.partition);
   }
-  return covering != purged.end() ? static_cast<size_t>(covering - purged.begin()) : SIZE_MAX;
+  return is_outdated ? flight_->began_after.load() : UINT64_MAX;
 }
 
 void Fill::append(std::string_view data, bool last, Time now, Random& random) {
@@ -188,12 +198,17 @@ void Fill::store(const EntryPtr& entry) {
   leave_table([&](Page& page) {
     page.clear_backoff(request);
     const EntryPtr* current = page.find_entry(request);
-    const bool overtaken =
+    const bool has_newer =
         current != nullptr && *current != flight_->previous && (*current)->freshness.fetch_began() > sent_at_;
     displaced_a_variant_ = current == nullptr && page.entries().size() >= store_.settings().max_variants;
-    if (overtaken) return;
-    page.put_entry(request, entry, store_.settings().max_variants);
-    stored_ = entry;
+    if (has_newer) return;
+    // It is still newer than the copy that it replaces.
+    stored_ = overtaken() == Overtaken::no
+                  ? entry
+                  : entry->renewed(entry->answer(),
+                                   softly_purged(entry->freshness, entry->freshness.stored_at), shared_id_);
+    page.put_entry(request, stored_, store_.settings().max_variants);
+    page.supersede_earlier(*flight_);
   });
   ended_ = true;
   flight_->publish(body_ ? BodyPtr(body_) : entry->shared_body(), true, stored_);
@@ -252,7 +267,7 @@ void Fill::leave_table(const std::function<void(Page&)>& change) {
   {
     Store::Slot slot(store_, flight_->request.key);
     if (slot.page() == nullptr || !slot.page()->holds(*flight_)) return;
-    change(slot.edit());
+    if (!flight_->is_superseded && overtaken() != Overtaken::hard) change(slot.edit());
     slot.edit().remove_flight(*flight_);
   }
   store_.make_room();

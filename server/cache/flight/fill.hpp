@@ -33,6 +33,8 @@ class Fill {
 
   Flight& flight() const { return *flight_; }
   const FlightPtr& shared_flight() const { return flight_; }
+  // Call it just before the page is asked for. Purges count against the flight from then on.
+  void begin();
   http::RequestHead origin_request() const;
 
   // Where a 304 is handed over, `arrival.head` becomes the whole head, for the body of `previous`.
@@ -49,7 +51,7 @@ class Fill {
 
   // Takes the flight out of the table. Its readers still get the rest.
   void stop_storing(policy::Reason reason, Time now);
-  // As a purge does: the readers finish, and nothing is stored.
+  // The readers finish, and nothing is stored.
   void detach();
   void set_shared_id(uint64_t id) { shared_id_ = id; }
   const EntryPtr& stored() const { return stored_; }
@@ -60,12 +62,13 @@ class Fill {
  private:
   void refuse(const policy::Cause& cause, int status, Time now);
   void open(Arrival& arrival, const policy::Verdict& verdict, bool revalidated);
+  Overtaken overtaken() const;
   // Gives Opening::outdated_after.
-  size_t confirm_in_table(const Answer& answer);
+  uint64_t confirm_in_table(const Answer& answer);
   bool keep(std::string_view data);
 
   void store(const EntryPtr& entry);
-  // Removes the flight from its page, and applies `change` unless the flight was detached before.
+  // Removes the flight from its page, and applies `change` unless what it learned is out of date.
   void leave_table(const std::function<void(Page&)>& change);
   void mark(Page& page, Marker::Kind kind, const policy::Cause& cause, Time now) const;
 

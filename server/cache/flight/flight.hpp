@@ -10,20 +10,29 @@ struct Flight : Broadcast {
 
   // Fixed before anyone else sees the flight.
   http::RequestHead head;
-  policy::Request request;  // `head`, classified
-  EntryPtr previous;        // the copy that it refreshes
+  policy::Request request;     // `head`, classified
+  EntryPtr previous;           // the copy that it refreshes
+  uint64_t previous_seen = 0;  // how far the purge log stood when that was found
   bool background = false;
-  bool must_render = false;  // a copy that another node made earlier will not do
   Charge charge;
   std::atomic<bool> wants_forms{false};  // someone is likely to ask for it compressed
+
+  static constexpr uint64_t not_begun = UINT64_MAX;
+  std::atomic<uint64_t> began_after{not_begun};  // how far the purge log stood
+  std::atomic<bool> must_render{false};          // a copy that another node made earlier will not do
+  std::atomic<bool> awaits_turn{false};          // see Page::must_wait()
+
+  // Its readers finish, and later requests share the next one.
+  void overtake() { joinable = false, is_overtaken = true; }
 
   // Guarded by the lock of the key's shard.
   policy::Variant variant;        // a guess, until the head arrives
   std::optional<bool> is_public;  // known once the head has arrived
   bool joinable = true;
-  bool is_observed = false;              // something other than a client wants it to run
-  std::string tags;                      // of `previous` and of the head, as far as they are known
-  std::vector<std::string> purged_tags;  // since it began, while it has no head
+  bool is_overtaken = false;
+  bool is_superseded = false;  // a later render has been stored
+  bool is_observed = false;    // something other than a client wants it to run
+  std::string tags;            // of `previous` and of the head, as far as they are known
 };
 
 using FlightPtr = std::shared_ptr<Flight>;

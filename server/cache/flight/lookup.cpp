@@ -1,5 +1,6 @@
 #include "cache/flight/lookup.hpp"
 
+#include "http/tags.hpp"
 #include "policy/sharing.hpp"
 
 namespace herdless::cache {
@@ -22,19 +23,23 @@ class Decision {
         result_(result) {}
 
   void take(Random& random) {
-    result_.removals = slot_.removals();
-    hint_.tag_purges = 0;
-    if (page() != nullptr && slot_.count_request()) result_.hot_at_version = slot_.version();
+    if (!hint_.came_after) hint_.came_after = store_.purges().head();
+    if (page() != nullptr && slot_.count_request()) result_.hot = {slot_.version(), page()->purges_seen};
     find_entry();
     if (serve_from_entry(random)) return;
-    if (page() != nullptr) flight_ = page()->find_flight(request_);
+    find_flight();
     if (pass_alone() || back_off()) return;
     flight_ ? meet_flight() : lead_flight();
   }
 
   void refresh(bool must_render) {
     find_entry();
-    if (page() != nullptr) flight_ = page()->find_flight(request_);
+    find_flight();
+    if (flight_ && must_render) {
+      // Set first, so that a flight which begins just now knows of it.
+      flight_->must_render = true;
+      if (flight_->began_after != Flight::not_begun) std::exchange(flight_, nullptr)->overtake();
+    }
     if (!flight_) {
       flight_ = start_flight(false);
       flight_->background = true;
@@ -58,6 +63,13 @@ class Decision {
     }
   }
 
+  void find_flight() {
+    while (page() != nullptr && (flight_ = page()->find_flight(request_)) &&
+           store_.purges().since(flight_->began_after, request_.key, flight_->tags) == Overtaken::hard) {
+      flight_->overtake();
+    }
+  }
+
   bool serve_from_entry(Random& random) {
     if (!result_.entry) return false;
     const policy::Freshness& freshness = result_.entry->freshness;
@@ -75,7 +87,9 @@ class Decision {
 
   bool refresh_in_background() {
     const Backoff* backoff = page()->find_backoff(request_, now_);
-    if ((backoff != nullptr && now_ < backoff->retry_at) || page()->find_flight(request_)) return false;
+    if (backoff != nullptr && now_ < backoff->retry_at) return false;
+    find_flight();
+    if (flight_) return false;
     start_flight(false)->background = true;
     return true;
   }
@@ -118,13 +132,12 @@ class Decision {
     } else {
       note_wish_for_forms(*flight_);
       result_.reader.emplace(flight_);
-      hint_.tag_purges = flight_->purged_tags.size();
       decide(Action::wait, Outcome::collapsed);
     }
   }
 
   void lead_flight() {
-    if (page() != nullptr && page()->flight_count() >= store_.settings().max_variants) {
+    if (page() != nullptr && page()->joinable_flight_count() >= store_.settings().max_variants) {
       decide(Action::pass, Outcome::bypass, Reason::variants);
       return;
     }
@@ -140,6 +153,7 @@ class Decision {
     const std::string_view vary = result_.entry ? result_.entry->answer().vary : edited.vary();
     auto flight = std::make_shared<Flight>(store_.memory(), request_, vary, keep_credentials);
     flight->previous = result_.entry;
+    flight->previous_seen = edited.purges_seen;
     if (result_.entry) {
       flight->tags = result_.entry->answer().tags;
       flight->wants_forms = result_.entry->forms() != nullptr;
@@ -185,7 +199,8 @@ class Decision {
   Lookup& result_;
 };
 
-Lesson take_lesson(Store& store, const policy::Request& request, uint64_t removals, const Arrival& arrival) {
+Lesson take_lesson(Store& store, const policy::Request& request, uint64_t began_after,
+                   const Arrival& arrival) {
   const http::ResponseHead& head = arrival.head;
   const policy::Verdict verdict = policy::judge(request, head, arrival.today);
   Lesson lesson{verdict.refusal, {}, {}};
@@ -196,7 +211,8 @@ Lesson take_lesson(Store& store, const policy::Request& request, uint64_t remova
     return lesson;
 
   Store::Slot slot(store, request.key);
-  if (slot.removals() != removals) return lesson;
+  if (store.purges().since(began_after, request.key, http::tags_of(head.fields)) == Overtaken::hard)
+    return lesson;
   // Most answers for a page that cannot be shared only confirm a marker that was set just now.
   const Marker* known =
       slot.page() != nullptr
@@ -219,6 +235,7 @@ Lesson take_lesson(Store& store, const policy::Request& request, uint64_t remova
   } else if (page.flight_count() < store.settings().max_variants) {
     auto flight = std::make_shared<Flight>(store.memory(), request, verdict.vary, request.is_personal());
     flight->wants_forms = http::wants_a_coding(request.head->fields);
+    flight->began_after = began_after;
     page.add_flight(flight);
     lesson.reader.emplace(flight);
     lesson.fill.emplace(store, flight);
@@ -235,10 +252,10 @@ bool Hint::learn_from(const Progress& progress, const policy::Request& request) 
     return progress.phase == Progress::Phase::unshared ||
            (progress.sent_credentials && !request.is_personal());
   }
-  if (tag_purges > progress.opening->outdated_after) return true;
+  if (came_after > progress.opening->outdated_after) return true;
   const Answer& answer = progress.opening->answer;
   if (answer.may_go_to(request) && answer.matches(request)) return false;
-  *this = {std::string(answer.vary), !answer.is_public};
+  *this = {std::string(answer.vary), !answer.is_public, came_after};
   return true;
 }
 
@@ -255,9 +272,9 @@ Lookup join_or_start_refresh(Store& store, const policy::Request& request, bool 
   return result;
 }
 
-Lesson learn_from_pass(Store& store, const policy::Request& request, uint64_t removals,
+Lesson learn_from_pass(Store& store, const policy::Request& request, uint64_t began_after,
                        const Arrival& arrival) {
-  Lesson lesson = take_lesson(store, request, removals, arrival);
+  Lesson lesson = take_lesson(store, request, began_after, arrival);
   store.make_room();
   return lesson;
 }

@@ -9,8 +9,8 @@ namespace herdless::cache {
 struct Hint {
   std::string vary;
   bool not_public = false;
-  size_t tag_purges = 0;    // that the flight had met when this request joined it
-  bool drew_early = false;  // XFetch has chosen this request already
+  std::optional<uint64_t> came_after = {};  // how far the purge log stood at its first lookup
+  bool drew_early = false;                  // XFetch has chosen this request already
 
   // True if the flight, which has its head or has ended, is not for this request.
   bool learn_from(const Progress& progress, const policy::Request& request);
@@ -24,13 +24,17 @@ struct Lookup {
     pass,    // fetch alone
     reject,  // send `status`
   };
+  struct Seen {
+    uint64_t version = 0;
+    uint64_t purges = 0;
+  };
+
   Action action = Action::pass;
   policy::Report report;
   EntryPtr entry;  // unless serving: a stale copy to fall back on, if its window allows when the time comes
   std::optional<Reader> reader;
   std::optional<Fill> fill;  // a flight that this request started, and that the caller must now run
-  uint64_t removals = 0;     // for learn_from_pass()
-  std::optional<uint64_t> hot_at_version;  // for HotEntries: set if the page is a popular one
+  std::optional<Seen> hot;   // for HotEntries: set if the page is a popular one
   int status = 0;
   Duration retry_after{};
 };
@@ -38,7 +42,8 @@ struct Lookup {
 // Looks up, and joins or starts a flight, in one atomic step.
 Lookup look_up(Store& store, const policy::Request& request, Hint& hint, Time now, Random& random);
 
-// For warming: the flight of this variant, whatever is stored. The reader only observes.
+// For warming: the flight of this variant, whatever is stored. The reader only observes. With `must_render`,
+// it is one whose fetch has yet to begin.
 Lookup join_or_start_refresh(Store& store, const policy::Request& request, bool must_render);
 
 struct Lesson {
@@ -49,7 +54,8 @@ struct Lesson {
 };
 
 // Takes in the head of the answer to a request that look_up() told to fetch alone.
-Lesson learn_from_pass(Store& store, const policy::Request& request, uint64_t removals,
+// `began_after` is how far the purge log stood before it was sent.
+Lesson learn_from_pass(Store& store, const policy::Request& request, uint64_t began_after,
                        const Arrival& arrival);
 
 }  // namespace herdless::cache

@@ -57,8 +57,8 @@ class Sample {
 }  // namespace
 
 bool Store::make_room() {
-  const size_t holes = heap_holes();
-  while (memory_.used() + holes > memory_.limit()) {
+  const size_t uncounted = heap_holes() + std::min(purges_.bytes(), memory_.limit() / purge_log_part);
+  while (memory_.used() + uncounted > memory_.limit()) {
     const auto key = choose_victim();
     if (!key) return !memory_.exceeded();
     Slot slot(*this, *key);
@@ -86,7 +86,7 @@ std::optional<std::string> Store::choose_victim() {
         if (page->is_evictable()) sample.add(*page);
       }
     }
-    shard.pages.shrink_if_sparse();
+    if (shard.walkers == 0) shard.pages.shrink_if_sparse();
     hand_.shard = (hand_.shard + 1) % shard_count;
     hand_.bucket = 0;
   }

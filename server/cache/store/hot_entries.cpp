@@ -5,7 +5,10 @@ namespace herdless::cache {
 const Entry* HotEntries::find(const policy::Request& request, Hint& hint, Time now, Random& random) {
   const size_t hash = hash_of(request.key);
   const Place& place = places_[hash % place_count];
-  if (!place.entry || place.key != request.key || place.version != store_.version_of(hash)) return nullptr;
+  if (!place.entry || place.key != request.key) return nullptr;
+  // In this order, since a sweep changes the version before it ends.
+  if (store_.purges().newest_unswept() > place.seen.purges || place.seen.version != store_.version_of(hash))
+    return nullptr;
   const Entry& entry = *place.entry;
   const Answer answer = entry.answer();
   if (!answer.may_go_to(request) || !answer.matches(request) || !entry.freshness.is_fresh(now))
@@ -15,14 +18,14 @@ const Entry* HotEntries::find(const policy::Request& request, Hint& hint, Time n
 }
 
 void HotEntries::consider(const policy::Request& request, const Lookup& lookup) {
-  if (!lookup.hot_at_version || lookup.report.outcome != policy::Outcome::hit) return;
+  if (!lookup.hot || lookup.report.outcome != policy::Outcome::hit) return;
   const size_t hash = hash_of(request.key);
   Place& place = places_[hash % place_count];
   // Asked for twice in a row, or traffic that is spread evenly would change the places for nothing.
   if (std::exchange(place.last_asked, hash) != hash) return;
   // What is held here cannot be evicted, so all of it together is a small part of the budget.
   if (lookup.entry->footprint() > store_.memory().limit() / 16 / place_count) return;
-  place.version = *lookup.hot_at_version;
+  place.seen = *lookup.hot;
   place.key = request.key;
   place.entry = lookup.entry;
 }

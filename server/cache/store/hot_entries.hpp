@@ -21,7 +21,7 @@ class HotEntries {
   static constexpr size_t place_count = 64;
   struct Place {
     size_t last_asked = 0;  // a hash
-    uint64_t version = 0;
+    Lookup::Seen seen;
     std::string key;
     EntryPtr entry;
   };

@@ -105,6 +105,12 @@ FlightPtr Page::find_flight(const policy::Request& request) const {
   return nullptr;
 }
 
+size_t Page::joinable_flight_count() const {
+  size_t count = 0;
+  for (size_t i = 0; i < flight_count(); ++i) count += activity_->flights[i]->joinable ? 1 : 0;
+  return count;
+}
+
 size_t Page::waiter_count() const {
   size_t count = 0;
   for (size_t i = 0; i < flight_count(); ++i) count += activity_->flights[i]->reader_count();
@@ -119,10 +125,16 @@ bool Page::holds(const Flight& flight) const {
 void Page::add_flight(const FlightPtr& flight) {
   flight->joinable = !find_flight(flight->request);
   activity().flights.push_back(flight);
+  flight->awaits_turn = must_wait(*flight);
 }
 
 void Page::remove_flight(const Flight& flight) {
   std::erase_if(activity().flights, [&](const FlightPtr& held) { return held.get() == &flight; });
+  for (const FlightPtr& other : activity_->flights) {
+    if (!other->awaits_turn || must_wait(*other)) continue;
+    other->awaits_turn = false;
+    other->wake_producer();
+  }
 }
 
 void Page::confirm_variant(Flight& flight, const policy::Variant& variant, bool is_public) {
@@ -135,9 +147,19 @@ void Page::confirm_variant(Flight& flight, const policy::Variant& variant, bool 
   }
 }
 
-void Page::detach_flights_if(const std::function<bool(Flight&)>& outdated) {
-  if (activity_)
-    std::erase_if(activity_->flights, [&](const FlightPtr& flight) { return outdated(*flight); });
+bool Page::must_wait(const Flight& flight) const {
+  constexpr ptrdiff_t max_renders = 2;
+  VariantMatcher matches(flight.request);
+  return std::count_if(activity_->flights.begin(), activity_->flights.end(), [&](const FlightPtr& other) {
+           return other->is_overtaken && matches(other->variant);
+         }) >= max_renders;
+}
+
+void Page::supersede_earlier(const Flight& flight) {
+  for (const FlightPtr& other : activity_->flights) {
+    if (other.get() == &flight) return;
+    other->is_superseded |= other->is_overtaken && other->variant == flight.variant;
+  }
 }
 
 const Marker* Page::find_marker(std::string_view partition, Time now) const {
@@ -187,15 +209,19 @@ void Page::drop_expired(Time now) {
                 [&](const Backoff& backoff) { return now >= backoff.retry_at + Backoff::memory; });
 }
 
-void Page::drop_all_but_flights() {
-  set_entries({});
+void Page::drop_notes() {
   if (!activity_) return;
   activity_->markers.clear();
   activity_->backoffs.clear();
 }
 
+void Page::drop_all_but_flights() {
+  set_entries({});
+  drop_notes();
+}
+
 bool Page::is_evictable() const {
-  return !entries().empty() || (activity_ && (!activity_->markers.empty() || !activity_->backoffs.empty()));
+  return !entries().empty() || has_notes();
 }
 
 bool Page::settle() {
@@ -215,7 +241,7 @@ bool Page::settle() {
 }
 
 size_t Page::footprint() const {
-  size_t bytes = heap_size(sizeof(Page) + key_size_) + index_bytes;
+  size_t bytes = heap_size(sizeof(Page) + key_size_) + index_bytes + (tag_links ? tag_links->footprint() : 0);
   if (activity_) {
     bytes += heap_size(sizeof(Activity)) + heap_size(activity_->vary) + heap_size(activity_->entries) +
              heap_size(activity_->flights) + heap_size(activity_->markers) + heap_size(activity_->backoffs);

@@ -7,6 +7,7 @@
 
 #include "cache/flight/flight.hpp"
 #include "cache/store/popularity.hpp"
+#include "cache/store/tag_index.hpp"
 
 namespace herdless::cache {
 
@@ -65,13 +66,17 @@ class Page : public WithTail<Page> {
 
   FlightPtr find_flight(const policy::Request& request) const;
   size_t flight_count() const { return activity_ ? activity_->flights.size() : 0; }
+  size_t joinable_flight_count() const;
   size_t waiter_count() const;
   bool holds(const Flight& flight) const;
   void add_flight(const FlightPtr& flight);
   void remove_flight(const Flight& flight);
   // Records a head's real variant, and closes the flights that turn out to duplicate another.
   void confirm_variant(Flight& flight, const policy::Variant& variant, bool is_public);
-  void detach_flights_if(const std::function<bool(Flight&)>& outdated);
+  // Whether two overtaken renders of its variant are still under way, so that it must wait for one to end.
+  bool must_wait(const Flight& flight) const;
+  // Keeps the overtaken renders that began before this one from replacing its entry.
+  void supersede_earlier(const Flight& flight);
 
   const Marker* find_marker(std::string_view partition, Time now) const;
   void set_marker(Marker marker, size_t max_variants);
@@ -82,6 +87,11 @@ class Page : public WithTail<Page> {
   void clear_backoff(const policy::Request& request);
 
   void drop_expired(Time now);
+  // Markers and back-offs.
+  bool has_notes() const {
+    return activity_ && (!activity_->markers.empty() || !activity_->backoffs.empty());
+  }
+  void drop_notes();
   void drop_all_but_flights();
   bool is_evictable() const;
   // Tidies up after a change. False if nothing is left.
@@ -93,6 +103,9 @@ class Page : public WithTail<Page> {
 
   std::unique_ptr<Page> next_in_bucket;
   Standing standing;
+  uint64_t purges_seen : 63 = 0;  // how far the purge log stood when its entries were last checked
+  bool has_odd_key : 1 = false;
+  std::unique_ptr<TagIndex::Links> tag_links;
 
  private:
   // Most pages have none of this most of the time.

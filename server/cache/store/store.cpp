@@ -2,8 +2,17 @@
 
 #include <algorithm>
 #include "cache/object/body_file.hpp"
+#include "http/text.hpp"
+#include "policy/key.hpp"
 
 namespace herdless::cache {
+
+namespace {
+
+constexpr size_t buckets_per_batch = 256;
+constexpr size_t least_log_bytes = size_t{4} << 20U;
+
+}  // namespace
 
 Store::Store(const Settings& settings) : memory_(settings.max_memory) {
   set_settings(settings);
@@ -15,6 +24,7 @@ void Store::set_settings(const Settings& settings) {
   max_variants_ = settings.max_variants;
   max_waiters_ = settings.max_waiters;
   memory_.set_limit(settings.max_memory);
+  purges_.set_max_bytes(std::max(settings.max_memory / purge_log_part, least_log_bytes));
   make_room();
 }
 
@@ -24,23 +34,35 @@ std::vector<EntryPtr> Store::entries_of(std::string_view key) {
   return {slot.page()->entries().begin(), slot.page()->entries().end()};
 }
 
-void Store::count_removal(size_t shard) {
-  const std::lock_guard lock(shards_[shard].mutex);
-  ++shards_[shard].removals;
-}
-
 void Store::for_each_in_shard(size_t index, const std::function<void(Slot&)>& visit) {
   Shard& shard = shards_[index];
-  std::vector<EntryPtr> replaced;  // freed once the lock is released
-  const std::lock_guard lock(shard.mutex);
+  std::vector<EntryPtr> replaced;  // freed while the lock is released
+  std::unique_lock lock(shard.mutex);
+  // A table that grows meanwhile moves pages only to later buckets, and it does not shrink under a walker.
+  ++shard.walkers;
   for (size_t bucket = 0; bucket < shard.pages.bucket_count(); ++bucket) {
     for (Page* next = shard.pages.bucket(bucket); next != nullptr;) {
       Slot slot(*this, shard, *std::exchange(next, next->next_in_bucket.get()));
       visit(slot);
       replaced.insert(replaced.end(), slot.entries_before_.begin(), slot.entries_before_.end());
     }
+    if ((bucket + 1) % buckets_per_batch != 0) continue;
+    lock.unlock();
+    replaced.clear();
+    lock.lock();
   }
-  shard.pages.shrink_if_sparse();
+  if (--shard.walkers == 0) shard.pages.shrink_if_sparse();
+}
+
+void Store::follow_purges_in_shard(size_t index, uint64_t number) {
+  Shard& shard = shards_[index];
+  std::unique_lock lock(shard.mutex);
+  if (shard.purges_seen >= number) return;
+  lock.unlock();
+  const uint64_t head = purges_.head();
+  for_each_in_shard(index, [](Slot&) {});
+  lock.lock();
+  shard.purges_seen = std::max(shard.purges_seen, head);
 }
 
 void Store::sweep(Time now) {
@@ -54,10 +76,17 @@ Store::Slot::Slot(Store& store, std::string_view key)
       hash_(hash_of(key)),
       shard_(store.shard_of(hash_)),
       lock_(shard_.mutex),
-      page_(shard_.pages.find(key, hash_)) {}
+      page_(shard_.pages.find(key, hash_)) {
+  follow_purges();
+}
 
 Store::Slot::~Slot() {
   if (!edited_) return;
+  if (!std::ranges::equal(entries_before_, page_->entries())) {
+    index_tags();
+    // A purge that came just now may have been through the index before the new entry was in it.
+    if (page_->purges_seen != store_.purges_.head()) apply_purges(), index_tags();
+  }
   store_.entries_ += page_->entries().size() - entries_before_.size();
   store_.flights_ += page_->flight_count() - flights_before_;
   if (!entries_before_.empty() && !std::ranges::equal(entries_before_, page_->entries())) ++shard_.version;
@@ -73,6 +102,9 @@ Page& Store::Slot::edit() {
   if (page_ == nullptr) {
     page_ = &shard_.pages.add(key_);
     page_->standing = store_.popularity_.welcome(hash_);
+    page_->has_odd_key = policy::normal_form(key_) != key_;
+    if (page_->has_odd_key) store_.has_odd_keys_ = true;
+    page_->purges_seen = store_.purges_.head();
     ++store_.pages_;
   } else {
     entries_before_.assign(page_->entries().begin(), page_->entries().end());
@@ -85,6 +117,50 @@ Page& Store::Slot::edit() {
 
 bool Store::Slot::count_request() {
   return store_.popularity_.count_request(page_->standing);
+}
+
+void Store::Slot::follow_purges() {
+  const uint64_t head = store_.purges_.head();
+  if (page_ == nullptr || page_->purges_seen == head) return;
+  if (store_.purges_.newest_unswept() > page_->purges_seen) apply_purges();
+  page_->purges_seen = head;
+}
+
+void Store::Slot::apply_purges() {
+  const PurgeLog& log = store_.purges_;
+  const auto is_news = [&](const PurgeLog::Item& item, Time fetch_began) {
+    return item.number > page_->purges_seen && fetch_began < item.order.spare_from;
+  };
+  for (const EntryPtr& entry : std::vector<EntryPtr>(page_->entries().begin(), page_->entries().end())) {
+    bool is_removed = false;
+    policy::Freshness times = entry->freshness;
+    log.for_each_covering(page_->key(), entry->answer().tags, [&](const PurgeLog::Item& item) {
+      if (is_removed || !is_news(item, times.fetch_began())) return;
+      if (item.tally) ++*item.tally;
+      is_removed = !item.order.soft;
+      times = softly_purged(times, item.at);
+    });
+    if (!is_removed && times == entry->freshness) continue;
+    const EntryPtr replacement = is_removed ? nullptr : entry->renewed(entry->answer(), times);
+    edit().replace_entries([&](const EntryPtr& each) { return each == entry ? replacement : each; });
+  }
+  if (!page_->has_notes()) return;
+  bool is_wiped = false;
+  log.for_each_covering(page_->key(), {}, [&](const PurgeLog::Item& item) {
+    is_wiped |= !item.order.soft && is_news(item, item.at);
+  });
+  if (is_wiped) edit().drop_notes();
+}
+
+void Store::Slot::index_tags() {
+  std::vector<uint32_t> hashes;
+  for (const EntryPtr& entry : page_->entries()) {
+    const std::string tags = normal_text(Purge::Scope::tag, entry->answer().tags);
+    for (std::string_view rest = tags; !rest.empty();)
+      hashes.push_back(TagIndex::hash_of(http::take_until(rest, ' ')));
+    if (page_->has_odd_key) hashes.push_back(TagIndex::hash_of(policy::normal_form(page_->key())));
+  }
+  store_.tags_.update(page_->tag_links, page_->key(), std::move(hashes));
 }
 
 }  // namespace herdless::cache

@@ -4,6 +4,7 @@
 #include <functional>
 #include <mutex>
 
+#include "cache/purge/log.hpp"
 #include "cache/store/page_table.hpp"
 
 namespace herdless::cache {
@@ -18,9 +19,10 @@ struct Settings {
 // The pages, in shards, within one memory budget. Thread-safe.
 class Store {
   struct alignas(64) Shard {
-    std::mutex mutex;  // guards the next two, and the pages
+    std::mutex mutex;  // guards the next three, and the pages
     PageTable pages;
-    uint64_t removals = 0;
+    size_t walkers = 0;
+    uint64_t purges_seen = 0;  // by every page
     // Changes whenever an entry goes or gets a rival. Apart from the lock, which every lookup writes to.
     alignas(64) std::atomic<uint64_t> version{0};
   };
@@ -40,6 +42,10 @@ class Store {
   Settings settings() const { return {memory_.limit(), max_object_, max_variants_, max_waiters_}; }
   void set_settings(const Settings& settings);
   Memory& memory() { return memory_; }
+  PurgeLog& purges() { return purges_; }
+  TagIndex& tags() { return tags_; }
+  // Whether any key has ever differed from its normal form. Such a page has that form as a tag.
+  bool has_odd_keys() const { return has_odd_keys_; }
   Totals totals() const { return {entries_.load(), flights_.load(), evictions_.load()}; }
 
   // Evicts until the budget holds. False if what is left is all in use. Call it with no Slot held.
@@ -48,16 +54,17 @@ class Store {
   std::vector<EntryPtr> entries_of(std::string_view key);
   // While it stays the same, every entry that was found under that hash is still the one to find.
   uint64_t version_of(size_t hash) { return shard_of(hash).version.load(); }
-  // As Slot::count_removal(), for a whole shard.
-  void count_removal(size_t shard);
-
-  // Visits every page of one shard, under its lock.
+  // Visits every page of one shard, a batch at a time under its lock. A page may be visited twice.
   void for_each_in_shard(size_t index, const std::function<void(Slot&)>& visit);
+  // Sees to it that every page of one shard has met the purge of that number.
+  void follow_purges_in_shard(size_t index, uint64_t number);
 
   // Drops what has expired for good, one shard for each call.
   void sweep(Time now);
 
  private:
+  static constexpr size_t purge_log_part = 16;  // of max_memory
+
   Shard& shard_of(size_t hash) { return shards_[(hash >> 32U) % shard_count]; }
 
   std::optional<std::string> choose_victim();
@@ -71,6 +78,9 @@ class Store {
   Memory memory_;
   std::atomic<size_t> pages_{0};
   Popularity popularity_{memory_, pages_};
+  PurgeLog purges_{0};
+  TagIndex tags_;
+  std::atomic<bool> has_odd_keys_{false};
   std::array<Shard, shard_count> shards_;
   struct {
     std::mutex mutex;  // comes before a shard's
@@ -87,7 +97,7 @@ class Store {
 };
 
 // One key's place in the store, locked for as long as this lives. All that is done through one Slot is
-// one atomic step.
+// one atomic step, and begins with the purges that the page has not yet met.
 class Store::Slot {
  public:
   Slot(Store& store, std::string_view key);
@@ -102,14 +112,16 @@ class Store::Slot {
   bool count_request();
   uint64_t version() const { return shard_.version.load(); }
 
-  // Changes whenever something in the shard is invalidated. A fetch that has no flight compares it.
-  uint64_t removals() const { return shard_.removals; }
-  void count_removal() { ++shard_.removals; }
-
  private:
   friend class Store;
   // For a shard that is locked already.
-  Slot(Store& store, Shard& shard, Page& page) : store_(store), shard_(shard), page_(&page) {}
+  Slot(Store& store, Shard& shard, Page& page) : store_(store), shard_(shard), page_(&page) {
+    follow_purges();
+  }
+
+  void follow_purges();
+  void apply_purges();
+  void index_tags();
 
   Store& store_;
   std::string_view key_;

@@ -1,0 +1,65 @@
+#include "cache/purge/purger.hpp"
+
+namespace herdless::cache {
+
+Purger::Purger(Store& store, std::function<void(bool)> logged)
+    : store_(store), logged_(std::move(logged)), thread_([this] { run(); }) {}
+
+Purger::~Purger() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  changed_.notify_one();
+  thread_.join();
+}
+
+uint64_t Purger::purge(const Purge& order, Time now, Done done) {
+  const auto sweep = std::make_shared<Sweep>(store_, order, now);
+  logged_(true);
+  Job job = [sweep, done = std::move(done)] {
+    const bool is_done = sweep->step();
+    if (is_done && done) done(sweep->entries());
+    return is_done;
+  };
+  if (sweep->is_broad() || !job()) enqueue(std::move(job));
+  return sweep->number();
+}
+
+void Purger::take_from_fleet(const Purge& order, Time now, PurgeLog::InFleet where) {
+  const auto sweep = std::make_shared<Sweep>(store_, order, now, where);
+  logged_(false);
+  // The link's thread has deadlines to keep, so it does no sweeping at all.
+  enqueue([sweep] { return sweep->step(); });
+}
+
+void Purger::drop_changed(std::shared_ptr<const policy::Routes> routes, Done done) {
+  enqueue([this, routes = std::move(routes), done = std::move(done), shard = size_t{0},
+           count = size_t{0}]() mutable {
+    count += cache::drop_changed(store_, shard, *routes);
+    if (++shard == Store::shard_count) done(count);
+    return shard == Store::shard_count;
+  });
+}
+
+void Purger::enqueue(Job job) {
+  {
+    const std::lock_guard lock(mutex_);
+    jobs_.push_back(std::move(job));
+  }
+  changed_.notify_one();
+}
+
+void Purger::run() {
+  for (;;) {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return stopping_ || !jobs_.empty(); });
+    if (stopping_) return;
+    Job job = std::move(jobs_.front());
+    jobs_.pop_front();
+    lock.unlock();
+    if (!job()) enqueue(std::move(job));
+  }
+}
+
+}  // namespace herdless::cache

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <thread>
+
+#include "cache/purge/sweep.hpp"
+
+namespace herdless::cache {
+
+// Makes purges. What one batch does not finish goes on in turns on a thread of its own, so that a purge
+// of much holds up neither its caller nor a purge of little. Thread-safe.
+class Purger {
+ public:
+  // Gets the number of entries, on either thread.
+  using Done = std::function<void(size_t)>;
+
+  // `logged` is called after each purge, with whether it is this node's own.
+  Purger(Store& store, std::function<void(bool)> logged);
+  Purger(const Purger&) = delete;
+  Purger& operator=(const Purger&) = delete;
+  ~Purger();
+
+  // It is in force when either returns. Gives its number in the log.
+  uint64_t purge(const Purge& order, Time now, Done done = nullptr);
+  void take_from_fleet(const Purge& order, Time now, PurgeLog::InFleet where);
+
+  // Frees the entries that these routes will never serve.
+  void drop_changed(std::shared_ptr<const policy::Routes> routes, Done done);
+
+ private:
+  // Does one batch, and says whether that was the last.
+  using Job = std::function<bool()>;
+
+  void enqueue(Job job);
+  void run();
+
+  Store& store_;
+  std::function<void(bool)> logged_;
+  std::mutex mutex_;  // guards the next two
+  std::deque<Job> jobs_;
+  bool stopping_ = false;
+  std::condition_variable changed_;
+  std::thread thread_;
+};
+
+}  // namespace herdless::cache

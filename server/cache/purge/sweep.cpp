@@ -1,0 +1,55 @@
+#include "cache/purge/sweep.hpp"
+
+#include "policy/key.hpp"
+
+namespace herdless::cache {
+
+constexpr size_t pages_per_batch = 256;
+
+Sweep::Sweep(Store& store, const Purge& order, Time now, std::optional<PurgeLog::InFleet> from_fleet)
+    : store_(store),
+      scope_(order.scope),
+      text_(normal_text(order.scope, order.text)),
+      spares_all_(order.spare_from == Purge::spare_all),
+      number_(store.purges().add(order, now, tally_, from_fleet)) {}
+
+bool Sweep::step() {
+  if (number_ == 0) return true;
+  if (!spares_all_ && !visit_some()) return false;
+  store_.purges().swept(number_);
+  return true;
+}
+
+bool Sweep::visit_some() {
+  if (is_broad()) {
+    store_.follow_purges_in_shard(next_shard_, number_);
+    return ++next_shard_ == Store::shard_count;
+  }
+  if (scope_ == Purge::Scope::url && !walk_) {
+    const Store::Slot meets_the_purge(store_, text_);
+    if (!store_.has_odd_keys()) return true;
+  }
+  if (!walk_) walk_.emplace(store_.tags(), TagIndex::hash_of(text_));
+  const std::vector<std::string> keys = walk_->next_keys(pages_per_batch);
+  for (const std::string& key : keys) const Store::Slot meets_the_purge(store_, key);
+  return keys.size() < pages_per_batch;
+}
+
+size_t purge(Store& store, const Purge& order, Time now) {
+  Sweep sweep(store, order, now);
+  while (!sweep.step()) {
+  }
+  return sweep.entries();
+}
+
+size_t drop_changed(Store& store, size_t shard, const policy::Routes& routes) {
+  size_t count = 0;
+  store.for_each_in_shard(shard, [&](Store::Slot& slot) {
+    const uint64_t rules = policy::route_of_key(routes, slot.page()->key()).rules;
+    slot.edit().replace_entries(
+        [&](const EntryPtr& entry) { return entry->answer().rules == rules ? entry : (++count, nullptr); });
+  });
+  return count;
+}
+
+}  // namespace herdless::cache
