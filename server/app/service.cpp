@@ -117,14 +117,10 @@ Task<admin::Purged> Service::purge(cache::Purge order) {
     purged.awaits_fleet = !confirmed;
   }
   if (!snapshot_) co_return purged;
-  net::Event logged(admin_->loop);
-  const auto safe = std::make_shared<std::atomic<bool>>(false);
-  snapshot_->log_purge(order, [safe, wake = logged.notifier()](bool outlasts_a_crash) {
-    *safe = outlasts_a_crash;
-    wake();
-  });
-  co_await logged.wait(net::now() + 30s);
-  if (!*safe) purged.problem = "purged from memory, but not yet from the snapshot";
+  net::Mailbox<bool> logged(admin_->loop);
+  snapshot_->follow_purges(logged.sender());
+  const bool outlasts_a_crash = co_await logged.receive(net::now() + 30s);
+  if (!outlasts_a_crash) purged.problem = "purged from memory, but not yet from the snapshot";
   co_return purged;
 }
 
@@ -137,7 +133,10 @@ void Service::invalidate(const std::string& key) {
 void Service::purge_quietly(cache::Purge order) {
   if (order.spare_from != Time::max()) order.spare_from += surroundings_.clock() - net::now();
   purger_.purge(order, surroundings_.clock());
-  if (snapshot_) snapshot_->log_purge(order);
+}
+
+void Service::tell_followers() {
+  if (snapshot_) snapshot_->follow_purges();
 }
 
 void Service::drain() {

@@ -52,6 +52,7 @@ class Service final : public admin::Backend {
   Task<> switch_site(std::shared_ptr<const proxy::Site> site);
   std::shared_ptr<const proxy::Site> site();
   void invalidate(const std::string& key);
+  void tell_followers();
   void purge_quietly(cache::Purge order);
 
   Config config_;  // the admin thread's, once it runs, as are the next two
@@ -71,7 +72,7 @@ class Service final : public admin::Backend {
   std::unique_ptr<Thread> admin_;
   std::vector<std::unique_ptr<net::Listener>> listeners_;
   std::optional<net::Listener> admin_listener_;
-  cache::Purger purger_{store_, [](bool) {}};
+  cache::Purger purger_{store_, [this](bool) { tell_followers(); }};
   std::optional<SnapshotKeeper> snapshot_;
   std::optional<fleet::Node> fleet_;
 };

@@ -8,8 +8,8 @@ namespace herdless::app {
 
 using SqliteError = disk::sqlite::Error;
 
-// Invalidations that nobody waits for. Past this the disk has stalled, and the next save has them anyway.
-constexpr size_t max_pending_purges = 10'000;
+// Between two writes of purges that nobody waits for, so that a site's POSTs do not keep the disk busy.
+constexpr Duration rest_between_purges = 20ms;
 
 SnapshotKeeper::SnapshotKeeper(SnapshotSettings settings, cache::Store& store, const policy::Routes& routes,
                                disk::Snapshot::Clock clock)
@@ -50,10 +50,9 @@ void SnapshotKeeper::load(const policy::Routes& routes) {
   }
 }
 
-void SnapshotKeeper::log_purge(cache::Purge order, std::function<void(bool)> done) {
+void SnapshotKeeper::follow_purges(std::function<void(bool)> done) {
   const std::lock_guard lock(mutex_);
-  if (!done && purges_.size() >= max_pending_purges) return;
-  purges_.push_back(std::move(order));
+  if (std::exchange(has_purges_, true) && !done) return;
   if (done) waiting_.push_back(std::move(done));
   changed_.notify_one();
 }
@@ -63,7 +62,9 @@ void SnapshotKeeper::run() {
   for (bool last = false; !last;) {
     {
       std::unique_lock lock(mutex_);
-      changed_.wait_until(lock, next_save, [&] { return stopping_ || !purges_.empty(); });
+      changed_.wait_until(lock, std::min(next_save, Time::clock::now() + rest_between_purges),
+                          [&] { return stopping_ || !waiting_.empty(); });
+      changed_.wait_until(lock, next_save, [&] { return stopping_ || has_purges_; });
       last = stopping_;
     }
     try {
@@ -83,17 +84,17 @@ void SnapshotKeeper::run() {
 
 void SnapshotKeeper::log_pending_purges() {
   std::unique_lock lock(mutex_);
-  const auto orders = std::exchange(purges_, {});
+  const bool has_purges = std::exchange(has_purges_, false);
   const auto waiting = std::exchange(waiting_, {});
   lock.unlock();
-  if (orders.empty()) return;
+  if (!has_purges) return;
   // A file that cannot take a purge must not be there at the next start.
   const auto answer = [&](bool logged) {
     const bool safe = logged || disk::Snapshot::remove(settings_.path);
     for (const auto& done : waiting) done(safe);
   };
   try {
-    if (snapshot_) snapshot_->log_purges(orders);
+    if (snapshot_) snapshot_->log_purges();
   } catch (const SqliteError&) {
     answer(false);
     throw;

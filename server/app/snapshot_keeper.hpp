@@ -26,9 +26,9 @@ class SnapshotKeeper {
   // Saves once more.
   ~SnapshotKeeper();
 
-  // For a purge that has been applied to the store. `done` is called on the keeper's thread, with whether
-  // the purge is now sure to outlast a crash.
-  void log_purge(cache::Purge order, std::function<void(bool)> done = nullptr);
+  // Says that the store's purge log has grown. `done` is called on the keeper's thread, with whether all that
+  // is in it is now sure to outlast a crash.
+  void follow_purges(std::function<void(bool)> done = nullptr);
 
   uint64_t saves() const { return saves_; }
   uint64_t failures() const { return failures_; }
@@ -49,7 +49,7 @@ class SnapshotKeeper {
 
   std::mutex mutex_;  // guards the next four
   std::condition_variable changed_;
-  std::vector<cache::Purge> purges_;
+  bool has_purges_ = false;
   std::vector<std::function<void(bool)>> waiting_;
   bool stopping_ = false;
   std::thread thread_;

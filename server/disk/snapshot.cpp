@@ -24,6 +24,12 @@ int64_t microseconds_of(const Instant& instant) {
   return instant.wall.time_since_epoch() / 1us;
 }
 
+// A wall clock that was set back must not make anything younger.
+Time steady_time_of(int64_t wall_microseconds, const Instant& now) {
+  const int64_t then = std::clamp<int64_t>(wall_microseconds, 0, microseconds_of(now));
+  return now.steady - std::chrono::microseconds(microseconds_of(now) - then);
+}
+
 // Stored pages are nobody else's business, and SQLite would make the file readable by all.
 const std::string& created(const std::string& path) {
   const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -32,49 +38,56 @@ const std::string& created(const std::string& path) {
 }
 
 // The logged purges. Each applies to the rows before its own place.
-class PurgeLog {
+class LoggedPurges {
  public:
-  explicit PurgeLog(const sqlite::Database& database) {
-    sqlite::Statement rows = database.prepare("SELECT before_row, scope, text, soft FROM purges");
+  LoggedPurges(const sqlite::Database& database, const Instant& now) {
+    sqlite::Statement rows = database.prepare(
+        "SELECT before_row, scope, text, soft, from_us FROM purges LEFT JOIN spared USING (number, "
+        "before_row) "
+        "ORDER BY number");
     while (rows.next_row()) {
-      Item item{rows.number(0),
-                {static_cast<cache::Purge::Scope>(rows.number(1)), std::string(rows.bytes(2)),
-                 rows.number(3) != 0}};
-      const std::string key = item.order.scope == cache::Purge::Scope::url ? item.order.text : "";
-      by_key_.emplace(key, std::move(item));
+      cache::Purge order{static_cast<cache::Purge::Scope>(rows.number(1)), std::string(rows.bytes(2)),
+                         rows.number(3) != 0};
+      if (rows.number(4) > 0) order.spare_from = steady_time_of(rows.number(4), now);
+      log_.swept(log_.add(std::move(order), now.steady + 1s));
+      before_rows_.push_back(rows.number(0));
     }
   }
 
   // False if the record has been purged for good.
   bool apply(int64_t row, cache::Record& record, Time now) const {
-    for (const std::string_view key : {record.key, std::string_view()}) {
-      for (auto [item, end] = by_key_.equal_range(key); item != end; ++item) {
-        const auto& [before_row, order] = item->second;
-        if (row >= before_row || !order.covers(record.key, record.answer.tags)) continue;
-        if (!order.soft) return false;
-        record.freshness = cache::softly_purged(record.freshness, now);
-      }
-    }
-    return true;
+    bool stays = true;
+    if (before_rows_.empty()) return stays;
+    log_.for_each_covering(record.key, record.answer.tags, [&](const cache::PurgeLog::Item& item) {
+      if (row >= before_rows_[item.number - 1] || record.freshness.fetch_began() >= item.order.spare_from)
+        return;
+      stays &= item.order.soft;
+      record.freshness = cache::softly_purged(record.freshness, now);
+    });
+    return stays;
   }
 
  private:
-  struct Item {
-    int64_t before_row;
-    cache::Purge order;
-  };
-  std::multimap<std::string, Item, std::less<>> by_key_;  // under "" unless it is of one URL
+  cache::PurgeLog log_{SIZE_MAX};
+  std::vector<int64_t> before_rows_;
 };
 
 }  // namespace
 
 Snapshot::Snapshot(const std::string& path, cache::Store& store, Clock clock)
-    : database_(created(path)), store_(store), clock_(std::move(clock)) {
+    : database_(created(path)),
+      store_(store),
+      clock_(std::move(clock)),
+      logged_through_(store.purges().head()) {
   database_.execute("PRAGMA locking_mode = EXCLUSIVE");
   create_or_check();
   database_.execute("PRAGMA journal_mode = WAL");
   database_.execute("PRAGMA synchronous = FULL");
   database_.execute("PRAGMA journal_size_limit = 16777216");
+  // Release 0.1.0 has neither, and overlooks them.
+  database_.execute(
+      "CREATE TABLE IF NOT EXISTS spared (number INTEGER PRIMARY KEY, before_row INTEGER, from_us INTEGER)");
+  database_.execute("CREATE TABLE IF NOT EXISTS bookmark (only INTEGER PRIMARY KEY, text BLOB)");
   next_row_ = 1 + std::max(database_.number("SELECT max(row) FROM entries"),
                            database_.number("SELECT max(before_row) FROM purges"));
 }
@@ -99,15 +112,15 @@ void Snapshot::create_or_check() {
 }
 
 Snapshot::Loaded Snapshot::load(const policy::Routes& routes) {
-  const PurgeLog purges(database_);
   const Instant now = clock_();
+  const LoggedPurges purges(database_, now);
+  for (sqlite::Statement row = database_.prepare("SELECT text FROM bookmark"); row.next_row();)
+    bookmark_ = row.bytes(0);
+  store_.purges().set_bookmark(bookmark_);
   Loaded loaded;
   sqlite::Statement rows = database_.prepare("SELECT row, written_us, record FROM entries ORDER BY row");
   while (rows.next_row()) {
-    // A wall clock that was set back must not make a page younger.
-    const int64_t written = std::clamp<int64_t>(rows.number(1), 0, microseconds_of(now));
-    auto record = cache::decode_record(
-        rows.bytes(2), now.steady - std::chrono::microseconds(microseconds_of(now) - written));
+    auto record = cache::decode_record(rows.bytes(2), steady_time_of(rows.number(1), now));
     if (!record) throw Error(Error::Kind::damaged, "an entry fails its checksum");
     const Time expiry_as_saved = record->freshness.expires_at;
     const policy::Route& route = policy::route_of_key(routes, record->key);
@@ -131,6 +144,10 @@ Snapshot::Loaded Snapshot::load(const policy::Routes& routes) {
 }
 
 void Snapshot::save(const std::function<void()>& between_batches) {
+  log_purges();
+  if (std::exchange(rows_are_void_, false)) {
+    for (auto& [serial, row] : saved_) serial = no_entry;
+  }
   const int64_t last_purge = database_.number("SELECT max(number) FROM purges");
   sqlite::Statement insert = database_.prepare("INSERT INTO entries VALUES (?, ?, ?)");
   std::vector<bool> still_stored(saved_.size());
@@ -179,17 +196,35 @@ void Snapshot::save(const std::function<void()>& between_batches) {
     }
   }
   database_.prepare("DELETE FROM purges WHERE number <= ?").run(last_purge);
+  database_.prepare("DELETE FROM spared WHERE number <= ?").run(last_purge);
   database_.execute("COMMIT");
   std::sort(now_saved.begin(), now_saved.end());
   saved_ = std::move(now_saved);
 }
 
-void Snapshot::log_purges(const std::vector<cache::Purge>& orders) {
+void Snapshot::log_purges() {
+  cache::PurgeLog::Tail tail = store_.purges().after(logged_through_);
+  if (tail.through == logged_through_ && tail.bookmark == bookmark_) return;
+  if (!tail.is_whole) {
+    // Memory has met the purges that the log has forgotten, and the rows never will.
+    tail.items.assign(1, {});
+    rows_are_void_ = true;
+  }
+  const Instant now = clock_();
   sqlite::Statement insert = database_.prepare("INSERT INTO purges VALUES (NULL, ?, ?, ?, ?)");
+  sqlite::Statement spare = database_.prepare("REPLACE INTO spared VALUES (last_insert_rowid(), ?, ?)");
   database_.execute("BEGIN");
-  for (const cache::Purge& order : orders)
+  for (const cache::PurgeLog::Item& item : tail.items) {
+    const cache::Purge& order = item.order;
+    if (order.spare_from == cache::Purge::spare_all) continue;
     insert.run(next_row_, static_cast<int64_t>(order.scope), order.text, int64_t{order.soft});
+    if (order.spare_from < now.steady)
+      spare.run(next_row_, microseconds_of(now) - (now.steady - order.spare_from) / 1us);
+  }
+  database_.prepare("REPLACE INTO bookmark VALUES (1, ?)").run(tail.bookmark);
   database_.execute("COMMIT");
+  logged_through_ = tail.through;
+  bookmark_ = std::move(tail.bookmark);
   // SQLite drops a damaged write-ahead log without a word, so a purge does not stay there.
   database_.execute("PRAGMA wal_checkpoint(TRUNCATE)");
 }

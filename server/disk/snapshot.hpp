@@ -32,11 +32,11 @@ class Snapshot {
   };
   Loaded load(const policy::Routes& routes);
 
-  // `between_batches` runs outside any transaction, and may call log_purge().
+  // `between_batches` runs outside any transaction, and may call log_purges().
   void save(const std::function<void()>& between_batches);
 
-  // Call it once the purge has been applied to the store. When it returns, the purge is on the disk.
-  void log_purges(const std::vector<cache::Purge>& orders);
+  // When it returns, all that the store's purge log held is on the disk.
+  void log_purges();
 
   // Both act on a file that is not open, and on its write-ahead log.
   static std::string set_aside(const std::string& path);
@@ -50,6 +50,9 @@ class Snapshot {
   Clock clock_;
   std::vector<std::pair<uint64_t, int64_t>> saved_;  // the serial and the row of each entry, sorted
   int64_t next_row_ = 1;
+  uint64_t logged_through_;  // in the store's purge log
+  std::string bookmark_;
+  bool rows_are_void_ = false;  // so that the next save writes every entry again
 };
 
 }  // namespace herdless::disk

@@ -150,7 +150,8 @@ TEST_F(Purging, HoweverFastWritesComeAPageHasTwoRendersAndNobodyGetsAnOlderOne) 
   start();
   std::vector<std::pair<size_t, Wire>> visitors;
   for (size_t i = 0; i < 30; ++i) {
-    visitors.emplace_back(origin.renders(), std::move(park(1).front()));
+    const size_t renders_before = origin.renders();
+    visitors.emplace_back(renders_before, std::move(park(1).front()));
     ASSERT_TRUE(eventually([&] { return origin.body_gate.waiting() == std::min<size_t>(i + 1, 2); }));
     ask("/", {}, "POST").response();
   }

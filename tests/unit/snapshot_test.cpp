@@ -45,7 +45,7 @@ class SnapshotTest : public testing::Test {
 
   void purge(const cache::Purge& order) {
     cache::purge(*store, order, now.steady);
-    snapshot->log_purges({order});
+    snapshot->log_purges();
   }
 
   void save() {
@@ -164,6 +164,39 @@ TEST_F(SnapshotTest, APageThatRelease010LeftUncompressedIsCompressedNow) {
   restart(0s);
   EXPECT_TRUE(find("/")->lacks_forms());
   EXPECT_THAT(find("/")->answer().head, testing::EndsWith("Vary: Accept-Encoding\r\n"));
+}
+
+TEST_F(SnapshotTest, APurgeOfAPageThatOnlyTheFileStillHasHolds) {
+  put("/%d0%bf");
+  put("/kept");
+  save();
+  cache::Store::Slot(*store, "http://site.test/%d0%bf").edit().drop_all_but_flights();
+  purge({Scope::url, "http://site.test/%D0%BF"});
+  EXPECT_EQ(restart(0s).restored, 1U);
+}
+
+TEST_F(SnapshotTest, APurgeThatWasHeardOfLateSparesNewerRowsAndTheFleetsBookmarkIsKept) {
+  put("/old");
+  now = {now.steady + 30s, now.wall + 30s};
+  put("/new");
+  save();
+  store->purges().set_bookmark("epoch 7");
+  purge({Scope::all, "", false, now.steady - 20s});
+  EXPECT_EQ(restart(1s).restored, 1U);
+  EXPECT_TRUE(find("/new"));
+  EXPECT_EQ(store->purges().after(0).bookmark, "epoch 7");
+}
+
+TEST_F(SnapshotTest, PurgesThatTheLogForgotBeforeTheyWereWrittenHoldAndCostNoOtherPage) {
+  for (const bool crash : {true, false}) {
+    for (const char* path : {"/0", "/kept"}) put(path);
+    save();
+    store->purges().set_max_bytes(10'000);
+    for (int i = 0; i < 1000; ++i)
+      cache::purge(*store, {Scope::url, concat("http://site.test/", i)}, now.steady);
+    crash ? snapshot->log_purges() : save();
+    EXPECT_EQ(restart(0s).restored, crash ? 0U : 1U);
+  }
 }
 
 }  // namespace herdless::test
