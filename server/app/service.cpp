@@ -39,8 +39,7 @@ Service::Service(Config config, Surroundings surroundings)
     });
   }
   if (config_.fleet.server) {
-    fleet_.emplace(config_.fleet, surroundings_.resolver,
-                   [this](const cache::Purge& order) { purge_quietly(order); });
+    fleet_.emplace(config_.fleet, surroundings_.resolver, store_.purges(), purger_, surroundings_.clock);
   }
   start_threads();
 }
@@ -107,13 +106,12 @@ proxy::Worker& Service::admin_worker() {
 }
 
 Task<admin::Purged> Service::purge(cache::Purge order) {
-  const std::string announced = fleet_ ? fleet_->announce(order) : "";
   net::Mailbox<size_t> swept(admin_->loop);
-  purger_.purge(order, surroundings_.clock(), swept.sender());
+  const uint64_t number = purger_.purge(order, surroundings_.clock(), swept.sender());
   admin::Purged purged;
   purged.entries = co_await swept.receive();
   if (fleet_) {
-    const bool confirmed = co_await fleet_->confirm(admin_->loop, announced);
+    const bool confirmed = co_await fleet_->confirm(admin_->loop, number);
     purged.awaits_fleet = !confirmed;
   }
   if (!snapshot_) co_return purged;
@@ -124,18 +122,8 @@ Task<admin::Purged> Service::purge(cache::Purge order) {
   co_return purged;
 }
 
-void Service::invalidate(const std::string& key) {
-  const cache::Purge order{cache::Purge::Scope::url, key};
-  if (fleet_) fleet_->announce(order);
-  purge_quietly(order);
-}
-
-void Service::purge_quietly(cache::Purge order) {
-  if (order.spare_from != Time::max()) order.spare_from += surroundings_.clock() - net::now();
-  purger_.purge(order, surroundings_.clock());
-}
-
-void Service::tell_followers() {
+void Service::tell_followers(bool is_own_purge) {
+  if (is_own_purge && fleet_) fleet_->follow_purges();
   if (snapshot_) snapshot_->follow_purges();
 }
 

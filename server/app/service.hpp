@@ -51,9 +51,7 @@ class Service final : public admin::Backend {
   Task<> reload_unasked();
   Task<> switch_site(std::shared_ptr<const proxy::Site> site);
   std::shared_ptr<const proxy::Site> site();
-  void invalidate(const std::string& key);
-  void tell_followers();
-  void purge_quietly(cache::Purge order);
+  void tell_followers(bool is_own_purge);
 
   Config config_;  // the admin thread's, once it runs, as are the next two
   bool reloading_ = false;
@@ -72,7 +70,7 @@ class Service final : public admin::Backend {
   std::unique_ptr<Thread> admin_;
   std::vector<std::unique_ptr<net::Listener>> listeners_;
   std::optional<net::Listener> admin_listener_;
-  cache::Purger purger_{store_, [this](bool) { tell_followers(); }};
+  cache::Purger purger_{store_, [this](bool is_own) { tell_followers(is_own); }};
   std::optional<SnapshotKeeper> snapshot_;
   std::optional<fleet::Node> fleet_;
 };

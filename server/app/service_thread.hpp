@@ -40,7 +40,7 @@ struct Service::Thread {
                service.metrics_.worker(index),
                service.access_log_,
                service.surroundings_.clock,
-               [&service](const std::string& key) { service.invalidate(key); },
+               service.purger_,
                Random(std::random_device()()),
                origin::Pool(loop),
                own_handle(service.site_)},

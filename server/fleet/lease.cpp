@@ -31,30 +31,40 @@ struct Lease::Holding {
       : node(lease.node_),
         loop(lease.loop_),
         key(lease.key_),
-        entries_key(lease.entries_key_),
-        lease_key(lease.lease_key_),
-        waiting_key(lease.waiting_key_),
+        tags(lease.tags_),
+        keys(lease.keys_),
         variant(lease.variant_),
         token(concat(lease.id_)),
-        stamp(node.purges().stamp()),
+        stamp(node.purges().position()),
         tried_at(asked_at) {}
 
-  Words keys() const { return {entries_key, lease_key, waiting_key}; }
   bool is_overdue() const { return net::now() > tried_at + node.settings().lease; }
+
+  Task<Reply> run(std::string_view step) {
+    const std::string life = concat(node.settings().lease / 1ms);
+    const Words own_keys = keys.all();
+    const Words arguments{step, token, life};
+    Reply reply = co_await await_step(node, loop, own_keys, arguments);
+    co_return reply;
+  }
+
+  // Later requests cannot use a render that a purge has beaten, so they should not wait for it.
+  Task<> give_way_if_overtaken() {
+    if (gave_way || node.purges().since(stamp, key, tags) != cache::Overtaken::hard) co_return;
+    const Reply reply = co_await run("give_way");
+    gave_way = reply[0] == "gave way";
+  }
 
   Task<> renew() {
     stood_still |= is_overdue();
     tried_at = net::now();
-    const std::string life = concat(node.settings().lease / 1ms);
-    const Words own_keys = keys();
-    const Words arguments{"renew", token, life};
-    const Reply reply = co_await await_step(node, loop, own_keys, arguments);
+    const Reply reply = co_await run("renew");
     if (reply[0] == "held") stood_still = false;
     if (reply[0] == "lost" && !std::exchange(over, true)) ++node.counts.lost_leases;
   }
 
   void release(std::string_view ending) {
-    if (!std::exchange(over, true)) node.run_step(keys(), {"release", variant, token, ending});
+    if (!std::exchange(over, true)) node.run_step(keys.all(), {"release", variant, token, ending});
   }
 
   static Task<> keep_renewing(std::shared_ptr<Holding> self) {
@@ -63,8 +73,7 @@ struct Lease::Holding {
       const Time due = self->tried_at + self->node.settings().lease / 3;
       const net::Wake wake = co_await self->attention.wait(due);
       if (wake == net::Wake::cancelled) break;
-      // Nobody can use a render that a purge has beaten, so nobody should wait for it.
-      if (!self->node.purges().vouches_for(self->stamp, self->key, "")) self->release("");
+      if (!self->over) co_await self->give_way_if_overtaken();
       if (!self->over && net::now() >= due) co_await self->renew();
     }
     self->node.unwatch(seat);
@@ -73,24 +82,25 @@ struct Lease::Holding {
   Node& node;
   net::Loop& loop;
   std::string key;
-  std::string entries_key;
-  std::string lease_key;
-  std::string waiting_key;
+  std::string tags;
+  Keys keys;
   std::string variant;
   std::string token;
-  std::string stamp;
+  PurgeRelay::Position stamp;
   Time tried_at;
   net::Event attention{loop};
   bool stood_still = false;  // for longer than the lease, which Redis has not confirmed since
+  bool gave_way = false;
   bool over = false;
 };
 
-Lease::Lease(Node& node, net::Loop& loop, std::string_view key)
+Lease::Lease(Node& node, net::Loop& loop, std::string_view key, std::string_view tags)
     : node_(node),
       loop_(loop),
       id_(new_lease_id()),
       key_(key),
-      entries_key_(concat(node.settings().prefix, '{', key, '}')) {}
+      tags_(tags),
+      keys_{concat(node.settings().prefix, '{', key, '}')} {}
 
 Lease::~Lease() {
   if (seat_) node_.unwatch(*seat_);
@@ -103,16 +113,17 @@ Task<Lease::Offer> Lease::ask(policy::Variant variant, uint64_t unwanted, bool h
   if (!node_.is_up()) co_return offer;
   variant_ = std::move(variant.values);
   // No key holds a space, so these cannot be another page's keys.
-  lease_key_ = concat(entries_key_, " lease ", variant_);
-  waiting_key_ = concat(entries_key_, " waiting ", variant_);
+  keys_.lease = concat(keys_.entries, " lease ", variant_);
+  keys_.waiting = concat(keys_.entries, " waiting ", variant_);
+  keys_.overtaken = concat(keys_.entries, " overtaken ", variant_);
   if (seat_) node_.unwatch(*seat_);
-  seat_ = node_.watch(lease_key_, ended_.notifier());
+  seat_ = node_.watch(keys_.lease, ended_.notifier());
 
   const Time asked_at = net::now();
   const std::string token = concat(id_);
   const std::string life = concat(node_.settings().lease / 1ms);
   const std::string unwanted_id = concat(unwanted);
-  const Words own_keys = keys();
+  const Words own_keys = keys_.all();
   const Words arguments{"claim",      variant_,        token,       life,
                         variant.vary, node_.channel(), unwanted_id, has_waited ? "1" : "0"};
   Reply reply = co_await await_step(node_, loop_, own_keys, arguments);
@@ -123,7 +134,7 @@ Task<Lease::Offer> Lease::ask(policy::Variant variant, uint64_t unwanted, bool h
     holding_ = std::make_shared<Holding>(*this, asked_at);
     loop_.spawn(Holding::keep_renewing(holding_));
   } else if (reply[0] == "entry" && reply.items.size() == 5) {
-    offer = {Kind::entry, std::move(reply.items[4].text), std::string(reply[3]),
+    offer = {Kind::entry, std::move(reply.items[4].text), PurgeRelay::Position::from_stamp(reply[3]),
              http::parse_decimal(reply[1]).value_or(0), std::chrono::milliseconds(reply.number(2))};
   } else if (reply[0] == "vary") {
     offer.kind = Kind::vary;
@@ -155,8 +166,8 @@ void Lease::publish(const policy::Variant& variant, const std::string& record, D
                     size_t max_variants) {
   if (!holding_) return;
   node_.run_step(
-      keys(),
-      {"publish", variant.values, holding_->token, variant.vary, holding_->stamp, concat(life / 1ms),
+      keys_.all(),
+      {"publish", variant.values, holding_->token, variant.vary, holding_->stamp.stamp(), concat(life / 1ms),
        concat(max_variants), record},
       [&counts = node_.counts](const Reply& reply) { counts.published += reply[0] == "published" ? 1 : 0; });
   let_go();

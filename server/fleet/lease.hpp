@@ -8,7 +8,8 @@ namespace herdless::fleet {
 // A lease that is still held when this goes is given up, so that another node may try.
 class Lease {
  public:
-  Lease(Node& node, net::Loop& loop, std::string_view key);
+  // `tags` are those that the page is expected to have.
+  Lease(Node& node, net::Loop& loop, std::string_view key, std::string_view tags);
   Lease(const Lease&) = delete;
   Lease& operator=(const Lease&) = delete;
   ~Lease();
@@ -25,7 +26,7 @@ class Lease {
     };
     Kind kind = Kind::absent;
     std::string text;
-    std::string stamp;
+    PurgeRelay::Position stamp;
     uint64_t id = 0;  // of the entry
     Duration time{};  // since the entry was written, or until the holder's lease runs out
     int status = 0;
@@ -48,16 +49,23 @@ class Lease {
 
  private:
   struct Holding;
+  struct Keys {
+    std::string entries;
+    std::string lease = {};
+    std::string waiting = {};
+    std::string overtaken = {};
+
+    Words all() const { return {entries, lease, waiting, overtaken}; }
+  };
+
   void let_go();
-  Words keys() const { return {entries_key_, lease_key_, waiting_key_}; }
 
   Node& node_;
   net::Loop& loop_;
   uint64_t id_;
   std::string key_;
-  std::string entries_key_;
-  std::string lease_key_;
-  std::string waiting_key_;
+  std::string tags_;
+  Keys keys_;
   std::string variant_;
   net::Event ended_{loop_};
   std::optional<Node::Waiters::iterator> seat_;

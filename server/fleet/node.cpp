@@ -11,6 +11,7 @@ namespace {
 constexpr Duration heartbeat = 1s;
 constexpr Duration rejoin_pause = 250ms;
 constexpr Duration rest_after_error = 1s;
+constexpr size_t purges_per_reply = 500;
 
 std::string random_id() {
   std::random_device source;
@@ -32,16 +33,17 @@ const std::string& script_digest() {
 
 }  // namespace
 
-Node::Node(Settings settings, const origin::Resolver& resolver,
-           std::function<void(const cache::Purge&)> apply)
+Node::Node(Settings settings, const origin::Resolver& resolver, cache::PurgeLog& log, cache::Purger& purger,
+           std::function<Time()> clock)
     : settings_(std::move(settings)),
-      apply_(std::move(apply)),
+      log_(log),
       tls_(settings_.server->secure ? net::TlsContext::for_client(settings_.ca_file) : nullptr),
       id_(random_id()),
       channel_(concat(settings_.prefix, "node:", id_)),
       // Channels are shared by all of a server's databases.
       purge_channel_(concat(settings_.prefix, "purges:", settings_.server->database)),
-      book_(settings_.server->endpoint, resolver) {
+      book_(settings_.server->endpoint, resolver),
+      purges_(log, purger, id_, std::move(clock)) {
   const std::future<void> tried = first_try_->get_future();
   loop_.post([this] { loop_.spawn(stay_joined()); });
   thread_ = std::thread([this] { loop_.run(); });
@@ -54,7 +56,7 @@ Node::~Node() {
   const auto flushed = std::make_shared<std::promise<void>>();
   loop_.post([this, flushed] {
     if (!joined_) return flushed->set_value();
-    commands_->send(encode_command({"PING"}), [flushed](const Reply&) { flushed->set_value(); });
+    commands_->send(exchange_command(), [flushed](const Reply&) { flushed->set_value(); });
   });
   flushed->get_future().wait_for(1s);
   joined_ = false;
@@ -69,13 +71,15 @@ Task<> Node::stay_joined() {
     co_await join();
     if (joined_) observe::log_info("fleet: joined through " + url);
     if (first_try_) std::exchange(first_try_, std::nullopt)->set_value();
-    while (joined_) {
+    for (Time next_ping = net::now() + heartbeat; joined_;) {
       last_failure_.clear();
-      const net::Wake wake = co_await attention_.wait(net::now() + heartbeat);
+      const net::Wake wake = co_await attention_.wait(next_ping);
       if (wake == net::Wake::cancelled) co_return;
-      messages_->send(ping, [](const Reply&) {});
-      co_await read_log();
-      send_purges(wake == net::Wake::timeout);
+      if (net::now() >= next_ping) {
+        messages_->send(ping, [](const Reply&) {});
+        next_ping = net::now() + heartbeat;
+      }
+      co_await exchange_purges();
     }
     const std::string failure = commands_->failure().empty() ? messages_->failure() : commands_->failure();
     commands_->fail(failure);
@@ -106,66 +110,54 @@ Task<> Node::join() {
   const std::string subscribe = encode_command({"SUBSCRIBE", purge_channel_});
   const Reply subscribed = co_await messages_->call(subscribe);
   require(subscribed);
-  co_await read_log();
+  co_await exchange_purges();
   joined_ = commands_->failure().empty() && messages_->failure().empty();
-  send_purges(true);
 }
 
-Task<> Node::read_log() {
-  const std::string command = log_command("read_log", {});
-  const Reply reply = co_await commands_->call(command);
-  if (reply.items.size() != 4) co_return commands_->fail(reply.text);
-  std::vector<std::string_view> items;
-  for (const Reply& item : reply.items[3].items) items.emplace_back(item.text);
-  take_log({std::string(reply[0]), static_cast<uint64_t>(reply.number(1))}, items, reply.number(2));
-}
-
-void Node::take_log(const PurgeLog::Position& last, const std::vector<std::string_view>& items,
-                    int64_t server_ms) {
-  for (const cache::Purge& order : purges_.take(last, items, server_ms, net::now())) apply_(order);
-  wake_watchers(purge_channel_);
+Task<> Node::exchange_purges() {
+  for (bool has_more = true; has_more;) {
+    const std::string command = exchange_command();
+    const Reply reply = co_await commands_->call(command);
+    if (reply.items.size() != 6) co_return commands_->fail(reply.text);
+    const auto last = static_cast<uint64_t>(reply.number(1));
+    purges_.take_summary({{std::string(reply[0]), last},
+                          reply.number(2),
+                          static_cast<uint64_t>(reply.number(3)),
+                          reply.number(4)});
+    const Reply& items = reply.items[5];
+    for (size_t i = 0; i + 1 < items.items.size(); i += 2)
+      purges_.take_item(static_cast<uint64_t>(items.number(i + 1)), items[i]);
+    has_more = items.items.size() == 2 * purges_per_reply;
+    if (!has_more) purges_.reach(last);
+    wake_watchers(purge_channel_);
+  }
+  if (log_.awaits_fleet(UINT64_MAX)) wake_();
 }
 
 void Node::take_message(const Reply& message) {
   if (message.failed) {
-    if (joined_.exchange(false)) attention_.notifier()();
+    if (joined_.exchange(false)) wake_();
     return wake_watchers(std::nullopt);
   }
   if (message[1] != purge_channel_) return wake_watchers(message[2]);
   std::string_view text = message[2];
-  PurgeLog::Position next{std::string(http::take_until(text, ' '))};
-  next.number = http::parse_decimal(http::take_until(text, ' ')).value_or(0);
-  const PurgeLog::Position own = purges_.position();
-  if (next.epoch != own.epoch || next.number > own.number + 1) return attention_.notifier()();
-  take_log(next, {text}, 0);
+  const std::string_view epoch = http::take_until(text, ' ');
+  const uint64_t number = http::parse_decimal(http::take_until(text, ' ')).value_or(0);
+  const PurgeRelay::Position own = purges_.position();
+  if (epoch != own.epoch || number > own.number + 1) return wake_();
+  purges_.take_item(number, text);
+  wake_watchers(purge_channel_);
 }
 
-void Node::send_purges(bool again) {
-  if (!joined_) return;
-  for (const std::string& purge : purges_.take_unsent(again)) {
-    commands_->send(log_command("append_log", {concat(PurgeLog::capacity), purge_channel_, purge}),
-                    [this](const Reply& reply) {
-                      if (reply.failed) note_error(reply.text);
-                    });
-  }
-}
-
-std::string Node::announce(const cache::Purge& order) {
-  std::string id = new_token();
-  purges_.add_own(id, order);
-  loop_.post([this] { send_purges(false); });
-  return id;
-}
-
-Task<bool> Node::confirm(net::Loop& loop, std::string id) {
+Task<bool> Node::confirm(net::Loop& loop, uint64_t number) {
   net::Event log_grew(loop);
   const auto seat = watch_purges(log_grew.notifier());
   const Time deadline = net::now() + 2 * settings_.timeout;
-  for (net::Wake wake = net::Wake::ready; wake == net::Wake::ready && joined_ && purges_.is_pending(id);) {
+  for (net::Wake wake = net::Wake::ready; wake == net::Wake::ready && joined_ && log_.awaits_fleet(number);) {
     wake = co_await log_grew.wait(deadline);
   }
   unwatch(seat);
-  co_return !purges_.is_pending(id);
+  co_return !log_.awaits_fleet(number);
 }
 
 void Node::run_step(const Words& keys, const Words& arguments, Link::Done done) {
@@ -211,13 +203,16 @@ std::string Node::step_command(const Words& keys, const Words& arguments) const 
   return encode_command(words);
 }
 
-std::string Node::log_command(std::string_view step, const Words& more) {
-  const PurgeLog::Position own = purges_.position();
+std::string Node::exchange_command() {
+  const PurgeRelay::Position own = purges_.position();
   const std::string number = concat(own.number);
   const std::string new_epoch = new_token();
-  Words arguments{step, own.epoch, number, new_epoch};
-  arguments.insert(arguments.end(), more.begin(), more.end());
-  return step_command({settings_.prefix + "{purges}:state", settings_.prefix + "{purges}:log"}, arguments);
+  const std::string most = concat(purges_per_reply);
+  const std::vector<std::string> unsent = purges_.unsent();
+  Words arguments{"exchange_purges", own.epoch, number, new_epoch, purge_channel_, most};
+  arguments.insert(arguments.end(), unsent.begin(), unsent.end());
+  const std::string start = settings_.prefix + "{purges}:";
+  return step_command({start + "state", start + "log", start + "merged", start + "names"}, arguments);
 }
 
 }  // namespace herdless::fleet

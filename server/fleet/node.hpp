@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "fleet/link.hpp"
-#include "fleet/purge_log.hpp"
+#include "fleet/purge_relay.hpp"
 
 namespace herdless::fleet {
 
@@ -22,8 +22,9 @@ class Node {
   };
   using Waiters = std::multimap<std::string, std::function<void()>, std::less<>>;
 
-  // `apply` gets other nodes' purges, on the node's thread. Returns after a first try at joining.
-  Node(Settings settings, const origin::Resolver& resolver, std::function<void(const cache::Purge&)> apply);
+  // Returns after a first try at joining.
+  Node(Settings settings, const origin::Resolver& resolver, cache::PurgeLog& log, cache::Purger& purger,
+       std::function<Time()> clock);
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
   ~Node();
@@ -31,7 +32,7 @@ class Node {
   const Settings& settings() const { return settings_; }
   // While it is not, nobody should wait for Redis.
   bool is_up() const { return joined_ && net::now() >= resting_until_.load(); }
-  const PurgeLog& purges() const { return purges_; }
+  const PurgeRelay& purges() const { return purges_; }
   const std::string& channel() const { return channel_; }
   std::string new_token() { return concat(id_, '-', ++tokens_); }
 
@@ -45,34 +46,31 @@ class Node {
   }
   void unwatch(Waiters::iterator seat);
 
-  // Call it before purging the local store. A purge that Redis cannot take now is sent when it can.
-  std::string announce(const cache::Purge& order);
-  // Whether the announced purge is in the fleet's log, once Redis has had its time.
-  Task<bool> confirm(net::Loop& loop, std::string id);
+  // Says that this node has made a purge. One that Redis cannot take now is sent when it can.
+  void follow_purges() const { wake_(); }
+  // Whether this node's purges up to that number are in the fleet's log, once Redis has had its time.
+  Task<bool> confirm(net::Loop& loop, uint64_t number);
 
   Counts counts;
 
  private:
   Task<> stay_joined();
   Task<> join();
-  Task<> read_log();
-  void send_purges(bool again);
-  void take_log(const PurgeLog::Position& last, const std::vector<std::string_view>& items,
-                int64_t server_ms);
+  Task<> exchange_purges();
   void take_message(const Reply& message);
   void note_error(const std::string& text);
   void wake_watchers(std::optional<std::string_view> lease);
   std::string step_command(const Words& keys, const Words& arguments) const;
-  std::string log_command(std::string_view step, const Words& more);
+  std::string exchange_command();
 
   const Settings settings_;
-  const std::function<void(const cache::Purge&)> apply_;
+  cache::PurgeLog& log_;
   const std::shared_ptr<const net::TlsContext> tls_;
   const std::string id_;
   const std::string channel_;
   const std::string purge_channel_;
   origin::AddressBook book_;
-  PurgeLog purges_;
+  PurgeRelay purges_;
   std::atomic<uint64_t> tokens_{0};
   std::atomic<bool> joined_{false};
   std::atomic<Time> resting_until_{Time()};
@@ -83,6 +81,8 @@ class Node {
   std::shared_ptr<Link> messages_;
   std::optional<std::promise<void>> first_try_{std::in_place};
   std::string last_failure_;
+
+  const std::function<void()> wake_ = attention_.notifier();
 
   std::mutex mutex_;  // guards `watchers_`
   Waiters watchers_;

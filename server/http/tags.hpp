@@ -18,11 +18,4 @@ inline std::string tags_of(const Fields& response) {
   return tags;
 }
 
-inline bool has_tag(std::string_view tags, std::string_view tag) {
-  while (!tags.empty()) {
-    if (take_until(tags, ' ') == tag) return true;
-  }
-  return false;
-}
-
 }  // namespace herdless::http

@@ -20,27 +20,41 @@ policy::Variant variant_under(const cache::Flight& flight, std::string_view vary
   return {std::string(vary), policy::variant_values(stranger, vary)};
 }
 
+// Where the fleet's purge log stood when a flight began to wait for another node. A render that began later
+// still does for its readers, whatever has been purged since.
+using WaitedFrom = std::optional<fleet::PurgeRelay::Position>;
+
 bool take_offered_entry(Worker& worker, cache::Fill& fill, const fleet::Lease::Offer& offer,
-                        bool has_waited) {
+                        const WaitedFrom& waited_from) {
+  using cache::Overtaken;
   const cache::Flight& flight = fill.flight();
   const Time now = worker.now();
   const auto record = cache::decode_record(offer.text, now - offer.time);
   if (!record || record->key != flight.request.key) return false;
   if (!record->answer.may_go_to(flight.request) || !record->answer.matches(flight.request)) return false;
   if (record->body.size() > worker.store.settings().max_object) return false;
-  fill.begin();
-  if (flight.must_render ||
-      !worker.fleet->purges().vouches_for(offer.stamp, record->key, record->answer.tags))
-    return false;
+
+  if (!waited_from) fill.begin();
+  const Overtaken overtaken = worker.fleet->purges().since(offer.stamp, record->key, record->answer.tags);
   const bool is_newer =
       !flight.previous || record->freshness.stored_at > flight.previous->freshness.stored_at;
-  if (!has_waited && (!is_newer || !record->freshness.is_fresh(now))) return false;
+  const bool will_do = waited_from
+                           ? overtaken != Overtaken::hard || offer.stamp.has_reached(*waited_from)
+                           : overtaken == Overtaken::no && is_newer && record->freshness.is_fresh(now);
+  if (!will_do || flight.must_render) return false;
 
   ++worker.fleet->counts.found;
   fill.set_shared_id(offer.id);
-  fill.take_record(*record, has_waited ? cache::Opening::Source::other_node : cache::Opening::Source::fleet,
-                   now);
+  fill.take_record(*record, waited_from ? cache::Opening::Source::other_node : cache::Opening::Source::fleet,
+                   overtaken, now);
   return true;
+}
+
+Task<WaitedFrom> begin_waiting(Worker& worker, cache::Fill& fill) {
+  ++worker.fleet->counts.waits;
+  fill.begin();
+  const bool is_up_to_date = co_await worker.fleet->confirm(worker.loop, fill.flight().began_after);
+  co_return is_up_to_date ? worker.fleet->purges().position() : fleet::PurgeRelay::Position();
 }
 
 }  // namespace
@@ -51,14 +65,14 @@ Task<bool> consult_fleet(Worker& worker, cache::Fill& fill, fleet::Lease& lease)
   const Time deadline = net::now() + longest_wait;
   policy::Variant variant = variant_under(flight, flight.previous ? flight.previous->answer().vary : "");
   uint64_t unwanted = flight.previous ? flight.previous->shared_id : 0;
-  bool has_waited = false;
+  WaitedFrom waited_from;
   for (int detours = 0; detours < max_detours;) {
-    const fleet::Lease::Offer offer = co_await lease.ask(variant, unwanted, has_waited);
+    const fleet::Lease::Offer offer = co_await lease.ask(variant, unwanted, waited_from.has_value());
     if (offer.kind == OfferKind::vary) {
       variant = variant_under(flight, offer.text);
       ++detours;
     } else if (offer.kind == OfferKind::entry) {
-      if (take_offered_entry(worker, fill, offer, has_waited)) co_return false;
+      if (take_offered_entry(worker, fill, offer, waited_from)) co_return false;
       unwanted = offer.id;
       ++detours;
     } else if (offer.kind == OfferKind::failed) {
@@ -72,13 +86,14 @@ Task<bool> consult_fleet(Worker& worker, cache::Fill& fill, fleet::Lease& lease)
       fill.give_up(503, policy::Reason::busy);
       co_return false;
     } else {
-      if (!std::exchange(has_waited, true)) ++worker.fleet->counts.waits;
+      if (!waited_from) waited_from = co_await begin_waiting(worker, fill);
       const bool running = co_await lease.wait(offer.time);
       if (running && net::now() < deadline) continue;
       fill.give_up(504, policy::Reason::wait_timeout);
       co_return false;
     }
   }
+  fill.flight().began_after = cache::Flight::not_begun;
   co_return true;
 }
 
@@ -86,7 +101,8 @@ void tell_fleet(Worker& worker, const cache::Fill& fill, fleet::Lease& lease) {
   using Phase = cache::Progress::Phase;
   if (!lease.is_granted()) return;
   const policy::Request& request = fill.flight().request;
-  if (const cache::EntryPtr& entry = fill.stored()) {
+  // Its stamp tells the others whether a purge has overtaken it.
+  if (const cache::EntryPtr& entry = fill.made()) {
     const Time now = worker.now();
     return lease.publish(entry->answer().variant(), cache::encode_record(request.key, *entry, now),
                          std::max<Duration>(entry->freshness.time_left(now), 0s) + time_to_collect,

@@ -81,7 +81,9 @@ Task<bool> wait_for_readers(cache::Fill& fill, net::Event& reader_moved) {
 Task<> detach_if_superseded(cache::Fill& fill, fleet::Lease* lease) {
   if (lease == nullptr) co_return;
   const bool superseded = co_await lease->is_superseded();
-  if (superseded) fill.detach();
+  if (!superseded) co_return;
+  fill.detach();
+  lease->release("");
 }
 
 Task<> fetch_body(Worker& worker, Fetch& fetch, cache::Fill& fill, fleet::Lease* lease) {
@@ -165,7 +167,9 @@ Task<> run_flight(Worker& worker, std::shared_ptr<const Site> site, cache::Fill 
   if (worker.fleet == nullptr || begun) {
     co_await render(worker, site, fill, cause, begun, nullptr);
   } else {
-    fleet::Lease lease(*worker.fleet, worker.loop, fill.flight().request.key);
+    const cache::EntryPtr& previous = fill.flight().previous;
+    fleet::Lease lease(*worker.fleet, worker.loop, fill.flight().request.key,
+                       previous ? previous->answer().tags : "");
     const bool is_ours = co_await consult_fleet(worker, fill, lease);
     if (is_ours) {
       co_await render(worker, site, fill, cause, begun, &lease);

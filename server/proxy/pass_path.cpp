@@ -14,13 +14,14 @@ using net::Fault;
 // RFC 9111 section 4.4.
 void invalidate_after_change(Visit& visit, const http::ResponseHead& answer) {
   if (visit.request.head->is_safe() || answer.status >= 400) return;
-  visit.worker.invalidate(visit.request.key);
+  visit.worker.purger.purge({cache::Purge::Scope::url, visit.request.key}, visit.worker.now());
   const http::Url requested = visit.request.url();
   for (const std::string_view name : {"Location", "Content-Location"}) {
     const auto reference = answer.fields.first(name);
     const auto url = reference ? http::resolve(requested, *reference) : std::nullopt;
     if (url && url->scheme == requested.scheme && http::iequals(url->authority, requested.authority)) {
-      visit.worker.invalidate(policy::key_of(*url, visit.site->routes));
+      visit.worker.purger.purge({cache::Purge::Scope::url, policy::key_of(*url, visit.site->routes)},
+                                visit.worker.now());
     }
   }
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cache/compress/compressor.hpp"
+#include "cache/purge/purger.hpp"
 #include "cache/store/hot_entries.hpp"
 #include "observe/access_log.hpp"
 #include "observe/metrics.hpp"
@@ -53,7 +54,7 @@ struct Worker {
   observe::WorkerCounters& counters;
   observe::AccessLog& access_log;
   Clock now;
-  std::function<void(const std::string& key)> invalidate;
+  cache::Purger& purger;
   Random random;
   origin::Pool pool;
   std::shared_ptr<const Site> site;

@@ -1,5 +1,4 @@
 #include "fleet/fleet_fixture.hpp"
-#include "fleet/purge_log.hpp"
 
 namespace herdless::test {
 
@@ -130,24 +129,6 @@ TEST_F(Fleet, ANodeThatRestartsFromItsSnapshotMeetsThePurgesItMissed) {
   EXPECT_EQ(stopped.process.wait(), 0);
   join().post("/purge", R"({"url": "http://site.test/purged"})");
   join("", "", snapshot).await("entries", 1);
-}
-
-TEST(PurgeLog, WhatCannotBeKnownCountsAsPurged) {
-  fleet::PurgeLog log;
-  const Time now(1h);
-  const auto late = log.take({"e", 1}, {"1000 1 a 2 0 news"}, 61'000, now);
-  EXPECT_EQ(late.at(0).text, "news");
-  EXPECT_EQ(late.at(0).spare_from, now - 59s);
-  EXPECT_FALSE(log.vouches_for("e 0", "key", "news"));
-  EXPECT_TRUE(log.vouches_for("e 0", "key", "sport"));
-  EXPECT_TRUE(log.vouches_for("e 1", "key", "news"));
-  EXPECT_FALSE(log.vouches_for("other 1", "key", ""));
-
-  EXPECT_EQ(log.take({"e", 2}, {"1000 2 b of a later release"}, 1000, now).at(0).scope,
-            cache::Purge::Scope::all);
-  const auto after_a_gap = log.take({"e", 9}, {"1000 1 c 0 0 other"}, 1000, now);
-  EXPECT_EQ(after_a_gap.at(0).scope, cache::Purge::Scope::all);
-  EXPECT_FALSE(log.vouches_for("e 2", "key", ""));
 }
 
 }  // namespace herdless::test

@@ -131,7 +131,8 @@ void Fill::open(Arrival& arrival, const policy::Verdict& verdict, bool revalidat
 
 // Call it with the key's Slot held.
 Overtaken Fill::overtaken() const {
-  return store_.purges().since(flight_->began_after, flight_->request.key, flight_->tags);
+  return std::max(overtaken_already_,
+                  store_.purges().since(flight_->began_after, flight_->request.key, flight_->tags));
 }
 
 uint64_t Fill::confirm_in_table(const Answer& answer) {
@@ -183,7 +184,8 @@ bool Fill::keep(std::string_view data) {
   return true;
 }
 
-void Fill::take_record(const Record& record, Opening::Source source, Time now) {
+void Fill::take_record(const Record& record, Opening::Source source, Overtaken already, Time now) {
+  overtaken_already_ = already;
   const EntryPtr entry = record.into_entry(store_.memory(), *flight_->request.route, shared_id_);
   sent_at_ = entry->freshness.fetch_began();
   flight_->open(std::make_shared<const Opening>(record.answer, entry->freshness.age(now), source,
@@ -194,6 +196,7 @@ void Fill::take_record(const Record& record, Opening::Source source, Time now) {
 
 void Fill::store(const EntryPtr& entry) {
   const policy::Request& request = flight_->request;
+  made_ = entry;
   // The entry comes first, so that a client that has the last byte finds it on its next request.
   leave_table([&](Page& page) {
     page.clear_backoff(request);

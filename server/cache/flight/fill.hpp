@@ -40,8 +40,8 @@ class Fill {
   // Where a 304 is handed over, `arrival.head` becomes the whole head, for the body of `previous`.
   Next take_head(Arrival& arrival, Random& random);
   void append(std::string_view data, bool last, Time now, Random& random);
-  // Ends the flight with an entry that another node made.
-  void take_record(const Record& record, Opening::Source source, Time now);
+  // Ends the flight with an entry that another node made, and that purges may have overtaken already.
+  void take_record(const Record& record, Opening::Source source, Overtaken already, Time now);
   void fail(int status, Time now, Random& random);
   // Ends a flight for a cause that says nothing about the page, so no back-off follows.
   void give_up(int status, policy::Reason reason);
@@ -55,6 +55,8 @@ class Fill {
   void detach();
   void set_shared_id(uint64_t id) { shared_id_ = id; }
   const EntryPtr& stored() const { return stored_; }
+  // Also where it came too late to be stored.
+  const EntryPtr& made() const { return made_; }
   bool is_storing() const { return storing_; }
   bool displaced_a_variant() const { return displaced_a_variant_; }
   Broadcast::Pace pace() const { return flight_->pace(store_.memory().exceeded()); }
@@ -84,6 +86,8 @@ class Fill {
   Time sent_at_;
   Body::Growing body_;
   uint64_t shared_id_ = 0;
+  Overtaken overtaken_already_ = Overtaken::no;
+  EntryPtr made_;
   EntryPtr stored_;
 };
 

@@ -1,6 +1,6 @@
 #include "cache/purge/order.hpp"
 
-#include "http/tags.hpp"
+#include "http/text.hpp"
 #include "policy/key.hpp"
 
 namespace herdless::cache {
@@ -11,16 +11,6 @@ constexpr Duration least_soft_window = 10min;
 std::string normal_text(Purge::Scope scope, std::string_view text) {
   if (scope == Purge::Scope::all) return "";
   return scope == Purge::Scope::tag ? http::lowercase(text) : policy::normal_form(text);
-}
-
-bool Purge::covers(std::string_view key, std::string_view tags) const {
-  switch (scope) {
-    case Scope::url: return key == text;
-    case Scope::prefix: return key.starts_with(text);
-    case Scope::tag: return http::has_tag(tags, text);
-    case Scope::all: break;
-  }
-  return true;
 }
 
 policy::Freshness softly_purged(policy::Freshness freshness, Time now) {

@@ -16,8 +16,6 @@ struct Purge {
   std::string text;  // a key, the start of keys, or a tag
   bool soft = false;
   Time spare_from = Time::max();  // entries whose fetch began from then on are left alone
-
-  bool covers(std::string_view key, std::string_view tags) const;
 };
 
 // The form in which a purge's text, or a page's key or tag, is compared.

@@ -1,0 +1,123 @@
+#include "fleet/purge_relay.hpp"
+
+#include "http/text.hpp"
+
+namespace herdless::fleet {
+namespace {
+
+using cache::Purge;
+
+constexpr std::string_view item_version = "1";
+constexpr size_t purges_per_call = 100;
+// A purge that is heard of late spares what was rendered this long after it.
+constexpr Duration clock_slack = 1s;
+
+// For what could have been anything. Removing every page would be a stampede.
+Purge doubt_everything() {
+  return {Purge::Scope::all, "", true};
+}
+
+uint64_t take_number(std::string_view& text) {
+  return http::parse_decimal(http::take_until(text, ' ')).value_or(UINT64_MAX);
+}
+
+Purge parse_order(std::string_view version, std::string_view text) {
+  const uint64_t scope = take_number(text);
+  const bool soft = take_number(text) == 1;
+  if (version != item_version || scope > static_cast<uint64_t>(Purge::Scope::all)) return doubt_everything();
+  return {static_cast<Purge::Scope>(scope), std::string(text), soft};
+}
+
+}  // namespace
+
+PurgeRelay::Position PurgeRelay::Position::from_stamp(std::string_view stamp) {
+  const std::string_view epoch = http::take_until(stamp, ' ');
+  return {std::string(epoch), http::parse_decimal(stamp).value_or(0)};
+}
+
+std::string PurgeRelay::Position::stamp() const {
+  return concat(epoch, ' ', number);
+}
+
+PurgeRelay::PurgeRelay(cache::PurgeLog& log, cache::Purger& purger, std::string node_id,
+                       std::function<Time()> clock)
+    : log_(log),
+      purger_(purger),
+      own_ids_(std::move(node_id) + "-p"),
+      clock_(std::move(clock)),
+      applied_before_(Position::from_stamp(log.after(log.head()).bookmark)) {
+  log_.share();
+}
+
+PurgeRelay::Position PurgeRelay::position() const {
+  const std::lock_guard lock(mutex_);
+  return position_;
+}
+
+cache::Overtaken PurgeRelay::since(const Position& stamp, std::string_view key, std::string_view tags) const {
+  const std::lock_guard lock(mutex_);
+  if (stamp.epoch != position_.epoch) return cache::Overtaken::hard;
+  return log_.since_place(first_place_ + std::min(stamp.number, position_.number + UINT32_MAX), key, tags);
+}
+
+std::vector<std::string> PurgeRelay::unsent() const {
+  std::vector<std::string> words;
+  for (const cache::PurgeLog::Item& item : log_.awaiting_fleet(purges_per_call)) {
+    words.push_back(concat(std::max<int64_t>((clock_() - item.own_at) / 1ms, 0)));
+    words.push_back(concat(item_version, ' ', own_ids_, item.own_number, ' ',
+                           static_cast<int>(item.order.scope), item.order.soft ? " 1 " : " 0 ",
+                           item.order.text));
+  }
+  return words;
+}
+
+void PurgeRelay::take_summary(const Summary& summary) {
+  server_time_ = summary.now;
+  server_time_read_at_ = clock_();
+  if (summary.last.epoch != position_.epoch) {
+    if (!summary.last.has_reached(applied_before_)) applied_before_ = {};
+    forgotten_through_ = 0;
+    // Redis has lost the log, perhaps before every node had read it, so each node sends its own purges again.
+    log_.await_fleet_again();
+    const std::lock_guard lock(mutex_);
+    first_place_ += position_.number + 1;
+    position_ = {summary.last.epoch, 0};
+  }
+  if (summary.forgotten_through <= std::max(position_.number, forgotten_through_)) return;
+  forgotten_through_ = summary.forgotten_through;
+  apply(doubt_everything(), forgotten_through_, summary.forgotten_at, first_place_ + forgotten_through_);
+}
+
+void PurgeRelay::take_item(uint64_t number, std::string_view text) {
+  if (number <= position_.number) return;
+  const auto made_at = static_cast<int64_t>(std::min(take_number(text), uint64_t{1} << 42U));
+  const std::string_view version = http::take_until(text, ' ');
+  const std::string_view id = http::take_until(text, ' ');
+  const Purge order = parse_order(version, text);
+  if (id.starts_with(own_ids_)) {
+    // First, so that a render that follows the confirmation is stamped as later than the purge.
+    reach(number);
+    log_.confirm(order, http::parse_decimal(id.substr(own_ids_.size())).value_or(0), first_place_ + number);
+  } else {
+    apply(order, number, made_at, std::hash<std::string_view>()(id));
+    reach(number);
+  }
+}
+
+void PurgeRelay::reach(uint64_t number) {
+  {
+    const std::lock_guard lock(mutex_);
+    position_.number = std::max(position_.number, number);
+  }
+  if (position_.number >= applied_before_.number) log_.set_bookmark(position_.stamp());
+}
+
+void PurgeRelay::apply(Purge order, uint64_t number, int64_t made_at, size_t id) {
+  const Time now = clock_();
+  const Time made = server_time_read_at_ - std::chrono::milliseconds(server_time_ - made_at);
+  if (made < now - clock_slack) order.spare_from = made + clock_slack;
+  if (number <= applied_before_.number) order.spare_from = Purge::spare_all;
+  purger_.take_from_fleet(order, now, {first_place_ + number, id});
+}
+
+}  // namespace herdless::fleet

@@ -1,0 +1,125 @@
+#include <csignal>
+
+#include "fleet/fleet_fixture.hpp"
+
+namespace herdless::test {
+
+class FleetPurges : public Fleet {
+ protected:
+  // As a node of release 0.1.0 appends them. A `#` in the text stands for a count.
+  void append_as_first_release(int count, const std::string& text) const {
+    redis_cli({"EVAL",
+               "for i = 1, ARGV[1] do "
+               "redis.call('RPUSH', KEYS[2], redis.call('TIME')[1] .. '999 ' .. ARGV[2]:gsub('#', i)) "
+               "redis.call('HINCRBY', KEYS[1], 'last', 1) end redis.call('LTRIM', KEYS[2], -10000, -1)",
+               "2", "herdless:{purges}:state", "herdless:{purges}:log", concat(count), text});
+  }
+
+  static void write_to(const Member& node, const std::string& path, int times) {
+    for (int i = 0; i < times; ++i) ASSERT_EQ(node.ask(path, {}, "POST").response().status(), 200);
+  }
+
+  static void purge_everywhere(const Member& node, const std::string& json) {
+    ASSERT_TRUE(eventually([&] { return node.post("/purge", json).status() == 200; }));
+  }
+
+  // Stores /kept and /purged, and stops.
+  void leave_a_snapshot() {
+    Member& node = join("", "", snapshot);
+    for (const char* path : {"/kept", "/purged"}) node.get(path);
+    node.process.signal(SIGTERM);
+    EXPECT_EQ(node.process.wait(), 0);
+  }
+
+  const std::string snapshot = "cache: {snapshot: " + dir.path("cache.db") + "}";
+  const std::string the_purge = R"({"url": "http://site.test/purged"})";
+};
+
+TEST_F(FleetPurges, WritesWhileRedisIsFrozenOrBeforeItRestartsCostNoOtherPage) {
+  const Member& writer = join("", "timeout: 300ms");
+  const Member& other = join();
+  other.get("/kept");
+  for (const bool restarts : {false, true}) {
+    other.get("/purged");
+    if (!restarts) redis->signal(SIGSTOP);
+    write_to(writer, "/purged", 1);
+    write_to(writer, "/graphql", 300);
+    restarts ? start_redis() : redis->signal(SIGCONT);
+    purge_everywhere(writer, R"({"tag": "none"})");
+    other.await("entries", 1);
+    EXPECT_LE(std::stoi(redis_cli({"ZCARD", "herdless:{purges}:merged"})), 3);
+    EXPECT_EQ(other.get("/kept").outcome(), "HIT");
+  }
+}
+
+TEST_F(FleetPurges, ANodeThatRestartsOrJoinsAfterManyPurgesLosesOnlyWhatTheyMatch) {
+  const Member& running = join();
+  leave_a_snapshot();
+  append_as_first_release(1, "1 old-0 0 0 http://site.test/purged");
+  for (int round = 0; round < 3; ++round) {
+    append_as_first_release(5000, concat("1 old-", round, "-# 0 0 http://site.test/graphql"));
+    append_as_first_release(600, concat("1 old-tag-", round, "-# 2 1 tag-#"));
+    purge_everywhere(running, R"({"tag": "none"})");
+  }
+  const Member& restarted = join("", "", snapshot);
+  restarted.await("entries", 1);
+  EXPECT_EQ(restarted.get("/kept").outcome(), "HIT");
+  const Member& joined = join();
+  joined.await("fleet_up", 1);
+  EXPECT_EQ(joined.get("/kept").outcome(), "HIT");
+  EXPECT_EQ(joined.get("/purged").outcome(), "MISS");
+}
+
+TEST_F(FleetPurges, ALogThatRedisEvictedCostsNothingToANodeThatHadReadIt) {
+  purge_everywhere(join(), R"({"tag": "none"})");
+  leave_a_snapshot();
+  redis_cli({"DEL", "herdless:{purges}:log", "herdless:{purges}:merged", "herdless:{purges}:names"});
+  const Member& restarted = join("", "", snapshot);
+  restarted.await("fleet_up", 1);
+  EXPECT_EQ(restarted.get("/kept").outcome(), "HIT");
+}
+
+TEST_F(FleetPurges, ANodeThatCannotKnowWhatItMissedServesStaleWhileItRefreshes) {
+  leave_a_snapshot();
+  purge_everywhere(join(), the_purge);
+  redis_cli({"DEL", "herdless:{purges}:log", "herdless:{purges}:merged"});
+  const Member& restarted = join("", "", snapshot);
+  restarted.await("fleet_up", 1);
+  EXPECT_EQ(restarted.get("/purged").outcome(), "STALE");
+  EXPECT_TRUE(eventually([&] { return restarted.get("/purged").body == "render 3"; }));
+
+  append_as_first_release(1, "2 of a later release");
+  EXPECT_TRUE(eventually([&] { return restarted.get("/purged").outcome() == "STALE"; }));
+}
+
+TEST_F(FleetPurges, APageThatPurgesKeepOvertakingHasTwoRendersInTheWholeFleet) {
+  origin.gate.close();
+  std::vector<Wire> visitors;
+  for (size_t i = 0; i < 5; ++i) {
+    const Member& node = join();
+    visitors.push_back(node.ask());
+    i < 2 ? await_renders(i + 1) : node.await("fleet_waits_total", 1);
+    purge_everywhere(node, R"({"url": "http://site.test/"})");
+  }
+  EXPECT_EQ(origin.renders(), 2U);
+  origin.gate.open();
+  for (size_t i = 0; i < visitors.size(); ++i)
+    EXPECT_EQ(visitors[i].response().body, concat("render ", std::min<size_t>(i + 1, 3)));
+}
+
+TEST_F(FleetPurges, AnOvertakenRenderStillServesTheNodesThatWaitedFromBeforeThePurge) {
+  origin.serve_pages({"Cache-Tag: news"});
+  origin.gate.close();
+  Wire first = join().ask();
+  await_renders(1);
+  Wire second = join().ask();
+  members[1].await("fleet_waits_total", 1);
+  purge_everywhere(members[1], R"({"tag": "news"})");
+  Wire late = members[1].ask();
+  members[1].await("waiters", 2);
+  origin.gate.open();
+  EXPECT_EQ(second.response().body, "render 1");
+  EXPECT_EQ(late.response().body, "render 2");
+}
+
+}  // namespace herdless::test
