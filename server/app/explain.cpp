@@ -53,6 +53,7 @@ void add_settings(std::string& out, const policy::Route& route) {
   add_line(out, "stale_if_error", window(route.stale_if_error, policy::default_stale_if_error));
   add_line(out, "on_busy", std::array{"wait", "reject", "fetch"}.at(static_cast<size_t>(route.on_busy)));
   add_line(out, "wait_timeout", format_duration(route.wait_timeout));
+  add_line(out, "on_write", std::array{"purge", "soft", "ignore"}.at(static_cast<size_t>(route.on_write)));
   add_line(out, "revalidate", flag(route.revalidate));
   add_line(out, "compress", flag(route.compress));
   add_line(out, "query.ignore", bracketed(route.ignored_parameters));

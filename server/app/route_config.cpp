@@ -84,6 +84,10 @@ Keys setting_keys(policy::Route& route, origin::Settings& origin) {
          route.on_busy = static_cast<policy::OnBusy>(v.choice({"wait", "reject", "fetch"}));
        }},
       {"wait_timeout", [&](const Value& v) { route.wait_timeout = v.duration(1ms); }},
+      {"on_write",
+       [&](const Value& v) {
+         route.on_write = static_cast<policy::OnWrite>(v.choice({"purge", "soft", "ignore"}));
+       }},
       {"revalidate", [&](const Value& v) { route.revalidate = v.boolean(); }},
       {"compress", [&](const Value& v) { route.compress = v.boolean(); }},
       {"query",

@@ -12,6 +12,7 @@ namespace herdless::policy {
 
 enum class TtlMode { override, fallback, force };
 enum class OnBusy { wait, reject, fetch };
+enum class OnWrite { purge, soft, ignore };  // the mildest last
 
 Names default_ignored_parameters();
 Names default_credential_headers();
@@ -37,6 +38,7 @@ struct Route {
   std::optional<Duration> stale_if_error;
   OnBusy on_busy = OnBusy::wait;
   Duration wait_timeout = 60s;
+  OnWrite on_write = OnWrite::purge;
   bool revalidate = true;
   bool compress = true;
 

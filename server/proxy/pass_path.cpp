@@ -11,18 +11,26 @@ namespace {
 
 using net::Fault;
 
+// Either route may ask for less: that of the write, and that of the page.
+void invalidate(Visit& visit, const http::Url& url) {
+  const policy::Route& route = visit.site->routes.find(url.authority, http::path_of(url.target));
+  const policy::OnWrite effect = std::max(route.on_write, visit.request.route->on_write);
+  if (!route.cache || effect == policy::OnWrite::ignore) return;
+  visit.worker.purger.purge(
+      {cache::Purge::Scope::url, policy::key_of(url, route), effect == policy::OnWrite::soft},
+      visit.worker.now());
+}
+
 // RFC 9111 section 4.4.
 void invalidate_after_change(Visit& visit, const http::ResponseHead& answer) {
   if (visit.request.head->is_safe() || answer.status >= 400) return;
-  visit.worker.purger.purge({cache::Purge::Scope::url, visit.request.key}, visit.worker.now());
   const http::Url requested = visit.request.url();
+  invalidate(visit, requested);
   for (const std::string_view name : {"Location", "Content-Location"}) {
     const auto reference = answer.fields.first(name);
     const auto url = reference ? http::resolve(requested, *reference) : std::nullopt;
-    if (url && url->scheme == requested.scheme && http::iequals(url->authority, requested.authority)) {
-      visit.worker.purger.purge({cache::Purge::Scope::url, policy::key_of(*url, visit.site->routes)},
-                                visit.worker.now());
-    }
+    if (url && url->scheme == requested.scheme && http::iequals(url->authority, requested.authority))
+      invalidate(visit, *url);
   }
 }
 

@@ -207,4 +207,21 @@ TEST_F(Purging, ACopyThatIsPurgedWhileItsRefreshIsQueuedIsNotRevalidated) {
   EXPECT_EQ(get().outcome(), "HIT") << "it had not begun, so the purge did not overtake it";
 }
 
+TEST_F(Purging, TheMilderOnWriteOfTheWriteAndOfThePageHolds) {
+  origin.handle([](Render& render) {
+    render.request.target() == "/login" ? render.reply(302, {"Location: /"}, "") : render.page();
+  });
+  for (const auto& [routes, outcome] : std::map<std::string, std::string>{
+           {"[]", "MISS"},
+           {"[{path: /login, cache: false}]", "MISS"},
+           {"[{path: /, on_write: soft}]", "STALE"},
+           {"[{path: /login, on_write: soft}]", "STALE"},
+           {"[{path: /login, on_write: ignore}, {path: /, on_write: soft}]", "HIT"}}) {
+    start("ttl: 60s", "routes: " + routes);
+    get();
+    EXPECT_EQ(ask("/login", {}, "POST").response().status(), 302);
+    EXPECT_EQ(get().outcome(), outcome) << routes;
+  }
+}
+
 }  // namespace herdless::test
