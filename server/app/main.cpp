@@ -86,7 +86,7 @@ int run_command(int argc, char** argv) {
   scope->add_option("--url", purged, "One URL, with all its variants");
   scope->add_option("--prefix", purged, "Every URL that starts with this one");
   scope->add_option("--tag", purged, "Pages with this Surrogate-Key or Cache-Tag");
-  scope->add_flag("--all")->description("Everything");
+  scope->add_flag("--all")->description("Everything")->disable_flag_override();
 
   WarmSources sources;
   size_t at_once = 8;
@@ -102,6 +102,14 @@ int run_command(int argc, char** argv) {
     return cli.exit(error) == 0 ? 0 : exit_usage;
   }
 
+  // These set up a server, and a command would pass them over in silence.
+  for (const Flag& flag : cli.get_subcommands().empty() ? std::vector<Flag>() : flags) {
+    if (flag.name != "--admin" || !(*purge || *warm))
+      throw std::invalid_argument(flag.name + " does not go with " +
+                                  cli.get_subcommands().front()->get_name());
+    if (!admin.empty() && admin != flag.value) throw std::invalid_argument("--admin is given twice");
+    admin = flag.value;
+  }
   if (*check) {
     with_warnings_shown(load_config(file));
     std::cout << file << ": ok\n";

@@ -144,6 +144,7 @@ void warm_command(const AdminTarget& target, const WarmSources& sources, size_t 
             << " not cacheable, " << warming.failed << " failed\n";
   if (!sitemap_error.empty()) throw std::runtime_error("sitemap " + sitemap_error);
   if (warming.failed > 0) throw std::runtime_error("not every page could be fetched");
+  if (warming.stored == 0) throw std::runtime_error("no page was stored");
 }
 
 }  // namespace herdless::app

@@ -11,7 +11,7 @@ struct Sitemap {
   std::string error;   // the first thing that went wrong; other parts of an index are still read
 };
 
-// Reads a sitemap or a sitemap index, plain or gzipped, from the configured origin. Nothing that it lists
+// Reads a sitemap or a sitemap index from the configured origin. Nothing that it lists
 // can make us connect anywhere else.
 Task<Sitemap> read_sitemap(Worker& worker, http::Url url);
 

@@ -129,4 +129,28 @@ TEST_F(Running, WarmTakesUrlsAFileAndASitemapAndShowsItsProgress) {
   EXPECT_THAT(command({"purge"}), testing::StartsWith("2 "));
 }
 
+TEST_F(Running, PurgeTalksToTheAdminThatIsNamedAndTakesItsFlagsAtTheirWord) {
+  start();
+  get("/");
+  for (const Lines& words :
+       {Lines{"purge", "--all=false"}, Lines{"purge", "--all=0"}, Lines{"--ttl", "1", "purge", "--all"},
+        Lines{"--admin", "127.0.0.1:1", "purge", "--all"}}) {
+    EXPECT_THAT(command(words), testing::StartsWith("2 ")) << words[1];
+  }
+  Process purge({HERDLESS_BINARY, "--admin", proxy->announced("admin: http://").text(), "purge", "--config",
+                 dir.path("herdless.yaml"), "--all"});
+  EXPECT_EQ(purge.wait(), 0);
+  EXPECT_EQ(purge.output(), "purged 1 entry\n");
+}
+
+TEST_F(Running, WarmingNothingIsAFailure) {
+  origin.handle([](Render& render) { render.reply(200, {"Cache-Control: private"}, "<urlset/>"); });
+  start();
+  for (const Lines& words :
+       {Lines{"warm", "--sitemap", "http://site.test/map"}, Lines{"warm", "http://site.test/"},
+        Lines{"warm", "--file", dir.write("urls", "# none\n")}}) {
+    EXPECT_THAT(command(words), testing::StartsWith("1 0 stored"));
+  }
+}
+
 }  // namespace herdless::test

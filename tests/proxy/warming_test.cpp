@@ -73,11 +73,15 @@ TEST_F(Warming, AnIndexIsFollowedAndOnlyTheOriginIsContacted) {
 TEST_F(Warming, ABadSitemapIsAnErrorThatNamesItsCause) {
   serve_documents({{"/html", "<html></html>"},
                    {"/cut", "<urlset><url>"},
+                   {"/cut.gz", gzipped("http://site.test/a-long-name").substr(0, 30)},
+                   {"/empty", "<urlset/>"},
                    {"/circle", "/circle"},
                    {"/huge", gzipped(std::string(60 << 20, ' '))}});
   start();
   for (const auto& [path, cause] : std::map<std::string, std::string>{{"/html", "neither a urlset"},
                                                                       {"/cut", "not XML"},
+                                                                      {"/cut.gz", "cut short"},
+                                                                      {"/empty", "lists no page"},
                                                                       {"/circle", "in a circle"},
                                                                       {"/huge", "larger than 50 MiB"}}) {
     EXPECT_THAT(admin_post("/sitemap", R"({"url": "http://site.test)" + path + "\"}").body, HasSubstr(cause));
@@ -174,6 +178,32 @@ TEST_F(Warming, ARefreshNeverSettlesForARenderThatBeganBeforeIt) {
   origin.body_gate.open();
   EXPECT_EQ(visitor[0].response().body, "render 1");
   EXPECT_EQ(get().body, "render 2");
+}
+
+TEST_F(Warming, SitemapsAreReadAsSitesReallyWriteThem) {
+  const std::map<std::string, std::string> documents{
+      {"/cdata",
+       "\xEF\xBB\xBF\n<urlset><url><loc><![CDATA[ http://site.test/a ]]></loc></url>"
+       "<url><xhtml:link rel='alternate' "
+       "href='http://site.test/de'/><loc>\n<![CDATA[/b]]>\n</loc></url></urlset>"},
+      {"/text", "\xEF\xBB\xBFhttp://site.test/a\r\n\r\n http://site.test/b"},
+      {"/rss",
+       "<rss><channel><link>http://site.test/</link><image><link>http://site.test/i</link></image>"
+       "<item><link>http://site.test/a</link></item><item><link>http://site.test/b</link></item></channel></"
+       "rss>"},
+      {"/atom",
+       "<feed><link href='http://site.test/'/><entry><link rel='edit' href='/e'/><link href='/a'/></entry>"
+       "<entry><link rel='alternate' href='http://site.test/b'/></entry></feed>"},
+      {"/members", gzipped("<urlset><url><loc>http://site.test/a</loc></url>") +
+                       gzipped("<url><loc>http://site.test/b</loc></url></urlset>")}};
+  serve_documents(documents);
+  start();
+  for (const auto& [path, text] : documents) {
+    EXPECT_EQ(admin_post("/sitemap", R"({"url": "http://site.test)" + path + "\"}").body,
+              R"({"left_out":0,"urls":["http://site.test/a","http://site.test/b"]})"
+              "\n")
+        << path;
+  }
 }
 
 }  // namespace herdless::test
