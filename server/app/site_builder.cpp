@@ -16,7 +16,7 @@ std::shared_ptr<const proxy::Site> build_site(const Config& config, observe::Met
                                               const origin::Resolver& resolver, const proxy::Site* before) {
   auto site = std::make_shared<proxy::Site>();
   site->routes = config.routes;
-  site->trusted_proxies = config.trusted_proxies;
+  site->trusted_proxies = proxy::TrustedProxies(config.trusted_proxies);
   site->limits = config.limits;
   for (const policy::Route& route : config.routes) {
     const origin::Settings& settings = config.origins[route.index];

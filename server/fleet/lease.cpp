@@ -116,6 +116,7 @@ Task<Lease::Offer> Lease::ask(policy::Variant variant, uint64_t unwanted, bool h
   keys_.lease = concat(keys_.entries, " lease ", variant_);
   keys_.waiting = concat(keys_.entries, " waiting ", variant_);
   keys_.overtaken = concat(keys_.entries, " overtaken ", variant_);
+  keys_.refused = concat(keys_.entries, " refused ", variant_);
   if (seat_) node_.unwatch(*seat_);
   seat_ = node_.watch(keys_.lease, ended_.notifier());
 

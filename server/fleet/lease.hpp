@@ -44,7 +44,7 @@ class Lease {
   Task<bool> is_superseded();
 
   void publish(const policy::Variant& variant, const std::string& record, Duration life, size_t max_variants);
-  // `ending` is `unshared`, a status, or empty.
+  // `ending` is `unshared`, `refused`, a status, or empty.
   void release(std::string_view ending);
 
  private:
@@ -54,8 +54,9 @@ class Lease {
     std::string lease = {};
     std::string waiting = {};
     std::string overtaken = {};
+    std::string refused = {};
 
-    Words all() const { return {entries, lease, waiting, overtaken}; }
+    Words all() const { return {entries, lease, waiting, overtaken, refused}; }
   };
 
   void let_go();

@@ -18,7 +18,7 @@ local function drop_unless(key, kind)
 end
 local steps = {}
 
-local entries, lease, waiting, overtaken = unpack(KEYS)
+local entries, lease, waiting, overtaken, refused = unpack(KEYS)
 
 -- A lease's value is its holder's token or, for a moment after it ends, `!` and how it ended.
 function steps.claim(variant, token, life, vary, channel, unwanted, has_waited)
@@ -73,7 +73,13 @@ function steps.release(variant, token, ending)
   if not held then return {'lost'} end
   call('DEL', held)
   if held == overtaken then return {'released'} end
-  if ending ~= '' then call('SET', lease, '!' .. ending, 'PX', 1000) end
+  if ending == 'refused' then
+    -- It may have been down to who asked, so another node leads. If that keeps happening, none waits its turn.
+    if call('INCR', refused) >= 3 then call('SET', lease, '!unshared', 'PX', 1000) end
+    call('PEXPIRE', refused, 10000)
+  elseif ending ~= '' then
+    call('SET', lease, '!' .. ending, 'PX', 1000)
+  end
   if ending == 'unshared' then
     call('HDEL', entries, 'id:' .. variant, 'at:' .. variant, 'stamp:' .. variant, 'record:' .. variant)
   end
@@ -90,7 +96,7 @@ function steps.publish(variant, token, vary, stamp, life, max_variants, record)
     return {'superseded'}
   end
   if call('HGET', entries, 'vary') ~= vary or call('HLEN', entries) > 4 * max_variants + 1 then call('DEL', entries) end
-  call('DEL', held)
+  call('DEL', held, refused)
   call('HSET', entries, 'vary', vary, 'id:' .. variant, token, 'at:' .. variant, string.format('%d', now()),
        'stamp:' .. variant, stamp, 'record:' .. variant, record)
   if call('PTTL', entries) < tonumber(life) then call('PEXPIRE', entries, life) end

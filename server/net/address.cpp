@@ -75,6 +75,14 @@ std::string Address::host() const {
   return text.data();
 }
 
+std::string Address::subscriber() const {
+  if (!is_v6()) return host();
+  if (IN6_IS_ADDR_V4MAPPED(&storage_.sin6_addr)) return host().substr(std::string_view("::ffff:").size());
+  Address network = *this;
+  std::fill_n(&network.storage_.sin6_addr.s6_addr[8], 8, 0);
+  return network.host() + "/64";
+}
+
 std::string Address::text() const {
   return is_v6() ? concat('[', host(), "]:", port()) : concat(host(), ':', port());
 }

@@ -38,7 +38,8 @@ class Address {
   bool is_unspecified() const;
 
   std::string host() const;
-  std::string text() const;  // host:port, as in a URL
+  std::string subscriber() const;  // an IPv4 address, or the /64 of an IPv6 one
+  std::string text() const;        // host:port, as in a URL
   bool operator==(const Address& other) const { return octets() == other.octets() && port() == other.port(); }
 
  private:

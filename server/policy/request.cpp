@@ -73,6 +73,11 @@ bool Request::seeks() const {
   return is_ranged && !http::is_open_from_start(head->fields.joined("Range"));
 }
 
+Asker Request::asker() const {
+  const std::hash<std::string_view> hash;
+  return {hash(client()), hash(head->fields.value("User-Agent"))};
+}
+
 http::Url Request::url() const {
   return {std::string(scheme), std::string(head->fields.value("Host")), head->target};
 }
@@ -91,6 +96,7 @@ Request classify(const http::RequestHead& head, const Envelope& envelope, const 
   Request request;
   request.head = &head;
   request.route = &route;
+  request.clients = envelope.clients;
   request.scheme = envelope.scheme;
 
   request.key = std::move(spent.key);

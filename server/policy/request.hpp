@@ -9,12 +9,27 @@
 
 namespace herdless::policy {
 
+// Works out who sent a request. It is asked only on the way to the origin, so that a hit pays nothing.
+class ClientFinder {
+ public:
+  virtual ~ClientFinder() = default;
+  virtual std::string client_of(const http::Fields& request) const = 0;
+};
+
+// Hashes of what an origin most often refuses a request for.
+struct Asker {
+  size_t client = 0;
+  size_t agent = 0;
+
+  bool operator==(const Asker&) const = default;
+};
+
 // A request as the cache sees it. It refers to the head and the route, which must outlive it.
 struct Request {
   const http::RequestHead* head = nullptr;
   const Route* route = nullptr;
+  const ClientFinder* clients = nullptr;  // none for a request that herdless makes itself
   std::string_view scheme;
-
   std::string key;
   // What keeps copies of one page apart before any Vary is known: key cookies, an unusual spelling of
   // the host, and believed forwarding headers.
@@ -32,6 +47,9 @@ struct Request {
   bool is_forced() const { return !bypass && route->ttl_mode == TtlMode::force; }
   // Whether its range is anything but the whole body.
   bool seeks() const;
+  bool is_own() const { return clients == nullptr; }
+  std::string client() const { return is_own() ? "herdless" : clients->client_of(head->fields); }
+  Asker asker() const;
   http::Url url() const;
 };
 
@@ -40,6 +58,7 @@ struct Envelope {
   std::string_view scheme = "http";
   bool has_body = false;
   bool is_upgrade = false;
+  const ClientFinder* clients = nullptr;
 };
 
 // The head has been through remove_hop_by_hop() and apply_forwarding().

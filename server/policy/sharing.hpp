@@ -20,6 +20,11 @@ Verdict judge(const Request& sent, const http::ResponseHead& answer, http::Date 
 // For a head that was stored as public, perhaps by release 0.1.0, which overlooked forbids_reuse().
 bool is_still_public(std::string_view stored_head);
 
+// Such an answer is not shared, whatever its verdict, until it has proved to be the same for everyone.
+constexpr bool may_depend_on_asker(int status) {
+  return status >= 400 && status < 500 && status != 404 && status != 410;
+}
+
 // A status that says the origin is in trouble, and nothing about the page.
 constexpr bool is_failure(int status) {
   return status >= 500 || status == 408 || status == 429;

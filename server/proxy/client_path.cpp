@@ -12,8 +12,9 @@ using policy::Outcome;
 using policy::Reason;
 using Action = cache::Lookup::Action;
 
-// Two rounds sort waiters by variant. Only an origin that keeps changing its mind needs more.
-constexpr int max_rounds = 4;
+// Two rounds sort waiters by variant, and a few more show whom a refusal is for. Only an origin that keeps
+// changing its mind needs all of these.
+constexpr int max_rounds = 8;
 constexpr int max_own_hops = 10;
 
 bool is_looping(const http::Fields& request) {

@@ -111,6 +111,7 @@ void tell_fleet(Worker& worker, const cache::Fill& fill, fleet::Lease& lease) {
   // What was down to this request or this node, such as credentials or a full queue, lets another node try.
   const cache::Progress progress = fill.flight().progress();
   if (request.credentials) return lease.release("");
+  if (fill.was_refused()) return lease.release("refused");
   if (progress.phase == Phase::unshared || progress.cause.reason == policy::Reason::too_large ||
       progress.cause.reason == policy::Reason::stream)
     return lease.release("unshared");

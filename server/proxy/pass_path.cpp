@@ -122,7 +122,8 @@ Task<> exchange(Visit& visit, const cache::Lookup* lookup, std::unique_ptr<Fetch
   invalidate_after_change(visit, arrival.head);
   if (visit.request.is_forced()) fetch->arrival().head.fields.remove_if(http::is_set_cookie);
   if (lookup != nullptr) {
-    cache::Lesson lesson = cache::learn_from_pass(visit.worker.store, visit.request, began_after, arrival);
+    cache::Lesson lesson =
+        cache::learn_from_pass(visit.worker.store, visit.request, began_after, arrival, visit.worker.random);
     if (!visit.report.cause) visit.report.cause = lesson.cause;
     if (lesson.fill) {
       co_await share(visit, lesson, std::move(fetch));

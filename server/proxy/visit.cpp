@@ -11,9 +11,7 @@ constexpr int client_closed_request = 499;  // nginx's code, which log tools kno
 policy::Request prepare_request(net::Exchange& client, const Site& site, policy::Request&& spent) {
   net::Incoming& incoming = client.incoming();
   const net::Peer& peer = client.peer();
-  const bool trusted =
-      std::any_of(site.trusted_proxies.begin(), site.trusted_proxies.end(),
-                  [&](const net::Network& network) { return network.contains(peer.address); });
+  const bool trusted = site.trusted_proxies.contains(peer.address);
   const policy::Forwarding forwarding =
       policy::apply_forwarding(incoming.head.fields, {peer.host, peer.secure, trusted});
   if (!forwarding.dropped.empty() && !site.warned_of_forwarding.test_and_set()) {
@@ -21,9 +19,10 @@ policy::Request prepare_request(net::Exchange& client, const Site& site, policy:
                          concat("ignoring ", forwarding.dropped.substr(0, 64), " from ", peer.host,
                                 "; if that is your load balancer, add it to trusted_proxies"));
   }
-  return policy::classify(incoming.head,
-                          {forwarding.scheme, incoming.framing.has_body(), !incoming.upgrade.empty()},
-                          site.routes, std::move(spent));
+  return policy::classify(
+      incoming.head,
+      {forwarding.scheme, incoming.framing.has_body(), !incoming.upgrade.empty(), &site.trusted_proxies},
+      site.routes, std::move(spent));
 }
 
 }  // namespace

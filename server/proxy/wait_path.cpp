@@ -1,5 +1,6 @@
 #include "proxy/wait_path.hpp"
 
+#include "policy/sharing.hpp"
 #include "proxy/relay.hpp"
 
 namespace herdless::proxy {
@@ -63,7 +64,13 @@ Task<AfterWait> take_unshared(Visit& visit, cache::Lookup& lookup, Handover* han
     co_return pass_because(visit, cause);
   visit.report.cause = cause;
   lookup.reader.reset();
-  co_await send_handed_over(visit, *handover, nullptr);
+  const int status = handover->fetch->arrival().head.status;
+  if (policy::is_failure(status) && can_fall_back(visit, lookup.entry)) {
+    handover->fetch.reset();
+    co_await send_stale_or_error(visit, lookup.entry, status, cause.reason);
+  } else {
+    co_await send_handed_over(visit, *handover, nullptr);
+  }
   co_return AfterWait::answered;
 }
 

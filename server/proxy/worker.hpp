@@ -11,6 +11,7 @@
 #include "observe/metrics.hpp"
 #include "origin/call.hpp"
 #include "origin/origin.hpp"
+#include "proxy/trusted_proxies.hpp"
 
 namespace herdless::fleet {
 class Node;
@@ -29,7 +30,7 @@ struct Site {
   policy::Routes routes;
   std::vector<std::shared_ptr<origin::Origin>> origins;
   std::vector<Target> targets;  // one for each route
-  std::vector<net::Network> trusted_proxies;
+  TrustedProxies trusted_proxies;
   net::Limits limits;
   mutable std::atomic_flag warned_of_forwarding;
 };

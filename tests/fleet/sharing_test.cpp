@@ -185,4 +185,20 @@ TEST_F(Fleet, TlsAUserAndADatabaseWorkAndThePasswordIsNeverLogged) {
   for (const Member& node : members) EXPECT_THAT(node.process.errors(), testing::Not(HasSubstr("sesame")));
 }
 
+TEST_F(Fleet, AfterOneClientsRefusalTheOtherNodesRegroup) {
+  origin.handle(
+      [](Render& render) { render.request.has("User-Agent") ? render.reply(429, {}, "") : render.page(); });
+  origin.gate.close();
+  Wire bot = join().ask("/", {"User-Agent: bot"});
+  await_renders(1);
+  std::vector<Wire> visitors;
+  while (visitors.size() < 3) {
+    visitors.push_back(join().ask());
+    members.back().await("fleet_waits_total", 1);
+  }
+  origin.gate.open();
+  EXPECT_EQ(bot.response().status(), 429);
+  for (Wire& visitor : visitors) EXPECT_EQ(visitor.response().body, "render 2");
+}
+
 }  // namespace herdless::test

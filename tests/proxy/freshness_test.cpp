@@ -130,10 +130,10 @@ TEST_F(Freshness, ADefiniteButUncacheableAnswerRemovesTheEntry) {
   start("ttl: 60s, stale_while_revalidate: 1h");
   get();
   advance(61s);
-  fail_with(403);
+  fail_with(302);
   EXPECT_EQ(get().outcome(), "STALE");
   await_figure("entries", 0);
-  EXPECT_EQ(get().status(), 403);
+  EXPECT_EQ(get().status(), 302);
 }
 
 TEST_F(Freshness, AFailureKeepsTheEntryWithinStaleIfError) {

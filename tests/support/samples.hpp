@@ -2,6 +2,7 @@
 
 #include "app/config.hpp"
 #include "policy/request.hpp"
+#include "proxy/trusted_proxies.hpp"
 #include "support/wire.hpp"
 
 namespace herdless::test {
@@ -30,11 +31,12 @@ struct Sample {
   Sample(const policy::Routes& routes, const std::string& target, const Lines& lines = {})
       : head{"GET", target, 11, fields_of(lines)} {
     if (!head.fields.has("Host")) head.fields.add("Host", "site.test");
-    request = policy::classify(head, {}, routes);
+    request = policy::classify(head, {.clients = &no_proxies}, routes);
   }
   Sample(const Sample&) = delete;
   Sample& operator=(const Sample&) = delete;
 
+  static inline const proxy::TrustedProxies no_proxies{};
   http::RequestHead head;
   policy::Request request;
 };

@@ -109,7 +109,7 @@ class World {
 
   void fetch_alone(Client& client, uint64_t removals) {
     cache::Arrival arrival = render(client.sample.request, invalidations_[client.sample.request.key]);
-    cache::Lesson lesson = cache::learn_from_pass(store_, client.sample.request, removals, arrival);
+    cache::Lesson lesson = cache::learn_from_pass(store_, client.sample.request, removals, arrival, random_);
     if (!lesson.fill) {
       ++client.endings;
       return;

@@ -37,6 +37,7 @@ struct Opening {
   Source source;
   // A request that came once the purge log was past this number may have come after a purge of this answer.
   uint64_t outdated_after;
+  std::optional<policy::Asker> only_for;
 };
 
 struct Progress {

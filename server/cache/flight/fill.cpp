@@ -55,14 +55,23 @@ Fill::Next Fill::take_head(Arrival& arrival, Random& random) {
 
   const policy::Verdict verdict = policy::judge(request, head, arrival.today);
   const bool has_usable_copy = previous && previous->freshness.serves_on_error(arrival.now);
-  if (policy::is_failure(head.status) && (verdict.refusal || has_usable_copy)) {
+  const bool copy_stands_in = policy::is_failure(head.status) && has_usable_copy;
+  if (policy::may_depend_on_asker(head.status)) {
+    was_refused_ = true;
+    if (!note_refusal(head.status, arrival.now, random)) destination_ = Destination::asker;
+    if (verdict.refusal || copy_stands_in || request.credentials) {
+      end_unshared(policy::is_failure(head.status) ? Reason::origin_error : Reason::status, [](Page&) {});
+      return Next::hand_over;
+    }
+  } else if (copy_stands_in || (policy::is_failure(head.status) && verdict.refusal)) {
     fail(head.status, arrival.now, random);
     return Next::hand_over;
-  }
-  if (verdict.refusal) {
-    refuse(verdict.refusal, head.status, arrival.now);
+  } else if (verdict.refusal) {
+    end_unshared(verdict.refusal,
+                 [&](Page& page) { learn_that_unshareable(page, verdict.refusal, arrival.now); });
     return Next::hand_over;
   }
+
   open(arrival, verdict, revalidated);
   if (!revalidated) return Next::read_body;
   // A quick 304 says nothing about how long the next real render will take.
@@ -72,30 +81,42 @@ Fill::Next Fill::take_head(Arrival& arrival, Random& random) {
   return Next::done;
 }
 
-void Fill::refuse(const policy::Cause& cause, int status, Time now) {
+bool Fill::note_refusal(int status, Time now, Random& random) {
   const policy::Request& request = flight_->request;
-  const bool strangers_are_refused =
-      flight_->background && flight_->previous && flight_->previous->answer().from_credentials;
-  leave_table([&](Page& page) {
-    if (request.credentials) {
-      page.clear_marker(request.partition);
-      if (flight_->previous) page.remove_entries(request);
-      return;
-    }
+  if (request.credentials) return false;
+  Store::Slot slot(store_, request.key);
+  Page& page = slot.edit();
+  Refusals& refusals = page.edit_refusals(request.partition, now, store_.settings().max_variants);
+  refusals.add(request, flight_->asker, status, now, random);
+  const bool is_for_everyone = refusals.are_for_everyone();
+  flight_->joinable &= is_for_everyone;
+  if (refusals.are_of_the_page() && !policy::is_failure(status)) {
     page.remove_entries(request);
-    page.clear_backoff(request);
-    // One odd client's 403 or 406 must not send everyone else to the origin side by side.
-    const bool may_be_its_own =
-        status >= 400 && !policy::ttl_covers(status) && page.find_marker(request.partition, now) == nullptr;
-    using Kind = Marker::Kind;
-    mark(page,
-         strangers_are_refused ? Kind::is_public
-         : may_be_its_own      ? Kind::suspect
-                               : Kind::unshareable,
-         cause, now);
-  });
+    if (was_only_for_members()) mark(page, Marker::Kind::is_public, Reason::status, now);
+  }
+  return is_for_everyone;
+}
+
+bool Fill::was_only_for_members() const {
+  return flight_->background && flight_->previous && flight_->previous->answer().from_credentials;
+}
+
+void Fill::learn_that_unshareable(Page& page, const policy::Cause& cause, Time now) const {
+  const policy::Request& request = flight_->request;
+  if (request.credentials) {
+    page.clear_marker(request.partition);
+    if (flight_->previous) page.remove_entries(request);
+    return;
+  }
+  page.remove_entries(request);
+  page.clear_backoff(request);
+  mark(page, was_only_for_members() ? Marker::Kind::is_public : Marker::Kind::unshareable, cause, now);
+}
+
+void Fill::end_unshared(const policy::Cause& cause, const std::function<void(Page&)>& change) {
+  leave_table(change);
   ended_ = true;
-  flight_->end(Phase::unshared, cause, 0, static_cast<bool>(request.credentials));
+  flight_->end(Phase::unshared, cause, 0, static_cast<bool>(flight_->request.credentials));
 }
 
 void Fill::open(Arrival& arrival, const policy::Verdict& verdict, bool revalidated) {
@@ -117,9 +138,11 @@ void Fill::open(Arrival& arrival, const policy::Verdict& verdict, bool revalidat
                       verdict.is_public,
                       static_cast<bool>(request.credentials),
                       is_compressible};
-  opening_ = std::make_shared<const Opening>(
+  auto opening = std::make_shared<Opening>(
       answer, verdict.lifetime.age, revalidated ? Opening::Source::revalidation : Opening::Source::render,
       confirm_in_table(answer));
+  if (destination_ == Destination::asker) opening->only_for = flight_->asker;
+  opening_ = std::move(opening);
   lifetime_ = verdict.lifetime;
   length_ = arrival.length;
   flight_->charge.set(flight_->charge.bytes() + heap_size(opening_->text));
@@ -140,7 +163,7 @@ uint64_t Fill::confirm_in_table(const Answer& answer) {
   http::append(flight_->tags, ' ', answer.tags);
   const bool is_outdated = overtaken() == Overtaken::hard;
   if (is_outdated) flight_->overtake();
-  if (slot.page() != nullptr && slot.page()->holds(*flight_)) {
+  if (destination_ == Destination::entry && slot.page() != nullptr && slot.page()->holds(*flight_)) {
     Page& page = slot.edit();
     page.confirm_variant(*flight_, answer.variant(), answer.is_public);
     if (!is_outdated) page.clear_marker(flight_->request.partition);
@@ -194,24 +217,35 @@ void Fill::take_record(const Record& record, Opening::Source source, Overtaken a
   store(entry);
 }
 
-void Fill::store(const EntryPtr& entry) {
+void Fill::put_entry(Page& page, const EntryPtr& entry) {
   const policy::Request& request = flight_->request;
-  made_ = entry;
+  if (!was_refused_) page.clear_refusals(request.partition);
+  page.clear_backoff(request);
+  const EntryPtr* current = page.find_entry(request);
+  const bool has_newer =
+      current != nullptr && *current != flight_->previous && (*current)->freshness.fetch_began() > sent_at_;
+  displaced_a_variant_ = current == nullptr && page.entries().size() >= store_.settings().max_variants;
+  if (has_newer) return;
+  // It is still newer than the copy that it replaces.
+  stored_ = overtaken() == Overtaken::no
+                ? entry
+                : entry->renewed(entry->answer(), softly_purged(entry->freshness, entry->freshness.stored_at),
+                                 shared_id_);
+  page.put_entry(request, stored_, store_.settings().max_variants);
+  page.supersede_earlier(*flight_);
+}
+
+void Fill::store(const EntryPtr& entry) {
+  if (destination_ == Destination::entry) made_ = entry;
   // The entry comes first, so that a client that has the last byte finds it on its next request.
   leave_table([&](Page& page) {
-    page.clear_backoff(request);
-    const EntryPtr* current = page.find_entry(request);
-    const bool has_newer =
-        current != nullptr && *current != flight_->previous && (*current)->freshness.fetch_began() > sent_at_;
-    displaced_a_variant_ = current == nullptr && page.entries().size() >= store_.settings().max_variants;
-    if (has_newer) return;
-    // It is still newer than the copy that it replaces.
-    stored_ = overtaken() == Overtaken::no
-                  ? entry
-                  : entry->renewed(entry->answer(),
-                                   softly_purged(entry->freshness, entry->freshness.stored_at), shared_id_);
-    page.put_entry(request, stored_, store_.settings().max_variants);
-    page.supersede_earlier(*flight_);
+    if (destination_ == Destination::entry) return put_entry(page, entry);
+    // A purge by tag would not find it.
+    if (entry->answer().tags.empty()) {
+      page.edit_refusals(flight_->request.partition, entry->freshness.stored_at,
+                         store_.settings().max_variants)
+          .keep(flight_->asker, entry);
+    }
   });
   ended_ = true;
   flight_->publish(body_ ? BodyPtr(body_) : entry->shared_body(), true, stored_);
@@ -257,7 +291,8 @@ void Fill::detach() {
 
 void Fill::stop_storing(Reason reason, Time now) {
   leave_table([&](Page& page) {
-    if (reason != Reason::too_large || flight_->request.credentials) return;
+    if (reason != Reason::too_large || flight_->request.credentials || destination_ != Destination::entry)
+      return;
     page.remove_entries(flight_->request);
     mark(page, Marker::Kind::too_large, reason, now);
   });

@@ -58,11 +58,22 @@ class Fill {
   // Also where it came too late to be stored.
   const EntryPtr& made() const { return made_; }
   bool is_storing() const { return storing_; }
+  // Whether the answer may have been down to who asked.
+  bool was_refused() const { return was_refused_; }
   bool displaced_a_variant() const { return displaced_a_variant_; }
   Broadcast::Pace pace() const { return flight_->pace(store_.memory().exceeded()); }
 
  private:
-  void refuse(const policy::Cause& cause, int status, Time now);
+  // Where a whole answer goes.
+  enum class Destination { entry, asker };
+
+  // True if it is the same for everyone.
+  bool note_refusal(int status, Time now, Random& random);
+  // Whether a stranger's refresh has met a page that only a member could fetch.
+  bool was_only_for_members() const;
+  void end_unshared(const policy::Cause& cause, const std::function<void(Page&)>& change);
+  void learn_that_unshareable(Page& page, const policy::Cause& cause, Time now) const;
+  void put_entry(Page& page, const EntryPtr& entry);
   void open(Arrival& arrival, const policy::Verdict& verdict, bool revalidated);
   Overtaken overtaken() const;
   // Gives Opening::outdated_after.
@@ -77,6 +88,8 @@ class Fill {
   Store& store_;
   FlightPtr flight_;
   bool validating_;
+  Destination destination_ = Destination::entry;
+  bool was_refused_ = false;
   bool storing_ = true;
   bool ended_ = false;
   bool displaced_a_variant_ = false;

@@ -11,6 +11,7 @@ struct Flight : Broadcast {
   // Fixed before anyone else sees the flight.
   http::RequestHead head;
   policy::Request request;     // `head`, classified
+  policy::Asker asker;         // of the request that caused it
   EntryPtr previous;           // the copy that it refreshes
   uint64_t previous_seen = 0;  // how far the purge log stood when that was found
   bool background = false;

@@ -26,7 +26,7 @@ class Decision {
     if (!hint_.came_after) hint_.came_after = store_.purges().head();
     if (page() != nullptr && slot_.count_request()) result_.hot = {slot_.version(), page()->purges_seen};
     find_entry();
-    if (serve_from_entry(random)) return;
+    if (meet_refusals() || serve_from_entry(random)) return;
     find_flight();
     if (pass_alone() || back_off()) return;
     flight_ ? meet_flight() : lead_flight();
@@ -70,6 +70,29 @@ class Decision {
     }
   }
 
+  bool meet_refusals() {
+    if (result_.entry && result_.entry->freshness.is_fresh(now_)) return false;
+    const Refusals* refusals = find_refusals();
+    if (refusals == nullptr || request_.is_personal()) return false;
+    const policy::Asker asker = request_.asker();
+    const EntryPtr kept = refusals->answer_kept_for(asker);
+    if (kept && kept->freshness.is_fresh(now_) && kept->answer().matches(request_)) {
+      result_.entry = kept;
+      result_.hot.reset();
+      return decide(Action::serve, Outcome::hit);
+    }
+    if (!refusals->cover(asker)) return false;
+    if (!policy::is_failure(refusals->status())) return decide(Action::pass, Outcome::bypass, Reason::status);
+    if (now_ >= refusals->retry_at()) return false;
+    if (result_.entry && result_.entry->freshness.serves_on_error(now_))
+      return decide(Action::serve, Outcome::stale_error, Reason::backoff);
+    return reject(Reason::backoff, refusals->status(), refusals->retry_at() - now_);
+  }
+
+  const Refusals* find_refusals() const {
+    return page() != nullptr ? page()->find_refusals(request_.partition, now_) : nullptr;
+  }
+
   bool serve_from_entry(Random& random) {
     if (!result_.entry) return false;
     const policy::Freshness& freshness = result_.entry->freshness;
@@ -88,6 +111,8 @@ class Decision {
   bool refresh_in_background() {
     const Backoff* backoff = page()->find_backoff(request_, now_);
     if (backoff != nullptr && now_ < backoff->retry_at) return false;
+    const Refusals* refusals = find_refusals();
+    if (refusals != nullptr && now_ < refusals->retry_at() && refusals->cover(request_.asker())) return false;
     find_flight();
     if (flight_) return false;
     start_flight(false)->background = true;
@@ -199,20 +224,27 @@ class Decision {
   Lookup& result_;
 };
 
-Lesson take_lesson(Store& store, const policy::Request& request, uint64_t began_after,
-                   const Arrival& arrival) {
+Lesson take_lesson(Store& store, const policy::Request& request, uint64_t began_after, const Arrival& arrival,
+                   Random& random) {
   const http::ResponseHead& head = arrival.head;
   const policy::Verdict verdict = policy::judge(request, head, arrival.today);
   Lesson lesson{verdict.refusal, {}, {}};
   // None of these says what the page is like for everyone.
   const bool is_readers_own =
       verdict.refusal.reason == Reason::status && (request.is_ranged || request.is_conditional);
-  if (policy::is_failure(head.status) || (verdict.refusal && (request.credentials || is_readers_own)))
-    return lesson;
+  const bool is_askers_own = policy::may_depend_on_asker(head.status);
+  if (head.status >= 500 || (verdict.refusal && is_readers_own)) return lesson;
+  if (request.credentials && (verdict.refusal || is_askers_own)) return lesson;
 
   Store::Slot slot(store, request.key);
   if (store.purges().since(began_after, request.key, http::tags_of(head.fields)) == Overtaken::hard)
     return lesson;
+  if (is_askers_own && (verdict.refusal || policy::is_failure(head.status))) {
+    slot.edit()
+        .edit_refusals(request.partition, arrival.now, store.settings().max_variants)
+        .add(request, request.asker(), head.status, arrival.now, random);
+    return lesson;
+  }
   // Most answers for a page that cannot be shared only confirm a marker that was set just now.
   const Marker* known =
       slot.page() != nullptr
@@ -220,6 +252,7 @@ Lesson take_lesson(Store& store, const policy::Request& request, uint64_t began_
           : nullptr;
   if (verdict.refusal && known != nullptr && known->kind == Marker::Kind::unshareable) return lesson;
   Page& page = slot.edit();
+  if (!is_askers_own && !request.credentials) page.clear_refusals(request.partition);
   const auto mark = [&](Marker::Kind kind) {
     page.set_marker({request.partition, kind, lesson.cause, arrival.now + Marker::lifetime},
                     store.settings().max_variants);
@@ -253,6 +286,7 @@ bool Hint::learn_from(const Progress& progress, const policy::Request& request) 
            (progress.sent_credentials && !request.is_personal());
   }
   if (came_after > progress.opening->outdated_after) return true;
+  if (progress.opening->only_for && *progress.opening->only_for != request.asker()) return true;
   const Answer& answer = progress.opening->answer;
   if (answer.may_go_to(request) && answer.matches(request)) return false;
   *this = {std::string(answer.vary), !answer.is_public, came_after};
@@ -273,8 +307,8 @@ Lookup join_or_start_refresh(Store& store, const policy::Request& request, bool 
 }
 
 Lesson learn_from_pass(Store& store, const policy::Request& request, uint64_t began_after,
-                       const Arrival& arrival) {
-  Lesson lesson = take_lesson(store, request, began_after, arrival);
+                       const Arrival& arrival, Random& random) {
+  Lesson lesson = take_lesson(store, request, began_after, arrival, random);
   store.make_room();
   return lesson;
 }

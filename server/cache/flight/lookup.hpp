@@ -56,6 +56,6 @@ struct Lesson {
 // Takes in the head of the answer to a request that look_up() told to fetch alone.
 // `began_after` is how far the purge log stood before it was sent.
 Lesson learn_from_pass(Store& store, const policy::Request& request, uint64_t began_after,
-                       const Arrival& arrival);
+                       const Arrival& arrival, Random& random);
 
 }  // namespace herdless::cache

@@ -200,6 +200,25 @@ void Page::clear_backoff(const policy::Request& request) {
   std::erase_if(activity_->backoffs, [&](const Backoff& backoff) { return matches(backoff.variant); });
 }
 
+const Refusals* Page::find_refusals(std::string_view partition, Time now) const {
+  if (!activity_) return nullptr;
+  const auto found = std::ranges::find(activity_->refusals, partition, &Refusals::partition);
+  return found != activity_->refusals.end() && now < found->until() ? &*found : nullptr;
+}
+
+Refusals& Page::edit_refusals(const std::string& partition, Time now, size_t max_variants) {
+  if (find_refusals(partition, now) == nullptr) {
+    clear_refusals(partition);
+    push_newest(activity().refusals, Refusals(partition), max_variants);
+  }
+  return *std::ranges::find(activity_->refusals, partition, &Refusals::partition);
+}
+
+void Page::clear_refusals(std::string_view partition) {
+  if (activity_)
+    std::erase_if(activity_->refusals, [&](const Refusals& each) { return each.partition == partition; });
+}
+
 void Page::drop_expired(Time now) {
   replace_entries(
       [&](const EntryPtr& entry) { return entry->freshness.is_worthless(now) ? nullptr : entry; });
@@ -207,12 +226,19 @@ void Page::drop_expired(Time now) {
   std::erase_if(activity_->markers, [&](const Marker& marker) { return now >= marker.until; });
   std::erase_if(activity_->backoffs,
                 [&](const Backoff& backoff) { return now >= backoff.retry_at + Backoff::memory; });
+  std::erase_if(activity_->refusals, [&](const Refusals& refusals) { return now >= refusals.until(); });
+}
+
+bool Page::has_notes() const {
+  return activity_ &&
+         (!activity_->markers.empty() || !activity_->backoffs.empty() || !activity_->refusals.empty());
 }
 
 void Page::drop_notes() {
   if (!activity_) return;
   activity_->markers.clear();
   activity_->backoffs.clear();
+  activity_->refusals.clear();
 }
 
 void Page::drop_all_but_flights() {
@@ -225,8 +251,7 @@ bool Page::is_evictable() const {
 }
 
 bool Page::settle() {
-  if (activity_ && activity_->entries.empty() && activity_->flights.empty() && activity_->markers.empty() &&
-      activity_->backoffs.empty()) {
+  if (activity_ && activity_->entries.empty() && activity_->flights.empty() && !has_notes()) {
     activity_.reset();
   }
   Duration render_time{};
@@ -234,6 +259,9 @@ bool Page::settle() {
   for (const EntryPtr& entry : entries()) {
     render_time = std::max(render_time, entry->freshness.delta);
     bytes += entry->footprint();
+  }
+  if (activity_) {
+    for (const Refusals& refusals : activity_->refusals) bytes += refusals.kept_bytes();
   }
   standing.set_price(render_time, bytes);
   size_ = static_cast<uint32_t>(std::min<size_t>(bytes, UINT32_MAX));
@@ -244,7 +272,9 @@ size_t Page::footprint() const {
   size_t bytes = heap_size(sizeof(Page) + key_size_) + index_bytes + (tag_links ? tag_links->footprint() : 0);
   if (activity_) {
     bytes += heap_size(sizeof(Activity)) + heap_size(activity_->vary) + heap_size(activity_->entries) +
-             heap_size(activity_->flights) + heap_size(activity_->markers) + heap_size(activity_->backoffs);
+             heap_size(activity_->flights) + heap_size(activity_->markers) + heap_size(activity_->backoffs) +
+             heap_size(activity_->refusals);
+    for (const Refusals& refusals : activity_->refusals) bytes += refusals.footprint();
     for (const Marker& marker : activity_->markers)
       bytes += heap_size(marker.partition) + heap_size(marker.cause.culprit);
     for (const Backoff& backoff : activity_->backoffs) {
@@ -255,7 +285,7 @@ size_t Page::footprint() const {
 }
 
 Page::Activity& Page::activity() {
-  if (!activity_) activity_ = std::make_unique<Activity>(Activity{std::string(vary()), {}, {}, {}, {}});
+  if (!activity_) activity_ = std::make_unique<Activity>(Activity{std::string(vary()), {}, {}, {}, {}, {}});
   return *activity_;
 }
 

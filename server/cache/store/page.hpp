@@ -7,6 +7,7 @@
 
 #include "cache/flight/flight.hpp"
 #include "cache/store/popularity.hpp"
+#include "cache/store/refusals.hpp"
 #include "cache/store/tag_index.hpp"
 
 namespace herdless::cache {
@@ -15,7 +16,6 @@ namespace herdless::cache {
 struct Marker {
   enum class Kind {
     unshareable,  // waiting would be in vain
-    suspect,      // one request was refused, which may have been its own fault
     too_large,    // a range must go to the origin
     is_public,    // requests with credentials may share a flight
   };
@@ -86,11 +86,13 @@ class Page : public WithTail<Page> {
   void set_backoff(const policy::Request& request, Backoff backoff, size_t max_variants);
   void clear_backoff(const policy::Request& request);
 
+  const Refusals* find_refusals(std::string_view partition, Time now) const;
+  Refusals& edit_refusals(const std::string& partition, Time now, size_t max_variants);
+  void clear_refusals(std::string_view partition);
+
   void drop_expired(Time now);
-  // Markers and back-offs.
-  bool has_notes() const {
-    return activity_ && (!activity_->markers.empty() || !activity_->backoffs.empty());
-  }
+  // Markers, back-offs and refusals.
+  bool has_notes() const;
   void drop_notes();
   void drop_all_but_flights();
   bool is_evictable() const;
@@ -115,6 +117,7 @@ class Page : public WithTail<Page> {
     std::vector<FlightPtr> flights;
     std::vector<Marker> markers;
     std::vector<Backoff> backoffs;
+    std::vector<Refusals> refusals;
   };
   explicit Page(std::string_view key) : key_size_(static_cast<uint32_t>(key.copy(tail(), key.size()))) {}
   std::vector<EntryPtr> copy_entries() const { return {entries().begin(), entries().end()}; }

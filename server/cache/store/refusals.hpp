@@ -1,0 +1,51 @@
+#pragma once
+
+#include <vector>
+
+#include "cache/object/entry.hpp"
+
+namespace herdless::cache {
+
+// Who has lately been answered with a status that may depend on who asked, and whom that says anything about.
+// A blocked crawler has one user agent or one address, and says nothing about requests with another.
+class Refusals {
+ public:
+  explicit Refusals(std::string its_partition = {}) : partition(std::move(its_partition)) {}
+
+  void add(const policy::Request& request, policy::Asker asker, int status, Time now, Random& random);
+  // For an answer that the origin gave a lifetime. It is the asker's alone.
+  void keep(policy::Asker asker, EntryPtr answer);
+
+  // Whether a stored copy can no longer be trusted.
+  bool are_of_the_page() const;
+  bool are_for_everyone() const;
+  // Whether this one would be refused as well.
+  bool cover(policy::Asker asker) const;
+  EntryPtr answer_kept_for(policy::Asker asker) const;
+
+  int status() const { return status_; }
+  Time retry_at() const { return retry_at_; }
+  Time until() const { return until_; }
+  size_t footprint() const { return heap_size(witnesses_) + heap_size(partition); }
+  size_t kept_bytes() const;
+
+  std::string partition;
+
+ private:
+  struct Witness {
+    policy::Asker asker;
+    int times = 0;
+    EntryPtr answer = nullptr;
+  };
+
+  size_t distinct(size_t policy::Asker::*trait) const;
+
+  std::vector<Witness> witnesses_;  // oldest first
+  bool refused_our_own_ = false;
+  int count_ = 0;
+  int status_ = 0;
+  Time retry_at_;
+  Time until_;
+};
+
+}  // namespace herdless::cache

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "net/address.hpp"
+#include "policy/request.hpp"
+
+namespace herdless::proxy {
+
+class TrustedProxies final : public policy::ClientFinder {
+ public:
+  TrustedProxies() = default;
+  explicit TrustedProxies(std::vector<net::Network> networks) : networks_(std::move(networks)) {}
+
+  bool contains(const net::Address& address) const;
+  // The nearest hop that is not one of them. For IPv6 its /64, since one machine may have all of that.
+  std::string client_of(const http::Fields& request) const override;
+
+ private:
+  std::vector<net::Network> networks_;
+};
+
+}  // namespace herdless::proxy
