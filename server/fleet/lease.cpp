@@ -63,8 +63,8 @@ struct Lease::Holding {
     if (reply[0] == "lost" && !std::exchange(over, true)) ++node.counts.lost_leases;
   }
 
-  void release(std::string_view ending) {
-    if (!std::exchange(over, true)) node.run_step(keys.all(), {"release", variant, token, ending});
+  void release(std::string_view ending, std::string_view notice) {
+    if (!std::exchange(over, true)) node.run_step(keys.all(), {"release", variant, token, ending, notice});
   }
 
   static Task<> keep_renewing(std::shared_ptr<Holding> self) {
@@ -117,6 +117,7 @@ Task<Lease::Offer> Lease::ask(policy::Variant variant, uint64_t unwanted, bool h
   keys_.waiting = concat(keys_.entries, " waiting ", variant_);
   keys_.overtaken = concat(keys_.entries, " overtaken ", variant_);
   keys_.refused = concat(keys_.entries, " refused ", variant_);
+  keys_.notice = concat(keys_.entries, " notice ", variant_);
   if (seat_) node_.unwatch(*seat_);
   seat_ = node_.watch(keys_.lease, ended_.notifier());
 
@@ -145,6 +146,7 @@ Task<Lease::Offer> Lease::ask(policy::Variant variant, uint64_t unwanted, bool h
     offer.time = std::chrono::milliseconds(reply.number(1));
   } else if (reply[0] == "failed") {
     offer.kind = Kind::failed;
+    offer.text = reply[2];
     offer.status = static_cast<int>(std::clamp<int64_t>(reply.number(1), 400, 599));
   } else if (reply[0] == "unshared") {
     offer.kind = Kind::unshared;
@@ -174,9 +176,9 @@ void Lease::publish(const policy::Variant& variant, const std::string& record, D
   let_go();
 }
 
-void Lease::release(std::string_view ending) {
+void Lease::release(std::string_view ending, std::string_view notice) {
   if (!holding_) return;
-  holding_->release(ending);
+  holding_->release(ending, notice);
   let_go();
 }
 

@@ -20,7 +20,7 @@ class Lease {
       entry,     // `text` is a record
       vary,      // ask again, for the variant under the Vary in `text`
       held,      // another node is rendering
-      failed,    // the render that we waited for ended with `status`
+      failed,    // the render that we waited for ended with `status`, and `text` may be a record of its page
       unshared,  // the last answer could not be shared, so each node fetches for itself
       absent,    // Redis is not there to ask
     };
@@ -45,7 +45,7 @@ class Lease {
 
   void publish(const policy::Variant& variant, const std::string& record, Duration life, size_t max_variants);
   // `ending` is `unshared`, `refused`, a status, or empty.
-  void release(std::string_view ending);
+  void release(std::string_view ending, std::string_view notice = {});
 
  private:
   struct Holding;
@@ -55,8 +55,9 @@ class Lease {
     std::string waiting = {};
     std::string overtaken = {};
     std::string refused = {};
+    std::string notice = {};
 
-    Words all() const { return {entries, lease, waiting, overtaken, refused}; }
+    Words all() const { return {entries, lease, waiting, overtaken, refused, notice}; }
   };
 
   void let_go();

@@ -18,7 +18,7 @@ local function drop_unless(key, kind)
 end
 local steps = {}
 
-local entries, lease, waiting, overtaken, refused = unpack(KEYS)
+local entries, lease, waiting, overtaken, refused, notice = unpack(KEYS)
 
 -- A lease's value is its holder's token or, for a moment after it ends, `!` and how it ended.
 function steps.claim(variant, token, life, vary, channel, unwanted, has_waited)
@@ -32,7 +32,7 @@ function steps.claim(variant, token, life, vary, channel, unwanted, has_waited)
   local holder = call('GET', lease)
   if holder == '!unshared' then return {'unshared'} end
   local ended = holder and holder:sub(1, 1) == '!'
-  if ended and has_waited == '1' then return {'failed', holder:sub(2)} end
+  if ended and has_waited == '1' then return {'failed', holder:sub(2), call('GET', notice) or ''} end
   if ended or not holder then
     call('SET', lease, token, 'PX', life)
     return {'granted'}
@@ -68,7 +68,7 @@ function steps.give_way(token, life)
   return {'gave way'}
 end
 
-function steps.release(variant, token, ending)
+function steps.release(variant, token, ending, record)
   local held = key_held_by(token)
   if not held then return {'lost'} end
   call('DEL', held)
@@ -79,6 +79,7 @@ function steps.release(variant, token, ending)
     call('PEXPIRE', refused, 10000)
   elseif ending ~= '' then
     call('SET', lease, '!' .. ending, 'PX', 1000)
+    call('SET', notice, record, 'PX', 1000)
   end
   if ending == 'unshared' then
     call('HDEL', entries, 'id:' .. variant, 'at:' .. variant, 'stamp:' .. variant, 'record:' .. variant)

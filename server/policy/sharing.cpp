@@ -58,22 +58,24 @@ Verdict refused(Cause cause) {
   return verdict;
 }
 
-}  // namespace
+std::optional<std::string> vary_of(const Request& sent, const http::ResponseHead& answer) {
+  // What we may not compress ourselves has to come from the origin in each encoding.
+  const bool origin_encodes =
+      http::forbids_transforming(answer.fields) ||
+      (http::is_encoded(answer.fields) && sent.head->fields.value("Accept-Encoding") != "identity");
+  return http::vary_names(answer.fields, sent.route->compress && !origin_encodes);
+}
 
-Verdict judge(const Request& sent, const http::ResponseHead& answer, http::Date today) {
+Verdict judge_as_page(const Request& sent, const http::ResponseHead& answer,
+                      const http::CacheControl& control, http::Date today) {
   const Route& route = *sent.route;
-  const http::CacheControl control = http::parse_cache_control(answer.fields);
   const bool forced =
       route.ttl_mode == TtlMode::force && !sent.credentials && route_ttl(route, answer.status);
 
   if (Cause cause = refusal_by_nature(sent, answer)) return refused(std::move(cause));
   if (Cause cause = refusal_by_directive(control, answer.status); cause && !forced)
     return refused(std::move(cause));
-  // What we may not compress ourselves has to come from the origin in each encoding.
-  const bool origin_encodes =
-      http::forbids_transforming(answer.fields) ||
-      (http::is_encoded(answer.fields) && sent.head->fields.value("Accept-Encoding") != "identity");
-  auto vary = http::vary_names(answer.fields, route.compress && !origin_encodes);
+  auto vary = vary_of(sent, answer);
   if (!vary) return refused({Reason::vary, "Vary"});
 
   const bool is_public =
@@ -93,6 +95,22 @@ Verdict judge(const Request& sent, const http::ResponseHead& answer, http::Date 
   // Its length gives away no secret (BREACH), since anyone may ask for the page itself.
   const bool is_compressible = route.compress && http::may_be_compressed(answer);
   return {{}, *lifetime, std::move(*vary), is_public, is_compressible};
+}
+
+}  // namespace
+
+Verdict judge(const Request& sent, const http::ResponseHead& answer, http::Date today) {
+  const http::CacheControl control = http::parse_cache_control(answer.fields);
+  Verdict verdict = judge_as_page(sent, answer, control, today);
+  if (answer.status < 502 || answer.status > 504) return verdict;
+  // `no-store` is usual here, and says only that the outage will not last.
+  auto vary = vary_of(sent, answer);
+  verdict.is_notice = vary && !sent.credentials && !control.is_private && !refusal_by_nature(sent, answer);
+  if (verdict.is_notice) {
+    verdict.vary = std::move(*vary);
+    verdict.is_compressible = sent.route->compress && http::may_be_compressed(answer);
+  }
+  return verdict;
 }
 
 bool is_still_public(std::string_view stored_head) {

@@ -11,6 +11,9 @@ struct Verdict {
   std::string vary;
   bool is_public = false;  // requests with credentials may have it too
   bool is_compressible = false;
+  // It tells of an outage and is nobody's own, so it may go to those who have no copy, whatever `refusal`
+  // says.
+  bool is_notice = false;
 };
 
 // The one decision on whether an answer may be stored and given to others.

@@ -39,6 +39,14 @@ void warn_of_limits(const policy::Report& report) {
   }
 }
 
+Task<> reject(Visit& visit, const cache::Lookup& lookup) {
+  if (lookup.notice) {
+    co_await send_negotiated(visit, *lookup.notice, std::nullopt);
+  } else {
+    co_await send_error(visit, lookup.status, "", lookup.retry_after);
+  }
+}
+
 }  // namespace
 
 Task<> serve(Worker& worker, net::Exchange& client) {
@@ -85,7 +93,7 @@ Task<> serve(Worker& worker, net::Exchange& client) {
 
     switch (lookup.action) {
       case Action::serve: co_await send_entry(visit, *lookup.entry, now); co_return;
-      case Action::reject: co_await send_error(visit, lookup.status, "", lookup.retry_after); co_return;
+      case Action::reject: co_await reject(visit, lookup); co_return;
       case Action::pass: co_await pass(visit, &lookup); co_return;
       case Action::wait: break;
     }

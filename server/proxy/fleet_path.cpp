@@ -76,7 +76,9 @@ Task<bool> consult_fleet(Worker& worker, cache::Fill& fill, fleet::Lease& lease)
       unwanted = offer.id;
       ++detours;
     } else if (offer.kind == OfferKind::failed) {
-      fill.fail(offer.status, worker.now(), worker.random);
+      const auto notice = cache::decode_record(offer.text, worker.now());
+      notice ? fill.take_notice(*notice, worker.now(), worker.random)
+             : fill.fail(offer.status, worker.now(), worker.random);
       co_return false;
     } else if (offer.kind != OfferKind::held || on_busy == policy::OnBusy::fetch) {
       if (offer.kind == OfferKind::absent) ++worker.fleet->counts.fallbacks;
@@ -115,7 +117,12 @@ void tell_fleet(Worker& worker, const cache::Fill& fill, fleet::Lease& lease) {
   if (progress.phase == Phase::unshared || progress.cause.reason == policy::Reason::too_large ||
       progress.cause.reason == policy::Reason::stream)
     return lease.release("unshared");
-  lease.release(progress.cause.reason == policy::Reason::origin_error ? concat(progress.status) : "");
+  if (const cache::EntryPtr& notice = fill.notice())
+    return lease.release(concat(notice->answer().status),
+                         cache::encode_record(request.key, *notice, worker.now()));
+  const bool has_failed =
+      progress.phase == Phase::failed && progress.cause.reason == policy::Reason::origin_error;
+  lease.release(has_failed ? concat(progress.status) : "");
 }
 
 }  // namespace herdless::proxy

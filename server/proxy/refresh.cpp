@@ -47,7 +47,7 @@ Task<> refresh_variant(Worker& worker, const http::RequestHead& head, std::strin
   if (!progress.cause && !progress.stored) progress.cause = policy::Reason::purged;
   ++result.fetched;
   result.status = progress.status;
-  if (progress.opening && !progress.cause) result.status = progress.opening->answer.status;
+  if (progress.opening && progress.status == 0) result.status = progress.opening->answer.status;
   if (handover->fetch) result.status = handover->fetch->arrival().head.status;
   if (progress.cause) result.cause = progress.cause;
 }

@@ -121,7 +121,13 @@ Task<AfterWait> wait_for_flight(Visit& visit, cache::Lookup& lookup, Handover* h
     }
     co_return AfterWait::answered;
   }
-  if (request.seeks() && progress.cause) co_return pass_because(visit, Reason::range);
+  const cache::Answer& answer = progress.opening->answer;
+  if (progress.opening->is_notice && (can_fall_back(visit, lookup.entry) || !answer.matches(request))) {
+    lookup.reader.reset();
+    co_await send_stale_or_error(visit, lookup.entry, answer.status, Reason::origin_error);
+    co_return AfterWait::answered;
+  }
+  if (request.seeks() && progress.cause && answer.status == 200) co_return pass_because(visit, Reason::range);
 
   lookup.entry.reset();
   if (handover != nullptr) visit.own_cookies = std::move(handover->cookies);

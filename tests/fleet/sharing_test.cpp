@@ -201,4 +201,18 @@ TEST_F(Fleet, AfterOneClientsRefusalTheOtherNodesRegroup) {
   for (Wire& visitor : visitors) EXPECT_EQ(visitor.response().body, "render 2");
 }
 
+TEST_F(Fleet, TheMaintenancePageReachesTheWaitersOfEveryNode) {
+  origin.handle([](Render& render) { render.reply(503, {"Retry-After: 3600"}, "back soon"); });
+  origin.gate.close();
+  Wire first = join().ask();
+  await_renders(1);
+  Wire second = join().ask();
+  members[1].await("fleet_waits_total", 1);
+  origin.gate.open();
+  const Message answer = second.response();
+  EXPECT_EQ(answer.body, "back soon");
+  EXPECT_EQ(answer.header("Retry-After"), "3600");
+  EXPECT_EQ(origin.renders(), 1U);
+}
+
 }  // namespace herdless::test

@@ -258,4 +258,47 @@ TEST_F(Freshness, A304DoesNotUpdateWhatIsTiedToTheStoredBody) {
   }
 }
 
+TEST_F(Freshness, TheOriginsMaintenancePageReachesWaitersAndThoseWhoComeDuringTheBackoff) {
+  for (const int status : {502, 503, 504}) {
+    fail_with(status, {"Retry-After: 3600", "Cache-Control: no-store", "Set-Cookie: __cf_bm=1"});
+    start();
+    const size_t before = origin.renders();
+    origin.gate.close();
+    auto herd = park(10);
+    origin.gate.open();
+    std::vector<Message> answers = responses(herd);
+    while (answers.size() < 20) answers.push_back(get());
+    for (const Message& answer : answers) {
+      EXPECT_EQ(answer.status(), status);
+      EXPECT_EQ(answer.body, "the origin's own words");
+      EXPECT_EQ(answer.header("Retry-After"), "3600");
+      EXPECT_EQ(answer.has("Set-Cookie"), answer.outcome() == "MISS");
+    }
+    EXPECT_EQ(origin.renders() - before, 3U);
+    origin.serve_pages({});
+    advance(3s);
+    EXPECT_EQ(get().status(), 200);
+  }
+}
+
+TEST_F(Freshness, AMaintenancePageYieldsToAStaleCopyAndIsNotSharedIfItIsPersonal) {
+  start();
+  get("/old");
+  advance(61s);
+  fail_with(503);
+  EXPECT_EQ(get("/old").body, "render 1");
+  for (const char* line : {"Cache-Control: private", "Set-Cookie: id=a", "Vary: X-User", "Vary: *"}) {
+    fail_with(503, {line});
+    start();
+    origin.gate.close();
+    auto first = park(1, "/", {"X-User: a"});
+    auto second = park(1, "/", {"X-User: b"});
+    origin.gate.open();
+    EXPECT_EQ(first[0].response().body, "the origin's own words");
+    EXPECT_THAT(second[0].response().body, HasSubstr("503 Service Unavailable")) << line;
+    for (int i = 0; i < 3; ++i) get("/", {"X-User: a"});
+    EXPECT_THAT(get("/", {"X-User: b"}).body, HasSubstr("503 Service Unavailable")) << line;
+  }
+}
+
 }  // namespace herdless::test

@@ -38,6 +38,7 @@ struct Opening {
   // A request that came once the purge log was past this number may have come after a purge of this answer.
   uint64_t outdated_after;
   std::optional<policy::Asker> only_for;
+  bool is_notice = false;  // of an outage: a stale copy is better
 };
 
 struct Progress {

@@ -10,6 +10,8 @@ namespace herdless::cache {
 using policy::Reason;
 using Phase = Progress::Phase;
 
+constexpr size_t largest_kept_notice = size_t{1} << 20U;
+
 Fill::Fill(Store& store, FlightPtr flight)
     : store_(store),
       flight_(std::move(flight)),
@@ -64,8 +66,11 @@ Fill::Next Fill::take_head(Arrival& arrival, Random& random) {
       return Next::hand_over;
     }
   } else if (copy_stands_in || (policy::is_failure(head.status) && verdict.refusal)) {
-    fail(head.status, arrival.now, random);
-    return Next::hand_over;
+    if (!verdict.is_notice) {
+      fail(head.status, arrival.now, random);
+      return Next::hand_over;
+    }
+    destination_ = Destination::notice;
   } else if (verdict.refusal) {
     end_unshared(verdict.refusal,
                  [&](Page& page) { learn_that_unshareable(page, verdict.refusal, arrival.now); });
@@ -142,14 +147,23 @@ void Fill::open(Arrival& arrival, const policy::Verdict& verdict, bool revalidat
       answer, verdict.lifetime.age, revalidated ? Opening::Source::revalidation : Opening::Source::render,
       confirm_in_table(answer));
   if (destination_ == Destination::asker) opening->only_for = flight_->asker;
+  opening->is_notice = destination_ == Destination::notice;
   opening_ = std::move(opening);
   lifetime_ = verdict.lifetime;
   length_ = arrival.length;
   flight_->charge.set(flight_->charge.bytes() + heap_size(opening_->text));
 
-  const bool too_large = !revalidated && length_ > store_.settings().max_object;
+  const bool too_large = !revalidated && length_ > largest_kept();
   if (too_large) stop_storing(Reason::too_large, arrival.now);
-  flight_->open(opening_, length_, too_large ? Reason::too_large : Reason::none);
+  flight_->open(opening_, length_,
+                opening_->is_notice ? Reason::origin_error
+                : too_large         ? Reason::too_large
+                                    : Reason::none);
+}
+
+size_t Fill::largest_kept() const {
+  return std::min(store_.settings().max_object,
+                  destination_ == Destination::notice ? largest_kept_notice : SIZE_MAX);
 }
 
 // Call it with the key's Slot held.
@@ -174,7 +188,7 @@ uint64_t Fill::confirm_in_table(const Answer& answer) {
 void Fill::append(std::string_view data, bool last, Time now, Random& random) {
   if (storing_) {
     const size_t size = (body_ ? body_->size() : 0) + data.size();
-    if (size > store_.settings().max_object) {
+    if (size > largest_kept()) {
       stop_storing(Reason::too_large, now);
     } else if (!keep(data) || !store_.make_room()) {
       stop_storing(Reason::memory, now);
@@ -188,9 +202,10 @@ void Fill::append(std::string_view data, bool last, Time now, Random& random) {
     flight_->publish(body_, false);
   } else {
     body_ = body_->fitted();
-    store(Entry::make(opening_->answer, body_,
-                      start_freshness(lifetime_, *flight_->request.route, now, now - sent_at_, random),
-                      shared_id_));
+    const EntryPtr entry = Entry::make(
+        opening_->answer, body_,
+        start_freshness(lifetime_, *flight_->request.route, now, now - sent_at_, random), shared_id_);
+    destination_ == Destination::notice ? end_with_notice(entry, now, random) : store(entry);
   }
 }
 
@@ -251,17 +266,36 @@ void Fill::store(const EntryPtr& entry) {
   flight_->publish(body_ ? BodyPtr(body_) : entry->shared_body(), true, stored_);
 }
 
+void Fill::take_notice(const Record& record, Time now, Random& random) {
+  auto opening = std::make_shared<Opening>(record.answer, 0s, Opening::Source::other_node, UINT64_MAX);
+  opening->is_notice = true;
+  flight_->open(std::move(opening), record.body.size(), Reason::origin_error);
+  end_with_notice(record.into_entry(store_.memory(), *flight_->request.route), now, random);
+}
+
+void Fill::end_with_notice(const EntryPtr& notice, Time now, Random& random) {
+  notice_ = notice;
+  leave_table([&](Page& page) { back_off(page, notice->answer().status, now, random); });
+  ended_ = true;
+  flight_->publish(body_ ? BodyPtr(body_) : notice->shared_body(), true);
+}
+
 void Fill::fail(int status, Time now, Random& random) {
-  const policy::Request& request = flight_->request;
-  leave_table([&](Page& page) {
-    if (request.credentials) return;
-    const Backoff* earlier = page.find_backoff(request, now);
-    const int failures = std::min(earlier != nullptr ? earlier->failures + 1 : 1, 1000);
-    page.set_backoff(request,
-                     {flight_->variant, failures, status, now + policy::backoff_after(failures, random)},
-                     store_.settings().max_variants);
-  });
+  leave_table([&](Page& page) { back_off(page, status, now, random); });
   give_up(status, Reason::origin_error);
+}
+
+void Fill::back_off(Page& page, int status, Time now, Random& random) const {
+  const policy::Request& request = flight_->request;
+  if (request.credentials) return;
+  const Backoff* earlier = page.find_backoff(request, now);
+  const int failures = std::min(earlier != nullptr ? earlier->failures + 1 : 1, 1000);
+  Backoff backoff{flight_->variant, failures, status, now + policy::backoff_after(failures, random)};
+  // A copy of it for each page that has a stale one would crowd those out.
+  const bool has_copy = flight_->previous && flight_->previous->freshness.serves_on_error(backoff.retry_at) &&
+                        page.find_entry(request) != nullptr;
+  if (!has_copy && failures >= policy::failures_before_refusing) backoff.notice = notice_;
+  page.set_backoff(request, std::move(backoff), store_.settings().max_variants);
 }
 
 void Fill::give_up(int status, Reason reason) {
@@ -297,7 +331,7 @@ void Fill::stop_storing(Reason reason, Time now) {
     mark(page, Marker::Kind::too_large, reason, now);
   });
   body_.reset();
-  flight_->start_relaying(reason);
+  flight_->start_relaying(destination_ == Destination::notice ? Reason::origin_error : reason);
 }
 
 void Fill::leave_table(const std::function<void(Page&)>& change) {

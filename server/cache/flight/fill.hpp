@@ -42,6 +42,8 @@ class Fill {
   void append(std::string_view data, bool last, Time now, Random& random);
   // Ends the flight with an entry that another node made, and that purges may have overtaken already.
   void take_record(const Record& record, Opening::Source source, Overtaken already, Time now);
+  // Ends it with the page by which the origin told another node of an outage.
+  void take_notice(const Record& record, Time now, Random& random);
   void fail(int status, Time now, Random& random);
   // Ends a flight for a cause that says nothing about the page, so no back-off follows.
   void give_up(int status, policy::Reason reason);
@@ -58,6 +60,7 @@ class Fill {
   // Also where it came too late to be stored.
   const EntryPtr& made() const { return made_; }
   bool is_storing() const { return storing_; }
+  const EntryPtr& notice() const { return notice_; }
   // Whether the answer may have been down to who asked.
   bool was_refused() const { return was_refused_; }
   bool displaced_a_variant() const { return displaced_a_variant_; }
@@ -65,7 +68,7 @@ class Fill {
 
  private:
   // Where a whole answer goes.
-  enum class Destination { entry, asker };
+  enum class Destination { entry, asker, notice };
 
   // True if it is the same for everyone.
   bool note_refusal(int status, Time now, Random& random);
@@ -74,6 +77,9 @@ class Fill {
   void end_unshared(const policy::Cause& cause, const std::function<void(Page&)>& change);
   void learn_that_unshareable(Page& page, const policy::Cause& cause, Time now) const;
   void put_entry(Page& page, const EntryPtr& entry);
+  void back_off(Page& page, int status, Time now, Random& random) const;
+  void end_with_notice(const EntryPtr& notice, Time now, Random& random);
+  size_t largest_kept() const;
   void open(Arrival& arrival, const policy::Verdict& verdict, bool revalidated);
   Overtaken overtaken() const;
   // Gives Opening::outdated_after.
@@ -100,6 +106,7 @@ class Fill {
   Body::Growing body_;
   uint64_t shared_id_ = 0;
   Overtaken overtaken_already_ = Overtaken::no;
+  EntryPtr notice_;
   EntryPtr made_;
   EntryPtr stored_;
 };

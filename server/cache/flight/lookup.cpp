@@ -143,6 +143,7 @@ class Decision {
       return (pausing || flight_) && decide(Action::serve, Outcome::stale_error, Reason::backoff);
     }
     if (!pausing || flight_ || backoff->failures < policy::failures_before_refusing) return false;
+    if (backoff->notice && backoff->notice->answer().matches(request_)) result_.notice = backoff->notice;
     return reject(Reason::backoff, backoff->status, backoff->retry_at - now_);
   }
 
@@ -285,6 +286,7 @@ bool Hint::learn_from(const Progress& progress, const policy::Request& request) 
     return progress.phase == Progress::Phase::unshared ||
            (progress.sent_credentials && !request.is_personal());
   }
+  if (progress.opening->is_notice) return false;
   if (came_after > progress.opening->outdated_after) return true;
   if (progress.opening->only_for && *progress.opening->only_for != request.asker()) return true;
   const Answer& answer = progress.opening->answer;

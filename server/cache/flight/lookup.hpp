@@ -22,7 +22,7 @@ struct Lookup {
     serve,   // send `entry`
     wait,    // follow `reader`
     pass,    // fetch alone
-    reject,  // send `status`
+    reject,  // send `notice`, or else `status`
   };
   struct Seen {
     uint64_t version = 0;
@@ -35,6 +35,7 @@ struct Lookup {
   std::optional<Reader> reader;
   std::optional<Fill> fill;  // a flight that this request started, and that the caller must now run
   std::optional<Seen> hot;   // for HotEntries: set if the page is a popular one
+  EntryPtr notice;
   int status = 0;
   Duration retry_after{};
 };

@@ -262,6 +262,8 @@ bool Page::settle() {
   }
   if (activity_) {
     for (const Refusals& refusals : activity_->refusals) bytes += refusals.kept_bytes();
+    for (const Backoff& backoff : activity_->backoffs)
+      bytes += backoff.notice ? backoff.notice->footprint() : 0;
   }
   standing.set_price(render_time, bytes);
   size_ = static_cast<uint32_t>(std::min<size_t>(bytes, UINT32_MAX));

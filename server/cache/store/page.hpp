@@ -35,6 +35,7 @@ struct Backoff {
   int failures = 0;
   int status = 0;
   Time retry_at;
+  EntryPtr notice = nullptr;  // the origin's own page, where there may be no copy to serve
 };
 
 // All that the cache holds for one key. Guarded by the lock of its shard.
