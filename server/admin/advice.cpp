@@ -130,6 +130,9 @@ Advice advise(const observe::CauseCount& cause, const proxy::Site& site, const p
     case Reason::variants: return {"The page varies on too much. Narrow the app's Vary header."};
     case Reason::self_redirect:
       return {"The page redirects to itself. Behind a load balancer that ends TLS, set trusted_proxies."};
+    case Reason::untouched:
+      return {
+          "Pages like it may be personal, so the request was passed on as it came. The next one is stored."};
     case Reason::client_left: return {"The client hung up while it waited."};
     default: return {"Such requests are never cached."};
   }

@@ -37,6 +37,7 @@ std::string_view name_of(Reason reason) {
     case Reason::cookie: return "cookie";
     case Reason::credentials: return "credentials";
     case Reason::range: return "range";
+    case Reason::untouched: return "untouched";
     case Reason::private_response: return "private";
     case Reason::no_store: return "no-store";
     case Reason::no_cache: return "no-cache";

@@ -37,6 +37,7 @@ enum class Reason : uint8_t {
   cookie,
   credentials,
   range,
+  untouched,
   // The answer
   private_response,
   no_store,

@@ -1,7 +1,5 @@
 #include "policy/shared_fetch.hpp"
 
-#include <set>
-
 #include <utility>
 #include "http/coding.hpp"
 #include "http/cookies.hpp"
@@ -161,19 +159,6 @@ bool stands_for_shared_fetch(const Request& request, const http::ResponseHead& a
   if (!http::is_encoded(answer.fields)) return true;
   const std::string_view vary_of_a_shared_fetch = http::forbids_transforming(answer.fields) ? vary : "";
   return request.head->fields.joined("Accept-Encoding") == encoding_class(request, vary_of_a_shared_fetch);
-}
-
-bool sets_dropped_cookie(const Request& request, const http::ResponseHead& answer) {
-  std::set<std::string_view> set_names;
-  for (const http::Field field : answer.fields) {
-    if (http::is_set_cookie(field)) set_names.insert(http::set_cookie_name(field));
-  }
-  bool found = false;
-  http::for_each_cookie(request.head->fields, [&](http::Cookie cookie) {
-    found |= set_names.contains(cookie.name) &&
-             role_of_cookie(cookie.name, *request.route) == CookieRole::unlisted;
-  });
-  return found;
 }
 
 }  // namespace herdless::policy

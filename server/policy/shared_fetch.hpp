@@ -41,7 +41,4 @@ void drop_credentials(Request& request, http::RequestHead& head);
 // Whether the answer to a request that was passed on untouched is the one a shared fetch would have got.
 bool stands_for_shared_fetch(const Request& request, const http::ResponseHead& answer, std::string_view vary);
 
-// Whether the answer would overwrite a cookie that the origin was not shown.
-bool sets_dropped_cookie(const Request& request, const http::ResponseHead& answer);
-
 }  // namespace herdless::policy

@@ -1,5 +1,6 @@
 #include "proxy/pass_path.hpp"
 
+#include "cache/flight/lesson.hpp"
 #include "http/cookies.hpp"
 #include "policy/key.hpp"
 #include "proxy/flight_path.hpp"
@@ -99,7 +100,7 @@ Task<> tunnel(Visit& visit, Fetch& fetch, Upload& upload) {
   }
 }
 
-Task<> exchange(Visit& visit, const cache::Lookup* lookup, std::unique_ptr<Fetch>& fetch, Upload& upload) {
+Task<> exchange(Visit& visit, cache::Lookup* lookup, std::unique_ptr<Fetch>& fetch, Upload& upload) {
   const cache::EntryPtr stale = lookup != nullptr ? lookup->entry : nullptr;
   const uint64_t began_after = visit.worker.store.purges().head();
   const Fault fault = co_await pass_head(visit, *fetch, upload);
@@ -124,6 +125,7 @@ Task<> exchange(Visit& visit, const cache::Lookup* lookup, std::unique_ptr<Fetch
   if (lookup != nullptr) {
     cache::Lesson lesson =
         cache::learn_from_pass(visit.worker.store, visit.request, began_after, arrival, visit.worker.random);
+    lookup->scout.reset();
     if (!visit.report.cause) visit.report.cause = lesson.cause;
     if (lesson.fill) {
       co_await share(visit, lesson, std::move(fetch));
@@ -137,7 +139,7 @@ Task<> exchange(Visit& visit, const cache::Lookup* lookup, std::unique_ptr<Fetch
 
 }  // namespace
 
-Task<> pass(Visit& visit, const cache::Lookup* lookup) {
+Task<> pass(Visit& visit, cache::Lookup* lookup) {
   auto fetch =
       std::make_unique<Fetch>(visit.worker, visit.site, *visit.request.route, observe::FetchKind::pass);
   Upload upload(visit.worker.loop, visit.client);

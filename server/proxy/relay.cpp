@@ -22,7 +22,13 @@ Task<> relay_fetch(Visit& visit, Fetch& fetch, const Reply& reply, cache::EntryP
     // A quiet stream would otherwise learn of the client's leaving only with its next byte.
     visit.client.watch_for_departure([&call] { call.abort(); });
   }
-  for (;;) {
+  for (uint64_t unwanted = reply.offset, wanted = reply.length.value_or(UINT64_MAX);;) {
+    // A range is cut from the whole body where that is what was fetched.
+    const uint64_t skipped = std::min<uint64_t>(unwanted, piece.data.size());
+    piece.data = piece.data.substr(skipped, wanted);
+    unwanted -= skipped;
+    wanted -= piece.data.size();
+    piece.last |= wanted == 0;
     if (piece.last) fetch.finish();
     Task<Fault> sending = visit.send(http::Bytes::of(piece.data), piece.last);
     // Slow readers must not be able to hold the origin's slots.

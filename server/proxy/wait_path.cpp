@@ -44,9 +44,7 @@ Task<> send_handed_over(Visit& visit, Handover& handover, cache::EntryPtr stale)
     co_await send_whole(visit, arrival.head.status, head, handover.body->bytes(), std::nullopt);
     co_return;
   }
-  policy::Request whole = visit.request;
-  whole.is_ranged = false;
-  const Reply reply = shape_reply(whole, arrival.head.status, head, arrival.length);
+  const Reply reply = shape_reply(visit.request, arrival.head.status, head, arrival.length);
   co_await relay_fetch(visit, *handover.fetch, reply, std::move(stale));
 }
 
@@ -58,10 +56,6 @@ Task<AfterWait> take_unshared(Visit& visit, cache::Lookup& lookup, Handover* han
 
   if (handover == nullptr || !handover->fetch) co_return AfterWait::look_again;
   if (request.is_personal() && !progress.sent_credentials) co_return AfterWait::look_again;
-  if (request.is_ranged && handover->fetch->arrival().head.status == 200)
-    co_return pass_because(visit, cause);
-  if (policy::sets_dropped_cookie(request, handover->fetch->arrival().head))
-    co_return pass_because(visit, cause);
   visit.report.cause = cause;
   lookup.reader.reset();
   const int status = handover->fetch->arrival().head.status;

@@ -2,6 +2,7 @@
 #include "http/conditional.hpp"
 #include "http/cookies.hpp"
 #include "http/range.hpp"
+#include "policy/family.hpp"
 #include "policy/forwarding.hpp"
 #include "policy/key.hpp"
 #include "policy/shared_fetch.hpp"
@@ -54,7 +55,8 @@ void fields(std::string_view input) {
     check_request(request, routes, verdict.vary);
     http::is_not_modified(head.fields, answer, test::new_year);
     http::if_range_holds(head.fields, answer, test::new_year);
-    policy::sets_dropped_cookie(request, answer);
+    policy::family_of(request);
+    policy::normal_form(request.key);
     policy::restore_ignored_parameters(answer, request.url(), *request.route);
   }
 }

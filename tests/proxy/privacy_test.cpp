@@ -156,17 +156,6 @@ TEST_F(Privacy, IgnoredParametersDoNotFollowARedirectToAnotherSite) {
   EXPECT_EQ(get("/?gclid=1").header("Location"), "http://other.test/");
 }
 
-TEST_F(Privacy, ARequestIsRepeatedOnlyIfTheAnswerSetsACookieThatWasDropped) {
-  origin.handle([](Render& render) {
-    render.page({render.request.has("Cookie") ? "Set-Cookie: csrftoken=old" : "Set-Cookie: csrftoken=new"});
-  });
-  start("ttl: 60s, cookies: {session: [sessionid]}");
-  EXPECT_EQ(get("/form", {"Cookie: csrftoken=old"}).header("Set-Cookie"), "csrftoken=old");
-  EXPECT_EQ(origin.renders(), 2U);
-  EXPECT_EQ(get("/one-time-link?utm_source=mail", {"Cookie: theme=dark"}).body, "render 3");
-  EXPECT_EQ(origin.renders(), 3U);
-}
-
 TEST_F(Privacy, KeyCookiesSelectASharedVariant) {
   echo_cookies();
   start("ttl: 60s, cookies: {key: [lang]}");

@@ -126,7 +126,8 @@ TEST_F(Protocol, AHeadRequestGetsTheLengthAndNoBodyCachedOrNot) {
     EXPECT_EQ(client.read_head().header("Content-Length"), "8");
   }
   client.send(request_text("/"));
-  EXPECT_EQ(client.response().body, "render 1");
+  EXPECT_EQ(client.response().body, "render 2")
+      << "the first HEAD of an unknown family is passed on as it is";
 }
 
 TEST_F(Protocol, AnAbsoluteTargetReplacesHost) {

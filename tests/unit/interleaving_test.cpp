@@ -4,6 +4,7 @@
 #include <list>
 #include <map>
 
+#include "cache/flight/lesson.hpp"
 #include "cache/flight/lookup.hpp"
 #include "cache/purge/sweep.hpp"
 #include "support/samples.hpp"

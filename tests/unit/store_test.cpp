@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "cache/flight/lesson.hpp"
 #include "cache/purge/sweep.hpp"
 #include "cache/store/hot_entries.hpp"
 #include "support/samples.hpp"
@@ -53,7 +54,7 @@ TEST_F(StoreTest, UrlsThatCannotBeCachedDisplaceNoPage) {
   for (int i = 0; i < 8; ++i) visit(concat("/page/", i), 100'000, 20ms);
   for (int i = 0; i < 5000; ++i) {
     cache::Arrival arrival{answer_of(200, {"Cache-Control: no-store"}), 10, now, now, new_year};
-    look(concat("/private/", i)).fill->take_head(arrival, random);
+    cache::learn_from_pass(store, Sample(routes, concat("/private/", i)).request, 0, arrival, random);
   }
   EXPECT_GT(store.memory().used(), budget * 9 / 10);
   for (int i = 0; i < 8; ++i) EXPECT_TRUE(visit(concat("/page/", i)));

@@ -56,6 +56,7 @@ Fill::Next Fill::take_head(Arrival& arrival, Random& random) {
   }
 
   const policy::Verdict verdict = policy::judge(request, head, arrival.today);
+  store_.families().learn_from(request, head.status, verdict, arrival.now);
   const bool has_usable_copy = previous && previous->freshness.serves_on_error(arrival.now);
   const bool copy_stands_in = policy::is_failure(head.status) && has_usable_copy;
   if (policy::may_depend_on_asker(head.status)) {

@@ -1,6 +1,5 @@
 #include "cache/flight/lookup.hpp"
 
-#include "http/tags.hpp"
 #include "policy/sharing.hpp"
 
 namespace herdless::cache {
@@ -162,7 +161,16 @@ class Decision {
     }
   }
 
+  bool scout() {
+    if (result_.entry || request_.is_personal() || (page() != nullptr && page()->has_scout())) return false;
+    if (!policy::goes_untouched(request_, store_.families().of(request_, now_))) return false;
+    slot_.edit().set_scout(true);
+    result_.scout.emplace(store_, request_.key);
+    return decide(Action::pass, Outcome::miss);
+  }
+
   void lead_flight() {
+    if (scout()) return;
     if (page() != nullptr && page()->joinable_flight_count() >= store_.settings().max_variants) {
       decide(Action::pass, Outcome::bypass, Reason::variants);
       return;
@@ -225,58 +233,6 @@ class Decision {
   Lookup& result_;
 };
 
-Lesson take_lesson(Store& store, const policy::Request& request, uint64_t began_after, const Arrival& arrival,
-                   Random& random) {
-  const http::ResponseHead& head = arrival.head;
-  const policy::Verdict verdict = policy::judge(request, head, arrival.today);
-  Lesson lesson{verdict.refusal, {}, {}};
-  // None of these says what the page is like for everyone.
-  const bool is_readers_own =
-      verdict.refusal.reason == Reason::status && (request.is_ranged || request.is_conditional);
-  const bool is_askers_own = policy::may_depend_on_asker(head.status);
-  if (head.status >= 500 || (verdict.refusal && is_readers_own)) return lesson;
-  if (request.credentials && (verdict.refusal || is_askers_own)) return lesson;
-
-  Store::Slot slot(store, request.key);
-  if (store.purges().since(began_after, request.key, http::tags_of(head.fields)) == Overtaken::hard)
-    return lesson;
-  if (is_askers_own && (verdict.refusal || policy::is_failure(head.status))) {
-    slot.edit()
-        .edit_refusals(request.partition, arrival.now, store.settings().max_variants)
-        .add(request, request.asker(), head.status, arrival.now, random);
-    return lesson;
-  }
-  // Most answers for a page that cannot be shared only confirm a marker that was set just now.
-  const Marker* known =
-      slot.page() != nullptr
-          ? slot.page()->find_marker(request.partition, arrival.now + Marker::lifetime - 100ms)
-          : nullptr;
-  if (verdict.refusal && known != nullptr && known->kind == Marker::Kind::unshareable) return lesson;
-  Page& page = slot.edit();
-  if (!is_askers_own && !request.credentials) page.clear_refusals(request.partition);
-  const auto mark = [&](Marker::Kind kind) {
-    page.set_marker({request.partition, kind, lesson.cause, arrival.now + Marker::lifetime},
-                    store.settings().max_variants);
-  };
-  if (verdict.refusal) {
-    mark(Marker::Kind::unshareable);
-  } else if (arrival.length > store.settings().max_object) {
-    lesson.cause = Reason::too_large;
-    if (!request.credentials) mark(Marker::Kind::too_large);
-  } else if (!policy::stands_for_shared_fetch(request, head, verdict.vary)) {
-    // This answer may hold what a shared fetch drops, but the next request can make a clean one.
-    request.credentials ? mark(Marker::Kind::is_public) : page.clear_marker(request.partition);
-  } else if (page.flight_count() < store.settings().max_variants) {
-    auto flight = std::make_shared<Flight>(store.memory(), request, verdict.vary, request.is_personal());
-    flight->wants_forms = http::wants_a_coding(request.head->fields);
-    flight->began_after = began_after;
-    page.add_flight(flight);
-    lesson.reader.emplace(flight);
-    lesson.fill.emplace(store, flight);
-  }
-  return lesson;
-}
-
 }  // namespace
 
 bool Hint::learn_from(const Progress& progress, const policy::Request& request) {
@@ -306,13 +262,6 @@ Lookup join_or_start_refresh(Store& store, const policy::Request& request, bool 
   Hint none;
   Decision(store, request, none, Time(), result).refresh(must_render);
   return result;
-}
-
-Lesson learn_from_pass(Store& store, const policy::Request& request, uint64_t began_after,
-                       const Arrival& arrival, Random& random) {
-  Lesson lesson = take_lesson(store, request, began_after, arrival, random);
-  store.make_room();
-  return lesson;
 }
 
 }  // namespace herdless::cache

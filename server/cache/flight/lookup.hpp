@@ -16,6 +16,21 @@ struct Hint {
   bool learn_from(const Progress& progress, const policy::Request& request);
 };
 
+// For as long as it lives, others who ask for the key share one clean fetch.
+class Scout {
+ public:
+  Scout(Store& store, std::string_view key) : store_(&store), key_(key) {}
+  Scout(Scout&& other) noexcept : store_(std::exchange(other.store_, nullptr)), key_(other.key_) {}
+  Scout& operator=(Scout&&) = delete;
+  ~Scout() {
+    if (store_ != nullptr) Store::Slot(*store_, key_).edit().set_scout(false);
+  }
+
+ private:
+  Store* store_;
+  std::string_view key_;
+};
+
 // What to do with one request.
 struct Lookup {
   enum class Action {
@@ -35,6 +50,7 @@ struct Lookup {
   std::optional<Reader> reader;
   std::optional<Fill> fill;  // a flight that this request started, and that the caller must now run
   std::optional<Seen> hot;   // for HotEntries: set if the page is a popular one
+  std::optional<Scout> scout;
   EntryPtr notice;
   int status = 0;
   Duration retry_after{};
@@ -46,17 +62,5 @@ Lookup look_up(Store& store, const policy::Request& request, Hint& hint, Time no
 // For warming: the flight of this variant, whatever is stored. The reader only observes. With `must_render`,
 // it is one whose fetch has yet to begin.
 Lookup join_or_start_refresh(Store& store, const policy::Request& request, bool must_render);
-
-struct Lesson {
-  policy::Cause cause;  // why the answer is not stored
-  // Set if it can be. The rest of the fetch is then a flight, and its client one of the readers.
-  std::optional<Reader> reader;
-  std::optional<Fill> fill;
-};
-
-// Takes in the head of the answer to a request that look_up() told to fetch alone.
-// `began_after` is how far the purge log stood before it was sent.
-Lesson learn_from_pass(Store& store, const policy::Request& request, uint64_t began_after,
-                       const Arrival& arrival, Random& random);
 
 }  // namespace herdless::cache

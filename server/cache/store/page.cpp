@@ -251,7 +251,7 @@ bool Page::is_evictable() const {
 }
 
 bool Page::settle() {
-  if (activity_ && activity_->entries.empty() && activity_->flights.empty() && !has_notes()) {
+  if (activity_ && activity_->entries.empty() && activity_->flights.empty() && !has_notes() && !has_scout()) {
     activity_.reset();
   }
   Duration render_time{};

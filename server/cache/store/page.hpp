@@ -79,6 +79,10 @@ class Page : public WithTail<Page> {
   // Keeps the overtaken renders that began before this one from replacing its entry.
   void supersede_earlier(const Flight& flight);
 
+  // Whether a request is on its way untouched, to find out what the page is like.
+  bool has_scout() const { return activity_ && activity_->has_scout; }
+  void set_scout(bool has_one) { activity().has_scout = has_one; }
+
   const Marker* find_marker(std::string_view partition, Time now) const;
   void set_marker(Marker marker, size_t max_variants);
   void clear_marker(std::string_view partition);
@@ -119,6 +123,7 @@ class Page : public WithTail<Page> {
     std::vector<Marker> markers;
     std::vector<Backoff> backoffs;
     std::vector<Refusals> refusals;
+    bool has_scout = false;
   };
   explicit Page(std::string_view key) : key_size_(static_cast<uint32_t>(key.copy(tail(), key.size()))) {}
   std::vector<EntryPtr> copy_entries() const { return {entries().begin(), entries().end()}; }

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "cache/purge/log.hpp"
+#include "cache/store/families.hpp"
 #include "cache/store/page_table.hpp"
 
 namespace herdless::cache {
@@ -43,6 +44,7 @@ class Store {
   void set_settings(const Settings& settings);
   Memory& memory() { return memory_; }
   PurgeLog& purges() { return purges_; }
+  Families& families() { return families_; }
   TagIndex& tags() { return tags_; }
   // Whether any key has ever differed from its normal form. Such a page has that form as a tag.
   bool has_odd_keys() const { return has_odd_keys_; }
@@ -79,6 +81,7 @@ class Store {
   std::atomic<size_t> pages_{0};
   Popularity popularity_{memory_, pages_};
   PurgeLog purges_{0};
+  Families families_;
   TagIndex tags_;
   std::atomic<bool> has_odd_keys_{false};
   std::array<Shard, shard_count> shards_;

@@ -1,0 +1,81 @@
+#include "cache/flight/lesson.hpp"
+
+#include "http/tags.hpp"
+#include "policy/sharing.hpp"
+
+namespace herdless::cache {
+namespace {
+
+// A part comes with the fields of the whole, and some files are only ever asked for in parts.
+bool is_part_of_shareable(const policy::Request& request, const Arrival& arrival) {
+  if (arrival.head.status != 206) return false;
+  http::ResponseHead whole = arrival.head;
+  whole.status = 200;
+  return !policy::judge(request, whole, arrival.today).refusal;
+}
+
+Lesson take_lesson(Store& store, const policy::Request& request, uint64_t began_after, const Arrival& arrival,
+                   Random& random) {
+  const http::ResponseHead& head = arrival.head;
+  const policy::Verdict verdict = policy::judge(request, head, arrival.today);
+  Lesson lesson{verdict.refusal, {}, {}};
+  // None of these says what the page is like for everyone.
+  const bool is_readers_own =
+      verdict.refusal.reason == policy::Reason::status && (request.is_ranged || request.is_conditional);
+  const bool is_askers_own = policy::may_depend_on_asker(head.status);
+  if (!is_readers_own) store.families().learn_from(request, head.status, verdict, arrival.now);
+  if (is_part_of_shareable(request, arrival)) store.families().learn_from(request, 200, {}, arrival.now);
+  if (head.status >= 500 || (verdict.refusal && is_readers_own)) return lesson;
+  if (request.credentials && (verdict.refusal || is_askers_own)) return lesson;
+
+  Store::Slot slot(store, request.key);
+  if (store.purges().since(began_after, request.key, http::tags_of(head.fields)) == Overtaken::hard)
+    return lesson;
+  if (is_askers_own && (verdict.refusal || policy::is_failure(head.status))) {
+    slot.edit()
+        .edit_refusals(request.partition, arrival.now, store.settings().max_variants)
+        .add(request, request.asker(), head.status, arrival.now, random);
+    return lesson;
+  }
+  // Most answers for a page that cannot be shared only confirm a marker that was set just now.
+  const Marker* known =
+      slot.page() != nullptr
+          ? slot.page()->find_marker(request.partition, arrival.now + Marker::lifetime - 100ms)
+          : nullptr;
+  if (verdict.refusal && known != nullptr && known->kind == Marker::Kind::unshareable) return lesson;
+  Page& page = slot.edit();
+  if (!is_askers_own && !request.credentials) page.clear_refusals(request.partition);
+  const auto mark = [&](Marker::Kind kind) {
+    page.set_marker({request.partition, kind, lesson.cause, arrival.now + Marker::lifetime},
+                    store.settings().max_variants);
+  };
+  if (verdict.refusal) {
+    mark(Marker::Kind::unshareable);
+  } else if (arrival.length > store.settings().max_object) {
+    lesson.cause = policy::Reason::too_large;
+    if (!request.credentials) mark(Marker::Kind::too_large);
+  } else if (!policy::stands_for_shared_fetch(request, head, verdict.vary)) {
+    // This answer may hold what a shared fetch drops, but the next request can make a clean one.
+    lesson.cause = policy::Reason::untouched;
+    request.credentials ? mark(Marker::Kind::is_public) : page.clear_marker(request.partition);
+  } else if (page.flight_count() < store.settings().max_variants) {
+    auto flight = std::make_shared<Flight>(store.memory(), request, verdict.vary, request.is_personal());
+    flight->wants_forms = http::wants_a_coding(request.head->fields);
+    flight->began_after = began_after;
+    page.add_flight(flight);
+    lesson.reader.emplace(flight);
+    lesson.fill.emplace(store, flight);
+  }
+  return lesson;
+}
+
+}  // namespace
+
+Lesson learn_from_pass(Store& store, const policy::Request& request, uint64_t began_after,
+                       const Arrival& arrival, Random& random) {
+  Lesson lesson = take_lesson(store, request, began_after, arrival, random);
+  store.make_room();
+  return lesson;
+}
+
+}  // namespace herdless::cache
