@@ -39,6 +39,9 @@ Explanation explain_origin_fault(Fault fault) {
     case Fault::queue_timeout: return {504, "no slot within wait_timeout; see origin.max_concurrency"};
     case Fault::origin_down: return {503, "every replica is down"};
     case Fault::no_socket: return {503, "no descriptor is left to connect with; see `ulimit -n`"};
+    case Fault::no_port:
+      return {503, "no local port is left to connect from; see net.ipv4.ip_local_port_range"};
+    case Fault::backlog_full: return {504, "its backlog stayed full for longer than origin.response_timeout"};
     case Fault::unreachable: return {502, "it cannot be reached"};
     case Fault::stream_timeout: return {504, "a stream was silent for longer than limits.stream_timeout"};
     case Fault::connect_timeout: return {504, "no connection within origin.connect_timeout"};

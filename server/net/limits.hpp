@@ -36,6 +36,8 @@ enum class Fault : uint8_t {
   queue_timeout,
   origin_down,
   no_socket,
+  no_port,
+  backlog_full,
   unreachable,
   connect_timeout,
   head_timeout,

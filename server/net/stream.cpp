@@ -31,6 +31,14 @@ ssize_t send_some(int socket, const Outgoing& data) {
   return sendmsg(socket, &message, MSG_NOSIGNAL);
 }
 
+// A host with no address of that family says EADDRNOTAVAIL too. A datagram socket asks without a TCP port.
+bool has_route_to(const Address& address) {
+  const int probe = socket(address.data()->sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+  const bool has_route = connect(probe, address.data(), address.size()) == 0;
+  close(probe);
+  return has_route;
+}
+
 }  // namespace
 
 void Outgoing::remove_prefix(size_t count) {
@@ -50,13 +58,17 @@ int Stream::open_socket(const Address& address) {
 
 Task<Fault> Stream::connect(Address address, Time deadline) {
   if (::connect(descriptor_.get(), address.data(), address.size()) == 0) co_return Fault::none;
-  if (errno != EINPROGRESS) co_return Fault::unreachable;
-  const Wake wake = co_await descriptor_.writable(deadline);
-  if (wake != Wake::ready) co_return wake == Wake::timeout ? Fault::connect_timeout : Fault::cancelled;
-  int error = 0;
-  socklen_t size = sizeof(error);
-  getsockopt(descriptor_.get(), SOL_SOCKET, SO_ERROR, &error, &size);
-  co_return error == 0 ? Fault::none : Fault::unreachable;
+  // Connecting again says how the first try stands, and a wake-up alone does not.
+  while (errno == EINPROGRESS || errno == EALREADY) {
+    const Wake wake = co_await descriptor_.writable(deadline);
+    if (wake != Wake::ready) co_return wake == Wake::timeout ? Fault::connect_timeout : Fault::cancelled;
+    if (::connect(descriptor_.get(), address.data(), address.size()) == 0 || errno == EISCONN)
+      co_return Fault::none;
+  }
+  if (errno == EAGAIN && address.data()->sa_family == AF_UNIX) co_return Fault::backlog_full;
+  const bool lacks_port =
+      errno == EAGAIN || errno == ENOBUFS || (errno == EADDRNOTAVAIL && has_route_to(address));
+  co_return lacks_port ? Fault::no_port : Fault::unreachable;
 }
 
 Stream::Read Stream::try_read(std::span<char> into) {

@@ -159,10 +159,15 @@ void Admission::Ticket::set_waiters(size_t waiters) {
   admission_.enqueue(*this);
 }
 
-void Admission::Ticket::report(Health::Event event, Time now) {
+void Admission::Ticket::report(Health::Event event, size_t family, Time now) {
   const std::lock_guard lock(admission_.mutex_);
-  admission_.health_.report(replica_, event, now);
+  admission_.health_.report(replica_, event, family, now);
   admission_.dispatch(now, false);
+}
+
+bool Admission::Ticket::has_heard_since(Time then) const {
+  const std::lock_guard lock(admission_.mutex_);
+  return admission_.health_.replicas()[replica_].heard_at > then;
 }
 
 bool Admission::Ticket::try_another_replica() {

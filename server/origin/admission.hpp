@@ -83,7 +83,9 @@ class Admission::Ticket {
   void set_waiters(size_t waiters);
 
   size_t replica() const { return replica_; }
-  void report(Health::Event event, Time now);
+  void report(Health::Event event, size_t family, Time now);
+  // Whether its replica has shown since then that it is alive.
+  bool has_heard_since(Time then) const;
   // Moves to a replica that has not been tried. False if there is none.
   bool try_another_replica();
 

@@ -53,7 +53,8 @@ Task<Fault> Call::open_connection() {
     // Each address gets an equal share of the time that is left.
     const Time give_up = net::now() + (deadline - net::now()) / static_cast<int64_t>(addresses.size() - i);
     fault = co_await connection_->stream.connect(addresses[i], give_up);
-    if (fault != Fault::none) book_->report_unreachable(addresses[i]);
+    if (fault == Fault::unreachable || fault == Fault::connect_timeout)
+      book_->report_unreachable(addresses[i]);
   }
   if (fault != Fault::none || tls_ == nullptr) co_return fault;
   net::Stream& stream = connection_->stream;
@@ -134,6 +135,7 @@ Fault Call::accept_head(http::ResponseHead& head) {
   } else if (head.status < 200) {
     return ++interim_count_ > max_interim_responses ? Fault::malformed : Fault::none;
   }
+  has_answer_ = true;
   reusable_ = keep_alive && !request_framing_.has_body() && !wants_upgrade_ &&
               answer_framing_.kind != Kind::until_close;
   connection_->reader.start_body(answer_framing_, limits_);
@@ -160,11 +162,13 @@ void Call::abort() {
 }
 
 void Call::release_connection() {
-  if (connection_ && reusable_ && !aborted_ && connection_->reader.body_done() &&
-      connection_->reader.buffered() == 0) {
-    pool_.put(std::move(connection_), settings().idle_timeout);
-  }
-  connection_.reset();
+  // A tunnel may have bytes left to send, which only an orderly close delivers.
+  if (!connection_ || wants_upgrade_) return;
+  const bool is_over =
+      has_answer_ && !aborted_ && connection_->reader.body_done() && connection_->reader.buffered() == 0;
+  if (is_over && reusable_) return pool_.put(std::move(connection_), settings().idle_timeout);
+  connection_->stream.reset_on_close();
+  if (is_over) pool_.see_off(std::move(connection_));
 }
 
 }  // namespace herdless::origin

@@ -58,6 +58,7 @@ class Call {
   bool wants_upgrade_ = false;
   bool repeatable_ = false;
   bool may_retry_ = false;  // the connection is a reused one, and no byte has come on it
+  bool has_answer_ = false;
   bool reusable_ = false;
   bool sending_ = false;
   bool aborted_ = false;

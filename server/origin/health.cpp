@@ -11,6 +11,8 @@ namespace {
 constexpr int failures_to_take_out = 3;
 constexpr Duration first_pause = 500ms;
 constexpr Duration longest_pause = 4s;
+// With none to turn to, every moment of a pause may be an outage.
+constexpr Duration pause_with_all_down = 200ms;
 
 bool is_due_for_probe(const Health::Replica& replica, Time now) {
   return replica.down && now >= replica.probe_at;
@@ -18,7 +20,7 @@ bool is_due_for_probe(const Health::Replica& replica, Time now) {
 
 }  // namespace
 
-Health::Health(const std::vector<std::string>& urls) {
+Health::Health(const std::vector<std::string>& urls) : blame_(urls.size()) {
   for (const std::string& url : urls) replicas_.emplace_back().url = url;
 }
 
@@ -27,7 +29,9 @@ std::optional<size_t> Health::choose(Time now) {
   for (size_t step = 0; step < replicas_.size(); ++step) {
     const size_t index = (turn_ + step) % replicas_.size();
     Replica& replica = replicas_[index];
-    if (is_due_for_probe(replica, now) && replica.outstanding == 0) {
+    if (is_due_for_probe(replica, now) && (replica.outstanding == 0 || all_down())) {
+      // A probe that hangs must not keep the next from finding the origin back.
+      if (all_down()) replica.probe_at = now + pause_with_all_down;
       best = index;
       break;
     }
@@ -54,16 +58,22 @@ std::optional<size_t> Health::choose_other(const std::vector<size_t>& tried) {
   return best;
 }
 
-void Health::report(size_t index, Event event, Time now) {
+void Health::report(size_t index, Event event, size_t family, Time now) {
   Replica& replica = replicas_[index];
+  if (event == Event::unreachable) {
+    if (++replica.failures >= failures_to_take_out || replica.down) take_out(replica, true, now);
+    return;
+  }
+  if (event != Event::failed) replica.heard_at = now;
+  if (event != Event::connected) blame_.note(index, family, event == Event::failed);
   // The last one stays in for as long as it connects: errors on some pages must not take down the rest.
   const bool is_last = std::all_of(replicas_.begin(), replicas_.end(),
                                    [&](const Replica& other) { return other.down || &other == &replica; });
-  if (event == Event::unreachable || (event == Event::failed && !is_last)) {
-    if (++replica.failures >= failures_to_take_out) take_out(replica, event == Event::unreachable, now);
-    return;
+  if (event == Event::failed && !is_last &&
+      (replica.down ? !blame_.others_fail_too(index) : blame_.fails_where_others_succeed(index))) {
+    return take_out(replica, false, now);
   }
-  if (event == Event::connected && !(replica.down && (replica.was_unreachable || is_last))) return;
+  if (event == Event::connected && replica.down && !replica.was_unreachable && !is_last) return;
   replica.failures = 0;
   if (std::exchange(replica.down, false)) {
     replica.allowance = 1;
@@ -81,6 +91,8 @@ void Health::take_out(Replica& replica, bool unreachable, Time now) {
   if (!std::exchange(replica.down, true)) observe::log_error("origin " + replica.url + " is down");
   replica.pause = std::clamp(2 * replica.pause, first_pause, longest_pause);
   replica.probe_at = now + replica.pause;
+  if (!all_down()) return;
+  for (Replica& each : replicas_) each.probe_at = std::min(each.probe_at, now + pause_with_all_down);
 }
 
 bool Health::all_down() const {

@@ -4,15 +4,16 @@
 #include <string>
 #include <vector>
 
+#include "origin/blame.hpp"
 #include "policy/time.hpp"
 
 namespace herdless::origin {
 
 // Which replicas of an origin get requests, and how many. Not thread-safe.
 //
-// One that fails is taken out. After a pause it gets one request as a probe, and if that succeeds it may
-// have one at a time, and one more for each answer and each quarter second, so that its return does not bring
-// it a herd.
+// One that cannot be reached, or fails where the others succeed, is taken out. After a pause it gets one
+// request as a probe, and if that succeeds it may have one at a time, and one more for each answer and each
+// quarter second, so that its return does not bring it a herd.
 class Health {
  public:
   enum class Event {
@@ -26,12 +27,13 @@ class Health {
     std::string url;
     size_t outstanding = 0;
     size_t allowance = SIZE_MAX;
-    int failures = 0;  // in a row
+    int failures = 0;  // to connect, in a row
     bool down = false;
     bool was_unreachable = false;  // so a connection is proof enough that it is back
     Duration pause{};
     Time probe_at;
     Time back_at;
+    Time heard_at = Time::min();  // when it last took a connection or answered
   };
 
   explicit Health(const std::vector<std::string>& urls);
@@ -41,7 +43,7 @@ class Health {
   // As choose(), for a request that has failed to connect to `tried`. It may exceed an allowance.
   std::optional<size_t> choose_other(const std::vector<size_t>& tried);
   void release(size_t replica) { --replicas_[replica].outstanding; }
-  void report(size_t replica, Event event, Time now);
+  void report(size_t replica, Event event, size_t family, Time now);
 
   bool all_down() const;
   const std::vector<Replica>& replicas() const { return replicas_; }
@@ -50,6 +52,7 @@ class Health {
   void take_out(Replica& replica, bool unreachable, Time now);
 
   std::vector<Replica> replicas_;
+  Blame blame_;
   size_t turn_ = 0;  // breaks ties
 };
 

@@ -4,6 +4,8 @@ namespace herdless::origin {
 namespace {
 
 constexpr size_t max_idle = 128;  // for each origin
+constexpr size_t max_closing = 128;
+constexpr Duration time_to_close = 1s;
 
 bool is_quiet(Connection& connection) {
   connection.stream.when_readable(nullptr);
@@ -25,13 +27,30 @@ std::unique_ptr<Connection> Pool::take(uint64_t generation) {
 }
 
 void Pool::put(std::unique_ptr<Connection> connection, Duration idle_timeout) {
-  if (idle_timeout == 0s) return;
+  if (idle_timeout == 0s) return connection->stream.reset_on_close();
   auto& idle = idle_[connection->generation];
-  if (idle.size() >= max_idle) idle.pop_front();
+  if (idle.size() >= max_idle) {
+    idle.front()->stream.reset_on_close();
+    idle.pop_front();
+  }
   connection->idle_until = net::now() + idle_timeout;
   // Keeps may_have_input() up to date.
   connection->stream.when_readable([] {});
   idle.push_back(std::move(connection));
+}
+
+void Pool::see_off(std::unique_ptr<Connection> connection) {
+  if (closing_ < max_closing) loop_.spawn(await_close(std::move(connection)));
+}
+
+Task<> Pool::await_close(std::unique_ptr<Connection> connection) {
+  ++closing_;
+  const Time deadline = net::now() + time_to_close;
+  std::array<char, 1> byte;
+  for (net::Wake wake = net::Wake::ready;
+       wake == net::Wake::ready && connection->stream.try_read(byte).fault == net::Fault::again;)
+    wake = co_await connection->stream.readable(deadline);
+  --closing_;
 }
 
 Task<> Pool::run() {

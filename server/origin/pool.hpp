@@ -27,11 +27,18 @@ class Pool {
   // The one used last, of those on which the origin has neither closed nor said anything since.
   std::unique_ptr<Connection> take(uint64_t generation);
   void put(std::unique_ptr<Connection> connection, Duration idle_timeout);
+  // Lets the origin close first. Whoever does keeps the port for a minute, and at some hundred requests a
+  // second ours would run out. One that it leaves open is reset, which keeps no port either.
+  void see_off(std::unique_ptr<Connection> connection);
+
   // Closes those that have been idle too long, until the loop stops.
   Task<> run();
 
  private:
+  Task<> await_close(std::unique_ptr<Connection> connection);
+
   net::Loop& loop_;
+  size_t closing_ = 0;
   std::map<uint64_t, std::deque<std::unique_ptr<Connection>>> idle_;  // oldest first
 };
 

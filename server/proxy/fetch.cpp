@@ -1,6 +1,7 @@
 #include "proxy/fetch.hpp"
 
 #include "observe/log.hpp"
+#include "policy/family.hpp"
 
 namespace herdless::proxy {
 
@@ -18,13 +19,14 @@ policy::Reason reason_for(Fault fault) {
   }
 }
 
-Fetch::Fetch(Worker& worker, std::shared_ptr<const Site> site, const policy::Route& route,
+Fetch::Fetch(Worker& worker, std::shared_ptr<const Site> site, const policy::Request& request,
              observe::FetchKind kind)
     : worker_(worker),
       site_(std::move(site)),
-      target_(site_->targets[route.index]),
-      counters_(worker.counters_of(*site_, route)),
+      target_(site_->targets[request.route->index]),
+      counters_(worker.counters_of(*site_, *request.route)),
       kind_(kind),
+      family_(std::hash<std::string>()(request.route->name + policy::family_of(request))),
       call_(target_.settings, worker.pool, site_->limits) {}
 
 Task<Fault> Fetch::queue(origin::Lane lane, Demand* demand, Duration patience) {
@@ -49,18 +51,35 @@ Task<Fault> Fetch::queue(origin::Lane lane, Demand* demand, Duration patience) {
   co_return state == Admitted::queue_full ? Fault::queue_full : Fault::origin_down;
 }
 
-Task<Fault> Fetch::start() {
-  counters_.fetches[static_cast<size_t>(kind_)].add();
-  Fault fault = Fault::none;
-  // Nothing has been sent when a connection fails, so any request may go on to another replica.
-  for (bool again = true; again;) {
+Task<Fault> Fetch::connect() {
+  const Time began = net::now();
+  // Nothing has been sent when a connection fails, so any request may try again, or go on to another replica.
+  for (Duration pause = 1ms;; pause = std::min<Duration>(2 * pause, 50ms)) {
     const origin::Endpoint& replica = origin().replicas[ticket_->replica()];
     const net::TlsContext* tls = replica.is_https() ? origin().tls.get() : nullptr;
-    fault = co_await call_.connect(origin().books[ticket_->replica()], tls, &replica.host);
-    if (fault != Fault::unreachable && fault != Fault::connect_timeout) break;
-    tell_health(Event::unreachable);
-    again = ticket_->try_another_replica();
+    const Time tried_at = worker_.now();
+    Fault fault = co_await call_.connect(origin().books[ticket_->replica()], tls, &replica.host);
+    // Over TCP a full backlog is silence, but the origin goes on answering others.
+    if (fault == Fault::connect_timeout && ticket_->has_heard_since(tried_at)) fault = Fault::backlog_full;
+
+    if (fault == Fault::unreachable || fault == Fault::connect_timeout) {
+      tell_health(Event::unreachable);
+      if (!ticket_->try_another_replica()) co_return fault;
+      continue;
+    }
+    const bool may_pass = fault == Fault::backlog_full || fault == Fault::no_port;
+    const origin::Settings& settings = call_.settings();
+    const Duration patience =
+        fault == Fault::backlog_full ? settings.response_timeout : settings.connect_timeout;
+    if (!may_pass || net::now() > began + patience) co_return fault;
+    const bool running = co_await net::sleep_for(worker_.loop, pause);
+    if (!running) co_return Fault::cancelled;
   }
+}
+
+Task<Fault> Fetch::start() {
+  counters_.fetches[static_cast<size_t>(kind_)].add();
+  Fault fault = co_await connect();
   if (fault != Fault::none) co_return fault;
   if (!call_.is_on_reused_connection()) tell_health(Event::connected);
   sent_ = true;

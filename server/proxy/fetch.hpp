@@ -9,7 +9,7 @@ namespace herdless::proxy {
 // use it, so nothing reaches the origin past the queue.
 class Fetch {
  public:
-  Fetch(Worker& worker, std::shared_ptr<const Site> site, const policy::Route& route,
+  Fetch(Worker& worker, std::shared_ptr<const Site> site, const policy::Request& request,
         observe::FetchKind kind);
   Fetch(const Fetch&) = delete;
   Fetch& operator=(const Fetch&) = delete;
@@ -43,18 +43,23 @@ class Fetch {
   // The origin has done its work. The last bytes that were read stay valid.
   void finish();
 
+  // Whether the origin has been sent the request.
+  bool was_sent() const { return deadline_ != Time(); }
+
   // Logs and counts a fault.
   net::Explanation report(net::Fault fault);
 
  private:
   origin::Origin& origin() const { return *target_.origin; }
-  void tell_health(origin::Health::Event event) { ticket_->report(event, worker_.now()); }
+  void tell_health(origin::Health::Event event) { ticket_->report(event, family_, worker_.now()); }
+  Task<net::Fault> connect();
 
   Worker& worker_;
   std::shared_ptr<const Site> site_;
   const Site::Target& target_;
   observe::RouteCounters& counters_;
   observe::FetchKind kind_;
+  size_t family_;
   origin::Call call_;
   std::optional<origin::Admission::Ticket> ticket_;
   cache::Arrival arrival_;

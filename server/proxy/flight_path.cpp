@@ -27,7 +27,8 @@ class FlightDemand final : public Fetch::Demand {
 void end_with_fault(Worker& worker, Fetch& fetch, cache::Fill& fill, Fault fault) {
   const int status = fetch.report(fault).status;
   fetch.finish();
-  if (reason_for(fault) == policy::Reason::origin_error) {
+  // A failure to connect says nothing of the page, and a pause for its key would outlast the outage.
+  if (reason_for(fault) == policy::Reason::origin_error && fetch.was_sent()) {
     fill.fail(status, worker.now(), worker.random);
   } else {
     fill.give_up(status, reason_for(fault));
@@ -130,7 +131,7 @@ Task<> render(Worker& worker, const std::shared_ptr<const Site>& site, cache::Fi
   bool was_304 = false;
   while (next == Next::ask_again) {
     fetch.reset();
-    fetch = std::make_unique<Fetch>(worker, site, *flight.request.route, kind);
+    fetch = std::make_unique<Fetch>(worker, site, flight.request, kind);
     const Fault fault = co_await fetch_head(*fetch, fill, cause);
     if (fault != Fault::none) {
       end_with_fault(worker, *fetch, fill, fault);

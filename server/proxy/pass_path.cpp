@@ -140,8 +140,7 @@ Task<> exchange(Visit& visit, cache::Lookup* lookup, std::unique_ptr<Fetch>& fet
 }  // namespace
 
 Task<> pass(Visit& visit, cache::Lookup* lookup) {
-  auto fetch =
-      std::make_unique<Fetch>(visit.worker, visit.site, *visit.request.route, observe::FetchKind::pass);
+  auto fetch = std::make_unique<Fetch>(visit.worker, visit.site, visit.request, observe::FetchKind::pass);
   Upload upload(visit.worker.loop, visit.client);
   std::exception_ptr error;
   try {

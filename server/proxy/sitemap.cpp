@@ -23,9 +23,10 @@ struct Document {
 Task<Document> download(Worker& worker, const http::Url& url) {
   using net::Fault;
   const std::shared_ptr<const Site> site = worker.site;
-  Fetch fetch(worker, site, site->routes.find(url.authority, http::path_of(url.target)),
-              observe::FetchKind::background);
-  fetch.call().prepare(own_request(url));
+  const http::RequestHead asked = own_request(url);
+  const policy::Request request = policy::classify(asked, {url.scheme}, site->routes);
+  Fetch fetch(worker, site, request, observe::FetchKind::background);
+  fetch.call().prepare(asked);
   Fault fault = co_await fetch.queue(origin::Lane::fill);
   if (fault == Fault::none) fault = co_await fetch.start();
   for (bool interim = true; fault == Fault::none && interim; interim = fetch.head_is_interim())

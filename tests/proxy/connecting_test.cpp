@@ -1,0 +1,62 @@
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <fstream>
+
+#include "support/proxy_test.hpp"
+
+namespace herdless::test {
+
+using Connecting = ProxyTest;
+
+TEST_F(Connecting, AnOriginThatComesBackIsInUseAgainWithinHalfASecond) {
+  std::optional<TestOrigin> only(std::in_place);
+  const net::Address address = only->address();
+  start("ttl: 60s", "origin: " + only->url());
+  only.reset();
+  for (int i = 0; i < 80; ++i, advance(100ms)) EXPECT_GE(get().status(), 502);
+  only.emplace("127.0.0.1", address.port());
+  advance(300ms);
+  EXPECT_EQ(get().status(), 200);
+}
+
+TEST_F(Connecting, AFullBacklogIsWaitedOutAndIsNotTheOriginsFault) {
+  const net::Address address = net::Address::of_unix_socket(dir.path("app.sock")).value();
+  const Wire listener(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  ASSERT_EQ(bind(listener.descriptor(), address.data(), address.size()), 0);
+  ASSERT_EQ(listen(listener.descriptor(), 5), 0);
+  start("ttl: 60s", "origin: unix:" + dir.path("app.sock"));
+  std::vector<Wire> clients;
+  while (clients.size() < 14) clients.push_back(std::move(park(1, concat('/', clients.size())).front()));
+  for (size_t i = 0; i < clients.size(); ++i) {
+    Wire app(accept4(listener.descriptor(), nullptr, nullptr, SOCK_CLOEXEC));
+    app.read_head();
+    ASSERT_TRUE(app.send(response_text(200, {"Connection: close"}, "page")));
+  }
+  EXPECT_EQ(outcomes(responses(clients)), (Tally{{"200 MISS", 14}}));
+  EXPECT_THAT(log(), Not(HasSubstr("is down")));
+}
+
+TEST_F(Connecting, ConnectionsThatAreNotUsedAgainKeepNoPortOfOurs) {
+  const auto ports_kept = [&] {
+    std::ifstream sockets("/proc/net/tcp");
+    size_t count = 0;
+    for (std::string number, local, remote, state, rest; sockets >> number >> local >> remote >> state;
+         std::getline(sockets, rest)) {
+      const bool is_ours =
+          std::strtoul(remote.substr(remote.find(':') + 1).c_str(), nullptr, 16) == origin.address().port();
+      count += is_ours && state == "06" ? 1 : 0;  // TIME_WAIT
+    }
+    return count;
+  };
+  const size_t before = ports_kept();
+  start("cache: false", "origin: {url: 'ORIGIN', idle_timeout: 0}");
+  for (int i = 0; i < 20; ++i) {
+    EXPECT_EQ(raw(request_text("/", {"Content-Length: 1"}, "POST") + 'x').status(), 200);
+    EXPECT_EQ(get().status(), 200);
+  }
+  ASSERT_TRUE(eventually([&] { return origin.open_connections() == 0; }));
+  EXPECT_LE(ports_kept(), before);
+}
+
+}  // namespace herdless::test
