@@ -68,6 +68,8 @@ defaults:                       # inherited by every route, and used where none 
   # stale_if_error: 5m
   on_busy: wait                 # with a fetch under way and no copy: wait, reject or fetch
   wait_timeout: 60s
+  max_concurrency: off          # or how many of its origin's slots a route may hold
+  long_poll: false              # true: these requests wait at the origin without working, and take no slot
   on_write: purge               # what a successful POST does to its URL and Location: purge, soft or ignore
   revalidate: true              # false for origins whose 304s are wrong
   compress: true                # gzip and Brotli from one render; false leaves encoding to the origin

@@ -118,7 +118,9 @@ Advice advise(const observe::CauseCount& cause, const proxy::Site& site, const p
       return {"The render, with its time in the queue, outlasts wait_timeout.",
               place + "wait_timeout: " + longer_than(route.wait_timeout, 1min)};
     case Reason::queue_full:
-      return {"More is asked of the origin than it can render.", "origin:\n  max_concurrency: auto"};
+      return {
+          "More is asked of the origin than it can render. /stats names the greediest clients and families.",
+          "origin:\n  max_concurrency: auto"};
     case Reason::origin_error:
     case Reason::origin_down:
     case Reason::backoff:

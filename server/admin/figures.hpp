@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "observe/metrics.hpp"
-#include "origin/admission.hpp"
+#include "origin/admission/admission.hpp"
 #include "proxy/worker.hpp"
 
 namespace herdless::admin {

@@ -30,6 +30,19 @@ void add_counts(Json& into, const observe::RouteTotals& route) {
   }
 }
 
+Json describe(const std::vector<origin::Ledger::Use>& uses) {
+  Json list = Json::array();
+  for (const origin::Ledger::Use& use : uses) {
+    list.push_back({{"name", use.name},
+                    {"render_seconds", use.seconds},
+                    {"active", use.running},
+                    {"queued", use.queued},
+                    {"shed", std::lround(use.shed)}});
+    if (!use.route.empty()) list.back()["route"] = use.route;
+  }
+  return list;
+}
+
 }  // namespace
 
 std::string to_json(const Figures& figures) {
@@ -56,7 +69,11 @@ std::string to_json(const Figures& figures) {
     stats["routes"].push_back(std::move(own));
   }
   for (const origin::Admission::Status& origin : figures.origins) {
-    Json own{{"limit", origin.limit}, {"active", origin.active}, {"queued", origin.queued}};
+    Json own{{"limit", origin.limit},
+             {"active", origin.active},
+             {"queued", origin.queued},
+             {"greediest_clients", describe(origin.greediest_clients)},
+             {"greediest_families", describe(origin.greediest_families)}};
     for (const origin::Health::Replica& replica : origin.replicas) {
       own["replicas"].push_back(
           {{"url", replica.url}, {"up", !replica.down}, {"outstanding", replica.outstanding}});

@@ -53,6 +53,8 @@ void add_settings(std::string& out, const policy::Route& route) {
   add_line(out, "stale_if_error", window(route.stale_if_error, policy::default_stale_if_error));
   add_line(out, "on_busy", std::array{"wait", "reject", "fetch"}.at(static_cast<size_t>(route.on_busy)));
   add_line(out, "wait_timeout", format_duration(route.wait_timeout));
+  add_line(out, "max_concurrency", route.max_concurrency != 0 ? concat(route.max_concurrency) : "off");
+  add_line(out, "long_poll", flag(route.long_poll));
   add_line(out, "on_write", std::array{"purge", "soft", "ignore"}.at(static_cast<size_t>(route.on_write)));
   add_line(out, "revalidate", flag(route.revalidate));
   add_line(out, "compress", flag(route.compress));

@@ -47,8 +47,9 @@ std::vector<origin::Endpoint> read_replicas(const Value& value) {
 void require_same_limits(const Value& route, const origin::Settings& own, const origin::Settings& other) {
   if (own.replicas == other.replicas &&
       (own.max_concurrency != other.max_concurrency || own.max_queue != other.max_queue)) {
-    route.fail(
-        concat("origin ", own.replicas.front().url, " has another max_concurrency or max_queue elsewhere"));
+    route.fail(concat("origin ", own.replicas.front().url,
+                      " has another max_concurrency or max_queue elsewhere; to limit this route alone, write "
+                      "its own `max_concurrency`, outside `origin`"));
   }
 }
 
@@ -84,6 +85,9 @@ Keys setting_keys(policy::Route& route, origin::Settings& origin) {
          route.on_busy = static_cast<policy::OnBusy>(v.choice({"wait", "reject", "fetch"}));
        }},
       {"wait_timeout", [&](const Value& v) { route.wait_timeout = v.duration(1ms); }},
+      {"max_concurrency",
+       [&](const Value& v) { route.max_concurrency = v.is_off() ? 0 : v.count(1, 1'000'000); }},
+      {"long_poll", [&](const Value& v) { route.long_poll = v.boolean(); }},
       {"on_write",
        [&](const Value& v) {
          route.on_write = static_cast<policy::OnWrite>(v.choice({"purge", "soft", "ignore"}));

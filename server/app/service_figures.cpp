@@ -6,17 +6,17 @@ admin::Figures Service::figures() {
   const cache::Store::Totals totals = store_.totals();
   const auto number = [](auto value) { return static_cast<int64_t>(value); };
   admin::Figures figures;
+  const Time now = surroundings_.clock();
   size_t queued = 0;
   size_t active = 0;
   figures.site = site();
   figures.cache = store_.settings();
   for (const auto& origin : figures.site->origins) {
-    const origin::Admission::Status& status = figures.origins.emplace_back(origin->admission.status());
+    const origin::Admission::Status& status = figures.origins.emplace_back(origin->admission.status(now));
     queued += status.queued;
     active += status.active;
   }
   figures.routes = metrics_.route_totals();
-  const Time now = surroundings_.clock();
   for (observe::PageCount& page : metrics_.busiest_pages(10, now)) {
     admin::BusyPage busy{std::move(page)};
     const cache::Store::Slot slot(store_, busy.count.key);

@@ -35,7 +35,8 @@ Explanation explain_origin_fault(Fault fault) {
     case Fault::closed:
     case Fault::reset: return {502, "the connection ended before the answer did"};
     case Fault::cancelled: return {503, "herdless is shutting down"};
-    case Fault::queue_full: return {503, "more requests are waiting than origin.max_queue"};
+    case Fault::queue_full:
+      return {503, "the greediest requests are shed, at origin.max_queue or just before wait_timeout"};
     case Fault::queue_timeout: return {504, "no slot within wait_timeout; see origin.max_concurrency"};
     case Fault::origin_down: return {503, "every replica is down"};
     case Fault::no_socket: return {503, "no descriptor is left to connect with; see `ulimit -n`"};

@@ -6,7 +6,7 @@
 
 #include "net/tls.hpp"
 #include "origin/address_book.hpp"
-#include "origin/admission.hpp"
+#include "origin/admission/admission.hpp"
 
 namespace herdless::origin {
 

@@ -25,6 +25,10 @@ bool should_refresh_early(const Freshness& freshness, const Route& route, Time n
   return -to_seconds(freshness.delta) * route.beta * std::log(random.unit()) >= left;
 }
 
+Time last_moment_to_refresh(const Freshness& freshness) {
+  return freshness.expires_at + freshness.stale_while_revalidate - 4 * freshness.delta - 2s;
+}
+
 Time warming_time(const Freshness& freshness) {
   const Duration lifetime = freshness.expires_at - freshness.stored_at;
   // One that is never fresh would otherwise be fetched without pause.

@@ -35,6 +35,9 @@ Freshness start_freshness(const Lifetime& lifetime, const Route& route, Time las
 // XFetch (Vattani, Chierichetti and Lowenstein, VLDB 2015): whether this hit starts a refresh.
 bool should_refresh_early(const Freshness& freshness, const Route& route, Time now, Random& random);
 
+// From when a refresh has to hurry, if the copy is to be replaced before requests must wait for it.
+Time last_moment_to_refresh(const Freshness& freshness);
+
 // When a page that is kept warm is fetched again.
 Time warming_time(const Freshness& freshness);
 

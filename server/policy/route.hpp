@@ -38,6 +38,8 @@ struct Route {
   std::optional<Duration> stale_if_error;
   OnBusy on_busy = OnBusy::wait;
   Duration wait_timeout = 60s;
+  size_t max_concurrency = 0;  // 0 for no limit of its own
+  bool long_poll = false;
   OnWrite on_write = OnWrite::purge;
   bool revalidate = true;
   bool compress = true;

@@ -23,15 +23,24 @@ Fetch::Fetch(Worker& worker, std::shared_ptr<const Site> site, const policy::Req
              observe::FetchKind kind)
     : worker_(worker),
       site_(std::move(site)),
+      route_(*request.route),
       target_(site_->targets[request.route->index]),
       counters_(worker.counters_of(*site_, *request.route)),
       kind_(kind),
-      family_(std::hash<std::string>()(request.route->name + policy::family_of(request))),
+      claim_{.client = request.client(),
+             .agent = std::hash<std::string_view>()(request.head->fields.value("User-Agent")),
+             .route = request.route->name,
+             .family = policy::family_of(request),
+             .route_limit = request.route->max_concurrency},
       call_(target_.settings, worker.pool, site_->limits) {}
 
 Task<Fault> Fetch::queue(origin::Lane lane, Demand* demand, Duration patience) {
   std::optional<size_t> waiters = demand != nullptr ? demand->waiters() : 0;
-  Admitted state = ticket_.emplace(origin().admission, lane, waiters.value_or(0), worker_.now()).state();
+  claim_.lane = route_.long_poll ? origin::Lane::long_poll : lane;
+  claim_.waiters = waiters.value_or(0);
+  const Time now = worker_.now();
+  if (claim_.waiters == 1) claim_.waiter_gives_up_at = now + route_.wait_timeout;
+  Admitted state = ticket_.emplace(origin().admission, std::move(claim_), now).state();
   if (state == Admitted::queued) {
     net::Event changed(worker_.loop);
     ticket_->on_change(changed.notifier());
@@ -48,7 +57,7 @@ Task<Fault> Fetch::queue(origin::Lane lane, Demand* demand, Duration patience) {
     }
   }
   if (state == Admitted::admitted) co_return Fault::none;
-  co_return state == Admitted::queue_full ? Fault::queue_full : Fault::origin_down;
+  co_return state == Admitted::shed ? Fault::queue_full : Fault::origin_down;
 }
 
 Task<Fault> Fetch::connect() {

@@ -27,6 +27,7 @@ class Fetch {
     // How many are waiting, or nothing once the fetch is not wanted.
     virtual std::optional<size_t> waiters() = 0;
   };
+  origin::Claim& claim() { return claim_; }
   // Waits for a slot. With no demand, it is background work.
   Task<net::Fault> queue(origin::Lane lane, Demand* demand = nullptr, Duration patience = 10min);
 
@@ -51,15 +52,16 @@ class Fetch {
 
  private:
   origin::Origin& origin() const { return *target_.origin; }
-  void tell_health(origin::Health::Event event) { ticket_->report(event, family_, worker_.now()); }
+  void tell_health(origin::Health::Event event) { ticket_->report(event, worker_.now()); }
   Task<net::Fault> connect();
 
   Worker& worker_;
   std::shared_ptr<const Site> site_;
+  const policy::Route& route_;
   const Site::Target& target_;
   observe::RouteCounters& counters_;
   observe::FetchKind kind_;
-  size_t family_;
+  origin::Claim claim_;
   origin::Call call_;
   std::optional<origin::Admission::Ticket> ticket_;
   cache::Arrival arrival_;

@@ -48,6 +48,8 @@ Task<bool> await_turn(Worker& worker, cache::Fill& fill) {
 }
 
 Task<Fault> fetch_head(Fetch& fetch, cache::Fill& fill, const std::weak_ptr<Handover>& cause) {
+  fetch.claim().is_known_page = fill.flight().is_known_page;
+  fetch.claim().urgent_from = fill.flight().urgent_from;
   FlightDemand demand(fill);
   Fault fault = co_await fetch.queue(origin::Lane::fill, &demand);
   if (fault != Fault::none) co_return fault;

@@ -22,7 +22,8 @@ TEST_F(Queueing, FiveHundredDifferentPagesAreNeverMoreThanEightAtTheOrigin) {
   std::vector<Wire> clients;
   while (clients.size() < 500)
     clients.push_back(ask(concat(clients.size() % 5 == 0 ? "/live" : "/", clients.size())));
-  await_figure("queued", 492);
+  ASSERT_TRUE(eventually([&] { return figure("queued") + figure("rendering") == 500; }));
+  EXPECT_GE(figure("rendering"), 7) << "one is kept until these families have shown how long they take";
   EXPECT_LE(origin.connections(), 8U);
   origin.body_gate.open();
   EXPECT_EQ(outcomes(responses(clients)), (Tally{{"200 MISS", 400}, {"200 BYPASS", 100}}));
@@ -51,6 +52,7 @@ TEST_F(Queueing, TheFlightWithMostWaitersGoesFirstAndOneThatNobodyWantsIsDropped
 TEST_F(Queueing, AFullQueueAnswersWithAStaleCopyOr503) {
   start_with("max_concurrency: 1, max_queue: 1");
   get("/old");
+  get("/b");
   advance(61s);
   origin.gate.close();
   auto running = park(1, "/a");
@@ -128,6 +130,63 @@ TEST_F(Queueing, AReplicaThatOnlyAnswers500IsTakenOutOnEveryRouteThatListsIt) {
                                broken.url(), "', 'ORIGIN']}]"));
   for (int i = 0; i < 40; ++i) get(concat('/', i / 20));
   EXPECT_EQ(broken.renders(), 3U);
+}
+
+TEST_F(Queueing, AVisitorGoesAheadOfACrawlerWhichIsShedAndNamed) {
+  start("ttl: 60s",
+        "origin: {url: 'ORIGIN', max_concurrency: 1, max_queue: 50}\ntrusted_proxies: [127.0.0.1]");
+  origin.gate.close();
+  std::vector<Wire> crawler;
+  while (crawler.size() < 51)
+    crawler.push_back(
+        std::move(park(1, concat("/page/", 100 + crawler.size()), {"X-Forwarded-For: 192.0.2.1"})[0]));
+  advance(1s);
+  Wire visitor = ask("/page/1", {"X-Forwarded-For: 192.0.2.2"});
+  const auto greediest = [&] {
+    return admin::Json::parse(admin_get("/stats").body)["origins"][0]["greediest_clients"][0];
+  };
+  ASSERT_TRUE(eventually([&] { return greediest()["shed"] == 1; }));
+  EXPECT_EQ(greediest()["name"], "192.0.2.1");
+  origin.gate.admit(2);
+  EXPECT_EQ(visitor.response().body, "render 2");
+
+  await_figure("queued", 48);
+  advance(59s);
+  await_figure("queued", 0);
+  origin.gate.open();
+  const auto answers = responses(crawler);
+  EXPECT_EQ(outcomes(answers), (Tally{{"200 MISS", 2}, {"503 REJECTED", 49}}));
+  for (const Message& answer : answers) EXPECT_EQ(answer.has("Retry-After"), answer.status() == 503);
+}
+
+TEST_F(Queueing, LongPollsLeaveRoomForALoginAndTakeNoSlotWhereTheRouteSaysSo) {
+  origin.handle([&](Render& render) {
+    if (render.request.target() != "/login") origin.body_gate.pass();
+    render.page();
+  });
+  for (const bool is_declared : {false, true}) {
+    start("ttl: 60s", concat("routes: [{path: /poll, long_poll: ", is_declared ? "true" : "false", "}]"));
+    origin.body_gate.close();
+    std::vector<Wire> polls;
+    while (polls.size() < 100) polls.push_back(ask("/poll", {"Cookie: id=a"}));
+    ASSERT_TRUE(eventually([&] { return origin.body_gate.waiting() == (is_declared ? 100 : 56); }));
+    for (int i = 0; i < 100; ++i) ASSERT_EQ(ask("/login", {}, "POST").response().status(), 200);
+    await_figure("rendering", is_declared ? 0 : 56);
+    origin.body_gate.open();
+    responses(polls);
+  }
+}
+
+TEST_F(Queueing, ARouteHasNoMoreAtTheOriginThanItsOwnLimit) {
+  start("ttl: 60s", "routes: [{path: /export/*, max_concurrency: 2}]");
+  origin.gate.close();
+  std::vector<Wire> clients;
+  while (clients.size() < 10) clients.push_back(ask(concat("/export/", clients.size())));
+  await_figure("queued", 8);
+  clients.push_back(ask("/"));
+  await_held(3);
+  origin.gate.open();
+  EXPECT_EQ(outcomes(responses(clients)), (Tally{{"200 MISS", 11}}));
 }
 
 }  // namespace herdless::test

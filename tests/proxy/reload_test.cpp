@@ -62,7 +62,7 @@ TEST_F(Reloading, AnOriginKeepsItsQueueAndTakesItsNewLimit) {
   while (clients.size() < 6) clients.push_back(ask(concat('/', clients.size())));
   await_figure("queued", 5);
   reload("ttl: 60s", "origin: {url: 'ORIGIN', max_concurrency: 4}\nwarm: ['http://site.test/warm']");
-  await_held(3);
+  await_held(4);
   origin.gate.open();
   await_figure("entries", 7);
 }

@@ -1,4 +1,4 @@
-#include "origin/admission.hpp"
+#include "origin/admission/admission.hpp"
 
 #include <gmock/gmock.h>
 
@@ -25,9 +25,9 @@ class AdmissionTest : public testing::Test {
     admission.emplace(origin::Settings{std::vector<origin::Endpoint>(replicas), limit, queue});
   }
   Ticket& ask(Lane lane = Lane::fill, size_t waiters = 1) {
-    return tickets.emplace_back(*admission, lane, waiters, now);
+    return tickets.emplace_back(*admission, origin::Claim{.lane = lane, .waiters = waiters}, now);
   }
-  size_t active() const { return admission->status().active; }
+  size_t active() { return admission->status(now).active; }
 
   // Releases what is admitted, one at a time, and gives the order by arrival.
   std::vector<size_t> drain() {
@@ -43,7 +43,7 @@ class AdmissionTest : public testing::Test {
 
   void fail_to_connect(int times) {
     for (int i = 0; i < times; ++i) {
-      ask().report(HealthEvent::unreachable, 0, now);
+      ask().report(HealthEvent::unreachable, now);
       tickets.back().release(now);
     }
   }
@@ -80,18 +80,19 @@ TEST_F(AdmissionTest, NeitherKindOfTrafficTakesEverySlot) {
   }
 }
 
-TEST_F(AdmissionTest, TheReserveIsLentOnlyWhileSlotsComeFreeQuicklyOrNobodyElseComes) {
-  start(8);
-  for (int i = 0; i < 20; ++i) ask();
-  ask(Lane::pass).release(now);
-  tickets[0].release(now, Ticket::Render{10ms, false});
-  EXPECT_EQ(active(), 8U);
-  now += 5s;
-  tickets[1].release(now, Ticket::Render{5s, false});
-  EXPECT_EQ(active(), 7U);
-  now += 1min;
-  tickets[2].release(now, Ticket::Render{65s, false});
-  EXPECT_EQ(active(), 8U);
+TEST_F(AdmissionTest, TheReserveIsLentWhileSlotsComeFreeQuicklyOrNobodyElseComesButNeverForLong) {
+  for (const auto& [hold, others_came, lent] :
+       {std::tuple(Duration(10ms), true, true), {5s, true, false}, {5s, false, true}, {25s, false, false}}) {
+    tickets.clear();
+    start(8);
+    if (others_came) ask(Lane::pass).release(now);
+    Ticket& first = ask();
+    for (int i = 0; i < 20; ++i) ask();
+    EXPECT_EQ(active(), 7U);
+    now += hold;
+    first.release(now);
+    EXPECT_EQ(active(), lent ? 8U : 7U) << to_seconds(hold);
+  }
 }
 
 TEST_F(AdmissionTest, LargeUploadsLeaveRoomForOtherPasses) {
@@ -104,10 +105,10 @@ TEST_F(AdmissionTest, LargeUploadsLeaveRoomForOtherPasses) {
 TEST_F(AdmissionTest, AFullQueueShedsBackgroundWorkAndThenItsLongestLine) {
   start(1, 3);
   for (const size_t waiters : {1U, 0U, 1U, 1U, 1U}) ask(Lane::fill, waiters);
-  EXPECT_EQ(tickets[1].state(), Admitted::queue_full);
-  EXPECT_EQ(ask().state(), Admitted::queue_full);
+  EXPECT_EQ(tickets[1].state(), Admitted::shed);
+  EXPECT_EQ(ask().state(), Admitted::shed);
   EXPECT_EQ(ask(Lane::pass).state(), Admitted::queued);
-  EXPECT_EQ(tickets[4].state(), Admitted::queue_full);
+  EXPECT_EQ(tickets[4].state(), Admitted::shed);
 }
 
 TEST_F(AdmissionTest, TheReplicaWithFewestOutstandingIsChosen) {
@@ -126,7 +127,7 @@ TEST_F(AdmissionTest, ADownOriginIsProbedByOneRequestAndThenRampedUp) {
   now += 500ms;
   Ticket& probe = ask();
   EXPECT_EQ(ask().state(), Admitted::origin_down);
-  probe.report(HealthEvent::connected, 0, now);
+  probe.report(HealthEvent::connected, now);
   for (int i = 0; i < 50; ++i) ask();
   for (const size_t expected : {1U, 2U, 4U, 8U}) {
     ASSERT_EQ(active(), expected);
@@ -134,7 +135,7 @@ TEST_F(AdmissionTest, ADownOriginIsProbedByOneRequestAndThenRampedUp) {
     for (Ticket& ticket : tickets) {
       if (ticket.state() == Admitted::admitted) round.push_back(&ticket);
     }
-    for (Ticket* ticket : round) ticket->report(HealthEvent::answered, 0, now), ticket->release(now);
+    for (Ticket* ticket : round) ticket->report(HealthEvent::answered, now), ticket->release(now);
   }
 }
 
@@ -142,7 +143,7 @@ TEST_F(AdmissionTest, OneSlowRequestDoesNotHoldUpARecoveredOrigin) {
   start(64);
   fail_to_connect(3);
   now += 500ms;
-  ask().report(HealthEvent::connected, 0, now);
+  ask().report(HealthEvent::connected, now);
   for (int i = 0; i < 50; ++i) ask();
   admission->tick(now + 1s);
   EXPECT_EQ(active(), 5U);

@@ -15,6 +15,8 @@ struct Flight : Broadcast {
   EntryPtr previous;           // the copy that it refreshes
   uint64_t previous_seen = 0;  // how far the purge log stood when that was found
   bool background = false;
+  bool is_known_page = false;
+  Time urgent_from = Time::max();
   Charge charge;
   std::atomic<bool> wants_forms{false};  // someone is likely to ask for it compressed
 

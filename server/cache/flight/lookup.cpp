@@ -187,6 +187,9 @@ class Decision {
     const std::string_view vary = result_.entry ? result_.entry->answer().vary : edited.vary();
     auto flight = std::make_shared<Flight>(store_.memory(), request_, vary, keep_credentials);
     flight->previous = result_.entry;
+    flight->is_known_page = result_.entry || !edited.standing.is_newcomer();
+    if (result_.entry && store_.is_busy(edited))
+      flight->urgent_from = policy::last_moment_to_refresh(result_.entry->freshness);
     flight->previous_seen = edited.purges_seen;
     if (result_.entry) {
       flight->tags = result_.entry->answer().tags;

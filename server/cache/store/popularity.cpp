@@ -8,6 +8,7 @@ namespace {
 
 // Bounds how long a page outstays its popularity.
 constexpr double most_requests = 64;
+constexpr double requests_of_a_busy_page = 8;
 constexpr double clock_per_turnover = 1.0 / 16;
 constexpr size_t ghosts_per_page = 2;
 // Any fetch costs the origin something.
@@ -41,6 +42,10 @@ bool Popularity::count_request(Standing& standing) {
   if (!standing.was_reused) clock_.fetch_add(share_of_a_page(), std::memory_order_relaxed);
   standing.was_reused = true;
   return false;
+}
+
+bool Popularity::is_busy(const Standing& standing) const {
+  return standing.heat - clock_.load(std::memory_order_relaxed) >= std::log2(requests_of_a_busy_page);
 }
 
 void Popularity::count_eviction(size_t hash, const Standing& standing) {

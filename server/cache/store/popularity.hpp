@@ -35,6 +35,7 @@ class alignas(64) Popularity {
   Standing welcome(size_t hash);
   // True once the page is so popular that a few uncounted requests do not matter.
   bool count_request(Standing& standing);
+  bool is_busy(const Standing& standing) const;
   void count_eviction(size_t hash, const Standing& standing);
 
  private:

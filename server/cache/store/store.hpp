@@ -48,6 +48,7 @@ class Store {
   TagIndex& tags() { return tags_; }
   // Whether any key has ever differed from its normal form. Such a page has that form as a tag.
   bool has_odd_keys() const { return has_odd_keys_; }
+  bool is_busy(const Page& page) const { return popularity_.is_busy(page.standing); }
   Totals totals() const { return {entries_.load(), flights_.load(), evictions_.load()}; }
 
   // Evicts until the budget holds. False if what is left is all in use. Call it with no Slot held.

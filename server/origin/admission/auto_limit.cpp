@@ -1,4 +1,4 @@
-#include "origin/auto_limit.hpp"
+#include "origin/admission/auto_limit.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,0 +1,235 @@
+#include "origin/admission/admission.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace herdless::origin {
+namespace {
+
+constexpr size_t many_waiters = 4;
+// Every so many slots, nothing is urgent and those who have waited long enough go by age, so that none
+// starves.
+constexpr uint64_t fair_turn = 4;
+constexpr Duration long_enough = 2s;
+
+// Slots that come free this quickly need none kept idle beside them.
+constexpr Duration quick_hold = 1s;
+// A family that holds them longer than this never gets the reserve.
+constexpr Duration long_hold = 10s;
+// Between the two, it does once all other families have stayed away this long.
+constexpr Duration long_absence = 1min;
+
+constexpr size_t sampled_for_shedding = 32;
+// A backlog is shed just before it times out, so that its client is told to come back later.
+constexpr Duration last_moment = 500ms;
+constexpr size_t least_backlog = 16;
+
+constexpr size_t greediest_named = 5;
+
+std::vector<std::string> urls_of(const Settings& settings) {
+  std::vector<std::string> urls;
+  urls.reserve(settings.replicas.size());
+  for (const Endpoint& replica : settings.replicas) urls.push_back(replica.url);
+  return urls;
+}
+
+bool is_quick(const Ledger::Account& family, Time now) {
+  return family.has_rendered() && family.hold(now) < quick_hold;
+}
+
+}  // namespace
+
+Admission::Admission(const Settings& settings)
+    : fixed_limit_(settings.max_concurrency), max_queue_(settings.max_queue), health_(urls_of(settings)) {}
+
+void Admission::set_limits(const Settings& settings, Time now) {
+  const std::lock_guard lock(mutex_);
+  fixed_limit_ = settings.max_concurrency;
+  max_queue_ = settings.max_queue;
+  line_.rank_again();
+  dispatch(now);
+}
+
+void Admission::tick(Time now) {
+  const std::lock_guard lock(mutex_);
+  std::vector<Ticket*> hopeless;
+  for (size_t place = 0; place < line_.size(); ++place) {
+    Ticket& ticket = line_[place];
+    const size_t backlog = std::max(ticket.accounts_.client->queued(), ticket.accounts_.section->queued());
+    if (ticket.claim_.waiters == 1 && now + last_moment >= ticket.claim_.waiter_gives_up_at &&
+        backlog >= std::max(least_backlog, line_.size() / 4)) {
+      hopeless.push_back(&ticket);
+    }
+  }
+  for (Ticket* ticket : hopeless) settle(*ticket, State::shed);
+  line_.rank_again();
+  dispatch(now);
+}
+
+Admission::Status Admission::status(Time now) {
+  const std::lock_guard lock(mutex_);
+  return {limit(),
+          active_,
+          line_.size(),
+          health_.replicas(),
+          ledger_.greediest_clients(greediest_named, now),
+          ledger_.greediest_families(greediest_named, now)};
+}
+
+bool Admission::may_take_slot(const Ticket& ticket, Time now) const {
+  const Claim& claim = ticket.claim_;
+  if (claim.route_limit != 0 && ticket.accounts_.route->running() >= claim.route_limit) return false;
+  if (claim.lane == Lane::upload && active_uploads_ >= std::max<size_t>(limit() / 2, 1)) return false;
+
+  const Ledger::Account& family = *ticket.accounts_.family;
+  if (is_quick(family, now) || std::max(active_not_quick_, family.running()) + reserve() < limit())
+    return true;
+  if (family.hold(now) >= long_hold) return false;
+  const bool is_alone =
+      family.has_rendered() && latest_family_ == &family && other_family_seen_at_ < now - long_absence;
+  return is_alone || family.running() < std::max<size_t>(reserve() / 2, 1);
+}
+
+double Admission::Ticket::weight() const {
+  if (claim_.waiters == 0) return 0.25;
+  return static_cast<double>(claim_.waiters) * (claim_.is_known_page ? 2 : 1);
+}
+
+std::optional<Admission::Rank> Admission::rank(const Ticket& ticket, bool is_fair_turn, Time now) {
+  if (!may_take_slot(ticket, now)) return std::nullopt;
+  const double greed = ledger_.greed(ticket.accounts_, now);
+  const double lightness = 1 / ticket.weight();
+  if (is_fair_turn) return Rank{greed, now - ticket.since_ >= long_enough ? 0 : lightness, ticket.number_};
+  // A crawler that asks for each page many times is no herd.
+  const size_t waiters = ticket.claim_.waiters;
+  const bool is_urgent = now >= ticket.claim_.urgent_from ||
+                         (waiters >= many_waiters && !ledger_.has_greedy_client(ticket.accounts_, now));
+  return Rank{is_urgent ? -1 : greed * lightness, lightness, ticket.number_};
+}
+
+void Admission::dispatch(Time now) {
+  const auto rank_now = [&](const Ticket& ticket, int order) { return rank(ticket, order == 1, now); };
+  while (active_ < limit() && line_.size() > 0) {
+    // Where there is no choice, there is no need to work out anyone's greed.
+    Ticket* ticket = line_.size() > 1 ? line_.best(rank_now, (admissions_ + 1) % fair_turn == 0 ? 1 : 0)
+                     : may_take_slot(line_[0], now) ? &line_[0]
+                                                    : nullptr;
+    const auto replica = ticket != nullptr ? health_.choose(now) : std::nullopt;
+    if (!replica) break;
+    admit(*ticket, *replica, now);
+  }
+  while (line_.size() > 0 && health_.all_down()) settle(line_[0], State::origin_down);
+}
+
+void Admission::admit(Ticket& ticket, size_t replica, Time now) {
+  ticket.is_quick_ = is_quick(*ticket.accounts_.family, now);
+  ticket.replica_ = replica;
+  ticket.since_ = now;
+  ++admissions_;
+  ++active_;
+  active_uploads_ += ticket.claim_.lane == Lane::upload ? 1 : 0;
+  active_not_quick_ += ticket.is_quick_ ? 0 : 1;
+  settle(ticket, State::admitted);
+  ledger_.start(ticket.accounts_, now);
+}
+
+void Admission::settle(Ticket& ticket, State state) {
+  line_.remove(ticket);
+  ledger_.leave_queue(ticket.accounts_, state == State::shed);
+  ticket.state_ = state;
+  if (ticket.wake_ && state != State::released) ticket.wake_();
+}
+
+// Whoever has the longest backlog has much of the queue, and so is sure to be in a small sample of it.
+void Admission::shed_greediest(Ticket& newcomer, Time now) {
+  const auto excess = [&](const Ticket& ticket) {
+    const bool is_urgent = now >= ticket.claim_.urgent_from;
+    return std::pair(is_urgent ? 0 : Ledger::backlog(ticket.accounts_) / ticket.weight(), ticket.number_);
+  };
+  Ticket* victim = &newcomer;
+  const size_t stride = line_.size() / sampled_for_shedding + 1;
+  for (size_t place = arrivals_ % stride; place < line_.size(); place += stride) {
+    if (excess(line_[place]) > excess(*victim)) victim = &line_[place];
+  }
+  settle(*victim, State::shed);
+}
+
+Admission::Ticket::Ticket(Admission& admission, Claim claim, Time now)
+    : admission_(admission), claim_(std::move(claim)), since_(now) {
+  const std::lock_guard lock(admission_.mutex_);
+  if (claim_.lane == Lane::long_poll) {
+    auto replica = admission_.health_.choose(now);
+    if (!replica) replica = admission_.health_.choose_other({});
+    replica_ = replica.value_or(0);
+    state_ = replica ? State::admitted : State::origin_down;
+    return;
+  }
+  number_ = admission_.arrivals_++;
+  accounts_ = admission_.ledger_.enqueue(claim_, now);
+  const Ledger::Account* family_before = std::exchange(admission_.latest_family_, accounts_.family);
+  if (family_before != nullptr && family_before != accounts_.family) admission_.other_family_seen_at_ = now;
+  admission_.line_.add(*this);
+  admission_.dispatch(now);
+  if (state_ == State::queued && admission_.line_.size() > admission_.max_queue_)
+    admission_.shed_greediest(*this, now);
+}
+
+Admission::State Admission::Ticket::state() const {
+  const std::lock_guard lock(admission_.mutex_);
+  return state_;
+}
+
+void Admission::Ticket::on_change(std::function<void()> wake) {
+  const std::lock_guard lock(admission_.mutex_);
+  wake_ = std::move(wake);
+}
+
+void Admission::Ticket::set_waiters(size_t waiters) {
+  const std::lock_guard lock(admission_.mutex_);
+  if (state_ != State::queued || waiters == claim_.waiters) return;
+  if (waiters > claim_.waiters) claim_.waiter_gives_up_at = Time::max();
+  claim_.waiters = waiters;
+  admission_.line_.shortlist(*this);
+}
+
+void Admission::Ticket::report(Health::Event event, Time now) {
+  const size_t family = std::hash<std::string_view>()(claim_.route) ^ std::hash<std::string>()(claim_.family);
+  const std::lock_guard lock(admission_.mutex_);
+  admission_.health_.report(replica_, event, family, now);
+  admission_.dispatch(now);
+}
+
+bool Admission::Ticket::has_heard_since(Time then) const {
+  const std::lock_guard lock(admission_.mutex_);
+  return admission_.health_.replicas()[replica_].heard_at > then;
+}
+
+bool Admission::Ticket::try_another_replica() {
+  const std::lock_guard lock(admission_.mutex_);
+  tried_.push_back(replica_);
+  const auto other = admission_.health_.choose_other(tried_);
+  if (other) admission_.health_.release(std::exchange(replica_, *other));
+  return other.has_value();
+}
+
+void Admission::Ticket::release(Time now, std::optional<Render> render) {
+  Admission& queue = admission_;
+  const std::lock_guard lock(queue.mutex_);
+  if (state_ == State::queued) queue.settle(*this, State::released);
+  if (std::exchange(state_, State::released) != State::admitted) return;
+  queue.health_.release(replica_);
+  if (claim_.lane == Lane::long_poll) return;
+
+  if (render && queue.fixed_limit_ == 0) {
+    const bool is_saturated = queue.line_.size() > 0 && queue.active_ + queue.reserve() >= queue.limit();
+    queue.auto_limit_.add({render->latency, render->overloaded, queue.active_, is_saturated});
+  }
+  --queue.active_;
+  queue.active_uploads_ -= claim_.lane == Lane::upload ? 1 : 0;
+  queue.active_not_quick_ -= is_quick_ ? 0 : 1;
+  queue.ledger_.finish(accounts_, since_, now);
+  if (!is_quick_ || claim_.route_limit != 0 || accounts_.family->queued() > 0) queue.line_.reconsider();
+  queue.dispatch(now);
+}
+
+}  // namespace herdless::origin

@@ -1,0 +1,177 @@
+#include "origin/admission/ledger.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace herdless::origin {
+namespace {
+
+// Of each kind, besides those of the requests that are queued or running.
+constexpr size_t max_idle_accounts = 2048;
+constexpr size_t renders_to_be_known = 3;
+constexpr double report_memory_seconds = 60 / M_LN2;
+
+// One client is less likely to need much than a whole family is.
+constexpr double client_weight = 4;
+constexpr double section_weight = 1;
+constexpr double family_weight = 0.4;
+constexpr double agent_weight = 0.1;
+// Anyone may load a page or two.
+constexpr double free_renders = 2;
+// A crawler on a hundred addresses is seldom served at any of them, but it keeps each one's requests waiting.
+constexpr double weight_of_waiting = 0.5;
+constexpr size_t most_counted_waiting = 16;
+
+size_t hash_with(size_t seed, std::string_view text) {
+  return seed * 0x9e3779b97f4a7c15 + std::hash<std::string_view>()(text);
+}
+
+}  // namespace
+
+Duration Ledger::Account::hold(Time now) const {
+  if (running_ == 0) return mean_hold_;
+  return std::max(mean_hold_, now - opened_at_ - starts_ / static_cast<int64_t>(running_));
+}
+
+Ledger::Accounts Ledger::enqueue(const Claim& claim, Time now) {
+  const size_t route = hash_with(0, claim.route);
+  const std::string_view section =
+      std::string_view(claim.family).substr(0, claim.family.find_first_of("/?", 1));
+  // A page's shared copy and its members' own may take very different times.
+  const size_t family = hash_with(route + (claim.lane == Lane::fill ? 1 : 0), claim.family);
+  const Accounts accounts{&open(clients_, hash_with(0, claim.client), now), &open(agents_, claim.agent, now),
+                          &open(sections_, hash_with(route, section), now), &open(families_, family, now),
+                          &open(routes_, route, now)};
+  if (accounts.client->name_.empty()) accounts.client->name_ = claim.client;
+  if (accounts.family->name_.empty())
+    accounts.family->name_ = claim.family, accounts.family->route_ = claim.route;
+  for (Account* account : accounts.all()) {
+    if (account != nullptr) ++account->queued_;
+  }
+  return accounts;
+}
+
+Ledger::Account& Ledger::open(Book& book, size_t key, Time now) {
+  if (const auto found = book.find(key); found != book.end()) return found->second;
+  if (book.size() >= book.thin_out_at_) thin_out(book, now);
+  Account& account = book[key];
+  account.updated_at_ = now;
+  return account;
+}
+
+void Ledger::thin_out(Book& book, Time now) {
+  std::vector<std::pair<double, size_t>> idle;
+  for (auto& [key, account] : book) {
+    update(account, now);
+    if (account.running_ + account.queued_ == 0) idle.emplace_back(-account.seconds_, key);
+  }
+  const auto kept = idle.begin() + static_cast<ptrdiff_t>(std::min(idle.size(), max_idle_accounts / 2));
+  std::nth_element(idle.begin(), kept, idle.end());
+  for (auto light = kept; light != idle.end(); ++light) book.erase(light->second);
+  book.thin_out_at_ = book.size() + std::max(max_idle_accounts / 2, book.size() / 4);
+}
+
+void Ledger::leave_queue(const Accounts& accounts, bool is_shed) {
+  for (Account* account : accounts.all()) {
+    if (account == nullptr) continue;
+    --account->queued_;
+    account->shed_ += is_shed ? 1 : 0;
+  }
+}
+
+void Ledger::start(Accounts& accounts, Time now) {
+  if (accounts.section->renders_ < renders_to_be_known) accounts.strangers = &strangers_;
+  for (Account* account : accounts.all()) {
+    if (account == nullptr) continue;
+    update(*account, now);
+    if (account->running_++ == 0) account->opened_at_ = now;
+    account->starts_ += now - account->opened_at_;
+  }
+}
+
+void Ledger::finish(const Accounts& accounts, Time started_at, Time now) {
+  const Duration hold = std::max<Duration>(now - started_at, 0s);
+  for (Account* account : accounts.all()) {
+    if (account == nullptr) continue;
+    update(*account, now);
+    --account->running_;
+    account->starts_ -= started_at - account->opened_at_;
+    account->mean_hold_ +=
+        (hold - account->mean_hold_) / static_cast<int64_t>(std::min<size_t>(++account->renders_, 8));
+  }
+  mean_hold_ += (std::max(to_seconds(hold), 1e-4) - mean_hold_) / 32;
+}
+
+// Short, or a crawler that has just begun would have the origin to itself until it had used as much as the
+// visitors had.
+double Ledger::memory_seconds() const {
+  return std::max(1.0, 10 * mean_hold_);
+}
+
+void Ledger::update(Account& account, Time now) const {
+  // Requests on other threads may have read the clock earlier, and a moment changes next to nothing.
+  if (now - account.updated_at_ < 1ms) return;
+  const double passed = to_seconds(now - std::exchange(account.updated_at_, now));
+  const auto running = static_cast<double>(account.running_);
+  account.load_ = running + (account.load_ - running) * std::exp(-passed / memory_seconds());
+  const double kept = std::exp(-passed / report_memory_seconds);
+  account.seconds_ = account.seconds_ * kept + running * report_memory_seconds * (1 - kept);
+  account.shed_ *= kept;
+}
+
+double Ledger::load(Account& account, Time now) const {
+  update(account, now);
+  // What is running will go on for about a render, so slots that come free together go to different parties.
+  return account.load_ + static_cast<double>(account.running_) * one_render();
+}
+
+double Ledger::client_excess(Account& client, Time now) const {
+  return std::max(0.0, load(client, now) - free_renders * one_render());
+}
+
+double Ledger::greed(const Accounts& accounts, Time now) {
+  double section = load(*accounts.section, now);
+  if (accounts.section->renders_ < renders_to_be_known) section = std::max(section, load(strangers_, now));
+  const auto others_waiting =
+      static_cast<double>(std::min(accounts.client->queued_ - 1, most_counted_waiting));
+  return client_weight * client_excess(*accounts.client, now) +
+         weight_of_waiting * others_waiting * one_render() + section_weight * section +
+         family_weight * load(*accounts.family, now) + agent_weight * load(*accounts.agent, now);
+}
+
+double Ledger::backlog(const Accounts& accounts) {
+  const auto queued = [](const Account* account) { return static_cast<double>(account->queued_); };
+  return client_weight * queued(accounts.client) + section_weight * queued(accounts.section) +
+         family_weight * queued(accounts.family) + agent_weight * queued(accounts.agent);
+}
+
+std::vector<Ledger::Use> Ledger::greediest(Book& book, size_t most, Time now) const {
+  std::vector<const Account*> ranked;
+  for (auto& [key, account] : book) {
+    update(account, now);
+    ranked.push_back(&account);
+  }
+  // Twice as many, since a family has one account for its fills and one for its passes.
+  const auto end = ranked.begin() + static_cast<ptrdiff_t>(std::min(ranked.size(), 2 * most));
+  std::partial_sort(ranked.begin(), end, ranked.end(), [](const Account* a, const Account* b) {
+    return std::pair(a->seconds_, a->queued_) > std::pair(b->seconds_, b->queued_);
+  });
+  std::vector<Use> uses;
+  std::for_each(ranked.begin(), end, [&](const Account* account) {
+    auto use = std::find_if(uses.begin(), uses.end(), [&](const Use& known) {
+      return known.name == account->name_ && known.route == account->route_;
+    });
+    if (use == uses.end()) use = uses.insert(use, {account->name_, account->route_});
+    use->seconds += account->seconds_;
+    use->shed += account->shed_;
+    use->running += account->running_;
+    use->queued += account->queued_;
+  });
+  std::stable_sort(uses.begin(), uses.end(),
+                   [](const Use& a, const Use& b) { return a.seconds > b.seconds; });
+  uses.resize(std::min(uses.size(), most));
+  return uses;
+}
+
+}  // namespace herdless::origin

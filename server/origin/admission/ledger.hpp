@@ -1,0 +1,104 @@
+#pragma once
+
+#include <array>
+#include <unordered_map>
+#include <vector>
+
+#include "origin/admission/claim.hpp"
+
+namespace herdless::origin {
+
+// How much of an origin each client and each family has been using, in bounded memory. Not thread-safe.
+//
+// A request counts towards its client, its user agent, its family and its section, which is the first segment
+// of its path. Its greed is a sum over those, so whatever all requests have in common, such as one address,
+// adds the same to each and decides nothing.
+class Ledger {
+ public:
+  class Account {
+   public:
+    size_t running() const { return running_; }
+    size_t queued() const { return queued_; }
+    bool has_rendered() const { return renders_ > 0; }
+    // How long its requests have been keeping their slots, those that still do included.
+    Duration hold(Time now) const;
+
+   private:
+    friend class Ledger;
+
+    std::string name_;
+    std::string route_;
+    Time updated_at_;
+    double load_ = 0;     // slots, on average over the last moments
+    double seconds_ = 0;  // of slots, fading by half in a minute
+    double shed_ = 0;     // likewise
+    size_t running_ = 0;
+    size_t queued_ = 0;
+    Duration starts_{};  // the sum of when the running ones began, counted from `opened_at_`
+    Time opened_at_;
+    Duration mean_hold_{};
+    size_t renders_ = 0;
+  };
+
+  // One request's accounts, which stay for as long as it is queued or running.
+  struct Accounts {
+    Account* client = nullptr;
+    Account* agent = nullptr;
+    Account* section = nullptr;
+    Account* family = nullptr;
+    Account* route = nullptr;
+    Account* strangers = nullptr;  // while it runs, if its section was new
+
+    std::array<Account*, 6> all() const { return {client, agent, section, family, route, strangers}; }
+  };
+
+  struct Use {
+    std::string name;
+    std::string route;  // of a family
+    double seconds = 0;
+    double shed = 0;
+    size_t running = 0;
+    size_t queued = 0;
+  };
+
+  Accounts enqueue(const Claim& claim, Time now);
+  void leave_queue(const Accounts& accounts, bool is_shed);
+  void start(Accounts& accounts, Time now);
+  void finish(const Accounts& accounts, Time started_at, Time now);
+
+  double greed(const Accounts& accounts, Time now);
+  bool has_greedy_client(const Accounts& accounts, Time now) {
+    return client_excess(*accounts.client, now) > 0;
+  }
+  // As greed(), by the places that they have in the queue.
+  static double backlog(const Accounts& accounts);
+
+  std::vector<Use> greediest_clients(size_t most, Time now) { return greediest(clients_, most, now); }
+  std::vector<Use> greediest_families(size_t most, Time now) { return greediest(families_, most, now); }
+  size_t size() const { return clients_.size() + agents_.size() + sections_.size() + families_.size(); }
+
+ private:
+  class Book : public std::unordered_map<size_t, Account> {
+    friend class Ledger;
+    size_t thin_out_at_ = 0;
+  };
+
+  Account& open(Book& book, size_t key, Time now);
+  void thin_out(Book& book, Time now);
+  void update(Account& account, Time now) const;
+  double memory_seconds() const;
+  double one_render() const { return mean_hold_ / memory_seconds(); }
+  double load(Account& account, Time now) const;
+  double client_excess(Account& client, Time now) const;
+  std::vector<Use> greediest(Book& book, size_t most, Time now) const;
+
+  Book clients_;
+  Book agents_;
+  Book sections_;
+  Book families_;
+  Book routes_;
+  Account strangers_;  // all sections that are new, or a crawler could be a newcomer with each request
+  double mean_hold_ = 0.1;
+};
+
+}  // namespace herdless::origin
