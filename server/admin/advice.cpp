@@ -111,7 +111,7 @@ Advice advise(const observe::CauseCount& cause, const proxy::Site& site, const p
               concat("cache:\n  max_object: ", in_mebibytes(4 * cache.max_object), "\n  max_memory: ",
                      in_mebibytes(std::max(cache.max_memory, 16 * cache.max_object) + (1U << 20U) - 1))};
     case Reason::memory:
-      return {"Transfers under way are using all of the memory.",
+      return {"Transfers under way, most often to slow readers, have used up their share of the memory.",
               "cache:\n  max_memory: " + in_mebibytes(4 * cache.max_memory)};
     case Reason::busy: return {"Clients are turned away while a page renders.", place + "on_busy: wait"};
     case Reason::wait_timeout:

@@ -64,6 +64,14 @@ const cache::Entry::Form* choose_form(Visit& visit, const cache::Entry& entry) {
   return holds_a_form ? nullptr : best;
 }
 
+// Workers share a body's counts, so only a send that has to wait takes a loan.
+Task<net::Fault> with_loan(const cache::Entry& entry, Task<net::Fault> sending) {
+  std::optional<cache::Loan> loan;
+  if (!sending.start()) loan.emplace(entry.shared_body());
+  const net::Fault fault = co_await sending;
+  co_return fault;
+}
+
 }  // namespace
 
 Reply shape_reply(const policy::Request& request, int status, std::string_view head,
@@ -98,8 +106,11 @@ Task<net::Fault> send_whole(Visit& visit, int status, std::string_view head, htt
 Task<net::Fault> send_negotiated(Visit& visit, const cache::Entry& entry, std::optional<Duration> age) {
   const cache::Answer answer = entry.answer();
   const cache::Entry::Form* form = answer.is_compressible ? choose_form(visit, entry) : nullptr;
-  return send_whole(visit, answer.status, form != nullptr ? std::string_view(form->head) : answer.head,
-                    form != nullptr ? form->body->bytes() : entry.body(), age);
+  Task<net::Fault> sending =
+      send_whole(visit, answer.status, form != nullptr ? std::string_view(form->head) : answer.head,
+                 form != nullptr ? form->body->bytes() : entry.body(), age);
+  if (!entry.has_large_body()) return sending;
+  return with_loan(entry, std::move(sending));
 }
 
 Task<net::Fault> send_entry(Visit& visit, const cache::Entry& entry, Time now) {

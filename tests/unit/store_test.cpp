@@ -110,11 +110,11 @@ TEST_F(StoreTest, HeapThatSmallPagesFreedCountsUntilAllOfThemAreGone) {
   for (int i = 0; i < 6000; ++i) visit(concat("/small/", i / 2), 100, 10ms);
   for (int i = 0; i < 8; ++i) visit(concat("/large/", i / 2), 40'000, 100s);
   EXPECT_GT(store.totals().entries, 100U);
-  EXPECT_LT(store.memory().used(), budget * 7 / 10);
+  EXPECT_LT(store.memory().used(), budget * 3 / 4);
 
   cache::purge(store, {}, now);
   for (int i = 0; i < 60; ++i) visit(concat("/large/", i / 2), 40'000, 100s);
-  EXPECT_GT(store.memory().used(), budget * 7 / 10);
+  EXPECT_GT(store.memory().used(), budget * 3 / 4);
 }
 
 TEST_F(StoreTest, ANewWorkingSetDisplacesOneThatWasVeryPopular) {

@@ -1,5 +1,6 @@
 #include "cache/flight/fill.hpp"
 
+#include "cache/object/body_file.hpp"
 #include "http/conditional.hpp"
 #include "http/cookies.hpp"
 #include "http/negotiation.hpp"
@@ -154,12 +155,26 @@ void Fill::open(Arrival& arrival, const policy::Verdict& verdict, bool revalidat
   length_ = arrival.length;
   flight_->charge.set(flight_->charge.bytes() + heap_size(opening_->text));
 
-  const bool too_large = !revalidated && length_ > largest_kept();
-  if (too_large) stop_storing(Reason::too_large, arrival.now);
-  flight_->open(opening_, length_,
-                opening_->is_notice ? Reason::origin_error
-                : too_large         ? Reason::too_large
-                                    : Reason::none);
+  Reason not_kept = Reason::none;
+  if (!revalidated && length_) {
+    not_kept = *length_ > largest_kept() ? Reason::too_large
+               : borrow(*length_)        ? Reason::none
+                                         : Reason::memory;
+  }
+  if (not_kept != Reason::none) stop_storing(not_kept, arrival.now);
+  flight_->open(opening_, length_, opening_->is_notice ? Reason::origin_error : not_kept);
+}
+
+// Slow readers can hold a body for any time, so those in transfer may take only so much from the pages.
+bool Fill::borrow(size_t size) {
+  if (size < Body::file_threshold || size <= flight_->lent()) return true;
+  const Memory& memory = store_.memory();
+  const size_t by_others = memory.lent() - flight_->lent();
+  const bool is_large = size >= memory.limit() / 256;
+  if (is_large ? by_others >= memory.limit() / 4 : by_others >= memory.limit() / 2 && !flight_->previous)
+    return false;
+  flight_->set_lent(size);
+  return true;
 }
 
 size_t Fill::largest_kept() const {
@@ -191,13 +206,14 @@ void Fill::append(std::string_view data, bool last, Time now, Random& random) {
     const size_t size = (body_ ? body_->size() : 0) + data.size();
     if (size > largest_kept()) {
       stop_storing(Reason::too_large, now);
-    } else if (!keep(data) || !store_.make_room()) {
+    } else if (!borrow(size) || !keep(data) || !store_.make_room()) {
       stop_storing(Reason::memory, now);
     }
   }
   if (!storing_) {
     ended_ = last;
     flight_->publish(Body::copy_of(store_.memory(), data, Body::Place::heap), last);
+    if (body_given_up_ && body_given_up_->use_count() == 1) body_given_up_.reset(), flight_->set_lent(0);
     store_.make_room();
   } else if (!last) {
     flight_->publish(body_, false);
@@ -213,10 +229,10 @@ void Fill::append(std::string_view data, bool last, Time now, Random& random) {
 bool Fill::keep(std::string_view data) {
   if (body_ && body_->append(data)) return true;
   const size_t needed = (body_ ? body_->size() : 0) + data.size();
+  size_t guess =
+      needed < Body::file_threshold ? std::min(2 * needed, Body::file_threshold - 1) : needed + needed / 2;
   // In the file, room that is not used costs nothing.
-  const size_t guess = 2 * needed < Body::file_threshold ? 2 * needed
-                       : needed < Body::file_threshold   ? Body::file_threshold - 1
-                                                         : store_.settings().max_object;
+  if (needed >= Body::file_threshold && BodyFile::instance().usable()) guess = store_.settings().max_object;
   Body::Growing larger = Body::with_capacity(store_.memory(), length_.value_or(guess));
   if ((body_ && !larger->append(body_->bytes().text())) || !larger->append(data)) return false;
   body_ = std::move(larger);
@@ -331,7 +347,8 @@ void Fill::stop_storing(Reason reason, Time now) {
     page.remove_entries(flight_->request);
     mark(page, Marker::Kind::too_large, reason, now);
   });
-  body_.reset();
+  body_given_up_ = std::move(body_);
+  flight_->set_lent(body_given_up_ ? body_given_up_->size() : 0);
   flight_->start_relaying(destination_ == Destination::notice ? Reason::origin_error : reason);
 }
 

@@ -84,6 +84,7 @@ class Fill {
   Overtaken overtaken() const;
   // Gives Opening::outdated_after.
   uint64_t confirm_in_table(const Answer& answer);
+  bool borrow(size_t size);
   bool keep(std::string_view data);
 
   void store(const EntryPtr& entry);
@@ -104,6 +105,7 @@ class Fill {
   std::optional<uint64_t> length_;
   Time sent_at_;
   Body::Growing body_;
+  BodyPtr body_given_up_;  // until the readers have passed it
   uint64_t shared_id_ = 0;
   Overtaken overtaken_already_ = Overtaken::no;
   EntryPtr notice_;

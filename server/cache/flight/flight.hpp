@@ -7,6 +7,13 @@ namespace herdless::cache {
 // One shared fetch. It belongs to the cache; every client, the first too, is only a reader.
 struct Flight : Broadcast {
   Flight(Memory& memory, const policy::Request& cause, std::string_view vary, bool keep_credentials);
+  Flight(const Flight&) = delete;
+  Flight& operator=(const Flight&) = delete;
+  ~Flight() { set_lent(0); }
+
+  // Its body is lent for as long as it has a reader. For the producer alone.
+  size_t lent() const { return lent_; }
+  void set_lent(size_t bytes) { memory_.recount_lent(std::exchange(lent_, bytes), bytes); }
 
   // Fixed before anyone else sees the flight.
   http::RequestHead head;
@@ -36,6 +43,10 @@ struct Flight : Broadcast {
   bool is_superseded = false;  // a later render has been stored
   bool is_observed = false;    // something other than a client wants it to run
   std::string tags;            // of `previous` and of the head, as far as they are known
+
+ private:
+  Memory& memory_;
+  size_t lent_ = 0;
 };
 
 using FlightPtr = std::shared_ptr<Flight>;

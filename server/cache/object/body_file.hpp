@@ -16,7 +16,7 @@ class BodyFile {
   BodyFile(const BodyFile&) = delete;
   BodyFile& operator=(const BodyFile&) = delete;
 
-  bool usable() const { return descriptor_ >= 0; }
+  bool usable() const { return is_usable_.load(std::memory_order_relaxed); }
   int descriptor() const { return descriptor_; }
   uint64_t whole_pages(uint64_t bytes) const { return (bytes + page_size_ - 1) / page_size_ * page_size_; }
 
@@ -27,7 +27,8 @@ class BodyFile {
   uint64_t reserve(uint64_t capacity) { return next_offset_.fetch_add(whole_pages(capacity)); }
   bool write(uint64_t offset, std::string_view data) const;
 
-  void release(uint64_t offset, uint64_t size) const;
+  // If the system will not take the pages back, the file takes no more bodies.
+  void release(uint64_t offset, uint64_t size);
 
  private:
   BodyFile();
@@ -35,6 +36,7 @@ class BodyFile {
 
   uint64_t page_size_;
   int descriptor_;
+  std::atomic<bool> is_usable_{false};
   std::atomic<uint64_t> next_offset_{0};
 };
 

@@ -54,6 +54,9 @@ class Entry : public boost::intrusive_ref_counter<Entry>, public WithTail<Entry>
   // Without the forms.
   size_t footprint() const { return own_bytes() + (large_body_ ? large_body_->footprint() : 0); }
   BodyPtr shared_body() const;
+  bool has_large_body() const { return large_body_ != nullptr; }
+  // Whether a large body would outlive it.
+  bool is_lent() const { return large_body_ && large_body_->use_count() > 1; }
 
   // In the order of http::codings. Nothing until they have been made.
   const Forms* forms() const { return forms_.load(std::memory_order_acquire); }

@@ -18,6 +18,12 @@ class Memory {
   void set_limit(size_t limit) { limit_.store(limit, std::memory_order_relaxed); }
   bool exceeded() const { return used() > limit(); }
 
+  // Of the bodies that are being filled or sent, which evicting would not free.
+  size_t lent() const { return lent_.load(std::memory_order_relaxed); }
+  void recount_lent(size_t before, size_t after) {
+    if (before != after) lent_.fetch_add(after - before, std::memory_order_relaxed);
+  }
+
   // For what is too numerous to carry a Charge.
   void recount(size_t before, size_t after) {
     // Unsigned arithmetic wraps, so this also subtracts.
@@ -26,6 +32,7 @@ class Memory {
 
  private:
   std::atomic<size_t> used_{0};
+  std::atomic<size_t> lent_{0};
   std::atomic<size_t> limit_;
 };
 

@@ -16,6 +16,8 @@ constexpr size_t pinned_by_a_page = size_t{3} * 4096;
 // Picks the page to evict from those that it is shown.
 class Sample {
  public:
+  explicit Sample(size_t usual_page_bytes) : enough_bytes_(full_size / 2 * usual_page_bytes) {}
+
   void add(const Page& page) {
     ++pages_;
     bytes_ += page.size();
@@ -26,7 +28,8 @@ class Sample {
     if (is_newcomer) newcomer_bytes_ += page.size();
   }
 
-  bool is_full() const { return pages_ >= full_size; }
+  // Where a few large pages take most of the memory, it goes on until it has met one.
+  bool is_full() const { return pages_ >= largest_size || (pages_ >= full_size && bytes_ >= enough_bytes_); }
 
   // Pages that were asked for once may fill only a quarter of the cache, however slow they were to render.
   std::optional<std::string> victim() && {
@@ -36,6 +39,7 @@ class Sample {
 
  private:
   static constexpr size_t full_size = 32;
+  static constexpr size_t largest_size = 256;
 
   struct Least {
     void offer(const Page& page, double its_worth) {
@@ -47,6 +51,7 @@ class Sample {
     std::optional<std::string> key;
   };
 
+  size_t enough_bytes_;
   Least newcomer_;
   Least regular_;
   size_t pages_ = 0;
@@ -75,7 +80,8 @@ bool Store::make_room() {
 // of a hash, so they are a fair sample, and no queue has to be kept in order.
 std::optional<std::string> Store::choose_victim() {
   const std::lock_guard hand_lock(hand_.mutex);
-  Sample sample;
+  const size_t used = memory_.used();
+  Sample sample((used - std::min(used, memory_.lent())) / std::max<size_t>(pages_, 1));
   for (size_t visited = 0; visited <= shard_count; ++visited) {
     Shard& shard = shards_[hand_.shard];
     const std::lock_guard lock(shard.mutex);

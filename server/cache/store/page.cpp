@@ -247,7 +247,8 @@ void Page::drop_all_but_flights() {
 }
 
 bool Page::is_evictable() const {
-  return !entries().empty() || has_notes();
+  if (entries().empty()) return has_notes();
+  return !std::ranges::all_of(entries(), [](const EntryPtr& entry) { return entry->is_lent(); });
 }
 
 bool Page::settle() {

@@ -1,0 +1,64 @@
+#include "support/proxy_test.hpp"
+
+namespace herdless::test {
+
+class SlowDownloads : public ProxyTest {
+ protected:
+  static constexpr size_t file_size = 7'000'000;
+
+  void start_with_popular_pages(bool is_chunked) {
+    origin.handle([is_chunked, file = std::string(file_size, 'x')](Render& render) {
+      if (!render.request.target().starts_with("/file")) return render.reply(200, {}, patterned(20'000));
+      if (!is_chunked) return render.reply(200, {}, file);
+      render.wire.send("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n" + chunk(file) + chunk(""));
+    });
+    start("ttl: 1h", "cache: {max_memory: 48MiB}");
+    for (int i = 0; i < 400; ++i) get(concat("/page/", i % 200));
+  }
+
+  void expect_pages_kept() {
+    for (int i = 0; i < 200; ++i) ASSERT_EQ(get(concat("/page/", i)).outcome(), "HIT");
+    EXPECT_LE(figure("memory_bytes"), 48 << 20);
+  }
+};
+
+TEST_F(SlowDownloads, PastTheirShareLargeBodiesAreRelayedAndPopularPagesStay) {
+  for (const bool is_chunked : {false, true}) {
+    start_with_popular_pages(is_chunked);
+    std::vector<std::pair<Wire, Message>> readers;
+    while (readers.size() < 12) {
+      Wire reader = ask(concat("/file/", readers.size()));
+      Message head = reader.read_head();
+      readers.emplace_back(std::move(reader), std::move(head));
+      await_figure("flights", 0);
+    }
+    expect_pages_kept();
+    for (const char* outcome : {"MISS", "HIT"}) EXPECT_EQ(get("/page/new").outcome(), outcome);
+    for (auto& [reader, answer] : readers) {
+      reader.read_body(answer, true);
+      EXPECT_EQ(answer.body.size(), file_size);
+    }
+    get("/file/later");
+    EXPECT_EQ(get("/file/later").outcome(), "HIT");
+  }
+}
+
+TEST_F(SlowDownloads, SlowHitsOnStoredFilesCountTowardsTheShareToo) {
+  start_with_popular_pages(false);
+  std::vector<Wire> readers;
+  for (int i = 0; i < 12; ++i) {
+    get(concat("/file/", i));
+    readers.push_back(ask(concat("/file/", i)));
+    readers.back().read_head();
+    await_figure("flights", 0);
+  }
+  expect_pages_kept();
+}
+
+TEST_F(SlowDownloads, QuickOnesDisplaceEachOtherAndNoPopularPage) {
+  start_with_popular_pages(false);
+  for (int i = 0; i < 20; ++i) get(concat("/file/", i));
+  expect_pages_kept();
+}
+
+}  // namespace herdless::test
