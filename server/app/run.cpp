@@ -43,6 +43,7 @@ void announce(const Service& service, const Config& config) {
 void run(const Config& config) {
   const sigset_t signals = take_over_signals();
   raise_descriptor_limit();
+  const observe::BackgroundLog log;
   Service service(config);
   announce(service, config);
   for (int number = 0; sigwait(&signals, &number) == 0 && number == SIGHUP;) {

@@ -85,7 +85,9 @@ int open_file(const std::string& name) {
 
 AccessLog::AccessLog(const LogSettings& settings, size_t workers) : stamps_(workers) {
   const int opened = open_file(settings.access);
-  writer_ = LogWriter::start(workers);
+  writer_ = LogWriter::start(workers, [](int error) {
+    log_warning("log.access", "cannot write the access log: " + std::generic_category().message(error));
+  });
   use(settings, opened);
 }
 

@@ -1,11 +1,15 @@
 #include "observe/log.hpp"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <cstdio>
 #include <ctime>
 #include <map>
 #include <mutex>
 
 #include "http/text.hpp"
+#include "observe/log_writer.hpp"
 #include "policy/time.hpp"
 
 namespace herdless::observe {
@@ -77,6 +81,19 @@ void redirect_log(std::function<void(std::string_view)> sink) {
   const std::lock_guard lock(state.mutex);
   state.sink = std::move(sink);
   state.topics.clear();
+}
+
+BackgroundLog::BackgroundLog() : writer_(LogWriter::start(1, [](int) {})) {
+  writer_->set_file(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0));
+  redirect_log([writer = writer_](std::string_view line) {
+    writer->add_line(0, [&](std::string& out) { out.append(line); });
+    writer->hurry();
+  });
+}
+
+BackgroundLog::~BackgroundLog() {
+  writer_->stop();
+  redirect_log(nullptr);
 }
 
 void append_escaped(std::string& out, std::string_view text) {

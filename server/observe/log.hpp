@@ -1,10 +1,13 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 
 namespace herdless::observe {
+
+class LogWriter;
 
 // The operator's log: one line for each message, on standard error.
 void log_info(std::string_view message);
@@ -16,6 +19,18 @@ void log_warning(std::string_view topic, std::string_view message);
 
 // Sends the lines elsewhere; an empty function restores standard error.
 void redirect_log(std::function<void(std::string_view)> sink);
+
+// While it lives, standard error is written by a thread of its own, so that nobody waits for a full pipe.
+class BackgroundLog {
+ public:
+  BackgroundLog();
+  BackgroundLog(const BackgroundLog&) = delete;
+  BackgroundLog& operator=(const BackgroundLog&) = delete;
+  ~BackgroundLog();
+
+ private:
+  std::shared_ptr<LogWriter> writer_;
+};
 
 // Appends text as the inside of a JSON string, in ASCII. It cannot end the string or the line.
 void append_escaped(std::string& out, std::string_view text);

@@ -3,10 +3,8 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <system_error>
 #include <thread>
 
-#include "observe/log.hpp"
 #include "policy/time.hpp"
 
 namespace herdless::observe {
@@ -17,8 +15,8 @@ constexpr Duration patience_at_exit = 2s;
 
 }  // namespace
 
-std::shared_ptr<LogWriter> LogWriter::start(size_t workers) {
-  auto writer = std::make_shared<LogWriter>(workers);
+std::shared_ptr<LogWriter> LogWriter::start(size_t workers, std::function<void(int)> on_error) {
+  auto writer = std::make_shared<LogWriter>(workers, std::move(on_error));
   std::thread([writer] { writer->run(); }).detach();
   return writer;
 }
@@ -29,6 +27,12 @@ void LogWriter::stop() {
   changed_.notify_all();
   changed_.wait_for(lock, patience_at_exit, [&] { return stopped_; });
   file_.reset();
+}
+
+void LogWriter::hurry() {
+  const std::lock_guard lock(mutex_);
+  in_a_hurry_ = true;
+  changed_.notify_all();
 }
 
 void LogWriter::set_file(int descriptor) {
@@ -44,7 +48,9 @@ void LogWriter::run() {
   std::string spare;
   std::unique_lock lock(mutex_);
   while (!stopped_) {
-    const bool last = changed_.wait_for(lock, flush_interval, [&] { return stopping_; });
+    changed_.wait_for(lock, flush_interval, [&] { return stopping_ || in_a_hurry_; });
+    in_a_hurry_ = false;
+    const bool last = stopping_;
     for (Buffer& buffer : buffers_) {
       spare.clear();
       {
@@ -67,7 +73,7 @@ void LogWriter::write_out(int descriptor, std::string_view lines) {
     const ssize_t written = ::write(descriptor, lines.data(), lines.size());
     if (written < 0 && errno == EINTR) continue;
     if (written < 0) {
-      log_warning("log.access", "cannot write the access log: " + std::generic_category().message(errno));
+      on_error_(errno);
       dropped_ += static_cast<uint64_t>(std::count(lines.begin(), lines.end(), '\n'));
       return;
     }

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <condition_variable>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -14,8 +15,10 @@ namespace herdless::observe {
 class LogWriter {
  public:
   // The thread shares the writer, so that it can be left behind in a write that never returns.
-  static std::shared_ptr<LogWriter> start(size_t workers);
-  explicit LogWriter(size_t workers) : buffers_(workers) {}
+  // `on_error` gets errno.
+  static std::shared_ptr<LogWriter> start(size_t workers, std::function<void(int)> on_error);
+  LogWriter(size_t workers, std::function<void(int)> on_error)
+      : buffers_(workers), on_error_(std::move(on_error)) {}
   // Waits a short while for what is buffered to be written.
   void stop();
 
@@ -29,6 +32,9 @@ class LogWriter {
     const std::lock_guard lock(buffer.mutex);
     buffer.text.size() > max_buffered ? void(++dropped_) : append_line(buffer.text);
   }
+  // Has the lines written now, and not at the next turn.
+  void hurry();
+
   uint64_t dropped_lines() const { return dropped_.load(); }
 
  private:
@@ -42,9 +48,11 @@ class LogWriter {
   void write_out(int descriptor, std::string_view lines);
 
   std::vector<Buffer> buffers_;
+  std::function<void(int)> on_error_;
   std::atomic<uint64_t> dropped_{0};
   std::mutex mutex_;  // guards all below
   std::shared_ptr<const int> file_;
+  bool in_a_hurry_ = false;
   bool stopping_ = false;
   bool stopped_ = false;
   std::condition_variable changed_;
