@@ -8,7 +8,7 @@
  *            advice: string, yaml: string, warning: string}} Reason
  * @typedef {{requests: number, origin_requests: number, origin_errors: number, wait_seconds: number,
  *            origin_seconds: number, origin_finished: number, outcomes: Record<string, number>}} Counts
- * @typedef {Counts & {name: string, reasons: Reason[]}} Route
+ * @typedef {Counts & {name: string, reasons: Reason[], notes: {note: string, count: number, advice: string}[]}} Route
  * @typedef {{url: string, requests: number, delta_seconds?: number, ttl_seconds?: number, waiters: number}} Page
  * @typedef {Counts & {version: string, uptime_seconds: number, entries: number, memory_bytes: number,
  *           memory_limit_bytes: number, queued: number, rendering: number, waiters: number, fleet_up?: number,
@@ -146,6 +146,8 @@ function draw(stats) {
   const charts = Object.entries(CHARTS).filter(([title]) => stats.fleet_up !== undefined || !title.startsWith('Fleet'));
   show('charts', charts.map(([title, series]) => chart(title, series)));
   const reasons = stats.routes.flatMap((route) => route.reasons.slice(0, 3).map((reason) => explanation(route, reason)));
+  reasons.push(...stats.routes.flatMap((route) => route.notes.map(({ note, count, advice }) =>
+    explanation(route, { reason: note, count, advice, culprit: '', example: '', yaml: '', warning: '' }))));
   show('reasons', reasons.length ? reasons : [element('p', 'dim', 'No request has gone uncached since the start or the last reload.')]);
   show('routes', [table(['Route', 'Requests', 'Renders', 'Kept from origin', 'Stale', 'Bypass', 'Rejected', 'Errors'],
     stats.routes.map((route) => [route.name, number(route.requests), number(route.origin_requests), spared(route),

@@ -49,7 +49,7 @@ std::string to_json(const Figures& figures) {
   Json stats{{"version", HERDLESS_VERSION}, {"routes", Json::array()}};
   for (const Figure& figure : figures.process) stats[std::string(figure.name)] = figure.value;
   for (const observe::RouteTotals& route : figures.routes) {
-    Json own{{"name", route.name}, {"reasons", Json::array()}};
+    Json own{{"name", route.name}, {"reasons", Json::array()}, {"notes", Json::array()}};
     add_counts(own, route);
     add_counts(stats, route);
     const policy::Routes& routes = figures.site->routes;
@@ -66,6 +66,9 @@ std::string to_json(const Figures& figures) {
                                 {"yaml", advice.yaml},
                                 {"warning", advice.warning}});
     }
+    if (route.left_plain_by_nginx > 0)
+      own["notes"].push_back(
+          {{"note", "uncompressed"}, {"count", route.left_plain_by_nginx}, {"advice", advice_on_nginx}});
     stats["routes"].push_back(std::move(own));
   }
   for (const origin::Admission::Status& origin : figures.origins) {

@@ -66,6 +66,7 @@ std::vector<RouteTotals> Metrics::route_totals() const {
       for (size_t i = 0; i < totals.fetches.size(); ++i) totals.fetches[i] += counters.fetches[i].value();
       for (size_t i = 0; i < totals.reasons.size(); ++i) totals.reasons[i] += counters.reasons_[i].value();
       totals.origin_errors += counters.origin_errors.value();
+      totals.left_plain_by_nginx += counters.left_plain_by_nginx.value();
       counters.waits_.add_to(totals.waits);
       counters.origin_time.add_to(totals.origin_time);
       const std::lock_guard causes_lock(counters.mutex_);

@@ -31,6 +31,7 @@ class alignas(64) RouteCounters {
 
   std::array<Counter, fetch_kind_names.size()> fetches;
   Counter origin_errors;
+  Counter left_plain_by_nginx;
   Histogram origin_time;
 
  private:
@@ -53,6 +54,7 @@ struct RouteTotals {
   std::array<int64_t, policy::outcome_count> outcomes{};
   std::array<int64_t, fetch_kind_names.size()> fetches{};
   int64_t origin_errors = 0;
+  int64_t left_plain_by_nginx = 0;
   HistogramTotals waits;
   HistogramTotals origin_time;
   std::array<int64_t, policy::reason_count> reasons{};

@@ -35,6 +35,17 @@ void invalidate_after_change(Visit& visit, const http::ResponseHead& answer) {
   }
 }
 
+// By default nginx compresses no answer to a request that has a Via, and ours all do.
+bool is_left_plain_by_nginx(const policy::Request& request, const cache::Arrival& arrival) {
+  constexpr uint64_t worth_compressing = 2048;
+  const http::ResponseHead& head = arrival.head;
+  const std::string_view server = head.fields.value("Server");
+  return arrival.length.value_or(UINT64_MAX) >= worth_compressing && head.status == 200 &&
+         (server.starts_with("nginx") || server.starts_with("openresty")) &&
+         http::iequals(http::media_type(head.fields), "text/html") && http::may_be_compressed(head) &&
+         http::wants_a_coding(request.head->fields);
+}
+
 class ClientDemand final : public Fetch::Demand {
  public:
   explicit ClientDemand(net::Exchange& client) : client_(client) {}
@@ -132,6 +143,8 @@ Task<> exchange(Visit& visit, cache::Lookup* lookup, std::unique_ptr<Fetch>& fet
       co_return;
     }
   }
+  if (is_left_plain_by_nginx(visit.request, arrival))
+    visit.worker.counters_of(*visit.site, *visit.request.route).left_plain_by_nginx.add();
   const Reply as_it_came{status, {}, 0, arrival.length};
   co_await relay_fetch(visit, *fetch, as_it_came, stale);
   if (upload.client_fault() != Fault::none) log_refusal(visit, upload.client_fault());

@@ -51,4 +51,16 @@ TEST_F(Advising, TurningARouteOnGivesItALifetime) {
   EXPECT_EQ(get().outcome(), "HIT");
 }
 
+TEST_F(Advising, PagesThatNginxLeavesUncompressedAreNamedWithTheFix) {
+  origin.handle([](Render& render) {
+    render.reply(200, {"Server: nginx/1.22.1", "Content-Type: text/html"}, std::string(60'000, 'x'));
+  });
+  start();
+  get("/", {"Accept-Encoding: gzip"});
+  get("/", {"Cookie: id=a"});
+  EXPECT_THAT(admin_get("/stats").body, Not(HasSubstr("gzip_proxied")));
+  get("/", {"Cookie: id=a", "Accept-Encoding: gzip"});
+  EXPECT_THAT(admin_get("/stats").body, AllOf(HasSubstr("Via"), HasSubstr("gzip_proxied any")));
+}
+
 }  // namespace herdless::test
