@@ -107,7 +107,8 @@ Lease::~Lease() {
   release("");
 }
 
-Task<Lease::Offer> Lease::ask(policy::Variant variant, uint64_t unwanted, bool has_waited) {
+Task<Lease::Offer> Lease::ask(policy::Variant variant, std::string former_values, uint64_t unwanted,
+                              bool has_waited) {
   using Kind = Offer::Kind;
   Offer offer;
   if (!node_.is_up()) co_return offer;
@@ -127,7 +128,8 @@ Task<Lease::Offer> Lease::ask(policy::Variant variant, uint64_t unwanted, bool h
   const std::string unwanted_id = concat(unwanted);
   const Words own_keys = keys_.all();
   const Words arguments{"claim",      variant_,        token,       life,
-                        variant.vary, node_.channel(), unwanted_id, has_waited ? "1" : "0"};
+                        variant.vary, node_.channel(), unwanted_id, has_waited ? "1" : "0",
+                        former_values};
   Reply reply = co_await await_step(node_, loop_, own_keys, arguments);
 
   if (reply[0] == "granted") {

@@ -33,7 +33,8 @@ class Lease {
   };
 
   // The entry `unwanted` is not offered. A failure is reported only to one who has waited.
-  Task<Offer> ask(policy::Variant variant, uint64_t unwanted, bool has_waited);
+  // Where there is none, one under the `former_values` of the variant may be.
+  Task<Offer> ask(policy::Variant variant, std::string former_values, uint64_t unwanted, bool has_waited);
   // Returns when the lease that ask() found has ended, or after a while in case word of it was lost.
   Task<bool> wait(Duration time_left);
 

@@ -21,10 +21,14 @@ local steps = {}
 local entries, lease, waiting, overtaken, refused, notice = unpack(KEYS)
 
 -- A lease's value is its holder's token or, for a moment after it ends, `!` and how it ended.
-function steps.claim(variant, token, life, vary, channel, unwanted, has_waited)
+function steps.claim(variant, token, life, vary, channel, unwanted, has_waited, former_variant)
   drop_unless(entries, 'hash')
   local known_vary, id = unpack(call('HMGET', entries, 'vary', 'id:' .. variant))
   if known_vary and known_vary ~= vary then return {'vary', known_vary} end
+  if not id and former_variant ~= variant then
+    variant = former_variant
+    id = call('HGET', entries, 'id:' .. variant)
+  end
   if id and id:match('^[1-9]%d*$') and #id < 20 and id ~= unwanted then
     local at, stamp, record = unpack(call('HMGET', entries, 'at:' .. variant, 'stamp:' .. variant, 'record:' .. variant))
     return {'entry', id, math.max(now() - (tonumber(at) or 0), 0), stamp or '', record or ''}

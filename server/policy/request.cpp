@@ -128,4 +128,15 @@ Request classify(const http::RequestHead& head, const Envelope& envelope, const 
   return request;
 }
 
+std::string former_partition(const Request& request) {
+  const http::RequestHead& head = *request.head;
+  const Asked asked{head.method, request.scheme, head.fields.value("Host"), head.target};
+  std::string location;
+  append_forwarded_location(location, head.fields, &asked);
+  std::string partition = request.partition.substr(
+      0, request.partition.size() - std::min(location.size(), request.partition.size()));
+  append_forwarded_location(partition, head.fields, nullptr);
+  return partition;
+}
+
 }  // namespace herdless::policy

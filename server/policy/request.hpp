@@ -66,6 +66,9 @@ struct Envelope {
 Request classify(const http::RequestHead& head, const Envelope& envelope, const Routes& routes,
                  Request&& spent = {});
 
+// The partition that release 0.1.0 gave this request, and shared its pages under.
+std::string former_partition(const Request& request);
+
 enum class CookieRole {
   ignored,   // it is in cookies.ignore
   unlisted,  // it is on no list, and cookies.session says that it is no credential

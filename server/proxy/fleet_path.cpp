@@ -67,7 +67,10 @@ Task<bool> consult_fleet(Worker& worker, cache::Fill& fill, fleet::Lease& lease)
   uint64_t unwanted = flight.previous ? flight.previous->shared_id : 0;
   WaitedFrom waited_from;
   for (int detours = 0; detours < max_detours;) {
-    const fleet::Lease::Offer offer = co_await lease.ask(variant, unwanted, waited_from.has_value());
+    const std::string former_values =
+        policy::former_partition(flight.request) + variant.values.substr(flight.request.partition.size());
+    const fleet::Lease::Offer offer =
+        co_await lease.ask(variant, former_values, unwanted, waited_from.has_value());
     if (offer.kind == OfferKind::vary) {
       variant = variant_under(flight, offer.text);
       ++detours;
