@@ -162,7 +162,9 @@ class Decision {
   }
 
   bool scout() {
-    if (result_.entry || request_.is_personal() || (page() != nullptr && page()->has_scout())) return false;
+    if (result_.entry || request_.is_personal() ||
+        (page() != nullptr && (page()->has_scout() || page()->flight_count() > 0)))
+      return false;
     if (!policy::goes_untouched(request_, store_.families().of(request_, now_))) return false;
     slot_.edit().set_scout(true);
     result_.scout.emplace(store_, request_.key);

@@ -130,6 +130,15 @@ void Page::add_flight(const FlightPtr& flight) {
 
 void Page::remove_flight(const Flight& flight) {
   std::erase_if(activity().flights, [&](const FlightPtr& held) { return held.get() == &flight; });
+  give_turns();
+}
+
+void Page::set_scout(bool has_one) {
+  activity().has_scout = has_one;
+  give_turns();
+}
+
+void Page::give_turns() {
   for (const FlightPtr& other : activity_->flights) {
     if (!other->awaits_turn || must_wait(*other)) continue;
     other->awaits_turn = false;
@@ -150,9 +159,11 @@ void Page::confirm_variant(Flight& flight, const policy::Variant& variant, bool 
 bool Page::must_wait(const Flight& flight) const {
   constexpr ptrdiff_t max_renders = 2;
   VariantMatcher matches(flight.request);
-  return std::count_if(activity_->flights.begin(), activity_->flights.end(), [&](const FlightPtr& other) {
-           return other->is_overtaken && matches(other->variant);
-         }) >= max_renders;
+  return std::count_if(
+             activity_->flights.begin(), activity_->flights.end(),
+             [&](const FlightPtr& other) { return other->is_overtaken && matches(other->variant); }) +
+             (has_scout() ? 1 : 0) >=
+         max_renders;
 }
 
 void Page::supersede_earlier(const Flight& flight) {

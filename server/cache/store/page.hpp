@@ -74,14 +74,14 @@ class Page : public WithTail<Page> {
   void remove_flight(const Flight& flight);
   // Records a head's real variant, and closes the flights that turn out to duplicate another.
   void confirm_variant(Flight& flight, const policy::Variant& variant, bool is_public);
-  // Whether two overtaken renders of its variant are still under way, so that it must wait for one to end.
+  // Whether two renders that it cannot join are still under way, so that it must wait for one to end.
   bool must_wait(const Flight& flight) const;
   // Keeps the overtaken renders that began before this one from replacing its entry.
   void supersede_earlier(const Flight& flight);
 
   // Whether a request is on its way untouched, to find out what the page is like.
   bool has_scout() const { return activity_ && activity_->has_scout; }
-  void set_scout(bool has_one) { activity().has_scout = has_one; }
+  void set_scout(bool has_one);
 
   const Marker* find_marker(std::string_view partition, Time now) const;
   void set_marker(Marker marker, size_t max_variants);
@@ -128,6 +128,7 @@ class Page : public WithTail<Page> {
   explicit Page(std::string_view key) : key_size_(static_cast<uint32_t>(key.copy(tail(), key.size()))) {}
   std::vector<EntryPtr> copy_entries() const { return {entries().begin(), entries().end()}; }
   void set_entries(std::vector<EntryPtr> all);
+  void give_turns();
   Activity& activity();
 
   uint32_t key_size_;
