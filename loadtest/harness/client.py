@@ -68,14 +68,15 @@ async def read_answer(reader: asyncio.StreamReader, answer: Answer) -> None:
 
 
 async def get(port: int, target: str = "/", lines: Sequence[str] = (), patience: float = 30,
-              host: str = "site.test") -> Answer:
+              host: str = "site.test", method: str = "GET", source: str = "") -> Answer:
     """One request on a connection of its own."""
     answer = Answer(time.monotonic())
     try:
         async with asyncio.timeout(patience):
-            reader, writer = await asyncio.open_connection("127.0.0.1", port)
+            reader, writer = await asyncio.open_connection("127.0.0.1", port,
+                                                           local_addr=(source, 0) if source else None)
             try:
-                writer.write(request_bytes(target, [*lines, "Connection: close"], host))
+                writer.write(request_bytes(target, [*lines, "Connection: close"], host, method))
                 await read_answer(reader, answer)
             finally:
                 writer.close()
@@ -90,7 +91,9 @@ async def herd(port: int, clients: int, target: str = "/", host: str = "site.tes
 
 
 async def open_loop(ports: Sequence[int], rate: float, seconds: float,
-                    pick: Callable[[random.Random], str] = lambda _: "/", patience: float = 30) -> list[Answer]:
+                    pick: Callable[[random.Random], str] = lambda _: "/", patience: float = 30,
+                    lines: Sequence[str] = (),
+                    pick_source: Callable[[random.Random], str] = lambda _: "") -> list[Answer]:
     """Poisson arrivals, which do not slow down when the server does. Every run gets the same ones."""
     chance = random.Random(1)
     start = time.monotonic()
@@ -98,7 +101,8 @@ async def open_loop(ports: Sequence[int], rate: float, seconds: float,
     tasks = []
     while due < seconds:
         await asyncio.sleep(start + due - time.monotonic())
-        tasks.append(asyncio.create_task(get(chance.choice(ports), pick(chance), patience=patience)))
+        tasks.append(asyncio.create_task(
+            get(chance.choice(ports), pick(chance), lines, patience, source=pick_source(chance))))
         due += chance.expovariate(rate)
     return await asyncio.gather(*tasks)
 
