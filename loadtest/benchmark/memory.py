@@ -17,7 +17,7 @@ ALLOWED = 300
 WRITTEN_FOR_EACH_REPLY = {"age", "cache-status", "connection", "content-length", "x-cache"}
 
 
-def _stored_head_bytes(port: int, target: str) -> int:
+def stored_head_bytes(port: int, target: str) -> int:
     fields = asyncio.run(get(port, target)).headers
     return len("HTTP/1.1 200 OK\r\n") + sum(len(f"{name}: {value}\r\n") for name, value in fields.items()
                                             if name not in WRITTEN_FOR_EACH_REPLY)
@@ -32,7 +32,7 @@ def measure(origin: Origin, plan: Plan) -> Finding:
         each = (server.resident_bytes() - before) / ENTRIES
         with origin.left_alone("a sample of the million"):
             load.run(server, Traffic(pages), "closed", seconds=plan.seconds)
-            head = _stored_head_bytes(server.port, pages.prefix + "0")
+            head = stored_head_bytes(server.port, pages.prefix + "0")
     beyond = each - head - BODY
     return Finding("Resident bytes per entry beyond its head and body", f"{beyond:.0f}", f"{ALLOWED} at most",
                    beyond <= ALLOWED, f"Each of {ENTRIES:,} entries takes {each:.0f} bytes, with a head of {head} "

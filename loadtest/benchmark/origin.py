@@ -33,7 +33,7 @@ def noise(size: int, keys: int = 1) -> list[bytes]:
 
 
 class Origin:
-    """A page's name decides how it is served: `html` as text, `uncached` with no-store."""
+    """A page's name decides how it is served: `html` as text, `uncached` with no-store, `tagged_...` with tags."""
 
     def __init__(self, port: int, root: Path) -> None:
         self.port = port
@@ -68,6 +68,10 @@ def serving() -> Iterator[Origin]:
             default_type application/octet-stream;
             add_header Cache-Control "public, max-age=3600";
             location = /status {{ stub_status; }}
+            location ~ ^/(tagged_\w+)/(\d*(\d))$ {{
+                set $tags "$1-$2 digit-$3 all"; try_files /$1/$3 =404;
+                add_header Cache-Control "public, max-age=3600"; add_header Surrogate-Key $tags;
+            }}
             location ~ ^(/\w+/)\d*(\d)$ {{ try_files $1$2 =404; }}
             location = /html/0 {{ default_type text/html; }}
             location = /uncached/0 {{ add_header Cache-Control no-store; }}""", LOAD_CPU) as server:
