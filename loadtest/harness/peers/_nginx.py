@@ -39,7 +39,8 @@ def nginx_with(http: str, location: str, cpu: int | None = None, listen: str = "
 
 
 @contextmanager
-def nginx(origin_port: int, setup: Setup = Setup(), upstream: str = "", location: str = "") -> Iterator[Server]:
+def nginx(origin_port: int, setup: Setup = Setup(), upstream: str = "", location: str = "",
+          http: str = "") -> Iterator[Server]:
     tuning = []
     if setup.collapse:
         tuning.append("proxy_cache_lock on;")
@@ -52,7 +53,7 @@ def nginx(origin_port: int, setup: Setup = Setup(), upstream: str = "", location
                           ssl_protocols TLSv1.3; ssl_session_cache shared:tls:10m; ssl_session_timeout 10m;""")
     with nginx_with(f"""
             proxy_cache_path FOLDER/cache levels=1:2 keys_zone=pages:64m inactive=1h use_temp_path=off;
-            open_file_cache max={open_files_for(setup.keys)} inactive=1h; open_file_cache_valid 1h;
+            open_file_cache max={open_files_for(setup.keys)} inactive=1h; open_file_cache_valid 1h; {http}
             upstream app {{
                 server 127.0.0.1:{origin_port} {upstream}; keepalive 64; keepalive_requests 1000000000;
             }}""", f"""

@@ -13,12 +13,13 @@ HIT_FOR_PASS = 'sub vcl_backend_response { if (beresp.http.Cache-Control ~ "no-s
 
 
 @contextmanager
-def varnish(origin_port: int, setup: Setup = Setup(), backend: str = "") -> Iterator[Server]:
+def varnish(origin_port: int, setup: Setup = Setup(), backend: str = "", vcl: str = "") -> Iterator[Server]:
     port = free_port()
     parameters = [] if setup.cpu is None else [word for parameter in ONE_CORE for word in ("-p", parameter)]
     with scratch_folder() as folder, ExitStack() as stack:
         (folder / "site.vcl").write_text(
-            f'vcl 4.1; backend app {{ .host = "127.0.0.1"; .port = "{origin_port}"; {backend} }}\n{HIT_FOR_PASS}\n')
+            f'vcl 4.1; backend app {{ .host = "127.0.0.1"; .port = "{origin_port}"; {backend} }}\n'
+            f'{HIT_FOR_PASS}\n{vcl}\n')
         server = stack.enter_context(running(
             ["varnishd", "-F", "-a", f"127.0.0.1:{port}", "-T", "none", "-j", "none", "-t", "3600", *parameters,
              "-n", folder / "state", "-f", folder / "site.vcl", "-s", "malloc,1g"], port, setup.cpu))
