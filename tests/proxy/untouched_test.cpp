@@ -70,6 +70,17 @@ TEST_F(Untouched, NeitherAnErrorNorAMembersPageTeachesAnythingOfTheFamily) {
   EXPECT_EQ(get("/3?gclid=1").body, "/3");
 }
 
+TEST_F(Untouched, AnErrorThatGivesALifetimeIsStoredInAnUnsharedFamilyToo) {
+  origin.handle([](Render& render) {
+    if (render.request.target() == "/1") return render.reply(200, {"Cache-Control: no-store"}, "");
+    render.reply(500, {"Cache-Control: max-age=60"}, "broken");
+  });
+  start();
+  get("/1");
+  get("/2");
+  EXPECT_EQ(get("/2").outcome(), "HIT");
+}
+
 TEST_F(Untouched, NoRequestIsRepeatedWhenItsCleanFetchTurnsOutToBeItsAlone) {
   origin.handle([](Render& render) { render.reply(200, {"Set-Cookie: csrftoken=new"}, patterned(300'000)); });
   start("ttl: 60s, cookies: {session: [sessionid]}");

@@ -25,11 +25,15 @@ Lesson take_lesson(Store& store, const policy::Request& request, uint64_t began_
   const bool is_askers_own = policy::may_depend_on_asker(head.status);
   if (!is_readers_own) store.families().learn_from(request, head.status, verdict, arrival.now);
   if (is_part_of_shareable(request, arrival)) store.families().learn_from(request, 200, {}, arrival.now);
-  if (head.status >= 500 || (verdict.refusal && is_readers_own)) return lesson;
+  const bool is_error = head.status >= 500;
+  if (verdict.refusal && (is_error || is_readers_own)) return lesson;
   if (request.credentials && (verdict.refusal || is_askers_own)) return lesson;
 
   Store::Slot slot(store, request.key);
   if (store.purges().since(began_after, request.key, http::tags_of(head.fields)) == Overtaken::hard)
+    return lesson;
+  // An error with a lifetime of its own is stored, but never in a copy's place.
+  if (is_error && (request.credentials || (slot.page() != nullptr && !slot.page()->entries().empty())))
     return lesson;
   if (is_askers_own && (verdict.refusal || policy::is_failure(head.status))) {
     slot.edit()
