@@ -24,7 +24,7 @@ class Fairness : public testing::Test {
     size_t quick = 0;  // answered within half a second
     size_t shed = 0;
     Duration rendered{};
-    Duration longest_wait{};
+    Duration rendered_soon{};  // of that, for those who had waited under three seconds
   };
 
   struct Call {
@@ -61,7 +61,7 @@ class Fairness : public testing::Test {
           continue;
         }
         party.quick += now - call->asked_at + party.render_time <= 500ms ? 1 : 0;
-        party.longest_wait = std::max(party.longest_wait, now - call->asked_at);
+        party.rendered_soon += now - call->asked_at < 3s ? party.render_time : 0s;
         party.rendered += party.render_time;
         running.emplace(now + scaled(party.render_time, 0.8 + 0.4 * random.unit()), call);
       }
@@ -113,6 +113,12 @@ TEST_F(Fairness, NoCrawlerKeepsVisitorsFromTheOriginAndEachGetsWhatIsLeft) {
     EXPECT_GT(robot.rendered, scaled(8 * (length - robot.joins_at), 0.55));
     EXPECT_GT(robot.shed, 0U);
   }
+}
+
+TEST_F(Fairness, ALastingBacklogIsNotServedOnlyAtTheEndOfItsPatience) {
+  Party robot = crawler([] { return Claim{.client = "c", .family = "/page/*"}; });
+  run(8, {&robot});
+  EXPECT_GT(robot.rendered_soon, scaled(robot.rendered, 0.7));
 }
 
 TEST_F(Fairness, WhenAllShareOneAddressTheFamilyStillDecides) {

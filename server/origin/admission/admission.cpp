@@ -99,12 +99,15 @@ std::optional<Admission::Rank> Admission::rank(const Ticket& ticket, bool is_fai
   if (!may_take_slot(ticket, now)) return std::nullopt;
   const double greed = ledger_.greed(ticket.accounts_, now);
   const double lightness = 1 / ticket.weight();
-  if (is_fair_turn) return Rank{greed, now - ticket.since_ >= long_enough ? 0 : lightness, ticket.number_};
+  const bool has_waited_long = now - ticket.since_ >= long_enough;
+  if (is_fair_turn) return Rank{greed, has_waited_long ? 0 : lightness, ticket.number_};
   // A crawler that asks for each page many times is no herd.
   const size_t waiters = ticket.claim_.waiters;
   const bool is_urgent = now >= ticket.claim_.urgent_from ||
                          (waiters >= many_waiters && !ledger_.has_greedy_client(ticket.accounts_, now));
-  return Rank{is_urgent ? -1 : greed * lightness, lightness, ticket.number_};
+  // Strictly by age, a lasting backlog would spend every render on a client who is about to give up.
+  return Rank{is_urgent ? -1 : greed * lightness, lightness,
+              ticket.number_ + (has_waited_long && !is_urgent ? arrivals_ : 0)};
 }
 
 void Admission::dispatch(Time now) {
