@@ -263,6 +263,7 @@ class World {
     flights_.clear();
     cache::purge(store_, {}, now_);
     EXPECT_EQ(store_.totals().entries, 0U);
+    for (int shard = 0; shard < 256; ++shard) store_.sweep(now_ + 2min);
     EXPECT_EQ(store_.memory().used(), 0U);
   }
 

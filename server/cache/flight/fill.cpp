@@ -197,6 +197,7 @@ uint64_t Fill::confirm_in_table(const Answer& answer) {
     Page& page = slot.edit();
     page.confirm_variant(*flight_, answer.variant(), answer.is_public);
     if (!is_outdated) page.clear_marker(flight_->request.partition);
+    if (answer.is_public && flight_->reader_count() > 1) page.remember_public(sent_at_);
   }
   return is_outdated ? flight_->began_after.load() : UINT64_MAX;
 }

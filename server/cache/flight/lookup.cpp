@@ -123,7 +123,8 @@ class Decision {
         page() != nullptr && !result_.entry ? page()->find_marker(request_.partition, now_) : nullptr;
     const auto marked = [&](Marker::Kind kind) { return marker != nullptr && marker->kind == kind; };
     if (request_.is_personal()) {
-      const bool was_public = result_.entry || marked(Marker::Kind::is_public);
+      const bool was_public =
+          result_.entry || marked(Marker::Kind::is_public) || (page() != nullptr && page()->was_public(now_));
       const bool is_public = flight_ ? flight_->is_public.value_or(was_public) : was_public;
       if (hint_.not_public || !is_public) return decide(Action::pass, Outcome::bypass, request_.credentials);
     }

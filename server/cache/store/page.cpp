@@ -44,6 +44,7 @@ void Page::put_entry(EntryPtr entry, size_t max_variants) {
   });
   push_newest(all, std::move(entry), max_variants);
   set_entries(std::move(all));
+  forget_public();
 }
 
 void Page::replace_entries(const std::function<EntryPtr(const EntryPtr&)>& replacement) {
@@ -186,8 +187,13 @@ void Page::set_marker(Marker marker, size_t max_variants) {
   push_newest(activity().markers, std::move(marker), max_variants);
 }
 
+void Page::forget_public() {
+  if (activity_) activity_->public_until = Time::min();
+}
+
 void Page::clear_marker(std::string_view partition) {
   if (!activity_) return;
+  forget_public();
   std::erase_if(activity_->markers, [&](const Marker& marker) { return marker.partition == partition; });
 }
 
@@ -234,6 +240,7 @@ void Page::drop_expired(Time now) {
   replace_entries(
       [&](const EntryPtr& entry) { return entry->freshness.is_worthless(now) ? nullptr : entry; });
   if (!activity_) return;
+  if (!was_public(now)) forget_public();
   std::erase_if(activity_->markers, [&](const Marker& marker) { return now >= marker.until; });
   std::erase_if(activity_->backoffs,
                 [&](const Backoff& backoff) { return now >= backoff.retry_at + Backoff::memory; });
@@ -241,8 +248,8 @@ void Page::drop_expired(Time now) {
 }
 
 bool Page::has_notes() const {
-  return activity_ &&
-         (!activity_->markers.empty() || !activity_->backoffs.empty() || !activity_->refusals.empty());
+  return activity_ && (!activity_->markers.empty() || !activity_->backoffs.empty() ||
+                       !activity_->refusals.empty() || was_public(Time::min()));
 }
 
 void Page::drop_notes() {
@@ -255,6 +262,7 @@ void Page::drop_notes() {
 void Page::drop_all_but_flights() {
   set_entries({});
   drop_notes();
+  forget_public();
 }
 
 bool Page::is_evictable() const {

@@ -87,6 +87,10 @@ class Page : public WithTail<Page> {
   void set_marker(Marker marker, size_t max_variants);
   void clear_marker(std::string_view partition);
 
+  // That it was last seen to say `public`, for while a purge leaves no entry to show it.
+  bool was_public(Time now) const { return activity_ && now < activity_->public_until; }
+  void remember_public(Time seen_at) { activity().public_until = seen_at + 1min; }
+
   const Backoff* find_backoff(const policy::Request& request, Time now) const;
   void set_backoff(const policy::Request& request, Backoff backoff, size_t max_variants);
   void clear_backoff(const policy::Request& request);
@@ -96,8 +100,9 @@ class Page : public WithTail<Page> {
   void clear_refusals(std::string_view partition);
 
   void drop_expired(Time now);
-  // Markers, back-offs and refusals.
+  // Markers, back-offs, refusals, and that it was public.
   bool has_notes() const;
+  // But for the last, which a purge leaves.
   void drop_notes();
   void drop_all_but_flights();
   bool is_evictable() const;
@@ -123,12 +128,14 @@ class Page : public WithTail<Page> {
     std::vector<Marker> markers;
     std::vector<Backoff> backoffs;
     std::vector<Refusals> refusals;
+    Time public_until = Time::min();
     bool has_scout = false;
   };
   explicit Page(std::string_view key) : key_size_(static_cast<uint32_t>(key.copy(tail(), key.size()))) {}
   std::vector<EntryPtr> copy_entries() const { return {entries().begin(), entries().end()}; }
   void set_entries(std::vector<EntryPtr> all);
   void give_turns();
+  void forget_public();
   Activity& activity();
 
   uint32_t key_size_;

@@ -138,6 +138,7 @@ void Store::Slot::apply_purges() {
       if (is_removed || !is_news(item, times.fetch_began())) return;
       if (item.tally) ++*item.tally;
       is_removed = !item.order.soft;
+      if (is_removed && entry->answer().is_public && store_.is_busy(*page_)) edit().remember_public(item.at);
       times = softly_purged(times, item.at);
     });
     if (!is_removed && times == entry->freshness) continue;

@@ -1,0 +1,45 @@
+// What one request's answer, or a purge, may change for the herd that comes after it.
+#include "support/proxy_test.hpp"
+
+namespace herdless::test {
+
+class Evidence : public ProxyTest {
+ protected:
+  void expect_one_render(const std::string& target, const Lines& headers = {}) {
+    const size_t before = origin.renders();
+    origin.gate.close();
+    auto herd = park(10, target, headers);
+    origin.gate.open();
+    for (const Message& answer : responses(herd)) EXPECT_EQ(answer.status(), 200);
+    EXPECT_EQ(origin.renders(), before + 1);
+  }
+};
+
+TEST_F(Evidence, MembersShareOneRenderOfABusyPublicPageAfterEachPurge) {
+  origin.handle([](Render& render) { render.reply(200, {"Cache-Control: public", "Cache-Tag: t"}, "page"); });
+  start();
+  for (int i = 0; i < 10; ++i) get();
+  for (const char* order : {R"({"url": "http://site.test/"})", R"({"tag": "t"})", R"({"all": true})"}) {
+    admin_post("/purge", order);
+    expect_one_render("/", {"Cookie: id=1"});
+    advance(50s);
+  }
+}
+
+TEST_F(Evidence, APurgedPageThatHasTurnedPersonalGoesToNoOtherMember) {
+  origin.handle([](Render& render) {
+    const std::string cookie = render.request.header("Cookie");
+    render.reply(200, {cookie.empty() ? "Cache-Control: public" : "X: y"}, cookie);
+  });
+  start();
+  for (int i = 0; i < 10; ++i) get();
+  admin_post("/purge", R"({"all": true})");
+  origin.gate.close();
+  auto first = park(1, "/", {"Cookie: id=1"});
+  auto second = park(1, "/", {"Cookie: id=2"});
+  origin.gate.open();
+  EXPECT_EQ(first[0].response().body, "id=1");
+  EXPECT_EQ(second[0].response().body, "id=2");
+}
+
+}  // namespace herdless::test
