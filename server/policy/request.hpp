@@ -50,6 +50,8 @@ struct Request {
   bool is_own() const { return clients == nullptr; }
   std::string client() const { return is_own() ? "herdless" : clients->client_of(head->fields); }
   Asker asker() const;
+  // Whether it brings parameters or cookies that a shared fetch drops.
+  bool has_extras() const { return has_ignored_parameters || has_ignored_cookies; }
   http::Url url() const;
 };
 

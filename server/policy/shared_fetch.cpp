@@ -148,7 +148,7 @@ void drop_credentials(Request& request, http::RequestHead& head) {
 
 bool stands_for_shared_fetch(const Request& request, const http::ResponseHead& answer,
                              std::string_view vary) {
-  if (!request.head->is_get() || request.has_ignored_parameters || request.has_ignored_cookies) return false;
+  if (!request.head->is_get() || request.has_extras()) return false;
   if (request.is_ranged && answer.status != 200) return false;
   for (const http::Field field : request.head->fields) {
     if (is_withheld(field.name, *request.route, vary)) return false;

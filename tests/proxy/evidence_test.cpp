@@ -42,4 +42,29 @@ TEST_F(Evidence, APurgedPageThatHasTurnedPersonalGoesToNoOtherMember) {
   EXPECT_EQ(second[0].response().body, "id=2");
 }
 
+TEST_F(Evidence, AnAnswerToAHeadOrToOnesOwnCookieTurnsNoSharingOff) {
+  origin.handle([](Render& render) {
+    if (render.request.start_line.starts_with("HEAD /monitored")) return render.reply(405, {}, "");
+    const bool is_odd = render.request.start_line.starts_with("HEAD") || render.request.has("Cookie");
+    render.reply(200, {is_odd ? "Cache-Control: private" : "X: y"}, "");
+  });
+  start("ttl: 60s, cookies: {session: [id]}", "trusted_proxies: [127.0.0.1]");
+  ask("/about", {}, "HEAD").read_head();
+  get("/shop?page=2", {"Cookie: cart=1"});
+  for (int i = 0; i < 3; ++i)
+    ask("/monitored", {concat("User-Agent: ", i), concat("X-Forwarded-For: 203.0.113.", i)}, "HEAD")
+        .read_head();
+  for (const char* target : {"/about", "/shop?page=2", "/monitored"}) {
+    origin.gate.close();
+    const size_t before = origin.renders();
+    Wire scout = ask(target);
+    await_held(1);
+    auto herd = park(10, target);
+    origin.gate.open();
+    responses(herd);
+    scout.response();
+    EXPECT_LE(origin.renders(), before + 2) << target;
+  }
+}
+
 }  // namespace herdless::test

@@ -27,7 +27,7 @@ Lesson take_lesson(Store& store, const policy::Request& request, uint64_t began_
   if (is_part_of_shareable(request, arrival)) store.families().learn_from(request, 200, {}, arrival.now);
   const bool is_error = head.status >= 500;
   if (verdict.refusal && (is_error || is_readers_own)) return lesson;
-  if (request.credentials && (verdict.refusal || is_askers_own)) return lesson;
+  if ((request.credentials || request.head->is_head()) && (verdict.refusal || is_askers_own)) return lesson;
 
   Store::Slot slot(store, request.key);
   if (store.purges().since(began_after, request.key, http::tags_of(head.fields)) == Overtaken::hard)
@@ -41,16 +41,19 @@ Lesson take_lesson(Store& store, const policy::Request& request, uint64_t began_
         .add(request, request.asker(), head.status, arrival.now, random);
     return lesson;
   }
-  // Most answers for a page that cannot be shared only confirm a marker that was set just now.
   const Marker* known =
-      slot.page() != nullptr
-          ? slot.page()->find_marker(request.partition, arrival.now + Marker::lifetime - 100ms)
-          : nullptr;
-  if (verdict.refusal && known != nullptr && known->kind == Marker::Kind::unshareable) return lesson;
+      slot.page() != nullptr ? slot.page()->find_marker(request.partition, arrival.now) : nullptr;
+  const bool was_unshareable = known != nullptr && known->kind == Marker::Kind::unshareable;
+  const bool is_for_extras =
+      verdict.refusal && request.has_extras() && (!was_unshareable || known->is_for_extras);
+  // Most answers for a page that cannot be shared only confirm a marker that was set just now.
+  if (verdict.refusal && was_unshareable && known->is_for_extras == is_for_extras &&
+      known->until > arrival.now + Marker::lifetime - 100ms)
+    return lesson;
   Page& page = slot.edit();
   if (!is_askers_own && !request.credentials) page.clear_refusals(request.partition);
   const auto mark = [&](Marker::Kind kind) {
-    page.set_marker({request.partition, kind, lesson.cause, arrival.now + Marker::lifetime},
+    page.set_marker({request.partition, kind, lesson.cause, arrival.now + Marker::lifetime, is_for_extras},
                     store.settings().max_variants);
   };
   if (verdict.refusal) {

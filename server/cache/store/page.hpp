@@ -25,6 +25,8 @@ struct Marker {
   Kind kind = Kind::unshareable;
   policy::Cause cause;
   Time until;
+  // The answer may have been down to what a shared fetch drops, so it holds only for others who bring such.
+  bool is_for_extras = false;
 };
 
 struct Backoff {
