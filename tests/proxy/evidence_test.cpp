@@ -67,4 +67,17 @@ TEST_F(Evidence, AnAnswerToAHeadOrToOnesOwnCookieTurnsNoSharingOff) {
   }
 }
 
+TEST_F(Evidence, ErrorsForOneUserAgentKeepNoOtherFromTrying) {
+  origin.handle([](Render& render) {
+    render.request.header("User-Agent") == "browser" ? render.page() : render.reply(503, {}, "slow down");
+  });
+  start();
+  for (int i = 0; i < 6; ++i) get("/", {"User-Agent: bot"});
+  expect_one_render("/", {"User-Agent: browser"});
+
+  const size_t before = origin.renders();
+  for (int i = 0; i < 10; ++i) EXPECT_EQ(get("/down", {concat("User-Agent: ", i)}).body, "slow down");
+  EXPECT_EQ(origin.renders(), before + 3);
+}
+
 }  // namespace herdless::test

@@ -308,7 +308,9 @@ void Fill::back_off(Page& page, int status, Time now, Random& random) const {
   if (request.credentials) return;
   const Backoff* earlier = page.find_backoff(request, now);
   const int failures = std::min(earlier != nullptr ? earlier->failures + 1 : 1, 1000);
-  Backoff backoff{flight_->variant, failures, status, now + policy::backoff_after(failures, random)};
+  Backoff backoff{flight_->variant, failures, status, now + policy::backoff_after(failures, random), {}};
+  if (earlier == nullptr || earlier->only_agent == flight_->asker.agent)
+    backoff.only_agent = flight_->asker.agent;
   // A copy of it for each page that has a stale one would crowd those out.
   const bool has_copy = flight_->previous && flight_->previous->freshness.serves_on_error(backoff.retry_at) &&
                         page.find_entry(request) != nullptr;

@@ -145,6 +145,7 @@ class Decision {
       return (pausing || flight_) && decide(Action::serve, Outcome::stale_error, Reason::backoff);
     }
     if (!pausing || flight_ || backoff->failures < policy::failures_before_refusing) return false;
+    if (backoff->only_agent && backoff->only_agent != request_.asker().agent) return false;
     if (backoff->notice && backoff->notice->answer().matches(request_)) result_.notice = backoff->notice;
     return reject(Reason::backoff, backoff->status, backoff->retry_at - now_);
   }

@@ -37,6 +37,8 @@ struct Backoff {
   int failures = 0;
   int status = 0;
   Time retry_at;
+  // A 503 is also how nginx limits one client, so while all went to one user agent, another may try.
+  std::optional<size_t> only_agent;
   EntryPtr notice = nullptr;  // the origin's own page, where there may be no copy to serve
 };
 
