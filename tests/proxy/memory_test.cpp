@@ -8,6 +8,7 @@ class SlowDownloads : public ProxyTest {
 
   void start_with_popular_pages(bool is_chunked) {
     origin.handle([is_chunked, file = std::string(file_size, 'x')](Render& render) {
+      if (render.request.target() == "/long") return render.reply(200, {}, patterned(500'000));
       if (!render.request.target().starts_with("/file")) return render.reply(200, {}, patterned(20'000));
       if (!is_chunked) return render.reply(200, {}, file);
       render.wire.send("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n" + chunk(file) + chunk(""));
@@ -33,7 +34,10 @@ TEST_F(SlowDownloads, PastTheirShareLargeBodiesAreRelayedAndPopularPagesStay) {
       await_figure("flights", 0);
     }
     expect_pages_kept();
-    for (const char* outcome : {"MISS", "HIT"}) EXPECT_EQ(get("/page/new").outcome(), outcome);
+    for (const char* outcome : {"MISS", "HIT"}) {
+      EXPECT_EQ(get("/page/new").outcome(), outcome);
+      EXPECT_EQ(get("/long").outcome(), outcome);
+    }
     for (auto& [reader, answer] : readers) {
       reader.read_body(answer, true);
       EXPECT_EQ(answer.body.size(), file_size);

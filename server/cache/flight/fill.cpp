@@ -170,9 +170,9 @@ bool Fill::borrow(size_t size) {
   if (size < Body::file_threshold || size <= flight_->lent()) return true;
   const Memory& memory = store_.memory();
   const size_t by_others = memory.lent() - flight_->lent();
-  const bool is_large = size >= memory.limit() / 256;
-  if (is_large ? by_others >= memory.limit() / 4 : by_others >= memory.limit() / 2 && !flight_->previous)
-    return false;
+  const bool is_large = size >= memory.limit() / 64;
+  const size_t eighths = flight_->previous ? (is_large ? 4 : 8) : is_large ? 2 : 4;
+  if (by_others >= memory.limit() / 8 * eighths) return false;
   flight_->set_lent(size);
   return true;
 }
