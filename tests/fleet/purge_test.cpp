@@ -8,11 +8,11 @@ class FleetPurges : public Fleet {
  protected:
   // As a node of release 0.1.0 appends them. A `#` in the text stands for a count.
   void append_as_first_release(int count, const std::string& text) const {
-    redis_cli({"EVAL",
-               "for i = 1, ARGV[1] do "
-               "redis.call('RPUSH', KEYS[2], redis.call('TIME')[1] .. '999 ' .. ARGV[2]:gsub('#', i)) "
-               "redis.call('HINCRBY', KEYS[1], 'last', 1) end redis.call('LTRIM', KEYS[2], -10000, -1)",
-               "2", "herdless:{purges}:state", "herdless:{purges}:log", concat(count), text});
+    const char* script =
+        "for i = 1, ARGV[1] do "
+        "redis.call('RPUSH', KEYS[2], redis.call('TIME')[1] .. '999 ' .. ARGV[2]:gsub('#', i)) "
+        "redis.call('HINCRBY', KEYS[1], 'last', 1) end redis.call('LTRIM', KEYS[2], -10000, -1)";
+    redis_cli({"EVAL", script, "2", "herdless:{purges}:state", "herdless:{purges}:log", concat(count), text});
   }
 
   static void write_to(const Member& node, const std::string& path, int times) {

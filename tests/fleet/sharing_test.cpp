@@ -219,11 +219,11 @@ TEST_F(Fleet, APageThatRelease010SharedUnderALoadBalancersHeaderIsAHit) {
   const std::string trust = "trusted_proxies: [127.0.0.1]";
   join("", "", trust).get();
   members[0].await("fleet_published_total", 1);
-  redis_cli({"EVAL",
-             "for _, name in ipairs({'id:', 'at:', 'stamp:', 'record:'}) do "
-             "redis.call('HSET', KEYS[1], name .. ARGV[1], redis.call('HGET', KEYS[1], name)) "
-             "redis.call('HDEL', KEYS[1], name) end",
-             "1", "herdless:{http://site.test/}", "x-forwarded-port: 80\n"});
+  const char* script =
+      "for _, name in ipairs({'id:', 'at:', 'stamp:', 'record:'}) do "
+      "redis.call('HSET', KEYS[1], name .. ARGV[1], redis.call('HGET', KEYS[1], name)) "
+      "redis.call('HDEL', KEYS[1], name) end";
+  redis_cli({"EVAL", script, "1", "herdless:{http://site.test/}", "x-forwarded-port: 80\n"});
   EXPECT_EQ(join("", "", trust).get("/", {"X-Forwarded-Port: 80"}).outcome(), "HIT");
 }
 
