@@ -115,6 +115,26 @@ TEST_F(Fairness, NoCrawlerKeepsVisitorsFromTheOriginAndEachGetsWhatIsLeft) {
   }
 }
 
+TEST_F(Fairness, VisitorsOfAColdSectionGetPastACrawlerWhoseEveryNameIsNew) {
+  Party people = visitors();
+  people.joins_at = 5s;
+  Party robot = crawler([&] {
+    return Claim{.client = one_of("c", 10'000), .agent = random.bits(), .family = one_of("/", UINT64_MAX)};
+  });
+  run(8, {&people, &robot});
+  expect_served(people);
+  EXPECT_EQ(queue->status(Time() + length).greediest_families.at(0).name, "(one-off paths)");
+}
+
+TEST_F(Fairness, AnOfficeBehindOneAddressIsNoCrawler) {
+  Party office = visitors(1);
+  office.rate = 13;
+  Party robot =
+      crawler([&] { return Claim{.client = one_of("c", 10'000), .agent = 9, .family = "/page/*"}; });
+  run(8, {&office, &robot});
+  expect_served(office);
+}
+
 TEST_F(Fairness, ALastingBacklogIsNotServedOnlyAtTheEndOfItsPatience) {
   Party robot = crawler([] { return Claim{.client = "c", .family = "/page/*"}; });
   run(8, {&robot});

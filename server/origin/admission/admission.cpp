@@ -104,7 +104,7 @@ std::optional<Admission::Rank> Admission::rank(const Ticket& ticket, bool is_fai
   // A crawler that asks for each page many times is no herd.
   const size_t waiters = ticket.claim_.waiters;
   const bool is_urgent = now >= ticket.claim_.urgent_from ||
-                         (waiters >= many_waiters && !ledger_.has_greedy_client(ticket.accounts_, now));
+                         (waiters >= many_waiters && !ledger_.has_busy_client(ticket.accounts_, now));
   // Strictly by age, a lasting backlog would spend every render on a client who is about to give up.
   return Rank{is_urgent ? -1 : greed * lightness, lightness,
               ticket.number_ + (has_waited_long && !is_urgent ? arrivals_ : 0)};

@@ -17,8 +17,9 @@ constexpr double client_weight = 4;
 constexpr double section_weight = 1;
 constexpr double family_weight = 0.4;
 constexpr double agent_weight = 0.1;
-// Anyone may load a page or two.
+// Anyone may load a page or two, and an office behind one address may use a part of its route.
 constexpr double free_renders = 2;
+constexpr double free_share = 1.0 / 3;
 // A crawler on a hundred addresses is seldom served at any of them, but it keeps each one's requests waiting.
 constexpr double weight_of_waiting = 0.5;
 constexpr size_t most_counted_waiting = 16;
@@ -81,7 +82,8 @@ void Ledger::leave_queue(const Accounts& accounts, bool is_shed) {
 }
 
 void Ledger::start(Accounts& accounts, Time now) {
-  if (accounts.section->renders_ < renders_to_be_known) accounts.strangers = &strangers_;
+  if (accounts.section->renders_ < renders_to_be_known) accounts.new_sections = &new_sections_;
+  if (accounts.agent->renders_ < renders_to_be_known) accounts.new_agents = &new_agents_;
   for (Account* account : accounts.all()) {
     if (account == nullptr) continue;
     update(*account, now);
@@ -126,24 +128,42 @@ double Ledger::load(Account& account, Time now) const {
   return account.load_ + static_cast<double>(account.running_) * one_render();
 }
 
-double Ledger::client_excess(Account& client, Time now) const {
-  return std::max(0.0, load(client, now) - free_renders * one_render());
+// It fades with each further request, waiting ones too, since a crawler's names are used once.
+double Ledger::load_as_newcomer(const Account& account, Account& newcomers, Time now) const {
+  const size_t others = account.renders_ + account.running_ + account.queued_ - 1;
+  if (others >= renders_to_be_known) return 0;
+  return load(newcomers, now) * (1 - static_cast<double>(others) / renders_to_be_known);
+}
+
+bool Ledger::has_busy_client(const Accounts& accounts, Time now) const {
+  return load(*accounts.client, now) > free_renders * one_render();
 }
 
 double Ledger::greed(const Accounts& accounts, Time now) {
-  double section = load(*accounts.section, now);
-  if (accounts.section->renders_ < renders_to_be_known) section = std::max(section, load(strangers_, now));
+  const double allowed = std::max(free_renders * one_render(), free_share * load(*accounts.route, now));
   const auto others_waiting =
       static_cast<double>(std::min(accounts.client->queued_ - 1, most_counted_waiting));
-  return client_weight * client_excess(*accounts.client, now) +
-         weight_of_waiting * others_waiting * one_render() + section_weight * section +
-         family_weight * load(*accounts.family, now) + agent_weight * load(*accounts.agent, now);
+  return client_weight * std::max(0.0, load(*accounts.client, now) - allowed) +
+         weight_of_waiting * others_waiting * one_render() + section_weight * load(*accounts.section, now) +
+         family_weight * load(*accounts.family, now) +
+         (section_weight + family_weight) * load_as_newcomer(*accounts.section, new_sections_, now) +
+         agent_weight * (load(*accounts.agent, now) + load_as_newcomer(*accounts.agent, new_agents_, now));
 }
 
 double Ledger::backlog(const Accounts& accounts) {
   const auto queued = [](const Account* account) { return static_cast<double>(account->queued_); };
   return client_weight * queued(accounts.client) + section_weight * queued(accounts.section) +
          family_weight * queued(accounts.family) + agent_weight * queued(accounts.agent);
+}
+
+std::vector<Ledger::Use> Ledger::greediest_families(size_t most, Time now) {
+  std::vector<Use> uses = greediest(families_, most, now);
+  update(new_sections_, now);
+  if (uses.size() == most && new_sections_.seconds_ > uses.front().seconds) {
+    uses.pop_back();
+    uses.insert(uses.begin(), {"(one-off paths)", "", new_sections_.seconds_, 0, new_sections_.running_});
+  }
+  return uses;
 }
 
 std::vector<Ledger::Use> Ledger::greediest(Book& book, size_t most, Time now) const {

@@ -47,9 +47,13 @@ class Ledger {
     Account* section = nullptr;
     Account* family = nullptr;
     Account* route = nullptr;
-    Account* strangers = nullptr;  // while it runs, if its section was new
+    // While it runs, if its own was new.
+    Account* new_sections = nullptr;
+    Account* new_agents = nullptr;
 
-    std::array<Account*, 6> all() const { return {client, agent, section, family, route, strangers}; }
+    std::array<Account*, 7> all() const {
+      return {client, agent, section, family, route, new_sections, new_agents};
+    }
   };
 
   struct Use {
@@ -67,14 +71,13 @@ class Ledger {
   void finish(const Accounts& accounts, Time started_at, Time now);
 
   double greed(const Accounts& accounts, Time now);
-  bool has_greedy_client(const Accounts& accounts, Time now) {
-    return client_excess(*accounts.client, now) > 0;
-  }
+  bool has_busy_client(const Accounts& accounts, Time now) const;
   // As greed(), by the places that they have in the queue.
   static double backlog(const Accounts& accounts);
 
   std::vector<Use> greediest_clients(size_t most, Time now) { return greediest(clients_, most, now); }
-  std::vector<Use> greediest_families(size_t most, Time now) { return greediest(families_, most, now); }
+  // Paths that share nothing, not even their first segment, are also named as one.
+  std::vector<Use> greediest_families(size_t most, Time now);
   size_t size() const { return clients_.size() + agents_.size() + sections_.size() + families_.size(); }
 
  private:
@@ -89,7 +92,7 @@ class Ledger {
   double memory_seconds() const;
   double one_render() const { return mean_hold_ / memory_seconds(); }
   double load(Account& account, Time now) const;
-  double client_excess(Account& client, Time now) const;
+  double load_as_newcomer(const Account& account, Account& newcomers, Time now) const;
   std::vector<Use> greediest(Book& book, size_t most, Time now) const;
 
   Book clients_;
@@ -97,7 +100,9 @@ class Ledger {
   Book sections_;
   Book families_;
   Book routes_;
-  Account strangers_;  // all sections that are new, or a crawler could be a newcomer with each request
+  // Of all that are new, or a crawler could be a newcomer with each request.
+  Account new_sections_;
+  Account new_agents_;
   double mean_hold_ = 0.1;
 };
 
