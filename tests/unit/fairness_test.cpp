@@ -135,6 +135,16 @@ TEST_F(Fairness, AnOfficeBehindOneAddressIsNoCrawler) {
   expect_served(office);
 }
 
+TEST_F(Fairness, ThoseWhoLookGreedierThanACrawlerAreStillServedInTheirTurn) {
+  Party people{8, [&] { return Claim{.client = one_of("v", 1000), .family = "/page/*"}; }};
+  Party robot{90, [&] {
+                return Claim{
+                    .client = one_of("c", 10'000), .agent = 1 + random.bits() % 200, .family = "/page/*"};
+              }};
+  run(8, {&people, &robot});
+  EXPECT_GT(people.rendered, scaled(people.render_time, 0.6 * static_cast<double>(people.asked)));
+}
+
 TEST_F(Fairness, ALastingBacklogIsNotServedOnlyAtTheEndOfItsPatience) {
   Party robot = crawler([] { return Claim{.client = "c", .family = "/page/*"}; });
   run(8, {&robot});

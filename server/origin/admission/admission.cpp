@@ -7,8 +7,8 @@ namespace herdless::origin {
 namespace {
 
 constexpr size_t many_waiters = 4;
-// Every so many slots, nothing is urgent and those who have waited long enough go by age, so that none
-// starves.
+// One slot in so many, by turn and by number, goes by age alone among those who have waited long enough, so
+// that none starves however it is misjudged.
 constexpr uint64_t fair_turn = 4;
 constexpr Duration long_enough = 2s;
 
@@ -100,7 +100,7 @@ std::optional<Admission::Rank> Admission::rank(const Ticket& ticket, bool is_fai
   const double greed = ledger_.greed(ticket.accounts_, now);
   const double lightness = 1 / ticket.weight();
   const bool has_waited_long = now - ticket.since_ >= long_enough;
-  if (is_fair_turn) return Rank{greed, has_waited_long ? 0 : lightness, ticket.number_};
+  if (is_fair_turn && has_waited_long) return Rank{-2, 0, ticket.number_};
   // A crawler that asks for each page many times is no herd.
   const size_t waiters = ticket.claim_.waiters;
   const bool is_urgent = now >= ticket.claim_.urgent_from ||
@@ -113,12 +113,15 @@ std::optional<Admission::Rank> Admission::rank(const Ticket& ticket, bool is_fai
 void Admission::dispatch(Time now) {
   const auto rank_now = [&](const Ticket& ticket, int order) { return rank(ticket, order == 1, now); };
   while (active_ < limit() && line_.size() > 0) {
+    const bool is_fair_turn =
+        (admissions_ + 1) % fair_turn == 0 && active_by_age_ < std::max<size_t>(limit() / fair_turn, 1);
     // Where there is no choice, there is no need to work out anyone's greed.
-    Ticket* ticket = line_.size() > 1 ? line_.best(rank_now, (admissions_ + 1) % fair_turn == 0 ? 1 : 0)
+    Ticket* ticket = line_.size() > 1               ? line_.best(rank_now, is_fair_turn ? 1 : 0)
                      : may_take_slot(line_[0], now) ? &line_[0]
                                                     : nullptr;
     const auto replica = ticket != nullptr ? health_.choose(now) : std::nullopt;
     if (!replica) break;
+    ticket->is_by_age_ = is_fair_turn && now - ticket->since_ >= long_enough;
     admit(*ticket, *replica, now);
   }
   while (line_.size() > 0 && health_.all_down()) settle(line_[0], State::origin_down);
@@ -130,6 +133,7 @@ void Admission::admit(Ticket& ticket, size_t replica, Time now) {
   ticket.since_ = now;
   ++admissions_;
   ++active_;
+  active_by_age_ += ticket.is_by_age_ ? 1 : 0;
   active_uploads_ += ticket.claim_.lane == Lane::upload ? 1 : 0;
   active_not_quick_ += ticket.is_quick_ ? 0 : 1;
   settle(ticket, State::admitted);
@@ -228,6 +232,7 @@ void Admission::Ticket::release(Time now, std::optional<Render> render) {
     queue.auto_limit_.add({render->latency, render->overloaded, queue.active_, is_saturated});
   }
   --queue.active_;
+  queue.active_by_age_ -= is_by_age_ ? 1 : 0;
   queue.active_uploads_ -= claim_.lane == Lane::upload ? 1 : 0;
   queue.active_not_quick_ -= is_quick_ ? 0 : 1;
   queue.ledger_.finish(accounts_, since_, now);

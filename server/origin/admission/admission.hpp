@@ -57,6 +57,7 @@ class Admission {
   Line<Ticket> line_;
   size_t active_ = 0;
   size_t active_uploads_ = 0;
+  size_t active_by_age_ = 0;
   size_t active_not_quick_ = 0;
   const Ledger::Account* latest_family_ = nullptr;  // only compared
   Time other_family_seen_at_ = Time::min();
@@ -104,7 +105,8 @@ class Admission::Ticket {
   uint64_t number_ = 0;
   Time since_;  // when it was queued, and later when it was admitted
   State state_ = State::queued;
-  bool is_quick_ = false;  // as far as was known when it was admitted
+  bool is_quick_ = false;
+  bool is_by_age_ = false;  // as far as was known when it was admitted
   size_t replica_ = 0;
   std::vector<size_t> tried_;
   std::function<void()> wake_;
