@@ -63,6 +63,19 @@ TEST_F(Refusing, WaitersRegroupBehindAnotherLeader) {
   }
 }
 
+TEST_F(Refusing, AfterAFewBotsBrowsersStillShareOneTry) {
+  for (const int status : {403, 429}) {
+    start_refusing_bots(status);
+    for (size_t i = 0; i < 12; ++i) get("/", from(concat("bot ", i % 3), 10 + i % 3));
+    const size_t before = origin.renders();
+    origin.gate.close();
+    auto herd = park(10, "/", from("browser", 1));
+    origin.gate.open();
+    for (const Message& answer : responses(herd)) EXPECT_EQ(answer.status(), 200);
+    EXPECT_EQ(origin.renders(), before + 1);
+  }
+}
+
 TEST_F(Refusing, ARefusalOfEveryoneServesNobodyInSeries) {
   for (const int status : {403, 429}) {
     start_refusing_bots(status);

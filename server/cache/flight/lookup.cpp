@@ -17,6 +17,7 @@ class Decision {
         request_(request),
         route_(*request.route),
         hint_(hint),
+        has_waited_(hint.came_after.has_value()),
         now_(now),
         slot_(store, request.key),
         result_(result) {}
@@ -80,7 +81,7 @@ class Decision {
       result_.hot.reset();
       return decide(Action::serve, Outcome::hit);
     }
-    if (!refusals->cover(asker)) return false;
+    if (!refusals->cover(asker, has_waited_)) return false;
     if (!policy::is_failure(refusals->status())) return decide(Action::pass, Outcome::bypass, Reason::status);
     if (now_ >= refusals->retry_at()) return false;
     if (result_.entry && result_.entry->freshness.serves_on_error(now_))
@@ -111,7 +112,8 @@ class Decision {
     const Backoff* backoff = page()->find_backoff(request_, now_);
     if (backoff != nullptr && now_ < backoff->retry_at) return false;
     const Refusals* refusals = find_refusals();
-    if (refusals != nullptr && now_ < refusals->retry_at() && refusals->cover(request_.asker())) return false;
+    if (refusals != nullptr && now_ < refusals->retry_at() && refusals->cover(request_.asker(), true))
+      return false;
     find_flight();
     if (flight_) return false;
     start_flight(false)->background = true;
@@ -236,6 +238,7 @@ class Decision {
   const policy::Request& request_;
   const policy::Route& route_;
   Hint& hint_;
+  const bool has_waited_;
   Time now_;
   Store::Slot slot_;
   FlightPtr flight_;

@@ -51,7 +51,7 @@ bool Refusals::are_for_everyone() const {
   return refused_our_own_ || (are_of_the_page() && distinct(&policy::Asker::client) >= several);
 }
 
-bool Refusals::cover(policy::Asker asker) const {
+bool Refusals::cover(policy::Asker asker, bool has_had_a_try) const {
   size_t same_client = 0;
   size_t same_agent = 0;
   for (const Witness& witness : witnesses_) {
@@ -59,7 +59,8 @@ bool Refusals::cover(policy::Asker asker) const {
     same_client += witness.asker.client == asker.client ? 1 : 0;
     same_agent += witness.asker.agent == asker.agent ? 1 : 0;
   }
-  return same_client >= several || same_agent >= several || are_for_everyone();
+  const bool deserves_a_try = !has_had_a_try && same_agent == 0 && witnesses_.size() < max_witnesses;
+  return same_client >= several || same_agent >= several || (are_for_everyone() && !deserves_a_try);
 }
 
 EntryPtr Refusals::answer_kept_for(policy::Asker asker) const {

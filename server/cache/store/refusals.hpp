@@ -19,8 +19,9 @@ class Refusals {
   // Whether a stored copy can no longer be trusted.
   bool are_of_the_page() const;
   bool are_for_everyone() const;
-  // Whether this one would be refused as well.
-  bool cover(policy::Asker asker) const;
+  // Whether this one would be refused as well. A few bots are several clients too, so a user agent that is
+  // not among the few gets one try.
+  bool cover(policy::Asker asker, bool has_had_a_try) const;
   EntryPtr answer_kept_for(policy::Asker asker) const;
 
   int status() const { return status_; }
