@@ -31,7 +31,7 @@ Cause bypass_by_request_line(const http::RequestHead& head, const Envelope& enve
                              const Routes& routes) {
   if (!head.is_get() && !head.is_head()) return Reason::method;
   if (envelope.is_upgrade) return Reason::upgrade;
-  if (!route.cache) return Reason::route;
+  if (!route.cache || route.long_poll) return Reason::route;
   if (envelope.has_body) return Reason::request_body;
   if (may_escape_route(head, route, routes)) return Reason::ambiguous_path;
   if (const auto name = bypass_parameter(head.target, route)) return {Reason::query, *name};

@@ -168,7 +168,7 @@ TEST_F(Queueing, LongPollsLeaveRoomForALoginAndTakeNoSlotWhereTheRouteSaysSo) {
     start("ttl: 60s", concat("routes: [{path: /poll, long_poll: ", is_declared ? "true" : "false", "}]"));
     origin.body_gate.close();
     std::vector<Wire> polls;
-    while (polls.size() < 100) polls.push_back(ask("/poll", {"Cookie: id=a"}));
+    while (polls.size() < 100) polls.push_back(ask("/poll", is_declared ? Lines() : Lines{"Cookie: id=a"}));
     ASSERT_TRUE(eventually([&] { return origin.body_gate.waiting() == (is_declared ? 100 : 56); }));
     for (int i = 0; i < 100; ++i) ASSERT_EQ(ask("/login", {}, "POST").response().status(), 200);
     await_figure("rendering", is_declared ? 0 : 56);
