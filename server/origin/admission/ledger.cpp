@@ -9,7 +9,7 @@ namespace {
 
 // Of each kind, besides those of the requests that are queued or running.
 constexpr size_t max_idle_accounts = 2048;
-constexpr size_t renders_to_be_known = 3;
+constexpr size_t requests_to_be_known = 3;
 constexpr double report_memory_seconds = 60 / M_LN2;
 
 // One client is less likely to need much than a whole family is.
@@ -20,6 +20,8 @@ constexpr double agent_weight = 0.1;
 // Anyone may load a page or two, and an office behind one address may use a part of its route.
 constexpr double free_renders = 2;
 constexpr double free_share = 1.0 / 3;
+// Or the commonest browser would lose to a crawler with a stock of user agents.
+constexpr double free_share_of_an_agent = 1.0 / 8;
 // A crawler on a hundred addresses is seldom served at any of them, but it keeps each one's requests waiting.
 constexpr double weight_of_waiting = 0.5;
 constexpr size_t most_counted_waiting = 16;
@@ -41,9 +43,11 @@ Ledger::Accounts Ledger::enqueue(const Claim& claim, Time now) {
       std::string_view(claim.family).substr(0, claim.family.find_first_of("/?", 1));
   // A page's shared copy and its members' own may take very different times.
   const size_t family = hash_with(route + (claim.lane == Lane::fill ? 1 : 0), claim.family);
-  const Accounts accounts{&open(clients_, hash_with(0, claim.client), now), &open(agents_, claim.agent, now),
-                          &open(sections_, hash_with(route, section), now), &open(families_, family, now),
-                          &open(routes_, route, now)};
+  Accounts accounts{&open(clients_, hash_with(0, claim.client), now), &open(agents_, claim.agent, now),
+                    &open(sections_, hash_with(route, section), now), &open(families_, family, now),
+                    &open(routes_, route, now)};
+  if (accounts.section->requests_++ < requests_to_be_known) accounts.new_sections = &new_sections_;
+  if (accounts.agent->requests_++ < requests_to_be_known) accounts.new_agents = &new_agents_;
   if (accounts.client->name_.empty()) accounts.client->name_ = claim.client;
   if (accounts.family->name_.empty())
     accounts.family->name_ = claim.family, accounts.family->route_ = claim.route;
@@ -81,9 +85,7 @@ void Ledger::leave_queue(const Accounts& accounts, bool is_shed) {
   }
 }
 
-void Ledger::start(Accounts& accounts, Time now) {
-  if (accounts.section->renders_ < renders_to_be_known) accounts.new_sections = &new_sections_;
-  if (accounts.agent->renders_ < renders_to_be_known) accounts.new_agents = &new_agents_;
+void Ledger::start(const Accounts& accounts, Time now) {
   for (Account* account : accounts.all()) {
     if (account == nullptr) continue;
     update(*account, now);
@@ -128,11 +130,9 @@ double Ledger::load(Account& account, Time now) const {
   return account.load_ + static_cast<double>(account.running_) * one_render();
 }
 
-// It fades with each further request, waiting ones too, since a crawler's names are used once.
-double Ledger::load_as_newcomer(const Account& account, Account& newcomers, Time now) const {
-  const size_t others = account.renders_ + account.running_ + account.queued_ - 1;
-  if (others >= renders_to_be_known) return 0;
-  return load(newcomers, now) * (1 - static_cast<double>(others) / renders_to_be_known);
+// It fades with each further request, since a crawler's names are used once.
+double Ledger::newness(const Account& account) {
+  return std::max(0.0, 1 - static_cast<double>(account.requests_ - 1) / requests_to_be_known);
 }
 
 bool Ledger::has_busy_client(const Accounts& accounts, Time now) const {
@@ -140,20 +140,25 @@ bool Ledger::has_busy_client(const Accounts& accounts, Time now) const {
 }
 
 double Ledger::greed(const Accounts& accounts, Time now) {
-  const double allowed = std::max(free_renders * one_render(), free_share * load(*accounts.route, now));
+  const double route = load(*accounts.route, now);
+  const double allowed = std::max(free_renders * one_render(), free_share * route);
+  const double agent = load(*accounts.agent, now) + newness(*accounts.agent) * load(new_agents_, now);
   const auto others_waiting =
       static_cast<double>(std::min(accounts.client->queued_ - 1, most_counted_waiting));
   return client_weight * std::max(0.0, load(*accounts.client, now) - allowed) +
          weight_of_waiting * others_waiting * one_render() + section_weight * load(*accounts.section, now) +
          family_weight * load(*accounts.family, now) +
-         (section_weight + family_weight) * load_as_newcomer(*accounts.section, new_sections_, now) +
-         agent_weight * (load(*accounts.agent, now) + load_as_newcomer(*accounts.agent, new_agents_, now));
+         (section_weight + family_weight) * newness(*accounts.section) * load(new_sections_, now) +
+         agent_weight * std::max(0.0, agent - free_share_of_an_agent * route);
 }
 
 double Ledger::backlog(const Accounts& accounts) {
-  const auto queued = [](const Account* account) { return static_cast<double>(account->queued_); };
+  const auto queued = [](const Account* account) {
+    return account != nullptr ? static_cast<double>(account->queued_) : 0;
+  };
   return client_weight * queued(accounts.client) + section_weight * queued(accounts.section) +
-         family_weight * queued(accounts.family) + agent_weight * queued(accounts.agent);
+         family_weight * queued(accounts.family) + agent_weight * queued(accounts.agent) +
+         (section_weight + family_weight) * newness(*accounts.section) * queued(accounts.new_sections);
 }
 
 std::vector<Ledger::Use> Ledger::greediest_families(size_t most, Time now) {
@@ -161,7 +166,8 @@ std::vector<Ledger::Use> Ledger::greediest_families(size_t most, Time now) {
   update(new_sections_, now);
   if (uses.size() == most && new_sections_.seconds_ > uses.front().seconds) {
     uses.pop_back();
-    uses.insert(uses.begin(), {"(one-off paths)", "", new_sections_.seconds_, 0, new_sections_.running_});
+    uses.insert(uses.begin(), {"(one-off paths)", "", new_sections_.seconds_, new_sections_.shed_,
+                               new_sections_.running_, new_sections_.queued_});
   }
   return uses;
 }

@@ -38,6 +38,7 @@ class Ledger {
     Time opened_at_;
     Duration mean_hold_{};
     size_t renders_ = 0;
+    size_t requests_ = 0;
   };
 
   // One request's accounts, which stay for as long as it is queued or running.
@@ -47,7 +48,7 @@ class Ledger {
     Account* section = nullptr;
     Account* family = nullptr;
     Account* route = nullptr;
-    // While it runs, if its own was new.
+    // If its own was new when it came.
     Account* new_sections = nullptr;
     Account* new_agents = nullptr;
 
@@ -67,7 +68,7 @@ class Ledger {
 
   Accounts enqueue(const Claim& claim, Time now);
   void leave_queue(const Accounts& accounts, bool is_shed);
-  void start(Accounts& accounts, Time now);
+  void start(const Accounts& accounts, Time now);
   void finish(const Accounts& accounts, Time started_at, Time now);
 
   double greed(const Accounts& accounts, Time now);
@@ -92,7 +93,7 @@ class Ledger {
   double memory_seconds() const;
   double one_render() const { return mean_hold_ / memory_seconds(); }
   double load(Account& account, Time now) const;
-  double load_as_newcomer(const Account& account, Account& newcomers, Time now) const;
+  static double newness(const Account& account);
   std::vector<Use> greediest(Book& book, size_t most, Time now) const;
 
   Book clients_;
