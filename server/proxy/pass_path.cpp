@@ -136,7 +136,7 @@ Task<> exchange(Visit& visit, cache::Lookup* lookup, std::unique_ptr<Fetch>& fet
   if (lookup != nullptr) {
     cache::Lesson lesson =
         cache::learn_from_pass(visit.worker.store, visit.request, began_after, arrival, visit.worker.random);
-    lookup->scout.reset();
+    if (lesson.relieves_scout) lookup->scout.reset();
     if (!visit.report.cause) visit.report.cause = lesson.cause;
     if (lesson.fill) {
       co_await share(visit, lesson, std::move(fetch));

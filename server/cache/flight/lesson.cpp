@@ -18,7 +18,7 @@ Lesson take_lesson(Store& store, const policy::Request& request, uint64_t began_
                    Random& random) {
   const http::ResponseHead& head = arrival.head;
   const policy::Verdict verdict = policy::judge(request, head, arrival.today);
-  Lesson lesson{verdict.refusal, {}, {}};
+  Lesson lesson{verdict.refusal, {}, {}, static_cast<bool>(verdict.refusal)};
   // None of these says what the page is like for everyone.
   const bool is_readers_own =
       verdict.refusal.reason == policy::Reason::status && (request.is_ranged || request.is_conditional);
@@ -60,6 +60,7 @@ Lesson take_lesson(Store& store, const policy::Request& request, uint64_t began_
     mark(Marker::Kind::unshareable);
   } else if (arrival.length > store.settings().max_object) {
     lesson.cause = policy::Reason::too_large;
+    lesson.relieves_scout = true;
     if (!request.credentials) mark(Marker::Kind::too_large);
   } else if (!policy::stands_for_shared_fetch(request, head, verdict.vary)) {
     // This answer may hold what a shared fetch drops, but the next request can make a clean one.
@@ -70,6 +71,7 @@ Lesson take_lesson(Store& store, const policy::Request& request, uint64_t began_
     flight->wants_forms = http::wants_a_coding(request.head->fields);
     flight->began_after = began_after;
     page.add_flight(flight);
+    lesson.relieves_scout = flight->joinable;
     lesson.reader.emplace(flight);
     lesson.fill.emplace(store, flight);
   }
