@@ -58,7 +58,8 @@ def hits_beside_purges(server: Server, traffic: Traffic, rounds: int, targets: T
             times += purging.result()
             ratios.append(hits / cpu / (alone / alone_cpu))
     targets.check(max(times) <= 0.01, f"{len(times)} purges: median {duration(statistics.median(times))}, "
-                                      f"p99 {duration(percentile(times, 0.99))}, slowest {duration(max(times))}")
+                                      f"p99 {duration(percentile(times, 0.99))}, slowest {duration(max(times))}; "
+                                      f"{sum(each > 0.01 for each in times)} took over 10 ms")
     targets.check(statistics.median(ratios) >= 0.9,
                   f"hits keep {statistics.median(ratios):.0%} of their rate ({min(ratios):.0%} to {max(ratios):.0%})")
 
