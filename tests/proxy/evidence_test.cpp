@@ -67,6 +67,23 @@ TEST_F(Evidence, AnAnswerToAHeadOrToOnesOwnCookieTurnsNoSharingOff) {
   }
 }
 
+TEST_F(Evidence, AChallengeForOneBotSendsNoHerdToTheOrigin) {
+  origin.handle([](Render& render) {
+    if (render.request.header("User-Agent") == "browser") return render.page();
+    render.reply(302, {"Location: /challenge", "Cache-Control: no-store"}, "");
+  });
+  start();
+  for (int i = 0; i < 5; ++i) get("/", {"User-Agent: bot"}), advance(1s);
+  const size_t before = origin.renders();
+  origin.gate.close();
+  std::vector<Wire> herd;
+  while (herd.size() < 10) herd.push_back(ask("/", {"User-Agent: browser"}));
+  EXPECT_TRUE(eventually([&] { return figure("waiters") >= 9; }));
+  origin.gate.open();
+  responses(herd);
+  EXPECT_LE(origin.renders(), before + 2);
+}
+
 TEST_F(Evidence, ErrorsForOneUserAgentKeepNoOtherFromTrying) {
   origin.handle([](Render& render) {
     render.request.header("User-Agent") == "browser" ? render.page() : render.reply(503, {}, "slow down");

@@ -367,8 +367,12 @@ void Fill::leave_table(const std::function<void(Page&)>& change) {
 }
 
 void Fill::mark(Page& page, Marker::Kind kind, const policy::Cause& cause, Time now) const {
-  page.set_marker({flight_->request.partition, kind, cause, now + Marker::lifetime},
-                  store_.settings().max_variants);
+  Marker marker{flight_->request.partition, kind, cause, now + Marker::lifetime};
+  // With other waiters, or after another's marker, it is one wait that nobody should have again.
+  if (kind == Marker::Kind::unshareable && flight_->reader_count() <= 1 &&
+      page.find_marker(marker.partition, now) == nullptr)
+    marker.scope.agent = flight_->asker.agent;
+  page.set_marker(std::move(marker), store_.settings().max_variants);
 }
 
 }  // namespace herdless::cache

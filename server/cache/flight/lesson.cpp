@@ -44,16 +44,17 @@ Lesson take_lesson(Store& store, const policy::Request& request, uint64_t began_
   const Marker* known =
       slot.page() != nullptr ? slot.page()->find_marker(request.partition, arrival.now) : nullptr;
   const bool was_unshareable = known != nullptr && known->kind == Marker::Kind::unshareable;
-  const bool is_for_extras =
-      verdict.refusal && request.has_extras() && (!was_unshareable || known->is_for_extras);
+  Marker::Scope scope;
+  if (verdict.refusal) scope = {request.has_extras(), request.asker().agent};
+  if (was_unshareable) scope.widen(known->scope);
   // Most answers for a page that cannot be shared only confirm a marker that was set just now.
-  if (verdict.refusal && was_unshareable && known->is_for_extras == is_for_extras &&
+  if (verdict.refusal && was_unshareable && known->scope == scope &&
       known->until > arrival.now + Marker::lifetime - 100ms)
     return lesson;
   Page& page = slot.edit();
   if (!is_askers_own && !request.credentials) page.clear_refusals(request.partition);
   const auto mark = [&](Marker::Kind kind) {
-    page.set_marker({request.partition, kind, lesson.cause, arrival.now + Marker::lifetime, is_for_extras},
+    page.set_marker({request.partition, kind, lesson.cause, arrival.now + Marker::lifetime, scope},
                     store.settings().max_variants);
   };
   if (verdict.refusal) {

@@ -130,7 +130,7 @@ class Decision {
       const bool is_public = flight_ ? flight_->is_public.value_or(was_public) : was_public;
       if (hint_.not_public || !is_public) return decide(Action::pass, Outcome::bypass, request_.credentials);
     }
-    if (marker != nullptr && marker->is_for_extras && !request_.has_extras() && !request_.is_personal())
+    if (marker != nullptr && !has_waited_ && !request_.is_personal() && !marker->scope.covers(request_))
       return false;
     if (marked(Marker::Kind::unshareable) || (marked(Marker::Kind::too_large) && request_.is_ranged)) {
       return decide(Action::pass, Outcome::bypass, marker->cause);

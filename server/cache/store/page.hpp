@@ -25,8 +25,22 @@ struct Marker {
   Kind kind = Kind::unshareable;
   policy::Cause cause;
   Time until;
-  // The answer may have been down to what a shared fetch drops, so it holds only for others who bring such.
-  bool is_for_extras = false;
+
+  // Whom an unshareable answer says something about, until others have had one too. It may have been down to
+  // what a shared fetch drops, or been a challenge for one bot.
+  struct Scope {
+    bool needs_extras = false;
+    std::optional<size_t> agent;
+
+    bool operator==(const Scope&) const = default;
+    void widen(const Scope& other) {
+      needs_extras &= other.needs_extras;
+      if (agent != other.agent) agent.reset();
+    }
+    bool covers(const policy::Request& request) const {
+      return (!needs_extras || request.has_extras()) && (!agent || agent == request.asker().agent);
+    }
+  } scope = {};
 };
 
 struct Backoff {
