@@ -19,12 +19,13 @@ class Fairness : public testing::Test {
     std::function<Claim()> claim;
     Duration render_time = 100ms;
     Duration joins_at = 0s;
+    Duration patience = 1h;
 
     size_t asked = 0;
     size_t quick = 0;  // answered within half a second
     size_t shed = 0;
     Duration rendered{};
-    Duration rendered_soon{};  // of that, for those who had waited under three seconds
+    Duration rendered_in_vain{};  // for those who gave up meanwhile
   };
 
   struct Call {
@@ -41,6 +42,7 @@ class Fairness : public testing::Test {
   void run(size_t slots, const std::vector<Party*>& parties) {
     queue.emplace(origin::Settings{{{}}, slots, 400});
     std::list<Call> calls;
+    auto oldest = calls.end();
     std::vector<Call*> settled;
     std::multimap<Time, Call*> running;
     for (Time now; now < Time() + length; now += 1ms) {
@@ -52,6 +54,10 @@ class Fairness : public testing::Test {
         call.ticket.state() == State::queued ? call.ticket.on_change([&] { settled.push_back(&call); })
                                              : settled.push_back(&call);
       }
+      for (; oldest != calls.end() && now - oldest->asked_at > oldest->party.patience; ++oldest) {
+        if (oldest->ticket.state() == State::queued) oldest->ticket.release(now);
+      }
+      if (oldest == calls.end()) oldest = calls.begin();
       for (; !running.empty() && running.begin()->first <= now; running.erase(running.begin()))
         running.begin()->second->ticket.release(now);
       for (Call* call : std::exchange(settled, {})) {
@@ -61,7 +67,8 @@ class Fairness : public testing::Test {
           continue;
         }
         party.quick += now - call->asked_at + party.render_time <= 500ms ? 1 : 0;
-        party.rendered_soon += now - call->asked_at < 3s ? party.render_time : 0s;
+        party.rendered_in_vain +=
+            now - call->asked_at + party.render_time > party.patience ? party.render_time : 0s;
         party.rendered += party.render_time;
         running.emplace(now + scaled(party.render_time, 0.8 + 0.4 * random.unit()), call);
       }
@@ -147,8 +154,11 @@ TEST_F(Fairness, ThoseWhoLookGreedierThanACrawlerAreStillServedInTheirTurn) {
 
 TEST_F(Fairness, ALastingBacklogIsNotServedOnlyAtTheEndOfItsPatience) {
   Party robot = crawler([] { return Claim{.client = "c", .family = "/page/*"}; });
+  robot.rate = 150;
+  robot.joins_at = 0s;
+  robot.patience = 2200ms;
   run(8, {&robot});
-  EXPECT_GT(robot.rendered_soon, scaled(robot.rendered, 0.7));
+  EXPECT_LT(robot.rendered_in_vain, scaled(robot.rendered, 0.3));
 }
 
 TEST_F(Fairness, WhenAllShareOneAddressTheFamilyStillDecides) {

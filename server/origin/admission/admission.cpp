@@ -61,7 +61,11 @@ void Admission::tick(Time now) {
       hopeless.push_back(&ticket);
     }
   }
-  for (Ticket* ticket : hopeless) settle(*ticket, State::shed);
+  for (Ticket* ticket : hopeless) {
+    note_giving_up(*ticket, now);
+    settle(*ticket, State::shed);
+  }
+  if (line_.size() == 0) patience_.reset();
   line_.rank_again();
   dispatch(now);
 }
@@ -99,15 +103,16 @@ std::optional<Admission::Rank> Admission::rank(const Ticket& ticket, bool is_fai
   if (!may_take_slot(ticket, now)) return std::nullopt;
   const double greed = ledger_.greed(ticket.accounts_, now);
   const double lightness = 1 / ticket.weight();
-  const bool has_waited_long = now - ticket.since_ >= long_enough;
-  if (is_fair_turn && has_waited_long) return Rank{-2, 0, ticket.number_};
+  const Duration waited = now - ticket.since_;
+  if (is_fair_turn && waited >= long_enough) return Rank{-2, 0, ticket.number_};
   // A crawler that asks for each page many times is no herd.
   const size_t waiters = ticket.claim_.waiters;
   const bool is_urgent = now >= ticket.claim_.urgent_from ||
                          (waiters >= many_waiters && !ledger_.has_busy_client(ticket.accounts_, now));
   // Strictly by age, a lasting backlog would spend every render on a client who is about to give up.
-  return Rank{is_urgent ? -1 : greed * lightness, lightness,
-              ticket.number_ + (has_waited_long && !is_urgent ? arrivals_ : 0)};
+  const bool is_late =
+      !is_urgent && patience_ && waited + ticket.accounts_.family->hold(now) > scaled(*patience_, 0.9);
+  return Rank{is_urgent ? -1 : greed * lightness, lightness, ticket.number_ + (is_late ? arrivals_ : 0)};
 }
 
 void Admission::dispatch(Time now) {
@@ -138,6 +143,12 @@ void Admission::admit(Ticket& ticket, size_t replica, Time now) {
   active_not_quick_ += ticket.is_quick_ ? 0 : 1;
   settle(ticket, State::admitted);
   ledger_.start(ticket.accounts_, now);
+}
+
+void Admission::note_giving_up(const Ticket& ticket, Time now) {
+  const Duration waited = now - ticket.since_;
+  if (waited >= long_enough)
+    patience_ = patience_.value_or(waited) + (waited - patience_.value_or(waited)) / 8;
 }
 
 void Admission::settle(Ticket& ticket, State state) {
@@ -222,7 +233,10 @@ bool Admission::Ticket::try_another_replica() {
 void Admission::Ticket::release(Time now, std::optional<Render> render) {
   Admission& queue = admission_;
   const std::lock_guard lock(queue.mutex_);
-  if (state_ == State::queued) queue.settle(*this, State::released);
+  if (state_ == State::queued) {
+    queue.note_giving_up(*this, now);
+    queue.settle(*this, State::released);
+  }
   if (std::exchange(state_, State::released) != State::admitted) return;
   queue.health_.release(replica_);
   if (claim_.lane == Lane::long_poll) return;

@@ -44,6 +44,7 @@ class Admission {
   bool may_take_slot(const Ticket& ticket, Time now) const;
   std::optional<Rank> rank(const Ticket& ticket, bool is_fair_turn, Time now);
   void dispatch(Time now);
+  void note_giving_up(const Ticket& ticket, Time now);
   void admit(Ticket& ticket, size_t replica, Time now);
   void settle(Ticket& ticket, State state);
   void shed_greediest(Ticket& newcomer, Time now);
@@ -58,6 +59,7 @@ class Admission {
   size_t active_ = 0;
   size_t active_uploads_ = 0;
   size_t active_by_age_ = 0;
+  std::optional<Duration> patience_;  // how long those who left the present backlog had waited
   size_t active_not_quick_ = 0;
   const Ledger::Account* latest_family_ = nullptr;  // only compared
   Time other_family_seen_at_ = Time::min();
