@@ -29,16 +29,19 @@ struct Marker {
   // Whom an unshareable answer says something about, until others have had one too. It may have been down to
   // what a shared fetch drops, or been a challenge for one bot.
   struct Scope {
+    static constexpr size_t any_agent = 0;
+
     bool needs_extras = false;
-    std::optional<size_t> agent;
+    size_t agent = any_agent;
 
     bool operator==(const Scope&) const = default;
     void widen(const Scope& other) {
       needs_extras &= other.needs_extras;
-      if (agent != other.agent) agent.reset();
+      if (agent != other.agent) agent = any_agent;
     }
     bool covers(const policy::Request& request) const {
-      return (!needs_extras || request.has_extras()) && (!agent || agent == request.asker().agent);
+      return (!needs_extras || request.has_extras()) &&
+             (agent == any_agent || agent == request.asker().agent);
     }
   } scope = {};
 };
