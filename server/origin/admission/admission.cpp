@@ -99,12 +99,12 @@ double Admission::Ticket::weight() const {
   return static_cast<double>(claim_.waiters) * (claim_.is_known_page ? 2 : 1);
 }
 
-std::optional<Admission::Rank> Admission::rank(const Ticket& ticket, bool is_fair_turn, Time now) {
+std::optional<Admission::Rank> Admission::rank(const Ticket& ticket, Time now) {
   if (!may_take_slot(ticket, now)) return std::nullopt;
   const double greed = ledger_.greed(ticket.accounts_, now);
   const double lightness = 1 / ticket.weight();
   const Duration waited = now - ticket.since_;
-  if (is_fair_turn && waited >= long_enough) return Rank{-2, 0, ticket.number_};
+
   // A crawler that asks for each page many times is no herd.
   const size_t waiters = ticket.claim_.waiters;
   const bool is_urgent = now >= ticket.claim_.urgent_from ||
@@ -115,18 +115,27 @@ std::optional<Admission::Rank> Admission::rank(const Ticket& ticket, bool is_fai
   return Rank{is_urgent ? -1 : greed * lightness, lightness, ticket.number_ + (is_late ? arrivals_ : 0)};
 }
 
+// Apart from the ranking, which would be made anew as fast as the oldest give up.
+Admission::Ticket* Admission::next_by_age(Time now) const {
+  if ((admissions_ + 1) % fair_turn != 0 || active_by_age_ >= std::max<size_t>(limit() / fair_turn, 1))
+    return nullptr;
+  for (Ticket* ticket : line_.oldest_first()) {
+    if (now - ticket->since_ < long_enough) break;
+    if (may_take_slot(*ticket, now)) return ticket;
+  }
+  return nullptr;
+}
+
 void Admission::dispatch(Time now) {
-  const auto rank_now = [&](const Ticket& ticket, int order) { return rank(ticket, order == 1, now); };
+  const auto rank_now = [&](const Ticket& ticket) { return rank(ticket, now); };
   while (active_ < limit() && line_.size() > 0) {
-    const bool is_fair_turn =
-        (admissions_ + 1) % fair_turn == 0 && active_by_age_ < std::max<size_t>(limit() / fair_turn, 1);
     // Where there is no choice, there is no need to work out anyone's greed.
-    Ticket* ticket = line_.size() > 1               ? line_.best(rank_now, is_fair_turn ? 1 : 0)
+    Ticket* ticket = line_.size() > 1               ? line_.best(rank_now)
                      : may_take_slot(line_[0], now) ? &line_[0]
                                                     : nullptr;
     const auto replica = ticket != nullptr ? health_.choose(now) : std::nullopt;
     if (!replica) break;
-    ticket->is_by_age_ = is_fair_turn && now - ticket->since_ >= long_enough;
+    if (Ticket* oldest = next_by_age(now)) ticket = oldest, ticket->is_by_age_ = true;
     admit(*ticket, *replica, now);
   }
   while (line_.size() > 0 && health_.all_down()) settle(line_[0], State::origin_down);

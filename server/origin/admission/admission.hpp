@@ -42,7 +42,8 @@ class Admission {
   size_t limit() const { return fixed_limit_ != 0 ? fixed_limit_ : auto_limit_.limit(); }
   size_t reserve() const { return limit() == 1 ? 0 : std::max<size_t>(limit() / 8, 1); }
   bool may_take_slot(const Ticket& ticket, Time now) const;
-  std::optional<Rank> rank(const Ticket& ticket, bool is_fair_turn, Time now);
+  std::optional<Rank> rank(const Ticket& ticket, Time now);
+  Ticket* next_by_age(Time now) const;
   void dispatch(Time now);
   void note_giving_up(const Ticket& ticket, Time now);
   void admit(Ticket& ticket, size_t replica, Time now);
@@ -104,6 +105,7 @@ class Admission::Ticket {
   Claim claim_;
   Ledger::Accounts accounts_;
   size_t place = 0;
+  Line<Ticket>::ByAge::iterator place_by_age;
   uint64_t number_ = 0;
   Time since_;  // when it was queued, and later when it was admitted
   State state_ = State::queued;
