@@ -40,7 +40,7 @@ class Fairness : public testing::Test {
   static constexpr Duration length = 12s;
 
   void run(size_t slots, const std::vector<Party*>& parties) {
-    queue.emplace(origin::Settings{{{}}, slots, 400});
+    queue.emplace(origin::Settings{{{}}, slots, max_queue});
     std::list<Call> calls;
     auto oldest = calls.end();
     std::vector<Call*> settled;
@@ -92,6 +92,7 @@ class Fairness : public testing::Test {
     EXPECT_LE(party.shed, may_be_shed);
   }
 
+  size_t max_queue = 400;
   Random random{1};
   std::optional<origin::Admission> queue;
 };
@@ -189,6 +190,19 @@ TEST_F(Fairness, LongPollsOfAnyNumberOfFamiliesLeaveSlotsForALogin) {
     run(64, {&polls, &logins});
     expect_served(logins);
   }
+}
+
+TEST_F(Fairness, AFloodOfQuickAnswersDoesNotLetALoneCrawlerHideAmongVisitors) {
+  Party lone = crawler([] { return Claim{.client = "c", .family = "/page/*"}; });
+  Party spread = crawler([&] { return Claim{.client = one_of("s", 10'000), .family = "/search?f"}; });
+  Party errors{200, [&] { return Claim{.client = one_of("e", 1000), .family = "/broken/*"}; }, 5ms};
+  Party posts{15, [&] { return Claim{origin::Lane::pass, one_of("p", 1000), 0, "", "/"}; }};
+  Party people = visitors();
+  people.rate = 8;  // most of their pages are stored
+  lone.joins_at = spread.joins_at = 0s;
+  max_queue = 8000;
+  run(8, {&lone, &spread, &errors, &posts, &people});
+  EXPECT_GE(people.quick + 2, people.asked);
 }
 
 TEST_F(Fairness, HerdsAndUrgentRefreshesGoFirstEvenInTheGreediestFamily) {

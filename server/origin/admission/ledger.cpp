@@ -23,7 +23,8 @@ constexpr double free_share = 1.0 / 3;
 // Or the commonest browser would lose to a crawler with a stock of user agents.
 constexpr double free_share_of_an_agent = 1.0 / 8;
 // A crawler on a hundred addresses is seldom served at any of them, but it keeps each one's requests waiting.
-constexpr double weight_of_waiting = 0.5;
+// In slots and not in renders, or a flood of quick answers would make it count for nothing.
+constexpr double weight_of_waiting = 0.05;
 constexpr size_t most_counted_waiting = 16;
 
 size_t hash_with(size_t seed, std::string_view text) {
@@ -146,7 +147,7 @@ double Ledger::greed(const Accounts& accounts, Time now) {
   const auto others_waiting =
       static_cast<double>(std::min(accounts.client->queued_ - 1, most_counted_waiting));
   return client_weight * std::max(0.0, load(*accounts.client, now) - allowed) +
-         weight_of_waiting * others_waiting * one_render() + section_weight * load(*accounts.section, now) +
+         weight_of_waiting * others_waiting + section_weight * load(*accounts.section, now) +
          family_weight * load(*accounts.family, now) +
          (section_weight + family_weight) * newness(*accounts.section) * load(new_sections_, now) +
          agent_weight * std::max(0.0, agent - free_share_of_an_agent * route);
