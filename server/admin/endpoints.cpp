@@ -3,8 +3,8 @@
 #include "admin/assets.hpp"
 #include "policy/key.hpp"
 #include "policy/sharing.hpp"
-#include "proxy/refresh.hpp"
-#include "proxy/sitemap.hpp"
+#include "proxy/warm/refresh.hpp"
+#include "proxy/warm/sitemap.hpp"
 
 namespace herdless::admin {
 namespace {

@@ -11,7 +11,7 @@
 #include "fleet/settings.hpp"
 #include "observe/access_log.hpp"
 #include "origin/settings.hpp"
-#include "proxy/warmer.hpp"
+#include "proxy/warm/warmer.hpp"
 
 namespace herdless::app {
 

@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "app/service.hpp"
-#include "proxy/client_path.hpp"
+#include "proxy/client/serve.hpp"
 
 namespace herdless::app {
 

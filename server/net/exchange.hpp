@@ -6,7 +6,7 @@
 
 #include "http/framing.hpp"
 #include "net/address.hpp"
-#include "net/message_reader.hpp"
+#include "net/http1/message_reader.hpp"
 
 namespace herdless::net {
 

@@ -1,6 +1,6 @@
 #include "net/server.hpp"
 
-#include "net/http1_connection.hpp"
+#include "net/http1/connection.hpp"
 
 namespace herdless::net {
 

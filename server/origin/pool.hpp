@@ -4,7 +4,7 @@
 #include <map>
 #include <memory>
 
-#include "net/message_reader.hpp"
+#include "net/http1/message_reader.hpp"
 
 namespace herdless::origin {
 

@@ -1,5 +1,5 @@
 #include "fuzz/targets.hpp"
-#include "net/request_rules.hpp"
+#include "net/http1/request_rules.hpp"
 
 namespace herdless::fuzz {
 namespace {

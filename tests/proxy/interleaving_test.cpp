@@ -8,7 +8,7 @@
 
 #include "app/site_builder.hpp"
 #include "observe/log.hpp"
-#include "proxy/client_path.hpp"
+#include "proxy/client/serve.hpp"
 #include "support/samples.hpp"
 #include "support/temp_dir.hpp"
 #include "support/wire.hpp"

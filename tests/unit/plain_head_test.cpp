@@ -1,8 +1,8 @@
-#include "net/plain_head.hpp"
+#include "net/http1/plain_head.hpp"
 
 #include <gtest/gtest.h>
 
-#include "net/head_parser.hpp"
+#include "net/http1/head_parser.hpp"
 
 namespace herdless::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "proxy/fleet_path.hpp"
+#include "proxy/flight/fleet_path.hpp"
 
 #include "cache/object/record.hpp"
 

@@ -1,9 +1,9 @@
-#include "proxy/client_path.hpp"
+#include "proxy/client/serve.hpp"
 
 #include "observe/log.hpp"
-#include "proxy/pass_path.hpp"
-#include "proxy/reply.hpp"
-#include "proxy/wait_path.hpp"
+#include "proxy/client/pass.hpp"
+#include "proxy/client/reply.hpp"
+#include "proxy/client/wait.hpp"
 
 namespace herdless::proxy {
 namespace {

@@ -1,12 +1,12 @@
-#include "proxy/sitemap.hpp"
+#include "proxy/warm/sitemap.hpp"
 
 #include <deque>
 #include <set>
 
 #include "policy/key.hpp"
 #include "proxy/fetch.hpp"
-#include "proxy/refresh.hpp"
-#include "proxy/sitemap_text.hpp"
+#include "proxy/warm/refresh.hpp"
+#include "proxy/warm/sitemap_text.hpp"
 
 namespace herdless::proxy {
 namespace {

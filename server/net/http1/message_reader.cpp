@@ -1,9 +1,9 @@
-#include "net/message_reader.hpp"
+#include "net/http1/message_reader.hpp"
 
 #include <cstring>
 
-#include "net/head_parser.hpp"
-#include "net/plain_head.hpp"
+#include "net/http1/head_parser.hpp"
+#include "net/http1/plain_head.hpp"
 
 namespace herdless::net {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cache/flight/lookup.hpp"
-#include "proxy/visit.hpp"
+#include "proxy/client/visit.hpp"
 
 namespace herdless::proxy {
 

@@ -1,11 +1,11 @@
-#include "proxy/pass_path.hpp"
+#include "proxy/client/pass.hpp"
 
 #include "cache/flight/lesson.hpp"
 #include "http/cookies.hpp"
 #include "policy/key.hpp"
-#include "proxy/flight_path.hpp"
-#include "proxy/relay.hpp"
-#include "proxy/upload.hpp"
+#include "proxy/client/relay.hpp"
+#include "proxy/client/upload.hpp"
+#include "proxy/flight/run.hpp"
 
 namespace herdless::proxy {
 namespace {

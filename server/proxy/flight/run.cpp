@@ -1,8 +1,8 @@
-#include "proxy/flight_path.hpp"
+#include "proxy/flight/run.hpp"
 
 #include "http/cookies.hpp"
 #include "observe/log.hpp"
-#include "proxy/fleet_path.hpp"
+#include "proxy/flight/fleet_path.hpp"
 
 namespace herdless::proxy {
 namespace {

@@ -1,4 +1,4 @@
-#include "proxy/upload.hpp"
+#include "proxy/client/upload.hpp"
 
 namespace herdless::proxy {
 

@@ -1,4 +1,4 @@
-#include "net/request_rules.hpp"
+#include "net/http1/request_rules.hpp"
 
 #include "http/url.hpp"
 

@@ -1,7 +1,7 @@
-#include "proxy/wait_path.hpp"
+#include "proxy/client/wait.hpp"
 
 #include "policy/sharing.hpp"
-#include "proxy/relay.hpp"
+#include "proxy/client/relay.hpp"
 
 namespace herdless::proxy {
 namespace {

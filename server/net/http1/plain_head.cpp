@@ -1,4 +1,4 @@
-#include "net/plain_head.hpp"
+#include "net/http1/plain_head.hpp"
 
 #include <bit>
 #include <cstring>

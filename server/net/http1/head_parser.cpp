@@ -1,4 +1,4 @@
-#include "net/head_parser.hpp"
+#include "net/http1/head_parser.hpp"
 
 #include <boost/beast/http/basic_parser.hpp>
 #include <boost/version.hpp>

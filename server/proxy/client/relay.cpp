@@ -1,4 +1,4 @@
-#include "proxy/relay.hpp"
+#include "proxy/client/relay.hpp"
 
 namespace herdless::proxy {
 

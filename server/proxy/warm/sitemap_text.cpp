@@ -1,4 +1,4 @@
-#include "proxy/sitemap_text.hpp"
+#include "proxy/warm/sitemap_text.hpp"
 
 #include <zlib.h>
 

@@ -1,19 +1,20 @@
-#include "proxy/refresh.hpp"
+#include "proxy/warm/refresh.hpp"
 
 #include "cache/flight/lookup.hpp"
 #include "policy/forwarding.hpp"
 #include "policy/key.hpp"
-#include "proxy/flight_path.hpp"
+#include "proxy/flight/run.hpp"
 
 namespace herdless::proxy {
 namespace {
+
+using Phase = cache::Progress::Phase;
 
 std::vector<cache::EntryPtr> stored_variants(Worker& worker, const http::Url& url) {
   return worker.store.entries_of(policy::key_of(url, worker.site->routes));
 }
 
 Task<cache::Progress> await_end(Worker& worker, cache::Reader& reader) {
-  using Phase = cache::Progress::Phase;
   net::Event changed(worker.loop);
   reader.on_change(changed.notifier());
   cache::Progress progress = reader.progress();

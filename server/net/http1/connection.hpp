@@ -1,6 +1,6 @@
 #pragma once
 
-#include "net/request_rules.hpp"
+#include "net/http1/request_rules.hpp"
 #include "net/server.hpp"
 
 namespace herdless::net {

@@ -1,4 +1,4 @@
-#include "proxy/visit.hpp"
+#include "proxy/client/visit.hpp"
 
 #include "observe/log.hpp"
 #include "policy/forwarding.hpp"

@@ -1,4 +1,4 @@
-#include "proxy/reply.hpp"
+#include "proxy/client/reply.hpp"
 
 #include "http/conditional.hpp"
 #include "http/range.hpp"

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "cache/flight/broadcast.hpp"
+#include "proxy/client/reply.hpp"
 #include "proxy/fetch.hpp"
-#include "proxy/reply.hpp"
 
 namespace herdless::proxy {
 

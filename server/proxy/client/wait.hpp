@@ -1,8 +1,8 @@
 #pragma once
 
 #include "cache/flight/lookup.hpp"
-#include "proxy/flight_path.hpp"
-#include "proxy/visit.hpp"
+#include "proxy/client/visit.hpp"
+#include "proxy/flight/run.hpp"
 
 namespace herdless::proxy {
 

@@ -1,11 +1,11 @@
-#include "proxy/warmer.hpp"
+#include "proxy/warm/warmer.hpp"
 
 #include <map>
 #include <set>
 
 #include "observe/log.hpp"
-#include "proxy/refresh.hpp"
-#include "proxy/sitemap.hpp"
+#include "proxy/warm/refresh.hpp"
+#include "proxy/warm/sitemap.hpp"
 
 namespace herdless::proxy {
 namespace {

@@ -1,4 +1,4 @@
-#include "net/http1_connection.hpp"
+#include "net/http1/connection.hpp"
 
 #include "observe/log.hpp"
 
