@@ -18,7 +18,7 @@ if(HERDLESS_SANITIZE MATCHES fuzzer)
   return()
 endif()
 
-foreach(suite unit proxy cli fleet fuzz)
+foreach(suite unit net proxy cli fleet fuzz)
   file(GLOB sources CONFIGURE_DEPENDS ${suite}/*.cpp)
   list(FILTER sources EXCLUDE REGEX "_main\\.cpp$")
   add_executable(${suite}_tests ${sources})

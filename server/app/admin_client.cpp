@@ -4,8 +4,9 @@ namespace herdless::app {
 namespace {
 
 origin::Endpoint endpoint_at(const net::Address& address) {
-  const std::string loopback = address.is_v6() ? "::1" : "127.0.0.1";
-  return {"http://" + address.text(), address.is_unspecified() ? loopback : address.host(), address.port()};
+  const std::string loopback = address.ip().is_v6() ? "::1" : "127.0.0.1";
+  return {"http://" + address.text(), address.ip().is_unspecified() ? loopback : address.host(),
+          address.port()};
 }
 
 }  // namespace

@@ -106,7 +106,7 @@ void read_admin(const Value& section, admin::Settings& admin) {
        [&](const Value& v) {
          admin.listen = v.is_off() ? std::nullopt : std::optional(read_address(v));
          admin.listen_is_default = false;
-         if (admin.listen && !admin.listen->is_loopback() && admin.token.empty()) {
+         if (admin.listen && !admin.listen->ip().is_loopback() && admin.token.empty()) {
            v.fail("is not a loopback address, so admin.token must be set");
          }
        }},

@@ -75,9 +75,7 @@ Task<> Link::connect(origin::AddressBook& book, const net::TlsContext* tls) {
   const Time give_up = net::now() + connect_timeout;
   const std::vector<net::Address> addresses = co_await book.addresses(loop_, give_up);
   for (const net::Address& address : addresses) {
-    const int socket = net::Stream::open_socket(address);
-    if (socket < 0) continue;
-    stream_.emplace(loop_, socket);
+    stream_.emplace(net::Socket(loop_));
     const Fault fault = co_await stream_->connect(address, give_up);
     if (fault != Fault::none) {
       book.report_unreachable(address);

@@ -1,10 +1,7 @@
 #pragma once
 
-#include <netinet/in.h>
-#include <sys/socket.h>
-#include <sys/un.h>
-
-#include <array>
+#include <boost/asio/ip/address.hpp>
+#include <boost/asio/ip/network_v6.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -15,39 +12,28 @@ namespace herdless::net {
 // An IP address and a port, or the path of a Unix socket.
 class Address {
  public:
-  using Octets = std::array<uint8_t, 16>;
+  using Ip = boost::asio::ip::address;
 
   Address() = default;
-  Address(const sockaddr* address, socklen_t size);
+  Address(Ip ip, uint16_t port) : ip_(std::move(ip)), port_(port) {}
   // A literal IPv4 or IPv6 address; the latter with or without brackets.
   static std::optional<Address> parse(std::string_view host, uint16_t port);
   // Nothing if the path is too long.
   static std::optional<Address> of_unix_socket(std::string_view path);
-  static Address local_end_of(int socket);
 
-  const sockaddr* data() const { return reinterpret_cast<const sockaddr*>(&storage_); }
-  socklen_t size() const {
-    return storage_.sin6_family == AF_UNIX ? sizeof(sockaddr_un)
-           : is_v6()                       ? sizeof(sockaddr_in6)
-                                           : sizeof(sockaddr_in);
-  }
-  bool is_v6() const { return storage_.sin6_family == AF_INET6; }
-  uint16_t port() const { return ntohs(storage_.sin6_port); }
-  Octets octets() const;  // IPv4 in its mapped form
-  bool is_loopback() const;
-  bool is_unspecified() const;
+  const Ip& ip() const { return ip_; }
+  uint16_t port() const { return port_; }
+  const std::string& socket_path() const { return socket_path_; }  // empty for an IP address
 
-  std::string host() const;
+  std::string host() const { return ip_.to_string(); }
   std::string subscriber() const;  // an IPv4 address, or the /64 of an IPv6 one
   std::string text() const;        // host:port, as in a URL
-  bool operator==(const Address& other) const { return octets() == other.octets() && port() == other.port(); }
+  bool operator==(const Address& other) const = default;
 
  private:
-  // A sockaddr_in starts with the same family and port, and a sockaddr_un with the same family.
-  struct Storage : sockaddr_in6 {
-    std::array<char, sizeof(sockaddr_un) - sizeof(sockaddr_in6)> rest;
-  };
-  Storage storage_{};
+  Ip ip_;
+  uint16_t port_ = 0;
+  std::string socket_path_;
 };
 
 // Blocks. Empty if the name does not resolve.
@@ -60,8 +46,7 @@ class Network {
   bool contains(const Address& address) const;
 
  private:
-  Address::Octets prefix_{};
-  size_t bits_ = 0;
+  boost::asio::ip::network_v6 network_;  // IPv4 in its mapped form
 };
 
 }  // namespace herdless::net

@@ -1,9 +1,11 @@
 #include "net/listener.hpp"
 
-#include <unistd.h>
-
+#include <boost/asio/basic_socket_acceptor.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/ip/v6_only.hpp>
 #include <system_error>
 
+#include "net/socket_state.hpp"
 #include "observe/log.hpp"
 
 namespace herdless::net {
@@ -12,29 +14,55 @@ namespace {
 constexpr int backlog = 65535;  // the kernel lowers it to net.core.somaxconn
 constexpr int accepts_per_turn = 64;
 
-int listen_on(const Address& address) {
-  const int socket = Stream::open_socket(address);  // connections inherit its TCP_NODELAY
-  const int on = 1;
-  if (socket >= 0) {
-    setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
-    if (address.is_v6()) setsockopt(socket, IPPROTO_IPV6, IPV6_V6ONLY, &on, sizeof(on));
-    if (bind(socket, address.data(), address.size()) == 0 && listen(socket, backlog) == 0) return socket;
-  }
-  const int error = errno;
-  if (socket >= 0) close(socket);
-  throw std::system_error(error, std::generic_category(), "cannot listen on " + address.text());
-}
-
 }  // namespace
 
+struct Listener::Acceptor : Shared {
+  explicit Acceptor(Loop::State& loop) : socket(loop.context.get_executor()), waiting(loop, *this) {}
+
+  void listen_on(const Address& address) {
+    const auto endpoint = endpoint_of(address);
+    socket.open(endpoint.protocol());
+    socket.set_option(asio::ip::tcp::no_delay(true));  // connections inherit it
+    socket.set_option(asio::socket_base::reuse_address(true));
+    if (address.ip().is_v6()) socket.set_option(asio::ip::v6_only(true));
+    // Without this, Asio would block until the next caller.
+    socket.set_option(asio::socket_base::enable_connection_aborted(true));
+    socket.bind(endpoint);
+    socket.listen(backlog);
+    socket.non_blocking(true);
+  }
+
+  Wait has_callers() {
+    if (waiting.loop.stopping || !socket.is_open()) return Wait(Wake::cancelled);
+    socket.async_wait(asio::socket_base::wait_read, [this, alive = shared_from_this()](error_code error) {
+      waiting.resume(error ? Wake::cancelled : Wake::ready);
+    });
+    return {waiting, never};
+  }
+
+  asio::basic_socket_acceptor<asio::generic::stream_protocol, Executor> socket;
+  Parking waiting;
+};
+
 Listener::Listener(const Address& address, std::vector<Server*> servers)
-    : servers_(std::move(servers)),
-      descriptor_(servers_.front()->loop(), listen_on(address)),
-      address_(Address::local_end_of(descriptor_.get())) {}
+    : servers_(std::move(servers)), acceptor_(std::make_shared<Acceptor>(servers_.front()->loop().state())) {
+  try {
+    acceptor_->listen_on(address);
+  } catch (const boost::system::system_error& error) {
+    throw std::system_error(error.code().value(), std::generic_category(),
+                            "cannot listen on " + address.text());
+  }
+  address_ = address_of(acceptor_->socket.local_endpoint());
+}
+
+Listener::~Listener() {
+  error_code closed_all_the_same;
+  acceptor_->socket.close(closed_all_the_same);
+}
 
 Task<> Listener::run() {
   for (bool running = true; running;) {
-    const Wake wake = co_await descriptor_.readable(never);
+    const Wake wake = co_await acceptor_->has_callers();
     running = wake == Wake::ready;
     // The socket stays readable while nothing can be accepted, so without a pause this would spin.
     if (running && !accept_some(accepts_per_turn))
@@ -43,25 +71,28 @@ Task<> Listener::run() {
 }
 
 void Listener::close() {
-  descriptor_.cancel_reads(true);
   accept_some(backlog);
-  shutdown(descriptor_.get(), SHUT_RD);
+  acceptor_->socket.close();
 }
 
 bool Listener::accept_some(int most) {
   for (int i = 0; i < most; ++i) {
-    sockaddr_storage peer{};
-    socklen_t size = sizeof(peer);
-    const int socket =
-        accept4(descriptor_.get(), reinterpret_cast<sockaddr*>(&peer), &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    if (socket < 0) {
-      if (errno != EMFILE && errno != ENFILE && errno != ENOBUFS && errno != ENOMEM) return true;
-      observe::log_warning("accept", concat("cannot accept on ", address_.text(), ": ",
-                                            std::generic_category().message(errno), "; see `ulimit -n`"));
+    auto accepted = std::make_shared<Socket::State>(acceptor_->waiting.loop);
+    asio::generic::stream_protocol::endpoint peer;
+    error_code error;
+    acceptor_->socket.accept(accepted->socket, peer, error);
+    if (const int code = error.value(); code != 0) {
+      if (code != EMFILE && code != ENFILE && code != ENOBUFS && code != ENOMEM) return true;
+      observe::log_warning(
+          "accept", concat("cannot accept on ", address_.text(), ": ", error.message(), "; see `ulimit -n`"));
       return false;
     }
-    const size_t turn = next_++ % servers_.size();
-    servers_[turn]->adopt(socket, Address(reinterpret_cast<sockaddr*>(&peer), size), tls_, turn == 0);
+    Server& server = *servers_[next_++ % servers_.size()];
+    if (&server == servers_.front()) {
+      server.adopt(Socket(std::move(accepted)), address_of(peer), tls_);
+    } else {
+      server.adopt_from_elsewhere(accepted->socket.release(), address_of(peer), tls_);
+    }
   }
   return true;
 }

@@ -12,6 +12,10 @@ class Listener {
   // Throws if the address cannot be bound. It runs on the loop of the first server.
   Listener(const Address& address, std::vector<Server*> servers);
 
+  Listener(const Listener&) = delete;
+  Listener& operator=(const Listener&) = delete;
+  ~Listener();
+
   const Address& address() const { return address_; }  // with the real port, where 0 was asked for
   // Empty for plain HTTP. Connections that are open keep the certificate that they got.
   void set_tls(std::shared_ptr<const TlsContext> tls) { tls_ = std::move(tls); }
@@ -20,11 +24,13 @@ class Listener {
   void close();
 
  private:
+  struct Acceptor;
+
   // False if the process is short of descriptors or memory.
   bool accept_some(int most);
 
   std::vector<Server*> servers_;
-  Descriptor descriptor_;
+  std::shared_ptr<Acceptor> acceptor_;
   Address address_;
   std::shared_ptr<const TlsContext> tls_;
   size_t next_ = 0;

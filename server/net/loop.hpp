@@ -31,6 +31,8 @@ class Loop {
   void stop();
   // From any thread.
   void post(std::function<void()> work);
+  // The result does as post() does. It may outlive the loop, and then does nothing.
+  std::function<void(std::function<void()>)> poster() const;
   // Runs the task up to its first wait, and the rest later. An exception ends only the task.
   void spawn(Task<> task);
 
@@ -46,7 +48,8 @@ struct Parking;
 class [[nodiscard]] Wait {
  public:
   explicit Wait(Wake already) : result_(already) {}
-  Wait(Parking& parking, Time deadline) : parking_(&parking), deadline_(deadline) {}
+  Wait(Parking& parking, Time deadline, Wake at_deadline = Wake::timeout)
+      : parking_(&parking), deadline_(deadline), result_(at_deadline) {}
 
   bool await_ready() const { return parking_ == nullptr; }
   void await_suspend(std::coroutine_handle<> waiter);
@@ -67,45 +70,18 @@ class Event {
   ~Event();
 
   Wait wait(Time deadline);
-  // The result may be called from any thread, and may outlive the event. It never resumes inline.
+  // The result may be called from any thread, and may outlive the event and the loop. It never resumes
+  // inline.
   std::function<void()> notifier() const;
 
  private:
   struct State;
+  struct Bell;
   std::shared_ptr<State> state_;
+  std::shared_ptr<Bell> bell_;
 };
 
 // False if the loop is stopping.
 Task<bool> sleep_for(Loop& loop, Duration duration);
-
-// Owns a non-blocking socket and says when it is ready. A timeout leaves it open, so that an error
-// response can still follow.
-class Descriptor {
- public:
-  struct State;
-
-  Descriptor(Loop& loop, int socket);
-  Descriptor(Descriptor&&) noexcept = default;
-  Descriptor& operator=(Descriptor&&) = delete;
-  ~Descriptor();
-
-  int get() const { return socket_; }
-  // Says after a read whether it took all the bytes that there were. That makes the next wait
-  // cheaper.
-  void set_drained(bool is_drained);
-  // False only if the last read took everything, and the loop has heard of nothing since.
-  bool may_have_input() const;
-  // It may end with nothing to read. With `has_input`, which the caller holds, it only gives others a turn.
-  Wait readable(Time deadline, bool has_input = false);
-  Wait writable(Time deadline);
-  // Calls back once, unless a coroutine is waiting to read. An empty function withdraws it.
-  void when_readable(std::function<void()> callback, bool has_input);
-  // While set, every wait to read ends as cancelled.
-  void cancel_reads(bool cancelled);
-
- private:
-  std::shared_ptr<State> state_;
-  int socket_;
-};
 
 }  // namespace herdless::net

@@ -4,21 +4,24 @@
 
 namespace herdless::net {
 
-void Server::adopt(int socket, const Address& peer, const std::shared_ptr<const TlsContext>& tls,
-                   bool is_own_thread) {
-  const bool over_limit = open_connections_++ >= max_connections_;
-  if (over_limit) --open_connections_;
-  const auto start = [this, socket, peer, tls, over_limit] {
-    loop_.spawn(serve(socket, peer, tls, over_limit));
-  };
-  if (is_own_thread) {
-    start();
-  } else {
-    loop_.post(start);
-  }
+bool Server::count_in() {
+  const bool fits = open_connections_++ < max_connections_;
+  if (!fits) --open_connections_;
+  return fits;
 }
 
-Task<> Server::serve(int socket, Address peer, std::shared_ptr<const TlsContext> tls, bool over_limit) {
+void Server::adopt(Socket socket, const Address& peer, const std::shared_ptr<const TlsContext>& tls) {
+  loop_.spawn(serve(std::move(socket), peer, tls, !count_in()));
+}
+
+void Server::adopt_from_elsewhere(int descriptor, const Address& peer,
+                                  const std::shared_ptr<const TlsContext>& tls) {
+  loop_.post([this, descriptor, peer, tls, over_limit = !count_in()] {
+    loop_.spawn(serve(Socket(loop_, descriptor), peer, tls, over_limit));
+  });
+}
+
+Task<> Server::serve(Socket socket, Address peer, std::shared_ptr<const TlsContext> tls, bool over_limit) {
   struct Registration {
     Server& server;
     bool counted;
@@ -29,7 +32,7 @@ Task<> Server::serve(int socket, Address peer, std::shared_ptr<const TlsContext>
       if (server.connections_.empty() && server.drained_) std::exchange(server.drained_, nullptr)();
     }
   } registration{*this, !over_limit};
-  Http1Connection connection(*this, socket, peer);
+  Http1Connection connection(*this, std::move(socket), peer);
   registration.connection = &connection;
   connections_.insert(&connection);
   if (tls) {

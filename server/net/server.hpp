@@ -31,16 +31,19 @@ class Server {
 
   Loop& loop() { return loop_; }
   void set_limits(const Limits& limits) { limits_ = limits, max_connections_ = limits.max_connections; }
-  // From any thread. Takes over the socket.
-  void adopt(int socket, const Address& peer, const std::shared_ptr<const TlsContext>& tls,
-             bool is_own_thread);
+  void adopt(Socket socket, const Address& peer, const std::shared_ptr<const TlsContext>& tls);
+  // From any thread.
+  void adopt_from_elsewhere(int descriptor, const Address& peer,
+                            const std::shared_ptr<const TlsContext>& tls);
 
   // Lets requests under way finish, closes everything else, and calls back when nothing is left.
   void drain(std::function<void()> drained);
 
  private:
   friend class Http1Connection;
-  Task<> serve(int socket, Address peer, std::shared_ptr<const TlsContext> tls, bool over_limit);
+  // Counts a connection, unless that would pass the limit.
+  bool count_in();
+  Task<> serve(Socket socket, Address peer, std::shared_ptr<const TlsContext> tls, bool over_limit);
   std::unique_ptr<Workspace> borrow_workspace();
   void return_workspace(std::unique_ptr<Workspace> workspace);
 

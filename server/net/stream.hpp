@@ -4,9 +4,7 @@
 #include <string_view>
 
 #include "http/bytes.hpp"
-#include "net/address.hpp"
-#include "net/limits.hpp"
-#include "net/loop.hpp"
+#include "net/socket.hpp"
 #include "net/tls.hpp"
 
 namespace herdless::net {
@@ -29,24 +27,25 @@ class Stream {
     Fault fault = Fault::none;  // again, closed or reset where the size is 0
   };
 
-  Stream(Loop& loop, int socket) : descriptor_(loop, socket) {}
+  explicit Stream(Socket socket) : socket_(std::move(socket)) {}
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
 
-  // A socket that is not yet connected, or -1.
-  static int open_socket(const Address& address);
-  Task<Fault> connect(Address address, Time deadline);
+  Task<Fault> connect(const Address& address, Time deadline) { return socket_.connect(address, deadline); }
 
   // Gives what went wrong, or nothing.
   Task<std::string> start_tls(TlsSession session, Time deadline);
 
-  Wait readable(Time deadline) { return descriptor_.readable(deadline, tls_has_input_); }
-  Read try_read(std::span<char> into);
-  bool may_have_input() const { return tls_has_input_ || descriptor_.may_have_input(); }
-  void when_readable(std::function<void()> callback) {
-    descriptor_.when_readable(std::move(callback), tls_has_input_);
+  Wait readable(Time deadline) { return socket_.readable(deadline, tls_has_input_); }
+  // For the wait between a client's requests, which began at `from`: see Socket::readable_again().
+  Wait readable_again(Time from, Time deadline) {
+    return is_drained_ && !tls_has_input_ ? socket_.readable_again(from, deadline) : readable(deadline);
   }
-  void cancel_reads(bool cancelled) { descriptor_.cancel_reads(cancelled); }
+  Read try_read(std::span<char> into);
+  void when_readable(std::function<void()> callback) {
+    socket_.when_readable(std::move(callback), tls_has_input_);
+  }
+  void cancel_reads(bool cancelled) { socket_.cancel_reads(cancelled); }
 
   // Sends what the socket takes, and removes that from `data`.
   Fault try_write(Outgoing& data);
@@ -60,8 +59,7 @@ class Stream {
   void shut_down();
   // Makes closing an error that the peer can see.
   void reset_on_close();
-  int socket() const { return descriptor_.get(); }
-  Address local_address() const { return Address::local_end_of(descriptor_.get()); }
+  Address local_address() const { return socket_.local_address(); }
 
  private:
   struct TlsTransport;
@@ -69,8 +67,9 @@ class Stream {
   Read try_read_tls(std::span<char> into);
   Fault try_write_tls(Outgoing& data);
 
-  Descriptor descriptor_;
+  Socket socket_;
   TlsSession tls_{nullptr, nullptr};
+  bool is_drained_ = false;     // the last read took bytes, and all that there were
   bool tls_has_input_ = false;  // that it has taken from the socket already
   bool more_records_follow_ = false;
 };

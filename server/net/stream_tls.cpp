@@ -62,7 +62,7 @@ struct Stream::TlsTransport {
 
   static int write(BIO* transport, const char* data, int size) {
     const auto& stream = *static_cast<const Stream*>(BIO_get_data(transport));
-    const ssize_t sent = send(stream.socket(), data, static_cast<size_t>(size),
+    const ssize_t sent = send(stream.socket_.descriptor(), data, static_cast<size_t>(size),
                               MSG_NOSIGNAL | (stream.more_records_follow_ ? MSG_MORE : 0));
     BIO_clear_retry_flags(transport);
     if (sent < 0 && (errno == EAGAIN || errno == EINTR)) BIO_set_retry_write(transport);
@@ -77,8 +77,7 @@ Task<std::string> Stream::start_tls(TlsSession session, Time deadline) {
   for (int result = SSL_do_handshake(tls_.get()); result != 1; result = SSL_do_handshake(tls_.get())) {
     const int error = SSL_get_error(tls_.get(), result);
     if (error != SSL_ERROR_WANT_READ && error != SSL_ERROR_WANT_WRITE) co_return tls_error(tls_.get());
-    Wait ready =
-        error == SSL_ERROR_WANT_READ ? descriptor_.readable(deadline) : descriptor_.writable(deadline);
+    Wait ready = error == SSL_ERROR_WANT_READ ? socket_.readable(deadline) : socket_.writable(deadline);
     const Wake wake = co_await ready;
     if (wake != Wake::ready) co_return "no handshake in time";
   }

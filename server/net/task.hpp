@@ -23,7 +23,7 @@ struct TaskResult<void> {
 };
 
 // A coroutine that starts when it is awaited and stays on its thread. It keeps Asio's headers, and their
-// compile time, inside loop.cpp.
+// compile time, inside this folder.
 //
 // g++ 12 miscompiles `co_await` inside a condition, and some temporaries in its operand. Await in a
 // statement of its own, and pass named objects.

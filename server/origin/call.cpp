@@ -1,7 +1,5 @@
 #include "origin/call.hpp"
 
-#include <cerrno>
-
 #include "observe/log.hpp"
 
 namespace herdless::origin {
@@ -46,13 +44,11 @@ Task<Fault> Call::open_connection() {
   const std::vector<net::Address> addresses = co_await book_->addresses(pool_.loop(), deadline);
   Fault fault = Fault::unreachable;
   for (size_t i = 0; i < addresses.size() && fault != Fault::none && fault != Fault::cancelled; ++i) {
-    const int socket = net::Stream::open_socket(addresses[i]);
-    if (socket < 0 && (errno == EMFILE || errno == ENFILE)) co_return Fault::no_socket;
-    if (socket < 0) continue;
-    connection_ = std::make_unique<Connection>(pool_.loop(), socket, generation);
+    connection_ = std::make_unique<Connection>(pool_.loop(), generation);
     // Each address gets an equal share of the time that is left.
     const Time give_up = net::now() + (deadline - net::now()) / static_cast<int64_t>(addresses.size() - i);
     fault = co_await connection_->stream.connect(addresses[i], give_up);
+    if (fault == Fault::no_socket) break;
     if (fault == Fault::unreachable || fault == Fault::connect_timeout)
       book_->report_unreachable(addresses[i]);
   }

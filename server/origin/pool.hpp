@@ -9,8 +9,8 @@
 namespace herdless::origin {
 
 struct Connection {
-  Connection(net::Loop& loop, int socket, uint64_t book_generation)
-      : stream(loop, socket), generation(book_generation) {}
+  Connection(net::Loop& loop, uint64_t book_generation)
+      : stream(net::Socket(loop)), generation(book_generation) {}
 
   net::Stream stream;
   net::MessageReader reader;

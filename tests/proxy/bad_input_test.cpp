@@ -229,9 +229,8 @@ TEST_F(BadInput, ALimitPassedAfterTheAnswerHasBegunIsStillLogged) {
 TEST_F(BadInput, AnOriginThatNeverAcceptsAndADrainThatNeverEndsAreTimedOut) {
   const net::Address any_port = *net::Address::parse("127.0.0.1", 0);
   const Wire listener(socket(AF_INET, SOCK_STREAM, 0));
-  ASSERT_EQ(bind(listener.descriptor(), any_port.data(), any_port.size()) + listen(listener.descriptor(), 0),
-            0);
-  const net::Address address = net::Address::local_end_of(listener.descriptor());
+  ASSERT_EQ(bind_to(listener.descriptor(), any_port) + listen(listener.descriptor(), 0), 0);
+  const net::Address address = local_end_of(listener.descriptor());
   const Wire fills_its_backlog(address);
   start("", "limits: {drain_timeout: 50ms}\nroutes: [{path: /a, origin: {url: 'http://" + address.text() +
                 "', connect_timeout: 50ms}}]");

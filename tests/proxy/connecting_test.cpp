@@ -23,7 +23,7 @@ TEST_F(Connecting, AnOriginThatComesBackIsInUseAgainWithinHalfASecond) {
 TEST_F(Connecting, AFullBacklogIsWaitedOutAndIsNotTheOriginsFault) {
   const net::Address address = net::Address::of_unix_socket(dir.path("app.sock")).value();
   const Wire listener(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  ASSERT_EQ(bind(listener.descriptor(), address.data(), address.size()), 0);
+  ASSERT_EQ(bind_to(listener.descriptor(), address), 0);
   ASSERT_EQ(listen(listener.descriptor(), 5), 0);
   start("ttl: 60s", "origin: unix:" + dir.path("app.sock"));
   std::vector<Wire> clients;

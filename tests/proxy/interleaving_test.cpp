@@ -1,6 +1,7 @@
 // Seeded interleavings of requests, writes, purges, origin faults and clock steps on the real client path.
 // One thread runs two workers, the clients and the origin, so only the seed and the sweeper decide the order.
 #include <gmock/gmock.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -92,7 +93,7 @@ class Stage {
  public:
   explicit Stage(uint64_t seed) : random_(seed) {
     const net::Address address = net::Address::of_unix_socket(dir_.path("app")).value();
-    EXPECT_EQ(bind(listener_.descriptor(), address.data(), address.size()), 0);
+    EXPECT_EQ(bind_to(listener_.descriptor(), address), 0);
     listen(listener_.descriptor(), 4096);
     const auto site = app::build_site(
         app::parse_config("origin: {url: 'unix:" + dir_.path("app") +
@@ -203,11 +204,14 @@ class Stage {
   }
 
   void take_calls() {
-    for (int socket = 0; (socket = accept4(listener_.descriptor(), nullptr, nullptr, SOCK_CLOEXEC)) >= 0;) {
-      OriginCall& call = calls_.emplace_back(OriginCall{Wire(socket)});
-      // On a Unix socket the request is sent in the same turn as the connection is made.
-      call.request = call.wire.read_head();
-      call.began = ++clock_;
+    for (int socket = 0; (socket = accept4(listener_.descriptor(), nullptr, nullptr, SOCK_CLOEXEC)) >= 0;)
+      connected_.push_back({Wire(socket)});
+    for (auto next = connected_.begin(); next != connected_.end();) {
+      const auto call = next++;
+      if (pollfd sent{call->wire.descriptor(), POLLIN, 0}; poll(&sent, 1, 0) == 0) continue;
+      call->request = call->wire.read_head();
+      call->began = ++clock_;
+      calls_.splice(calls_.end(), connected_, call);
     }
     const auto renders = std::count_if(calls_.begin(), calls_.end(), [](const OriginCall& call) {
       return call.request.start_line.starts_with("GET /0");
@@ -275,6 +279,7 @@ class Stage {
   cache::Purger purger_{store_, [](bool) {}};
   std::vector<std::unique_ptr<proxy::Worker>> workers_;
   std::list<Visitor> visitors_;
+  std::list<OriginCall> connected_;  // whose request has yet to come
   std::list<OriginCall> calls_;
 };
 

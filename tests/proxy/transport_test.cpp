@@ -101,7 +101,7 @@ TEST_F(Transport, AnHttpsOriginIsVerifiedByDefault) {
 TEST_F(Transport, AnOriginMayBeAUnixSocket) {
   const net::Address address = net::Address::of_unix_socket(dir.path("app.sock")).value();
   const Wire listener(socket(AF_UNIX, SOCK_STREAM, 0));
-  ASSERT_EQ(bind(listener.descriptor(), address.data(), address.size()), 0);
+  ASSERT_EQ(bind_to(listener.descriptor(), address), 0);
   ASSERT_EQ(listen(listener.descriptor(), 1), 0);
   start("ttl: 60s", "origin: unix:" + dir.path("app.sock"));
   Wire client = ask("/");

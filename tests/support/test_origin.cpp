@@ -48,13 +48,13 @@ void Render::reply(int status, const Lines& headers, const std::string& text) co
 
 TestOrigin::TestOrigin(const std::string& host, uint16_t port) {
   const net::Address wanted = net::Address::parse(host, port).value();
-  listener_ = socket(wanted.data()->sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  listener_ = open_socket_for(wanted);
   const int on = 1;
   setsockopt(listener_, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
-  if (bind(listener_, wanted.data(), wanted.size()) != 0 || listen(listener_, 4096) != 0) {
+  if (bind_to(listener_, wanted) != 0 || listen(listener_, 4096) != 0) {
     throw std::runtime_error("the test origin cannot listen on " + wanted.text());
   }
-  address_ = net::Address::local_end_of(listener_);
+  address_ = local_end_of(listener_);
   acceptor_ = std::thread([this] {
     for (int socket = 0; (socket = accept4(listener_, nullptr, nullptr, SOCK_CLOEXEC)) >= 0;) {
       // A second descriptor, so that close_connections() never meets one that a handler has closed.

@@ -6,10 +6,13 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <boost/asio/ip/tcp.hpp>
 #include <chrono>
 #include <sstream>
 #include <thread>
 #include <utility>
+
+#include "net/socket_state.hpp"
 
 namespace herdless::test {
 namespace {
@@ -42,6 +45,22 @@ std::string Message::header(const std::string& name) const {
   return joined;
 }
 
+int open_socket_for(const net::Address& address) {
+  return socket(net::endpoint_of(address).protocol().family(), SOCK_STREAM | SOCK_CLOEXEC, 0);
+}
+
+int bind_to(int socket, const net::Address& address) {
+  const auto endpoint = net::endpoint_of(address);
+  return bind(socket, endpoint.data(), endpoint.size());
+}
+
+net::Address local_end_of(int socket) {
+  boost::asio::ip::tcp::endpoint endpoint;
+  socklen_t size = endpoint.capacity();
+  getsockname(socket, endpoint.data(), &size);
+  return {endpoint.address(), endpoint.port()};
+}
+
 Wire::Wire(int socket) : socket_(socket) {
   const timeval patience{20, 0};
   const int on = 1;
@@ -50,9 +69,9 @@ Wire::Wire(int socket) : socket_(socket) {
   setsockopt(socket_, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
 }
 
-Wire::Wire(const net::Address& address)
-    : Wire(socket(address.data()->sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
-  if (connect(socket_, address.data(), address.size()) != 0) close();
+Wire::Wire(const net::Address& address) : Wire(open_socket_for(address)) {
+  const auto endpoint = net::endpoint_of(address);
+  if (connect(socket_, endpoint.data(), endpoint.size()) != 0) close();
 }
 
 Wire::Wire(Wire&& other) noexcept

@@ -25,6 +25,11 @@ struct Message {
   std::string outcome() const { return header("X-Cache"); }
 };
 
+// As the system calls.
+int open_socket_for(const net::Address& address);
+int bind_to(int socket, const net::Address& address);
+net::Address local_end_of(int socket);
+
 // A blocking socket on which nothing waits longer than 20 s.
 class Wire {
  public:

@@ -13,8 +13,8 @@ constexpr size_t largest_copied_body = 2048;
 
 }  // namespace
 
-Http1Connection::Http1Connection(Server& server, int socket, const Address& peer)
-    : server_(server), stream_(server.loop(), socket), peer_{peer, peer.host()} {}
+Http1Connection::Http1Connection(Server& server, Socket socket, const Address& peer)
+    : server_(server), stream_(std::move(socket)), peer_{peer, peer.host()} {}
 
 Http1Connection::~Http1Connection() {
   server_.return_workspace(std::move(workspace_));
@@ -30,17 +30,21 @@ Task<bool> Http1Connection::secure(const TlsContext& tls) {
 
 Task<> Http1Connection::run(bool over_limit) {
   // A connection that has sent nothing yet gets no longer than a head may take.
-  Time idle_until = now() + limits().head_timeout;
+  Time idle_from = now();
+  Time idle_until = idle_from + limits().head_timeout;
   int pipelined = 0;
   bool is_first_read = true;
+  uint64_t answered = 0;
   while (!state_.closing) {
     if (!workspace_ || workspace_->reader.buffered() == 0) {
       server_.return_workspace(std::move(workspace_));
       idle_ = true;
       Wake wake = Wake::cancelled;
       if (!server_.draining_ && !over_limit) {
-        // The first request is often there already.
-        Wait input = std::exchange(is_first_read, false) ? Wait(Wake::ready) : stream_.readable(idle_until);
+        // The first request is often there already, and a client with only one may close its side at once.
+        Wait input = std::exchange(is_first_read, false) ? Wait(Wake::ready)
+                     : answered > 1                      ? stream_.readable_again(idle_from, idle_until)
+                                                         : stream_.readable(idle_until);
         wake = co_await input;
       }
       idle_ = false;
@@ -75,7 +79,9 @@ Task<> Http1Connection::run(bool over_limit) {
       if (state_.body == Body::until_close) stream_.reset_on_close();
       co_return;
     }
-    idle_until = now() + limits().idle_timeout;
+    ++answered;
+    idle_from = now();
+    idle_until = idle_from + limits().idle_timeout;
   }
   const bool client_is_done = !state_.wishes.keep_alive && incoming().fault == Fault::none &&
                               workspace_->reader.body_done() && workspace_->reader.buffered() == 0;

@@ -8,7 +8,7 @@ namespace herdless::net {
 // One client's HTTP/1 connection. It is each of its exchanges in turn.
 class Http1Connection final : public Exchange {
  public:
-  Http1Connection(Server& server, int socket, const Address& peer);
+  Http1Connection(Server& server, Socket socket, const Address& peer);
   ~Http1Connection() override;
 
   Task<bool> secure(const TlsContext& tls);

@@ -1,0 +1,157 @@
+#include "net/socket.hpp"
+
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/ip/udp.hpp>
+#include <boost/asio/local/stream_protocol.hpp>
+
+#include "net/socket_state.hpp"
+
+namespace herdless::net {
+namespace {
+
+using Endpoint = asio::generic::stream_protocol::endpoint;
+
+// A peer's last bytes and its close may share one edge, so a wait for the next is checked after this long.
+constexpr Duration trust_in_an_edge = 1s;
+
+// A host with no address of that family says EADDRNOTAVAIL too. A datagram socket asks without a TCP port.
+bool has_route_to(asio::io_context& context, const Address& address) {
+  error_code error;
+  asio::ip::udp::socket(context).connect({address.ip(), address.port()}, error);
+  return !error;
+}
+
+Fault fault_of_connect(Socket::State& state, const Address& address) {
+  error_code error = state.connect_error;
+  if (!error && !address.socket_path().empty()) {
+    // Asio 1.81 takes a Unix socket's full backlog for a success.
+    state.socket.remote_endpoint(error);
+    return error ? Fault::backlog_full : Fault::none;
+  }
+  if (error == asio::error::no_buffer_space)
+    return address.socket_path().empty() ? Fault::no_port : Fault::backlog_full;
+  if (error == boost::system::errc::address_not_available &&
+      has_route_to(state.writing.loop.context, address))
+    return Fault::no_port;
+  return error ? Fault::unreachable : Fault::none;
+}
+
+}  // namespace
+
+Endpoint endpoint_of(const Address& address) {
+  if (!address.socket_path().empty()) return asio::local::stream_protocol::endpoint(address.socket_path());
+  return asio::ip::tcp::endpoint(address.ip(), address.port());
+}
+
+Address address_of(const Endpoint& endpoint) {
+  asio::ip::tcp::endpoint tcp;
+  std::memcpy(tcp.data(), endpoint.data(), std::min(endpoint.size(), tcp.capacity()));
+  return {tcp.address(), tcp.port()};
+}
+
+void Socket::State::watch_reads(bool has_input) {
+  if (has_input) {
+    asio::post(reading.loop.context, [this, alive = shared_from_this()] { tell_reader(); });
+  } else if (!std::exchange(watches_reads, true)) {
+    socket.async_wait(AsioSocket::wait_read, [this, alive = shared_from_this()](error_code) {
+      watches_reads = false;
+      tell_reader();
+    });
+  }
+}
+
+void Socket::State::tell_reader() {
+  if (!reading.resume(Wake::ready) && on_readable) std::exchange(on_readable, nullptr)();
+}
+
+Socket::Socket(Loop& loop) : state_(std::make_shared<State>(loop.state())) {}
+
+Socket::Socket(Loop& loop, int connected) : Socket(loop) {
+  descriptor_ = connected;
+  // Only opening a socket looks at its protocol.
+  state_->socket.assign({AF_UNSPEC, 0}, connected);
+  state_->socket.native_non_blocking(true);
+}
+
+Socket::Socket(std::shared_ptr<State> connected)
+    : state_(std::move(connected)), descriptor_(state_->socket.native_handle()) {
+  state_->socket.native_non_blocking(true);
+}
+
+Socket::~Socket() {
+  if (!state_) return;
+  state_->on_readable = nullptr;
+  error_code closed_all_the_same;
+  state_->socket.close(closed_all_the_same);
+  state_->reading.timer.cancel();
+  state_->writing.timer.cancel();
+}
+
+Task<Fault> Socket::connect(Address address, Time deadline) {
+  State& state = *state_;
+  if (state.writing.loop.stopping) co_return Fault::cancelled;
+  const Endpoint endpoint = endpoint_of(address);
+  error_code error;
+  state.socket.open(endpoint.protocol(), error);
+  if (error)
+    co_return error.value() == EMFILE || error.value() == ENFILE ? Fault::no_socket : Fault::unreachable;
+  descriptor_ = state.socket.native_handle();
+  if (address.socket_path().empty()) state.socket.set_option(asio::ip::tcp::no_delay(true), error);
+  state.socket.async_connect(endpoint, [alive = state_](error_code result) {
+    alive->connect_error = result;
+    alive->writing.resume(Wake::ready);
+  });
+  Wait connected(state.writing, deadline);
+  const Wake wake = co_await connected;
+  if (wake != Wake::ready) co_return wake == Wake::timeout ? Fault::connect_timeout : Fault::cancelled;
+  co_return fault_of_connect(state, address);
+}
+
+Address Socket::local_address() const {
+  error_code reset_already;
+  return address_of(state_->socket.local_endpoint(reset_already));
+}
+
+Wait Socket::readable(Time deadline, bool has_input) {
+  if (state_->reading.loop.stopping || state_->reads_cancelled) return Wait(Wake::cancelled);
+  state_->watch_reads(has_input);
+  return {state_->reading, deadline};
+}
+
+Wait Socket::readable_again(Time from, Time deadline) {
+  if (state_->reading.loop.stopping || state_->reads_cancelled) return Wait(Wake::cancelled);
+  if (!std::exchange(state_->watches_reads, true)) {
+    state_->socket.await_edge(*state_, [](Shared& owner) {
+      static_cast<State&>(owner).watches_reads = false;
+      static_cast<State&>(owner).tell_reader();
+    });
+  }
+  const Time look_at = from + trust_in_an_edge;
+  return look_at < deadline ? Wait(state_->reading, look_at, Wake::ready) : Wait(state_->reading, deadline);
+}
+
+Wait Socket::writable(Time deadline) {
+  if (state_->writing.loop.stopping) return Wait(Wake::cancelled);
+  if (!std::exchange(state_->watches_writes, true)) {
+    state_->socket.async_wait(AsioSocket::wait_write, [state = state_](error_code) {
+      state->watches_writes = false;
+      state->writing.resume(Wake::ready);
+    });
+  }
+  return {state_->writing, deadline};
+}
+
+void Socket::when_readable(std::function<void()> callback, bool has_input) {
+  state_->on_readable = std::move(callback);
+  if (state_->on_readable) state_->watch_reads(has_input);
+}
+
+void Socket::cancel_reads(bool cancelled) {
+  state_->reads_cancelled = cancelled;
+  if (!cancelled) return;
+  asio::post(state_->reading.loop.context, [state = state_] {
+    if (state->reads_cancelled) state->reading.resume(Wake::cancelled);
+  });
+}
+
+}  // namespace herdless::net
