@@ -15,11 +15,7 @@ Response refusal_of(net::Fault fault) {
 Json arguments_of(const http::RequestHead& request, const std::string& body) {
   Json arguments = Json::object();
   if (request.method != "POST") {
-    for (std::string_view query = http::query_of(request.target); !query.empty();) {
-      std::string_view value = http::take_until(query, '&');
-      const std::string name(http::take_until(value, '='));
-      arguments[name] = http::percent_decode(value);
-    }
+    for (const auto& [name, value] : http::parameters_of(request.target)) arguments[name] = value;
   } else if (!body.empty()) {
     arguments = Json::parse(body, nullptr, false);
     if (!arguments.is_object()) throw BadRequest("the body must be a JSON object");

@@ -1,23 +1,17 @@
 #include "admin/guard.hpp"
 
+#include <openssl/crypto.h>
+
 #include "http/url.hpp"
 
 namespace herdless::admin {
 namespace {
 
-// Takes the same time wherever the first difference is.
-bool equals_secret(std::string_view given, std::string_view secret) {
-  volatile unsigned difference = given.size() == secret.size() ? 0 : 1;
-  for (size_t i = 0; i < given.size(); ++i) {
-    difference = difference | static_cast<unsigned char>(given[i] ^ secret[i % secret.size()]);
-  }
-  return difference == 0;
-}
-
 bool has_token(const http::Fields& request, std::string_view token) {
   std::string_view credentials = request.value("Authorization");
-  return http::iequals(http::take_until(credentials, ' '), "Bearer") &&
-         equals_secret(http::trim(credentials), token);
+  if (!http::iequals(http::take_until(credentials, ' '), "Bearer")) return false;
+  const std::string_view given = http::trim(credentials);
+  return given.size() == token.size() && CRYPTO_memcmp(given.data(), token.data(), token.size()) == 0;
 }
 
 // Any other name could be a stranger's, pointed at loopback so that their page counts as the same site.

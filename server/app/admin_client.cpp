@@ -1,70 +1,85 @@
 #include "app/admin_client.hpp"
 
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/core/tcp_stream.hpp>
+#include <boost/beast/http/read.hpp>
+#include <boost/beast/http/string_body.hpp>
+#include <boost/beast/http/write.hpp>
+
+#include "http/text.hpp"
+#include "policy/time.hpp"
+
 namespace herdless::app {
 namespace {
 
-origin::Endpoint endpoint_at(const net::Address& address) {
-  const std::string loopback = address.ip().is_v6() ? "::1" : "127.0.0.1";
-  return {"http://" + address.text(), address.ip().is_unspecified() ? loopback : address.host(),
-          address.port()};
-}
+namespace beast = boost::beast;
+using Text = beast::http::string_body;
+
+constexpr Duration time_to_connect = 2s;
+constexpr Duration time_to_answer = 1h;  // a refresh waits its turn in the origin's queue
+constexpr uint64_t largest_reply = uint64_t{1} << 30U;
 
 }  // namespace
 
+struct AdminClient::Connection {
+  // Only Beast's asynchronous operations have a timeout.
+  template <typename Start>
+  void await(Duration patience, const Start& start) {
+    stream.expires_after(patience);
+    start([](const beast::error_code& error, auto...) {
+      if (error) throw beast::system_error(error);
+    });
+    context.restart();
+    context.run();
+  }
+
+  boost::asio::io_context context{1};
+  beast::tcp_stream stream{context};
+  beast::flat_buffer buffer;
+};
+
 AdminClient::AdminClient(const net::Address& address, std::string token)
-    : book_(endpoint_at(address), {}), authority_(address.text()), token_(std::move(token)) {
-  settings_.response_timeout = 1h;  // a refresh waits its turn in the origin's queue
-}
+    : address_(address), token_(std::move(token)) {}
 
-void AdminClient::run(std::vector<Task<>> tasks) {
-  running_ = tasks.size();
-  loop_.post([&] {
-    for (Task<>& task : tasks) loop_.spawn(run_one(std::move(task)));
-  });
-  loop_.run();
-  if (error_) std::rethrow_exception(error_);
-}
+AdminClient::~AdminClient() = default;
 
-Task<> AdminClient::run_one(Task<> task) {
+admin::Json AdminClient::post(const std::string& path, const admin::Json& body) {
+  beast::http::request<Text> request(beast::http::verb::post, path, 11, admin::dump(body));
+  request.set("Host", address_.text());
+  request.set("Content-Type", "application/json");
+  if (!token_.empty()) request.set("Authorization", "Bearer " + token_);
+  request.prepare_payload();
+
+  const std::string where = "the admin API at " + address_.text();
+  beast::http::response_parser<Text> answer;
+  answer.body_limit(largest_reply);
   try {
-    co_await task;
-  } catch (const std::exception&) {
-    if (!error_) error_ = std::current_exception();
-  }
-  if (--running_ == 0 || error_) loop_.stop();
-}
-
-Task<admin::Json> AdminClient::post(std::string path, std::string body) {
-  using net::Fault;
-  http::RequestHead request{"POST", std::move(path), 11, {}};
-  request.fields.add("Host", authority_);
-  request.fields.add("Content-Type", "application/json");
-  if (!token_.empty()) request.fields.add("Authorization", "Bearer " + token_);
-  origin::Call call(settings_, pool_, limits_);
-  call.prepare(request, {http::Framing::Kind::length, body.size()});
-
-  http::ResponseHead head;
-  std::string text;
-  Fault fault = co_await call.connect(book_);
-  if (fault == Fault::none) fault = co_await call.send_head();
-  if (fault == Fault::none) fault = co_await call.send_body(body, true);
-  if (fault == Fault::none) fault = co_await call.read_head(head);
-  for (net::BodyPiece piece; fault == Fault::none && !piece.last; fault = piece.fault) {
-    piece = co_await call.read_body(settings_.response_timeout);
-    text.append(piece.data);
-  }
-  const std::string where = "the admin API at " + authority_;
-  if (fault != Fault::none) {
+    if (!connection_) {
+      net::Address::Ip ip = address_.ip();
+      if (ip.is_unspecified()) ip = boost::asio::ip::make_address(ip.is_v6() ? "::1" : "127.0.0.1");
+      connection_ = std::make_unique<Connection>();
+      connection_->await(time_to_connect, [&](auto done) {
+        connection_->stream.async_connect({ip, address_.port()}, done);
+      });
+    }
+    beast::http::write(connection_->stream, request);
+    connection_->await(time_to_answer, [&](auto done) {
+      beast::http::async_read(connection_->stream, connection_->buffer, answer, done);
+    });
+  } catch (const beast::system_error& error) {
+    connection_.reset();
     throw std::runtime_error(
-        concat(where, ": ", net::explain_origin_fault(fault).text, "; is herdless running? See --admin"));
+        concat(where, ": ", error.code().message(), "; is herdless running? See --admin"));
   }
-  if (head.status == 401)
+  if (!answer.keep_alive()) connection_.reset();
+
+  const unsigned status = answer.get().result_int();
+  if (status == 401)
     throw std::runtime_error(where + " needs its token: give --config, or set HERDLESS_TOKEN");
-  admin::Json reply = admin::Json::parse(text, nullptr, false);
+  admin::Json reply = admin::Json::parse(answer.get().body(), nullptr, false);
   if (!reply.is_object())
-    throw std::runtime_error(
-        concat(where, " answered ", head.status, " and no JSON; is that the right port?"));
-  co_return reply;
+    throw std::runtime_error(concat(where, " answered ", status, " and no JSON; is that the right port?"));
+  return reply;
 }
 
 }  // namespace herdless::app

@@ -1,32 +1,27 @@
 #pragma once
 
+#include <memory>
+
 #include "admin/json.hpp"
-#include "origin/call.hpp"
+#include "net/address.hpp"
 
 namespace herdless::app {
 
-// Talks to a running herdless for the command line.
+// One connection to a running herdless, for the command line. Its calls block.
 class AdminClient {
  public:
   AdminClient(const net::Address& address, std::string token);
+  ~AdminClient();
 
-  // Runs the tasks side by side until all have ended. Rethrows the first exception.
-  void run(std::vector<Task<>> tasks);
   // The reply's object, which has `error` if the request was refused. Throws if there is no reply.
-  Task<admin::Json> post(std::string path, std::string body);
+  admin::Json post(const std::string& path, const admin::Json& body);
 
  private:
-  Task<> run_one(Task<> task);
+  struct Connection;
 
-  net::Loop loop_;
-  origin::Pool pool_{loop_};
-  net::Limits limits_;
-  origin::Settings settings_;
-  origin::AddressBook book_;
-  std::string authority_;
+  net::Address address_;
   std::string token_;
-  size_t running_ = 0;
-  std::exception_ptr error_;
+  std::unique_ptr<Connection> connection_;
 };
 
 }  // namespace herdless::app

@@ -3,9 +3,11 @@
 #include <unistd.h>
 
 #include <fstream>
+#include <future>
 #include <iostream>
 
 #include "app/admin_client.hpp"
+#include "http/text.hpp"
 #include "http/url.hpp"
 
 namespace herdless::app {
@@ -13,21 +15,8 @@ namespace {
 
 using admin::Json;
 
-Task<> post_into(AdminClient& client, std::string path, std::string body, Json& reply) {
-  reply = co_await client.post(std::move(path), std::move(body));
-}
-
 Json post_once(const AdminTarget& target, const std::string& path, const Json& body) {
-  AdminClient client(target.address, target.token);
-  Json reply;
-  std::vector<Task<>> tasks;
-  tasks.push_back(post_into(client, path, admin::dump(body), reply));
-  client.run(std::move(tasks));
-  return reply;
-}
-
-std::string url_body(const std::string& url) {
-  return admin::dump({{"url", url}});
+  return AdminClient(target.address, target.token).post(path, body);
 }
 
 void require_url(std::string_view text, std::string_view where) {
@@ -77,12 +66,14 @@ class ProgressBar {
 
 struct Warming {
   std::vector<std::string> urls;
+  std::atomic<size_t> next{0};
+  std::mutex mutex{};  // guards all below
   ProgressBar bar{urls.size()};
-  size_t next = 0;
   size_t stored = 0;
   size_t failed = 0;
 
   void count(const std::string& url, const Json& reply) {
+    const std::lock_guard lock(mutex);
     const int status = reply.value("status", 0);
     const bool has_failed = reply.contains("error") || status >= 400;
     const bool is_stored = !has_failed && reply.value("stored", false);
@@ -94,14 +85,10 @@ struct Warming {
   }
 };
 
-Task<> warm_some(AdminClient& client, Warming& warming) {
-  const std::string path = "/refresh";
-  while (warming.next < warming.urls.size()) {
-    const std::string& url = warming.urls[warming.next++];
-    const std::string body = url_body(url);
-    const Json reply = co_await client.post(path, body);
-    warming.count(url, reply);
-  }
+void warm_some(const AdminTarget& target, Warming& warming) {
+  AdminClient client(target.address, target.token);
+  for (size_t i = warming.next++; i < warming.urls.size(); i = warming.next++)
+    warming.count(warming.urls[i], client.post("/refresh", {{"url", warming.urls[i]}}));
 }
 
 }  // namespace
@@ -136,10 +123,10 @@ void warm_command(const AdminTarget& target, const WarmSources& sources, size_t 
   }
 
   Warming warming{std::move(urls)};
-  AdminClient client(target.address, target.token);
-  std::vector<Task<>> tasks;
-  while (tasks.size() < at_once) tasks.push_back(warm_some(client, warming));
-  client.run(std::move(tasks));
+  std::vector<std::future<void>> threads;
+  while (threads.size() < at_once)
+    threads.push_back(std::async(std::launch::async, warm_some, std::cref(target), std::ref(warming)));
+  for (std::future<void>& thread : threads) thread.get();
   std::cout << warming.stored << " stored, " << warming.urls.size() - warming.stored - warming.failed
             << " not cacheable, " << warming.failed << " failed\n";
   if (!sitemap_error.empty()) throw std::runtime_error("sitemap " + sitemap_error);

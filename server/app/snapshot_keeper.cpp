@@ -6,8 +6,6 @@
 
 namespace herdless::app {
 
-using SqliteError = disk::sqlite::Error;
-
 // Between two writes of purges that nobody waits for, so that a site's POSTs do not keep the disk busy.
 constexpr Duration rest_between_purges = 20ms;
 
@@ -38,11 +36,11 @@ void SnapshotKeeper::load(const policy::Routes& routes) {
     const auto loaded = snapshot_.emplace(path, store_, clock_).load(routes);
     observe::log_info(
         concat("snapshot ", path, ": ", loaded.restored, " entries restored, ", loaded.dropped, " dropped"));
-  } catch (const SqliteError& error) {
+  } catch (const SQLite::Exception& error) {
     snapshot_.reset();
-    if (error.kind == SqliteError::Kind::in_use)
+    if (disk::Snapshot::says_in_use(error))
       throw std::runtime_error(concat("cache.snapshot: another process is using ", path));
-    if (error.kind == SqliteError::Kind::other) return give_up_file(error.what());
+    if (!disk::Snapshot::says_damaged(error)) return give_up_file(error.what());
     cache::purge(store_, {}, clock_().steady);
     observe::log_error(concat("snapshot ", path, " cannot be read: ", error.what(),
                               "; starting cold, with the file set aside as ",
@@ -95,7 +93,7 @@ void SnapshotKeeper::log_pending_purges() {
   };
   try {
     if (snapshot_) snapshot_->log_purges();
-  } catch (const SqliteError&) {
+  } catch (const SQLite::Exception&) {
     answer(false);
     throw;
   }

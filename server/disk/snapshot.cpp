@@ -1,6 +1,7 @@
 #include "disk/snapshot.hpp"
 
 #include <fcntl.h>
+#include <sqlite3.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -12,8 +13,6 @@
 
 namespace herdless::disk {
 namespace {
-
-using sqlite::Error;
 
 constexpr int64_t application_id = 0x48726c73;  // "Hrls"
 constexpr size_t batch_bytes = size_t{4} << 20U;
@@ -37,20 +36,48 @@ const std::string& created(const std::string& path) {
   return path;
 }
 
+SQLite::Exception damaged(const std::string& why) {
+  return {why, SQLITE_CORRUPT};
+}
+
+std::string_view bytes_in(const SQLite::Column& column) {
+  const auto* data = static_cast<const char*>(column.getBlob());
+  return {data, static_cast<size_t>(column.getBytes())};
+}
+
+void bind_value(SQLite::Statement& statement, int index, int64_t number) {
+  statement.bind(index, number);
+}
+
+void bind_value(SQLite::Statement& statement, int index, const std::string& bytes) {
+  statement.bindNoCopy(index, bytes.data(), static_cast<int>(bytes.size()));
+}
+
+// Text goes in as a blob.
+template <typename... Values>
+void run(SQLite::Statement& statement, const Values&... values) {
+  int index = 0;
+  (bind_value(statement, ++index, values), ...);
+  statement.exec();
+  statement.reset();
+}
+
 // The logged purges. Each applies to the rows before its own place.
 class LoggedPurges {
  public:
-  LoggedPurges(const sqlite::Database& database, const Instant& now) {
-    sqlite::Statement rows = database.prepare(
+  LoggedPurges(const SQLite::Database& database, const Instant& now) {
+    SQLite::Statement rows(
+        database,
         "SELECT before_row, scope, text, soft, from_us FROM purges LEFT JOIN spared USING (number, "
         "before_row) "
         "ORDER BY number");
-    while (rows.next_row()) {
-      cache::Purge order{static_cast<cache::Purge::Scope>(rows.number(1)), std::string(rows.bytes(2)),
-                         rows.number(3) != 0};
-      if (rows.number(4) > 0) order.spare_from = steady_time_of(rows.number(4), now);
+    while (rows.executeStep()) {
+      cache::Purge order{static_cast<cache::Purge::Scope>(rows.getColumn(1).getInt64()),
+                         std::string(bytes_in(rows.getColumn(2))), rows.getColumn(3).getInt64() != 0};
+      if (rows.getColumn(4).getInt64() > 0)
+        order.spare_from = steady_time_of(rows.getColumn(4).getInt64(), now);
       log_.swept(log_.add(std::move(order), now.steady + 1s));
-      before_rows_.push_back(rows.number(0));
+      before_rows_.push_back(rows.getColumn(0).getInt64());
     }
   }
 
@@ -75,58 +102,58 @@ class LoggedPurges {
 }  // namespace
 
 Snapshot::Snapshot(const std::string& path, cache::Store& store, Clock clock)
-    : database_(created(path)),
+    : database_(created(path), SQLite::OPEN_READWRITE),
       store_(store),
       clock_(std::move(clock)),
       logged_through_(store.purges().head()) {
-  database_.execute("PRAGMA locking_mode = EXCLUSIVE");
+  database_.exec("PRAGMA locking_mode = EXCLUSIVE");
   create_or_check();
-  database_.execute("PRAGMA journal_mode = WAL");
-  database_.execute("PRAGMA synchronous = FULL");
-  database_.execute("PRAGMA journal_size_limit = 16777216");
+  database_.exec("PRAGMA journal_mode = WAL");
+  database_.exec("PRAGMA synchronous = FULL");
+  database_.exec("PRAGMA journal_size_limit = 16777216");
   // Release 0.1.0 has neither, and overlooks them.
-  database_.execute(
+  database_.exec(
       "CREATE TABLE IF NOT EXISTS spared (number INTEGER PRIMARY KEY, before_row INTEGER, from_us INTEGER)");
-  database_.execute("CREATE TABLE IF NOT EXISTS bookmark (only INTEGER PRIMARY KEY, text BLOB)");
-  next_row_ = 1 + std::max(database_.number("SELECT max(row) FROM entries"),
-                           database_.number("SELECT max(before_row) FROM purges"));
+  database_.exec("CREATE TABLE IF NOT EXISTS bookmark (only INTEGER PRIMARY KEY, text BLOB)");
+  next_row_ =
+      1 + std::max(number("SELECT max(row) FROM entries"), number("SELECT max(before_row) FROM purges"));
 }
 
 void Snapshot::create_or_check() {
-  if (database_.number("SELECT count(*) FROM sqlite_schema") == 0) {
-    database_.execute("BEGIN");
-    database_.execute(concat("PRAGMA application_id = ", application_id));
-    database_.execute(concat("PRAGMA user_version = ", format_version));
-    database_.execute("CREATE TABLE entries (row INTEGER PRIMARY KEY, written_us INTEGER, record BLOB)");
-    database_.execute(
+  if (number("SELECT count(*) FROM sqlite_schema") == 0) {
+    database_.exec("BEGIN");
+    database_.exec(concat("PRAGMA application_id = ", application_id));
+    database_.exec(concat("PRAGMA user_version = ", format_version));
+    database_.exec("CREATE TABLE entries (row INTEGER PRIMARY KEY, written_us INTEGER, record BLOB)");
+    database_.exec(
         "CREATE TABLE purges (number INTEGER PRIMARY KEY, before_row INTEGER, scope INTEGER, text BLOB, soft "
         "INTEGER)");
-    database_.execute("COMMIT");
+    database_.exec("COMMIT");
   }
-  if (database_.number("PRAGMA application_id") != application_id)
-    throw Error(Error::Kind::damaged, "it is not a herdless snapshot");
-  if (const int64_t version = database_.number("PRAGMA user_version"); version != format_version) {
-    throw Error(Error::Kind::damaged,
-                concat("it is of the newer format ", version, ", and this release reads ", format_version));
+  if (number("PRAGMA application_id") != application_id) throw damaged("it is not a herdless snapshot");
+  if (const int64_t version = number("PRAGMA user_version"); version != format_version) {
+    throw damaged(concat("it is of the newer format ", version, ", and this release reads ", format_version));
   }
 }
 
 Snapshot::Loaded Snapshot::load(const policy::Routes& routes) {
   const Instant now = clock_();
   const LoggedPurges purges(database_, now);
-  for (sqlite::Statement row = database_.prepare("SELECT text FROM bookmark"); row.next_row();)
-    bookmark_ = row.bytes(0);
+  for (SQLite::Statement row(database_, "SELECT text FROM bookmark"); row.executeStep();)
+    bookmark_ = bytes_in(row.getColumn(0));
   store_.purges().set_bookmark(bookmark_);
   Loaded loaded;
-  sqlite::Statement rows = database_.prepare("SELECT row, written_us, record FROM entries ORDER BY row");
-  while (rows.next_row()) {
-    auto record = cache::decode_record(rows.bytes(2), steady_time_of(rows.number(1), now));
-    if (!record) throw Error(Error::Kind::damaged, "an entry fails its checksum");
+  SQLite::Statement rows(database_, "SELECT row, written_us, record FROM entries ORDER BY row");
+  while (rows.executeStep()) {
+    auto record =
+        cache::decode_record(bytes_in(rows.getColumn(2)), steady_time_of(rows.getColumn(1).getInt64(), now));
+    if (!record) throw damaged("an entry fails its checksum");
     const Time expiry_as_saved = record->freshness.expires_at;
     const policy::Route& route = policy::route_of_key(routes, record->key);
-    const bool wanted =
-        route.rules == record->answer.rules && record->body.size() <= store_.settings().max_object &&
-        purges.apply(rows.number(0), *record, now.steady) && !record->freshness.is_worthless(now.steady);
+    const bool wanted = route.rules == record->answer.rules &&
+                        record->body.size() <= store_.settings().max_object &&
+                        purges.apply(rows.getColumn(0).getInt64(), *record, now.steady) &&
+                        !record->freshness.is_worthless(now.steady);
     uint64_t serial = no_entry;
     if (wanted) {
       const std::string_view key = record->key;
@@ -137,7 +164,7 @@ Snapshot::Loaded Snapshot::load(const policy::Routes& routes) {
       store_.make_room();
     }
     ++(wanted ? loaded.restored : loaded.dropped);
-    saved_.emplace_back(serial, rows.number(0));
+    saved_.emplace_back(serial, rows.getColumn(0).getInt64());
   }
   std::sort(saved_.begin(), saved_.end());
   return loaded;
@@ -148,12 +175,12 @@ void Snapshot::save(const std::function<void()>& between_batches) {
   if (std::exchange(rows_are_void_, false)) {
     for (auto& [serial, row] : saved_) serial = no_entry;
   }
-  const int64_t last_purge = database_.number("SELECT max(number) FROM purges");
-  sqlite::Statement insert = database_.prepare("INSERT INTO entries VALUES (?, ?, ?)");
+  const int64_t last_purge = number("SELECT max(number) FROM purges");
+  SQLite::Statement insert(database_, "INSERT INTO entries VALUES (?, ?, ?)");
   std::vector<bool> still_stored(saved_.size());
   std::vector<std::pair<uint64_t, int64_t>> now_saved;
   size_t uncommitted = 0;
-  database_.execute("BEGIN");
+  database_.exec("BEGIN");
   for (size_t shard = 0; shard < cache::Store::shard_count; ++shard) {
     std::vector<std::pair<std::string, cache::EntryPtr>> unsaved;
     store_.for_each_in_shard(shard, [&](const cache::Store::Slot& slot) {
@@ -176,28 +203,28 @@ void Snapshot::save(const std::function<void()>& between_batches) {
       if (!written.insert(entry->serial).second) continue;
       const Instant now = clock_();
       const std::string record = cache::encode_record(key, *entry, now.steady);
-      insert.run(next_row_, microseconds_of(now), record);
+      run(insert, next_row_, microseconds_of(now), record);
       now_saved.emplace_back(entry->serial, next_row_++);
       uncommitted += record.size();
     }
     if (uncommitted < batch_bytes) continue;
     uncommitted = 0;
-    database_.execute("COMMIT");
+    database_.exec("COMMIT");
     between_batches();
-    database_.execute("BEGIN");
+    database_.exec("BEGIN");
   }
 
-  sqlite::Statement erase = database_.prepare("DELETE FROM entries WHERE row = ?");
+  SQLite::Statement erase(database_, "DELETE FROM entries WHERE row = ?");
   for (size_t i = 0; i < saved_.size(); ++i) {
     if (still_stored[i]) {
       now_saved.push_back(saved_[i]);
     } else {
-      erase.run(saved_[i].second);
+      run(erase, saved_[i].second);
     }
   }
-  database_.prepare("DELETE FROM purges WHERE number <= ?").run(last_purge);
-  database_.prepare("DELETE FROM spared WHERE number <= ?").run(last_purge);
-  database_.execute("COMMIT");
+  database_.exec(concat("DELETE FROM purges WHERE number <= ", last_purge));
+  database_.exec(concat("DELETE FROM spared WHERE number <= ", last_purge));
+  database_.exec("COMMIT");
   std::sort(now_saved.begin(), now_saved.end());
   saved_ = std::move(now_saved);
 }
@@ -211,22 +238,33 @@ void Snapshot::log_purges() {
     rows_are_void_ = true;
   }
   const Instant now = clock_();
-  sqlite::Statement insert = database_.prepare("INSERT INTO purges VALUES (NULL, ?, ?, ?, ?)");
-  sqlite::Statement spare = database_.prepare("REPLACE INTO spared VALUES (last_insert_rowid(), ?, ?)");
-  database_.execute("BEGIN");
+  SQLite::Statement insert(database_, "INSERT INTO purges VALUES (NULL, ?, ?, ?, ?)");
+  SQLite::Statement spare(database_, "REPLACE INTO spared VALUES (last_insert_rowid(), ?, ?)");
+  database_.exec("BEGIN");
   for (const cache::PurgeLog::Item& item : tail.items) {
     const cache::Purge& order = item.order;
     if (order.spare_from == cache::Purge::spare_all) continue;
-    insert.run(next_row_, static_cast<int64_t>(order.scope), order.text, int64_t{order.soft});
+    run(insert, next_row_, static_cast<int64_t>(order.scope), order.text, int64_t{order.soft});
     if (order.spare_from < now.steady)
-      spare.run(next_row_, microseconds_of(now) - (now.steady - order.spare_from) / 1us);
+      run(spare, next_row_, microseconds_of(now) - (now.steady - order.spare_from) / 1us);
   }
-  database_.prepare("REPLACE INTO bookmark VALUES (1, ?)").run(tail.bookmark);
-  database_.execute("COMMIT");
+  SQLite::Statement bookmark(database_, "REPLACE INTO bookmark VALUES (1, ?)");
+  run(bookmark, tail.bookmark);
+  database_.exec("COMMIT");
   logged_through_ = tail.through;
   bookmark_ = std::move(tail.bookmark);
   // SQLite drops a damaged write-ahead log without a word, so a purge does not stay there.
-  database_.execute("PRAGMA wal_checkpoint(TRUNCATE)");
+  database_.exec("PRAGMA wal_checkpoint(TRUNCATE)");
+}
+
+bool Snapshot::says_damaged(const SQLite::Exception& error) {
+  // Our statements are fixed, so a plain error means that the tables are not what they should be.
+  const int code = error.getErrorCode();
+  return code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR;
+}
+
+bool Snapshot::says_in_use(const SQLite::Exception& error) {
+  return error.getErrorCode() == SQLITE_BUSY;
 }
 
 std::string Snapshot::set_aside(const std::string& path) {

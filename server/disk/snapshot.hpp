@@ -1,10 +1,11 @@
 #pragma once
 
+#include <SQLiteCpp/Database.h>
+
 #include <functional>
 #include <optional>
 
 #include "cache/purge/sweep.hpp"
-#include "disk/sqlite.hpp"
 
 namespace herdless::disk {
 
@@ -14,7 +15,7 @@ struct Instant {
   std::chrono::system_clock::time_point wall;
 };
 
-// The store's copy in an SQLite file. For one thread at a time. Methods throw sqlite::Error.
+// The store's copy in an SQLite file. For one thread at a time. Methods throw SQLite::Exception.
 //
 // A save writes only what changed since the last. A purge is written to a log at once, and applied to
 // the older rows when they are loaded, so it holds however a save and a crash interleave with it.
@@ -23,7 +24,7 @@ class Snapshot {
   static constexpr int64_t format_version = 1;
   using Clock = std::function<Instant()>;
 
-  // Creates the file if there is none. One of another format is an Error of the kind `damaged`.
+  // Creates the file if there is none. One of another format counts as damaged.
   Snapshot(const std::string& path, cache::Store& store, Clock clock);
 
   struct Loaded {
@@ -38,14 +39,18 @@ class Snapshot {
   // When it returns, all that the store's purge log held is on the disk.
   void log_purges();
 
+  static bool says_damaged(const SQLite::Exception& error);
+  static bool says_in_use(const SQLite::Exception& error);
+
   // Both act on a file that is not open, and on its write-ahead log.
   static std::string set_aside(const std::string& path);
   static bool remove(const std::string& path);
 
  private:
   void create_or_check();
+  int64_t number(const char* query) { return database_.execAndGet(query).getInt64(); }
 
-  sqlite::Database database_;
+  SQLite::Database database_;
   cache::Store& store_;
   Clock clock_;
   std::vector<std::pair<uint64_t, int64_t>> saved_;  // the serial and the row of each entry, sorted

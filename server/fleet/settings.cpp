@@ -1,30 +1,35 @@
 #include "fleet/settings.hpp"
 
+#include <boost/url.hpp>
+
 #include "http/text.hpp"
 #include "http/url.hpp"
 
 namespace herdless::fleet {
 
 std::optional<Server> parse_server_url(std::string_view url) {
-  const std::string scheme = http::lowercase(http::take_until(url, ':'));
-  if ((scheme != "redis" && scheme != "rediss") || !url.starts_with("//")) return std::nullopt;
-  url.remove_prefix(2);
+  // Passwords are often pasted in without escaping, so all up to the last @ is taken out first.
+  const size_t start = url.find("://") + 3;
+  const size_t at = url.rfind('@');
+  const bool has_secret = at != std::string_view::npos && at >= start;
+  std::string_view secret = has_secret ? url.substr(start, at - start) : "";
+  const std::string rest = has_secret ? concat(url.substr(0, start), url.substr(at + 1)) : std::string(url);
+  const auto parsed = boost::urls::parse_absolute_uri(rest);
+  if (!parsed || parsed->has_query() || !http::is_valid_authority(parsed->encoded_authority()))
+    return std::nullopt;
+  const std::string scheme = http::lowercase(parsed->scheme());
+  const auto database = parsed->segments().empty() ? 0 : http::parse_decimal(parsed->path().substr(1));
+  if ((scheme != "redis" && scheme != "rediss") || !database) return std::nullopt;
+
   Server server;
+  server.endpoint = {concat(scheme, "://", std::string_view(parsed->encoded_authority())),
+                     std::string(parsed->encoded_host()),
+                     parsed->port().empty() ? uint16_t{6379} : parsed->port_number()};
   server.secure = scheme == "rediss";
-  // The last @, since passwords are often pasted in without escaping.
-  if (const size_t at = url.rfind('@'); at != std::string_view::npos) {
-    std::string_view secret = url.substr(0, at);
-    if (secret.find(':') != std::string_view::npos)
-      server.user = http::percent_decode(http::take_until(secret, ':'));
-    server.password = http::percent_decode(secret);
-    url.remove_prefix(at + 1);
-  }
-  const std::string_view authority = http::take_until(url, '/');
-  const auto database = url.empty() ? 0 : http::parse_decimal(url);
-  if (!http::is_valid_authority(authority) || !database) return std::nullopt;
+  if (secret.find(':') != std::string_view::npos)
+    server.user = http::percent_decode(http::take_until(secret, ':'));
+  server.password = http::percent_decode(secret);
   server.database = *database;
-  server.endpoint = {concat(scheme, "://", authority), std::string(http::host_of(authority)),
-                     static_cast<uint16_t>(http::parse_decimal(http::port_of(authority)).value_or(6379))};
   return server;
 }
 

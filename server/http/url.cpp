@@ -1,37 +1,62 @@
 #include "http/url.hpp"
 
 #include <algorithm>
+#include <boost/url.hpp>
 
 #include "http/text.hpp"
 
 namespace herdless::http {
 
-std::optional<Url> parse_url(std::string_view text) {
-  text = before(text, '#');
-  if (std::any_of(text.begin(), text.end(), is_space_or_control)) return std::nullopt;
-  Url url;
-  url.scheme = lowercase(take_until(text, ':'));
-  if ((url.scheme != "http" && url.scheme != "https") || !text.starts_with("//")) return std::nullopt;
-  text.remove_prefix(2);
-  url.authority = text.substr(0, text.find_first_of("/?"));
-  if (!is_valid_authority(url.authority)) return std::nullopt;
-  text.remove_prefix(url.authority.size());
-  url.target = concat(text.starts_with('/') ? "" : "/", text);
+namespace {
+
+namespace urls = boost::urls;
+
+// Browsers send characters that RFC 3986 has no place for, and a key is its exact bytes. So Boost.URL is
+// given the text with all of those escaped, `%` too, and decoding a part once gives it back as it was.
+std::string in_strict_form(std::string_view text) {
+  static constexpr auto kept = urls::unreserved_chars + urls::grammar::lut_chars(":/?@!$&'()*+,;=");
+  const size_t slashes = text.find('/');
+  const bool has_authority = slashes != std::string_view::npos && text.substr(slashes).starts_with("//") &&
+                             (slashes == 0 || text.find_first_of(":?") == slashes - 1);
+  const size_t path = has_authority ? std::min(text.find_first_of("/?", slashes + 2), text.size()) : 0;
+  return concat(text.substr(0, path), urls::encode(text.substr(path), kept));
+}
+
+std::optional<Url> as_request_url(const urls::url_view_base& parsed) {
+  // Its own decode() trusts a size that Boost 1.81 leaves wrong when it removes dot segments.
+  Url url{lowercase(parsed.scheme()), std::string(parsed.encoded_authority()),
+          percent_decode(std::string_view(parsed.encoded_target()))};
+  if ((url.scheme != "http" && url.scheme != "https") || !is_valid_authority(url.authority))
+    return std::nullopt;
+  if (!url.target.starts_with('/')) url.target.insert(0, "/");
   return url;
 }
 
+}  // namespace
+
+std::optional<Url> parse_url(std::string_view text) {
+  text = before(text, '#');
+  if (std::any_of(text.begin(), text.end(), is_space_or_control)) return std::nullopt;
+  const std::string strict = in_strict_form(text);
+  const auto parsed = urls::parse_uri(strict);
+  return parsed ? as_request_url(*parsed) : std::nullopt;
+}
+
 std::optional<Url> resolve(const Url& base, std::string_view reference) {
-  reference = before(reference, '#');
-  if (reference.starts_with("//")) return parse_url(concat(base.scheme, ':', reference));
-  if (reference.find(':') < reference.find_first_of("/?")) return parse_url(reference);
-  if (reference.empty()) return base;
-  std::string_view kept = path_of(base.target);
-  if (reference.starts_with('/')) {
-    kept = "";
-  } else if (!reference.starts_with('?')) {
-    kept = kept.substr(0, kept.rfind('/') + 1);
-  }
-  return Url{base.scheme, base.authority, concat(kept, reference)};
+  const std::string strict_base = in_strict_form(base.text());
+  const std::string strict_reference = in_strict_form(before(reference, '#'));
+  const auto from = urls::parse_uri(strict_base);
+  const auto to = urls::parse_uri_reference(strict_reference);
+  urls::url resolved;
+  return from && to && urls::resolve(*from, *to, resolved) ? as_request_url(resolved) : std::nullopt;
+}
+
+std::vector<std::pair<std::string, std::string>> parameters_of(std::string_view target) {
+  std::vector<std::pair<std::string, std::string>> all;
+  const std::string strict = in_strict_form(concat('?', query_of(target)));
+  for (const auto& parameter : urls::url_view(strict).encoded_params())
+    all.emplace_back(percent_decode(parameter.key.decode()), percent_decode(parameter.value.decode()));
+  return all;
 }
 
 std::string_view host_of(std::string_view authority) {
@@ -70,13 +95,7 @@ std::string_view query_of(std::string_view target) {
 }
 
 std::string escape_as_a_browser_would(std::string_view text) {
-  constexpr std::string_view hex = "0123456789ABCDEF";
-  std::string out;
-  for (const char c : text) {
-    const auto byte = static_cast<unsigned char>(c);
-    byte <= ' ' || byte > '~' ? append(out, '%', hex[byte >> 4U], hex[byte & 15U]) : out.push_back(c);
-  }
-  return out;
+  return urls::encode(text, urls::grammar::vchars);
 }
 
 }  // namespace herdless::http

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace herdless::http {
 
@@ -17,8 +18,11 @@ struct Url {
 
 std::optional<Url> parse_url(std::string_view text);
 
-// Resolves a Location or Content-Location. Dot segments are left as they are.
+// Resolves a Location or Content-Location.
 std::optional<Url> resolve(const Url& base, std::string_view reference);
+
+// The parameters of a target's query, decoded. A plus stays a plus.
+std::vector<std::pair<std::string, std::string>> parameters_of(std::string_view target);
 
 // Escapes spaces and bytes outside ASCII, for a URL that a person or a sitemap wrote.
 std::string escape_as_a_browser_would(std::string_view text);

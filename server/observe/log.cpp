@@ -1,19 +1,49 @@
 #include "observe/log.hpp"
 
-#include <fcntl.h>
+#include <spdlog/async.h>
+#include <spdlog/pattern_formatter.h>
+#include <spdlog/sinks/base_sink.h>
 #include <unistd.h>
 
-#include <cstdio>
-#include <ctime>
+#include <algorithm>
+#include <future>
 #include <map>
-#include <mutex>
 
 #include "http/text.hpp"
-#include "observe/log_writer.hpp"
 #include "policy/time.hpp"
 
 namespace herdless::observe {
 namespace {
+
+constexpr size_t max_waiting_lines = 1024;
+constexpr Duration patience_with_the_last_lines = 2s;
+
+class LineSink final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
+ public:
+  explicit LineSink(std::function<void(std::string_view)> take)
+      : base_sink(std::make_unique<spdlog::pattern_formatter>("%Y-%m-%dT%TZ %l %v",
+                                                              spdlog::pattern_time_type::utc)),
+        take_(std::move(take)) {}
+
+ private:
+  void sink_it_(const spdlog::details::log_msg& message) override {
+    spdlog::memory_buf_t line;
+    formatter_->format(message, line);
+    take_({line.data(), line.size()});
+  }
+  void flush_() override {}
+
+  std::function<void(std::string_view)> take_;
+};
+
+// Not through stdio, whose lock a write to a full pipe would hold past the exit.
+void write_to_stderr(std::string_view line) {
+  TEMP_FAILURE_RETRY(write(STDERR_FILENO, line.data(), line.size()));
+}
+
+std::shared_ptr<spdlog::logger> logger_into(std::function<void(std::string_view)> take) {
+  return std::make_shared<spdlog::logger>("", std::make_shared<LineSink>(std::move(take)));
+}
 
 struct Topic {
   Time quiet_until;
@@ -21,8 +51,15 @@ struct Topic {
 };
 
 struct LogState {
+  // Parts of a message come from clients, and must not start a line of their own.
+  void write(spdlog::level::level_enum level, std::string message) const {
+    std::ranges::replace_if(
+        message, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
+    logger->log(level, spdlog::string_view_t(message));
+  }
+
   std::mutex mutex;  // guards all below
-  std::function<void(std::string_view)> sink;
+  std::shared_ptr<spdlog::logger> logger = logger_into(write_to_stderr);
   std::map<std::string, Topic, std::less<>> topics;
 };
 
@@ -31,34 +68,22 @@ LogState& log_state() {
   return state;
 }
 
-void write_line(const LogState& state, std::string_view level, std::string_view message) {
-  const std::time_t now = std::time(nullptr);
-  std::tm parts{};
-  std::array<char, 32> stamp{};
-  const size_t size = std::strftime(stamp.data(), stamp.size(), "%FT%TZ", gmtime_r(&now, &parts));
-  std::string line = concat(std::string_view(stamp.data(), size), ' ', level, ' ');
-  for (const char c : message) line.push_back(static_cast<unsigned char>(c) < ' ' || c == '\x7f' ? '?' : c);
-  line.push_back('\n');
-  if (state.sink) {
-    state.sink(line);
-  } else {
-    std::fwrite(line.data(), 1, line.size(), stderr);
-  }
-}
-
-void log_line(std::string_view level, std::string_view message) {
-  LogState& state = log_state();
-  const std::lock_guard lock(state.mutex);
-  write_line(state, level, message);
+void use_logger(std::shared_ptr<spdlog::logger> logger) {
+  const std::lock_guard lock(log_state().mutex);
+  log_state().logger = std::move(logger);
+  log_state().topics.clear();
 }
 
 }  // namespace
 
 void log_info(std::string_view message) {
-  log_line("info", message);
+  const std::lock_guard lock(log_state().mutex);
+  log_state().write(spdlog::level::info, std::string(message));
 }
+
 void log_error(std::string_view message) {
-  log_line("error", message);
+  const std::lock_guard lock(log_state().mutex);
+  log_state().write(spdlog::level::err, std::string(message));
 }
 
 void log_warning(std::string_view topic, std::string_view message) {
@@ -70,30 +95,30 @@ void log_warning(std::string_view topic, std::string_view message) {
     ++recent.suppressed;
     return;
   }
-  write_line(
-      state, "warning",
-      recent.suppressed == 0 ? message : concat(message, " (and ", recent.suppressed, " more like it)"));
+  state.write(
+      spdlog::level::warn,
+      concat(message, recent.suppressed == 0 ? "" : concat(" (and ", recent.suppressed, " more like it)")));
   recent = {now + 1s, 0};
 }
 
 void redirect_log(std::function<void(std::string_view)> sink) {
-  LogState& state = log_state();
-  const std::lock_guard lock(state.mutex);
-  state.sink = std::move(sink);
-  state.topics.clear();
+  use_logger(logger_into(sink ? std::move(sink) : write_to_stderr));
 }
 
-BackgroundLog::BackgroundLog() : writer_(LogWriter::start(1, [](int) {})) {
-  writer_->set_file(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0));
-  redirect_log([writer = writer_](std::string_view line) {
-    writer->add_line(0, [&](std::string& out) { out.append(line); });
-    writer->hurry();
-  });
+BackgroundLog::BackgroundLog() {
+  const auto pool = std::make_shared<spdlog::details::thread_pool>(max_waiting_lines, 1);
+  use_logger(std::make_shared<spdlog::async_logger>("", std::make_shared<LineSink>(write_to_stderr), pool,
+                                                    spdlog::async_overflow_policy::overrun_oldest));
+  thread_ = pool;
 }
 
 BackgroundLog::~BackgroundLog() {
-  writer_->stop();
   redirect_log(nullptr);
+  // Ending the thread waits for its lines, and that must not hold up the exit.
+  std::packaged_task<void()> ending([thread = std::move(thread_)]() mutable { thread.reset(); });
+  const std::future<void> ended = ending.get_future();
+  std::thread(std::move(ending)).detach();
+  ended.wait_for(patience_with_the_last_lines);
 }
 
 void append_escaped(std::string& out, std::string_view text) {

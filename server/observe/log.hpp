@@ -7,8 +7,6 @@
 
 namespace herdless::observe {
 
-class LogWriter;
-
 // The operator's log: one line for each message, on standard error.
 void log_info(std::string_view message);
 void log_error(std::string_view message);
@@ -21,6 +19,7 @@ void log_warning(std::string_view topic, std::string_view message);
 void redirect_log(std::function<void(std::string_view)> sink);
 
 // While it lives, standard error is written by a thread of its own, so that nobody waits for a full pipe.
+// Past 1,024 waiting lines, the oldest are lost.
 class BackgroundLog {
  public:
   BackgroundLog();
@@ -29,7 +28,7 @@ class BackgroundLog {
   ~BackgroundLog();
 
  private:
-  std::shared_ptr<LogWriter> writer_;
+  std::shared_ptr<void> thread_;
 };
 
 // Appends text as the inside of a JSON string, in ASCII. It cannot end the string or the line.

@@ -29,12 +29,6 @@ void LogWriter::stop() {
   file_.reset();
 }
 
-void LogWriter::hurry() {
-  const std::lock_guard lock(mutex_);
-  in_a_hurry_ = true;
-  changed_.notify_all();
-}
-
 void LogWriter::set_file(int descriptor) {
   const auto close_file = [](const int* owned) {
     close(*owned);
@@ -48,8 +42,7 @@ void LogWriter::run() {
   std::string spare;
   std::unique_lock lock(mutex_);
   while (!stopped_) {
-    changed_.wait_for(lock, flush_interval, [&] { return stopping_ || in_a_hurry_; });
-    in_a_hurry_ = false;
+    changed_.wait_for(lock, flush_interval, [&] { return stopping_; });
     const bool last = stopping_;
     for (Buffer& buffer : buffers_) {
       spare.clear();

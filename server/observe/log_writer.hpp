@@ -32,8 +32,6 @@ class LogWriter {
     const std::lock_guard lock(buffer.mutex);
     buffer.text.size() > max_buffered ? void(++dropped_) : append_line(buffer.text);
   }
-  // Has the lines written now, and not at the next turn.
-  void hurry();
 
   uint64_t dropped_lines() const { return dropped_.load(); }
 
@@ -52,7 +50,7 @@ class LogWriter {
   std::atomic<uint64_t> dropped_{0};
   std::mutex mutex_;  // guards all below
   std::shared_ptr<const int> file_;
-  bool in_a_hurry_ = false;
+
   bool stopping_ = false;
   bool stopped_ = false;
   std::condition_variable changed_;

@@ -3,7 +3,7 @@
 #include <csignal>
 #include <filesystem>
 
-#include "disk/sqlite.hpp"
+#include "disk/snapshot.hpp"
 #include "http/text.hpp"
 #include "support/process.hpp"
 #include "support/test_origin.hpp"
@@ -81,7 +81,7 @@ TEST_F(Running, ADamagedOrNewerFileIsSetAsideAndTheStartIsCold) {
   get("/");
   stop();
   const std::string good = dir.read("cache.db");
-  disk::sqlite::Database(dir.path("cache.db")).execute("PRAGMA user_version = 99");
+  SQLite::Database(dir.path("cache.db"), SQLite::OPEN_READWRITE).exec("PRAGMA user_version = 99");
   std::string flipped = good;
   flipped[good.find("render 1")] ^= 1;
   int number = 0;

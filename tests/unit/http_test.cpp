@@ -161,4 +161,24 @@ TEST(NameFilter, ItRulesOutNoSpellingOfAListedName) {
   }
 }
 
+TEST(Urls, ATargetKeepsItsExactBytesThroughParsingAndResolving) {
+  const http::Url base{"http", "[::1]:81", "/a/b?q"};
+  for (const std::string target :
+       {"/x|y/[1]/%7e%zz%?a[]=%2f&b={c}+^", "/caf\xc3\xa9", "/a//b?", "/a?u=http://b//c"}) {
+    EXPECT_EQ(http::parse_url("HTTP://[::1]:81" + target + "#f").value().text(), "http://[::1]:81" + target);
+    for (const std::string start : {"", "//[::1]:81", "http://[::1]:81"})
+      EXPECT_EQ(http::resolve(base, start + target).value().text(), "http://[::1]:81" + target);
+  }
+  for (const auto& [reference, target] : std::map<std::string, std::string>{{"", "/a/b?q"},
+                                                                            {"?r", "/a/b?r"},
+                                                                            {"c", "/a/c"},
+                                                                            {"./c", "/a/c"},
+                                                                            {"../c", "/c"},
+                                                                            {"c?d://e|", "/a/c?d://e|"}})
+    EXPECT_EQ(http::resolve(base, reference).value().target, target);
+  for (const char* text :
+       {"ftp://a/", "http:/a", "http://", "http://u@a/", "http://a:99999/", "http://a/b c"})
+    EXPECT_FALSE(http::parse_url(text)) << text;
+}
+
 }  // namespace herdless::test
