@@ -27,6 +27,8 @@ class Visitor {
     cache::Lookup lookup = cache::look_up(store_, request_for(page), hint, now, random);
     if (!lookup.fill) return lookup.action == cache::Lookup::Action::serve;
     cache::Arrival arrival{http::ResponseHead::with_status(200), size, now - render_time, now, {}};
+    lookup.fill->queue();
+    lookup.fill->begin();
     lookup.fill->take_head(arrival, random);
     lookup.fill->append(std::string(size, 'x'), true, now, random);
     return false;

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "proxy/worker.hpp"
+#include "cache/store/store.hpp"
+#include "proxy/site.hpp"
 
 namespace herdless::admin {
 

@@ -18,8 +18,7 @@ struct Settings {
 
 struct Purged {
   size_t entries = 0;
-  std::string problem;  // set if a crash could undo it
-  bool awaits_fleet = false;
+  tier::Receipt receipt;
 };
 
 struct Reloaded {

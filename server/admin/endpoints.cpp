@@ -90,9 +90,10 @@ Task<Response> metrics(Backend& backend, const Json&) {
 
 Response describe_purge(const Purged& purged, bool soft) {
   Json result{{"purged", purged.entries}, {"soft", soft}};
-  if (!purged.problem.empty()) result["error"] = purged.problem;
-  if (purged.awaits_fleet) result["warning"] = "purged on this node; the others follow when Redis is back";
-  return Response::of(result, !purged.problem.empty() ? 503 : purged.awaits_fleet ? 202 : 200);
+  const auto [delay, danger] = purged.receipt;
+  if (!danger.empty()) result["error"] = danger;
+  if (!delay.empty()) result["warning"] = delay;
+  return Response::of(result, !danger.empty() ? 503 : !delay.empty() ? 202 : 200);
 }
 
 Task<Response> purge(Backend& backend, const Json& arguments) {
@@ -134,7 +135,7 @@ Response describe_entries(proxy::Worker& worker, const http::Url& url) {
   const std::string key = policy::key_of(url, route);
   const Time now = worker.now();
   Json result{{"key", key}, {"route", route.name}, {"variants", Json::array()}};
-  for (const cache::EntryPtr& entry : worker.store.entries_of(key)) {
+  for (const cache::EntryPtr& entry : worker.storage.store.entries_of(key)) {
     Json encoded = Json::object();
     const cache::Entry::Forms* forms = entry->forms();
     for (size_t i = 0; forms != nullptr && i < forms->size(); ++i) {

@@ -4,9 +4,10 @@
 #include <string_view>
 #include <vector>
 
+#include "cache/store/store.hpp"
 #include "observe/metrics.hpp"
 #include "origin/admission/admission.hpp"
-#include "proxy/worker.hpp"
+#include "proxy/site.hpp"
 
 namespace herdless::admin {
 

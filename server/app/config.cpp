@@ -55,7 +55,7 @@ void read_listen(const Value& value, Config& config) {
   if (config.listen.empty()) value.fail("needs at least one address");
 }
 
-void read_cache(const Value& section, cache::Settings& cache, SnapshotSettings& snapshot) {
+void read_cache(const Value& section, cache::Settings& cache, disk::SnapshotSettings& snapshot) {
   Mapping(section).read({
       {"max_memory",
        [&](const Value& v) {

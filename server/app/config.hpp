@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "admin/api.hpp"
-#include "app/snapshot_keeper.hpp"
 #include "cache/store/store.hpp"
+#include "disk/snapshot_keeper.hpp"
 #include "fleet/settings.hpp"
 #include "observe/access_log.hpp"
 #include "origin/settings.hpp"
@@ -26,7 +26,7 @@ struct Config {
   size_t workers = 0;  // 0 is one for each processor
   std::vector<net::Network> trusted_proxies;
   cache::Settings cache;
-  SnapshotSettings snapshot;
+  disk::SnapshotSettings snapshot;
   net::Limits limits;
   fleet::Settings fleet;
   admin::Settings admin;

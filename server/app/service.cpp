@@ -15,7 +15,7 @@ Task<> keep_house(proxy::Worker& worker) {
   for (;;) {
     const bool running = co_await net::sleep_for(worker.loop, 250ms);
     if (!running) break;
-    worker.store.sweep(worker.now());
+    worker.storage.store.sweep(worker.now());
     for (const auto& origin : worker.site->origins) origin->admission.tick(worker.now());
   }
 }
@@ -25,7 +25,7 @@ Task<> keep_house(proxy::Worker& worker) {
 Service::Service(Config config, Surroundings surroundings)
     : config_(with_worker_count(std::move(config))),
       surroundings_(std::move(surroundings)),
-      store_(config_.cache),
+      storage_(config_.cache),
       metrics_(config_.workers + 1),
       access_log_(config_.log, config_.workers),
       site_(build_site(config_, metrics_, surroundings_.resolver)) {
@@ -33,15 +33,21 @@ Service::Service(Config config, Surroundings surroundings)
   admin_ = std::make_unique<Thread>(*this, config_.workers, true);
   // First, so that clients who come while the snapshot loads wait in the kernel's queue.
   listen();
+  open_tiers();
+  start_threads();
+}
+
+void Service::open_tiers() {
   if (!config_.snapshot.path.empty()) {
-    snapshot_.emplace(config_.snapshot, store_, site_->routes, [this] {
+    storage_.tiers.push_back(&snapshot_.emplace(config_.snapshot, storage_.store, site_->routes, [this] {
       return disk::Instant{surroundings_.clock(), std::chrono::system_clock::now()};
-    });
+    }));
   }
   if (config_.fleet.server) {
-    fleet_.emplace(config_.fleet, surroundings_.resolver, store_.purges(), purger_, surroundings_.clock);
+    storage_.tiers.push_back(&fleet_.emplace(config_.fleet, surroundings_.resolver, storage_.store.purges(),
+                                             storage_.purger, surroundings_.clock));
+    fleet_->start();
   }
-  start_threads();
 }
 
 Service::~Service() {
@@ -80,9 +86,8 @@ void Service::start_threads() {
     loop.spawn(keep_house(admin_->worker));
     start_warming();
   });
-  fleet::Node* fleet = fleet_ ? &*fleet_ : nullptr;
-  for (const auto& each : workers_) each->start(fleet);
-  admin_->start(fleet);
+  for (const auto& each : workers_) each->start();
+  admin_->start();
 }
 
 std::vector<net::Address> Service::addresses() const {
@@ -107,24 +112,15 @@ proxy::Worker& Service::admin_worker() {
 
 Task<admin::Purged> Service::purge(cache::Purge order) {
   net::Mailbox<size_t> swept(admin_->loop);
-  const uint64_t number = purger_.purge(order, surroundings_.clock(), swept.sender());
+  const uint64_t number = storage_.purger.purge(order, surroundings_.clock(), swept.sender());
   admin::Purged purged;
   purged.entries = co_await swept.receive();
-  if (fleet_) {
-    const bool confirmed = co_await fleet_->confirm(admin_->loop, number);
-    purged.awaits_fleet = !confirmed;
+  for (tier::Tier* each : storage_.tiers) {
+    const tier::Receipt receipt = co_await each->confirm_purges(admin_->loop, number);
+    if (!receipt.delay.empty()) purged.receipt.delay = receipt.delay;
+    if (!receipt.danger.empty()) purged.receipt.danger = receipt.danger;
   }
-  if (!snapshot_) co_return purged;
-  net::Mailbox<bool> logged(admin_->loop);
-  snapshot_->follow_purges(logged.sender());
-  const bool outlasts_a_crash = co_await logged.receive(net::now() + 30s);
-  if (!outlasts_a_crash) purged.problem = "purged from memory, but not yet from the snapshot";
   co_return purged;
-}
-
-void Service::tell_followers(bool is_own_purge) {
-  if (is_own_purge && fleet_) fleet_->follow_purges();
-  if (snapshot_) snapshot_->follow_purges();
 }
 
 void Service::drain() {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "app/config.hpp"
-#include "cache/purge/purger.hpp"
+
 #include "fleet/node.hpp"
 #include "net/listener.hpp"
 #include "proxy/worker.hpp"
@@ -13,7 +13,7 @@ namespace herdless::app {
 
 // What the service takes from the world, so that tests can put something else there.
 struct Surroundings {
-  proxy::Clock clock = net::now;
+  Clock clock = net::now;
   origin::Resolver resolver;
   std::function<Config(const Config&)> reread = reread_config;
 };
@@ -46,20 +46,19 @@ class Service final : public admin::Backend {
   struct Thread;
 
   void listen();
+  void open_tiers();
   void start_threads();
   void start_warming();
   Task<> reload_unasked();
   Task<> switch_site(std::shared_ptr<const proxy::Site> site);
   std::shared_ptr<const proxy::Site> site();
-  void tell_followers(bool is_own_purge);
 
   Config config_;  // the admin thread's, once it runs, as are the next two
   bool reloading_ = false;
   std::shared_ptr<int> warming_;  // the warmers stop when it goes
   Surroundings surroundings_;
   Time started_ = net::now();
-  cache::Store store_;
-  cache::Compressor compressor_{store_};
+  proxy::Storage storage_;
   observe::Metrics metrics_;
   observe::AccessLog access_log_;
   std::mutex site_mutex_;  // guards `site_`
@@ -70,8 +69,8 @@ class Service final : public admin::Backend {
   std::unique_ptr<Thread> admin_;
   std::vector<std::unique_ptr<net::Listener>> listeners_;
   std::optional<net::Listener> admin_listener_;
-  cache::Purger purger_{store_, [this](bool is_own) { tell_followers(is_own); }};
-  std::optional<SnapshotKeeper> snapshot_;
+
+  std::optional<disk::SnapshotKeeper> snapshot_;
   std::optional<fleet::Node> fleet_;
 };
 

@@ -3,14 +3,14 @@
 namespace herdless::app {
 
 admin::Figures Service::figures() {
-  const cache::Store::Totals totals = store_.totals();
+  const cache::Store::Totals totals = storage_.store.totals();
   const auto number = [](auto value) { return static_cast<int64_t>(value); };
   admin::Figures figures;
   const Time now = surroundings_.clock();
   size_t queued = 0;
   size_t active = 0;
   figures.site = site();
-  figures.cache = store_.settings();
+  figures.cache = storage_.store.settings();
   for (const auto& origin : figures.site->origins) {
     const origin::Admission::Status& status = figures.origins.emplace_back(origin->admission.status(now));
     queued += status.queued;
@@ -19,7 +19,7 @@ admin::Figures Service::figures() {
   figures.routes = metrics_.route_totals();
   for (observe::PageCount& page : metrics_.busiest_pages(10, now)) {
     admin::BusyPage busy{std::move(page)};
-    const cache::Store::Slot slot(store_, busy.count.key);
+    const cache::Store::Slot slot(storage_.store, busy.count.key);
     if (slot.page() != nullptr) busy.waiters = slot.page()->waiter_count();
     if (slot.page() != nullptr && !slot.page()->entries().empty()) {
       const policy::Freshness& newest = slot.page()->entries().front()->freshness;
@@ -37,11 +37,11 @@ admin::Figures Service::figures() {
       {"queued", "Requests that are waiting for a slot at any origin.", number(queued)},
       {"rendering", "Requests that hold a slot at any origin.", number(active)},
       {"entries", "Stored responses.", number(totals.entries)},
-      {"memory_bytes", "Memory counted against cache.max_memory.", number(store_.memory().used())},
-      {"memory_limit_bytes", "The value of cache.max_memory.", number(store_.memory().limit())},
+      {"memory_bytes", "Memory counted against cache.max_memory.", number(storage_.store.memory().used())},
+      {"memory_limit_bytes", "The value of cache.max_memory.", number(storage_.store.memory().limit())},
       {"evictions_total", "Entries removed to make room.", number(totals.evictions)},
       {"compressions_total", "Entries that were given gzip and Brotli forms.",
-       number(compressor_.compressed())},
+       number(storage_.compressor.compressed())},
       {"sent_bytes_total", "Body bytes sent to clients.",
        metrics_.total(&observe::WorkerCounters::bytes_sent)},
       {"log_dropped_total", "Access log lines lost to a slow or full disk.",

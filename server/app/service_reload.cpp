@@ -62,7 +62,7 @@ Task<admin::Reloaded> Service::reload() {
     metrics_.forget_causes();
     if (!site->routes.has_rules_of(before->routes)) {
       net::Mailbox<size_t> dropped(admin_->loop);
-      purger_.drop_changed({site, &site->routes}, dropped.sender());
+      storage_.purger.drop_changed({site, &site->routes}, dropped.sender());
       result.dropped = co_await dropped.receive();
     }
     start_warming();
@@ -79,7 +79,7 @@ Task<admin::Reloaded> Service::reload() {
 }
 
 Task<> Service::switch_site(std::shared_ptr<const proxy::Site> site) {
-  store_.set_settings(config_.cache);
+  storage_.store.set_settings(config_.cache);
 
   for (const proxy::Site::Target& target : site->targets)
     target.origin->admission.set_limits(target.settings, surroundings_.clock());

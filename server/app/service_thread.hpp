@@ -35,23 +35,18 @@ struct Service::Thread {
   Thread(Service& service, size_t index, bool is_admin)
       : worker{index,
                loop,
-               service.store_,
-               service.compressor_,
-               service.metrics_.worker(index),
-               service.access_log_,
                service.surroundings_.clock,
-               service.purger_,
                Random(std::random_device()()),
-               origin::Pool(loop),
+               service.storage_,
                own_handle(service.site_)},
+        desk{worker, service.metrics_.worker(index), service.access_log_},
         server(loop, is_admin ? admin_limits() : service.config_.limits,
                is_admin ? service.admin_connections_ : service.connections_,
                [this, &service, is_admin](net::Exchange& client) {
-                 return is_admin ? admin::serve(service, client) : proxy::serve(worker, client);
+                 return is_admin ? admin::serve(service, client) : proxy::serve(desk, client);
                }) {}
 
-  void start(fleet::Node* fleet) {
-    worker.fleet = fleet;
+  void start() {
     loop.post([this] {
       loop.spawn(worker.pool.run());
       loop.spawn(release_hot_entries());
@@ -60,12 +55,12 @@ struct Service::Thread {
   }
 
   Task<> release_hot_entries() {
-    for (bool running = true; running; worker.hot_entries.clear())
-      running = co_await net::sleep_for(loop, 1s);
+    for (bool running = true; running; desk.hot_entries.clear()) running = co_await net::sleep_for(loop, 1s);
   }
 
   net::Loop loop;
   proxy::Worker worker;
+  proxy::FrontDesk desk;
   net::Server server;
   std::thread thread;
 };

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "app/config.hpp"
-#include "proxy/worker.hpp"
+#include "proxy/site.hpp"
 
 namespace herdless::app {
 

@@ -2,6 +2,7 @@
 
 #include <openssl/sha.h>
 
+#include "fleet/claim.hpp"
 #include "fleet/script.hpp"
 #include "observe/log.hpp"
 
@@ -34,7 +35,7 @@ const std::string& script_digest() {
 }  // namespace
 
 Node::Node(Settings settings, const origin::Resolver& resolver, cache::PurgeLog& log, cache::Purger& purger,
-           std::function<Time()> clock)
+           Clock clock)
     : settings_(std::move(settings)),
       log_(log),
       tls_(settings_.server->secure ? net::TlsContext::for_client(settings_.ca_file) : nullptr),
@@ -43,7 +44,9 @@ Node::Node(Settings settings, const origin::Resolver& resolver, cache::PurgeLog&
       // Channels are shared by all of a server's databases.
       purge_channel_(concat(settings_.prefix, "purges:", settings_.server->database)),
       book_(settings_.server->endpoint, resolver),
-      purges_(log, purger, id_, std::move(clock)) {
+      purges_(log, purger, id_, std::move(clock)) {}
+
+void Node::start() {
   const std::future<void> tried = first_try_->get_future();
   loop_.post([this] { loop_.spawn(stay_joined()); });
   thread_ = std::thread([this] { loop_.run(); });
@@ -61,7 +64,7 @@ Node::~Node() {
   flushed->get_future().wait_for(1s);
   joined_ = false;
   loop_.stop();
-  thread_.join();
+  if (thread_.joinable()) thread_.join();
 }
 
 Task<> Node::stay_joined() {
@@ -149,7 +152,15 @@ void Node::take_message(const Reply& message) {
   wake_watchers(purge_channel_);
 }
 
-Task<bool> Node::confirm(net::Loop& loop, uint64_t number) {
+std::unique_ptr<tier::Claim> Node::claim(const tier::Caller& caller, cache::Fill& fill) {
+  return std::make_unique<Claim>(*this, caller, fill);
+}
+
+void Node::follow_purges(bool is_own) {
+  if (is_own) wake_();
+}
+
+Task<tier::Receipt> Node::confirm_purges(net::Loop& loop, uint64_t number) {
   net::Event log_grew(loop);
   const auto seat = watch_purges(log_grew.notifier());
   const Time deadline = net::now() + 2 * settings_.timeout;
@@ -157,7 +168,9 @@ Task<bool> Node::confirm(net::Loop& loop, uint64_t number) {
     wake = co_await log_grew.wait(deadline);
   }
   unwatch(seat);
-  co_return !log_.awaits_fleet(number);
+  tier::Receipt receipt;
+  if (log_.awaits_fleet(number)) receipt.delay = "purged on this node; the others follow when Redis is back";
+  co_return receipt;
 }
 
 void Node::run_step(const Words& keys, const Words& arguments, Link::Done done) {

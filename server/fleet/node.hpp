@@ -6,12 +6,13 @@
 
 #include "fleet/link.hpp"
 #include "fleet/purge_relay.hpp"
+#include "tier/tier.hpp"
 
 namespace herdless::fleet {
 
 // This process as a member of the fleet. A thread of its own holds the two connections, one for commands
 // and one for notifications, and rejoins whenever they fail. Thread-safe.
-class Node {
+class Node final : public tier::Tier {
  public:
   struct Counts {
     std::atomic<uint64_t> found{0};      // entries taken from Redis
@@ -22,12 +23,19 @@ class Node {
   };
   using Waiters = std::multimap<std::string, std::function<void()>, std::less<>>;
 
-  // Returns after a first try at joining.
   Node(Settings settings, const origin::Resolver& resolver, cache::PurgeLog& log, cache::Purger& purger,
-       std::function<Time()> clock);
+       Clock clock);
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
-  ~Node();
+  ~Node() override;
+
+  // Returns after a first try at joining.
+  void start();
+
+  std::unique_ptr<tier::Claim> claim(const tier::Caller& caller, cache::Fill& fill) override;
+  // A purge that Redis cannot take now is sent when it can.
+  void follow_purges(bool is_own) override;
+  Task<tier::Receipt> confirm_purges(net::Loop& loop, uint64_t number) override;
 
   const Settings& settings() const { return settings_; }
   // While it is not, nobody should wait for Redis.
@@ -45,11 +53,6 @@ class Node {
     return watch(purge_channel_, std::move(wake));
   }
   void unwatch(Waiters::iterator seat);
-
-  // Says that this node has made a purge. One that Redis cannot take now is sent when it can.
-  void follow_purges() const { wake_(); }
-  // Whether this node's purges up to that number are in the fleet's log, once Redis has had its time.
-  Task<bool> confirm(net::Loop& loop, uint64_t number);
 
   Counts counts;
 

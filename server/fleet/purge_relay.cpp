@@ -39,8 +39,7 @@ std::string PurgeRelay::Position::stamp() const {
   return concat(epoch, ' ', number);
 }
 
-PurgeRelay::PurgeRelay(cache::PurgeLog& log, cache::Purger& purger, std::string node_id,
-                       std::function<Time()> clock)
+PurgeRelay::PurgeRelay(cache::PurgeLog& log, cache::Purger& purger, std::string node_id, Clock clock)
     : log_(log),
       purger_(purger),
       own_ids_(std::move(node_id) + "-p"),

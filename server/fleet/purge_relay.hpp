@@ -28,7 +28,7 @@ class PurgeRelay {
     int64_t forgotten_at = 0;
   };
 
-  PurgeRelay(cache::PurgeLog& log, cache::Purger& purger, std::string node_id, std::function<Time()> clock);
+  PurgeRelay(cache::PurgeLog& log, cache::Purger& purger, std::string node_id, Clock clock);
 
   Position position() const;
   cache::Overtaken since(const Position& stamp, std::string_view key, std::string_view tags) const;
@@ -47,7 +47,7 @@ class PurgeRelay {
   cache::PurgeLog& log_;
   cache::Purger& purger_;
   const std::string own_ids_;  // how they start
-  const std::function<Time()> clock_;
+  const Clock clock_;
   Position applied_before_;  // to the pages of the snapshot
   uint64_t forgotten_through_ = 0;
   int64_t server_time_ = 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 
 #include "http/head.hpp"
@@ -24,11 +25,12 @@ struct Asker {
   bool operator==(const Asker&) const = default;
 };
 
-// A request as the cache sees it. It refers to the head and the route, which must outlive it.
+// A request as the cache sees it. It refers to the head, which must outlive it.
 struct Request {
   const http::RequestHead* head = nullptr;
   const Route* route = nullptr;
   const ClientFinder* clients = nullptr;  // none for a request that herdless makes itself
+  std::shared_ptr<const void> site;       // keeps those two alive, for a flight that outlasts the request
   std::string_view scheme;
   std::string key;
   // What keeps copies of one page apart before any Vary is known: key cookies, an unusual spelling of

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <random>
 
 #include "http/date.hpp"
@@ -11,6 +12,9 @@ namespace herdless {
 using Time = std::chrono::steady_clock::time_point;
 using Duration = std::chrono::steady_clock::duration;
 using namespace std::chrono_literals;
+
+// The clock of lifetimes, markers and back-off. Network deadlines always use the real one.
+using Clock = std::function<Time()>;
 
 inline double to_seconds(Duration duration) {
   return std::chrono::duration<double>(duration).count();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cache/flight/fill.hpp"
+#include "origin/call.hpp"
 #include "proxy/worker.hpp"
 
 namespace herdless::proxy {
@@ -44,6 +45,7 @@ class Fetch {
   // The origin has done its work. The last bytes that were read stay valid.
   void finish();
 
+  bool has_head() const { return has_head_; }
   // Whether the origin has been sent the request.
   bool was_sent() const { return deadline_ != Time(); }
 

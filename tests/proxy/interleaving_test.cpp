@@ -103,16 +103,16 @@ class Stage {
                           "test.yaml"),
         metrics_, {});
     for (size_t i = 0; i < 2; ++i) {
-      workers_.emplace_back(new proxy::Worker{i, loop_, store_, compressor_, metrics_.worker(i), access_log_,
-                                              [this] { return now_; }, purger_, Random(seed + i),
-                                              origin::Pool(loop_), site});
+      proxy::Worker& worker = *workers_.emplace_back(
+          new proxy::Worker{i, loop_, [this] { return now_; }, Random(seed + i), storage_, site});
+      desks_.emplace_back(new proxy::FrontDesk{worker, metrics_.worker(i), access_log_});
     }
   }
 
   void run(int steps) {
     loop_.post([this, steps] { loop_.spawn(direct(steps)); });
     loop_.run();
-    EXPECT_EQ(store_.totals().flights, 0U);
+    EXPECT_EQ(storage_.store.totals().flights, 0U);
   }
 
   std::map<std::string, size_t> seen;
@@ -121,9 +121,8 @@ class Stage {
   size_t below(size_t limit) { return random_.bits() % limit; }
 
   Task<> direct(int steps) {
-    for (int step = 0;
-         step < steps ||
-         (step < 100 * steps && !(visitors_.empty() && calls_.empty() && store_.totals().flights == 0));
+    for (int step = 0; step < steps || (step < 100 * steps && !(visitors_.empty() && calls_.empty() &&
+                                                                storage_.store.totals().flights == 0));
          ++step) {
       take_calls();
       step < steps ? act() : answer_some();
@@ -143,7 +142,8 @@ class Stage {
     if (dice < 98 && !visitors_.empty())
       return std::next(visitors_.begin(), static_cast<ptrdiff_t>(below(visitors_.size())))->leave();
     // Enough in a row to make a stored page hot.
-    for (int i = 0; i < 70 && !store_.entries_of("http://site.test/0").empty() && visitors_.size() < 40; ++i)
+    for (int i = 0;
+         i < 70 && !storage_.store.entries_of("http://site.test/0").empty() && visitors_.size() < 40; ++i)
       arrive("GET", 0, false);
   }
 
@@ -155,14 +155,14 @@ class Stage {
         .emplace_back(loop_, http::RequestHead{method, concat('/', page), 11, fields_of(lines)}, page,
                       floors_[page])
         .is_slow = below(5) == 0;
-    loop_.spawn(visit(std::prev(visitors_.end()), *workers_[below(2)]));
+    loop_.spawn(visit(std::prev(visitors_.end()), *desks_[below(2)]));
   }
 
-  Task<> visit(std::list<Visitor>::iterator visitor, proxy::Worker& worker) {
+  Task<> visit(std::list<Visitor>::iterator visitor, proxy::FrontDesk& desk) {
     cache::Hint hint;
-    const policy::Request request = policy::classify(visitor->incoming().head, {}, worker.site->routes);
-    if (worker.hot_entries.find(request, hint, now_, random_) != nullptr) ++seen["hot"];
-    co_await proxy::serve(worker, *visitor);
+    const policy::Request request = policy::classify(visitor->incoming().head, {}, desk.worker.site->routes);
+    if (desk.hot_entries.find(request, hint, now_, random_) != nullptr) ++seen["hot"];
+    co_await proxy::serve(desk, *visitor);
     EXPECT_TRUE(visitor->head || visitor->has_left());
     if (visitor->head) check(*visitor);
     visitors_.erase(visitor);
@@ -172,7 +172,8 @@ class Stage {
     using Scope = cache::Purge::Scope;
     const Scope scope = std::array{Scope::url, Scope::prefix, Scope::tag}.at(below(3));
     const bool soft = below(2) == 0;
-    purger_.purge({scope, concat(scope == Scope::tag ? "PAGE-" : "http://site.test/", page), soft}, now_);
+    storage_.purger.purge({scope, concat(scope == Scope::tag ? "PAGE-" : "http://site.test/", page), soft},
+                          now_);
     (soft ? floors_[page].soft : floors_[page].hard) = ++clock_;
   }
 
@@ -271,13 +272,13 @@ class Stage {
 
   TempDir dir_;
   Wire listener_{socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
-  cache::Store store_{{}};
-  cache::Compressor compressor_{store_};
+  proxy::Storage storage_{{}};
   observe::Metrics metrics_{2};
   observe::AccessLog access_log_{{"off"}, 2};
   net::Loop loop_;
-  cache::Purger purger_{store_, [](bool) {}};
+
   std::vector<std::unique_ptr<proxy::Worker>> workers_;
+  std::vector<std::unique_ptr<proxy::FrontDesk>> desks_;
   std::list<Visitor> visitors_;
   std::list<OriginCall> connected_;  // whose request has yet to come
   std::list<OriginCall> calls_;

@@ -35,11 +35,12 @@ class StoreStress : public testing::Test {
       cache::Lookup lookup = cache::look_up(store, sample.request, hint, now, random);
       hot.consider(sample.request, lookup);
       if (lookup.action == cache::Lookup::Action::serve) expect_not_purged(*lookup.entry, floor);
-      if (lookup.fill && !lookup.fill->flight().awaits_turn) render(*lookup.fill, page, random);
+      if (lookup.fill && lookup.fill->step() == cache::Step::consulting) render(*lookup.fill, page, random);
     }
   }
 
   void render(cache::Fill& fill, size_t page, Random& random) {
+    fill.queue();
     fill.begin();
     const std::string body = concat(edits.load(), ' ',
                                     std::string(page < 2        ? 600

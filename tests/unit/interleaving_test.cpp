@@ -1,4 +1,4 @@
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 #include <unistd.h>
 
 #include <list>
@@ -15,7 +15,7 @@ namespace herdless::test {
 namespace {
 
 using Action = cache::Lookup::Action;
-using Phase = cache::Progress::Phase;
+using cache::Step;
 using PieceState = cache::Broadcast::Piece::State;
 
 // What the origin knew when it made an answer.
@@ -117,7 +117,8 @@ class World {
     }
     follow(client, std::move(*lesson.reader));
     flights_.push_back(lesson.fill->shared_flight());
-    EXPECT_EQ(lesson.fill->take_head(arrival, random_), cache::Fill::Next::read_body);
+    lesson.fill->take_head(arrival, random_);
+    EXPECT_THAT(lesson.fill->step(), testing::AnyOf(Step::storing, Step::relaying));
     fetches_.push_back({std::move(*lesson.fill), client.invalidations, rendered_.back().body});
   }
 
@@ -161,14 +162,16 @@ class World {
       return false;
     }
     if (!fetch.unsent) {
-      if (fill.flight().awaits_turn) return true;
+      if (fill.step() == Step::awaiting_turn) return true;
+      fill.queue();
       fill.begin();
       fetch.invalidations = invalidations_[fill.flight().request.key];
       const bool confirms = fill.origin_request().fields.has("If-None-Match") && below(2) == 0;
       cache::Arrival arrival = confirms ? cache::Arrival{answer_of(304, {}), {}, now_, now_, new_year}
                                         : render(fill.flight().request, fetch.invalidations);
       fetch.unsent = rendered_.back().body;
-      return fill.take_head(arrival, random_) == cache::Fill::Next::read_body;
+      fill.take_head(arrival, random_);
+      return !has_ended(fill.step());
     }
     if (fill.pace() != cache::Broadcast::Pace::go) return fill.pace() != cache::Broadcast::Pace::abandoned;
     const std::string piece = fetch.unsent->substr(0, 1 + below(30'000));
@@ -199,7 +202,7 @@ class World {
     if (client == nullptr) return;
     client->woken = false;
     const cache::Progress progress = client->reader->progress();
-    if (progress.phase == Phase::fetching) return;
+    if (awaits_head(progress.step)) return;
     if (client->hint.learn_from(progress, client->sample.request)) return look(*client);
     if (!progress.opening) return end(*client);
     cache::Broadcast::Piece piece;
@@ -246,7 +249,7 @@ class World {
     for (const auto& known : flights_) {
       const cache::FlightPtr flight = known.lock();
       const cache::Store::Slot slot(store_, flight->request.key);
-      if (!flight->joinable || slot.page() == nullptr || !slot.page()->holds(*flight)) continue;
+      if (!flight->is_joinable() || slot.page() == nullptr || !slot.page()->holds(*flight)) continue;
       EXPECT_TRUE(
           seen.insert(concat(flight->request.key, ' ', flight->variant.vary, ' ', flight->variant.values))
               .second);

@@ -21,6 +21,8 @@ class StoreTest : public testing::Test {
     cache::Lookup lookup = look(target);
     if (!lookup.fill) return lookup.action == cache::Lookup::Action::serve;
     cache::Arrival arrival{answer_of(200, {}), size, now - render_time, now, new_year};
+    lookup.fill->queue();
+    lookup.fill->begin();
     lookup.fill->take_head(arrival, random);
     lookup.fill->append(std::string(size, 'x'), true, now, random);
     return false;
@@ -82,7 +84,7 @@ TEST_F(StoreTest, AFlightThatIsDroppedLeavesTheTableAndTellsItsReaders) {
   cache::Lookup leader = look("/");
   const cache::Lookup waiter = look("/");
   leader.fill.reset();
-  EXPECT_EQ(waiter.reader->progress().phase, cache::Progress::Phase::failed);
+  EXPECT_EQ(waiter.reader->progress().step, cache::Step::failed);
   EXPECT_EQ(store.totals().flights, 0U);
 }
 

@@ -1,6 +1,7 @@
 #include "cache/flight/broadcast.hpp"
 
 #include <algorithm>
+#include <cassert>
 
 namespace herdless::cache {
 namespace {
@@ -15,10 +16,24 @@ Progress Broadcast::progress() const {
   return progress_;
 }
 
-void Broadcast::open(std::shared_ptr<const Opening> opening, std::optional<uint64_t> length,
+void Broadcast::set_step(Step next) {
+  assert(may_move(progress_.step, next));
+  step_ = progress_.step = next;
+  // A reader that fell behind while everything was being kept may stay as far behind.
+  if (next == Step::relaying) allowed_lag_ = size_ + relay_window;
+}
+
+void Broadcast::move_to(Step next) {
+  const std::lock_guard lock(mutex_);
+  set_step(next);
+  tell_producer();
+}
+
+void Broadcast::open(Step next, std::shared_ptr<const Opening> opening, std::optional<uint64_t> length,
                      policy::Cause cause) {
   const std::lock_guard lock(mutex_);
-  progress_ = {Progress::Phase::streaming, std::move(opening), length, std::move(cause), 0};
+  set_step(next);
+  progress_ = {next, std::move(opening), length, std::move(cause)};
   wake_readers();
 }
 
@@ -31,7 +46,7 @@ void Broadcast::publish(BodyPtr body, bool last, EntryPtr stored) {
   const uint64_t start = std::exchange(size_, size_ + body->size());
   if (size_ > start) segments_.push_back({start, size_, std::move(body)});
   if (last) {
-    progress_.phase = Progress::Phase::complete;
+    set_step(Step::complete);
     progress_.length = size_;
     progress_.stored = std::move(stored);
   }
@@ -39,9 +54,9 @@ void Broadcast::publish(BodyPtr body, bool last, EntryPtr stored) {
   wake_readers();
 }
 
-void Broadcast::end(Progress::Phase phase, policy::Cause cause, int status, bool sent_credentials) {
+void Broadcast::end(Step last, policy::Cause cause, int status, bool sent_credentials) {
   const std::lock_guard lock(mutex_);
-  progress_.phase = phase;
+  set_step(last);
   progress_.cause = std::move(cause);
   progress_.status = status;
   progress_.sent_credentials = sent_credentials;
@@ -50,9 +65,8 @@ void Broadcast::end(Progress::Phase phase, policy::Cause cause, int status, bool
 
 void Broadcast::start_relaying(policy::Cause cause) {
   const std::lock_guard lock(mutex_);
+  set_step(Step::relaying);
   progress_.cause = std::move(cause);
-  // A reader that fell behind while everything was being kept may stay as far behind.
-  allowed_lag_ = size_ + relay_window;
   wake_readers();
 }
 
@@ -82,11 +96,6 @@ void Broadcast::on_reader_progress(Waker wake) {
   wake_producer_ = std::move(wake);
 }
 
-void Broadcast::wake_producer() const {
-  const std::lock_guard lock(mutex_);
-  tell_producer();
-}
-
 uint64_t Broadcast::slowest_position() const {
   uint64_t slowest = size_;
   for (const Seat& seat : seats_) {
@@ -108,7 +117,7 @@ void Broadcast::wake_readers() const {
 }
 
 void Broadcast::tell_producer() const {
-  if (wake_producer_ && (allowed_lag_ || progress_.phase == Progress::Phase::fetching)) wake_producer_();
+  if (wake_producer_ && (allowed_lag_ || awaits_head(progress_.step))) wake_producer_();
 }
 
 Broadcast::Reader::Reader(std::shared_ptr<Broadcast> broadcast, Role role)
@@ -140,12 +149,12 @@ void Broadcast::Reader::skip_to(uint64_t position) {
 
 Broadcast::Piece Broadcast::Reader::read() {
   const std::lock_guard lock(broadcast_->mutex_);
-  const Progress::Phase phase = broadcast_->progress_.phase;
-  const bool complete = phase == Progress::Phase::complete;
+  const Step step = broadcast_->progress_.step;
+  const bool complete = step == Step::complete;
   uint64_t& position = seat_->position;
   if (seat_->dropped) return {Piece::State::broken, {}, {}};
   if (position >= broadcast_->size_) {
-    if (phase == Progress::Phase::streaming) return {};
+    if (!has_ended(step)) return {};
     return {complete ? Piece::State::last : Piece::State::broken, {}, {}};
   }
   const auto& segments = broadcast_->segments_;

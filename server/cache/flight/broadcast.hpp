@@ -7,6 +7,7 @@
 #include <mutex>
 #include <optional>
 
+#include "cache/flight/steps.hpp"
 #include "cache/object/entry.hpp"
 
 namespace herdless::cache {
@@ -19,7 +20,7 @@ struct Opening {
   enum class Source {
     render,
     revalidation,
-    fleet,       // it was in Redis already
+    tier,        // a tier had it already
     other_node,  // it came there while the flight waited
   };
   Opening(const Answer& shared, Duration age_then, Source from, uint64_t outdated)
@@ -42,14 +43,7 @@ struct Opening {
 };
 
 struct Progress {
-  enum class Phase {
-    fetching,   // no head yet
-    streaming,  // the head is in `opening`
-    complete,
-    unshared,  // the answer is not for the waiters
-    failed,    // before or during the body
-  };
-  Phase phase = Phase::fetching;
+  Step step = Step::awaiting_turn;
   std::shared_ptr<const Opening> opening;
   std::optional<uint64_t> length;
   policy::Cause cause;  // why it is not being stored
@@ -85,19 +79,24 @@ class Broadcast {
   size_t reader_count() const { return reader_count_.load(std::memory_order_relaxed); }
 
   Progress progress() const;
+  Step step() const { return step_.load(); }
 
-  void open(std::shared_ptr<const Opening> opening, std::optional<uint64_t> length, policy::Cause cause);
+  // To a step of which readers need not hear.
+  void move_to(Step next);
+  // `next` is storing or relaying.
+  void open(Step next, std::shared_ptr<const Opening> opening, std::optional<uint64_t> length,
+            policy::Cause cause);
   // The whole body so far. Once relaying, only the bytes that follow those published before.
   void publish(BodyPtr body, bool last, EntryPtr stored = {});
-  void end(Progress::Phase phase, policy::Cause cause, int status, bool sent_credentials);
+  void end(Step last, policy::Cause cause, int status, bool sent_credentials);
 
   // From now on, bytes are kept only until every reader has passed them.
   void start_relaying(policy::Cause cause);
   Pace pace(bool memory_is_short) const;
   void drop_laggards();
-  // Called when a reader comes or goes before the head, and when one moves while relaying.
+  // Called before the head when the step changes or a reader comes or goes, and while relaying when one
+  // moves.
   void on_reader_progress(Waker wake);
-  void wake_producer() const;
 
  private:
   struct Segment {
@@ -106,13 +105,15 @@ class Broadcast {
     BodyPtr body;
   };
 
+  void set_step(Step next);
   uint64_t slowest_position() const;
   void release_passed_segments();
   void wake_readers() const;
   void tell_producer() const;
 
   std::atomic<size_t> reader_count_{0};
-  mutable std::mutex mutex_;  // guards all below
+  std::atomic<Step> step_{Step::awaiting_turn};  // that of `progress_`, for reading without the lock
+  mutable std::mutex mutex_;                     // guards all below
   Progress progress_;
   std::deque<Segment> segments_;
   uint64_t size_ = 0;

@@ -9,47 +9,57 @@
 namespace herdless::cache {
 
 using policy::Reason;
-using Phase = Progress::Phase;
 
 constexpr size_t largest_kept_notice = size_t{1} << 20U;
 
 Fill::Fill(Store& store, FlightPtr flight)
     : store_(store),
       flight_(std::move(flight)),
-      validating_(flight_->previous && flight_->request.route->revalidate) {}
+      validated_(flight_->request.route->revalidate ? flight_->previous : nullptr) {}
 
 Fill::~Fill() {
-  if (flight_ && !ended_) give_up(502, Reason::origin_error);
+  if (flight_) give_up(502, Reason::origin_error);
+}
+
+void Fill::count_purges_from_now() {
+  flight_->began_after = store_.purges().head();
+}
+
+void Fill::queue() {
+  flight_->began_after = Flight::not_begun;
+  flight_->move_to(Step::queued);
 }
 
 void Fill::begin() {
-  flight_->began_after = store_.purges().head();
+  count_purges_from_now();
+  flight_->move_to(Step::fetching);
   // A purged copy must not come back by a 304.
-  validating_ = validating_ && store_.purges().since(flight_->previous_seen, flight_->request.key,
-                                                     flight_->previous->answer().tags) != Overtaken::hard;
+  if (validated_ && store_.purges().since(flight_->previous_seen, flight_->request.key,
+                                          validated_->answer().tags) == Overtaken::hard)
+    validated_.reset();
 }
 
 http::RequestHead Fill::origin_request() const {
   http::RequestHead head = flight_->head;
-  if (validating_ && flight_->previous->answer().status == 200) {
-    http::add_validators(http::ResponseHead::from_wire(flight_->previous->answer().head).fields, head.fields);
+  if (validated_ && validated_->answer().status == 200) {
+    http::add_validators(http::ResponseHead::from_wire(validated_->answer().head).fields, head.fields);
   }
   return head;
 }
 
-Fill::Next Fill::take_head(Arrival& arrival, Random& random) {
+void Fill::take_head(Arrival& arrival, Random& random) {
   const policy::Request& request = flight_->request;
   const EntryPtr& previous = flight_->previous;
   http::ResponseHead& head = arrival.head;
   sent_at_ = arrival.sent_at;
   if (request.is_forced()) head.fields.remove_if(http::is_set_cookie);
 
-  const bool revalidated = validating_ && head.status == 304;
+  const bool revalidated = validated_ && head.status == 304;
   if (revalidated) {
     http::ResponseHead stored = http::ResponseHead::from_wire(previous->answer().head);
     if (!http::confirms(head.fields, stored.fields)) {
-      validating_ = false;
-      return Next::ask_again;
+      validated_.reset();
+      return flight_->move_to(Step::queued);
     }
     http::update_from_304(stored.fields, head.fields);
     head = std::move(stored);
@@ -60,32 +70,27 @@ Fill::Next Fill::take_head(Arrival& arrival, Random& random) {
   store_.families().learn_from(request, head.status, verdict, arrival.now);
   const bool has_usable_copy = previous && previous->freshness.serves_on_error(arrival.now);
   const bool copy_stands_in = policy::is_failure(head.status) && has_usable_copy;
-  if (policy::may_depend_on_asker(head.status)) {
-    was_refused_ = true;
+  status_ = head.status;
+  if (was_refused()) {
     if (!note_refusal(head.status, arrival.now, random)) destination_ = Destination::asker;
     if (verdict.refusal || copy_stands_in || request.credentials) {
-      end_unshared(policy::is_failure(head.status) ? Reason::origin_error : Reason::status, [](Page&) {});
-      return Next::hand_over;
+      return end_unshared(policy::is_failure(head.status) ? Reason::origin_error : Reason::status,
+                          [](Page&) {});
     }
   } else if (copy_stands_in || (policy::is_failure(head.status) && verdict.refusal)) {
-    if (!verdict.is_notice) {
-      fail(head.status, arrival.now, random);
-      return Next::hand_over;
-    }
+    if (!verdict.is_notice) return fail(head.status, arrival.now, random);
     destination_ = Destination::notice;
   } else if (verdict.refusal) {
-    end_unshared(verdict.refusal,
-                 [&](Page& page) { learn_that_unshareable(page, verdict.refusal, arrival.now); });
-    return Next::hand_over;
+    return end_unshared(verdict.refusal,
+                        [&](Page& page) { learn_that_unshareable(page, verdict.refusal, arrival.now); });
   }
 
   open(arrival, verdict, revalidated);
-  if (!revalidated) return Next::read_body;
+  if (!revalidated) return;
   // A quick 304 says nothing about how long the next real render will take.
   const Duration delta = std::max(previous->freshness.delta, arrival.now - sent_at_);
   store(previous->renewed(
       opening_->answer, start_freshness(lifetime_, *request.route, arrival.now, delta, random), shared_id_));
-  return Next::done;
 }
 
 bool Fill::note_refusal(int status, Time now, Random& random) {
@@ -96,7 +101,7 @@ bool Fill::note_refusal(int status, Time now, Random& random) {
   Refusals& refusals = page.edit_refusals(request.partition, now, store_.settings().max_variants);
   refusals.add(request, flight_->asker, status, now, random);
   const bool is_for_everyone = refusals.are_for_everyone();
-  flight_->joinable &= is_for_everyone;
+  if (!is_for_everyone) flight_->close();
   if (refusals.are_of_the_page() && !policy::is_failure(status)) {
     page.remove_entries(request);
     if (was_only_for_members()) mark(page, Marker::Kind::is_public, Reason::status, now);
@@ -122,8 +127,7 @@ void Fill::learn_that_unshareable(Page& page, const policy::Cause& cause, Time n
 
 void Fill::end_unshared(const policy::Cause& cause, const std::function<void(Page&)>& change) {
   leave_table(change);
-  ended_ = true;
-  flight_->end(Phase::unshared, cause, 0, static_cast<bool>(flight_->request.credentials));
+  flight_->end(Step::unshared, cause, 0, static_cast<bool>(flight_->request.credentials));
 }
 
 void Fill::open(Arrival& arrival, const policy::Verdict& verdict, bool revalidated) {
@@ -161,8 +165,9 @@ void Fill::open(Arrival& arrival, const policy::Verdict& verdict, bool revalidat
                : borrow(*length_)        ? Reason::none
                                          : Reason::memory;
   }
-  if (not_kept != Reason::none) stop_storing(not_kept, arrival.now);
-  flight_->open(opening_, length_, opening_->is_notice ? Reason::origin_error : not_kept);
+  if (not_kept != Reason::none)
+    return flight_->open(Step::relaying, opening_, length_, leave_unstored(not_kept, arrival.now));
+  flight_->open(Step::storing, opening_, length_, opening_->is_notice ? Reason::origin_error : Reason::none);
 }
 
 // Slow readers can hold a body for any time, so those in transfer may take only so much from the pages.
@@ -192,7 +197,7 @@ uint64_t Fill::confirm_in_table(const Answer& answer) {
   Store::Slot slot(store_, flight_->request.key);
   http::append(flight_->tags, ' ', answer.tags);
   const bool is_outdated = overtaken() == Overtaken::hard;
-  if (is_outdated) flight_->overtake();
+  if (is_outdated) flight_->close(Boarding::overtaken);
   if (destination_ == Destination::entry && slot.page() != nullptr && slot.page()->holds(*flight_)) {
     Page& page = slot.edit();
     page.confirm_variant(*flight_, answer.variant(), answer.is_public);
@@ -203,7 +208,7 @@ uint64_t Fill::confirm_in_table(const Answer& answer) {
 }
 
 void Fill::append(std::string_view data, bool last, Time now, Random& random) {
-  if (storing_) {
+  if (step() == Step::storing) {
     const size_t size = (body_ ? body_->size() : 0) + data.size();
     if (size > largest_kept()) {
       stop_storing(Reason::too_large, now);
@@ -211,8 +216,7 @@ void Fill::append(std::string_view data, bool last, Time now, Random& random) {
       stop_storing(Reason::memory, now);
     }
   }
-  if (!storing_) {
-    ended_ = last;
+  if (step() == Step::relaying) {
     flight_->publish(Body::copy_of(store_.memory(), data, Body::Place::heap), last);
     if (body_given_up_ && body_given_up_->use_count() == 1) body_given_up_.reset(), flight_->set_lent(0);
     store_.make_room();
@@ -244,7 +248,8 @@ void Fill::take_record(const Record& record, Opening::Source source, Overtaken a
   overtaken_already_ = already;
   const EntryPtr entry = record.into_entry(store_.memory(), *flight_->request.route, shared_id_);
   sent_at_ = entry->freshness.fetch_began();
-  flight_->open(std::make_shared<const Opening>(record.answer, entry->freshness.age(now), source,
+  flight_->open(Step::storing,
+                std::make_shared<const Opening>(record.answer, entry->freshness.age(now), source,
                                                 confirm_in_table(record.answer)),
                 entry->body().size, {});
   store(entry);
@@ -252,7 +257,7 @@ void Fill::take_record(const Record& record, Opening::Source source, Overtaken a
 
 void Fill::put_entry(Page& page, const EntryPtr& entry) {
   const policy::Request& request = flight_->request;
-  if (!was_refused_) page.clear_refusals(request.partition);
+  if (!was_refused()) page.clear_refusals(request.partition);
   page.clear_backoff(request);
   const EntryPtr* current = page.find_entry(request);
   const bool has_newer =
@@ -280,21 +285,19 @@ void Fill::store(const EntryPtr& entry) {
           .keep(flight_->asker, entry);
     }
   });
-  ended_ = true;
   flight_->publish(body_ ? BodyPtr(body_) : entry->shared_body(), true, stored_);
 }
 
 void Fill::take_notice(const Record& record, Time now, Random& random) {
   auto opening = std::make_shared<Opening>(record.answer, 0s, Opening::Source::other_node, UINT64_MAX);
   opening->is_notice = true;
-  flight_->open(std::move(opening), record.body.size(), Reason::origin_error);
+  flight_->open(Step::storing, std::move(opening), record.body.size(), Reason::origin_error);
   end_with_notice(record.into_entry(store_.memory(), *flight_->request.route), now, random);
 }
 
 void Fill::end_with_notice(const EntryPtr& notice, Time now, Random& random) {
   notice_ = notice;
   leave_table([&](Page& page) { back_off(page, notice->answer().status, now, random); });
-  ended_ = true;
   flight_->publish(body_ ? BodyPtr(body_) : notice->shared_body(), true);
 }
 
@@ -319,10 +322,9 @@ void Fill::back_off(Page& page, int status, Time now, Random& random) const {
 }
 
 void Fill::give_up(int status, Reason reason) {
-  if (ended_) return;
+  if (has_ended(step())) return;
   leave_table([](Page&) {});
-  ended_ = true;
-  flight_->end(Phase::failed, reason, status, static_cast<bool>(flight_->request.credentials));
+  flight_->end(Step::failed, reason, status, static_cast<bool>(flight_->request.credentials));
 }
 
 bool Fill::drop_if_unwanted() {
@@ -344,6 +346,10 @@ void Fill::detach() {
 }
 
 void Fill::stop_storing(Reason reason, Time now) {
+  flight_->start_relaying(leave_unstored(reason, now));
+}
+
+policy::Cause Fill::leave_unstored(Reason reason, Time now) {
   leave_table([&](Page& page) {
     if (reason != Reason::too_large || flight_->request.credentials || destination_ != Destination::entry)
       return;
@@ -352,15 +358,14 @@ void Fill::stop_storing(Reason reason, Time now) {
   });
   body_given_up_ = std::move(body_);
   flight_->set_lent(body_given_up_ ? body_given_up_->size() : 0);
-  flight_->start_relaying(destination_ == Destination::notice ? Reason::origin_error : reason);
+  return destination_ == Destination::notice ? Reason::origin_error : reason;
 }
 
 void Fill::leave_table(const std::function<void(Page&)>& change) {
-  if (!std::exchange(storing_, false)) return;
   {
     Store::Slot slot(store_, flight_->request.key);
     if (slot.page() == nullptr || !slot.page()->holds(*flight_)) return;
-    if (!flight_->is_superseded && overtaken() != Overtaken::hard) change(slot.edit());
+    if (flight_->boarding != Boarding::superseded && overtaken() != Overtaken::hard) change(slot.edit());
     slot.edit().remove_flight(*flight_);
   }
   store_.make_room();

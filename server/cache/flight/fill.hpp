@@ -19,13 +19,6 @@ struct Arrival {
 // readers. However it ends, the flight leaves the table and every reader is told. Used by one thread.
 class Fill {
  public:
-  enum class Next {
-    read_body,  // call append() until the last piece
-    hand_over,  // the answer is only for the request that caused the flight
-    ask_again,  // the 304 was about some other copy
-    done,
-  };
-
   Fill(Store& store, FlightPtr flight);
   Fill(Fill&&) noexcept = default;
   Fill& operator=(Fill&&) = delete;
@@ -33,12 +26,19 @@ class Fill {
 
   Flight& flight() const { return *flight_; }
   const FlightPtr& shared_flight() const { return flight_; }
-  // Call it just before the page is asked for. Purges count against the flight from then on.
+  Step step() const { return flight_->step(); }
+  Settings settings() const { return store_.settings(); }
+
+  // For a page that a tier may give. It lasts until queue().
+  void count_purges_from_now();
+  // No tier has the page.
+  void queue();
+  // Call it just before the origin is asked. Purges count against the flight from then on.
   void begin();
   http::RequestHead origin_request() const;
-
-  // Where a 304 is handed over, `arrival.head` becomes the whole head, for the body of `previous`.
-  Next take_head(Arrival& arrival, Random& random);
+  // If that ends the flight as unshared or failed, the answer is for the request that caused it. Where it was
+  // a 304, `arrival.head` has then become the whole head, for the body of `previous`.
+  void take_head(Arrival& arrival, Random& random);
   void append(std::string_view data, bool last, Time now, Random& random);
   // Ends the flight with an entry that another node made, and that purges may have overtaken already.
   void take_record(const Record& record, Opening::Source source, Overtaken already, Time now);
@@ -59,10 +59,10 @@ class Fill {
   const EntryPtr& stored() const { return stored_; }
   // Also where it came too late to be stored.
   const EntryPtr& made() const { return made_; }
-  bool is_storing() const { return storing_; }
+
   const EntryPtr& notice() const { return notice_; }
   // Whether the answer may have been down to who asked.
-  bool was_refused() const { return was_refused_; }
+  bool was_refused() const { return policy::may_depend_on_asker(status_); }
   bool displaced_a_variant() const { return displaced_a_variant_; }
   Broadcast::Pace pace() const { return flight_->pace(store_.memory().exceeded()); }
 
@@ -86,6 +86,8 @@ class Fill {
   uint64_t confirm_in_table(const Answer& answer);
   bool borrow(size_t size);
   bool keep(std::string_view data);
+  // Gives the cause that the readers are told.
+  policy::Cause leave_unstored(policy::Reason reason, Time now);
 
   void store(const EntryPtr& entry);
   // Removes the flight from its page, and applies `change` unless what it learned is out of date.
@@ -94,11 +96,9 @@ class Fill {
 
   Store& store_;
   FlightPtr flight_;
-  bool validating_;
+  EntryPtr validated_;  // the copy that a 304 may confirm
   Destination destination_ = Destination::entry;
-  bool was_refused_ = false;
-  bool storing_ = true;
-  bool ended_ = false;
+  int status_ = 0;  // of the origin's answer
   bool displaced_a_variant_ = false;
   std::shared_ptr<const Opening> opening_;
   policy::Lifetime lifetime_;

@@ -10,6 +10,7 @@ Flight::Flight(Memory& memory, const policy::Request& cause, std::string_view va
   request.head = &head;
   request.route = cause.route;
   request.clients = cause.clients;
+  request.site = cause.site;
   request.scheme = cause.scheme;
   request.key = cause.key;
   request.partition = cause.partition;

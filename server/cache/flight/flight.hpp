@@ -30,19 +30,17 @@ struct Flight : Broadcast {
   static constexpr uint64_t not_begun = UINT64_MAX;
   std::atomic<uint64_t> began_after{not_begun};  // how far the purge log stood
   std::atomic<bool> must_render{false};          // a copy that another node made earlier will not do
-  std::atomic<bool> awaits_turn{false};          // see Page::must_wait()
 
-  // Its readers finish, and later requests share the next one.
-  void overtake() { joinable = false, is_overtaken = true; }
+  bool is_joinable() const { return boarding == Boarding::open; }
+  bool is_overtaken() const { return boarding >= Boarding::overtaken; }
+  void close(Boarding why = Boarding::closed) { boarding = std::max(boarding, why); }
 
-  // Guarded by the lock of the key's shard.
+  // These, and the three methods above, are guarded by the lock of the key's shard.
   policy::Variant variant;        // a guess, until the head arrives
   std::optional<bool> is_public;  // known once the head has arrived
-  bool joinable = true;
-  bool is_overtaken = false;
-  bool is_superseded = false;  // a later render has been stored
-  bool is_observed = false;    // something other than a client wants it to run
-  std::string tags;            // of `previous` and of the head, as far as they are known
+  Boarding boarding = Boarding::open;
+  bool is_observed = false;  // something other than a client wants it to run
+  std::string tags;          // of `previous` and of the head, as far as they are known
 
  private:
   Memory& memory_;

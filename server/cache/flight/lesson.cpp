@@ -71,8 +71,9 @@ Lesson take_lesson(Store& store, const policy::Request& request, uint64_t began_
     auto flight = std::make_shared<Flight>(store.memory(), request, verdict.vary, request.is_personal());
     flight->wants_forms = http::wants_a_coding(request.head->fields);
     flight->began_after = began_after;
+    flight->move_to(Step::fetching);
     page.add_flight(flight);
-    lesson.relieves_scout = flight->joinable;
+    lesson.relieves_scout = flight->is_joinable();
     lesson.reader.emplace(flight);
     lesson.fill.emplace(store, flight);
   }

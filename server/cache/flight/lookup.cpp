@@ -38,7 +38,8 @@ class Decision {
     if (flight_ && must_render) {
       // Set first, so that a flight which begins just now knows of it.
       flight_->must_render = true;
-      if (flight_->began_after != Flight::not_begun) std::exchange(flight_, nullptr)->overtake();
+      if (flight_->began_after != Flight::not_begun)
+        std::exchange(flight_, nullptr)->close(Boarding::overtaken);
     }
     if (!flight_) {
       flight_ = start_flight(false);
@@ -66,7 +67,7 @@ class Decision {
   void find_flight() {
     while (page() != nullptr && (flight_ = page()->find_flight(request_)) &&
            store_.purges().since(flight_->began_after, request_.key, flight_->tags) == Overtaken::hard) {
-      flight_->overtake();
+      flight_->close(Boarding::overtaken);
     }
   }
 
@@ -249,10 +250,9 @@ class Decision {
 
 bool Hint::learn_from(const Progress& progress, const policy::Request& request) {
   if (!progress.opening) {
-    not_public |= progress.phase == Progress::Phase::unshared;
+    not_public |= progress.step == Step::unshared;
     // A failure may be down to the credentials, so a stranger does not inherit it.
-    return progress.phase == Progress::Phase::unshared ||
-           (progress.sent_credentials && !request.is_personal());
+    return progress.step == Step::unshared || (progress.sent_credentials && !request.is_personal());
   }
   if (progress.opening->is_notice) return false;
   if (came_after > progress.opening->outdated_after) return true;

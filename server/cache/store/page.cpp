@@ -90,9 +90,10 @@ void Page::learn_vary(std::string_view vary) {
       flight->variant = {std::string(vary), policy::variant_values(flight->request, vary)};
   }
   for (auto flight = flights.begin(); flight != flights.end(); ++flight) {
-    (*flight)->joinable &= std::none_of(flights.begin(), flight, [&](const FlightPtr& earlier) {
-      return earlier->joinable && earlier->variant == (*flight)->variant;
+    const bool is_duplicate = std::any_of(flights.begin(), flight, [&](const FlightPtr& earlier) {
+      return earlier->is_joinable() && earlier->variant == (*flight)->variant;
     });
+    if (is_duplicate) (*flight)->close();
   }
 }
 
@@ -100,7 +101,8 @@ FlightPtr Page::find_flight(const policy::Request& request) const {
   if (!activity_) return nullptr;
   VariantMatcher matches(request);
   for (const FlightPtr& flight : activity_->flights) {
-    if (flight->joinable && flight->request.route->rules == request.route->rules && matches(flight->variant))
+    if (flight->is_joinable() && flight->request.route->rules == request.route->rules &&
+        matches(flight->variant))
       return flight;
   }
   return nullptr;
@@ -108,7 +110,7 @@ FlightPtr Page::find_flight(const policy::Request& request) const {
 
 size_t Page::joinable_flight_count() const {
   size_t count = 0;
-  for (size_t i = 0; i < flight_count(); ++i) count += activity_->flights[i]->joinable ? 1 : 0;
+  for (size_t i = 0; i < flight_count(); ++i) count += activity_->flights[i]->is_joinable() ? 1 : 0;
   return count;
 }
 
@@ -124,9 +126,9 @@ bool Page::holds(const Flight& flight) const {
 }
 
 void Page::add_flight(const FlightPtr& flight) {
-  flight->joinable = !find_flight(flight->request);
+  if (find_flight(flight->request)) flight->close();
   activity().flights.push_back(flight);
-  flight->awaits_turn = must_wait(*flight);
+  give_turns();
 }
 
 void Page::remove_flight(const Flight& flight) {
@@ -141,9 +143,7 @@ void Page::set_scout(bool has_one) {
 
 void Page::give_turns() {
   for (const FlightPtr& other : activity_->flights) {
-    if (!other->awaits_turn || must_wait(*other)) continue;
-    other->awaits_turn = false;
-    other->wake_producer();
+    if (other->step() == Step::awaiting_turn && !must_wait(*other)) other->move_to(Step::consulting);
   }
 }
 
@@ -151,9 +151,9 @@ void Page::confirm_variant(Flight& flight, const policy::Variant& variant, bool 
   flight.variant = variant;
   flight.is_public = is_public;
   learn_vary(variant.vary);
-  if (!flight.joinable) return;
+  if (!flight.is_joinable()) return;
   for (const FlightPtr& other : activity_->flights) {
-    if (other.get() != &flight && other->variant == variant) other->joinable = false;
+    if (other.get() != &flight && other->variant == variant) other->close();
   }
 }
 
@@ -162,7 +162,7 @@ bool Page::must_wait(const Flight& flight) const {
   VariantMatcher matches(flight.request);
   return std::count_if(
              activity_->flights.begin(), activity_->flights.end(),
-             [&](const FlightPtr& other) { return other->is_overtaken && matches(other->variant); }) +
+             [&](const FlightPtr& other) { return other->is_overtaken() && matches(other->variant); }) +
              (has_scout() ? 1 : 0) >=
          max_renders;
 }
@@ -170,7 +170,7 @@ bool Page::must_wait(const Flight& flight) const {
 void Page::supersede_earlier(const Flight& flight) {
   for (const FlightPtr& other : activity_->flights) {
     if (other.get() == &flight) return;
-    other->is_superseded |= other->is_overtaken && other->variant == flight.variant;
+    if (other->is_overtaken() && other->variant == flight.variant) other->close(Boarding::superseded);
   }
 }
 

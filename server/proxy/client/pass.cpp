@@ -17,7 +17,7 @@ void invalidate(Visit& visit, const http::Url& url) {
   const policy::Route& route = visit.site->routes.find(url.authority, http::path_of(url.target));
   const policy::OnWrite effect = std::max(route.on_write, visit.request.route->on_write);
   if (!route.cache || effect == policy::OnWrite::ignore) return;
-  visit.worker.purger.purge(
+  visit.worker.storage.purger.purge(
       {cache::Purge::Scope::url, policy::key_of(url, route), effect == policy::OnWrite::soft},
       visit.worker.now());
 }
@@ -86,7 +86,7 @@ Task<> share(Visit& visit, cache::Lesson& lesson, std::unique_ptr<Fetch> fetch) 
   lesson.reader->on_change(changed.notifier());
   visit.client.watch_for_departure(changed.notifier());
   visit.own_cookies = http::set_cookie_lines(fetch->arrival().head.fields);
-  worker.loop.spawn(run_flight(worker, visit.site, std::move(*lesson.fill), {}, std::move(fetch)));
+  start_flight(worker, visit.site, std::move(*lesson.fill), {}, std::move(fetch));
   const cache::Progress progress = lesson.reader->progress();
   visit.report.outcome = policy::Outcome::miss;
   visit.report.cause = progress.cause;
@@ -113,7 +113,7 @@ Task<> tunnel(Visit& visit, Fetch& fetch, Upload& upload) {
 
 Task<> exchange(Visit& visit, cache::Lookup* lookup, std::unique_ptr<Fetch>& fetch, Upload& upload) {
   const cache::EntryPtr stale = lookup != nullptr ? lookup->entry : nullptr;
-  const uint64_t began_after = visit.worker.store.purges().head();
+  const uint64_t began_after = visit.worker.storage.store.purges().head();
   const Fault fault = co_await pass_head(visit, *fetch, upload);
   if (upload.client_fault() != Fault::none) {
     co_await refuse_request(visit, upload.client_fault());
@@ -134,8 +134,8 @@ Task<> exchange(Visit& visit, cache::Lookup* lookup, std::unique_ptr<Fetch>& fet
   invalidate_after_change(visit, arrival.head);
   if (visit.request.is_forced()) fetch->arrival().head.fields.remove_if(http::is_set_cookie);
   if (lookup != nullptr) {
-    cache::Lesson lesson =
-        cache::learn_from_pass(visit.worker.store, visit.request, began_after, arrival, visit.worker.random);
+    cache::Lesson lesson = cache::learn_from_pass(visit.worker.storage.store, visit.request, began_after,
+                                                  arrival, visit.worker.random);
     if (lesson.relieves_scout) lookup->scout.reset();
     if (!visit.report.cause) visit.report.cause = lesson.cause;
     if (lesson.fill) {

@@ -47,7 +47,7 @@ const cache::Entry::Form* choose_form(Visit& visit, const cache::Entry& entry) {
   const http::CodingWeights weights = http::coding_weights(request);
   if (weights == http::CodingWeights{}) return nullptr;
   if (forms == nullptr) {
-    visit.worker.compressor.ask_for_forms(entry);
+    visit.worker.storage.compressor.ask_for_forms(entry);
     return nullptr;
   }
   const cache::Entry::Form* best = nullptr;

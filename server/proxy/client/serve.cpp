@@ -4,6 +4,7 @@
 #include "proxy/client/pass.hpp"
 #include "proxy/client/reply.hpp"
 #include "proxy/client/wait.hpp"
+#include "proxy/flight/run.hpp"
 
 namespace herdless::proxy {
 namespace {
@@ -49,8 +50,9 @@ Task<> reject(Visit& visit, const cache::Lookup& lookup) {
 
 }  // namespace
 
-Task<> serve(Worker& worker, net::Exchange& client) {
-  Visit visit(worker, client);
+Task<> serve(FrontDesk& desk, net::Exchange& client) {
+  Worker& worker = desk.worker;
+  Visit visit(desk, client);
   const policy::Request& request = visit.request;
   const net::Fault fault = is_looping(request.head->fields) ? net::Fault::loop : client.incoming().fault;
   if (fault != net::Fault::none) {
@@ -69,7 +71,7 @@ Task<> serve(Worker& worker, net::Exchange& client) {
   }
 
   cache::Hint hint;
-  if (const cache::Entry* hot = worker.hot_entries.find(request, hint, visit.started, worker.random)) {
+  if (const cache::Entry* hot = desk.hot_entries.find(request, hint, visit.started, worker.random)) {
     visit.report.outcome = Outcome::hit;
     Task<net::Fault> sending = send_entry(visit, *hot, visit.started);
     // All workers share the entry's count, so only a send that has to wait takes a reference.
@@ -81,14 +83,14 @@ Task<> serve(Worker& worker, net::Exchange& client) {
   Time deadline = net::never;
   for (int round = 0; round < max_rounds; ++round) {
     const Time now = round == 0 ? visit.started : worker.now();
-    cache::Lookup lookup = cache::look_up(worker.store, request, hint, now, worker.random);
-    worker.hot_entries.consider(request, lookup);
+    cache::Lookup lookup = cache::look_up(worker.storage.store, request, hint, now, worker.random);
+    desk.hot_entries.consider(request, lookup);
     visit.report = std::move(lookup.report);
     warn_of_limits(visit.report);
     std::shared_ptr<Handover> handover;
     if (lookup.fill) {
       if (lookup.action == Action::wait) handover = std::make_shared<Handover>();
-      worker.loop.spawn(run_flight(worker, visit.site, std::move(*lookup.fill), handover));
+      start_flight(worker, visit.site, std::move(*lookup.fill), handover);
     }
 
     switch (lookup.action) {

@@ -1,11 +1,11 @@
 #pragma once
 
 #include "net/exchange.hpp"
-#include "proxy/worker.hpp"
+#include "proxy/client/front_desk.hpp"
 
 namespace herdless::proxy {
 
 // Answers one request.
-Task<> serve(Worker& worker, net::Exchange& client);
+Task<> serve(FrontDesk& desk, net::Exchange& client);
 
 }  // namespace herdless::proxy

@@ -27,30 +27,47 @@ policy::Request prepare_request(net::Exchange& client, const Site& site, policy:
 
 }  // namespace
 
-Visit::Visit(Worker& serving, net::Exchange& exchange)
-    : worker(serving),
+Visit::Visit(FrontDesk& desk, net::Exchange& exchange)
+    : worker(desk.worker),
       client(exchange),
-      site(serving.site),
-      started(serving.now()),
-      request(prepare_request(exchange, *site, std::move(serving.spare_request))) {
-  if (!request.bypass) worker.counters.busy_pages.count(request.key, started, worker.random);
+      site(worker.site),
+      started(worker.now()),
+      request(prepare_request(exchange, *site, std::move(desk.spare_request))),
+      desk_(&desk) {
+  request.site = site;
+  if (!request.bypass) desk.counters.busy_pages.count(request.key, started, worker.random);
   // The origin gets the id too, so that its log can be matched with ours.
   http::Fields& fields = client.incoming().head.fields;
-  if (worker.access_log.enabled() && !fields.has("X-Request-Id")) {
+  if (desk.access_log.enabled() && !fields.has("X-Request-Id")) {
     std::array<char, 16> id;
     std::to_chars(id.begin(), id.end(), worker.random.bits() | uint64_t{1} << 63U, 16);
     fields.add("X-Request-Id", {id.data(), id.size()});
   }
 }
 
+Visit::Visit(Worker& serving, net::Exchange& exchange)
+    : worker(serving),
+      client(exchange),
+      site(worker.site),
+      started(worker.now()),
+      request(
+          policy::classify(client.incoming().head, {client.peer().secure ? "https" : "http"}, site->routes)) {
+  request.site = site;
+}
+
 Visit::~Visit() {
-  if (status_ == 0) note_departure();
-  worker.counters.bytes_sent.add(static_cast<int64_t>(bytes_));
-  if (worker.access_log.enabled()) {
-    worker.access_log.write(worker.index, {*request.head, client.peer().host, request.route->name, report,
+  if (desk_ == nullptr) return;
+  if (status_ == 0) {
+    report.cause = policy::Reason::client_left;
+    count(client_closed_request);
+  }
+  desk_->counters.bytes_sent.add(static_cast<int64_t>(bytes_));
+  if (desk_->access_log.enabled()) {
+    desk_->access_log.write(worker.index, {*request.head, client.peer().host, request.route->name, report,
                                            status_, bytes_, waited_, worker.now() - started});
   }
-  worker.spare_request = std::move(request);
+  request.site.reset();
+  desk_->spare_request = std::move(request);
 }
 
 void Visit::begin_response(int status, std::string_view head, std::optional<uint64_t> length,
@@ -71,12 +88,13 @@ Task<net::Fault> Visit::send(http::Bytes bytes, bool last) {
   return client.send(bytes, last);
 }
 
-void Visit::note_departure() {
-  report.cause = policy::Reason::client_left;
-  count(client_closed_request);
+std::optional<observe::Counted> Visit::count_as_waiting() {
+  if (desk_ == nullptr) return std::nullopt;
+  return std::optional<observe::Counted>(std::in_place, desk_->counters.waiters);
 }
 
 void Visit::count(int status) {
+  if (desk_ == nullptr) return;
   status_ = status;
   if (report.outcome > policy::Outcome::stale) waited_ = worker.now() - started;
   worker.counters_of(*site, *request.route).count_request(report, request.key, waited_);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "net/exchange.hpp"
-#include "proxy/worker.hpp"
+#include "proxy/client/front_desk.hpp"
 
 namespace herdless::proxy {
 
@@ -9,6 +9,9 @@ namespace herdless::proxy {
 // the counters and the log cannot disagree about its outcome.
 class Visit {
  public:
+  Visit(FrontDesk& desk, net::Exchange& exchange);
+  // For a request that herdless makes itself. Its head is taken as it is, and it is neither counted nor
+  // logged.
   Visit(Worker& serving, net::Exchange& exchange);
   Visit(const Visit&) = delete;
   Visit& operator=(const Visit&) = delete;
@@ -17,8 +20,7 @@ class Visit {
   void begin_response(int status, std::string_view head, std::optional<uint64_t> length,
                       std::optional<Duration> age = std::nullopt);
   Task<net::Fault> send(http::Bytes bytes, bool last);
-  // For a client that will get no response.
-  void note_departure();
+  std::optional<observe::Counted> count_as_waiting();
 
   Worker& worker;
   net::Exchange& client;
@@ -30,6 +32,8 @@ class Visit {
 
  private:
   void count(int status);
+
+  FrontDesk* desk_ = nullptr;
 
   int status_ = 0;
   uint64_t bytes_ = 0;

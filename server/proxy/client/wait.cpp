@@ -6,12 +6,13 @@
 namespace herdless::proxy {
 namespace {
 
+using cache::Step;
 using policy::Outcome;
 using policy::Reason;
-using Phase = cache::Progress::Phase;
 
 bool must_wait(const policy::Request& request, const cache::Progress& progress) {
-  if (progress.phase != Phase::streaming) return progress.phase == Phase::fetching;
+  if (awaits_head(progress.step)) return true;
+  if (has_ended(progress.step)) return false;
   // A range needs the length, which a chunked body gives only at its end.
   return request.seeks() && !progress.length && !progress.cause;
 }
@@ -25,7 +26,7 @@ AfterWait pass_because(Visit& visit, policy::Cause cause) {
 void report_as_leader(policy::Report& report, const cache::Progress& progress) {
   using Source = cache::Opening::Source;
   switch (progress.opening->source) {
-    case Source::fleet: report.outcome = Outcome::hit; return;
+    case Source::tier: report.outcome = Outcome::hit; return;
     case Source::other_node: report.outcome = Outcome::collapsed; return;
     case Source::revalidation:
       report.outcome = Outcome::revalidated;
@@ -87,7 +88,8 @@ Task<AfterWait> wait_for_flight(Visit& visit, cache::Lookup& lookup, Handover* h
     }
     progress = lookup.reader->progress();
     is_for_others = hint.learn_from(progress, request);
-    if (is_for_others || !must_wait(request, progress)) break;
+    const bool awaits_handover = handover != nullptr && !handover->is_settled && !progress.opening;
+    if (!awaits_handover && (is_for_others || !must_wait(request, progress))) break;
     if (visit.client.has_left() || wake == net::Wake::cancelled) co_return AfterWait::answered;
     if (wake == net::Wake::timeout) {
       if (progress.opening) break;  // a range that cannot be placed in time gets the whole body
@@ -95,16 +97,16 @@ Task<AfterWait> wait_for_flight(Visit& visit, cache::Lookup& lookup, Handover* h
       co_await send_stale_or_error(visit, lookup.entry, 504, Reason::wait_timeout);
       co_return AfterWait::answered;
     }
-    const observe::Counted waiting(visit.worker.counters.waiters);
+    const auto waiting = visit.count_as_waiting();
     wake = co_await changed.wait(deadline);
   }
 
-  if (progress.phase == Phase::unshared) {
+  if (progress.step == Step::unshared) {
     const AfterWait next = co_await take_unshared(visit, lookup, handover, progress);
     co_return next;
   }
   if (is_for_others) co_return AfterWait::look_again;
-  if (progress.phase == Phase::failed) {
+  if (progress.step == Step::failed) {
     lookup.reader.reset();
     if (handover != nullptr && handover->fetch && !can_fall_back(visit, lookup.entry)) {
       visit.report.cause = progress.cause;

@@ -8,17 +8,15 @@
 namespace herdless::proxy {
 namespace {
 
-using Phase = cache::Progress::Phase;
-
 std::vector<cache::EntryPtr> stored_variants(Worker& worker, const http::Url& url) {
-  return worker.store.entries_of(policy::key_of(url, worker.site->routes));
+  return worker.storage.store.entries_of(policy::key_of(url, worker.site->routes));
 }
 
 Task<cache::Progress> await_end(Worker& worker, cache::Reader& reader) {
   net::Event changed(worker.loop);
   reader.on_change(changed.notifier());
   cache::Progress progress = reader.progress();
-  while (progress.phase == Phase::fetching || (progress.phase == Phase::streaming && !progress.cause)) {
+  while (!has_ended(progress.step) && !progress.cause) {
     const net::Wake wake = co_await changed.wait(net::never);
     progress = reader.progress();
     if (wake == net::Wake::ready) continue;
@@ -31,7 +29,8 @@ Task<cache::Progress> await_end(Worker& worker, cache::Reader& reader) {
 Task<> refresh_variant(Worker& worker, const http::RequestHead& head, std::string_view scheme, bool on_demand,
                        Refreshed& result) {
   const std::shared_ptr<const Site> site = worker.site;
-  const policy::Request request = policy::classify(head, {scheme}, site->routes);
+  policy::Request request = policy::classify(head, {scheme}, site->routes);
+  request.site = site;
   if (request.bypass) {
     result.cause = request.bypass;
     co_return;
@@ -41,8 +40,8 @@ Task<> refresh_variant(Worker& worker, const http::RequestHead& head, std::strin
   cache::Progress progress;
   // A purge may beat the flight, and most often it is the one that came just before this refresh.
   for (int tries = 0; tries < max_tries && !progress.cause && !progress.stored; ++tries) {
-    cache::Lookup lookup = cache::join_or_start_refresh(worker.store, request, on_demand);
-    if (lookup.fill) worker.loop.spawn(run_flight(worker, site, std::move(*lookup.fill), handover));
+    cache::Lookup lookup = cache::join_or_start_refresh(worker.storage.store, request, on_demand);
+    if (lookup.fill) start_flight(worker, site, std::move(*lookup.fill), handover);
     progress = co_await await_end(worker, *lookup.reader);
   }
   if (!progress.cause && !progress.stored) progress.cause = policy::Reason::purged;

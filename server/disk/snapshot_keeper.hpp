@@ -4,8 +4,9 @@
 #include <thread>
 
 #include "disk/snapshot.hpp"
+#include "tier/tier.hpp"
 
-namespace herdless::app {
+namespace herdless::disk {
 
 struct SnapshotSettings {
   std::string path;  // empty for none
@@ -16,19 +17,20 @@ struct SnapshotSettings {
 
 // Loads the snapshot, and keeps it up to date from a thread of its own. Whatever goes wrong with the file
 // costs the snapshot and not the service. Thread-safe.
-class SnapshotKeeper {
+class SnapshotKeeper final : public tier::Tier {
  public:
   // Throws only if the file is another running process's, or has no folder.
   SnapshotKeeper(SnapshotSettings settings, cache::Store& store, const policy::Routes& routes,
-                 disk::Snapshot::Clock clock);
+                 Snapshot::Clock clock);
   SnapshotKeeper(const SnapshotKeeper&) = delete;
   SnapshotKeeper& operator=(const SnapshotKeeper&) = delete;
   // Saves once more.
-  ~SnapshotKeeper();
+  ~SnapshotKeeper() override;
 
-  // Says that the store's purge log has grown. `done` is called on the keeper's thread, with whether all that
-  // is in it is now sure to outlast a crash.
-  void follow_purges(std::function<void(bool)> done = nullptr);
+  // All of its pages are in memory since the start.
+  std::unique_ptr<tier::Claim> claim(const tier::Caller&, cache::Fill&) override { return nullptr; }
+  void follow_purges(bool) override { ask_to_log_purges(nullptr); }
+  Task<tier::Receipt> confirm_purges(net::Loop& loop, uint64_t number) override;
 
   uint64_t saves() const { return saves_; }
   uint64_t failures() const { return failures_; }
@@ -36,14 +38,16 @@ class SnapshotKeeper {
  private:
   void load(const policy::Routes& routes);
   void run();
+  // `done` is called on the keeper's thread, with whether the whole log is now sure to outlast a crash.
+  void ask_to_log_purges(std::function<void(bool)> done);
   void log_pending_purges();
   void give_up_file(std::string_view why);
 
   const SnapshotSettings settings_;
   cache::Store& store_;
 
-  disk::Snapshot::Clock clock_;
-  std::optional<disk::Snapshot> snapshot_;  // the thread's own, once it runs
+  Snapshot::Clock clock_;
+  std::optional<Snapshot> snapshot_;  // the thread's own, once it runs
   std::atomic<uint64_t> saves_{0};
   std::atomic<uint64_t> failures_{0};
 
@@ -55,4 +59,4 @@ class SnapshotKeeper {
   std::thread thread_;
 };
 
-}  // namespace herdless::app
+}  // namespace herdless::disk

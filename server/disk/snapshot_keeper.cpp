@@ -1,16 +1,17 @@
-#include "app/snapshot_keeper.hpp"
+#include "disk/snapshot_keeper.hpp"
 
 #include <filesystem>
 
+#include "net/mailbox.hpp"
 #include "observe/log.hpp"
 
-namespace herdless::app {
+namespace herdless::disk {
 
 // Between two writes of purges that nobody waits for, so that a site's POSTs do not keep the disk busy.
 constexpr Duration rest_between_purges = 20ms;
 
 SnapshotKeeper::SnapshotKeeper(SnapshotSettings settings, cache::Store& store, const policy::Routes& routes,
-                               disk::Snapshot::Clock clock)
+                               Snapshot::Clock clock)
     : settings_(std::move(settings)), store_(store), clock_(std::move(clock)) {
   const std::filesystem::path file = std::filesystem::absolute(settings_.path);
   if (!is_directory(file.parent_path()) || (exists(file) && !is_regular_file(file))) {
@@ -38,17 +39,25 @@ void SnapshotKeeper::load(const policy::Routes& routes) {
         concat("snapshot ", path, ": ", loaded.restored, " entries restored, ", loaded.dropped, " dropped"));
   } catch (const SQLite::Exception& error) {
     snapshot_.reset();
-    if (disk::Snapshot::says_in_use(error))
+    if (Snapshot::says_in_use(error))
       throw std::runtime_error(concat("cache.snapshot: another process is using ", path));
-    if (!disk::Snapshot::says_damaged(error)) return give_up_file(error.what());
+    if (!Snapshot::says_damaged(error)) return give_up_file(error.what());
     cache::purge(store_, {}, clock_().steady);
     observe::log_error(concat("snapshot ", path, " cannot be read: ", error.what(),
-                              "; starting cold, with the file set aside as ",
-                              disk::Snapshot::set_aside(path)));
+                              "; starting cold, with the file set aside as ", Snapshot::set_aside(path)));
   }
 }
 
-void SnapshotKeeper::follow_purges(std::function<void(bool)> done) {
+Task<tier::Receipt> SnapshotKeeper::confirm_purges(net::Loop& loop, uint64_t) {
+  net::Mailbox<bool> logged(loop);
+  ask_to_log_purges(logged.sender());
+  const bool outlasts_a_crash = co_await logged.receive(net::now() + 30s);
+  tier::Receipt receipt;
+  if (!outlasts_a_crash) receipt.danger = "purged from memory, but not yet from the snapshot";
+  co_return receipt;
+}
+
+void SnapshotKeeper::ask_to_log_purges(std::function<void(bool)> done) {
   const std::lock_guard lock(mutex_);
   if (std::exchange(has_purges_, true) && !done) return;
   if (done) waiting_.push_back(std::move(done));
@@ -68,7 +77,7 @@ void SnapshotKeeper::run() {
     try {
       log_pending_purges();
       if (!last && Time::clock::now() < next_save) continue;
-      if (!snapshot_ && !disk::Snapshot::remove(settings_.path))
+      if (!snapshot_ && !Snapshot::remove(settings_.path))
         throw std::runtime_error("the old file cannot be removed");
       if (!snapshot_) snapshot_.emplace(settings_.path, store_, clock_);
       snapshot_->save([this] { log_pending_purges(); });
@@ -88,7 +97,7 @@ void SnapshotKeeper::log_pending_purges() {
   if (!has_purges) return;
   // A file that cannot take a purge must not be there at the next start.
   const auto answer = [&](bool logged) {
-    const bool safe = logged || disk::Snapshot::remove(settings_.path);
+    const bool safe = logged || Snapshot::remove(settings_.path);
     for (const auto& done : waiting) done(safe);
   };
   try {
@@ -102,10 +111,10 @@ void SnapshotKeeper::log_pending_purges() {
 
 void SnapshotKeeper::give_up_file(std::string_view why) {
   snapshot_.reset();
-  disk::Snapshot::remove(settings_.path);
+  Snapshot::remove(settings_.path);
   ++failures_;
   observe::log_error(concat("snapshot ", settings_.path, " cannot be written: ", why,
                             "; going on without it until the next try"));
 }
 
-}  // namespace herdless::app
+}  // namespace herdless::disk

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+// Every state that a flight can be in. docs/architecture.md draws them.
+namespace herdless::cache {
+
+// How far its work has come. cache::Fill takes it from one to the next, and proxy/flight/run does each.
+enum class Step : uint8_t {
+  awaiting_turn,  // two renders of its page are under way that it cannot join
+  consulting,     // the tiers are asked for the page
+  queued,         // for a slot at the origin
+  fetching,       // the origin is asked, and no head has come
+  storing,        // readers have the head, and the body is being kept
+  relaying,       // readers have the head, and the body is kept only until they have passed it
+  complete,       // readers can have all of it
+  unshared,       // the answer is only for the request that caused the flight
+  failed,         // before or during the body
+};
+
+constexpr bool awaits_head(Step step) {
+  return step < Step::storing;
+}
+constexpr bool has_ended(Step step) {
+  return step >= Step::complete;
+}
+
+struct Move {
+  Step from;
+  Step to;
+
+  bool operator==(const Move&) const = default;
+};
+
+// Besides these, a flight that has not ended may always fail.
+constexpr auto moves = std::to_array<Move>({
+    {Step::awaiting_turn, Step::consulting},
+    {Step::awaiting_turn, Step::fetching},  // it takes over a fetch that one request began alone
+    {Step::consulting, Step::queued},
+    {Step::consulting, Step::storing},  // a tier has the page
+    {Step::queued, Step::fetching},
+    {Step::fetching, Step::queued},  // a 304 was about some other copy
+    {Step::fetching, Step::storing},
+    {Step::fetching, Step::relaying},  // its length says that it will not fit
+    {Step::fetching, Step::unshared},
+    {Step::storing, Step::relaying},  // it has outgrown its room or its time
+    {Step::storing, Step::complete},
+    {Step::relaying, Step::complete},
+});
+
+constexpr bool may_move(Step from, Step to) {
+  return to == Step::failed ? !has_ended(from)
+                            : std::find(moves.begin(), moves.end(), Move{from, to}) != moves.end();
+}
+
+// What it is to requests that come now, for as long as its page has it. It only ever moves down this list.
+enum class Boarding : uint8_t {
+  open,        // they join it
+  closed,      // they join another flight of its variant, or its answer is one asker's
+  overtaken,   // by a purge or a refresh: its readers finish, and later requests share the next one
+  superseded,  // and a later render has been stored, which it must not replace
+};
+
+}  // namespace herdless::cache

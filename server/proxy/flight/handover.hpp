@@ -1,0 +1,26 @@
+#pragma once
+
+#include <deque>
+
+#include "proxy/fetch.hpp"
+
+namespace herdless::proxy {
+
+// What a flight has for the request that caused it and for nobody else. Both are on one thread.
+struct Handover {
+  void tell() const {
+    if (wake) wake();
+  }
+
+  std::deque<http::ResponseHead> interim;
+  std::string cookies;  // the Set-Cookie lines of a shared head, from before the readers have it
+
+  // Readers may hear that the flight has ended before the next two are final, so this request waits for that.
+  bool is_settled = false;
+  std::unique_ptr<Fetch> fetch;  // with a head that cannot be shared, and its body unread
+  cache::BodyPtr body;           // the stored body, if that head came from a 304
+
+  cache::Waker wake;
+};
+
+}  // namespace herdless::proxy

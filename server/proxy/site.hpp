@@ -1,0 +1,30 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <vector>
+
+#include "net/limits.hpp"
+#include "observe/metrics.hpp"
+#include "origin/origin.hpp"
+#include "proxy/trusted_proxies.hpp"
+
+namespace herdless::proxy {
+
+// A configuration made ready to serve. It never changes; a request keeps the one it began with.
+struct Site {
+  struct Target {
+    origin::Origin* origin;
+    origin::Settings settings;
+    std::vector<observe::RouteCounters>* counters;  // one for each worker
+  };
+
+  policy::Routes routes;
+  std::vector<std::shared_ptr<origin::Origin>> origins;
+  std::vector<Target> targets;  // one for each route
+  TrustedProxies trusted_proxies;
+  net::Limits limits;
+  mutable std::atomic_flag warned_of_forwarding;
+};
+
+}  // namespace herdless::proxy
