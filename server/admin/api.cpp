@@ -63,8 +63,8 @@ Task<> serve(Backend& backend, net::Exchange& client) {
                   "default-src 'self'; img-src data:; frame-ancestors 'none'; form-action 'none'");
   if (response.status == 401) head.fields.add("WWW-Authenticate", "Bearer");
   if (response.status == 405) head.fields.add("Allow", endpoint->method);
-  client.begin_response(response.status, head.wire(), {}, response.body.size());
-  co_await client.send(http::Bytes::of(response.body), true);
+  const http::HeadView view(head);
+  co_await client.respond(view, http::Bytes::of(response.body));
 }
 
 }  // namespace herdless::admin

@@ -8,9 +8,8 @@ Fields Fields::from_wire(std::string_view lines) {
   Fields fields;
   fields.text_.reserve(lines.size());
   while (!lines.empty()) {
-    std::string_view line = before(take_until(lines, '\n'), '\r');
-    const std::string_view name = take_until(line, ':');
-    fields.add(name, trim(line));
+    const Field field = take_field(lines);
+    fields.add(field.name, field.value);
   }
   return fields;
 }

@@ -16,6 +16,13 @@ struct Field {
   std::string_view value;
 };
 
+// The first of the lines that Fields::wire() gave.
+inline Field take_field(std::string_view& lines) {
+  std::string_view line = before(take_until(lines, '\n'), '\r');
+  const std::string_view name = take_until(line, ':');
+  return {name, trim(line)};
+}
+
 // Header fields in order, kept as `Name: value` lines so that writing them is one copy.
 // Any change invalidates the views handed out, so arguments must not point into the same Fields.
 class Fields {

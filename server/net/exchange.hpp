@@ -5,7 +5,9 @@
 #include <string>
 
 #include "http/framing.hpp"
+#include "http/head_view.hpp"
 #include "net/address.hpp"
+#include "net/body_source.hpp"
 #include "net/http1/message_reader.hpp"
 
 namespace herdless::net {
@@ -39,18 +41,38 @@ class Exchange {
   virtual void stop_reading() = 0;
 
   virtual Task<> send_interim(const http::ResponseHead& head) = 0;
-  // `head` is as ResponseHead::wire() gives it, and `more` holds further field lines. Both are copied,
-  // and go out with the first send().
-  virtual void begin_response(int status, std::string_view head, std::string_view more,
-                              std::optional<uint64_t> length) = 0;
-  // Where the response can have no body, the bytes are dropped.
-  virtual Task<Fault> send(http::Bytes bytes, bool last) = 0;
+  // Both copy the head at once; the body must outlive the task. Where the response can have none, it is left
+  // out. No more than `length` is taken from the source.
+  Task<Fault> respond(const http::HeadView& head, std::optional<uint64_t> length, BodySource& body);
+  // The direct call, for a body that is all there.
+  Task<Fault> respond(const http::HeadView& head, http::Bytes body) {
+    begin_response(head, body.size);
+    if (!carries_body(head.status())) body = {};
+    sent_ += body.size;
+    return send(body, true);
+  }
+  // Of bodies, since this was last called.
+  uint64_t take_bytes_sent() { return std::exchange(sent_, 0); }
 
   // Until the exchange ends, `notify` is called if the client closes its side.
   virtual void watch_for_departure(std::function<void()> notify) = 0;
   virtual bool has_left() const = 0;
   // Says that the response will not end by itself, so that a shutdown does not wait for it.
   virtual void mark_endless() = 0;
+
+ protected:
+  // These two are the protocol's part. The head goes out with the first send().
+  virtual void begin_response(const http::HeadView& head, std::optional<uint64_t> length) = 0;
+  virtual Task<Fault> send(http::Bytes bytes, bool last) = 0;
+
+  bool carries_body(int status) {
+    return status == 101 || (http::status_has_body(status) && !incoming().head.is_head());
+  }
+
+ private:
+  Task<Fault> deliver(BodySource& body, uint64_t wanted);
+
+  uint64_t sent_ = 0;
 };
 
 using Handler = std::function<Task<>(Exchange&)>;

@@ -8,6 +8,7 @@
 #include <list>
 
 #include "app/site_builder.hpp"
+#include "net/local_exchange.hpp"
 #include "observe/log.hpp"
 #include "proxy/client/serve.hpp"
 #include "support/samples.hpp"
@@ -38,28 +39,18 @@ struct Made {
   std::string kept_for_agent;  // a refusal that gives a lifetime may go to the same asker again
 };
 
-class Visitor final : public net::Exchange {
+class Visitor final : public net::LocalExchange {
  public:
   Visitor(net::Loop& loop, http::RequestHead request, size_t its_page, Floors then)
-      : page(its_page), floors(then), loop_(loop), incoming_{std::move(request), {}, {}} {}
+      : LocalExchange(std::move(request), {{}, "192.0.2.1"}), page(its_page), floors(then), loop_(loop) {}
 
-  const net::Peer& peer() const override { return peer_; }
-  net::Incoming& incoming() override { return incoming_; }
-  Task<net::BodyPiece> read_body() override { co_return net::BodyPiece{{}, true}; }
-  void stop_reading() override {}
-  Task<> send_interim(const http::ResponseHead&) override { co_return; }
-  void begin_response(int, std::string_view text, std::string_view more, std::optional<uint64_t>) override {
-    head = http::ResponseHead::from_wire(concat(text, more));
-  }
   Task<net::Fault> send(http::Bytes bytes, bool last) override {
     if (is_slow) co_await net::sleep_for(loop_, 0s);
-    body += bytes.text();
-    is_whole = last;
+    co_await LocalExchange::send(bytes, last);
     co_return left_ ? net::Fault::reset : net::Fault::none;
   }
   void watch_for_departure(std::function<void()> notify) override { on_departure_ = std::move(notify); }
   bool has_left() const override { return left_; }
-  void mark_endless() override {}
 
   void leave() {
     left_ = true;
@@ -70,14 +61,10 @@ class Visitor final : public net::Exchange {
   const Floors floors;
   bool is_slow = false;
   size_t written_at = 0;  // for a write: when the origin answered it
-  std::optional<http::ResponseHead> head;
-  std::string body;
-  bool is_whole = false;
 
  private:
   net::Loop& loop_;
-  net::Peer peer_{{}, "192.0.2.1"};
-  net::Incoming incoming_;
+
   std::function<void()> on_departure_;
   bool left_ = false;
 };

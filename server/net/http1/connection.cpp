@@ -143,12 +143,12 @@ Task<> Http1Connection::send_interim(const http::ResponseHead& head) {
   if (fault != Fault::none) stream_.shut_down();
 }
 
-void Http1Connection::begin_response(int status, std::string_view head, std::string_view more,
-                                     std::optional<uint64_t> length) {
+void Http1Connection::begin_response(const http::HeadView& head, std::optional<uint64_t> length) {
+  const int status = head.status();
   const Incoming& request = incoming();
   std::string& out = workspace_->out;
   out.clear();
-  append(out, head, more);
+  head.append_as_http1(out);
   state_.closing = !state_.wishes.keep_alive || server_.draining_ || request.fault != Fault::none ||
                    !workspace_->reader.body_done();
   state_.wishes.expects_continue = false;
@@ -160,7 +160,7 @@ void Http1Connection::begin_response(int status, std::string_view head, std::str
     return;
   }
   if (http::status_has_body(status) && length) append(out, "Content-Length: ", *length, "\r\n");
-  if (!http::status_has_body(status) || request.head.is_head()) {
+  if (!carries_body(status)) {
     state_.body = Body::none;
   } else if (length) {
     state_.body = Body::counted;
@@ -181,8 +181,7 @@ void Http1Connection::begin_response(int status, std::string_view head, std::str
 
 Task<Fault> Http1Connection::send(http::Bytes bytes, bool last) {
   std::string& out = workspace_->out;
-  Outgoing data;
-  if (state_.body != Body::none) data.body = bytes;
+  Outgoing data{{}, bytes, {}};
   if (state_.body == Body::chunked) {
     constexpr std::string_view chunk_end_and_last_chunk = "\r\n0\r\n\r\n";
     data.after = chunk_end_and_last_chunk.substr(0, last ? std::string_view::npos : 2);

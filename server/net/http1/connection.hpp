@@ -20,9 +20,7 @@ class Http1Connection final : public Exchange {
   Task<BodyPiece> read_body() override;
   void stop_reading() override { stream_.cancel_reads(true); }
   Task<> send_interim(const http::ResponseHead& head) override;
-  void begin_response(int status, std::string_view head, std::string_view more,
-                      std::optional<uint64_t> length) override;
-  Task<Fault> send(http::Bytes bytes, bool last) override;
+
   void watch_for_departure(std::function<void()> notify) override;
   bool has_left() const override { return state_.left; }
   void mark_endless() override;
@@ -39,6 +37,9 @@ class Http1Connection final : public Exchange {
     bool endless = false;
     bool left = false;
   };
+
+  void begin_response(const http::HeadView& head, std::optional<uint64_t> length) override;
+  Task<Fault> send(http::Bytes bytes, bool last) override;
 
   const Limits& limits() const { return server_.limits_; }
   Fault take_request();

@@ -3,7 +3,8 @@
 #include "cache/flight/lesson.hpp"
 #include "http/cookies.hpp"
 #include "policy/key.hpp"
-#include "proxy/client/relay.hpp"
+#include "proxy/client/reply.hpp"
+#include "proxy/client/sources.hpp"
 #include "proxy/client/upload.hpp"
 #include "proxy/flight/run.hpp"
 
@@ -92,23 +93,18 @@ Task<> share(Visit& visit, cache::Lesson& lesson, std::unique_ptr<Fetch> fetch) 
   visit.report.cause = progress.cause;
   visit.report.stored = !progress.cause;
   if (progress.opening) {
-    co_await relay_flight(visit, *lesson.reader, changed, progress);
+    co_await send_flight(visit, *lesson.reader, changed, progress);
   } else {
     co_await send_error(visit, 502);
   }
 }
 
 Task<> tunnel(Visit& visit, Fetch& fetch, Upload& upload) {
-  origin::Call& call = fetch.call();
-  visit.begin_response(101, fetch.arrival().head.wire(), std::nullopt);
+  OriginBody body(fetch);
+  Task<Fault> sending = visit.respond(fetch.arrival().head, std::nullopt, body);
   visit.client.mark_endless();
-  Fault fault = co_await visit.send(http::Bytes(), false);
-  if (fault == Fault::none) upload.start(call);
-  for (net::BodyPiece piece; fault == Fault::none && !piece.last;) {
-    piece = co_await fetch.relay_body();
-    fault = piece.fault;
-    if (fault == Fault::none) fault = co_await visit.send(http::Bytes::of(piece.data), piece.last);
-  }
+  if (!sending.start()) upload.start(fetch.call());
+  co_await sending;
 }
 
 Task<> exchange(Visit& visit, cache::Lookup* lookup, std::unique_ptr<Fetch>& fetch, Upload& upload) {
@@ -145,8 +141,8 @@ Task<> exchange(Visit& visit, cache::Lookup* lookup, std::unique_ptr<Fetch>& fet
   }
   if (is_left_plain_by_nginx(visit.request, arrival))
     visit.worker.counters_of(*visit.site, *visit.request.route).left_plain_by_nginx.add();
-  const Reply as_it_came{status, {}, 0, arrival.length};
-  co_await relay_fetch(visit, *fetch, as_it_came, stale);
+  const Reply as_it_came{arrival.head, arrival.length};
+  co_await send_fetch(visit, *fetch, as_it_came, stale);
   if (upload.client_fault() != Fault::none) log_refusal(visit, upload.client_fault());
 }
 
@@ -154,7 +150,7 @@ Task<> exchange(Visit& visit, cache::Lookup* lookup, std::unique_ptr<Fetch>& fet
 
 Task<> pass(Visit& visit, cache::Lookup* lookup) {
   auto fetch = std::make_unique<Fetch>(visit.worker, visit.site, visit.request, observe::FetchKind::pass);
-  Upload upload(visit.worker.loop, visit.client);
+  Upload upload(visit.client);
   std::exception_ptr error;
   try {
     co_await exchange(visit, lookup, fetch, upload);

@@ -1,43 +1,12 @@
 #include "proxy/client/reply.hpp"
 
 #include "http/conditional.hpp"
-#include "http/range.hpp"
+
 #include "observe/log.hpp"
-#include "policy/key.hpp"
+#include "proxy/client/sources.hpp"
 
 namespace herdless::proxy {
 namespace {
-
-void apply_range(const http::Fields& request, http::ResponseHead& head, Reply& reply) {
-  if (head.status != 200 || !reply.length || !http::if_range_holds(request, head, today())) return;
-  const uint64_t size = *reply.length;
-  const http::Range range = http::select_range(request.joined("Range"), size);
-  if (range.kind == http::Range::Kind::whole) return;
-  reply.offset = range.offset;
-  reply.length = range.size;
-  if (range.kind == http::Range::Kind::part) {
-    head.status = 206;
-    head.reason = http::reason_phrase(206);
-    head.fields.set("Content-Range",
-                    concat("bytes ", range.offset, '-', range.offset + range.size - 1, '/', size));
-  } else {
-    head = http::ResponseHead::with_status(416);
-    head.fields.add("Date", http::format_date(today()));
-    head.fields.add("Content-Range", concat("bytes */", size));
-  }
-}
-
-// A client that holds a compressed form gets its 304 also while only the plain one is at hand.
-std::optional<http::ResponseHead> unchanged_form(const http::Fields& request,
-                                                 const http::ResponseHead& plain) {
-  const std::string tags = request.joined("If-None-Match");
-  for (const std::string_view coding : http::codings) {
-    if (!http::names_coding(tags, coding) || !http::may_be_compressed(plain)) continue;
-    const http::ResponseHead form = http::encoded_head(plain, coding);
-    if (http::is_not_modified(request, form, today())) return http::not_modified(form);
-  }
-  return std::nullopt;
-}
 
 // Nothing stands for the plain body.
 const cache::Entry::Form* choose_form(Visit& visit, const cache::Entry& entry) {
@@ -64,53 +33,70 @@ const cache::Entry::Form* choose_form(Visit& visit, const cache::Entry& entry) {
   return holds_a_form ? nullptr : best;
 }
 
-// Workers share a body's counts, so only a send that has to wait takes a loan.
-Task<net::Fault> with_loan(const cache::Entry& entry, Task<net::Fault> sending) {
-  std::optional<cache::Loan> loan;
-  if (!sending.start()) loan.emplace(entry.shared_body());
+Task<net::Fault> send_part(Visit& visit, const Reply& reply, net::BodySource& body,
+                           std::optional<Duration> age) {
+  body.seek(reply.offset);
+  return visit.respond(reply.head(), reply.length, body, age);
+}
+
+Task<net::Fault> send_large(Visit& visit, const cache::Entry& entry, http::HeadView head, http::Bytes form,
+                            std::optional<Duration> age) {
+  EntryBody body(entry, form);
+  Task<net::Fault> sending = send_part(visit, shape_reply(visit.request, head, form.size), body, age);
   const net::Fault fault = co_await sending;
   co_return fault;
 }
 
 }  // namespace
 
-Reply shape_reply(const policy::Request& request, int status, std::string_view head,
-                  std::optional<uint64_t> length) {
-  Reply reply{status, {}, 0, length};
-  const bool restores = request.has_ignored_parameters && http::is_redirect(status);
-  if (request.is_conditional || request.is_ranged || restores) {
-    http::ResponseHead own = http::ResponseHead::from_wire(head);
-    if (restores) policy::restore_ignored_parameters(own, request.url(), *request.route);
-    if (http::is_not_modified(request.head->fields, own, today())) {
-      own = http::not_modified(own);
-    } else if (auto unchanged = unchanged_form(request.head->fields, own)) {
-      own = std::move(*unchanged);
-    } else if (request.is_ranged) {
-      apply_range(request.head->fields, own, reply);
-    }
-    reply.status = own.status;
-    reply.own_head = own.wire();
-  }
-  reply.has_body =
-      http::status_has_body(reply.status) && !request.head->is_head() && reply.length != uint64_t{0};
-  return reply;
-}
-
-Task<net::Fault> send_whole(Visit& visit, int status, std::string_view head, http::Bytes body,
+Task<net::Fault> send_whole(Visit& visit, const http::HeadView& head, http::Bytes body,
                             std::optional<Duration> age) {
-  const Reply reply = shape_reply(visit.request, status, head, body.size);
-  visit.begin_response(reply.status, reply.head_or(head), reply.length, age);
-  return visit.send(reply.has_body ? body.part(reply.offset, *reply.length) : http::Bytes(), true);
+  const Reply reply = shape_reply(visit.request, head, body.size);
+  return visit.respond(reply.head(), body.part(reply.offset, *reply.length), age);
 }
 
 Task<net::Fault> send_negotiated(Visit& visit, const cache::Entry& entry, std::optional<Duration> age) {
   const cache::Answer answer = entry.answer();
   const cache::Entry::Form* form = answer.is_compressible ? choose_form(visit, entry) : nullptr;
-  Task<net::Fault> sending =
-      send_whole(visit, answer.status, form != nullptr ? std::string_view(form->head) : answer.head,
-                 form != nullptr ? form->body->bytes() : entry.body(), age);
-  if (!entry.has_large_body()) return sending;
-  return with_loan(entry, std::move(sending));
+  const http::HeadView head(answer.status, form != nullptr ? std::string_view(form->head) : answer.head);
+  const http::Bytes body = form != nullptr ? form->body->bytes() : entry.body();
+  return entry.has_large_body() ? send_large(visit, entry, head, body, age)
+                                : send_whole(visit, head, body, age);
+}
+
+Task<> send_flight(Visit& visit, cache::Reader& reader, net::Event& changed,
+                   const cache::Progress& progress) {
+  const cache::Opening& opening = *progress.opening;
+  // Age tells a client that the origin did not make this response for its request.
+  std::optional<Duration> age;
+  if (visit.report.outcome == policy::Outcome::collapsed || opening.age > 0s) age = opening.age;
+  // After a 304 the compressed forms are there already.
+  if (progress.stored && progress.stored->forms() != nullptr) {
+    co_await send_negotiated(visit, *progress.stored, age);
+    co_return;
+  }
+  FlightBody body(reader, changed, visit.client);
+  Task<net::Fault> sending = send_part(
+      visit, shape_reply(visit.request, {opening.answer.status, opening.answer.head}, progress.length), body,
+      age);
+  co_await sending;
+}
+
+Task<> send_fetch(Visit& visit, Fetch& fetch, const Reply& reply, cache::EntryPtr stale) {
+  OriginBody body(fetch);
+  if (const net::Fault fault = body.look_ahead(); fault != net::Fault::none) {
+    co_await send_stale_or_error(visit, std::move(stale), fetch.report(fault).status,
+                                 policy::Reason::origin_error);
+    co_return;
+  }
+  Task<net::Fault> sending = send_part(visit, reply, body, std::nullopt);
+  if (http::is_endless_stream(fetch.arrival().head)) {
+    visit.client.mark_endless();
+    // A quiet stream would otherwise learn of the client's leaving only with its next byte.
+    visit.client.watch_for_departure([&fetch] { fetch.call().abort(); });
+  }
+  co_await sending;
+  visit.client.watch_for_departure(nullptr);
 }
 
 Task<net::Fault> send_entry(Visit& visit, const cache::Entry& entry, Time now) {
@@ -129,8 +115,8 @@ Task<> send_error(Visit& visit, int status, std::string_view text, std::optional
     head.fields.add("Retry-After", concat(seconds.count()));
   }
   const std::string body = concat(status, ' ', head.reason, text.empty() ? "" : ": ", text, '\n');
-  visit.begin_response(status, head.wire(), body.size());
-  co_await visit.send(http::Bytes::of(body), true);
+  Task<net::Fault> sending = visit.respond(head, http::Bytes::of(body));
+  co_await sending;
 }
 
 void log_refusal(const Visit& visit, net::Fault fault) {

@@ -1,30 +1,21 @@
 #pragma once
 
-#include "cache/object/entry.hpp"
+#include "proxy/client/shape.hpp"
 #include "proxy/client/visit.hpp"
+#include "proxy/fetch.hpp"
 
 namespace herdless::proxy {
 
-// What one reader gets of a full answer, given its method, conditions, range and ignored parameters.
-struct Reply {
-  int status = 200;
-  std::string own_head;  // empty where the shared head serves as it is
-  uint64_t offset = 0;
-  std::optional<uint64_t> length;
-  bool has_body = true;
-
-  std::string_view head_or(std::string_view shared) const { return own_head.empty() ? shared : own_head; }
-};
-
-Reply shape_reply(const policy::Request& request, int status, std::string_view head,
-                  std::optional<uint64_t> length);
-
 // The caller keeps the body alive until the task ends.
-Task<net::Fault> send_whole(Visit& visit, int status, std::string_view head, http::Bytes body,
+Task<net::Fault> send_whole(Visit& visit, const http::HeadView& head, http::Bytes body,
                             std::optional<Duration> age);
 // In the encoding that suits the client best, of those that are at hand.
 Task<net::Fault> send_negotiated(Visit& visit, const cache::Entry& entry, std::optional<Duration> age);
 Task<net::Fault> send_entry(Visit& visit, const cache::Entry& entry, Time now);
+// A flight's answer as it comes. `changed` is notified by the reader.
+Task<> send_flight(Visit& visit, cache::Reader& reader, net::Event& changed, const cache::Progress& progress);
+// An answer that is for this client alone.
+Task<> send_fetch(Visit& visit, Fetch& fetch, const Reply& reply, cache::EntryPtr stale);
 
 // A response of our own, in plain text.
 Task<> send_error(Visit& visit, int status, std::string_view text = {},

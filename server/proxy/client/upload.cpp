@@ -19,7 +19,7 @@ Task<bool> Upload::read_ahead() {
 
 void Upload::start(origin::Call& call) {
   running_ = &call;
-  loop_.spawn(run(call));
+  tasks_.spawn(run(call));
 }
 
 Task<> Upload::run(origin::Call& call) {
@@ -41,21 +41,15 @@ Task<> Upload::run(origin::Call& call) {
   }
   if (client_fault_ != Fault::none) call.abort();
   running_ = nullptr;
-  if (stopper_) loop_.post([stopper = stopper_] { stopper.resume(); });
 }
 
 Task<> Upload::stop() {
-  // Not an Event: this wait must outlast a stopping loop, since run() still uses this object.
-  struct Join {
-    std::coroutine_handle<>& stopper;
-    bool await_ready() const { return false; }
-    void await_suspend(std::coroutine_handle<> self) const { stopper = self; }
-    void await_resume() const {}
-  } join{stopper_};
-  if (running_ == nullptr) co_return;
-  client_.stop_reading();
-  running_->abort();
-  co_await join;
+  if (running_ != nullptr) {
+    client_.stop_reading();
+    running_->abort();
+  }
+  auto ended = tasks_.join();
+  co_await ended;
 }
 
 }  // namespace herdless::proxy

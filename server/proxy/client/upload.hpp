@@ -1,6 +1,7 @@
 #pragma once
 
 #include "net/exchange.hpp"
+#include "net/task_group.hpp"
 #include "origin/call.hpp"
 
 namespace herdless::proxy {
@@ -9,7 +10,7 @@ namespace herdless::proxy {
 // Once started, it must be stopped before the client or the call goes.
 class Upload {
  public:
-  Upload(net::Loop& loop, net::Exchange& client) : loop_(loop), client_(client) {}
+  explicit Upload(net::Exchange& client) : client_(client) {}
 
   // Reads a small body whole, before the request takes a slot. False if the client failed.
   Task<bool> read_ahead();
@@ -24,11 +25,10 @@ class Upload {
  private:
   Task<> run(origin::Call& call);
 
-  net::Loop& loop_;
   net::Exchange& client_;
   std::optional<std::string> whole_;
   origin::Call* running_ = nullptr;
-  std::coroutine_handle<> stopper_;
+  net::TaskGroup tasks_;
   net::Fault client_fault_ = net::Fault::none;
 };
 

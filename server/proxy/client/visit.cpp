@@ -61,18 +61,18 @@ Visit::~Visit() {
     report.cause = policy::Reason::client_left;
     count(client_closed_request);
   }
-  desk_->counters.bytes_sent.add(static_cast<int64_t>(bytes_));
+  const uint64_t bytes = client.take_bytes_sent();
+  desk_->counters.bytes_sent.add(static_cast<int64_t>(bytes));
   if (desk_->access_log.enabled()) {
     desk_->access_log.write(worker.index, {*request.head, client.peer().host, request.route->name, report,
-                                           status_, bytes_, waited_, worker.now() - started});
+                                           status_, bytes, waited_, worker.now() - started});
   }
   request.site.reset();
   desk_->spare_request = std::move(request);
 }
 
-void Visit::begin_response(int status, std::string_view head, std::optional<uint64_t> length,
-                           std::optional<Duration> age) {
-  count(status);
+http::HeadView Visit::with_own_fields(const http::HeadView& head, std::optional<Duration> age) {
+  count(head.status());
   thread_local std::string more;
   more = own_cookies;
   if (age)
@@ -80,12 +80,7 @@ void Visit::begin_response(int status, std::string_view head, std::optional<uint
            "Age: ", std::min(std::chrono::floor<std::chrono::seconds>(*age), http::longest_delta).count(),
            "\r\n");
   policy::append_status_fields(more, report);
-  client.begin_response(status, head, more, length);
-}
-
-Task<net::Fault> Visit::send(http::Bytes bytes, bool last) {
-  if (!request.head->is_head()) bytes_ += bytes.size;
-  return client.send(bytes, last);
+  return head.with(more);
 }
 
 std::optional<observe::Counted> Visit::count_as_waiting() {

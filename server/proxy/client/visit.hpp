@@ -17,9 +17,15 @@ class Visit {
   Visit& operator=(const Visit&) = delete;
   ~Visit();
 
-  void begin_response(int status, std::string_view head, std::optional<uint64_t> length,
-                      std::optional<Duration> age = std::nullopt);
-  Task<net::Fault> send(http::Bytes bytes, bool last);
+  // As those of net::Exchange, with the fields that are this request's own.
+  Task<net::Fault> respond(const http::HeadView& head, http::Bytes body,
+                           std::optional<Duration> age = std::nullopt) {
+    return client.respond(with_own_fields(head, age), body);
+  }
+  Task<net::Fault> respond(const http::HeadView& head, std::optional<uint64_t> length, net::BodySource& body,
+                           std::optional<Duration> age = std::nullopt) {
+    return client.respond(with_own_fields(head, age), length, body);
+  }
   std::optional<observe::Counted> count_as_waiting();
 
   Worker& worker;
@@ -31,12 +37,14 @@ class Visit {
   std::string own_cookies;  // Set-Cookie lines that a shared answer has for this request alone
 
  private:
+  // Valid until this thread's next response.
+  http::HeadView with_own_fields(const http::HeadView& head, std::optional<Duration> age);
   void count(int status);
 
   FrontDesk* desk_ = nullptr;
 
   int status_ = 0;
-  uint64_t bytes_ = 0;
+
   Duration waited_{};
 };
 

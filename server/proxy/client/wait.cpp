@@ -1,7 +1,7 @@
 #include "proxy/client/wait.hpp"
 
 #include "policy/sharing.hpp"
-#include "proxy/client/relay.hpp"
+#include "proxy/client/reply.hpp"
 
 namespace herdless::proxy {
 namespace {
@@ -39,14 +39,14 @@ void report_as_leader(policy::Report& report, const cache::Progress& progress) {
 
 Task<> send_handed_over(Visit& visit, Handover& handover, cache::EntryPtr stale) {
   const cache::Arrival& arrival = handover.fetch->arrival();
-  const std::string head = arrival.head.wire();
+  const http::HeadView head(arrival.head);
   if (handover.body) {
     handover.fetch->finish();
-    co_await send_whole(visit, arrival.head.status, head, handover.body->bytes(), std::nullopt);
+    co_await send_whole(visit, head, handover.body->bytes(), std::nullopt);
     co_return;
   }
-  const Reply reply = shape_reply(visit.request, arrival.head.status, head, arrival.length);
-  co_await relay_fetch(visit, *handover.fetch, reply, std::move(stale));
+  const Reply reply = shape_reply(visit.request, head, arrival.length);
+  co_await send_fetch(visit, *handover.fetch, reply, std::move(stale));
 }
 
 // The answer was for the request that caused the flight alone.
@@ -129,7 +129,7 @@ Task<AfterWait> wait_for_flight(Visit& visit, cache::Lookup& lookup, Handover* h
   if (handover != nullptr) visit.own_cookies = std::move(handover->cookies);
   visit.report.cause = progress.cause;
   if (visit.report.outcome == Outcome::miss) report_as_leader(visit.report, progress);
-  co_await relay_flight(visit, *lookup.reader, changed, progress);
+  co_await send_flight(visit, *lookup.reader, changed, progress);
   co_return AfterWait::answered;
 }
 

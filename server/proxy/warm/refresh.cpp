@@ -1,8 +1,10 @@
 #include "proxy/warm/refresh.hpp"
 
 #include "cache/flight/lookup.hpp"
+#include "net/local_exchange.hpp"
 #include "policy/forwarding.hpp"
 #include "policy/key.hpp"
+#include "proxy/client/wait.hpp"
 #include "proxy/flight/run.hpp"
 
 namespace herdless::proxy {
@@ -26,40 +28,45 @@ Task<cache::Progress> await_end(Worker& worker, cache::Reader& reader) {
   co_return progress;
 }
 
-Task<> refresh_variant(Worker& worker, const http::RequestHead& head, std::string_view scheme, bool on_demand,
-                       Refreshed& result) {
-  const std::shared_ptr<const Site> site = worker.site;
-  policy::Request request = policy::classify(head, {scheme}, site->routes);
-  request.site = site;
-  if (request.bypass) {
-    result.cause = request.bypass;
+Task<> refresh_variant(Worker& worker, net::LocalExchange& client, bool on_demand, Refreshed& result) {
+  Visit visit(worker, client);
+  if (visit.request.bypass) {
+    result.cause = visit.request.bypass;
     co_return;
   }
   constexpr int max_tries = 3;
-  const auto handover = std::make_shared<Handover>();
   cache::Progress progress;
   // A purge may beat the flight, and most often it is the one that came just before this refresh.
   for (int tries = 0; tries < max_tries && !progress.cause && !progress.stored; ++tries) {
-    cache::Lookup lookup = cache::join_or_start_refresh(worker.storage.store, request, on_demand);
-    if (lookup.fill) start_flight(worker, site, std::move(*lookup.fill), handover);
+    cache::Lookup lookup = cache::join_or_start_refresh(worker.storage.store, visit.request, on_demand);
+    const auto handover = lookup.fill ? std::make_shared<Handover>() : nullptr;
+    if (lookup.fill) start_flight(worker, visit.site, std::move(*lookup.fill), handover);
     progress = co_await await_end(worker, *lookup.reader);
+    // The status is the one that a visitor with no stale copy would get.
+    lookup.entry.reset();
+    client.head.reset();
+    cache::Hint hint;
+    co_await wait_for_flight(visit, lookup, handover.get(), hint, net::never);
   }
   if (!progress.cause && !progress.stored) progress.cause = policy::Reason::purged;
   ++result.fetched;
-  result.status = progress.status;
-  if (progress.opening && progress.status == 0) result.status = progress.opening->answer.status;
-  if (handover->fetch) result.status = handover->fetch->arrival().head.status;
+  result.status = client.head ? client.head->status : progress.opening ? progress.opening->answer.status : 0;
   if (progress.cause) result.cause = progress.cause;
 }
 
 }  // namespace
 
+net::Peer own_peer(const http::Url& url) {
+  return {{}, "127.0.0.1", url.scheme == "https"};
+}
+
 http::RequestHead own_request(const http::Url& url) {
+  const net::Peer peer = own_peer(url);
   http::RequestHead head{"GET", url.target, 11, {}};
   head.fields.add("Host", url.authority);
   head.fields.add("User-Agent", "herdless/" HERDLESS_VERSION);
   head.fields.add("Accept", "*/*");
-  policy::apply_forwarding(head.fields, {"127.0.0.1", url.scheme == "https", false});
+  policy::apply_forwarding(head.fields, {peer.host, peer.secure, false});
   return head;
 }
 
@@ -75,8 +82,11 @@ Task<Refreshed> refresh(Worker& worker, http::Url url, Schedule schedule) {
     }
   }
   Refreshed result;
-  for (const http::RequestHead& head : heads)
-    co_await refresh_variant(worker, head, url.scheme, !schedule, result);
+  for (http::RequestHead& head : heads) {
+    head.method = "HEAD";  // a flight fetches the whole page all the same
+    net::LocalExchange client(std::move(head), own_peer(url));
+    co_await refresh_variant(worker, client, !schedule, result);
+  }
   co_return result;
 }
 

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "http/url.hpp"
+#include "net/exchange.hpp"
 #include "proxy/worker.hpp"
 
 namespace herdless::proxy {
@@ -23,7 +24,8 @@ Task<Refreshed> refresh(Worker& worker, http::Url url, Schedule schedule = nullp
 // The earliest of its variants. Nothing if none is stored.
 std::optional<Time> next_due(Worker& worker, const http::Url& url, const Schedule& schedule);
 
-// The head of a request that we make ourselves.
+// The head of a request that we make ourselves, and whom it is from.
 http::RequestHead own_request(const http::Url& url);
+net::Peer own_peer(const http::Url& url);
 
 }  // namespace herdless::proxy

@@ -3,8 +3,10 @@
 #include <deque>
 #include <set>
 
+#include "net/local_exchange.hpp"
 #include "policy/key.hpp"
-#include "proxy/fetch.hpp"
+#include "proxy/client/sources.hpp"
+#include "proxy/client/visit.hpp"
 #include "proxy/warm/refresh.hpp"
 #include "proxy/warm/sitemap_text.hpp"
 
@@ -22,30 +24,32 @@ struct Document {
 
 Task<Document> download(Worker& worker, const http::Url& url) {
   using net::Fault;
-  const std::shared_ptr<const Site> site = worker.site;
-  const http::RequestHead asked = own_request(url);
-  const policy::Request request = policy::classify(asked, {url.scheme}, site->routes);
-  Fetch fetch(worker, site, request, observe::FetchKind::background);
-  fetch.call().prepare(asked);
+  net::LocalExchange client(own_request(url), own_peer(url));
+  Visit visit(worker, client);
+  Fetch fetch(worker, visit.site, visit.request, observe::FetchKind::background);
+  fetch.call().prepare(client.incoming().head);
   Fault fault = co_await fetch.queue(origin::Lane::fill);
   if (fault == Fault::none) fault = co_await fetch.start();
-  for (bool interim = true; fault == Fault::none && interim; interim = fetch.head_is_interim())
-    fault = co_await fetch.read_head();
+  while (fault == Fault::none && !fetch.has_head()) fault = co_await fetch.read_head();
 
   Document document;
   const http::ResponseHead& head = fetch.arrival().head;
-  if (fault == Fault::none && head.status != 200) {
+  if (fault != Fault::none) {
+    document.error = concat("the origin: ", fetch.report(fault).text);
+  } else if (head.status != 200) {
     if (http::is_redirect(head.status)) document.redirect = head.fields.value("Location");
     if (document.redirect.empty()) document.error = concat("the origin answered ", head.status);
-    co_return document;
+  } else {
+    client.max_body = max_sitemap_size;
+    client.deadline = fetch.deadline();
+    OriginBody body(fetch);
+    Task<Fault> reading = visit.respond(head, fetch.arrival().length, body);
+    fault = co_await reading;
+    document.text = std::move(client.body);
+    // The parser refuses one that is too large.
+    if (fault != Fault::none && fault != Fault::body_too_large)
+      document.error = concat("the origin: ", net::explain_origin_fault(fault).text);
   }
-  for (net::BodyPiece piece;
-       fault == Fault::none && !piece.last && document.text.size() <= max_sitemap_size;) {
-    piece = co_await fetch.call().read_body(fetch.call().settings().response_timeout, fetch.deadline());
-    document.text.append(piece.data);
-    fault = piece.fault;
-  }
-  if (fault != Fault::none) document.error = concat("the origin: ", fetch.report(fault).text);
   co_return document;
 }
 

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "net/exchange.hpp"
+
+namespace herdless::net {
+
+// A request without a body that is made in this process, and that keeps its response.
+class LocalExchange : public Exchange {
+ public:
+  LocalExchange(http::RequestHead request, Peer peer)
+      : incoming_{std::move(request), {}, {}}, peer_(std::move(peer)) {}
+
+  const Peer& peer() const override { return peer_; }
+  Incoming& incoming() override { return incoming_; }
+  Task<BodyPiece> read_body() override { co_return BodyPiece{{}, true}; }
+  void stop_reading() override {}
+  Task<> send_interim(const http::ResponseHead&) override { co_return; }
+  void watch_for_departure(std::function<void()>) override {}
+  bool has_left() const override { return false; }
+  void mark_endless() override {}
+
+  // The response is broken off after the piece that passes either.
+  size_t max_body = SIZE_MAX;
+  Time deadline = never;
+
+  std::optional<http::ResponseHead> head;
+  std::string body;
+  bool is_whole = false;
+
+ protected:
+  void begin_response(const http::HeadView& begun, std::optional<uint64_t>) override { head = begun.copy(); }
+  Task<Fault> send(http::Bytes bytes, bool last) override {
+    if (bytes.size > 0) body += bytes.text();
+    is_whole = last;
+    if (body.size() > max_body) co_return Fault::body_too_large;
+    co_return last || now() < deadline ? Fault::none : Fault::send_timeout;
+  }
+
+ private:
+  Incoming incoming_;
+  Peer peer_;
+};
+
+}  // namespace herdless::net

@@ -1,0 +1,42 @@
+#include "proxy/client/sources.hpp"
+
+namespace herdless::proxy {
+
+using net::BodySource;
+using net::Fault;
+
+BodySource::Piece FlightBody::take() {
+  using State = cache::Broadcast::Piece::State;
+  cache::Broadcast::Piece piece = reader_.read();
+  owner_ = std::move(piece.owner);
+  if (piece.state == State::wait) return {{}, false, Fault::again};
+  return {piece.bytes, piece.state == State::last, piece.state == State::broken ? Fault::reset : Fault::none};
+}
+
+Task<BodySource::Piece> FlightBody::read() {
+  Piece piece = take();
+  while (piece.fault == Fault::again) {
+    // The flight's own timeouts bound this wait.
+    const net::Wake wake = co_await changed_.wait(net::never);
+    piece = wake != net::Wake::ready || client_.has_left() ? Piece{{}, false, Fault::cancelled} : take();
+  }
+  co_return piece;
+}
+
+Fault OriginBody::look_ahead() {
+  first_ = fetch_.call().take_body();
+  return first_.fault == Fault::again ? Fault::none : first_.fault;
+}
+
+Task<BodySource::Piece> OriginBody::read() {
+  const net::BodyPiece piece = co_await fetch_.relay_body();
+  co_return cut(piece);
+}
+
+BodySource::Piece OriginBody::cut(const net::BodyPiece& piece) {
+  const uint64_t skipped = std::min<uint64_t>(unwanted_, piece.data.size());
+  unwanted_ -= skipped;
+  return {http::Bytes::of(piece.data.substr(skipped)), piece.last, piece.fault};
+}
+
+}  // namespace herdless::proxy
