@@ -23,6 +23,7 @@ struct Worker {
   Storage& storage;
   std::shared_ptr<const Site> site;  // for requests that come from now on
   origin::Pool pool{loop};
+  const cache::Post post = loop.poster();
 };
 
 }  // namespace herdless::proxy

@@ -104,7 +104,9 @@ class World {
   }
 
   void follow(Client& client, cache::Reader reader) {
-    client.reader.emplace(std::move(reader)).on_change([&client] { client.woken = true; });
+    client.reader.emplace(std::move(reader)).on_change(threads_.at(below(2)), [&client] {
+      client.woken = true;
+    });
     client.woken = true;
   }
 
@@ -198,6 +200,10 @@ class World {
   }
 
   void step_client() {
+    if (!posted_.empty()) {
+      posted_.front()();
+      posted_.pop_front();
+    }
     Client* client = pick_client(true);
     if (client == nullptr) return;
     client->woken = false;
@@ -257,7 +263,8 @@ class World {
   }
 
   void settle() {
-    for (int i = 0; i < 100'000 && (!fetches_.empty() || pick_client(true) != nullptr); ++i) {
+    for (int i = 0; i < 100'000 && (!fetches_.empty() || !posted_.empty() || pick_client(true) != nullptr);
+         ++i) {
       step_fetch();
       step_client();
     }
@@ -279,6 +286,9 @@ class World {
   std::map<std::string, size_t> invalidations_;
   std::vector<Rendered> rendered_;
   std::vector<std::weak_ptr<cache::Flight>> flights_;
+  std::list<std::function<void()>> posted_;
+  const cache::Post post_ = [this](std::function<void()> work) { posted_.push_back(std::move(work)); };
+  const std::array<cache::Post, 2> threads_{post_, post_};
   std::list<Client> clients_;
   std::list<OriginFetch> fetches_;
   size_t shared_answers_ = 0;

@@ -11,6 +11,39 @@ constexpr uint64_t relay_window = uint64_t{256} * 1024;
 
 }  // namespace
 
+// Holds the lock for a change that readers must hear of. They are woken, and what they have all passed is
+// freed, once it is released.
+class Broadcast::Change {
+ public:
+  explicit Change(Broadcast& broadcast) : broadcast_(broadcast), lock_(broadcast.mutex_) {}
+  Change(const Change&) = delete;
+  Change& operator=(const Change&) = delete;
+
+  ~Change() {
+    if (broadcast_.allowed_lag_) release_through(broadcast_.slowest_position());
+    std::shared_ptr<Bench> bench = broadcast_.benches_;
+    lock_.unlock();
+    for (; bench; bench = bench->next) {
+      if (bench->is_called.exchange(true)) continue;
+      bench->post([bench] {
+        bench->is_called.exchange(false);
+        for (const Waker& wake : bench->sleepers) wake();
+      });
+    }
+  }
+
+  void release_through(uint64_t position) {
+    std::deque<Segment>& segments = broadcast_.segments_;
+    for (; !segments.empty() && segments.front().end <= position; segments.pop_front())
+      released_.push_back(std::move(segments.front().body));
+  }
+
+ private:
+  Broadcast& broadcast_;
+  std::vector<BodyPtr> released_;
+  std::unique_lock<std::mutex> lock_;
+};
+
 Progress Broadcast::progress() const {
   const std::lock_guard lock(mutex_);
   return progress_;
@@ -31,18 +64,14 @@ void Broadcast::move_to(Step next) {
 
 void Broadcast::open(Step next, std::shared_ptr<const Opening> opening, std::optional<uint64_t> length,
                      policy::Cause cause) {
-  const std::lock_guard lock(mutex_);
+  const Change change(*this);
   set_step(next);
   progress_ = {next, std::move(opening), length, std::move(cause)};
-  wake_readers();
 }
 
 void Broadcast::publish(BodyPtr body, bool last, EntryPtr stored) {
-  const std::lock_guard lock(mutex_);
-  if (!allowed_lag_) {
-    segments_.clear();
-    size_ = 0;
-  }
+  Change change(*this);
+  if (!allowed_lag_) change.release_through(std::exchange(size_, 0));
   const uint64_t start = std::exchange(size_, size_ + body->size());
   if (size_ > start) segments_.push_back({start, size_, std::move(body)});
   if (last) {
@@ -50,70 +79,41 @@ void Broadcast::publish(BodyPtr body, bool last, EntryPtr stored) {
     progress_.length = size_;
     progress_.stored = std::move(stored);
   }
-  release_passed_segments();
-  wake_readers();
 }
 
 void Broadcast::end(Step last, policy::Cause cause, int status, bool sent_credentials) {
-  const std::lock_guard lock(mutex_);
+  const Change change(*this);
   set_step(last);
   progress_.cause = std::move(cause);
   progress_.status = status;
   progress_.sent_credentials = sent_credentials;
-  wake_readers();
 }
 
 void Broadcast::start_relaying(policy::Cause cause) {
-  const std::lock_guard lock(mutex_);
+  const Change change(*this);
   set_step(Step::relaying);
   progress_.cause = std::move(cause);
-  wake_readers();
 }
 
 Broadcast::Pace Broadcast::pace(bool memory_is_short) const {
   const std::lock_guard lock(mutex_);
   if (!allowed_lag_) return Pace::go;
-  if (std::all_of(seats_.begin(), seats_.end(), [](const Seat& seat) { return seat.dropped; }))
-    return Pace::abandoned;
-  const auto has_seat = [&](const auto& wanted) {
-    return std::any_of(seats_.begin(), seats_.end(),
-                       [&](const Seat& seat) { return !seat.dropped && wanted(seat); });
-  };
-  if (!has_seat([&](const Seat& seat) { return seat.position + relay_window > size_; })) return Pace::blocked;
+  if (positions_.empty()) return Pace::abandoned;
+  const uint64_t foremost = positions_.rbegin()->first;
+  if (foremost + relay_window <= size_) return Pace::blocked;
   if (size_ - slowest_position() < (memory_is_short ? relay_window : *allowed_lag_)) return Pace::go;
-  return has_seat([&](const Seat& seat) { return seat.position >= size_; }) ? Pace::held_up : Pace::blocked;
+  return foremost >= size_ ? Pace::held_up : Pace::blocked;
 }
 
 void Broadcast::drop_laggards() {
-  const std::lock_guard lock(mutex_);
-  for (Seat& seat : seats_) seat.dropped |= seat.position + relay_window <= size_;
-  release_passed_segments();
-  wake_readers();
+  const Change change(*this);
+  if (size_ >= relay_window) dropped_below_ = size_ - relay_window + 1;
+  positions_.erase(positions_.begin(), positions_.lower_bound(dropped_below_));
 }
 
 void Broadcast::on_reader_progress(Waker wake) {
   const std::lock_guard lock(mutex_);
   wake_producer_ = std::move(wake);
-}
-
-uint64_t Broadcast::slowest_position() const {
-  uint64_t slowest = size_;
-  for (const Seat& seat : seats_) {
-    if (!seat.dropped) slowest = std::min(slowest, seat.position);
-  }
-  return slowest;
-}
-
-void Broadcast::release_passed_segments() {
-  if (!allowed_lag_) return;
-  const uint64_t slowest = slowest_position();
-  while (!segments_.empty() && segments_.front().end <= slowest) segments_.pop_front();
-}
-
-void Broadcast::wake_readers() const {
-  for (const Seat& seat : seats_) {
-    if (seat.wake) seat.wake();
-  }
 }
 
 void Broadcast::tell_producer() const {
@@ -123,36 +123,56 @@ void Broadcast::tell_producer() const {
 Broadcast::Reader::Reader(std::shared_ptr<Broadcast> broadcast, Role role)
     : broadcast_(std::move(broadcast)), weight_(role == Role::client ? 1 : 0) {
   const std::lock_guard lock(broadcast_->mutex_);
-  seat_ = broadcast_->seats_.emplace(broadcast_->seats_.end());
+  ++broadcast_->positions_[position_];
   broadcast_->reader_count_ += weight_;
   broadcast_->tell_producer();
 }
 
 Broadcast::Reader::~Reader() {
   if (!broadcast_) return;
+  if (bench_ != nullptr) bench_->sleepers.erase(seat_);
   const std::lock_guard lock(broadcast_->mutex_);
-  broadcast_->seats_.erase(seat_);
+  if (!is_dropped()) leave_position();
   broadcast_->reader_count_ -= weight_;
   broadcast_->tell_producer();
 }
 
-void Broadcast::Reader::on_change(Waker wake) {
-  const std::lock_guard lock(broadcast_->mutex_);
-  seat_->wake = std::move(wake);
+void Broadcast::Reader::on_change(const Post& thread, Waker wake) {
+  if (bench_ == nullptr) {
+    const std::lock_guard lock(broadcast_->mutex_);
+    std::shared_ptr<Bench>& first = broadcast_->benches_;
+    Bench* own = first.get();
+    while (own != nullptr && own->thread != &thread) own = own->next.get();
+    if (own == nullptr) own = (first = std::make_shared<Bench>(thread, first)).get();
+    seat_ = own->sleepers.emplace(own->sleepers.end());
+    bench_ = own;
+  }
+  *seat_ = std::move(wake);
+}
+
+void Broadcast::Reader::leave_position() {
+  const auto here = broadcast_->positions_.find(position_);
+  if (--here->second == 0) broadcast_->positions_.erase(here);
+}
+
+void Broadcast::Reader::move_to(uint64_t position) {
+  ++broadcast_->positions_[position];
+  leave_position();
+  position_ = position;
+  broadcast_->tell_producer();
 }
 
 void Broadcast::Reader::skip_to(uint64_t position) {
   const std::lock_guard lock(broadcast_->mutex_);
-  seat_->position = position;
-  broadcast_->tell_producer();
+  if (!is_dropped()) move_to(position);
 }
 
 Broadcast::Piece Broadcast::Reader::read() {
   const std::lock_guard lock(broadcast_->mutex_);
   const Step step = broadcast_->progress_.step;
   const bool complete = step == Step::complete;
-  uint64_t& position = seat_->position;
-  if (seat_->dropped) return {Piece::State::broken, {}, {}};
+  const uint64_t position = position_;
+  if (is_dropped()) return {Piece::State::broken, {}, {}};
   if (position >= broadcast_->size_) {
     if (!has_ended(step)) return {};
     return {complete ? Piece::State::last : Piece::State::broken, {}, {}};
@@ -162,9 +182,8 @@ Broadcast::Piece Broadcast::Reader::read() {
       segments.begin(), segments.end(), [&](const Segment& earlier) { return earlier.end <= position; });
   const uint64_t size = std::min(segment.end - position, relay_window);
   const http::Bytes bytes = segment.body->bytes(position - segment.start, size);
-  position += size;
-  broadcast_->tell_producer();
-  return {complete && position == broadcast_->size_ ? Piece::State::last : Piece::State::more, bytes,
+  move_to(position + size);
+  return {complete && position_ == broadcast_->size_ ? Piece::State::last : Piece::State::more, bytes,
           segment.body};
 }
 

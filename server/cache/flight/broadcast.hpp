@@ -3,6 +3,7 @@
 #include <deque>
 #include <functional>
 #include <list>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -12,8 +13,10 @@
 
 namespace herdless::cache {
 
-// Called with a lock held and from any thread, so it must only schedule work.
+// It must only schedule work.
 using Waker = std::function<void()>;
+// Runs a function on one thread, later. It may be called from any.
+using Post = std::function<void(std::function<void()>)>;
 
 // What readers learn when a shareable head arrives.
 struct Opening {
@@ -53,11 +56,18 @@ struct Progress {
 };
 
 // One fetch's result on its way to any number of readers, each with its own position. Thread-safe.
+// Nothing under its lock takes longer for more readers.
 class Broadcast {
-  struct Seat {
-    uint64_t position = 0;
-    bool dropped = false;
-    Waker wake;
+  // The readers of one thread. A change costs one message to that thread, which then wakes them.
+  struct Bench {
+    Bench(const Post& way, std::shared_ptr<Bench> others)
+        : thread(&way), post(way), next(std::move(others)) {}
+
+    const Post* thread;  // only to tell benches apart
+    Post post;
+    std::shared_ptr<Bench> next;
+    std::atomic<bool> is_called{false};
+    std::list<Waker> sleepers;  // for that thread alone
   };
 
  public:
@@ -94,8 +104,8 @@ class Broadcast {
   void start_relaying(policy::Cause cause);
   Pace pace(bool memory_is_short) const;
   void drop_laggards();
-  // Called before the head when the step changes or a reader comes or goes, and while relaying when one
-  // moves.
+  // Called with the lock held: before the head when the step changes or a reader comes or goes, and while
+  // relaying when one moves.
   void on_reader_progress(Waker wake);
 
  private:
@@ -105,10 +115,12 @@ class Broadcast {
     BodyPtr body;
   };
 
+  class Change;
+
   void set_step(Step next);
-  uint64_t slowest_position() const;
-  void release_passed_segments();
-  void wake_readers() const;
+  uint64_t slowest_position() const {
+    return positions_.empty() ? size_ : std::min(positions_.begin()->first, size_);
+  }
   void tell_producer() const;
 
   std::atomic<size_t> reader_count_{0};
@@ -117,11 +129,14 @@ class Broadcast {
   Progress progress_;
   std::deque<Segment> segments_;
   uint64_t size_ = 0;
-  std::optional<uint64_t> allowed_lag_;  // set once relaying
-  std::list<Seat> seats_;
+  std::optional<uint64_t> allowed_lag_;   // set once relaying
+  std::map<uint64_t, size_t> positions_;  // and how many readers are at each
+  uint64_t dropped_below_ = 0;
+  std::shared_ptr<Bench> benches_;
   Waker wake_producer_;
 };
 
+// It belongs to one thread.
 class Broadcast::Reader {
  public:
   enum class Role { client, observer };
@@ -130,14 +145,22 @@ class Broadcast::Reader {
   Reader& operator=(Reader&&) = delete;
   ~Reader();
 
-  void on_change(Waker wake);
+  // `thread` leads to this thread, and is the same object for all of its readers.
+  void on_change(const Post& thread, Waker wake);
   Progress progress() const { return broadcast_->progress(); }
   void skip_to(uint64_t position);
   Piece read();
 
  private:
+  bool is_dropped() const { return position_ < broadcast_->dropped_below_; }
+  // Call both with the lock held.
+  void leave_position();
+  void move_to(uint64_t position);
+
   std::shared_ptr<Broadcast> broadcast_;
-  std::list<Seat>::iterator seat_;
+  uint64_t position_ = 0;
+  Bench* bench_ = nullptr;
+  std::list<Waker>::iterator seat_;
   size_t weight_;
 };
 

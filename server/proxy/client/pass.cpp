@@ -84,7 +84,7 @@ Task<Fault> pass_head(Visit& visit, Fetch& fetch, Upload& upload) {
 Task<> share(Visit& visit, cache::Lesson& lesson, std::unique_ptr<Fetch> fetch) {
   Worker& worker = visit.worker;
   net::Event changed(worker.loop);
-  lesson.reader->on_change(changed.notifier());
+  lesson.reader->on_change(worker.post, changed.notifier());
   visit.client.watch_for_departure(changed.notifier());
   visit.own_cookies = http::set_cookie_lines(fetch->arrival().head.fields);
   start_flight(worker, visit.site, std::move(*lesson.fill), {}, std::move(fetch));

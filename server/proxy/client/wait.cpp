@@ -75,7 +75,7 @@ Task<AfterWait> wait_for_flight(Visit& visit, cache::Lookup& lookup, Handover* h
                                 Time deadline) {
   const policy::Request& request = visit.request;
   net::Event changed(visit.worker.loop);
-  lookup.reader->on_change(changed.notifier());
+  lookup.reader->on_change(visit.worker.post, changed.notifier());
   visit.client.watch_for_departure(changed.notifier());
   if (handover != nullptr) handover->wake = changed.notifier();
 

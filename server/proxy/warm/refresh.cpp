@@ -16,7 +16,7 @@ std::vector<cache::EntryPtr> stored_variants(Worker& worker, const http::Url& ur
 
 Task<cache::Progress> await_end(Worker& worker, cache::Reader& reader) {
   net::Event changed(worker.loop);
-  reader.on_change(changed.notifier());
+  reader.on_change(worker.post, changed.notifier());
   cache::Progress progress = reader.progress();
   while (!has_ended(progress.step) && !progress.cause) {
     const net::Wake wake = co_await changed.wait(net::never);
