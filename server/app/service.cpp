@@ -15,7 +15,7 @@ Task<> keep_house(proxy::Worker& worker) {
   for (;;) {
     const bool running = co_await net::sleep_for(worker.loop, 250ms);
     if (!running) break;
-    worker.storage.store.sweep(worker.now());
+    worker.storage.evictor.sweep(worker.now());
     for (const auto& origin : worker.site->origins) origin->admission.tick(worker.now());
   }
 }

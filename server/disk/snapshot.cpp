@@ -161,7 +161,7 @@ Snapshot::Loaded Snapshot::load(const policy::Routes& routes) {
       // One that a logged purge softened differs from its row, so the next save must write it again.
       if (entry->freshness.expires_at == expiry_as_saved) serial = entry->serial;
       cache::Store::Slot(store_, key).edit().put_entry(std::move(entry), store_.settings().max_variants);
-      store_.make_room();
+      store_.evict();
     }
     ++(wanted ? loaded.restored : loaded.dropped);
     saved_.emplace_back(serial, rows.getColumn(0).getInt64());

@@ -4,6 +4,7 @@
 
 #include "cache/compress/compressor.hpp"
 #include "cache/purge/purger.hpp"
+#include "cache/store/evictor.hpp"
 #include "tier/tier.hpp"
 
 namespace herdless::proxy {
@@ -13,6 +14,7 @@ struct Storage {
   explicit Storage(const cache::Settings& settings) : store(settings) {}
 
   cache::Store store;
+  cache::Evictor evictor{store};
   cache::Compressor compressor{store};
   std::vector<tier::Tier*>
       tiers;  // in the order in which a flight asks them; fixed before any purge or flight

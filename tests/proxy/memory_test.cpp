@@ -65,4 +65,20 @@ TEST_F(SlowDownloads, QuickOnesDisplaceEachOtherAndNoPopularPage) {
   expect_pages_kept();
 }
 
+using Eviction = ProxyTest;
+
+TEST_F(Eviction, FillsOfTwentyTimesTheCacheAreAllStoredAndTheBudgetHolds) {
+  origin.handle([](Render& render) { render.reply(200, {}, patterned(100'000)); });
+  start("ttl: 1h", "cache: {max_memory: 2MiB}");
+  for (int round = 0; round < 100; ++round) {
+    std::vector<Wire> clients;
+    for (int i = 0; i < 4; ++i) clients.push_back(ask(concat('/', round, '/', i)));
+    for (const Message& answer : responses(clients))
+      ASSERT_THAT(answer.header("Cache-Status"), HasSubstr("stored"));
+    ASSERT_LE(figure("memory_bytes"), (2 << 20) + 4 * 110'000);
+  }
+  EXPECT_TRUE(eventually([&] { return figure("memory_bytes") <= 2 << 20; }));
+  EXPECT_TRUE(eventually([&] { return figure("evictions_total") + figure("entries") == 400; }));
+}
+
 }  // namespace herdless::test

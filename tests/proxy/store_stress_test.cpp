@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "cache/purge/purger.hpp"
+#include "cache/store/evictor.hpp"
 #include "cache/store/hot_entries.hpp"
 #include "support/samples.hpp"
 #include "support/wire.hpp"
@@ -76,6 +77,7 @@ class StoreStress : public testing::Test {
   const policy::Routes routes = routes_of("ttl: 1h, beta: 0");
   const Time now{};
   cache::Store store{{2'000'000, 100'000}};
+  cache::Evictor evictor{store};
   cache::Purger purger{store, [](bool) {}};
   std::atomic<uint64_t> edits{0};
   std::atomic<size_t> hot_hits{0};

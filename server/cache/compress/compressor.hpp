@@ -1,9 +1,6 @@
 #pragma once
 
-#include <condition_variable>
-#include <deque>
-#include <thread>
-
+#include "cache/job_thread.hpp"
 #include "cache/store/store.hpp"
 
 namespace herdless::cache {
@@ -11,10 +8,7 @@ namespace herdless::cache {
 // Gives entries their compressed forms, on a thread of its own. Thread-safe.
 class Compressor {
  public:
-  explicit Compressor(Store& store) : store_(store), thread_([this] { run(); }) {}
-  Compressor(const Compressor&) = delete;
-  Compressor& operator=(const Compressor&) = delete;
-  ~Compressor();
+  explicit Compressor(Store& store) : store_(store) {}
 
   // Never waits. With a long queue it does nothing, and a later hit asks again.
   void ask_for_forms(const Entry& entry) {
@@ -28,17 +22,13 @@ class Compressor {
     return queued_bytes_.load(std::memory_order_relaxed) > store_.memory().limit() / 16;
   }
   void enqueue(const Entry& entry);
-  void run();
+
   void make_forms(const Entry& entry);
 
   Store& store_;
   std::atomic<size_t> queued_bytes_{0};
   std::atomic<uint64_t> compressed_{0};
-  std::mutex mutex_;  // guards the next two
-  std::deque<EntryPtr> queue_;
-  bool stopping_ = false;
-  std::condition_variable changed_;
-  std::thread thread_;
+  JobThread thread_;
 };
 
 }  // namespace herdless::cache

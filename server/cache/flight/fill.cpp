@@ -212,14 +212,14 @@ void Fill::append(std::string_view data, bool last, Time now, Random& random) {
     const size_t size = (body_ ? body_->size() : 0) + data.size();
     if (size > largest_kept()) {
       stop_storing(Reason::too_large, now);
-    } else if (!borrow(size) || !keep(data) || !store_.make_room()) {
+    } else if (!borrow(size) || !keep(data) || !store_.note_growth()) {
       stop_storing(Reason::memory, now);
     }
   }
   if (step() == Step::relaying) {
     flight_->publish(Body::copy_of(store_.memory(), data, Body::Place::heap), last);
     if (body_given_up_ && body_given_up_->use_count() == 1) body_given_up_.reset(), flight_->set_lent(0);
-    store_.make_room();
+    store_.note_growth();
   } else if (!last) {
     flight_->publish(body_, false);
   } else {
@@ -368,7 +368,7 @@ void Fill::leave_table(const std::function<void(Page&)>& change) {
     if (flight_->boarding != Boarding::superseded && overtaken() != Overtaken::hard) change(slot.edit());
     slot.edit().remove_flight(*flight_);
   }
-  store_.make_room();
+  store_.note_growth();
 }
 
 void Fill::mark(Page& page, Marker::Kind kind, const policy::Cause& cause, Time now) const {

@@ -85,7 +85,7 @@ Lesson take_lesson(Store& store, const policy::Request& request, uint64_t began_
 Lesson learn_from_pass(Store& store, const policy::Request& request, uint64_t began_after,
                        const Arrival& arrival, Random& random) {
   Lesson lesson = take_lesson(store, request, began_after, arrival, random);
-  store.make_room();
+  store.note_growth();
   return lesson;
 }
 

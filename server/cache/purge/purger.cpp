@@ -2,18 +2,6 @@
 
 namespace herdless::cache {
 
-Purger::Purger(Store& store, std::function<void(bool)> logged)
-    : store_(store), logged_(std::move(logged)), thread_([this] { run(); }) {}
-
-Purger::~Purger() {
-  {
-    const std::lock_guard lock(mutex_);
-    stopping_ = true;
-  }
-  changed_.notify_one();
-  thread_.join();
-}
-
 uint64_t Purger::purge(const Purge& order, Time now, Done done) {
   const auto sweep = std::make_shared<Sweep>(store_, order, now);
   logged_(true);
@@ -43,23 +31,9 @@ void Purger::drop_changed(std::shared_ptr<const policy::Routes> routes, Done don
 }
 
 void Purger::enqueue(Job job) {
-  {
-    const std::lock_guard lock(mutex_);
-    jobs_.push_back(std::move(job));
-  }
-  changed_.notify_one();
-}
-
-void Purger::run() {
-  for (;;) {
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock, [&] { return stopping_ || !jobs_.empty(); });
-    if (stopping_) return;
-    Job job = std::move(jobs_.front());
-    jobs_.pop_front();
-    lock.unlock();
+  thread_.add([this, job = std::move(job)]() mutable {
     if (!job()) enqueue(std::move(job));
-  }
+  });
 }
 
 }  // namespace herdless::cache

@@ -1,9 +1,6 @@
 #pragma once
 
-#include <condition_variable>
-#include <deque>
-#include <thread>
-
+#include "cache/job_thread.hpp"
 #include "cache/purge/sweep.hpp"
 
 namespace herdless::cache {
@@ -16,10 +13,7 @@ class Purger {
   using Done = std::function<void(size_t)>;
 
   // `logged` is called after each purge, with whether it is this node's own.
-  Purger(Store& store, std::function<void(bool)> logged);
-  Purger(const Purger&) = delete;
-  Purger& operator=(const Purger&) = delete;
-  ~Purger();
+  Purger(Store& store, std::function<void(bool)> logged) : store_(store), logged_(std::move(logged)) {}
 
   // It is in force when either returns. Gives its number in the log.
   uint64_t purge(const Purge& order, Time now, Done done = nullptr);
@@ -33,15 +27,10 @@ class Purger {
   using Job = std::function<bool()>;
 
   void enqueue(Job job);
-  void run();
 
   Store& store_;
   std::function<void(bool)> logged_;
-  std::mutex mutex_;  // guards the next two
-  std::deque<Job> jobs_;
-  bool stopping_ = false;
-  std::condition_variable changed_;
-  std::thread thread_;
+  JobThread thread_;
 };
 
 }  // namespace herdless::cache

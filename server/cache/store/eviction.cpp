@@ -61,9 +61,18 @@ class Sample {
 
 }  // namespace
 
-bool Store::make_room() {
-  const size_t uncounted = heap_holes() + std::min(purges_.bytes(), memory_.limit() / purge_log_part);
-  while (memory_.used() + uncounted > memory_.limit()) {
+size_t Store::uncounted_bytes() {
+  return heap_holes() + std::min(purges_.bytes(), memory_.limit() / purge_log_part);
+}
+
+bool Store::has_room_for(size_t bytes) {
+  return memory_.used() + uncounted_bytes() + bytes <= memory_.limit();
+}
+
+bool Store::evict(size_t spare) {
+  // Reckoned once, since each eviction adds to the holes.
+  const size_t uncounted = uncounted_bytes();
+  while (memory_.used() + uncounted + spare > memory_.limit()) {
     const auto key = choose_victim();
     if (!key) return !memory_.exceeded();
     Slot slot(*this, *key);

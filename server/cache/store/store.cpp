@@ -25,7 +25,7 @@ void Store::set_settings(const Settings& settings) {
   max_waiters_ = settings.max_waiters;
   memory_.set_limit(settings.max_memory);
   purges_.set_max_bytes(std::max(settings.max_memory / purge_log_part, least_log_bytes));
-  make_room();
+  evict();
 }
 
 std::vector<EntryPtr> Store::entries_of(std::string_view key) {

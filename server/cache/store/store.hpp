@@ -51,8 +51,13 @@ class Store {
   bool is_busy(const Page& page) const { return popularity_.is_busy(page.standing); }
   Totals totals() const { return {entries_.load(), flights_.load(), evictions_.load()}; }
 
-  // Evicts until the budget holds. False if what is left is all in use. Call it with no Slot held.
-  bool make_room();
+  bool has_room_for(size_t bytes);
+  // Evicts until the budget holds, with so much to spare. False if it is exceeded by what is all in use. That
+  // may take long, so workers leave it to the Evictor. Call it with no Slot held.
+  bool evict(size_t spare = 0);
+  // Says that memory has been taken, and gives false if no more should be. Until on_growth(), it evicts.
+  bool note_growth() { return on_growth_(); }
+  void on_growth(std::function<bool()> react) { on_growth_ = std::move(react); }
 
   std::vector<EntryPtr> entries_of(std::string_view key);
   // While it stays the same, every entry that was found under that hash is still the one to find.
@@ -71,10 +76,12 @@ class Store {
   Shard& shard_of(size_t hash) { return shards_[(hash >> 32U) % shard_count]; }
 
   std::optional<std::string> choose_victim();
+  size_t uncounted_bytes();
   size_t heap_bytes() const;
   size_t heap_holes();
   void return_free_heap();
 
+  std::function<bool()> on_growth_ = [this] { return evict(); };
   std::atomic<size_t> max_object_{0};
   std::atomic<size_t> max_variants_{0};
   std::atomic<size_t> max_waiters_{0};

@@ -1,6 +1,7 @@
 #include "proxy/flight/run.hpp"
 
 #include "http/cookies.hpp"
+
 #include "observe/log.hpp"
 
 namespace herdless::proxy {
@@ -60,6 +61,7 @@ class FlightRun final : public Fetch::Demand {
     for (tier::Tier* each : worker_.storage.tiers) {
       auto claim = each->claim({worker_.loop, worker_.now, worker_.random}, fill_);
       if (!claim) continue;
+      co_await wait_for_room();
       co_await claim->look_up();
       if (has_ended(fill_.step())) co_return;
       claims_.push_back(std::move(claim));
@@ -113,7 +115,16 @@ class FlightRun final : public Fetch::Demand {
     handover->fetch = std::move(fetch_);
   }
 
+  // So that fills cannot outrun the evictor.
+  Task<> wait_for_room() {
+    if (worker_.storage.store.has_room_for(0)) co_return;
+    net::Event evicted(worker_.loop);
+    worker_.storage.evictor.make_room(evicted.notifier());
+    co_await evicted.wait(net::never);
+  }
+
   Task<> store_piece() {
+    co_await wait_for_room();
     const Time asked_at = net::now();
     const net::BodyPiece piece = co_await fetch_->call().read_body(patience(), fetch_->deadline());
     if (piece.fault == Fault::body_timeout && net::now() < asked_at + patience()) {
