@@ -1,106 +1,101 @@
-# Every key, with its default unless the comment says "example". Only `origin` is required.
+# Every key, with its default. What is commented out is an example, and so is the one required key, origin.url.
 # docs/configuration.md is the reference. ${NAME} in a value reads the environment.
 
-listen: 127.0.0.1:8080          # or a list; an item may be {address: ..., tls: {cert: ..., key: ...}}
-workers: auto                   # one thread for each processor
-trusted_proxies: []             # networks whose forwarding headers are believed, such as 10.0.0.0/8
+listen: 127.0.0.1:8080                  # Where clients connect: an address or a list
+# listen:
+#   - address: 127.0.0.1:8443           # The long form of an item
+#     tls:                              # Makes it TLS 1.2 and 1.3
+#       - cert: cert.pem                # A PEM file with the certificate and its chain
+#         key: key.pem                  # A PEM file with its key, unencrypted
 
-origin:                         # short form: `origin: http://127.0.0.1:3000`
-  url: http://127.0.0.1:3000    # example; http, https or unix:/path; one, or a list of replicas
-  max_concurrency: 64           # requests at the origin at once, or auto
-  max_queue: 10000              # requests waiting for it
-  connect_timeout: 2s
-  response_timeout: 60s         # for the head, and for each silence in the body
-  idle_timeout: 4s              # how long an unused connection is kept
-  # ca_file: ca.pem             # example; for https, in place of the system's authorities
-  verify: true                  # whether an https origin must prove its name
+workers: auto                           # Threads; auto is one for each processor that the process may use
 
-cache:
-  max_memory: 256MiB            # everything: keys, heads, bodies, fills under way
-  max_object: 16MiB             # larger bodies are relayed and not stored
-  # snapshot: cache.db          # example; keeps the cache across restarts
-  snapshot_interval: 30s
+trusted_proxies: []                     # Networks whose forwarding headers are believed, such as 10.0.0.0/8
 
-admin:
-  listen: 127.0.0.1:9901        # or off
-  # token: ${HERDLESS_TOKEN}    # example; required unless the address is loopback
+origin:                                 # The app; origin: URL is short for origin: {url: URL}
+  url: http://127.0.0.1:3000            # http://host:port, https://host:port or unix:/path, or a list of replicas
+  max_concurrency: 64                   # Requests at the origin at once, over all replicas, routes and workers
+  max_queue: 10000                      # Requests that may wait for a slot
+  connect_timeout: 2s                   # For all of the name's addresses together
+  response_timeout: 60s                 # For the head, and for each silence in the body
+  idle_timeout: 4s                      # How long an unused connection is kept; 0 keeps none
+  # ca_file: ca.pem                     # The authorities that an https:// origin is checked against, for the name in its URL
+  verify: true                          # false accepts any certificate
 
-log:
-  access: stdout                # off, stdout or a file
-  format: json                  # or combined
+cache:                                  # Memory and the snapshot
+  max_memory: 256MiB                    # Keys, heads, indexes, markers, the purge log, bodies being filled and evicted bodies still being sent
+  max_object: 16MiB                     # A larger body is relayed and not stored
+  snapshot: off                         # A file that keeps the cache across restarts
+  snapshot_interval: 30s                # How often it is brought up to date
 
-# fleet:                        # example; shares pages, locks and purges with other nodes. See docs/fleet.md.
-#   url: redis://127.0.0.1:6379 # or rediss://user:password@host:port/database
-#   prefix: "herdless:"         # of every key, so that sites can share a server
-#   timeout: 100ms              # after which this node goes on alone
-#   lease: 3s                   # how soon another node takes over from one that dies in a render
-#   ca_file: ca.pem             # example; for rediss://, in place of the system's authorities
+limits:                                 # Sizes, counts and timeouts
+  max_target: 16KiB                     # Of a request: 414
+  max_request_head: 64KiB               # From a client: 431
+  max_response_head: 256KiB             # From the origin: 502
+  max_fields: 500                       # In one head: 431, or 502 if it is the origin's
+  max_chunk_line: 4KiB                  # In a body: 400, or 502 if it is the origin's
+  max_trailers: 16KiB                   # After a body: 431, or 502 if it is the origin's
+  max_request_body: 64GiB               # Of an upload: 413
+  max_variants: 64                      # For one URL: the oldest copy goes, and further fetches are not shared
+  max_waiters: 50000                    # For one flight: a stale copy, or 503
+  max_connections: 100000               # From clients: 503
+  head_timeout: 10s                     # To send a head: 408
+  body_timeout: 60s                     # Silence in an upload: 408
+  send_timeout: 60s                     # Reading nothing of a reply: closed
+  idle_timeout: 75s                     # Between requests: closed, without a log line
+  stream_timeout: 1h                    # Silence in an event stream or WebSocket: closed
+  drain_timeout: 30s                    # At shutdown: closed
 
-limits:                         # docs/limits.md says what happens past each
-  max_target: 16KiB
-  max_request_head: 64KiB
-  max_response_head: 256KiB
-  max_fields: 500
-  max_chunk_line: 4KiB
-  max_trailers: 16KiB
-  max_request_body: 64GiB
-  max_variants: 64
-  max_waiters: 50000
-  max_connections: 100000
-  head_timeout: 10s
-  body_timeout: 60s
-  send_timeout: 60s
-  idle_timeout: 75s
-  stream_timeout: 1h
-  drain_timeout: 30s
+admin:                                  # The API and the dashboard
+  listen: 127.0.0.1:9901                # An address, or off
+  # token: ${HERDLESS_TOKEN}            # Required unless the address is loopback
 
-defaults:                       # inherited by every route, and used where none matches
-  cache: true
-  ttl: 30s                      # example; with none, only the origin's headers make a page cacheable
-  ttl_mode: override            # override, fallback or force
-  not_found_ttl: 10s            # upper bound on ttl for 404 and 410
-  heuristic: false              # guess a lifetime from Last-Modified where nothing gives one
-  beta: 1.0                     # XFetch: higher refreshes earlier, 0 never
-  early_window: 50%             # the last part of a lifetime in which XFetch may act
-  jitter: 10%                   # shortens each lifetime by 0 to 10%
-  # Writing either of these outranks the origin's own windows, and its must-revalidate.
-  # stale_while_revalidate: 0s
-  # stale_if_error: 5m
-  on_busy: wait                 # with a fetch under way and no copy: wait, reject or fetch
-  wait_timeout: 60s
-  max_concurrency: off          # or how many of its origin's slots a route may hold
-  long_poll: false              # true: these requests wait at the origin without working, and take no slot
-  on_write: purge               # what a successful POST does to its URL and Location: purge, soft or ignore
-  revalidate: true              # false for origins whose 304s are wrong
-  compress: true                # gzip and Brotli from one render; false leaves encoding to the origin
-  query:
-    # ignore: [utm_*, gclid]    # example; replaces the built-in list of tracking parameters
-    bypass: []                  # parameters whose presence bypasses the cache
-  headers:
-    # credentials: [Authorization, X-Api-Key]   # example; replaces the built-in list
-    # forward: [Accept]         # example; a shared fetch sends only these and those in Vary
-  cookies:
-    # ignore: [_ga*, _fbp]      # example; replaces the built-in list of third parties' cookies
-    # session: [sessionid]      # example; only these are credentials, and the rest are ignored
-    key: []                     # cookies that select a shared variant, such as a language
+# fleet:                                # One cache for many nodes
+#   url: redis://127.0.0.1:6379         # redis://[[user]:password@]host[:port][/database], or rediss:// for TLS
+#   prefix: "herdless:"                 # Of every key and channel, so that sites can share a server
+#   timeout: 100ms                      # For a reply, plus 50 ms for each megabyte
+#   lease: 3s                           # The life of a lock on a page
+#   ca_file: ca.pem                     # The authorities that rediss:// trusts
 
-routes:                         # examples; the first match wins
-  - path: /account/*
-    cache: false
+log:                                    # The access log
+  access: stdout                        # off, stdout or a file
+  format: json                          # Of each line
 
-  - path: /static/*             # `*` matches any characters, `/` included
-    ttl: 1h
-    cookies: {session: []}      # the same for everyone, logged in or not
+defaults:                               # Inherited by every route, and used where none matches
+  cache: true                           # false passes everything on
+  # ttl: 30s                            # The lifetime of 200, 203, 204, 301, 308, 404 and 410
+  ttl_mode: override                    # How ttl meets the origin's headers
+  not_found_ttl: 10s                    # Upper bound on ttl for 404 and 410
+  heuristic: false                      # Where nothing gives a lifetime, a tenth of the time since Last-Modified, up to a day
+  beta: 1                               # XFetch: higher refreshes earlier, 0 never
+  early_window: 50%                     # The last part of a lifetime in which XFetch may act
+  jitter: 10%                           # Shortens each lifetime by a uniform share up to this
+  # stale_while_revalidate: 1m          # How long an expired copy is served while it refreshes
+  # stale_if_error: 1h                  # How long an expired copy stands in for a failure or a timeout
+  on_busy: wait                         # With a fetch under way and no usable copy: wait, reject (503 with Retry-After) or fetch (no coalescing)
+  wait_timeout: 60s                     # How long a client waits for a flight's head, or in the origin's queue
+  max_concurrency: off                  # How many of its origin's slots this route may hold
+  long_poll: false                      # true says that these requests wait at the origin without working
+  on_write: purge                       # What a successful POST, PUT or DELETE does to its URL, Location and Content-Location
+  revalidate: true                      # false refreshes without validators, for origins whose 304s are wrong
+  compress: true                        # true fetches one unencoded copy for all clients, and compresses it once
+  query:                                # Parameters
+    # ignore: [utm_*, gclid, gclsrc, ...]  # Parameters left out of the key and of shared fetches
+    bypass: []                          # Parameters whose presence bypasses the cache
+  headers:                              # Request headers
+    # credentials: [Authorization, X-Api-Key, ...]  # Headers that identify a person
+    # forward: [Accept]                 # If set, a shared fetch sends only these and the ones in Vary
+  cookies:                              # Cookies
+    # ignore: [_ga, _ga_*, _gat, ...]   # Cookies that do not change a page
+    # session: [sessionid]              # If set, even to [], only these are credentials and the rest are ignored
+    key: []                             # Cookies that select a shared copy, such as a language
 
-  - name: news                  # in logs and metrics; the host and path by default
-    host: "*.example.com"
-    path: /news/*
-    origin: http://127.0.0.1:3001
-    ttl: 10s
-    beta: 2
-    stale_while_revalidate: 1m
+# routes:                               # A list in which the first match wins, each item with any key of defaults
+#   - path: /news/*                     # A pattern for the decoded path, without the query
+#     host: example.com                 # A pattern for the host
+#     name: news                        # In logs and metrics
 
-warm:                           # examples
-  - url: http://example.com/    # fetched at start, and again just before each expiry
-  - {url: http://example.com/top, every: 10s}
-  - {sitemap: http://example.com/sitemap.xml, every: 1h}
+# warm:                                 # A list of pages to keep fresh
+#   - url: http://example.com/          # One page
+#     sitemap: http://example.com/sitemap.xml  # In place of url, the pages of a sitemap or a sitemap index
+#     every: 1h                         # Fetch this often

@@ -1,6 +1,6 @@
 find_package(benchmark REQUIRED)
 
 add_executable(eviction eviction.cpp)
-target_link_libraries(eviction PRIVATE herdless_cache)
+target_link_libraries(eviction PRIVATE herdless_config)
 add_executable(lookups lookups.cpp)
-target_link_libraries(lookups PRIVATE herdless_cache benchmark::benchmark_main)
+target_link_libraries(lookups PRIVATE herdless_config benchmark::benchmark_main)

@@ -77,7 +77,7 @@ Trace make_trace(const Shape& shape, bool equal_times, uint64_t seed) {
 
 // It pays for keys, heads and indexes out of the same bytes in which the models keep only bodies.
 void run_store(const Trace& trace, Cost& cost) {
-  cache::Store store({trace.capacity});
+  cache::Store store(cache_of(trace.capacity));
   Visitor visitor(store);
   for (const size_t number : trace.visits) {
     const Page& page = trace.pages[number];

@@ -11,7 +11,7 @@ namespace {
 constexpr size_t many_keys = 100'000;
 
 cache::Store& filled_store() {
-  static cache::Store store({size_t{1} << 30U});
+  static cache::Store store(cache_of(size_t{1} << 30U));
   static const bool is_filled = [] {
     Visitor visitor(store);
     // Each often enough to count as popular, as it would be after a few seconds of this load.

@@ -1,14 +1,21 @@
 #pragma once
 
 #include "cache/flight/lookup.hpp"
+#include "config/config.hpp"
 
 namespace herdless::micro {
+
+inline cache::Settings cache_of(size_t max_memory) {
+  cache::Settings settings = config::defaults().cache;
+  settings.max_memory = max_memory;
+  return settings;
+}
 
 // Asks a real store for numbered pages, and plays the origin where it misses. The clock stands still.
 class Visitor {
  public:
   explicit Visitor(cache::Store& store) : store_(store) {
-    policy::Route route;
+    policy::Route route = config::defaults().routes.back();
     route.ttl = 1h;
     routes_.add(route);
     head_.fields.add("Host", "site.test");

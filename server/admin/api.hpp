@@ -5,16 +5,11 @@
 
 #include "admin/figures.hpp"
 #include "cache/purge/sweep.hpp"
+#include "config/config.hpp"
 #include "net/exchange.hpp"
 #include "proxy/worker.hpp"
 
 namespace herdless::admin {
-
-struct Settings {
-  std::optional<net::Address> listen = net::Address::parse("127.0.0.1", 9901);  // empty for `off`
-  bool listen_is_default = true;
-  std::string token;
-};
 
 struct Purged {
   size_t entries = 0;
@@ -31,7 +26,7 @@ struct Reloaded {
 class Backend {
  public:
   virtual ~Backend() = default;
-  virtual const Settings& admin_settings() const = 0;
+  virtual const config::AdminSettings& admin_settings() const = 0;
   virtual proxy::Worker& admin_worker() = 0;
   virtual Figures figures() = 0;
   virtual Task<Purged> purge(cache::Purge order) = 0;

@@ -28,7 +28,7 @@ bool is_cross_site(const http::Fields& request) {
 
 }  // namespace
 
-std::optional<Response> guard(const http::RequestHead& request, const Settings& settings) {
+std::optional<Response> guard(const http::RequestHead& request, const config::AdminSettings& settings) {
   const http::Fields& fields = request.fields;
   if (settings.token.empty()) {
     if (!is_local_name(fields.value("Host")))

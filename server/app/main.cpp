@@ -1,27 +1,29 @@
 #include <CLI/CLI.hpp>
 #include <iostream>
 
-#include "app/explain.hpp"
 #include "app/remote_commands.hpp"
 #include "app/run.hpp"
-#include "app/units.hpp"
+#include "config/explain.hpp"
+#include "config/units.hpp"
 
 namespace {
 
 using namespace herdless::app;
+namespace config = herdless::config;
 
 constexpr int exit_failure = 1;
 constexpr int exit_usage = 2;
 
-Config with_warnings_shown(Config config) {
+config::Config with_warnings_shown(config::Config config) {
   for (const std::string& warning : config.warnings) std::cerr << "warning: " << warning << '\n';
   return config;
 }
 
 AdminTarget admin_target(const std::string& file, const std::string& address) {
-  herdless::admin::Settings settings = file.empty() ? herdless::admin::Settings() : load_config(file).admin;
+  config::AdminSettings settings = file.empty() ? config::defaults().admin : config::load_config(file).admin;
   if (!address.empty())
-    settings.listen = parse_listen_address(address.starts_with("http://") ? address.substr(7) : address);
+    settings.listen =
+        config::parse_listen_address(address.starts_with("http://") ? address.substr(7) : address);
   if (!settings.listen)
     throw std::invalid_argument(
         "no admin listener to talk to; give --admin with an address such as 127.0.0.1:9901");
@@ -40,23 +42,27 @@ int run_command(int argc, char** argv) {
   };
   CLI::Option* config_option = add_config(cli);
 
-  std::vector<Flag> flags;
-  const auto add_flag = [&](const Flag& flag, const std::string& type, const std::string& help) {
+  std::vector<config::Flag> flags;
+  const auto add_flag = [&](const config::Flag& flag, const std::string& type, const std::string& help) {
     const auto remember = [&flags, flag](const std::string& value) {
       flags.push_back({flag.name, flag.section, flag.key, value});
     };
-    return cli.add_option_function<std::string>(flag.name, remember, help)
+    const std::string initial = config::default_of(flag.path());
+    return cli
+        .add_option_function<std::string>(flag.name, remember,
+                                          initial.empty() ? help : help + " (" + initial + ")")
         ->type_name(type)
         ->excludes(config_option);
   };
   CLI::Option* origin =
       add_flag({"--origin", "", "origin", ""}, "URL", "Run without a file, in front of this app");
-  add_flag({"--listen", "", "listen", ""}, "ADDR", "Where clients connect (127.0.0.1:8080)");
-  add_flag({"--admin", "admin", "listen", ""}, "ADDR", "The admin listener, or off (127.0.0.1:9901)");
-  add_flag({"--ttl", "defaults", "ttl", ""}, "TIME", "How long a page is fresh (as the origin says)");
-  add_flag({"--beta", "defaults", "beta", ""}, "NUMBER", "How early XFetch refreshes; 0 is never (1)");
+  add_flag({"--listen", "", "listen", ""}, "ADDR", "Where clients connect");
+  add_flag({"--admin", "admin", "listen", ""}, "ADDR", "The admin listener, or off");
+  add_flag({"--ttl", "defaults", "ttl", ""}, "TIME",
+           "How long a page is fresh; without it, as the origin says");
+  add_flag({"--beta", "defaults", "beta", ""}, "NUMBER", "How early XFetch refreshes; 0 is never");
   add_flag({"--stale-while-revalidate", "defaults", "stale_while_revalidate", ""}, "TIME",
-           "How long an expired page is served while it refreshes (0s)");
+           "How long an expired page is served while it refreshes");
 
   CLI::App* check = cli.add_subcommand("check", "Validate a file; exit 0 or 2");
   add_config(*check)->required();
@@ -73,7 +79,8 @@ int run_command(int argc, char** argv) {
   const auto add_remote = [&](const std::string& name, const std::string& help) {
     CLI::App* command = cli.add_subcommand(name, help);
     add_config(*command)->description("Take the admin address and token from this file");
-    command->add_option("--admin", admin, "The admin listener (127.0.0.1:9901)")->type_name("ADDR");
+    command->add_option("--admin", admin, "The admin listener (" + config::default_of("admin.listen") + ")")
+        ->type_name("ADDR");
     return command->footer("Without --config, the token is read from HERDLESS_TOKEN.");
   };
 
@@ -103,7 +110,7 @@ int run_command(int argc, char** argv) {
   }
 
   // These set up a server, and a command would pass them over in silence.
-  for (const Flag& flag : cli.get_subcommands().empty() ? std::vector<Flag>() : flags) {
+  for (const config::Flag& flag : cli.get_subcommands().empty() ? std::vector<config::Flag>() : flags) {
     if (flag.name != "--admin" || !(*purge || *warm))
       throw std::invalid_argument(flag.name + " does not go with " +
                                   cli.get_subcommands().front()->get_name());
@@ -111,10 +118,10 @@ int run_command(int argc, char** argv) {
     admin = flag.value;
   }
   if (*check) {
-    with_warnings_shown(load_config(file));
+    with_warnings_shown(config::load_config(file));
     std::cout << file << ": ok\n";
   } else if (*explain_url) {
-    std::cout << explain(load_config(file), url, headers);
+    std::cout << config::explain(config::load_config(file), url, headers);
   } else if (*purge) {
     purge_command(admin_target(file, admin),
                   scope->get_options([](const CLI::Option* option) { return option->count() > 0; })
@@ -126,7 +133,7 @@ int run_command(int argc, char** argv) {
       throw std::invalid_argument("give URLs, --sitemap or --file");
     warm_command(admin_target(file, admin), sources, at_once);
   } else if (*config_option || *origin) {
-    run(with_warnings_shown(*origin ? config_from_flags(flags) : load_config(file)));
+    run(with_warnings_shown(*origin ? config::config_from_flags(flags) : config::load_config(file)));
   } else {
     throw std::invalid_argument("give --config FILE or --origin URL; see --help");
   }
@@ -140,7 +147,7 @@ int main(int argc, char** argv) {
     return run_command(argc, argv);
   } catch (const std::exception& error) {
     std::cerr << "herdless: " << error.what() << '\n';
-    const bool is_usage = dynamic_cast<const ConfigError*>(&error) != nullptr ||
+    const bool is_usage = dynamic_cast<const config::ConfigError*>(&error) != nullptr ||
                           dynamic_cast<const std::invalid_argument*>(&error) != nullptr;
     return is_usage ? exit_usage : exit_failure;
   }

@@ -28,7 +28,7 @@ sigset_t take_over_signals() {
   return signals;
 }
 
-void announce(const Service& service, const Config& config) {
+void announce(const Service& service, const config::Config& config) {
   std::string line = "herdless " HERDLESS_VERSION " listening on";
   const std::vector<net::Address> addresses = service.addresses();
   for (size_t i = 0; i < addresses.size(); ++i)
@@ -40,7 +40,7 @@ void announce(const Service& service, const Config& config) {
 
 }  // namespace
 
-void run(const Config& config) {
+void run(const config::Config& config) {
   const sigset_t signals = take_over_signals();
   raise_descriptor_limit();
   const observe::BackgroundLog log;

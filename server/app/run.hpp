@@ -1,10 +1,10 @@
 #pragma once
 
-#include "app/config.hpp"
+#include "config/config.hpp"
 
 namespace herdless::app {
 
 // Serves until SIGTERM or SIGINT, and then drains. SIGHUP reloads.
-void run(const Config& config);
+void run(const config::Config& config);
 
 }  // namespace herdless::app

@@ -22,7 +22,7 @@ Task<> keep_house(proxy::Worker& worker) {
 
 }  // namespace
 
-Service::Service(Config config, Surroundings surroundings)
+Service::Service(config::Config config, Surroundings surroundings)
     : config_(with_worker_count(std::move(config))),
       surroundings_(std::move(surroundings)),
       storage_(config_.cache),
@@ -61,7 +61,7 @@ void Service::listen() {
   std::vector<net::Server*> servers;
   servers.reserve(workers_.size());
   for (const auto& each : workers_) servers.push_back(&each->server);
-  for (const Listen& listen : config_.listen) {
+  for (const config::Listen& listen : config_.listen) {
     listeners_.emplace_back(std::make_unique<net::Listener>(listen.address, servers))->set_tls(listen.tls);
   }
   if (!config_.admin.listen) return;

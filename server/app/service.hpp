@@ -3,7 +3,8 @@
 #include <memory>
 #include <vector>
 
-#include "app/config.hpp"
+#include "admin/api.hpp"
+#include "config/config.hpp"
 
 #include "fleet/node.hpp"
 #include "net/listener.hpp"
@@ -15,14 +16,14 @@ namespace herdless::app {
 struct Surroundings {
   Clock clock = net::now;
   origin::Resolver resolver;
-  std::function<Config(const Config&)> reread = reread_config;
+  std::function<config::Config(const config::Config&)> reread = config::reread_config;
 };
 
 // A running herdless: the workers, the listeners, and one more thread for the admin API and warming.
 class Service final : public admin::Backend {
  public:
   // Throws if it cannot start. Once it returns, every listener accepts.
-  explicit Service(Config config, Surroundings surroundings = {});
+  explicit Service(config::Config config, Surroundings surroundings = {});
   Service(const Service&) = delete;
   Service& operator=(const Service&) = delete;
   ~Service() override;
@@ -36,7 +37,7 @@ class Service final : public admin::Backend {
   // Returns at once; the log says how it went.
   void request_reload();
 
-  const admin::Settings& admin_settings() const override { return config_.admin; }
+  const config::AdminSettings& admin_settings() const override { return config_.admin; }
   proxy::Worker& admin_worker() override;
   admin::Figures figures() override;
   Task<admin::Purged> purge(cache::Purge order) override;
@@ -53,7 +54,7 @@ class Service final : public admin::Backend {
   Task<> switch_site(std::shared_ptr<const proxy::Site> site);
   std::shared_ptr<const proxy::Site> site();
 
-  Config config_;  // the admin thread's, once it runs, as are the next two
+  config::Config config_;  // the admin thread's, once it runs, as are the next two
   bool reloading_ = false;
   std::shared_ptr<int> warming_;  // the warmers stop when it goes
   Surroundings surroundings_;

@@ -7,16 +7,18 @@
 namespace herdless::app {
 namespace {
 
-bool same_sockets(const std::vector<Listen>& a, const std::vector<Listen>& b) {
-  return std::equal(a.begin(), a.end(), b.begin(), b.end(), [](const Listen& x, const Listen& y) {
-    return x.address == y.address && !x.tls == !y.tls;
-  });
+bool same_sockets(const std::vector<config::Listen>& a, const std::vector<config::Listen>& b) {
+  return std::equal(a.begin(), a.end(), b.begin(), b.end(),
+                    [](const config::Listen& x, const config::Listen& y) {
+                      return x.address == y.address && !x.tls == !y.tls;
+                    });
 }
 
 // A renewal must not wait for the restart that another listener needs.
-std::vector<Listen> with_certificates_of(const std::vector<Listen>& next, std::vector<Listen> running) {
-  for (Listen& listen : running) {
-    const auto same = std::find_if(next.begin(), next.end(), [&](const Listen& other) {
+std::vector<config::Listen> with_certificates_of(const std::vector<config::Listen>& next,
+                                                 std::vector<config::Listen> running) {
+  for (config::Listen& listen : running) {
+    const auto same = std::find_if(next.begin(), next.end(), [&](const config::Listen& other) {
       return other.address == listen.address && other.tls;
     });
     if (listen.tls && same != next.end()) listen.tls = same->tls;
@@ -25,7 +27,7 @@ std::vector<Listen> with_certificates_of(const std::vector<Listen>& next, std::v
 }
 
 // Puts back what cannot change while the process runs, and names it.
-std::vector<std::string> keep_fixed_settings(Config& next, const Config& current) {
+std::vector<std::string> keep_fixed_settings(config::Config& next, const config::Config& current) {
   std::vector<std::string> names;
   const auto keep = [&](std::string_view name, auto& wanted, const auto& running, bool same) {
     if (!same) names.emplace_back(name), wanted = running;
@@ -48,7 +50,7 @@ Task<admin::Reloaded> Service::reload() {
   const std::shared_ptr<const proxy::Site> before = admin_->worker.site;
   std::shared_ptr<const proxy::Site> site;
   try {
-    Config next = with_worker_count(surroundings_.reread(config_));
+    config::Config next = with_worker_count(surroundings_.reread(config_));
     result.needs_restart = keep_fixed_settings(next, config_);
     site = build_site(next, metrics_, surroundings_.resolver, before.get());
     access_log_.reopen(next.log);
@@ -89,7 +91,7 @@ Task<> Service::switch_site(std::shared_ptr<const proxy::Site> site) {
   }
   admin_->worker.site = own_handle(site);
   std::vector<std::shared_ptr<const net::TlsContext>> certificates;
-  for (const Listen& listen : config_.listen) certificates.push_back(listen.tls);
+  for (const config::Listen& listen : config_.listen) certificates.push_back(listen.tls);
 
   net::Event switched(admin_->loop);
   const auto left = std::make_shared<std::atomic<size_t>>(workers_.size());

@@ -9,7 +9,7 @@
 
 namespace herdless::app {
 
-inline Config with_worker_count(Config config) {
+inline config::Config with_worker_count(config::Config config) {
   cpu_set_t allowed;
   if (config.workers == 0) {
     config.workers =
@@ -19,7 +19,7 @@ inline Config with_worker_count(Config config) {
 }
 
 inline net::Limits admin_limits() {
-  net::Limits limits;
+  net::Limits limits = config::defaults().limits;
   limits.max_connections = 1000;
   limits.max_request_body = size_t{64} << 10U;
   return limits;

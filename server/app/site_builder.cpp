@@ -12,7 +12,7 @@ std::shared_ptr<origin::Origin> find_origin(const proxy::Site& site, const origi
 
 }  // namespace
 
-std::shared_ptr<const proxy::Site> build_site(const Config& config, observe::Metrics& metrics,
+std::shared_ptr<const proxy::Site> build_site(const config::Config& config, observe::Metrics& metrics,
                                               const origin::Resolver& resolver, const proxy::Site* before) {
   auto site = std::make_shared<proxy::Site>();
   site->routes = config.routes;

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "app/config.hpp"
+#include "config/config.hpp"
 #include "proxy/site.hpp"
 
 namespace herdless::app {
 
 // An origin that `before` has too is kept, with its queue, its health and its connections.
-std::shared_ptr<const proxy::Site> build_site(const Config& config, observe::Metrics& metrics,
+std::shared_ptr<const proxy::Site> build_site(const config::Config& config, observe::Metrics& metrics,
                                               const origin::Resolver& resolver,
                                               const proxy::Site* before = nullptr);
 

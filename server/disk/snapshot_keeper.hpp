@@ -10,7 +10,7 @@ namespace herdless::disk {
 
 struct SnapshotSettings {
   std::string path;  // empty for none
-  Duration interval = 30s;
+  Duration interval{};
 
   bool operator==(const SnapshotSettings&) const = default;
 };

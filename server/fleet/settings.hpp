@@ -20,12 +20,12 @@ struct Server {
 // `redis://[[user]:password@]host[:port][/database]`, or `rediss://`.
 std::optional<Server> parse_server_url(std::string_view url);
 
-// The `fleet` section. docs/configuration.md describes each.
+// The `fleet` section. config/table.cpp has the meaning and the default of each.
 struct Settings {
   std::optional<Server> server;
-  std::string prefix = "herdless:";
-  Duration timeout = 100ms;
-  Duration lease = 3s;
+  std::string prefix;
+  Duration timeout{};
+  Duration lease{};
   std::string ca_file;
 
   bool operator==(const Settings&) const = default;

@@ -49,7 +49,7 @@ class NameFilter {
 // Field names to look another up in.
 template <typename Names>
 struct NameList {
-  constexpr NameList(Names listed) : names(std::move(listed)), filter(names) {}
+  constexpr NameList(Names listed = {}) : names(std::move(listed)), filter(names) {}
 
   Names names;
   NameFilter filter;

@@ -7,22 +7,22 @@
 
 namespace herdless::net {
 
-// The wire's share of the `limits` section. docs/limits.md describes each.
+// The wire's share of the `limits` section. config/table.cpp has the meaning and the default of each.
 struct Limits {
-  size_t max_target = size_t{16} << 10U;
-  size_t max_request_head = size_t{64} << 10U;
-  size_t max_response_head = size_t{256} << 10U;
-  size_t max_fields = 500;
-  size_t max_chunk_line = size_t{4} << 10U;
-  size_t max_trailers = size_t{16} << 10U;
-  size_t max_request_body = size_t{64} << 30U;
-  size_t max_connections = 100'000;
-  Duration head_timeout = 10s;
-  Duration body_timeout = 60s;
-  Duration send_timeout = 60s;
-  Duration idle_timeout = 75s;
-  Duration stream_timeout = 1h;
-  Duration drain_timeout = 30s;
+  size_t max_target{};
+  size_t max_request_head{};
+  size_t max_response_head{};
+  size_t max_fields{};
+  size_t max_chunk_line{};
+  size_t max_trailers{};
+  size_t max_request_body{};
+  size_t max_connections{};
+  Duration head_timeout{};
+  Duration body_timeout{};
+  Duration send_timeout{};
+  Duration idle_timeout{};
+  Duration stream_timeout{};
+  Duration drain_timeout{};
 };
 
 // What can go wrong on a connection, to a client or to an origin.

@@ -13,8 +13,8 @@ namespace herdless::observe {
 
 struct LogSettings {
   enum class Format { json, combined };
-  std::string access = "stdout";  // off, stdout or a file
-  Format format = Format::json;
+  std::string access;  // off, stdout or a file
+  Format format{};
 
   bool operator==(const LogSettings&) const = default;
 };

@@ -16,17 +16,17 @@ struct Endpoint {
   bool operator==(const Endpoint&) const = default;
 };
 
-// The `origin` section. docs/configuration.md describes each.
+// The `origin` section. config/table.cpp has the meaning and the default of each.
 struct Settings {
   std::vector<Endpoint> replicas;
-  size_t max_concurrency = 64;  // 0 is `auto`
-  size_t max_queue = 10'000;
-  Duration connect_timeout = 2s;
-  Duration response_timeout = 60s;
-  // Under the 5 s after which Node and Apache close, so that we close first.
-  Duration idle_timeout = 4s;
+  size_t max_concurrency{};  // 0 is `auto`
+  size_t max_queue{};
+  Duration connect_timeout{};
+  Duration response_timeout{};
+
+  Duration idle_timeout{};
   std::string ca_file = {};
-  bool verify = true;
+  bool verify{};
 
   bool operator==(const Settings&) const = default;
 };

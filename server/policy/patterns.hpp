@@ -14,7 +14,7 @@ bool matches_any(const Names& patterns, std::string_view name);
 // For a long list: a name is compared only with the patterns that start as it does.
 class Patterns {
  public:
-  Patterns(Names names);
+  Patterns(Names names = {});
 
   const Names& names() const { return names_; }
   bool match(std::string_view name) const;

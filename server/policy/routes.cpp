@@ -28,7 +28,7 @@ void for_each_fitting(const Index& index, size_t longest, const Part& part, cons
 
 void Routes::add(Route route) {
   route.index = all_.size();
-  route.rules = digest_of_rules(route);
+
   const std::string_view host = http::host_of(route.host);
   index_.at(host.substr(host.rfind('*') + 1)).at(http::before(route.path, '*')).push_back(route.index);
   all_.push_back(std::move(route));

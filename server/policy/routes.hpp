@@ -10,7 +10,7 @@ namespace herdless::policy {
 // The routes in the order of matching. The last one holds the defaults and matches everything.
 class Routes {
  public:
-  // Numbers the route, and takes the digest of its rules.
+  // Numbers the route.
   void add(Route route);
 
   auto begin() const { return all_.begin(); }

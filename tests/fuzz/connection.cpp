@@ -13,7 +13,7 @@ struct Rig {
     std::signal(SIGPIPE, SIG_IGN);
     observe::redirect_log(
         [](std::string_view line) { require(line.find("internal error") == std::string::npos, line); });
-    service.emplace(app::parse_config(concat("origin: ", origin.url(), R"(
+    service.emplace(config::parse_config(concat("origin: ", origin.url(), R"(
 listen: 127.0.0.1:0
 workers: 1
 admin: {listen: off}
@@ -21,7 +21,7 @@ log: {access: /dev/null}
 cache: {max_memory: 64KiB, max_object: 300}
 defaults: {ttl: 2ms, stale_if_error: 5ms}
 routes: [{path: /s*, stale_while_revalidate: 5ms}, {path: /f*, ttl: 1h, ttl_mode: force}])"),
-                                      "fuzz.yaml"));
+                                         "fuzz.yaml"));
   }
 
   test::TestOrigin origin;

@@ -83,11 +83,11 @@ class Stage {
     EXPECT_EQ(bind_to(listener_.descriptor(), address), 0);
     listen(listener_.descriptor(), 4096);
     const auto site = app::build_site(
-        app::parse_config("origin: {url: 'unix:" + dir_.path("app") +
-                              "', max_concurrency: 6}\n"
-                              "defaults: {ttl: 20s, stale_if_error: 1h}\n"
-                              "routes: [{path: /1, stale_while_revalidate: 5s, on_write: soft}]",
-                          "test.yaml"),
+        config::parse_config("origin: {url: 'unix:" + dir_.path("app") +
+                                 "', max_concurrency: 6}\n"
+                                 "defaults: {ttl: 20s, stale_if_error: 1h}\n"
+                                 "routes: [{path: /1, stale_while_revalidate: 5s, on_write: soft}]",
+                             "test.yaml"),
         metrics_, {});
     for (size_t i = 0; i < 2; ++i) {
       proxy::Worker& worker = *workers_.emplace_back(
@@ -259,7 +259,7 @@ class Stage {
 
   TempDir dir_;
   Wire listener_{socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
-  proxy::Storage storage_{{}};
+  proxy::Storage storage_{config::defaults().cache};
   observe::Metrics metrics_{2};
   observe::AccessLog access_log_{{"off"}, 2};
   net::Loop loop_;

@@ -105,8 +105,8 @@ TEST_F(Reloading, AStalledAccessLogHoldsUpNeitherAReloadNorTheExit) {
 
 TEST_F(Reloading, ASiteThatCannotBeBuiltIsRefusedAndLaterReloadsWork) {
   bool ca_file_vanishes = true;
-  surroundings.reread = [&](const app::Config& current) {
-    app::Config next = app::reread_config(current);
+  surroundings.reread = [&](const config::Config& current) {
+    config::Config next = config::reread_config(current);
     if (ca_file_vanishes)
       next.origins.back() = {.replicas = {{"https://127.0.0.1:1", "127.0.0.1", 1}},
                              .ca_file = dir.path("gone")};

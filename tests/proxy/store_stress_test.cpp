@@ -76,7 +76,7 @@ class StoreStress : public testing::Test {
 
   const policy::Routes routes = routes_of("ttl: 1h, beta: 0");
   const Time now{};
-  cache::Store store{{2'000'000, 100'000}};
+  cache::Store store{cache_of(2'000'000, 100'000)};
   cache::Evictor evictor{store};
   cache::Purger purger{store, [](bool) {}};
   std::atomic<uint64_t> edits{0};

@@ -69,7 +69,7 @@ TEST_F(Transport, AReloadReadsTheCaFileAgain) {
   const Certificate served("IP:127.0.0.1");
   const Certificate other("IP:127.0.0.1");
   const app::Service secure(
-      app::parse_config(config_text("cache: false", tls_listener(identity(served))), "secure.yaml"));
+      config::parse_config(config_text("cache: false", tls_listener(identity(served))), "secure.yaml"));
   const std::string trust = concat("origin: {url: 'https://", secure.addresses().front().text(),
                                    "', ca_file: ", dir.write("ca.pem", served.dir.read("cert.pem")), '}');
   start("cache: false", trust);
@@ -85,7 +85,7 @@ TEST_F(Transport, AnHttpsOriginIsVerifiedByDefault) {
   origin.handle([](Render& render) { render.reply(200, {}, patterned(300'000)); });
   const auto body_through = [&](const Certificate& served, const std::string& trust) {
     const app::Service secure(
-        app::parse_config(config_text("cache: false", tls_listener(identity(served))), "secure.yaml"));
+        config::parse_config(config_text("cache: false", tls_listener(identity(served))), "secure.yaml"));
     start("cache: false",
           concat("origin: {url: 'https://", secure.addresses().front().text(), "', ", trust, '}'));
     get();

@@ -9,7 +9,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "app/units.hpp"
+#include "config/units.hpp"
 
 namespace herdless::test {
 
@@ -48,7 +48,7 @@ net::Address Process::announced(const std::string& label) const {
   if (!eventually([&] { return errors().find(label) != std::string::npos; }))
     throw std::runtime_error(errors());
   const std::string rest = errors().substr(errors().find(label) + label.size());
-  return app::parse_listen_address(rest.substr(0, rest.find_first_of(" ,\n"))).value();
+  return config::parse_listen_address(rest.substr(0, rest.find_first_of(" ,\n"))).value();
 }
 
 }  // namespace herdless::test

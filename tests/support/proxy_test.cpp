@@ -40,8 +40,8 @@ std::string ProxyTest::config_text(const std::string& route, const std::string& 
 
 void ProxyTest::start(const std::string& route, const std::string& more) {
   service.reset();
-  service = std::make_unique<app::Service>(app::load_config(dir.write("test.yaml", config_text(route, more))),
-                                           surroundings);
+  service = std::make_unique<app::Service>(
+      config::load_config(dir.write("test.yaml", config_text(route, more))), surroundings);
 }
 
 Message ProxyTest::reload(const std::string& route, const std::string& more) const {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "app/config.hpp"
+#include "config/config.hpp"
 #include "policy/request.hpp"
 #include "proxy/trusted_proxies.hpp"
 #include "support/wire.hpp"
@@ -22,8 +22,15 @@ inline http::ResponseHead answer_of(int status, const Lines& lines) {
 
 // `route` is the inside of a flow mapping of defaults.
 inline policy::Routes routes_of(const std::string& route, const std::string& more = "") {
-  return app::parse_config("origin: http://127.0.0.1:1\ndefaults: {" + route + "}\n" + more, "test.yaml")
+  return config::parse_config("origin: http://127.0.0.1:1\ndefaults: {" + route + "}\n" + more, "test.yaml")
       .routes;
+}
+
+inline cache::Settings cache_of(size_t max_memory, size_t max_object) {
+  cache::Settings settings = config::defaults().cache;
+  settings.max_memory = max_memory;
+  settings.max_object = max_object;
+  return settings;
 }
 
 // A classified GET, with the head that it refers to.

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "app/units.hpp"
+#include "config/units.hpp"
 #include "support/samples.hpp"
 #include "support/temp_dir.hpp"
 
@@ -11,14 +11,14 @@ namespace {
 
 using testing::HasSubstr;
 
-app::Config config_with(const std::string& text) {
-  return app::parse_config("origin: http://127.0.0.1:1\n" + text, "f.yaml");
+config::Config config_with(const std::string& text) {
+  return config::parse_config("origin: http://127.0.0.1:1\n" + text, "f.yaml");
 }
 
 std::string mistake_in(const std::string& text) {
   try {
     config_with(text);
-  } catch (const app::ConfigError& error) {
+  } catch (const config::ConfigError& error) {
     return error.what();
   }
   return "accepted";
@@ -30,18 +30,18 @@ TEST(Units, DurationsAreReadAsPeopleWriteThem) {
   const std::vector<std::pair<std::string, Duration>> cases{
       {"30", 30s},      {"30s", 30s},    {"1.5m", 90s}, {"1h30m", 90min}, {"1h 30m", 90min},
       {"250ms", 250ms}, {"2 days", 48h}, {"010", 10s},  {"0", 0s}};
-  for (const auto& [text, value] : cases) EXPECT_EQ(app::parse_duration(text), value) << text;
+  for (const auto& [text, value] : cases) EXPECT_EQ(config::parse_duration(text), value) << text;
   for (const char* text : {"", "s", "-1s", "1h30", "1,5m", "1M", ".nan", "1e3", "99999999999y"}) {
-    EXPECT_FALSE(app::parse_duration(text)) << text;
+    EXPECT_FALSE(config::parse_duration(text)) << text;
   }
 }
 
 TEST(Units, SizesAreReadAsPeopleWriteThem) {
-  EXPECT_EQ(app::parse_size("256MB"), 256'000'000U);
-  EXPECT_EQ(app::parse_size("256 MiB"), 256U << 20U);
-  EXPECT_EQ(app::parse_size("1.5g"), 3U << 29U);
-  EXPECT_EQ(app::parse_size("4096"), 4096U);
-  for (const char* text : {"", "MB", "-1", "1,000", "1 MB 2"}) EXPECT_FALSE(app::parse_size(text)) << text;
+  EXPECT_EQ(config::parse_size("256MB"), 256'000'000U);
+  EXPECT_EQ(config::parse_size("256 MiB"), 256U << 20U);
+  EXPECT_EQ(config::parse_size("1.5g"), 3U << 29U);
+  EXPECT_EQ(config::parse_size("4096"), 4096U);
+  for (const char* text : {"", "MB", "-1", "1,000", "1 MB 2"}) EXPECT_FALSE(config::parse_size(text)) << text;
 }
 
 TEST(Config, AMistakeNamesTheFileLineKeyAndWhatWasExpected) {
@@ -49,10 +49,13 @@ TEST(Config, AMistakeNamesTheFileLineKeyAndWhatWasExpected) {
       mistake_in("routes:\n  - path: /a\n    ttl: soon"),
       testing::AllOf(HasSubstr("f.yaml:4: routes[0].ttl: expected a duration"), HasSubstr("found `soon`")));
   EXPECT_EQ(mistake_in("defaults:\n  on_busy: queue"),
-            "f.yaml:3: defaults.on_busy: expected wait, reject or fetch, found `queue`");
-  EXPECT_EQ(mistake_in("cache:\n  max_memroy: 1G"),
-            "f.yaml:3: cache.max_memroy: unknown key; did you mean `max_memory`?");
-  EXPECT_EQ(mistake_in("workers: 1\nworkers: 2"), "f.yaml:3: workers: is set twice; the first is on line 2");
+            "f.yaml:3: defaults.on_busy: expected wait, reject or fetch, found `queue` (the line is \"  "
+            "on_busy: queue\")");
+  EXPECT_EQ(
+      mistake_in("cache:\n  max_memroy: 1G"),
+      "f.yaml:3: cache.max_memroy: unknown key; did you mean `max_memory`? (the line is \"  max_memroy\")");
+  EXPECT_EQ(mistake_in("workers: 1\nworkers: 2"),
+            "f.yaml:3: workers: is set twice; the first is on line 2 (the line is \"workers: 2\")");
 }
 
 TEST(Config, AmbiguousOrUnsafeValuesAreRefusedWithTheirCause) {
@@ -62,22 +65,25 @@ TEST(Config, AmbiguousOrUnsafeValuesAreRefusedWithTheirCause) {
       {"defaults:\n  ttl:", "found nothing"},
       {"defaults:\n  cookies:\n    session:", "write []"},
       {"defaults:\n  cookies:\n    key: a, b", "write several as [a, b]"},
-      {"defaults:\n\tttl: 1", "tab"},
+      {"defaults:\n\tttl: 1", R"("\tttl: 1")"},
+      {"defaults:\n\u00a0 ttl: 1", R"("\u00a0 ttl")"},
+      {"defaults:\n  \u200bttl: 1", R"("  \u200bttl")"},
+      {"defaults:\n  cookies:\n    session: \u2018sid\u2019", R"(session: \u2018sid\u2019)"},
       {"routes:\n  - path: *.css", "needs quotes"},
       {"routes:\n  - path: /a?b=1", "without its query"},
       {"routes:\n  - ttl: 1", "needs a `path`"},
-      {"routes:\n  - path: \u201c/a\u201d", "curly quotes"},
+      {"routes:\n  - path: \u201c/a\u201d", R"(\u201c/a\u201d)"},
       {"admin: {listen: '0.0.0.0:1'}", "admin.token must be set"},
       {"admin:\n  token:", "found nothing"},
       {"admin:\n  token: ${HERDLESS_TEST_UNSET}", "HERDLESS_TEST_UNSET is not set"},
       {"cache: {max_memory: 256}", "a size from 64KiB"},
       {"defaults: {origin: 'http://a/app'}", "cannot have a path"},
-      {"workers: 1\rlisten: 80\r", "CR alone"},
-      {"```", "Markdown"},
-      {"workers: 1 # one\rlisten: 80\r", "CR alone"},
+      {"workers: 1\rlisten: 80\r", R"(1\rlisten)"},
+      {"```", "```"},
+      {"workers: 1 # one\rlisten: 80\r", R"(one\rlisten)"},
       {"routes: [{path: /caf\xe9/*, cache: false}]", "not UTF-8"},
       {"routes: [{name: 'a#caf\xe9', cache: false}]", "not UTF-8"},
-      {"routes:\n  -\tpath: /a\n    ttl: 1", "tab"},
+      {"routes:\n  -\tpath: /a\n    ttl: 1", R"(-\tpath)"},
       {"fleet: {url: 'redis://a', ca_file: /none}", "cannot use /none"},
       {"---\nworkers: 1", "second YAML document"},
       {"x-a: &a {<<: *a}\ndefaults: *a", "merges"},
@@ -85,8 +91,16 @@ TEST(Config, AmbiguousOrUnsafeValuesAreRefusedWithTheirCause) {
   for (const auto& [text, message] : cases) EXPECT_THAT(mistake_in(text), HasSubstr(message)) << text;
 }
 
+TEST(Config, TheLineThatIsShownHoldsNoSecret) {
+  for (const char* text : {"admin: {listen: nowhere, token: secret}", "admin: {tokn: secret}",
+                           "admin:\n  token: \"secret", "fleet: {lease: 0, url: 'redis://:secret@a'}",
+                           "fleet: secret@a", "admin:\n  token: secret\n  token: secret"})
+    EXPECT_THAT(mistake_in(text), testing::AllOf(HasSubstr("f.yaml:"), testing::Not(HasSubstr("secret"))))
+        << text;
+}
+
 TEST(Config, AStrayCommaIsRefusedAndDoesNotHang) {
-  EXPECT_THROW(app::parse_config(",", "f.yaml"), app::ConfigError);
+  EXPECT_THROW(config::parse_config(",", "f.yaml"), config::ConfigError);
 }
 
 TEST(Config, AFleetUrlTakesAUserAPasswordAndADatabaseAndIsNeverShown) {
@@ -101,7 +115,7 @@ TEST(Config, AFleetUrlTakesAUserAPasswordAndADatabaseAndIsNeverShown) {
 }
 
 TEST(Config, RoutesInheritTheDefaultsAndMerges) {
-  const app::Config config = config_with(
+  const config::Config config = config_with(
       "x-slow: &slow {ttl: 1h, beta: 3}\n"
       "routes:\n  - {<<: *slow, path: /a, beta: 2, cookies: {key: lang}, origin: 'http://b:81'}\n"
       "defaults: {ttl: 5, jitter: 20%, cookies: {session: []}}");
@@ -116,8 +130,8 @@ TEST(Config, RoutesInheritTheDefaultsAndMerges) {
 }
 
 TEST(Config, AFileSavedOnWindowsLoadsTheSame) {
-  const app::Config config =
-      app::parse_config("\xEF\xBB\xBForigin: http://a\r\ndefaults:\r\n  ttl: 5s\r\n", "f.yaml");
+  const config::Config config =
+      config::parse_config("\xEF\xBB\xBForigin: http://a\r\ndefaults:\r\n  ttl: 5s\r\n", "f.yaml");
   EXPECT_EQ(config.routes[0].ttl, 5s);
 }
 
@@ -138,7 +152,7 @@ TEST(Config, EveryShippedFileLoadsWithoutWarnings) {
   size_t loaded = 0;
   for (const auto& file : std::filesystem::directory_iterator(HERDLESS_SOURCE_DIR "/config")) {
     if (file.path().extension() != ".yaml") continue;
-    EXPECT_THAT(app::load_config(file.path()).warnings, testing::IsEmpty()) << file.path();
+    EXPECT_THAT(config::load_config(file.path()).warnings, testing::IsEmpty()) << file.path();
     ++loaded;
   }
   EXPECT_GE(loaded, 3U);

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "config/config.hpp"
 #include "net/http1/head_parser.hpp"
 
 namespace herdless::test {
@@ -52,11 +53,12 @@ size_t compare_on_mutants(const std::string& sample) {
       text.replace(random.bits() % 4 == 0 ? text.rfind('\n', at) + 1 : at, random.bits() % 2, piece);
     }
     Head quick;
-    const size_t size = net::take_plain_head(text, {}, quick);
+    const size_t size = net::take_plain_head(text, config::defaults().limits, quick);
     if (size == 0) continue;
     ++taken;
     Head full;
-    EXPECT_EQ(net::parse_head(text.substr(0, size), {}, full), net::Fault::none) << text;
+    EXPECT_EQ(net::parse_head(text.substr(0, size), config::defaults().limits, full), net::Fault::none)
+        << text;
     EXPECT_EQ(described_with_fields(quick), described_with_fields(full));
   }
   return taken;
@@ -78,11 +80,11 @@ TEST(PlainHead, AHeadThatIsNotWholeOrPastALimitIsLeftToTheFullParser) {
   const std::string text = "GET /page HTTP/1.1\r\nHost: a\r\nB: c\r\n\r\n";
   http::RequestHead head;
   for (size_t size = 0; size < text.size(); ++size)
-    EXPECT_EQ(net::take_plain_head(text.substr(0, size), {}, head), 0U);
-  EXPECT_EQ(net::take_plain_head(text + "GET", {}, head), text.size());
+    EXPECT_EQ(net::take_plain_head(text.substr(0, size), config::defaults().limits, head), 0U);
+  EXPECT_EQ(net::take_plain_head(text + "GET", config::defaults().limits, head), text.size());
   for (size_t net::Limits::*const limit :
        {&net::Limits::max_target, &net::Limits::max_fields, &net::Limits::max_request_head}) {
-    net::Limits limits;
+    net::Limits limits = config::defaults().limits;
     limits.*limit = 1;
     EXPECT_EQ(net::take_plain_head(text, limits, head), 0U);
   }

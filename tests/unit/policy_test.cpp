@@ -101,7 +101,8 @@ TEST(Jitter, ShortensByAUniformShareAndNeverLengthens) {
   std::array<int, 10> tenths{};
   for (int i = 0; i < 10'000; ++i) {
     const Duration life =
-        policy::start_freshness({100s}, policy::Route(), Time(), 0s, random).time_left(Time());
+        policy::start_freshness({100s}, config::defaults().routes.back(), Time(), 0s, random)
+            .time_left(Time());
     ASSERT_TRUE(life >= 90s && life < 100s);
     ++tenths.at(static_cast<size_t>(life / 1s - 90));
   }

@@ -17,7 +17,7 @@ class SnapshotTest : public testing::Test {
   // As after a crash: nothing more is saved, and the monotonic clock starts anywhere.
   disk::Snapshot::Loaded restart(Duration downtime) {
     snapshot.reset();
-    store.emplace(cache::Settings());
+    store.emplace(config::defaults().cache);
     now = {now.steady - 77h, now.wall + downtime};
     return snapshot.emplace(dir.path("cache.db"), *store, [this] { return now; }).load(routes);
   }

@@ -29,7 +29,7 @@ class StoreTest : public testing::Test {
   }
 
   policy::Routes routes = routes_of("ttl: 60, beta: 0");
-  cache::Store store{{budget, budget / 2}};
+  cache::Store store{cache_of(budget, budget / 2)};
   Random random{1};
   Time now;
 };

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <deque>
 
+#include "config/config.hpp"
 #include "policy/freshness.hpp"
 
 // One page under Poisson arrivals, on a simulated clock. Expiry and early refresh are the real policy's.
@@ -24,7 +25,7 @@ struct Measured {
 };
 
 Measured simulate(double beta, bool single_flight, double early_window = 1, const Workload& load = {}) {
-  policy::Route route;
+  policy::Route route = config::defaults().routes.back();
   route.beta = beta;
   route.early_window = early_window;
   route.jitter = 0;

@@ -11,10 +11,10 @@
 namespace herdless::cache {
 
 struct Settings {
-  size_t max_memory = size_t{256} << 20U;
-  size_t max_object = size_t{16} << 20U;
-  size_t max_variants = 64;
-  size_t max_waiters = 50'000;
+  size_t max_memory{};
+  size_t max_object{};
+  size_t max_variants{};
+  size_t max_waiters{};
 };
 
 // The pages, in shards, within one memory budget. Thread-safe.

@@ -4,44 +4,44 @@
 
 #include <functional>
 #include <map>
-#include <set>
+#include <optional>
+
 #include <string>
 #include <vector>
 
+#include "config/yaml_text.hpp"
 #include "policy/time.hpp"
 
-namespace herdless::app {
-
-// Where a document came from, and what reading it has shown.
-struct Source {
-  std::string file;
-  std::map<std::string, std::string> flag_names;  // by key, where flags stand in for a file
-  std::set<std::string> known_keys;
-};
+namespace herdless::config {
 
 // One value of the document. Every reading either gives what was asked for, or throws a ConfigError that
 // names the file, the line, the key and what was expected.
 class Value {
  public:
-  Value(Source& source, const YAML::Node& node, std::string key, int line)
+  static constexpr size_t largest_size = size_t{1} << 50U;
+  static constexpr size_t most_items = 1000;
+
+  Value(const Source& source, const YAML::Node& node, std::string key, int line)
       : source_(source), node_(node), key_(std::move(key)), line_(line) {}
 
   bool is_mapping() const { return node_.IsMap(); }
   bool is(std::string_view word) const;
+  bool is_on() const { return is("on") || is("true") || is("yes"); }
   bool is_off() const { return is("off") || is("false") || is("no"); }
 
   // With `${NAME}` replaced from the environment.
   std::string text(std::string_view expected = "text") const;
   bool boolean() const;
-  size_t count(size_t least, size_t most) const;
-  size_t count_or_auto(size_t most) const;  // 0 for `auto`
+  size_t count(size_t least, size_t most, std::string_view for_zero) const;
   double number(double least, double most) const;
   double share() const;
   Duration duration(Duration least = 0s) const;
-  size_t size(size_t least, size_t most = size_t{1} << 50U) const;
+  size_t size(size_t least, size_t most = largest_size) const;
   size_t choice(const std::vector<std::string_view>& words) const;
   // A list, or a single item that stands for a list of one.
-  std::vector<Value> items(size_t most = 1000) const;
+  std::vector<Value> items(size_t most = most_items) const;
+  // Nothing if this is no mapping, or lacks the key.
+  std::optional<Value> member(std::string_view name) const;
 
   template <typename Parse>
   auto parsed(const Parse& parse, std::string_view expected) const {
@@ -56,7 +56,10 @@ class Value {
 
  private:
   friend class Mapping;
-  Source& source_;
+
+  // The line is shown only up to the end of `last_shown`, where that is given.
+  [[noreturn]] void fail_showing(std::string_view problem, std::string_view last_shown) const;
+  const Source& source_;
   const YAML::Node node_;
   std::string key_;
   int line_;
@@ -77,6 +80,8 @@ class Mapping {
   void read(const std::vector<Key>& keys) const;
 
  private:
+  friend class Value;
+
   void collect(const YAML::Node& node, int depth);
   std::string path_of(std::string_view name) const;
 
@@ -85,4 +90,4 @@ class Mapping {
   int merges_ = 0;
 };
 
-}  // namespace herdless::app
+}  // namespace herdless::config

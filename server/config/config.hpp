@@ -1,11 +1,9 @@
 #pragma once
 
-#include <set>
 #include <stdexcept>
 #include <string>
 #include <vector>
 
-#include "admin/api.hpp"
 #include "cache/store/store.hpp"
 #include "disk/snapshot_keeper.hpp"
 #include "fleet/settings.hpp"
@@ -13,23 +11,30 @@
 #include "origin/settings.hpp"
 #include "proxy/warm/warmer.hpp"
 
-namespace herdless::app {
+namespace herdless::config {
 
 struct Listen {
   net::Address address;
   std::shared_ptr<const net::TlsContext> tls = nullptr;
 };
 
+struct AdminSettings {
+  std::optional<net::Address> listen;  // empty for `off`
+  bool listen_is_default = true;
+  std::string token;
+};
+
+// config/table.cpp has the meaning and the default of each.
 struct Config {
   std::string file;  // empty if it came from flags
-  std::vector<Listen> listen{{*net::Address::parse("127.0.0.1", 8080)}};
+  std::vector<Listen> listen;
   size_t workers = 0;  // 0 is one for each processor
   std::vector<net::Network> trusted_proxies;
   cache::Settings cache;
   disk::SnapshotSettings snapshot;
   net::Limits limits;
   fleet::Settings fleet;
-  admin::Settings admin;
+  AdminSettings admin;
   observe::LogSettings log;
   policy::Routes routes;
   std::vector<origin::Settings> origins;  // one for each route
@@ -37,13 +42,17 @@ struct Config {
   std::vector<proxy::WarmItem> warm;
 
   std::vector<std::string> warnings;
-  std::set<std::string> known_keys;  // every key that the loader looked for, as `cache.max_memory`
 };
 
 // Its text is for the operator: the file, line and key, and what was expected.
 struct ConfigError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
+
+// Of a file that writes nothing: one route, and an origin without a URL.
+const Config& defaults();
+// As YAML, for a key such as `admin.listen`. Empty if it has none.
+std::string default_of(std::string_view key);
 
 Config load_config(const std::string& path);
 Config reread_config(const Config& current);
@@ -55,7 +64,9 @@ struct Flag {
   std::string section;  // `defaults`; empty at the top level
   std::string key;      // `ttl`
   std::string value;
+
+  std::string path() const { return section.empty() ? key : section + '.' + key; }
 };
 Config config_from_flags(const std::vector<Flag>& flags);
 
-}  // namespace herdless::app
+}  // namespace herdless::config

@@ -1,21 +1,16 @@
-#include "app/explain.hpp"
+#include "config/explain.hpp"
 
-#include "app/units.hpp"
+#include "config/table.hpp"
 #include "policy/forwarding.hpp"
 #include "policy/shared_fetch.hpp"
 
-namespace herdless::app {
+namespace herdless::config {
 namespace {
 
 void add_line(std::string& out, std::string_view name, std::string_view value) {
   constexpr size_t value_column = 24;
-  append(out, name, ':', std::string(value_column - name.size(), ' '), value, '\n');
-}
-
-std::string bracketed(const policy::Names& names) {
-  std::string out;
-  for (const std::string& name : names) append(out, out.empty() ? "" : ", ", name);
-  return concat('[', out, ']');
+  append(out, name, ':', std::string(value_column - std::min(name.size(), value_column - 1), ' '), value,
+         '\n');
 }
 
 std::string describe(const policy::Cause& cause) {
@@ -34,37 +29,13 @@ std::string verdict_on(const policy::Request& request) {
 }
 
 void add_settings(std::string& out, const policy::Route& route) {
-  const auto flag = [](bool value) { return value ? "true" : "false"; };
-  const auto percent = [](double share) { return format_number(share * 100) + '%'; };
-  const auto window = [](std::optional<Duration> written, Duration built_in) {
-    return written ? format_duration(*written)
-                   : format_duration(built_in) + " (unless the origin says otherwise)";
-  };
-  add_line(out, "cache", flag(route.cache));
-  add_line(out, "ttl", route.ttl ? format_duration(*route.ttl) : "not set");
-  add_line(out, "ttl_mode",
-           std::array{"override", "fallback", "force"}.at(static_cast<size_t>(route.ttl_mode)));
-  add_line(out, "not_found_ttl", format_duration(route.not_found_ttl));
-  add_line(out, "heuristic", flag(route.heuristic));
-  add_line(out, "beta", format_number(route.beta));
-  add_line(out, "early_window", percent(route.early_window));
-  add_line(out, "jitter", percent(route.jitter));
-  add_line(out, "stale_while_revalidate", window(route.stale_while_revalidate, 0s));
-  add_line(out, "stale_if_error", window(route.stale_if_error, policy::default_stale_if_error));
-  add_line(out, "on_busy", std::array{"wait", "reject", "fetch"}.at(static_cast<size_t>(route.on_busy)));
-  add_line(out, "wait_timeout", format_duration(route.wait_timeout));
-  add_line(out, "max_concurrency", route.max_concurrency != 0 ? concat(route.max_concurrency) : "off");
-  add_line(out, "long_poll", flag(route.long_poll));
-  add_line(out, "on_write", std::array{"purge", "soft", "ignore"}.at(static_cast<size_t>(route.on_write)));
-  add_line(out, "revalidate", flag(route.revalidate));
-  add_line(out, "compress", flag(route.compress));
-  add_line(out, "query.ignore", bracketed(route.ignored_parameters));
-  add_line(out, "query.bypass", bracketed(route.bypass_parameters));
-  add_line(out, "headers.credentials", bracketed(route.credential_headers.names));
-  add_line(out, "headers.forward", route.forwarded_headers ? bracketed(*route.forwarded_headers) : "not set");
-  add_line(out, "cookies.ignore", bracketed(route.ignored_cookies.names()));
-  add_line(out, "cookies.session", route.session_cookies ? bracketed(*route.session_cookies) : "not set");
-  add_line(out, "cookies.key", bracketed(route.key_cookies));
+  Table table;
+  table.route = route;
+  for_each_setting(table.route_settings, [&](const std::string& path, const Setting& setting) {
+    const std::string& instead = setting.initial.instead;
+    if (!setting.type.keys)
+      add_line(out, path, setting.type.show().value_or(instead.empty() ? "not set" : instead));
+  });
 }
 
 }  // namespace
@@ -103,4 +74,4 @@ std::string explain(const Config& config, const std::string& url, const std::vec
   return out;
 }
 
-}  // namespace herdless::app
+}  // namespace herdless::config

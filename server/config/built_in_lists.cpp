@@ -1,22 +1,17 @@
-#include "policy/route.hpp"
-
-#include <algorithm>
+#include "config/built_in_lists.hpp"
 
 #include "http/text.hpp"
 
-namespace herdless::policy {
+namespace herdless::config {
 
-namespace {
+using policy::Names;
 
-// The digest of the rules has these for the built-in list, so that adding to it drops no stored page.
 Names cookies_ignored_from_the_first() {
   return {"_ga",     "_ga_*",      "_gat",    "_gat_*",  "_gac_*",      "_gaexp", "_gid",   "_gcl_*",
           "__utm*",  "__gads",     "__gpi",   "_fbp",    "_fbc",        "_hj*",   "_pk_*",  "_clck",
           "_clsk",   "_uetsid",    "_uetvid", "_ttp",    "_pin_unauth", "_ym_*",  "__hstc", "__hssc",
           "__hssrc", "hubspotutk", "__cf_bm", "_cfuvid", "cf_clearance"};
 }
-
-}  // namespace
 
 Names default_ignored_parameters() {
   return {"utm_*",     "gclid",   "gclsrc", "gbraid",      "wbraid",  "gad_source", "gad_campaignid",
@@ -78,23 +73,4 @@ Names default_ignored_cookies() {
   return names;
 }
 
-uint64_t digest_of_rules(const Route& route) {
-  std::string text = concat(route.cache ? 'c' : '-', route.ttl_mode == TtlMode::force ? 'f' : '-',
-                            route.compress ? 'z' : '-');
-  static const Names built_in = default_ignored_cookies();
-  const Names& ignored = route.ignored_cookies.names();
-  for (std::optional<Names> names : std::initializer_list<std::optional<Names>>{
-           route.ignored_parameters, route.bypass_parameters, route.credential_headers.names,
-           route.forwarded_headers, ignored == built_in ? cookies_ignored_from_the_first() : ignored,
-           route.session_cookies, route.key_cookies}) {
-    text.push_back(names ? '[' : '-');
-    if (!names) continue;
-    std::sort(names->begin(), names->end());
-    for (const std::string& name : *names) append(text, name, ',');
-  }
-  uint64_t digest = 0xcbf29ce484222325;  // FNV-1a
-  for (const char c : text) digest = (digest ^ static_cast<unsigned char>(c)) * 0x100000001b3;
-  return digest;
-}
-
-}  // namespace herdless::policy
+}  // namespace herdless::config

@@ -1,13 +1,13 @@
-#include "app/yaml_value.hpp"
+#include "config/yaml_value.hpp"
 
 #include <algorithm>
 #include <cstdlib>
 #include <numeric>
 
-#include "app/config.hpp"
-#include "app/units.hpp"
+#include "config/config.hpp"
+#include "config/units.hpp"
 
-namespace herdless::app {
+namespace herdless::config {
 namespace {
 
 constexpr int max_merges = 100;  // into one mapping
@@ -61,29 +61,29 @@ std::string Value::text(std::string_view expected) const {
     rest.remove_prefix(end + 1);
   }
   out.append(rest);
-  if (std::any_of(out.begin(), out.end(), [](char c) { return static_cast<unsigned char>(c) < ' '; })) {
+  // No file would mean these, and a cookie or a path that silently matched nothing could share a personal
+  // page.
+  if (std::any_of(out.begin(), out.end(), [](char c) { return static_cast<unsigned char>(c) < ' '; }))
     fail("holds a line break or another control character");
-  }
+  const std::string written = escaped(node_.Scalar());
+  if (written.starts_with("\"\\u201") || written.find("\\u00a0") != std::string::npos ||
+      written.find("\\ufffd") != std::string::npos)
+    fail("holds a curly quote, a no-break space or a byte that is not UTF-8");
   return std::string(http::trim(out));
 }
 
 bool Value::boolean() const {
-  if (is("true") || is("on") || is("yes")) return true;
+  if (is_on()) return true;
   if (!is_off()) fail_expecting("true or false");
   return false;
 }
 
-size_t Value::count(size_t least, size_t most) const {
-  const std::string expected = concat("a whole number from ", least, " to ", most);
+size_t Value::count(size_t least, size_t most, std::string_view for_zero) const {
+  if (for_zero == "off" ? is_off() : !for_zero.empty() && is(for_zero)) return 0;
+  const std::string expected =
+      concat(for_zero, for_zero.empty() ? "" : ", or ", "a whole number from ", least, " to ", most);
   const uint64_t value = parsed(http::parse_decimal, expected);
   if (value < least || value > most) fail_expecting(expected);
-  return value;
-}
-
-size_t Value::count_or_auto(size_t most) const {
-  if (is("auto")) return 0;
-  const uint64_t value = http::parse_decimal(text("auto or a number")).value_or(0);
-  if (value < 1 || value > most) fail_expecting(concat("auto, or a whole number from 1 to ", most));
   return value;
 }
 
@@ -132,6 +132,13 @@ std::vector<Value> Value::items(size_t most) const {
   return all;
 }
 
+std::optional<Value> Value::member(std::string_view name) const {
+  if (!is_mapping()) return std::nullopt;
+  const Mapping mapping(*this);
+  const auto found = mapping.members_.find(name);
+  return found != mapping.members_.end() ? std::optional(found->second) : std::nullopt;
+}
+
 std::string Value::describe(std::string_view problem) const {
   if (const auto flag = source_.flag_names.find(key_); flag != source_.flag_names.end()) {
     return concat(flag->second, ": ", problem);
@@ -140,7 +147,11 @@ std::string Value::describe(std::string_view problem) const {
 }
 
 void Value::fail(std::string_view problem) const {
-  throw ConfigError(describe(problem));
+  fail_showing(problem, {});
+}
+
+void Value::fail_showing(std::string_view problem, std::string_view last_shown) const {
+  throw ConfigError(describe(problem) + source_.quote(line_, last_shown));
 }
 
 void Value::fail_expecting(std::string_view expected) const {
@@ -191,14 +202,13 @@ std::string Mapping::path_of(std::string_view name) const {
 
 void Mapping::read(const std::vector<Key>& keys) const {
   std::vector<std::string_view> names;
-  for (const Key& key : keys) {
-    names.push_back(key.name);
-    value_.source_.known_keys.insert(path_of(key.name));
-  }
+  names.reserve(keys.size());
+  for (const Key& key : keys) names.push_back(key.name);
   for (const auto& [name, value] : members_) {
     const bool holds_anchors = value_.key_.empty() && name.starts_with("x-");
     if (!holds_anchors && std::find(names.begin(), names.end(), name) == names.end()) {
-      value.fail("unknown key; " + suggestion(name, names));
+      // Its value may be a secret under a misspelt name.
+      value.fail_showing("unknown key; " + suggestion(name, names), name);
     }
   }
   for (const Key& key : keys) {
@@ -206,4 +216,4 @@ void Mapping::read(const std::vector<Key>& keys) const {
   }
 }
 
-}  // namespace herdless::app
+}  // namespace herdless::config

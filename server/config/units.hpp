@@ -7,7 +7,7 @@
 #include "net/address.hpp"
 #include "policy/time.hpp"
 
-namespace herdless::app {
+namespace herdless::config {
 
 // `30` (seconds), `30s`, `1.5m`, `1h30m`, `2 days`.
 std::optional<Duration> parse_duration(std::string_view text);
@@ -23,4 +23,4 @@ std::string format_duration(Duration duration);
 std::string format_size(uint64_t bytes);
 std::string format_number(double number);
 
-}  // namespace herdless::app
+}  // namespace herdless::config

@@ -1,11 +1,11 @@
-#include "app/units.hpp"
+#include "config/units.hpp"
 
 #include <cmath>
 
 #include "http/text.hpp"
 #include "http/url.hpp"
 
-namespace herdless::app {
+namespace herdless::config {
 namespace {
 
 struct Unit {
@@ -133,4 +133,4 @@ std::string format_size(uint64_t bytes) {
   return concat(bytes, "TiB");
 }
 
-}  // namespace herdless::app
+}  // namespace herdless::config

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "config/config.hpp"
+#include "config/yaml_value.hpp"
+
+// What must hold between settings, once a section or an item has been read.
+namespace herdless::config {
+
+void check_listener(const Value& item, const Listen& listen, const Config& config);
+void settle_cache(const Value& section, cache::Settings& cache);
+void settle_admin(const Value& section, AdminSettings& admin);
+// One origin has one queue, however many routes lead to it.
+void require_same_limits(const Value& route, const origin::Settings& own, const origin::Settings& other);
+// Adds what is allowed but probably a mistake.
+void add_warnings(const Value& value, const policy::Route& route, Config& config);
+
+}  // namespace herdless::config

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "config/config.hpp"
+#include "config/yaml_value.hpp"
+
+// The values of the table that have a form of their own.
+namespace herdless::config {
+
+net::Address read_address(const Value& value);
+net::Network read_network(const Value& value);
+std::vector<origin::Endpoint> read_replicas(const Value& value);
+fleet::Server read_redis_url(const Value& value);
+http::Url read_public_url(const Value& value);
+std::string read_path(const Value& value);
+std::string read_host(const Value& value);
+std::string read_key_prefix(const Value& value);
+std::string read_token(const Value& value);
+// Empty for `off`.
+std::string read_snapshot_path(const Value& value);
+std::string read_log_target(const Value& value);
+// Gives the path, once the file has proved usable.
+std::string read_ca_file(const Value& value);
+std::shared_ptr<const net::TlsContext> load_certificates(
+    const Value& list, const std::vector<net::TlsContext::Identity>& identities);
+
+}  // namespace herdless::config

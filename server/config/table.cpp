@@ -1,0 +1,372 @@
+// Every setting is declared here, and only here: name, type with its range, default, help and, for a route's,
+// whether it affects sharing. After a change, run scripts/reference.
+#include "config/table.hpp"
+
+#include "config/built_in_lists.hpp"
+#include "config/checks.hpp"
+#include "config/digest.hpp"
+#include "config/readers.hpp"
+#include "config/types.hpp"
+#include "config/units.hpp"
+
+namespace herdless::config {
+namespace {
+
+constexpr size_t kib = 1024;
+
+Setting repeated(Setting setting) {
+  setting.is_repeat = true;
+  return setting;
+}
+
+// For the few that release 0.1.0 spelled in a way of their own in the digest.
+Type spelled(Type type, std::function<std::string()> canonical) {
+  type.canonical = std::move(canonical);
+  return type;
+}
+
+}  // namespace
+
+Table::Table() {
+  route_settings = route_section();
+  root = section({
+      {"listen", listeners(), "127.0.0.1:8080",
+       "Where clients connect: an address or a list. An IPv6 address takes only IPv6."},
+      {"workers", count(draft_.workers, 1, 1024, "auto"), "auto",
+       "Threads; `auto` is one for each processor that the process may use"},
+      {"trusted_proxies",
+       list_of(scalar([this](const Value& v) { draft_.trusted_proxies.push_back(read_network(v)); })), "[]",
+       "Networks whose forwarding headers are believed, such as `10.0.0.0/8`. Anyone else's are dropped."},
+      {"origin", origin_section(), {}, "The app; `origin: URL` is short for `origin: {url: URL}`"},
+      {"cache", cache_section(), {}, "Memory and the snapshot"},
+      {"limits", limits_section(), {}, "Sizes, counts and timeouts"},
+      {"admin", admin_section(), {}, "The API and the dashboard"},
+      {"fleet", fleet_section(), unset("redis://127.0.0.1:6379"), "One cache for many nodes"},
+      {"log", log_section(), {}, "The access log"},
+      {"defaults",
+       route_settings.then([this](const Value& v) { add_warnings(v, route, draft_); }),
+       {},
+       "Inherited by every route, and used where none matches"},
+      {"routes", route_list(), unset("[{path: /account/*, cache: false}]"),
+       "A list in which the first match wins, each item with any key of `defaults`"},
+      {"warm", warm_list(), unset("[http://example.com/]"), "A list of pages to keep fresh"},
+  });
+  apply_defaults(root);
+}
+
+Type Table::listeners() {
+  const Type identity =
+      section({
+                  {"cert", text(identity_.cert), required("cert.pem"),
+                   "A PEM file with the certificate and its chain"},
+                  {"key", text(identity_.key), required("key.pem"), "A PEM file with its key, unencrypted"},
+              })
+          .then([this](const Value&) { identities_.push_back(std::exchange(identity_, {})); });
+  const Type certificates = list_of(identity).then(
+      [this](const Value& v) { tls_ = load_certificates(v, std::exchange(identities_, {})); });
+  const Type listener =
+      section(
+          {
+              {"address",
+               scalar([this](const Value& v) { address_ = read_address(v); },
+                      [this] { return address_ ? std::optional(address_->text()) : std::nullopt; }),
+               required("127.0.0.1:8443"), "The long form of an item"},
+              {"tls", certificates, unset("{cert: cert.pem, key: key.pem}"),
+               "Makes it TLS 1.2 and 1.3. With a list, a client gets the first that matches its SNI name, or "
+               "else the very first."},
+          },
+          "address")
+          .then([this](const Value& v) {
+            const Listen listen{std::exchange(address_, {}).value(), std::exchange(tls_, {})};
+            check_listener(v, listen, draft_);
+            draft_.listen.push_back(listen);
+          });
+  return list_of(listener, 64).before([this] { draft_.listen.clear(); }).then([this](const Value& v) {
+    if (draft_.listen.empty()) v.fail("needs at least one address");
+  });
+}
+
+Type Table::origin_section() {
+  Type replicas =
+      scalar([this](const Value& v) { origin_.replicas = read_replicas(v); },
+             [this] {
+               return origin_.replicas.empty() ? std::nullopt : std::optional(origin_.replicas.front().url);
+             });
+  replicas.is_list = true;
+  return section(
+      {
+          {"url", replicas, required("http://127.0.0.1:3000"),
+           "`http://host:port`, `https://host:port` or `unix:/path`, or a list of replicas. A name is looked "
+           "up every 5 s, and need not resolve at start."},
+          {"max_concurrency", count(origin_.max_concurrency, 1, 1'000'000, "auto"), "64",
+           "[Requests at the origin at once](how-it-works.md#many-pages-at-once), over all replicas, routes "
+           "and workers"},
+          {"max_queue", count(origin_.max_queue, 0, 10'000'000), "10000",
+           "Requests that may wait for a slot. Past it, the greediest get a stale copy or 503."},
+          {"connect_timeout", duration(origin_.connect_timeout, 1ms), "2s",
+           "For all of the name's addresses together"},
+          {"response_timeout", duration(origin_.response_timeout, 1ms), "60s",
+           "For the head, and for each silence in the body. A body still coming after this long is relayed "
+           "and not stored."},
+          {"idle_timeout", duration(origin_.idle_timeout), "4s",
+           "How long an unused connection is kept; `0` keeps none. The default is under the 5 s after which "
+           "Node and Apache close."},
+          {"ca_file", text(origin_.ca_file, read_ca_file), unset("ca.pem", "the system's"),
+           "The authorities that an `https://` origin is checked against, for the name in its URL"},
+          {"verify", flag(origin_.verify), "true", "`false` accepts any certificate"},
+      },
+      "url");
+}
+
+Type Table::cache_section() {
+  return section({
+                     {"max_memory", size(draft_.cache.max_memory, 64 * kib), "256MiB",
+                      "Keys, heads, indexes, markers, the purge log, bodies being filled and evicted bodies "
+                      "still being sent"},
+                     {"max_object", size(draft_.cache.max_object, 1), "16MiB",
+                      "A larger body is relayed and not stored. It may be up to `max_memory`, and the "
+                      "default is at most half of that."},
+                     {"snapshot",
+                      scalar([this](const Value& v) { draft_.snapshot.path = read_snapshot_path(v); }), "off",
+                      "A file that [keeps the cache across restarts](operating.md#restarting)"},
+                     {"snapshot_interval", duration(draft_.snapshot.interval, 10ms), "30s",
+                      "How often it is brought up to date"},
+                 })
+      .then([this](const Value& v) { settle_cache(v, draft_.cache); });
+}
+
+Type Table::limits_section() {
+  net::Limits& limits = draft_.limits;
+  constexpr size_t most = 16 * kib * kib;
+  return section({
+      {"max_target", size(limits.max_target, 16, most), "16KiB", "Of a request: 414"},
+      {"max_request_head", size(limits.max_request_head, 256, most), "64KiB", "From a client: 431"},
+      {"max_response_head", size(limits.max_response_head, 256, most), "256KiB", "From the origin: 502"},
+      {"max_fields", count(limits.max_fields, 4, 10'000), "500",
+       "In one head: 431, or 502 if it is the origin's"},
+      {"max_chunk_line", size(limits.max_chunk_line, 16, most), "4KiB",
+       "In a body: 400, or 502 if it is the origin's"},
+      {"max_trailers", size(limits.max_trailers, 16, most), "16KiB",
+       "After a body: 431, or 502 if it is the origin's"},
+      {"max_request_body", size(limits.max_request_body, 0), "64GiB", "Of an upload: 413"},
+      {"max_variants", count(draft_.cache.max_variants, 1, 1000), "64",
+       "For one URL: the oldest copy goes, and further fetches are not shared"},
+      {"max_waiters", count(draft_.cache.max_waiters, 1, 10'000'000), "50000",
+       "For one flight: a stale copy, or 503"},
+      {"max_connections", count(limits.max_connections, 1, 10'000'000), "100000", "From clients: 503"},
+      {"head_timeout", duration(limits.head_timeout, 1ms), "10s",
+       "To send a head: 408. A connection that sends nothing is closed."},
+      {"body_timeout", duration(limits.body_timeout, 1ms), "60s", "Silence in an upload: 408"},
+      {"send_timeout", duration(limits.send_timeout, 1ms), "60s", "Reading nothing of a reply: closed"},
+      {"idle_timeout", duration(limits.idle_timeout, 1ms), "75s",
+       "Between requests: closed, without a log line"},
+      {"stream_timeout", duration(limits.stream_timeout, 1ms), "1h",
+       "Silence in an event stream or WebSocket: closed"},
+      {"drain_timeout", duration(limits.drain_timeout), "30s", "At shutdown: closed"},
+  });
+}
+
+Type Table::admin_section() {
+  AdminSettings& admin = draft_.admin;
+  return section({
+                     {"listen", scalar([&admin](const Value& v) {
+                        admin.listen = v.is_off() ? std::nullopt : std::optional(read_address(v));
+                      }),
+                      "127.0.0.1:9901",
+                      "An address, or `off`. If this is not written and the port is taken, herdless warns "
+                      "and runs without it."},
+                     {"token", text(admin.token, read_token), unset("${HERDLESS_TOKEN}"),
+                      "Required unless the address is loopback"},
+                 })
+      .then([&admin](const Value& v) { settle_admin(v, admin); });
+}
+
+Type Table::fleet_section() {
+  fleet::Settings& fleet = draft_.fleet;
+  return section(
+      {
+          {"url",
+           scalar(
+               [&fleet](const Value& v) { fleet.server = read_redis_url(v); },
+               [&fleet] { return fleet.server ? std::optional(fleet.server->endpoint.url) : std::nullopt; }),
+           required("redis://127.0.0.1:6379"),
+           "`redis://[[user]:password@]host[:port][/database]`, or `rediss://` for TLS. See [the "
+           "fleet](fleet.md)."},
+          {"prefix", text(fleet.prefix, read_key_prefix), "\"herdless:\"",
+           "Of every key and channel, so that sites can share a server"},
+          {"timeout", duration(fleet.timeout, 1ms), "100ms",
+           "For a reply, plus 50 ms for each megabyte. Past it the node goes on alone."},
+          {"lease", duration(fleet.lease, 100ms), "3s",
+           "The life of a lock on a page. Its holder renews it every third of that."},
+          {"ca_file", text(fleet.ca_file, read_ca_file), unset("ca.pem", "the system's"),
+           "The authorities that `rediss://` trusts"},
+      },
+      "url");
+}
+
+Type Table::log_section() {
+  return section({
+      {"access", scalar([this](const Value& v) { draft_.log.access = read_log_target(v); }), "stdout",
+       "`off`, `stdout` or a file"},
+      {"format", choice(draft_.log.format, {"json", "combined"}), "json", "Of each line"},
+  });
+}
+
+// The order of those that are affected_in_0_1 is part of the stored digest.
+Type Table::route_section() {
+  using enum Sharing;
+  const auto window = [](Duration built_in) {
+    return format_duration(built_in) + " (unless the origin says otherwise)";
+  };
+  const auto ignored_cookies = [this] {
+    const policy::Names& list = route.ignored_cookies.names();
+    static const policy::Names built_in = default_ignored_cookies();
+    return in_canonical_order(list == built_in ? cookies_ignored_from_the_first() : list);
+  };
+  const Type query = section({
+      {"ignore", names(route.ignored_parameters), bracketed(default_ignored_parameters()),
+       "Parameters left out of the key and of shared fetches", affected_in_0_1},
+      {"bypass", names(route.bypass_parameters), "[]", "Parameters whose presence bypasses the cache",
+       affected_in_0_1},
+  });
+  const Type headers = section({
+      {"credentials", names(route.credential_headers), bracketed(default_credential_headers()),
+       "Headers that identify a person", affected_in_0_1},
+      {"forward", names(route.forwarded_headers), unset("[Accept]"),
+       "If set, a shared fetch sends only these and the ones in `Vary`", affected_in_0_1},
+  });
+  const Type cookies = section({
+      {"ignore", spelled(names(route.ignored_cookies), ignored_cookies), bracketed(default_ignored_cookies()),
+       "Cookies that do not change a page. They are no credentials, are left out of shared fetches, and may "
+       "be set by a page that is shared. The default has those of the common analytics, consent managers, "
+       "load balancers and bot screens.",
+       affected_in_0_1},
+      {"session", names(route.session_cookies), unset("[sessionid]"),
+       "If set, even to `[]`, only these are credentials and the rest are ignored", affected_in_0_1},
+      {"key", names(route.key_cookies), "[]", "Cookies that select a shared copy, such as a language",
+       affected_in_0_1},
+  });
+  return section({
+      repeated(
+          {"origin", origin_section(), {}, "Overrides the keys that it writes of the top-level `origin`"}),
+      {"cache", spelled(flag(route.cache), [this] { return route.cache ? "c" : "-"; }), "true",
+       "`false` passes everything on", affected_in_0_1},
+      {"ttl", duration(route.ttl), unset("30s"),
+       "The lifetime of 200, 203, 204, 301, 308, 404 and 410. With none, only the origin's headers make a "
+       "page cacheable.",
+       unaffected},
+      {"ttl_mode",
+       spelled(choice(route.ttl_mode, {"override", "fallback", "force"}),
+               [this] { return route.ttl_mode == policy::TtlMode::force ? "f" : "-"; }),
+       "override", "How `ttl` meets the origin's headers", affected_in_0_1},
+      {"not_found_ttl", duration(route.not_found_ttl), "10s", "Upper bound on `ttl` for 404 and 410",
+       unaffected},
+      {"heuristic", flag(route.heuristic), "false",
+       "Where nothing gives a lifetime, a tenth of the time since `Last-Modified`, up to a day", unaffected},
+      {"beta", number(route.beta, 0, 1000), "1", "XFetch: higher refreshes earlier, `0` never", unaffected},
+      {"early_window", share(route.early_window), "50%",
+       "The last part of a lifetime in which XFetch may act", unaffected},
+      {"jitter", share(route.jitter), "10%", "Shortens each lifetime by a uniform share up to this",
+       unaffected},
+      {"stale_while_revalidate", duration(route.stale_while_revalidate), unset("1m", window(0s)),
+       "How long an expired copy is served while it refreshes. Writing it outranks the origin's own window, "
+       "and its `must-revalidate`.",
+       unaffected},
+      {"stale_if_error", duration(route.stale_if_error), unset("1h", window(policy::default_stale_if_error)),
+       "How long an expired copy stands in for a failure or a timeout. Writing it outranks the origin in the "
+       "same way.",
+       unaffected},
+      {"on_busy", choice(route.on_busy, {"wait", "reject", "fetch"}), "wait",
+       "With a fetch under way and no usable copy: `wait`, `reject` (503 with `Retry-After`) or `fetch` (no "
+       "coalescing)",
+       unaffected},
+      {"wait_timeout", duration(route.wait_timeout, 1ms), "60s",
+       "How long a client waits for a flight's head, or in the origin's queue", unaffected},
+      {"max_concurrency", count(route.max_concurrency, 1, 1'000'000, "off"), "off",
+       "How many of its origin's slots this route may hold", unaffected},
+      {"long_poll", flag(route.long_poll), "false",
+       "`true` says that these requests wait at the origin without working. They take no slot and never "
+       "queue, whatever `max_concurrency` says, and each is passed on, as with `cache: false`.",
+       unaffected},
+      {"on_write", choice(route.on_write, {"purge", "soft", "ignore"}), "purge",
+       "What a successful POST, PUT or DELETE does to its URL, `Location` and `Content-Location`. Where the "
+       "write and the page have different routes, the milder holds.",
+       unaffected},
+      {"revalidate", flag(route.revalidate), "true",
+       "`false` refreshes without validators, for origins whose 304s are wrong", unaffected},
+      {"compress", spelled(flag(route.compress), [this] { return route.compress ? "z" : "-"; }), "true",
+       "`true` fetches one unencoded copy for all clients, and [compresses it "
+       "once](how-it-works.md#compression). `false` lets the origin encode, with one copy each for gzip, "
+       "Brotli, both and neither.",
+       affected_in_0_1},
+      {"query", query, {}, "Parameters"},
+      {"headers", headers, {}, "Request headers"},
+      {"cookies", cookies, {}, "Cookies"},
+  });
+}
+
+Type Table::route_list() {
+  std::vector<Setting> keys{
+      {"path", text(route.path, read_path), unset("/news/*", "`*`"),
+       "A pattern for the decoded path, without the query. `*` also matches `/`."},
+      {"host", text(route.host, read_host), unset("example.com", "`*`"),
+       "A pattern for the host. Without a port it matches every port."},
+      {"name", text(route.name), unset("news", "host and path"), "In logs and metrics"},
+  };
+  for (const Setting& inherited : *route_settings.keys) keys.push_back(repeated(inherited));
+  const Type item =
+      section(std::move(keys)).before([this] { route.name.clear(); }).then([this](const Value& v) {
+        if (!v.member("path") && !v.member("host"))
+          v.fail("needs a `path` or a `host`; settings for everything go under `defaults`");
+        if (route.name.empty()) route.name = route.host == "*" ? route.path : route.host + route.path;
+        add_warnings(v, route, draft_);
+        require_same_limits(v, origin_, inherited_origin_);
+        for (const origin::Settings& other : draft_.origins) require_same_limits(v, origin_, other);
+        add_route();
+      });
+  return list_of(item).before([this] { inherited_route_ = route, inherited_origin_ = origin_; });
+}
+
+Type Table::warm_list() {
+  const Type url = scalar([this](const Value& v) { warm_.url = read_public_url(v); });
+  return list_of(
+      section(
+          {
+              {"url", url, unset("http://example.com/"), "One page. An item may also be the URL alone."},
+              {"sitemap", url, unset("http://example.com/sitemap.xml"),
+               "In place of `url`, the pages of a sitemap or a sitemap index. It may be XML, text, RSS or "
+               "Atom, plain or gzipped. URLs of other sites are left out."},
+              {"every", duration(warm_.every, 100ms), unset("1h"),
+               "Fetch this often. Without it, a page is fetched `min(2 * delta + 1s, lifetime / 2)` before "
+               "it expires, and a sitemap is read every hour."},
+          },
+          "url")
+          .then([this](const Value& v) {
+            warm_.is_sitemap = v.member("sitemap").has_value();
+            if (v.is_mapping() && v.member("url").has_value() == warm_.is_sitemap)
+              v.fail("needs either a `url` or a `sitemap`");
+            draft_.warm.push_back(std::exchange(warm_, {}));
+          }));
+}
+
+void Table::add_route() {
+  route.rules = digest_of(route_settings);
+  draft_.routes.add(std::exchange(route, inherited_route_));
+  draft_.origins.push_back(std::exchange(origin_, inherited_origin_));
+}
+
+Config Table::read(const Source& source, const YAML::Node& document) {
+  const Value whole(source, document, "", 1);
+  root.read(whole);
+  if (origin_.replicas.empty())
+    whole.fail("`origin` is missing; add a line such as `origin: http://127.0.0.1:3000`");
+  draft_.file = source.file;
+  return finish();
+}
+
+Config Table::finish() {
+  add_route();
+  return std::move(draft_);
+}
+
+}  // namespace herdless::config

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "config/config.hpp"
+#include "config/setting.hpp"
+
+namespace herdless::config {
+
+// Every setting, bound to a draft that starts with the defaults. It serves for one file.
+class Table {
+ public:
+  Table();
+  Table(const Table&) = delete;
+  Table& operator=(const Table&) = delete;
+
+  Config read(const Source& source, const YAML::Node& document);
+  Config finish();
+
+  policy::Route route;  // the one that is being read, or else the defaults
+  Type route_settings;  // bound to it
+  Type root;
+
+ private:
+  Type listeners();
+  Type origin_section();
+  Type cache_section();
+  Type limits_section();
+  Type admin_section();
+  Type fleet_section();
+  Type log_section();
+  Type route_section();
+  Type route_list();
+  Type warm_list();
+  void add_route();
+
+  Config draft_;
+  origin::Settings origin_;  // as `route`
+  policy::Route inherited_route_;
+  origin::Settings inherited_origin_;
+  // The item of each list that is being read.
+  std::optional<net::Address> address_;
+  std::shared_ptr<const net::TlsContext> tls_;
+  std::vector<net::TlsContext::Identity> identities_;
+  net::TlsContext::Identity identity_;
+  proxy::WarmItem warm_;
+};
+
+}  // namespace herdless::config

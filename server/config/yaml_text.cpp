@@ -1,0 +1,126 @@
+#include "config/yaml_text.hpp"
+
+#include <yaml-cpp/eventhandler.h>
+
+#include <nlohmann/json.hpp>
+#include <sstream>
+
+#include "config/config.hpp"
+
+namespace herdless::config {
+namespace {
+
+std::string_view line_of(std::string_view text, int index) {
+  for (; index > 0; --index) http::take_until(text, '\n');
+  return http::before(text, '\n');
+}
+
+// What yaml-cpp's own message leaves the operator to guess.
+std::string_view hint_for(std::string_view line) {
+  const auto has = [&](std::string_view part) { return line.find(part) != std::string_view::npos; };
+
+  if (has(": *") || has("[*") || has(", *") || has("- *")) return "; a value that starts with * needs quotes";
+  if (has(": [:")) return "; an IPv6 address needs quotes";
+  if (has("${")) return "; inside { } or [ ], a value with ${NAME} needs quotes";
+
+  return "";
+}
+
+// Finds where a later document has content. YAML::LoadAll would do, but a stray comma makes it loop for ever.
+class SecondDocumentFinder final : public YAML::EventHandler {
+ public:
+  std::optional<int> line_in(const std::string& text) {
+    constexpr int max_empty_documents = 10;
+    std::istringstream input(text);
+    YAML::Parser parser(input);
+    while (!line_ && documents_ <= max_empty_documents && parser.HandleNextDocument(*this)) {
+    }
+    return documents_ > max_empty_documents ? start_line_ : line_;
+  }
+
+ private:
+  void found(const YAML::Mark& mark) {
+    if (documents_ > 1 && !line_) line_ = mark.line + 1;
+  }
+  void OnDocumentStart(const YAML::Mark& mark) override { ++documents_, start_line_ = mark.line + 1; }
+  void OnScalar(const YAML::Mark& mark, const std::string&, YAML::anchor_t, const std::string&) override {
+    found(mark);
+  }
+  void OnSequenceStart(const YAML::Mark& mark, const std::string&, YAML::anchor_t,
+                       YAML::EmitterStyle::value) override {
+    found(mark);
+  }
+  void OnMapStart(const YAML::Mark& mark, const std::string&, YAML::anchor_t,
+                  YAML::EmitterStyle::value) override {
+    found(mark);
+  }
+  void OnDocumentEnd() override {}
+  void OnNull(const YAML::Mark&, YAML::anchor_t) override {}
+  void OnAlias(const YAML::Mark&, YAML::anchor_t) override {}
+  void OnSequenceEnd() override {}
+  void OnMapEnd() override {}
+
+  int documents_ = 0;
+  int start_line_ = 0;
+  std::optional<int> line_;
+};
+
+// yaml-cpp would read past both in silence: a tab ends the indentation, and a comment runs on past a lone CR.
+void refuse_stray_controls(const Source& source) {
+  std::string_view text = source.text;
+  for (int number = 1; !text.empty(); ++number) {
+    const std::string_view line = http::take_until(text, '\n');
+    const size_t indent = line.find_first_not_of(" \t\r");
+    const bool has_tab = indent != std::string_view::npos && line[indent] != '#' && line.find('\t') < indent;
+    // In UTF-32, three zeros come between a CR and its LF.
+    if (has_tab ||
+        line.substr(0, line.size() - std::min<size_t>(line.size(), 4)).find('\r') != std::string_view::npos) {
+      throw ConfigError(concat(source.file, ':', number,
+                               ": not valid YAML: indent with spaces, and end lines with LF or CRLF",
+                               source.quote(number)));
+    }
+  }
+}
+
+}  // namespace
+
+std::string escaped(std::string_view text) {
+  return nlohmann::json(text).dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
+}
+
+std::string Source::quote(int line, std::string_view last_shown) const {
+  constexpr size_t longest = 200;
+  std::string shown(line_of(text, line - 1));
+  if (shown.ends_with('\r')) shown.pop_back();
+  // Else the zeros of UTF-16 would hide a secret from what follows.
+  std::erase(shown, '\0');
+  if (const size_t at = shown.find(last_shown); !last_shown.empty() && at != std::string::npos)
+    shown.resize(at + last_shown.size());
+  if (const size_t at = http::lowercase(shown).find("token");
+      at != std::string::npos && at + 6 < shown.size())
+    shown.replace(at + 6, std::string::npos, "***");
+  if (const size_t end = shown.rfind('@'); end != std::string::npos) {
+    const size_t start = shown.find("//") < end  ? shown.find("//") + 2
+                         : shown.find(':') < end ? shown.find(':') + 1
+                                                 : 0;
+    shown.replace(start, end - start, "***");
+  }
+  return shown.empty() ? "" : concat(" (the line is ", escaped(shown.substr(0, longest)), ')');
+}
+
+YAML::Node parse_yaml(const Source& source) {
+  refuse_stray_controls(source);
+  const std::string text(source.text);
+  try {
+    if (const auto line = SecondDocumentFinder().line_in(text))
+      throw ConfigError(concat(source.file, ':', *line,
+                               ": a second YAML document, or stray text after the first",
+                               source.quote(*line)));
+    return YAML::Load(text);
+  } catch (const YAML::Exception& error) {
+    throw ConfigError(concat(source.file, ':', error.mark.line + 1, ": not valid YAML: ", error.msg,
+                             hint_for(line_of(text, error.mark.line)), source.quote(error.mark.line + 1)));
+  }
+}
+
+}  // namespace herdless::config
