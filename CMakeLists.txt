@@ -33,7 +33,11 @@ if(HERDLESS_WERROR)
 endif()
 if(HERDLESS_SANITIZE)
   add_compile_options(-fsanitize=${HERDLESS_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1)
-  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  # Macros of our own, since clang 14 defines none for a sanitizer.
+  add_compile_definitions(_GLIBCXX_ASSERTIONS HERDLESS_SANITIZED)
+  if(HERDLESS_SANITIZE MATCHES address)
+    add_compile_definitions(HERDLESS_CHECKS_ADDRESSES)
+  endif()
   add_link_options(-fsanitize=${HERDLESS_SANITIZE})
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     # Asio uses fences, which ThreadSanitizer does not model; its locks are what it sees.

@@ -3,7 +3,7 @@
 
 #include "net/block_pool.hpp"
 
-#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+#ifndef HERDLESS_SANITIZED
 
 using herdless::net::BlockPool;
 

@@ -86,8 +86,8 @@ void Service::start_threads() {
     loop.spawn(keep_house(admin_->worker));
     start_warming();
   });
-  for (const auto& each : workers_) each->start();
-  admin_->start();
+  for (const auto& each : workers_) each->start("herdless-worker");
+  admin_->start("herdless-admin");
 }
 
 std::vector<net::Address> Service::addresses() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <pthread.h>
 #include <sched.h>
 
 #include <thread>
@@ -46,12 +47,15 @@ struct Service::Thread {
                  return is_admin ? admin::serve(service, client) : proxy::serve(desk, client);
                }) {}
 
-  void start() {
+  void start(const char* name) {
     loop.post([this] {
       loop.spawn(worker.pool.run());
       loop.spawn(release_hot_entries());
     });
-    thread = std::thread([this] { loop.run(); });
+    thread = std::thread([this, name] {
+      pthread_setname_np(pthread_self(), name);
+      loop.run();
+    });
   }
 
   Task<> release_hot_entries() {

@@ -17,7 +17,7 @@ class BlockPool {
   }
 
   void open() {
-#ifndef __SANITIZE_ADDRESS__  // which would not see the use of a freed block
+#ifndef HERDLESS_CHECKS_ADDRESSES  // which would not see the use of a freed block
     budget_ = size_t{1} << 20U;
 #endif
   }

@@ -1,27 +1,47 @@
 #include <netinet/tcp.h>
+#include <sys/prctl.h>
 
 #include <cstdlib>
 
 #include "support/proxy_test.hpp"
 
-// The sanitizers need their own operator new.
-#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
-#define HERDLESS_COUNTS_ALLOCATIONS
+// The sanitizers need their own malloc.
+#ifndef HERDLESS_SANITIZED
+
 namespace {
-thread_local bool is_test_thread = false;
-std::atomic<size_t> allocations_elsewhere{0};
+
+std::atomic<bool> is_counting{false};
+std::atomic<size_t> allocations_by_workers{0};
+
+void count_allocation() {
+  std::array<char, 16> thread{};
+  if (is_counting && prctl(PR_GET_NAME, thread.data()) == 0 &&
+      std::string_view(thread.data()) == "herdless-worker")
+    ++allocations_by_workers;
+}
+
 }  // namespace
 
-void* operator new(size_t size) {
-  if (!is_test_thread) ++allocations_elsewhere;
-  void* block = std::malloc(size);
-  return block != nullptr ? block : throw std::bad_alloc();
+// Operator new, coroutine frames, Asio and the C libraries all end up in these.
+extern "C" {
+
+void* __libc_malloc(size_t size);
+void* __libc_calloc(size_t count, size_t size);
+void* __libc_realloc(void* block, size_t size);
+void* __libc_memalign(size_t alignment, size_t size);
+
+void* malloc(size_t size) noexcept {
+  return count_allocation(), __libc_malloc(size);
 }
-void operator delete(void* block) noexcept {
-  std::free(block);
+void* calloc(size_t count, size_t size) noexcept {
+  return count_allocation(), __libc_calloc(count, size);
 }
-void operator delete(void* block, size_t) noexcept {
-  std::free(block);
+void* realloc(void* block, size_t size) noexcept {
+  return count_allocation(), __libc_realloc(block, size);
+}
+void* aligned_alloc(size_t alignment, size_t size) noexcept {
+  return count_allocation(), __libc_memalign(alignment, size);
+}
 }
 #endif
 
@@ -36,7 +56,7 @@ class HitPath : public ProxyTest {
   }
 };
 
-#ifdef HERDLESS_COUNTS_ALLOCATIONS
+#ifndef HERDLESS_SANITIZED
 TEST_F(HitPath, AHitAllocatesNothing) {
   origin.handle([](Render& render) {
     render.reply(200, {"Content-Type: text/html", "Vary: Accept-Language"}, std::string(2000, 'x'));
@@ -45,7 +65,7 @@ TEST_F(HitPath, AHitAllocatesNothing) {
         "workers: 1\ntrusted_proxies: [127.0.0.1]\nroutes: [{host: '*.a-long-name.test', path: /a/*}]\n"
         "log: {access: " +
             dir.path("log") + '}');
-  is_test_thread = true;
+  is_counting = true;
   Wire client = connect();
   const auto hit = [&](int page) {
     client.send(request_text(concat("/a/caf%C3%A9-and-a-long-path/", page, "?utm_source=news"),
@@ -54,12 +74,19 @@ TEST_F(HitPath, AHitAllocatesNothing) {
                               "X-Forwarded-For: 198.51.100.200", "X-Forwarded-Host: www.a-long-name.test"}));
     return client.response().outcome();
   };
-  for (int page = 0; page < 100; ++page) hit(page);
-  await_figure("compressions_total", 100);
-  const size_t before = allocations_elsewhere;
-  for (int i = 0; i < 2000; ++i) ASSERT_EQ(hit(i % 2 == 0 ? 0 : i / 2 % 100), "HIT");
-  // Buffers that are still growing, and housekeeping, take a few.
-  EXPECT_LT(allocations_elsewhere - before, 400U);
+  for (int page = 0; page < 10; ++page) hit(page);
+  await_figure("compressions_total", 10);
+  EXPECT_GT(allocations_by_workers, 100U) << "those of the misses must be seen";
+  // A buffer that is still growing, or a timer, spoils a round now and then. Whatever a hit takes spoils them
+  // all.
+  int clean_rounds = 0;
+  for (int round = 0; round < 50 && clean_rounds < 5; ++round) {
+    const size_t before = allocations_by_workers;
+    for (int i = 0; i < 200; ++i) ASSERT_EQ(hit(i % 2 == 0 ? 0 : i / 2 % 10), "HIT");
+    clean_rounds += allocations_by_workers == before ? 1 : 0;
+  }
+  is_counting = false;
+  EXPECT_EQ(clean_rounds, 5);
 }
 #endif
 
