@@ -8,11 +8,11 @@ import statistics
 import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from loadtest.harness.client import get, herd, open_loop, request_many
-from loadtest.harness.processes import Server, free_port, herdless, raise_descriptor_limit, running, wait_until
+from loadtest.harness.processes import Server, free_port, herdless, raise_descriptor_limit, redis, wait_until
 from loadtest.harness.report import Targets, duration, print_table
 from loadtest.harness.slow_origin import SlowOrigin
 from loadtest.harness.wrk import hits_per_cpu_second
@@ -20,10 +20,6 @@ from loadtest.harness.wrk import hits_per_cpu_second
 NODES = 8
 LEASE = 3
 FILLS = 2000
-
-
-def redis(port: int) -> AbstractContextManager[Server]:
-    return running(["redis-server", "--bind", "127.0.0.1", "--port", port, "--save", ""], port)
 
 
 def node_config(origin: SlowOrigin, redis_port: int, ttl: int = 3600) -> dict[str, Any]:

@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from loadtest.benchmark import load, memory, servers
-from loadtest.benchmark.load import Traffic
-from loadtest.benchmark.origin import LOAD_CPU, SERVER_CPU, noise, serving
+from loadtest.hits import load, memory, servers
+from loadtest.hits.load import Traffic
+from loadtest.hits.origin import LOAD_CPU, SERVER_CPU, noise, serving
 from loadtest.harness.client import get, request_bytes
 from loadtest.harness.peers import Setup
 from loadtest.harness.processes import Server

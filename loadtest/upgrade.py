@@ -8,9 +8,8 @@ from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 
-from loadtest.fleet import redis
 from loadtest.harness.client import get
-from loadtest.harness.processes import BINARY, ROOT, Server, free_port, herdless, scratch_folder
+from loadtest.harness.processes import BINARY, ROOT, Server, free_port, herdless, redis, scratch_folder
 from loadtest.harness.report import Targets
 from loadtest.harness.site import Reply, Request, serving
 

@@ -10,7 +10,7 @@ import tempfile
 import time
 import urllib.request
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -162,3 +162,7 @@ def shipped_config(name: str, origin_port: int, port: int = 0) -> Iterator[Serve
         (folder / name).write_text(text + "admin: {listen: off}\n")
         with running([BINARY, "--config", folder / name], port) as server:
             yield server
+
+
+def redis(port: int) -> AbstractContextManager[Server]:
+    return running(["redis-server", "--bind", "127.0.0.1", "--port", port, "--save", ""], port)

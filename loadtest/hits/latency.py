@@ -2,12 +2,12 @@
 
 import statistics
 
-from loadtest.benchmark import load
-from loadtest.benchmark.load import Traffic
-from loadtest.benchmark.origin import SERVER_CPU, Origin, noise
-from loadtest.benchmark.rates import warm
-from loadtest.benchmark.rounds import Comparison, Plan, Samples, Unit, interleave
-from loadtest.benchmark.servers import PEERS, started
+from loadtest.hits import load
+from loadtest.hits.load import Traffic
+from loadtest.hits.origin import SERVER_CPU, Origin, noise
+from loadtest.hits.rates import warm
+from loadtest.hits.rounds import Comparison, Plan, Samples, Unit, interleave
+from loadtest.hits.servers import PEERS, started
 from loadtest.harness.peers import Setup
 from loadtest.harness.report import percentile
 

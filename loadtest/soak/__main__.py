@@ -10,7 +10,7 @@ from collections import Counter
 from loadtest.harness.client import Answer, read_answer, request_bytes
 from loadtest.harness.processes import Server, free_port, herdless, raise_descriptor_limit, running
 from loadtest.harness.report import Targets, print_table
-from loadtest.soak_origin import describe, reset
+from loadtest.soak.origin import describe, reset
 
 CLIENTS = 100
 HUNG_SECONDS = 60  # several times what all the timeouts of one request add up to
@@ -76,7 +76,7 @@ class Visitor:
 async def keep_restarting(port: int, until: float, counts: Counter[str]) -> None:
     chance = random.Random(0)
     while time.monotonic() < until:
-        with running([sys.executable, "-m", "loadtest.soak_origin", port], port) as origin:
+        with running([sys.executable, "-m", "loadtest.soak.origin", port], port) as origin:
             await asyncio.sleep(min(chance.uniform(10, 40), until - time.monotonic()))
             origin.process.kill()
         counts["origin restarts"] += 1

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import Enum
 
-from loadtest.benchmark.servers import HERDLESS, PEERS
+from loadtest.hits.servers import HERDLESS, PEERS
 
 Samples = dict[str, list[float]]
 

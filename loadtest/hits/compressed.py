@@ -8,12 +8,12 @@ import subprocess
 import time
 from dataclasses import replace
 
-from loadtest.benchmark import load
-from loadtest.benchmark.load import Traffic
-from loadtest.benchmark.origin import SERVER_CPU, Origin, noise
-from loadtest.benchmark.rates import warm
-from loadtest.benchmark.rounds import Finding, Plan, interleave, paired_ratio
-from loadtest.benchmark.servers import herdless
+from loadtest.hits import load
+from loadtest.hits.load import Traffic
+from loadtest.hits.origin import SERVER_CPU, Origin, noise
+from loadtest.hits.rates import warm
+from loadtest.hits.rounds import Finding, Plan, interleave, paired_ratio
+from loadtest.hits.servers import herdless
 from loadtest.harness.client import BROWSER, get
 from loadtest.harness.peers import Setup
 

@@ -8,11 +8,11 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from loadtest.benchmark import chart, compressed, latency, memory, rates, tables, waiters
-from loadtest.benchmark.origin import LOAD_CPU, SERVER_CPU, Origin, serving
-from loadtest.benchmark.rates import Work
-from loadtest.benchmark.rounds import Comparison, Finding, Plan, Result
-from loadtest.benchmark.servers import HERDLESS, NAMES
+from loadtest.hits import chart, compressed, latency, memory, rates, tables, waiters
+from loadtest.hits.origin import LOAD_CPU, SERVER_CPU, Origin, serving
+from loadtest.hits.rates import Work
+from loadtest.hits.rounds import Comparison, Finding, Plan, Result
+from loadtest.hits.servers import HERDLESS, NAMES
 from loadtest.harness.processes import ROOT, raise_descriptor_limit
 from loadtest.harness.report import Targets
 

@@ -8,11 +8,11 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from loadtest.benchmark import load
-from loadtest.benchmark.load import Traffic
-from loadtest.benchmark.origin import SERVER_CPU, Origin, Pages, noise
-from loadtest.benchmark.rounds import Comparison, Plan, Unit, interleave
-from loadtest.benchmark.servers import FLOOR, started
+from loadtest.hits import load
+from loadtest.hits.load import Traffic
+from loadtest.hits.origin import SERVER_CPU, Origin, Pages, noise
+from loadtest.hits.rounds import Comparison, Plan, Unit, interleave
+from loadtest.hits.servers import FLOOR, started
 from loadtest.harness.peers import Setup
 from loadtest.harness.processes import Server, wait_until
 

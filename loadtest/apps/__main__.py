@@ -45,7 +45,7 @@ def main() -> Targets:
     targets = Targets()
     port = free_port()
     with scratch_folder() as folder, running(
-            ["gunicorn", "--preload", "--workers", 4, "--bind", f"127.0.0.1:{port}", "loadtest.django_site.site"],
+            ["gunicorn", "--preload", "--workers", 4, "--bind", f"127.0.0.1:{port}", "loadtest.apps.django_site"],
             port, env={"SITE_FOLDER": str(folder), "SITE_PASSWORD": PASSWORD}):
         with shipped_config("django.yaml", port) as proxy:
             answers = asyncio.run(herd(proxy.port, 100, host=f"127.0.0.1:{proxy.port}"))

@@ -3,11 +3,11 @@
 import asyncio
 from dataclasses import replace
 
-from loadtest.benchmark import load
-from loadtest.benchmark.load import Traffic
-from loadtest.benchmark.origin import SERVER_CPU, Origin, noise
-from loadtest.benchmark.rounds import Finding, Plan
-from loadtest.benchmark.servers import herdless
+from loadtest.hits import load
+from loadtest.hits.load import Traffic
+from loadtest.hits.origin import SERVER_CPU, Origin, noise
+from loadtest.hits.rounds import Finding, Plan
+from loadtest.hits.servers import herdless
 from loadtest.harness.client import get
 from loadtest.harness.peers import Setup
 

@@ -12,7 +12,7 @@ from loadtest.harness.client import get, herd, open_loop
 from loadtest.harness.processes import ROOT, herdless, raise_descriptor_limit
 from loadtest.harness.report import Targets, duration, percentile, print_table
 from loadtest.harness.slow_origin import SlowOrigin
-from loadtest.stampede_chart import Run, draw
+from loadtest.stampede.chart import Run, draw
 
 RENDER_SECONDS = 3
 TTL = 20

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
 
-from loadtest.benchmark.origin import Pages
+from loadtest.hits.origin import Pages
 from loadtest.harness import peers, processes
 from loadtest.harness.peers import Setup
 from loadtest.harness.processes import ROOT, Server, free_port, running, scratch_folder

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from loadtest.benchmark import load
-from loadtest.benchmark.load import Traffic
-from loadtest.benchmark.origin import SERVER_CPU, Origin, noise
-from loadtest.benchmark.rounds import Comparison, Plan, Unit, interleave
-from loadtest.benchmark.servers import FLOOR, started
+from loadtest.hits import load
+from loadtest.hits.load import Traffic
+from loadtest.hits.origin import SERVER_CPU, Origin, noise
+from loadtest.hits.rounds import Comparison, Plan, Unit, interleave
+from loadtest.hits.servers import FLOOR, started
 from loadtest.harness.peers import Certificate, Setup, open_files_for
 from loadtest.harness.processes import Server, scratch_folder, wait_until
 

@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Sequence
 
-from loadtest.benchmark.rounds import Comparison, Finding, Plan, Result, Unit
+from loadtest.hits.rounds import Comparison, Finding, Plan, Result, Unit
 from loadtest.harness.report import Targets, print_table
 
 

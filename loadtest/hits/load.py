@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from loadtest.benchmark.origin import LOAD_CPU, Pages
+from loadtest.hits.origin import LOAD_CPU, Pages
 from loadtest.harness.client import BROWSER, request_bytes
 from loadtest.harness.processes import ROOT, Server, pinned
 

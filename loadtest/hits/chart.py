@@ -8,9 +8,9 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from loadtest.benchmark.rounds import Comparison, Unit
-from loadtest.benchmark.servers import FLOOR, HERDLESS
-from loadtest.benchmark.tables import figure
+from loadtest.hits.rounds import Comparison, Unit
+from loadtest.hits.servers import FLOOR, HERDLESS
+from loadtest.hits.tables import figure
 
 COLOURS = {HERDLESS: "#0072b2", FLOOR: "#e2e2e2"}
 PEER_COLOUR = "#9a9a9a"
