@@ -205,6 +205,19 @@ TEST_F(Fairness, AFloodOfQuickAnswersDoesNotLetALoneCrawlerHideAmongVisitors) {
   EXPECT_GE(people.quick + 2, people.asked);
 }
 
+TEST_F(Fairness, WhatALoneCrawlerUsesIsNotHeldAgainstTheVisitorsOfItsSection) {
+  Party lone = crawler([] { return Claim{.client = "c", .family = "/page/*"}; });
+  Party spread = crawler([&] { return Claim{.client = one_of("s", 10'000), .family = "/search?f"}; });
+  Party errors{200, [&] { return Claim{.client = one_of("e", 1000), .family = "/broken/*"}; }, 5ms};
+  Party people = visitors();
+  people.rate = 15;
+  // The section has had every slot when the other crawler comes.
+  lone.joins_at = 0s;
+  max_queue = 8000;
+  run(8, {&lone, &spread, &errors, &people});
+  expect_served(people);
+}
+
 TEST_F(Fairness, HerdsAndUrgentRefreshesGoFirstEvenInTheGreediestFamily) {
   Party robot = crawler([&] { return Claim{.client = one_of("c", 10'000), .family = "/page/*"}; });
   Party herds{3, [] { return Claim{.client = "v", .family = "/page/*", .waiters = 20}; }};
@@ -234,7 +247,7 @@ TEST(Ledger, ItsMemoryIsBoundedAndKeepsTheGreediest) {
     ledger.finish(accounts, now, now + 2ms);
     now += 2ms;
   }
-  EXPECT_LE(ledger.size(), 4 * 2048U);
+  EXPECT_LE(ledger.size(), 5 * 2048U);
   EXPECT_EQ(ledger.greediest_clients(1, now).at(0).name, "greedy");
 }
 

@@ -27,6 +27,8 @@ constexpr double free_share_of_an_agent = 1.0 / 8;
 constexpr double weight_of_waiting = 0.05;
 constexpr size_t most_counted_waiting = 16;
 
+constexpr size_t least_backlog_of_a_client = 6;  // a browser asks for this many at once
+
 size_t hash_with(size_t seed, std::string_view text) {
   return seed * 0x9e3779b97f4a7c15 + std::hash<std::string_view>()(text);
 }
@@ -47,6 +49,8 @@ Ledger::Accounts Ledger::enqueue(const Claim& claim, Time now) {
   Accounts accounts{&open(clients_, hash_with(0, claim.client), now), &open(agents_, claim.agent, now),
                     &open(sections_, hash_with(route, section), now), &open(families_, family, now),
                     &open(routes_, route, now)};
+  if (accounts.client->queued_ < least_backlog_of_a_client)
+    accounts.section_of_the_modest = &open(modest_sections_, hash_with(route, section), now);
   if (accounts.section->requests_++ < requests_to_be_known) accounts.new_sections = &new_sections_;
   if (accounts.agent->requests_++ < requests_to_be_known) accounts.new_agents = &new_agents_;
   if (accounts.client->name_.empty()) accounts.client->name_ = claim.client;
@@ -146,8 +150,11 @@ double Ledger::greed(const Accounts& accounts, Time now) {
   const double agent = load(*accounts.agent, now) + newness(*accounts.agent) * load(new_agents_, now);
   const auto others_waiting =
       static_cast<double>(std::min(accounts.client->queued_ - 1, most_counted_waiting));
+  // What is left over goes to those with a backlog, and says nothing about the others in their section.
+  Account& section =
+      accounts.section_of_the_modest != nullptr ? *accounts.section_of_the_modest : *accounts.section;
   return client_weight * std::max(0.0, load(*accounts.client, now) - allowed) +
-         weight_of_waiting * others_waiting + section_weight * load(*accounts.section, now) +
+         weight_of_waiting * others_waiting + section_weight * load(section, now) +
          family_weight * load(*accounts.family, now) +
          (section_weight + family_weight) * newness(*accounts.section) * load(new_sections_, now) +
          agent_weight * std::max(0.0, agent - free_share_of_an_agent * route);

@@ -51,9 +51,11 @@ class Ledger {
     // If its own was new when it came.
     Account* new_sections = nullptr;
     Account* new_agents = nullptr;
+    // If its client had no backlog: the section without the requests of those who had.
+    Account* section_of_the_modest = nullptr;
 
-    std::array<Account*, 7> all() const {
-      return {client, agent, section, family, route, new_sections, new_agents};
+    std::array<Account*, 8> all() const {
+      return {client, agent, section, family, route, new_sections, new_agents, section_of_the_modest};
     }
   };
 
@@ -79,7 +81,9 @@ class Ledger {
   std::vector<Use> greediest_clients(size_t most, Time now) { return greediest(clients_, most, now); }
   // Paths that share nothing, not even their first segment, are also named as one.
   std::vector<Use> greediest_families(size_t most, Time now);
-  size_t size() const { return clients_.size() + agents_.size() + sections_.size() + families_.size(); }
+  size_t size() const {
+    return clients_.size() + agents_.size() + sections_.size() + modest_sections_.size() + families_.size();
+  }
 
  private:
   class Book : public std::unordered_map<size_t, Account> {
@@ -99,6 +103,7 @@ class Ledger {
   Book clients_;
   Book agents_;
   Book sections_;
+  Book modest_sections_;
   Book families_;
   Book routes_;
   // Of all that are new, or a crawler could be a newcomer with each request.
