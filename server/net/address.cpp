@@ -17,6 +17,12 @@ ip::address_v6 as_v6(const Address& address) {
                               : ip::make_address_v6(ip::v4_mapped, address.ip().to_v4());
 }
 
+// to_string() goes through sprintf, which would be a tenth of a new connection's instructions.
+std::string dotted(const ip::address_v4& address) {
+  const auto bytes = address.to_bytes();
+  return concat(+bytes[0], '.', +bytes[1], '.', +bytes[2], '.', +bytes[3]);
+}
+
 }  // namespace
 
 std::optional<Address> Address::parse(std::string_view host, uint16_t port) {
@@ -24,7 +30,8 @@ std::optional<Address> Address::parse(std::string_view host, uint16_t port) {
   // A zone would be looked up among our own interfaces, and the text may be a client's.
   if (host.find('%') != std::string_view::npos) return std::nullopt;
   boost::system::error_code error;
-  const Ip parsed = ip::make_address(host, error);
+  const Ip parsed = host.find(':') == std::string_view::npos ? Ip(ip::make_address_v4(host, error))
+                                                             : Ip(ip::make_address_v6(host, error));
   return error ? std::nullopt : std::optional(Address(parsed, port));
 }
 
@@ -35,9 +42,13 @@ std::optional<Address> Address::of_unix_socket(std::string_view path) {
   return address;
 }
 
+std::string Address::host() const {
+  return ip_.is_v6() ? ip_.to_string() : dotted(ip_.to_v4());
+}
+
 std::string Address::subscriber() const {
   const ip::address_v6 whole = as_v6(*this);
-  return whole.is_v4_mapped() ? ip::make_address_v4(ip::v4_mapped, whole).to_string()
+  return whole.is_v4_mapped() ? dotted(ip::make_address_v4(ip::v4_mapped, whole))
                               : ip::network_v6(whole, 64).canonical().to_string();
 }
 

@@ -25,7 +25,7 @@ class Address {
   uint16_t port() const { return port_; }
   const std::string& socket_path() const { return socket_path_; }  // empty for an IP address
 
-  std::string host() const { return ip_.to_string(); }
+  std::string host() const;
   std::string subscriber() const;  // an IPv4 address, or the /64 of an IPv6 one
   std::string text() const;        // host:port, as in a URL
   bool operator==(const Address& other) const = default;
