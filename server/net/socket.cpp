@@ -70,12 +70,13 @@ Socket::Socket(Loop& loop, int connected) : Socket(loop) {
   descriptor_ = connected;
   // Only opening a socket looks at its protocol.
   state_->socket.assign({AF_UNSPEC, 0}, connected);
-  state_->socket.native_non_blocking(true);
 }
 
 Socket::Socket(std::shared_ptr<State> connected)
-    : state_(std::move(connected)), descriptor_(state_->socket.native_handle()) {
-  state_->socket.native_non_blocking(true);
+    : state_(std::move(connected)), descriptor_(state_->socket.native_handle()) {}
+
+void Socket::never_block() {
+  if (!state_->socket.native_non_blocking()) state_->socket.native_non_blocking(true);
 }
 
 Socket::~Socket() {
@@ -144,6 +145,10 @@ Wait Socket::writable(Time deadline) {
 void Socket::when_readable(std::function<void()> callback, bool has_input) {
   state_->on_readable = std::move(callback);
   if (state_->on_readable) state_->watch_reads(has_input);
+}
+
+bool Socket::is_awaiting_input() const {
+  return state_->watches_reads;
 }
 
 void Socket::cancel_reads(bool cancelled) {

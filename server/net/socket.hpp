@@ -6,7 +6,7 @@
 
 namespace herdless::net {
 
-// A non-blocking socket of one loop, which says when it is ready. A timeout leaves it open, so that an error
+// A socket of one loop, which says when it is ready. A timeout leaves it open, so that an error
 // response can still follow.
 class Socket {
  public:
@@ -22,6 +22,9 @@ class Socket {
   Task<Fault> connect(Address address, Time deadline);
   int descriptor() const { return descriptor_; }
   Address local_address() const;
+  // For a call that cannot say MSG_DONTWAIT. Most connections end without one, and are spared the system
+  // call.
+  void never_block();
 
   // It may end with nothing to read. With `has_input`, which the caller holds, it only gives others a turn.
   Wait readable(Time deadline, bool has_input = false);
@@ -31,6 +34,7 @@ class Socket {
   Wait writable(Time deadline);
   // Calls back once, unless a coroutine is waiting to read. An empty function withdraws it.
   void when_readable(std::function<void()> callback, bool has_input);
+  bool is_awaiting_input() const;
   // While set, every wait to read ends as cancelled.
   void cancel_reads(bool cancelled);
 

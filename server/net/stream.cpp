@@ -15,10 +15,10 @@ Fault last_fault() {
 
 ssize_t send_some(int socket, const Outgoing& data) {
   if (data.size() == data.before.size())
-    return send(socket, data.before.data(), data.before.size(), MSG_NOSIGNAL);
+    return send(socket, data.before.data(), data.before.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
   if (data.body.in_file() && data.body.size > 0) {
     if (!data.before.empty())
-      return send(socket, data.before.data(), data.before.size(), MSG_NOSIGNAL | MSG_MORE);
+      return send(socket, data.before.data(), data.before.size(), MSG_NOSIGNAL | MSG_DONTWAIT | MSG_MORE);
     auto offset = static_cast<off_t>(data.body.file_offset);
     return sendfile(socket, data.body.file, &offset, data.body.size);
   }
@@ -28,7 +28,7 @@ ssize_t send_some(int socket, const Outgoing& data) {
   msghdr message{};
   message.msg_iov = parts.data();
   message.msg_iovlen = parts.size();
-  return sendmsg(socket, &message, MSG_NOSIGNAL);
+  return sendmsg(socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
 }  // namespace
@@ -46,7 +46,7 @@ Stream::Read Stream::try_read(std::span<char> into) {
 }
 
 Stream::Read Stream::receive(std::span<char> into) {
-  const ssize_t size = recv(socket_.descriptor(), into.data(), into.size(), 0);
+  const ssize_t size = recv(socket_.descriptor(), into.data(), into.size(), MSG_DONTWAIT);
   is_drained_ = size > 0 && static_cast<size_t>(size) < into.size();
   if (size > 0) return {static_cast<size_t>(size)};
   return {0, size == 0 ? Fault::closed : last_fault()};
@@ -54,6 +54,7 @@ Stream::Read Stream::receive(std::span<char> into) {
 
 Fault Stream::try_write(Outgoing& data) {
   if (tls_) return try_write_tls(data);
+  if (data.body.in_file()) socket_.never_block();
   while (data.size() > 0) {
     const ssize_t sent = send_some(socket_.descriptor(), data);
     if (sent <= 0) return sent == 0 ? Fault::reset : last_fault();

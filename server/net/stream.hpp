@@ -45,6 +45,8 @@ class Stream {
   void when_readable(std::function<void()> callback) {
     socket_.when_readable(std::move(callback), tls_has_input_);
   }
+  // False if when_readable() has watched since the last read, and seen nothing.
+  bool may_have_input() const { return !is_drained_ || tls_has_input_ || !socket_.is_awaiting_input(); }
   void cancel_reads(bool cancelled) { socket_.cancel_reads(cancelled); }
 
   // Sends what the socket takes, and removes that from `data`.

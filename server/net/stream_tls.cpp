@@ -63,7 +63,7 @@ struct Stream::TlsTransport {
   static int write(BIO* transport, const char* data, int size) {
     const auto& stream = *static_cast<const Stream*>(BIO_get_data(transport));
     const ssize_t sent = send(stream.socket_.descriptor(), data, static_cast<size_t>(size),
-                              MSG_NOSIGNAL | (stream.more_records_follow_ ? MSG_MORE : 0));
+                              MSG_NOSIGNAL | MSG_DONTWAIT | (stream.more_records_follow_ ? MSG_MORE : 0));
     BIO_clear_retry_flags(transport);
     if (sent < 0 && (errno == EAGAIN || errno == EINTR)) BIO_set_retry_write(transport);
     return static_cast<int>(sent);

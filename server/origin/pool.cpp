@@ -8,8 +8,10 @@ constexpr size_t max_closing = 128;
 constexpr Duration time_to_close = 1s;
 
 bool is_quiet(Connection& connection) {
-  return connection.reader.try_fill(connection.stream, net::MessageReader::head_read_size) ==
-         net::Fault::again;
+  connection.stream.when_readable(nullptr);
+  return !connection.stream.may_have_input() ||
+         connection.reader.try_fill(connection.stream, net::MessageReader::head_read_size) ==
+             net::Fault::again;
 }
 
 }  // namespace
@@ -32,7 +34,8 @@ void Pool::put(std::unique_ptr<Connection> connection, Duration idle_timeout) {
     idle.pop_front();
   }
   connection->idle_until = net::now() + idle_timeout;
-
+  // Keeps may_have_input() up to date, and then serves as the wait for the next answer.
+  connection->stream.when_readable([] {});
   idle.push_back(std::move(connection));
 }
 
