@@ -2,6 +2,7 @@
 
 #include <yaml-cpp/eventhandler.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 #include <sstream>
 
@@ -24,6 +25,51 @@ std::string_view hint_for(std::string_view line) {
   if (has("${")) return "; inside { } or [ ], a value with ${NAME} needs quotes";
 
   return "";
+}
+
+// Text that was meant for a key, and is none, runs on, so yaml-cpp blames a later line.
+std::string suspect_before(const Source& source, int line) {
+  std::string_view rest = source.text;
+  int suspect = 0;
+  for (int number = 1; number < line; ++number) {
+    const std::string_view text = http::trim(http::before(http::take_until(rest, '\n'), '\r'));
+    if (text.empty() || text.starts_with('#')) continue;
+    suspect = text.ends_with(':') || text.find(": ") != std::string_view::npos ? 0 : number;
+  }
+  return suspect == 0 ? "" : concat("; it may continue line ", suspect, source.quote(suspect));
+}
+
+// Else the zeros of UTF-16 would hide a secret.
+std::string without_zeros(std::string_view text) {
+  std::string kept(text);
+  std::erase(kept, '\0');
+  return kept;
+}
+
+// By its section, since a mistake may have parted a secret from its key, and by its words, since it may have
+// left its section.
+bool may_hold_secret(std::string_view text, int number) {
+  std::string section;
+  std::string line;
+  for (; number > 0; --number) {
+    line = http::lowercase(without_zeros(http::take_until(text, '\n')));
+    if (line.find_first_of(" \t#-") != 0 && line.find_first_of(":{") != std::string::npos) section = line;
+  }
+  const auto has = [](std::string_view whole, std::initializer_list<std::string_view> parts) {
+    return std::ranges::any_of(parts, [&](auto part) { return whole.find(part) != std::string_view::npos; });
+  };
+  return has(http::before(section, ':'), {"admin", "fleet", "x-", "{"}) ||
+         has(line, {"token:", "token\"", "password", "redis"}) ||
+         line.find('@', line.find("//")) != std::string::npos;
+}
+
+// Keeps the key, and what stands between it and the value, which is where the unseen causes are.
+void mask_value(std::string& line) {
+  const auto is_visible = [](char c) { return c > ' ' && c <= '~'; };
+  const auto colon = std::ranges::find(line, ':');
+  const bool has_key = colon != line.end() && (colon + 1 == line.end() || !is_visible(colon[1]));
+  const auto value = std::find_if(has_key ? colon + 1 : line.begin(), line.end(), is_visible);
+  if (value != line.end()) line.replace(value, line.end(), "***");
 }
 
 // Finds where a later document has content. YAML::LoadAll would do, but a stray comma makes it loop for ever.
@@ -90,21 +136,11 @@ std::string escaped(std::string_view text) {
 
 std::string Source::quote(int line, std::string_view last_shown) const {
   constexpr size_t longest = 200;
-  std::string shown(line_of(text, line - 1));
+  std::string shown = without_zeros(line_of(text, line - 1));
   if (shown.ends_with('\r')) shown.pop_back();
-  // Else the zeros of UTF-16 would hide a secret from what follows.
-  std::erase(shown, '\0');
+  if (may_hold_secret(text, line)) mask_value(shown);
   if (const size_t at = shown.find(last_shown); !last_shown.empty() && at != std::string::npos)
     shown.resize(at + last_shown.size());
-  if (const size_t at = http::lowercase(shown).find("token");
-      at != std::string::npos && at + 6 < shown.size())
-    shown.replace(at + 6, std::string::npos, "***");
-  if (const size_t end = shown.rfind('@'); end != std::string::npos) {
-    const size_t start = shown.find("//") < end  ? shown.find("//") + 2
-                         : shown.find(':') < end ? shown.find(':') + 1
-                                                 : 0;
-    shown.replace(start, end - start, "***");
-  }
   return shown.empty() ? "" : concat(" (the line is ", escaped(shown.substr(0, longest)), ')');
 }
 
@@ -118,8 +154,10 @@ YAML::Node parse_yaml(const Source& source) {
                                source.quote(*line)));
     return YAML::Load(text);
   } catch (const YAML::Exception& error) {
-    throw ConfigError(concat(source.file, ':', error.mark.line + 1, ": not valid YAML: ", error.msg,
-                             hint_for(line_of(text, error.mark.line)), source.quote(error.mark.line + 1)));
+    const int line = error.mark.line + 1;
+    throw ConfigError(concat(source.file, ':', line, ": not valid YAML: ", error.msg,
+                             hint_for(line_of(text, line - 1)), source.quote(line),
+                             suspect_before(source, line)));
   }
 }
 

@@ -66,8 +66,10 @@ std::string Value::text(std::string_view expected) const {
   if (std::any_of(out.begin(), out.end(), [](char c) { return static_cast<unsigned char>(c) < ' '; }))
     fail("holds a line break or another control character");
   const std::string written = escaped(node_.Scalar());
-  if (written.starts_with("\"\\u201") || written.find("\\u00a0") != std::string::npos ||
-      written.find("\\ufffd") != std::string::npos)
+  const bool is_quoted = node_.Tag() == "!";
+  const bool is_typeset =
+      written.find("\\u00a0") != std::string::npos || (written.starts_with("\"\\u201") && written[6] >= '8');
+  if ((is_typeset && !is_quoted) || written.find("\\ufffd") != std::string::npos)
     fail("holds a curly quote, a no-break space or a byte that is not UTF-8");
   return std::string(http::trim(out));
 }
@@ -147,7 +149,9 @@ std::string Value::describe(std::string_view problem) const {
 }
 
 void Value::fail(std::string_view problem) const {
-  fail_showing(problem, {});
+  // Text may stand on a line below its key's.
+  const int line = node_.IsScalar() ? std::max(line_, node_.Mark().line + 1) : line_;
+  Value(source_, node_, key_, line).fail_showing(problem, {});
 }
 
 void Value::fail_showing(std::string_view problem, std::string_view last_shown) const {
@@ -165,7 +169,8 @@ void Value::fail_expecting(std::string_view expected) const {
 
 Mapping::Mapping(const Value& value) : value_(value) {
   if (value.node_.IsNull()) return;
-  if (!value.is_mapping()) value.fail_expecting("`key: value` lines");
+  // The text is not repeated, since it may be a secret that has run into its key.
+  if (!value.is_mapping()) value.fail("expected `key: value` lines, with a space after each colon");
   collect(value.node_, 0);
 }
 

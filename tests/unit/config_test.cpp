@@ -67,6 +67,14 @@ TEST(Config, AmbiguousOrUnsafeValuesAreRefusedWithTheirCause) {
       {"defaults:\n  cookies:\n    key: a, b", "write several as [a, b]"},
       {"defaults:\n\tttl: 1", R"("\tttl: 1")"},
       {"defaults:\n\u00a0 ttl: 1", R"("\u00a0 ttl")"},
+      {"defaults:\n  ttl:\u00a01\n\n  # early\n  beta: 2",
+       R"(continue line 3 (the line is "  ttl:\u00a01"))"},
+      {"defaults:\n  ttl:\u00a01",
+       R"(:3: defaults: expected `key: value` lines, with a space after each colon (the line is "  ttl:\u00a01"))"},
+      {"routes:\n  - path: /a\n\u00a0\n  - path: /b", R"((the line is "\u00a0"))"},
+      {"admin:\n  token: \u201cabc\u201d", R"("  token: \u201c***")"},
+      {"defaults: {cookies: {ignore: [csrftoken], sesion: [a]}}", "[csrftoken], sesion"},
+      {"routes:\n  - {path: /@me/*, tll: 1m}", "{path: /@me/*, tll"},
       {"defaults:\n  \u200bttl: 1", R"("  \u200bttl")"},
       {"defaults:\n  cookies:\n    session: \u2018sid\u2019", R"(session: \u2018sid\u2019)"},
       {"routes:\n  - path: *.css", "needs quotes"},
@@ -91,10 +99,19 @@ TEST(Config, AmbiguousOrUnsafeValuesAreRefusedWithTheirCause) {
   for (const auto& [text, message] : cases) EXPECT_THAT(mistake_in(text), HasSubstr(message)) << text;
 }
 
+TEST(Config, TypesetCharactersAreTextWhereTheyAreMeant) {
+  for (const char* route : {"{path: /a, name: \u2014news}", "{path: /a, name: '\u201cNews\u201d'}"})
+    EXPECT_EQ(mistake_in(concat("routes: [", route, ']')), "accepted");
+}
+
 TEST(Config, TheLineThatIsShownHoldsNoSecret) {
-  for (const char* text : {"admin: {listen: nowhere, token: secret}", "admin: {tokn: secret}",
-                           "admin:\n  token: \"secret", "fleet: {lease: 0, url: 'redis://:secret@a'}",
-                           "fleet: secret@a", "admin:\n  token: secret\n  token: secret"})
+  for (const char* text :
+       {"admin: {listen: nowhere, token: secret}", "admin: {tokn: secret}", "admin:\n  token: \"secret",
+        "fleet: {lease: 0, url: 'redis://:secret@a'}", "fleet: secret@a", "fleet: redis://a?password=secret",
+        "fleet: redis://:secret", "fleet: redis://:secrettoken9@a:x",
+        "fleet:\n  url: redis://a\n   pass: secret", "admin:\n  token: >-\n\tsecret",
+        "admin:\n  token:secret", "x-a: &a 'secret", "defaults: {origin: 'http://u:secret@a', ttl: x",
+        "admin:\n  token: secret\n  token: secret"})
     EXPECT_THAT(mistake_in(text), testing::AllOf(HasSubstr("f.yaml:"), testing::Not(HasSubstr("secret"))))
         << text;
 }
