@@ -54,6 +54,10 @@ class SchemaWriter {
     Json one = type.keys              ? of_section(setting)
                : type.choices.empty() ? Json{{"type", type.json_types}}
                                       : Json{{"enum", type.choices}};
+    if (type.bounds) {
+      one["minimum"] = type.bounds->first;
+      one["maximum"] = type.bounds->second;
+    }
     if (!type.pattern.empty()) one["pattern"] = type.pattern;
     return type.is_list ? Json{{"anyOf", {one, {{"type", "array"}, {"items", one}}}}} : one;
   }

@@ -25,6 +25,7 @@ struct Type {
   // For the schema and the manual. Numbers and switches may also be text, since `${NAME}` is.
   std::vector<std::string_view> json_types = {"string"};
   std::string range = {};
+  std::optional<std::pair<double, double>> bounds = {};  // of a number
   std::string_view pattern = {};
   std::vector<std::string_view> choices = {};
   bool is_list = false;
@@ -54,7 +55,7 @@ inline Initial unset(std::string example, std::string instead = {}) {
 }
 
 inline Initial required(std::string example) {
-  return {std::move(example), Initial::Kind::required};
+  return {std::move(example), Initial::Kind::required, "required"};
 }
 
 // Whether a route's setting decides what a key stands for, or who may have its pages. Each must say.

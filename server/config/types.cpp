@@ -68,7 +68,8 @@ Type count(size_t& field, size_t least, size_t most, std::string_view for_zero) 
       .read = [=, &field](const Value& value) { field = value.count(least, most, for_zero); },
       .show = [=, &field] { return field == 0 && !for_zero.empty() ? std::string(for_zero) : concat(field); },
       .json_types = {"integer", "string"},
-      .range = concat(least, " to ", most, for_zero.empty() ? "" : concat(", or `", for_zero, '`'))};
+      .range = concat(least, " to ", most, for_zero.empty() ? "" : concat(", or `", for_zero, '`')),
+      .bounds = {{least, most}}};
   if (for_zero == "off") type.json_types.emplace_back("boolean");
   return type;
 }
@@ -77,7 +78,8 @@ Type number(double& field, double least, double most) {
   return {.read = [=, &field](const Value& value) { field = value.number(least, most); },
           .show = [&field] { return format_number(field); },
           .json_types = {"number", "string"},
-          .range = concat(format_number(least), " to ", format_number(most))};
+          .range = concat(format_number(least), " to ", format_number(most)),
+          .bounds = {{least, most}}};
 }
 
 Type share(double& field) {

@@ -40,8 +40,9 @@ class Shipping(unittest.TestCase):
         schema = json.loads((ROOT / "config" / "schema.json").read_text())
         for file in [*(ROOT / "config").glob("*.yaml"), PACKAGING / "herdless.yaml"]:
             jsonschema.validate(yaml.safe_load(file.read_text()), schema)
-        with self.assertRaises(jsonschema.ValidationError):
-            jsonschema.validate({"origin": "http://a", "routes": [{"path": "/", "tll": 1}]}, schema)
+        for mistake in ({"tll": 1}, {"beta": -1}, {"max_concurrency": 10 ** 9}):
+            with self.assertRaises(jsonschema.ValidationError):
+                jsonschema.validate({"origin": "http://a", "routes": [{"path": "/", **mistake}]}, schema)
 
     async def expect_main_job(self, binary, config):
         port = free_port()
