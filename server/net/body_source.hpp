@@ -6,6 +6,13 @@
 
 namespace herdless::net {
 
+// Of a body that is being received.
+struct BodyPiece {
+  std::string_view data;  // valid until the next read
+  bool last = false;
+  Fault fault = Fault::none;
+};
+
 // Where a response's body comes from. The client pulls, so a slow one is sent no more than it takes.
 class BodySource {
  public:

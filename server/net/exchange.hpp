@@ -8,7 +8,7 @@
 #include "http/head_view.hpp"
 #include "net/address.hpp"
 #include "net/body_source.hpp"
-#include "net/http1/message_reader.hpp"
+#include "net/loop.hpp"
 
 namespace herdless::net {
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "net/exchange.hpp"
+#include "net/http1/message_reader.hpp"
 
 namespace herdless::net {
 

@@ -3,15 +3,10 @@
 #include <memory>
 
 #include "http/body_decoder.hpp"
+#include "net/body_source.hpp"
 #include "net/stream.hpp"
 
 namespace herdless::net {
-
-struct BodyPiece {
-  std::string_view data;  // valid until the next read
-  bool last = false;
-  Fault fault = Fault::none;
-};
 
 // Buffers one connection's input and cuts it into HTTP/1 messages.
 class MessageReader {
