@@ -47,6 +47,27 @@ TEST_F(SlowDownloads, PastTheirShareLargeBodiesAreRelayedAndPopularPagesStay) {
   }
 }
 
+TEST_F(SlowDownloads, ManyThatAreRelayedCannotCrowdThePagesOutEither) {
+  origin.handle([file = std::string(file_size, 'x')](Render& render) {
+    render.reply(200, {}, render.request.target().starts_with("/file") ? file : patterned(5000));
+  });
+  start("ttl: 1h", "cache: {max_memory: 2MiB}");
+  for (int i = 0; i < 60; ++i) get(concat("/page/", i % 20));
+  std::vector<std::pair<Wire, Message>> readers;
+  while (readers.size() < 24) {
+    Wire reader = ask(concat("/file/", readers.size()));
+    Message head = reader.read_head();
+    readers.emplace_back(std::move(reader), std::move(head));
+  }
+  // Half are read to their end, by when the others have long filled their sockets.
+  for (auto& [reader, answer] : std::span(readers).first(12)) {
+    reader.read_body(answer, true);
+    EXPECT_EQ(answer.body.size(), file_size);
+  }
+  for (int i = 0; i < 20; ++i) ASSERT_EQ(get(concat("/page/", i)).outcome(), "HIT");
+  for (const char* outcome : {"MISS", "HIT"}) EXPECT_EQ(get("/page/new").outcome(), outcome);
+}
+
 TEST_F(SlowDownloads, SlowHitsOnStoredFilesCountTowardsTheShareToo) {
   start_with_popular_pages(false);
   std::vector<Wire> readers;
@@ -72,7 +93,7 @@ TEST_F(Eviction, FillsOfTwentyTimesTheCacheAreAllStoredAndTheBudgetHolds) {
   start("ttl: 1h", "cache: {max_memory: 2MiB}");
   for (int round = 0; round < 100; ++round) {
     std::vector<Wire> clients;
-    for (int i = 0; i < 4; ++i) clients.push_back(ask(concat('/', round, '/', i)));
+    while (clients.size() < 4) clients.push_back(ask(concat('/', round, '/', clients.size())));
     for (const Message& answer : responses(clients))
       ASSERT_THAT(answer.header("Cache-Status"), HasSubstr("stored"));
     ASSERT_LE(figure("memory_bytes"), (2 << 20) + 4 * 110'000);

@@ -100,7 +100,7 @@ Broadcast::Pace Broadcast::pace(bool memory_is_short) const {
   if (!allowed_lag_) return Pace::go;
   if (positions_.empty()) return Pace::abandoned;
   const uint64_t foremost = positions_.rbegin()->first;
-  if (foremost + relay_window <= size_) return Pace::blocked;
+  if (foremost + (memory_is_short ? 1 : relay_window) <= size_) return Pace::blocked;
   if (size_ - slowest_position() < (memory_is_short ? relay_window : *allowed_lag_)) return Pace::go;
   return foremost >= size_ ? Pace::held_up : Pace::blocked;
 }

@@ -102,6 +102,7 @@ class Broadcast {
 
   // From now on, bytes are kept only until every reader has passed them.
   void start_relaying(policy::Cause cause);
+  // While memory is short, nothing is read ahead of the foremost reader.
   Pace pace(bool memory_is_short) const;
   void drop_laggards();
   // Called with the lock held: before the head when the step changes or a reader comes or goes, and while

@@ -217,7 +217,7 @@ void Fill::append(std::string_view data, bool last, Time now, Random& random) {
     }
   }
   if (step() == Step::relaying) {
-    flight_->publish(Body::copy_of(store_.memory(), data, Body::Place::heap), last);
+    flight_->publish(Body::copy_of(store_.relayed(), data, Body::Place::heap), last);
     if (body_given_up_ && body_given_up_->use_count() == 1) body_given_up_.reset(), flight_->set_lent(0);
     store_.note_growth();
   } else if (!last) {

@@ -64,7 +64,9 @@ class Fill {
   // Whether the answer may have been down to who asked.
   bool was_refused() const { return policy::may_depend_on_asker(status_); }
   bool displaced_a_variant() const { return displaced_a_variant_; }
-  Broadcast::Pace pace() const { return flight_->pace(store_.memory().exceeded()); }
+  Broadcast::Pace pace() const {
+    return flight_->pace(store_.memory().exceeded() || store_.relayed().exceeded());
+  }
 
  private:
   // Where a whole answer goes.

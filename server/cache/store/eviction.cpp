@@ -62,7 +62,8 @@ class Sample {
 }  // namespace
 
 size_t Store::uncounted_bytes() {
-  return heap_holes() + std::min(purges_.bytes(), memory_.limit() / purge_log_part);
+  return heap_holes() + std::min(purges_.bytes(), memory_.limit() / purge_log_part) +
+         std::min(relayed_.used(), relayed_.limit());
 }
 
 bool Store::has_room_for(size_t bytes) {

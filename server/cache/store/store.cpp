@@ -24,6 +24,7 @@ void Store::set_settings(const Settings& settings) {
   max_variants_ = settings.max_variants;
   max_waiters_ = settings.max_waiters;
   memory_.set_limit(settings.max_memory);
+  relayed_.set_limit(settings.max_memory / relayed_part);
   purges_.set_max_bytes(std::max(settings.max_memory / purge_log_part, least_log_bytes));
   evict();
 }

@@ -43,6 +43,9 @@ class Store {
   Settings settings() const { return {memory_.limit(), max_object_, max_variants_, max_waiters_}; }
   void set_settings(const Settings& settings);
   Memory& memory() { return memory_; }
+  // What relays have read ahead. Past its limit each holds one piece, like any connection's buffer, and takes
+  // no more from the pages.
+  Memory& relayed() { return relayed_; }
   PurgeLog& purges() { return purges_; }
   Families& families() { return families_; }
   TagIndex& tags() { return tags_; }
@@ -71,7 +74,9 @@ class Store {
   void sweep(Time now);
 
  private:
-  static constexpr size_t purge_log_part = 16;  // of max_memory
+  // Of max_memory.
+  static constexpr size_t purge_log_part = 16;
+  static constexpr size_t relayed_part = 8;
 
   Shard& shard_of(size_t hash) { return shards_[(hash >> 32U) % shard_count]; }
 
@@ -86,6 +91,7 @@ class Store {
   std::atomic<size_t> max_variants_{0};
   std::atomic<size_t> max_waiters_{0};
   Memory memory_;
+  Memory relayed_{0};
   std::atomic<size_t> pages_{0};
   Popularity popularity_{memory_, pages_};
   PurgeLog purges_{0};
