@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <boost/url.hpp>
 
+#include "http/path.hpp"
 #include "http/text.hpp"
 
 namespace herdless::http {
@@ -16,8 +17,9 @@ namespace urls = boost::urls;
 std::string in_strict_form(std::string_view text) {
   static constexpr auto kept = urls::unreserved_chars + urls::grammar::lut_chars(":/?@!$&'()*+,;=");
   const size_t slashes = text.find('/');
-  const bool has_authority = slashes != std::string_view::npos && text.substr(slashes).starts_with("//") &&
-                             (slashes == 0 || text.find_first_of(":?") == slashes - 1);
+  const bool has_authority =
+      slashes != std::string_view::npos && text.substr(slashes).starts_with("//") &&
+      (slashes == 0 || (text.find_first_of(":?") == slashes - 1 && text[slashes - 1] == ':'));
   const size_t path = has_authority ? std::min(text.find_first_of("/?", slashes + 2), text.size()) : 0;
   return concat(text.substr(0, path), urls::encode(text.substr(path), kept));
 }
@@ -48,7 +50,12 @@ std::optional<Url> resolve(const Url& base, std::string_view reference) {
   const auto from = urls::parse_uri(strict_base);
   const auto to = urls::parse_uri_reference(strict_reference);
   urls::url resolved;
-  return from && to && urls::resolve(*from, *to, resolved) ? as_request_url(resolved) : std::nullopt;
+  auto url = from && to && urls::resolve(*from, *to, resolved) ? as_request_url(resolved) : std::nullopt;
+  if (!url) return url;
+  // Boost 1.81 keeps those that climb above the root.
+  const std::string_view path = path_of(url->target);
+  url->target.replace(0, path.size(), without_dot_segments(path));
+  return url;
 }
 
 std::vector<std::pair<std::string, std::string>> parameters_of(std::string_view target) {
@@ -95,7 +102,11 @@ std::string_view query_of(std::string_view target) {
 }
 
 std::string escape_as_a_browser_would(std::string_view text) {
-  return urls::encode(text, urls::grammar::vchars);
+  // A character at a time, since urls::encode() may not be asked to keep `%`.
+  std::string out;
+  for (const char& c : text)
+    urls::grammar::vchars(c) ? append(out, c) : append(out, urls::encode({&c, 1}, urls::unreserved_chars));
+  return out;
 }
 
 }  // namespace herdless::http

@@ -174,8 +174,11 @@ TEST(Urls, ATargetKeepsItsExactBytesThroughParsingAndResolving) {
                                                                             {"c", "/a/c"},
                                                                             {"./c", "/a/c"},
                                                                             {"../c", "/c"},
+                                                                            {"../../c", "/c"},
+                                                                            {"?//[", "/a/b?//["},
                                                                             {"c?d://e|", "/a/c?d://e|"}})
     EXPECT_EQ(http::resolve(base, reference).value().target, target);
+  EXPECT_EQ(http::parameters_of("/?//[").at(0).first, "//[");
   for (const char* text :
        {"ftp://a/", "http:/a", "http://", "http://u@a/", "http://a:99999/", "http://a/b c"})
     EXPECT_FALSE(http::parse_url(text)) << text;
