@@ -68,6 +68,17 @@ TEST_F(Protocol, ASuccessfulUnsafeRequestInvalidatesItsUrlAndItsLocationsOnTheSa
   EXPECT_EQ(get("/c", {"Host: other.test"}).outcome(), "HIT");
 }
 
+TEST_F(Protocol, ALocationMayNameTheDefaultPort) {
+  origin.handle([](Render& render) {
+    if (render.request.start_line.starts_with("GET")) return render.page();
+    render.reply(303, {"Location: http://SITE.test:80/b"}, "");
+  });
+  start();
+  get("/b", {"Host: site.test"});
+  ask("/a", {"Host: site.test"}, "POST").response();
+  EXPECT_EQ(get("/b", {"Host: site.test"}).outcome(), "MISS");
+}
+
 TEST_F(Protocol, AnInvalidationBeatsAFetchThatBeganBeforeIt) {
   origin.handle([&](Render& render) {
     if (render.request.has("X-Slow")) origin.body_gate.pass();

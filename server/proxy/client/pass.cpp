@@ -23,6 +23,12 @@ void invalidate(Visit& visit, const http::Url& url) {
       visit.worker.now());
 }
 
+std::string site_of(const http::Url& url) {
+  std::string site;
+  policy::append_site(site, url.scheme, url.authority);
+  return site;
+}
+
 // RFC 9111 section 4.4.
 void invalidate_after_change(Visit& visit, const http::ResponseHead& answer) {
   if (visit.request.head->is_safe() || answer.status >= 400) return;
@@ -31,8 +37,7 @@ void invalidate_after_change(Visit& visit, const http::ResponseHead& answer) {
   for (const std::string_view name : {"Location", "Content-Location"}) {
     const auto reference = answer.fields.first(name);
     const auto url = reference ? http::resolve(requested, *reference) : std::nullopt;
-    if (url && url->scheme == requested.scheme && http::iequals(url->authority, requested.authority))
-      invalidate(visit, *url);
+    if (url && site_of(*url) == site_of(requested)) invalidate(visit, *url);
   }
 }
 
