@@ -19,9 +19,8 @@ class LocalExchange : public Exchange {
   bool has_left() const override { return false; }
   void mark_endless() override {}
 
-  // The response is broken off after the piece that passes either.
+  // The response is broken off after the piece that passes this.
   size_t max_body = SIZE_MAX;
-  Time deadline = never;
 
   std::optional<http::ResponseHead> head;
   std::string body;
@@ -32,8 +31,7 @@ class LocalExchange : public Exchange {
   Task<Fault> send(http::Bytes bytes, bool last) override {
     if (bytes.size > 0) body += bytes.text();
     is_whole = last;
-    if (body.size() > max_body) co_return Fault::body_too_large;
-    co_return last || now() < deadline ? Fault::none : Fault::send_timeout;
+    co_return body.size() > max_body ? Fault::body_too_large : Fault::none;
   }
 
  private:

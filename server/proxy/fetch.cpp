@@ -121,10 +121,10 @@ Task<Fault> Fetch::read_head() {
   co_return fault;
 }
 
-Task<net::BodyPiece> Fetch::relay_body() {
-  const bool endless = http::is_endless_stream(arrival_.head);
+Task<net::BodyPiece> Fetch::relay_body(Time deadline) {
+  const bool endless = deadline == net::never && http::is_endless_stream(arrival_.head);
   const Duration patience = endless ? site_->limits.stream_timeout : call_.settings().response_timeout;
-  const net::BodyPiece piece = co_await call_.read_body(patience);
+  const net::BodyPiece piece = co_await call_.read_body(patience, deadline);
   if (piece.fault != Fault::none)
     report(endless && piece.fault == Fault::body_timeout ? Fault::stream_timeout : piece.fault);
   if (net::now() > deadline_) give_slot_back();

@@ -38,7 +38,7 @@ class Fetch {
   Task<net::Fault> read_head();
   bool head_is_interim() const { return arrival_.head.status < 200 && arrival_.head.status != 101; }
   // For a body that goes to one client. An endless one may be silent for longer.
-  Task<net::BodyPiece> relay_body();
+  Task<net::BodyPiece> relay_body(Time deadline);
 
   // For a fetch that now goes on at a client's pace, or without end.
   void give_slot_back();

@@ -88,6 +88,14 @@ TEST_F(Warming, ABadSitemapIsAnErrorThatNamesItsCause) {
   }
 }
 
+TEST_F(Warming, ASitemapThatIsAnEndlessStreamTimesOut) {
+  origin.handle([](Render& render) {
+    render.wire.send("HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nContent-Length: 9\r\n\r\n");
+  });
+  start("ttl: 60s", "origin: {url: 'ORIGIN', response_timeout: 200ms}");
+  EXPECT_EQ(admin_post("/sitemap", R"({"url": "http://site.test/s"})").status(), 502);
+}
+
 TEST_F(Warming, RefreshReplacesEveryStoredVariant) {
   origin.serve_pages({"Vary: Accept-Language, Accept-Encoding, User-Agent"});
   start("ttl: 60s, cookies: {key: [theme]}");

@@ -29,7 +29,7 @@ Fault OriginBody::look_ahead() {
 }
 
 Task<BodySource::Piece> OriginBody::read() {
-  const net::BodyPiece piece = co_await fetch_.relay_body();
+  const net::BodyPiece piece = co_await fetch_.relay_body(deadline_);
   co_return cut(piece);
 }
 

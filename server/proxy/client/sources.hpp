@@ -44,7 +44,7 @@ class FlightBody final : public net::BodySource {
 // Of a call to the origin that is for one client alone, read at that client's pace.
 class OriginBody final : public net::BodySource {
  public:
-  explicit OriginBody(Fetch& fetch) : fetch_(fetch) {}
+  explicit OriginBody(Fetch& fetch, Time deadline = net::never) : fetch_(fetch), deadline_(deadline) {}
 
   // Decodes what came with the head. If that is broken, the client can still be sent a proper error.
   net::Fault look_ahead();
@@ -60,6 +60,7 @@ class OriginBody final : public net::BodySource {
   Piece cut(const net::BodyPiece& piece);
 
   Fetch& fetch_;
+  Time deadline_;
   net::BodyPiece first_;
   uint64_t unwanted_ = 0;
 };

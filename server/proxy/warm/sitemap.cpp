@@ -41,8 +41,7 @@ Task<Document> download(Worker& worker, const http::Url& url) {
     if (document.redirect.empty()) document.error = concat("the origin answered ", head.status);
   } else {
     client.max_body = max_sitemap_size;
-    client.deadline = fetch.deadline();
-    OriginBody body(fetch);
+    OriginBody body(fetch, fetch.deadline());
     Task<Fault> reading = visit.respond(head, fetch.arrival().length, body);
     fault = co_await reading;
     document.text = std::move(client.body);
