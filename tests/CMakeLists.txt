@@ -23,6 +23,15 @@ foreach(suite unit net proxy cli fleet fuzz)
   list(FILTER sources EXCLUDE REGEX "_main\\.cpp$")
   add_executable(${suite}_tests ${sources})
   target_link_libraries(${suite}_tests PRIVATE test_support GTest::gmock_main)
+endforeach()
+
+# The longest goes first and in parts, so that every core has work until the end.
+foreach(part 0 1 2)
+  add_test(NAME proxy_${part} COMMAND proxy_tests --gtest_brief=1)
+  set_tests_properties(proxy_${part} PROPERTIES
+    TIMEOUT 600 ENVIRONMENT "GTEST_TOTAL_SHARDS=3;GTEST_SHARD_INDEX=${part}")
+endforeach()
+foreach(suite unit fleet cli net fuzz)
   add_test(NAME ${suite} COMMAND ${suite}_tests --gtest_brief=1)
   set_tests_properties(${suite} PROPERTIES TIMEOUT 600)
 endforeach()

@@ -48,7 +48,9 @@ TEST_F(Evidence, AnAnswerToAHeadOrToOnesOwnCookieTurnsNoSharingOff) {
     const bool is_odd = render.request.start_line.starts_with("HEAD") || render.request.has("Cookie");
     render.reply(200, {is_odd ? "Cache-Control: private" : "X: y"}, "");
   });
-  start("ttl: 60s, cookies: {session: [id]}", "trusted_proxies: [127.0.0.1]");
+  // On a reused connection, the origin could hold the first request before that is counted as a waiter.
+  start("ttl: 60s, cookies: {session: [id]}",
+        "trusted_proxies: [127.0.0.1]\norigin: {url: 'ORIGIN', idle_timeout: 0s}");
   ask("/about", {}, "HEAD").read_head();
   get("/shop?page=2", {"Cookie: cart=1"});
   for (int i = 0; i < 3; ++i)
