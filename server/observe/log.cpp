@@ -106,10 +106,18 @@ void redirect_log(std::function<void(std::string_view)> sink) {
 }
 
 BackgroundLog::BackgroundLog() {
-  const auto pool = std::make_shared<spdlog::details::thread_pool>(max_waiting_lines, 1);
-  use_logger(std::make_shared<spdlog::async_logger>("", std::make_shared<LineSink>(write_to_stderr), pool,
-                                                    spdlog::async_overflow_policy::overrun_oldest));
-  thread_ = pool;
+  // The logger outlives the thread, since ThreadSanitizer cannot see the library's own use of its count.
+  struct Writer {
+    std::shared_ptr<spdlog::logger> logger;
+    std::shared_ptr<spdlog::details::thread_pool> pool;
+  };
+  const auto writer = std::make_shared<Writer>();
+  writer->pool = std::make_shared<spdlog::details::thread_pool>(max_waiting_lines, 1);
+  writer->logger =
+      std::make_shared<spdlog::async_logger>("", std::make_shared<LineSink>(write_to_stderr), writer->pool,
+                                             spdlog::async_overflow_policy::overrun_oldest);
+  use_logger(writer->logger);
+  thread_ = writer;
 }
 
 BackgroundLog::~BackgroundLog() {
