@@ -18,9 +18,9 @@ DAYS: dict[str, tuple[str, list[str]]] = {
 
 def check(name: str, day: Day, targets: Targets) -> None:
     targets.check(day.quick_share >= 0.99, f"{name}: {day.quick_share:.1%} of {len(day.visits)} visitors in time")
-    targets.check(day.most_renders_of_a_page <= 2 and day.popular_pages_lost == 0,
-                  f"{name}: at most {day.most_renders_of_a_page} renders of a page at once, and "
-                  f"{day.popular_pages_lost} popular pages lost")
+    targets.check(day.most_renders_of_a_page <= 2 and day.popular_pages_lost == 0 and day.failed_purges == 0,
+                  f"{name}: at most {day.most_renders_of_a_page} renders of a page at once, "
+                  f"{day.popular_pages_lost} popular pages lost, and {day.failed_purges} purges failed")
     if day.crawlers_got:
         targets.check(day.origin_busy >= 0.85, f"{name}: the origin is {day.origin_busy:.0%} busy, and the crawlers "
                                                f"got {dict(day.crawlers_got)} by status")
@@ -39,10 +39,11 @@ def main() -> None:
                                                            options.seconds * (3 if key == "all" else 1)))
                            for proxy in options.proxies} for key in options.only}
     print_table("A bad day", ["Day", "Proxy", "Within 0.5 s", "p99", "Failed", "Most renders of a page",
-                              "Popular pages lost", "Origin busy"],
+                              "Popular pages lost", "Failed purges", "Origin busy"],
                 ([name, proxy, f"{day.quick_share:.1%}", duration(percentile((v.seconds for v in day.visits), 0.99)),
                   sum(not visit.ok for visit in day.visits), day.most_renders_of_a_page, day.popular_pages_lost,
-                  f"{day.origin_busy:.0%}"] for name, by_proxy in days.items() for proxy, day in by_proxy.items()))
+                  day.failed_purges, f"{day.origin_busy:.0%}"]
+                 for name, by_proxy in days.items() for proxy, day in by_proxy.items()))
     chart.draw(days, options.chart)
     print(f"\nThe chart is in {options.chart}")
     targets = Targets()

@@ -27,6 +27,7 @@ class Day:
     popular_pages_lost: int
     origin_busy: float
     crawlers_got: Counter[int]
+    failed_purges: int
 
     @property
     def quick_share(self) -> float:
@@ -62,9 +63,7 @@ async def live_through(proxy: str, kinds: Sequence[str], seconds: float) -> Day:
                 purged, crawlers_got = await trouble
                 site.is_instant = True
                 await _visit_top(door.port, POPULAR)
-    if purged["refused"]:
-        raise SystemExit(f"{proxy} refused {purged['refused']} purges")
     # Each write rightly purges the front page.
     popular = map(path_of, range("posts" in kinds, POPULAR))
     return Day(visits, site.most_of_one_page, sum(site.renders[path] > purged[path] for path in popular),
-               site.busy_share(start, start + seconds), crawlers_got)
+               site.busy_share(start, start + seconds), crawlers_got, purged["refused"])
