@@ -17,6 +17,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
 # Parsing each library's headers once for a folder, and not once for a file, more than halves the build.
 option(CMAKE_UNITY_BUILD "Compile each folder as one file" ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+# A folder need not wait for those that it links to, which would leave all cores but one idle.
+set(CMAKE_OPTIMIZE_DEPENDENCIES ON)
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 add_compile_options(-Wall -Wextra -Wshadow -Wnon-virtual-dtor -fstack-protector-strong)
