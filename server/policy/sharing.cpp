@@ -1,5 +1,8 @@
 #include "policy/sharing.hpp"
 
+#include <algorithm>
+#include <array>
+
 #include "http/coding.hpp"
 #include "http/conditional.hpp"
 #include "http/cookies.hpp"
@@ -12,6 +15,14 @@ namespace {
 // These answer a range or a condition, and are not the page.
 bool is_partial_answer(int status) {
   return status == 206 || status == 304 || status == 412 || status == 416;
+}
+
+// For `must-understand`: the statuses whose rules for caches we know and follow (RFC 9111 section 5.2.2.3).
+bool is_understood(int status) {
+  constexpr std::array understood = {200, 201, 202, 203, 204, 300, 301, 302, 303, 307, 308,
+                                     400, 401, 403, 404, 405, 408, 410, 413, 414, 415, 417,
+                                     429, 431, 500, 501, 502, 503, 504, 505, 508};
+  return std::ranges::binary_search(understood, status);
 }
 
 bool redirects_to_itself(const Request& sent, const http::ResponseHead& answer) {
@@ -46,7 +57,7 @@ Cause refusal_by_nature(const Request& sent, const http::ResponseHead& answer) {
 Cause refusal_by_directive(const http::CacheControl& control, int status) {
   const std::string_view header = control.targeted ? "CDN-Cache-Control" : "Cache-Control";
   if (control.is_private) return {Reason::private_response, header};
-  if (control.must_understand && http::reason_phrase(status).empty()) return Reason::status;
+  if (control.must_understand && !is_understood(status)) return Reason::status;
   if (control.must_understand && (control.max_age || control.s_maxage)) return {};
   if (control.no_store) return {Reason::no_store, header};
   return {};

@@ -57,6 +57,14 @@ TEST(Sharing, ARoutesTtlCoversOnlyCertainStatuses) {
   EXPECT_EQ(judged("ttl: 30", 302, {"Cache-Control: max-age=5"}), "5");
 }
 
+TEST(Sharing, MustUnderstandLiftsNoStoreOnlyForStatusesThatWeUnderstand) {
+  const Lines answer = {"Cache-Control: max-age=60, no-store, must-understand"};
+  for (const int status : {200, 204, 301, 302, 404, 410})
+    EXPECT_EQ(judged("", status, answer), "60") << status;
+  for (const int status : {207, 226, 299, 305, 444, 499, 511, 599})
+    EXPECT_EQ(judged("", status, answer), "status") << status;
+}
+
 TEST(Sharing, WithNoTtlOnlyTheOriginsHeadersCount) {
   const std::string modified = "Last-Modified: Wed, 31 Dec 2025 23:00:00 GMT";
   EXPECT_EQ(judged("", 200, {modified}), "no-lifetime");
