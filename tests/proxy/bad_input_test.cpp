@@ -176,7 +176,8 @@ TEST_F(BadInput, BytesThatAReadLeftBehindNeverBecomeTheAnswerToAPipelinedRequest
     render.wire.send(response_text(200, {}, std::string(size - head, 'x')) +
                      response_text(200, {}, "planted"));
   });
-  for (size_t size = 4096; size <= 65536; size *= 2) {
+  // Within the first TCP window, so that the planted bytes have arrived by the end of the answer.
+  for (size_t size = 4096; size <= 32768; size *= 2) {
     Wire client = connect();
     client.send(request_text("/", {concat("Size: ", size), "Cookie: a=b"}) +
                 request_text(concat("/next", size)));
