@@ -24,10 +24,11 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[objec
 
 class Targets:
     def __init__(self) -> None:
+        self.subject = ""  # put before each text from now on
         self._results: list[tuple[bool, str]] = []
 
     def check(self, met: bool, text: str) -> None:
-        self._results.append((met, text))
+        self._results.append((met, self.subject + text))
 
     def finish(self) -> None:
         """Lists them, and exits with 1 if any was missed."""
