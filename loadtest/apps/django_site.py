@@ -9,11 +9,14 @@ import django
 from django.conf import settings
 from django.core.management import call_command
 from django.core.wsgi import get_wsgi_application
-from django.http import HttpResponse, JsonResponse
+from django.http import Http404, HttpResponse, JsonResponse
 from django.middleware.csrf import get_token
+from django.shortcuts import redirect
 from django.urls import path
 from django.utils.translation import get_language
+from django.views.decorators.cache import cache_control, never_cache
 from django.views.decorators.csrf import csrf_exempt
+from django.views.static import serve
 
 FOLDER = Path(os.environ["SITE_FOLDER"])
 PASSWORD = os.environ["SITE_PASSWORD"]
@@ -45,6 +48,27 @@ def contact(request: Any) -> Any:
     return HttpResponse(f'<input name="csrfmiddlewaretoken" value="{get_token(request)}">')
 
 
+def note(request: Any, name: str) -> Any:
+    """Sends no cache headers, like most views. htmx gets the text without the page around it."""
+    file = FOLDER / f"{name}.note"
+    if not file.exists():
+        raise Http404
+    return HttpResponse(file.read_text() if "HX-Request" in request.headers else f"<main>{file.read_text()}</main>")
+
+
+def edit_note(request: Any, name: str) -> Any:
+    """An empty text deletes the note. The answer does not lead to it, so nothing tells a cache."""
+    if not request.user.is_staff:
+        return HttpResponse(status=403)
+    if request.method != "POST":
+        return contact(request)
+    if text := request.POST["text"]:
+        (FOLDER / f"{name}.note").write_text(text)
+    else:
+        (FOLDER / f"{name}.note").unlink()
+    return redirect(request.path)
+
+
 def items(request: Any) -> Any:
     if request.method == "POST":
         (FOLDER / "items").write_bytes(request.body)
@@ -55,14 +79,24 @@ def me(request: Any) -> Any:
     return JsonResponse({"caller": request.headers.get("Authorization") or request.GET.get("access_token")})
 
 
+def device(request: Any) -> Any:
+    """Knows its caller by a header that no cache could guess."""
+    return JsonResponse({"device": request.headers.get("X-Device")})
+
+
 def set_up() -> list[Any]:
     from django.contrib import admin, auth
     call_command("migrate", verbosity=0)
     auth.get_user_model().objects.create_superuser("editor", password=PASSWORD)
     django.db.connections.close_all()  # the workers are forked from here
     (FOLDER / "items").write_text("first")
+    (FOLDER / "renders").touch()
     return [path("", home), path("contact/", contact), path("admin/", admin.site.urls),
-            path("api/items", csrf_exempt(items)), path("api/me", me)]
+            path("api/items", csrf_exempt(items)), path("api/me", me), path("api/device", device),
+            path("device/", never_cache(device)), path("notes/<slug:name>/", note),
+            path("notes/<slug:name>/edit/", edit_note), path("public/", cache_control(public=True, max_age=60)(home)),
+            path("timed/<slug:name>/", cache_control(max_age=20)(note)),
+            path("static/<path:path>", serve, {"document_root": Path(admin.__file__).with_name("static")})]
 
 
 urlpatterns = set_up()
