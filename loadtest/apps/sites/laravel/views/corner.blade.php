@@ -1,0 +1,1 @@
+<p>Hello {{ auth()->id() ?? 'stranger' }}</p>

@@ -1,0 +1,2 @@
+@include('corner')
+<form method="post">@csrf</form>
