@@ -22,7 +22,19 @@ std::string yaml_list(const policy::Names& names) {
   return '[' + out + ']';
 }
 
+std::string start_of_route(const policy::Match& match) {
+  const auto one_or_list = [](const policy::Names& names) {
+    return names.size() == 1 ? yaml_text(names.front()) : yaml_list(names);
+  };
+  std::string yaml = concat("routes:\n  - path: ", one_or_list(policy::spelled_paths(match.paths)), "\n    ");
+  if (match.hosts != policy::Match().hosts) append(yaml, "host: ", one_or_list(match.hosts), "\n    ");
+  if (match.scheme != policy::Scheme::any)
+    append(yaml, "scheme: ", match.scheme == policy::Scheme::https ? "https" : "http", "\n    ");
+  return yaml;
+}
+
 Advice advise_on_cookie(const std::string& name, const policy::Route& route, const std::string& place) {
+  if (policy::matches_any(route.bypass_cookies, name)) return {"The cookie is in cookies.bypass."};
   if (route.session_cookies)
     return {
         "This is a session cookie, so these pages are personal. The app can share one by saying `public`."};
@@ -35,14 +47,26 @@ Advice advise_on_cookie(const std::string& name, const policy::Route& route, con
                  name.empty() ? "" : ", as " + name + " may", ": its owner would get a stranger's page.")};
 }
 
+// With what the loader would take for a wildcard, a variable, a list or a regular expression escaped.
+std::string as_a_pattern(std::string_view path) {
+  constexpr std::string_view special = "*${|\\,";
+  constexpr std::string_view hex = "0123456789ABCDEF";
+  std::string pattern;
+  for (const char c : path) {
+    const auto byte = static_cast<unsigned char>(c);
+    special.find(c) == std::string_view::npos ? pattern.push_back(c)
+                                              : append(pattern, '%', hex[byte >> 4U], hex[byte & 15U]);
+  }
+  return pattern;
+}
+
 // A route for this page alone: of this host only, and with the origin that it has now.
 std::string forcing_route(std::string_view example, const proxy::Site& site, const policy::Route& route) {
   const auto url = http::parse_url(example);
-  if (!url || example.find_first_of("*$") != std::string_view::npos ||
-      example.size() >= observe::longest_example)
-    return "";
-  std::string yaml = concat("routes:  # above any that match\n  - path: ", yaml_text(url->target),
-                            "\n    host: ", yaml_text(http::host_of(url->authority)));
+  if (!url || example.size() >= observe::longest_example) return "";
+  std::string yaml =
+      concat("routes:  # above any that match\n  - path: ", yaml_text(as_a_pattern(url->target)),
+             "\n    host: ", yaml_text(http::host_of(url->authority)));
   if (site.targets[route.index].origin != site.targets.back().origin) {
     policy::Names urls;
     for (const origin::Endpoint& replica : site.targets[route.index].settings.replicas)
@@ -68,10 +92,7 @@ std::string in_mebibytes(size_t bytes) {
 Advice advise(const observe::CauseCount& cause, const proxy::Site& site, const policy::Route& route,
               const cache::Settings& cache) {
   const bool is_default_route = &route == &site.routes.back();
-  const std::string place =
-      is_default_route ? "defaults:\n  "
-                       : concat("routes:\n  - path: ", yaml_text(route.path),
-                                route.host == "*" ? "" : "\n    host: " + yaml_text(route.host), "\n    ");
+  const std::string place = is_default_route ? "defaults:\n  " : start_of_route(route.match);
   const std::string forced = forcing_route(cause.example, site, route);
   const std::string personal =
       forced.empty()
@@ -135,6 +156,11 @@ Advice advise(const observe::CauseCount& cause, const proxy::Site& site, const p
     case Reason::untouched:
       return {
           "Pages like it may be personal, so the request was passed on as it came. The next one is stored."};
+    case Reason::redirect: return {"The route redirects them, and the app is not asked."};
+    case Reason::purge: return {"These are purges from the app, which herdless has carried out."};
+    case Reason::purge_refused:
+      return {"Purges were refused. If they are the app's, its pages stay stale: the log says why."};
+    case Reason::esi: return {"A page could not be put together from its fragments. The log says why."};
     case Reason::client_left: return {"The client hung up while it waited."};
     default: return {"Such requests are never cached."};
   }

@@ -53,7 +53,7 @@ const seconds = (value) => value === undefined ? '–' : Math.abs(value) < 1 ? `
 /** @param {Counts} counts @param {...string} names */
 const outcomes = (counts, ...names) => names.reduce((sum, name) => sum + counts.outcomes[name], 0);
 /** @param {Counts} counts */
-const answered = (counts) => counts.requests - counts.outcomes.rejected;
+const answered = (counts) => counts.requests - outcomes(counts, 'rejected', 'local');
 /** @param {Counts} counts */
 const spared = (counts) => answered(counts) ? `${number(Math.max(0, 100 - 100 * counts.origin_requests / answered(counts)))}%` :  '–';
 

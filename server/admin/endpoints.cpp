@@ -131,7 +131,7 @@ Task<Response> sitemap(Backend& backend, const Json& arguments) {
 }
 
 Response describe_entries(proxy::Worker& worker, const http::Url& url) {
-  const policy::Route& route = worker.site->routes.find(url.authority, http::path_of(url.target));
+  const policy::Route& route = worker.site->routes.find(url);
   const std::string key = policy::key_of(url, route);
   const Time now = worker.now();
   Json result{{"key", key}, {"route", route.name}, {"variants", Json::array()}};

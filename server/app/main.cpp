@@ -3,7 +3,9 @@
 
 #include "app/remote_commands.hpp"
 #include "app/run.hpp"
+#include "config/checks.hpp"
 #include "config/explain.hpp"
+#include "config/presets.hpp"
 #include "config/units.hpp"
 
 namespace {
@@ -17,6 +19,19 @@ constexpr int exit_usage = 2;
 config::Config with_warnings_shown(config::Config config) {
   for (const std::string& warning : config.warnings) std::cerr << "warning: " << warning << '\n';
   return config;
+}
+
+std::string preset_names() {
+  std::string names;
+  for (const auto& [name, text] : config::presets()) herdless::append(names, names.empty() ? "" : ", ", name);
+  return names;
+}
+
+config::Config config_to_explain(const std::string& file, const std::string& preset) {
+  if (!file.empty()) return config::load_config(file);
+  if (preset.empty()) throw std::invalid_argument("give --config FILE or --preset NAME");
+  return config::config_from_flags(
+      {{"--origin", "", "origin", "http://the-app"}, {"--preset", "", "preset", preset}});
 }
 
 AdminTarget admin_target(const std::string& file, const std::string& address) {
@@ -56,6 +71,7 @@ int run_command(int argc, char** argv) {
   };
   CLI::Option* origin =
       add_flag({"--origin", "", "origin", ""}, "URL", "Run without a file, in front of this app");
+  add_flag({"--preset", "", "preset", ""}, "NAME", "Built-in settings for " + preset_names());
   add_flag({"--listen", "", "listen", ""}, "ADDR", "Where clients connect");
   add_flag({"--admin", "admin", "listen", ""}, "ADDR", "The admin listener, or off");
   add_flag({"--ttl", "defaults", "ttl", ""}, "TIME",
@@ -67,11 +83,14 @@ int run_command(int argc, char** argv) {
   CLI::App* check = cli.add_subcommand("check", "Validate a file; exit 0 or 2");
   add_config(*check)->required();
 
-  std::string url;
+  std::string url = "/";
+  std::string preset;
   std::vector<std::string> headers;
   CLI::App* explain_url = cli.add_subcommand("explain", "Show the route, key and settings for a URL");
-  add_config(*explain_url)->required();
-  explain_url->add_option("URL", url, "The public URL")->required();
+  explain_url->add_option("--preset", preset, "In place of a file")
+      ->type_name("NAME")
+      ->excludes(add_config(*explain_url));
+  explain_url->add_option("URL", url, "The public URL (/)");
   explain_url->add_option("-H,--header", headers, "A request header, as 'Name: value'")
       ->allow_extra_args(false);
 
@@ -118,10 +137,10 @@ int run_command(int argc, char** argv) {
     admin = flag.value;
   }
   if (*check) {
-    with_warnings_shown(config::load_config(file));
+    config::check_surroundings(with_warnings_shown(config::load_config(file)));
     std::cout << file << ": ok\n";
   } else if (*explain_url) {
-    std::cout << config::explain(config::load_config(file), url, headers);
+    std::cout << config::explain(config_to_explain(file, preset), url, headers);
   } else if (*purge) {
     purge_command(admin_target(file, admin),
                   scope->get_options([](const CLI::Option* option) { return option->count() > 0; })

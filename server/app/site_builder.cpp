@@ -3,11 +3,14 @@
 namespace herdless::app {
 namespace {
 
-std::shared_ptr<origin::Origin> find_origin(const proxy::Site& site, const origin::Settings& settings) {
-  for (const auto& known : site.origins) {
-    if (known->is_that_of(settings)) return known;
-  }
-  return nullptr;
+// The one that fits, of this site's or else of the last site's; or a new one.
+template <typename Shared, typename Fits, typename... Arguments>
+Shared* find_or_make(std::vector<std::shared_ptr<Shared>>& own,
+                     const std::vector<std::shared_ptr<Shared>>& last, const Fits& fits,
+                     const Arguments&... arguments) {
+  if (const auto found = std::ranges::find_if(own, fits); found != own.end()) return found->get();
+  const auto kept = std::ranges::find_if(last, fits);
+  return own.emplace_back(kept != last.end() ? *kept : std::make_shared<Shared>(arguments...)).get();
 }
 
 }  // namespace
@@ -18,15 +21,16 @@ std::shared_ptr<const proxy::Site> build_site(const config::Config& config, obse
   site->routes = config.routes;
   site->trusted_proxies = proxy::TrustedProxies(config.trusted_proxies);
   site->limits = config.limits;
+  site->purge = config.purge;
+  const proxy::Site& last = before != nullptr ? *before : *site;
   for (const policy::Route& route : config.routes) {
     const origin::Settings& settings = config.origins[route.index];
-    auto origin = find_origin(*site, settings);
-    if (!origin) {
-      if (before != nullptr) origin = find_origin(*before, settings);
-      if (!origin) origin = std::make_shared<origin::Origin>(settings, resolver);
-      site->origins.push_back(origin);
-    }
-    site->targets.push_back({origin.get(), settings, &metrics.route(route.name)});
+    const auto has_replicas = [&](const auto& origin) { return origin->replicas == settings.replicas; };
+    const auto checks_alike = [&](const auto& connector) { return connector->is_that_of(settings); };
+    site->targets.push_back(
+        {find_or_make(site->origins, last.origins, has_replicas, settings),
+         find_or_make(site->connectors, last.connectors, checks_alike, settings, resolver), settings,
+         &metrics.route(route.name)});
   }
   return site;
 }

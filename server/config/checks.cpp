@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "config/files.hpp"
+
 namespace herdless::config {
 
 void check_listener(const Value& item, const Listen& listen, const Config& config) {
@@ -31,22 +33,20 @@ void require_same_limits(const Value& route, const origin::Settings& own, const 
   }
 }
 
-void add_warnings(const Value& value, const policy::Route& route, Config& config) {
-  const auto warn = [&](std::string_view problem) { config.warnings.push_back(value.describe(problem)); };
-  if (route.cache && route.ttl_mode == policy::TtlMode::force) {
-    if (route.path.ends_with('*') && route.path.find_first_not_of("/*") == std::string::npos) {
-      warn("`ttl_mode: force` on a catch-all route drops every cookie, which breaks logins and forms");
-    }
-    if (!route.ttl) warn("`ttl_mode: force` has no `ttl` to force");
+void settle_purge(const Value& section, proxy::PurgeSettings& purge) {
+  if (!purge.is_on && section.is_mapping() && !section.member("allow") && purge.token.empty())
+    section.fail("needs `allow` or `token`, such as `purge: {allow: [127.0.0.1]}`");
+  purge.is_on = true;
+}
+
+void check_surroundings(const Config& config) {
+  if (config.log.access != "off" && config.log.access != "stdout")
+    require_writable(config.log.access, "log.access");
+  try {
+    if (!config.snapshot.path.empty()) disk::check_snapshot_path(config.snapshot.path);
+  } catch (const std::runtime_error& error) {
+    throw ConfigError(error.what());
   }
-  // A pattern that matches another's text, stars and all, matches whatever that one does.
-  const auto earlier =
-      std::find_if(config.routes.begin(), config.routes.end(), [&](const policy::Route& other) {
-        return (other.path == "/*" || http::glob_matches(other.path, route.path)) &&
-               http::glob_matches(other.host, route.host);
-      });
-  if (earlier != config.routes.end())
-    warn(concat("is never used: the earlier route ", earlier->name, " matches first"));
 }
 
 }  // namespace herdless::config

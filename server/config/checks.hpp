@@ -11,7 +11,8 @@ void settle_cache(const Value& section, cache::Settings& cache);
 void settle_admin(const Value& section, AdminSettings& admin);
 // One origin has one queue, however many routes lead to it.
 void require_same_limits(const Value& route, const origin::Settings& own, const origin::Settings& other);
-// Adds what is allowed but probably a mistake.
-void add_warnings(const Value& value, const policy::Route& route, Config& config);
+void settle_purge(const Value& section, proxy::PurgeSettings& purge);
+// For `check`: throws for the files that a start could not write.
+void check_surroundings(const Config& config);
 
 }  // namespace herdless::config

@@ -1,8 +1,8 @@
 #include "config/config.hpp"
 
-#include <fstream>
 #include <system_error>
 
+#include "config/files.hpp"
 #include "config/table.hpp"
 #include "config/units.hpp"
 #include "config/yaml_text.hpp"
@@ -26,15 +26,7 @@ std::string default_of(std::string_view key) {
 }
 
 Config load_config(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
-  std::string text(max_file_size + 1, '\0');
-  file.read(text.data(), static_cast<std::streamsize>(text.size()));
-  if (!file.is_open() || file.bad())
-    throw ConfigError(concat(path, ": ", std::generic_category().message(errno)));
-  text.resize(static_cast<size_t>(file.gcount()));
-  if (text.size() > max_file_size)
-    throw ConfigError(concat(path, ": larger than ", format_size(max_file_size)));
-  return parse_config(text, path);
+  return parse_config(read_whole_file(path, max_file_size), path);
 }
 
 Config reread_config(const Config& current) {

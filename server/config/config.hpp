@@ -9,6 +9,7 @@
 #include "fleet/settings.hpp"
 #include "observe/access_log.hpp"
 #include "origin/settings.hpp"
+#include "proxy/purge/settings.hpp"
 #include "proxy/warm/warmer.hpp"
 
 namespace herdless::config {
@@ -27,9 +28,11 @@ struct AdminSettings {
 // config/table.cpp has the meaning and the default of each.
 struct Config {
   std::string file;  // empty if it came from flags
+  std::string preset;
   std::vector<Listen> listen;
   size_t workers = 0;  // 0 is one for each processor
   std::vector<net::Network> trusted_proxies;
+  proxy::PurgeSettings purge;
   cache::Settings cache;
   disk::SnapshotSettings snapshot;
   net::Limits limits;

@@ -1,14 +1,16 @@
 #include "config/explain.hpp"
 
+#include "config/presets.hpp"
 #include "config/table.hpp"
 #include "policy/forwarding.hpp"
+#include "policy/redirect.hpp"
 #include "policy/shared_fetch.hpp"
 
 namespace herdless::config {
 namespace {
 
 void add_line(std::string& out, std::string_view name, std::string_view value) {
-  constexpr size_t value_column = 24;
+  constexpr size_t value_column = 25;
   append(out, name, ':', std::string(value_column - std::min(name.size(), value_column - 1), ' '), value,
          '\n');
 }
@@ -18,6 +20,11 @@ std::string describe(const policy::Cause& cause) {
 }
 
 std::string verdict_on(const policy::Request& request) {
+  if (request.bypass.reason == policy::Reason::redirect) {
+    return "redirect to " + policy::redirect_location(*request.route, request.scheme,
+                                                      request.head->fields.value("Host"),
+                                                      request.head->target);
+  }
   if (request.bypass) return concat("bypass (", describe(request.bypass), ')');
   if (request.is_personal()) {
     return concat("bypass (", describe(request.credentials),
@@ -71,6 +78,7 @@ std::string explain(const Config& config, const std::string& url, const std::vec
   add_line(out, "handling", verdict_on(request));
   out.push_back('\n');
   add_settings(out, *request.route);
+  if (!config.preset.empty()) append(out, "\n# preset: ", config.preset, '\n', presets().at(config.preset));
   return out;
 }
 

@@ -4,8 +4,8 @@
 
 namespace herdless::config {
 
-// The route, the key and the settings that a GET of this URL would meet. Headers are `Name: value`.
-// Throws std::invalid_argument for a malformed URL or header.
+// The route, the key and the settings that a GET of this URL would meet, and the text of the preset. Headers
+// are `Name: value`. Throws std::invalid_argument for a malformed URL or header.
 std::string explain(const Config& config, const std::string& url, const std::vector<std::string>& headers);
 
 }  // namespace herdless::config

@@ -74,23 +74,6 @@ http::Url read_public_url(const Value& value) {
   return value.parsed(parse, "the full public URL, such as http://example.com/");
 }
 
-std::string read_path(const Value& value) {
-  const std::string path = value.text("a path such as /news/*");
-  if (!path.starts_with('/') && !path.starts_with('*'))
-    value.fail_expecting("a path that starts with / or *");
-  if (path.find('?') != std::string::npos)
-    value.fail("a route matches the path without its query; see query.bypass");
-  return http::percent_decode(path);
-}
-
-std::string read_host(const Value& value) {
-  std::string host = http::lowercase(value.text("a host name"));
-  if (host.empty() || host.find_first_of("/ ,") != std::string::npos) {
-    value.fail_expecting("one host such as example.com or \"*.example.com\"");
-  }
-  return host;
-}
-
 std::string read_key_prefix(const Value& value) {
   std::string prefix = value.text();
   if (prefix.find_first_of("{}") != std::string::npos) value.fail_expecting("text without braces");

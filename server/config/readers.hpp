@@ -11,8 +11,6 @@ net::Network read_network(const Value& value);
 std::vector<origin::Endpoint> read_replicas(const Value& value);
 fleet::Server read_redis_url(const Value& value);
 http::Url read_public_url(const Value& value);
-std::string read_path(const Value& value);
-std::string read_host(const Value& value);
 std::string read_key_prefix(const Value& value);
 std::string read_token(const Value& value);
 // Empty for `off`.

@@ -17,6 +17,8 @@ struct Type {
   Type then(std::function<void(const Value&)> finish) const;
 
   std::function<void(const Value&)> read;
+  // For a list of names: reads more items, and keeps those that it has.
+  std::function<void(const Value&)> add = nullptr;
   // What is kept, as `explain` prints it. Nothing while it is not set.
   std::function<std::optional<std::string>()> show = nullptr;
   // For the digest, where values that show differently mean the same.

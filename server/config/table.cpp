@@ -4,8 +4,9 @@
 
 #include "config/built_in_lists.hpp"
 #include "config/checks.hpp"
-#include "config/digest.hpp"
+#include "config/presets.hpp"
 #include "config/readers.hpp"
+#include "config/site_rules.hpp"
 #include "config/types.hpp"
 #include "config/units.hpp"
 
@@ -29,7 +30,10 @@ Type spelled(Type type, std::function<std::string()> canonical) {
 
 Table::Table() {
   route_settings = route_section();
+  purge_keys_ = purge_section();
   root = section({
+      {"preset", preset_name(), unset("wordpress"),
+       "[Built-in settings for an app](presets.md), beneath whatever this file writes"},
       {"listen", listeners(), "127.0.0.1:8080",
        "Where clients connect: an address or a list. An IPv6 address takes only IPv6."},
       {"workers", count(draft_.workers, 1, 1024, "auto"), "auto",
@@ -37,6 +41,7 @@ Table::Table() {
       {"trusted_proxies",
        list_of(scalar([this](const Value& v) { draft_.trusted_proxies.push_back(read_network(v)); })), "[]",
        "Networks whose forwarding headers are believed, such as `10.0.0.0/8`. Anyone else's are dropped."},
+      {"purge", purge_keys_, unset("127.0.0.1"), "PURGE, BAN and their kin on the public port"},
       {"origin", origin_section(), {}, "The app; `origin: URL` is short for `origin: {url: URL}`"},
       {"cache", cache_section(), {}, "Memory and the snapshot"},
       {"limits", limits_section(), {}, "Sizes, counts and timeouts"},
@@ -44,7 +49,7 @@ Table::Table() {
       {"fleet", fleet_section(), unset("redis://127.0.0.1:6379"), "One cache for many nodes"},
       {"log", log_section(), {}, "The access log"},
       {"defaults",
-       route_settings.then([this](const Value& v) { add_warnings(v, route, draft_); }),
+       route_settings.then([this](const Value& v) { settle_defaults(v); }),
        {},
        "Inherited by every route, and used where none matches"},
       {"routes", route_list(), unset("[{path: /account/*, cache: false}]"),
@@ -52,6 +57,30 @@ Table::Table() {
       {"warm", warm_list(), unset("[http://example.com/]"), "A list of pages to keep fresh"},
   });
   apply_defaults(root);
+}
+
+Type Table::preset_name() {
+  std::vector<std::string_view> apps;
+  for (const auto& [name, text] : presets()) apps.push_back(name);
+  return {.read = [this, apps](const Value& v) { draft_.preset = apps[v.choice(apps)], take_preset(); },
+          .choices = apps};
+}
+
+Type Table::purge_section() {
+  proxy::PurgeSettings& purge = draft_.purge;
+  const Type networks = list_of(scalar([&purge](const Value& v) { purge.allow.push_back(read_network(v)); }));
+  return section(
+             {
+                 {"allow", networks.before([&purge] { purge.allow.clear(); }), unset("[127.0.0.1]"),
+                  "The networks from which [apps may purge](purging.md). Without the section `purge`, such "
+                  "requests go to the origin."},
+                 {"token", text(purge.token, read_token), unset("${PURGE_TOKEN}"),
+                  "Lets a purge in from anywhere, as `X-Purge-Token`"},
+                 {"soft", flag(purge.soft), "false",
+                  "`true` serves the pages that apps purge while they refresh"},
+             },
+             "allow")
+      .then([&purge](const Value& v) { settle_purge(v, purge); });
 }
 
 Type Table::listeners() {
@@ -162,6 +191,12 @@ Type Table::limits_section() {
        "Between requests: closed, without a log line"},
       {"stream_timeout", duration(limits.stream_timeout, 1ms), "1h",
        "Silence in an event stream or WebSocket: closed"},
+      {"max_esi_depth", count(limits.max_esi_depth, 1, 20), "5",
+       "Of fragments within fragments: the include fails"},
+      {"max_esi_includes", count(limits.max_esi_includes, 1, 10'000), "256",
+       "In one page, at all depths together: the include fails"},
+      {"max_esi_bytes", size(limits.max_esi_bytes, kib, kib * kib * kib), "16MiB",
+       "Of one page with its fragments: the include fails, or 502"},
       {"drain_timeout", duration(limits.drain_timeout), "30s", "At shutdown: closed"},
   });
 }
@@ -228,12 +263,36 @@ Type Table::route_section() {
        "Parameters left out of the key and of shared fetches", affected_in_0_1},
       {"bypass", names(route.bypass_parameters), "[]", "Parameters whose presence bypasses the cache",
        affected_in_0_1},
+      {"keep", names(route.kept_parameters), unset("[page, q]"),
+       "If set, all other parameters are ignored, in place of those of `ignore`", affected},
+      {"sort", flag(route.sorts_parameters), "false",
+       "`true` orders parameters by name, in the key and in shared fetches", affected},
+  });
+  const Type request = section({
+      {"remove", headers_to_remove(route.request_rules, Side::request), "[]",
+       "Headers that neither the cache nor the origin sees", affected},
+      {"set", headers_to_set(route.request_rules, Side::request), "{}",
+       "Headers that the origin gets in place of the client's. A route's are added to those of `defaults`.",
+       affected},
+  });
+  const Type response = section({
+      {"remove", headers_to_remove(route.response_rules, Side::response), "[]",
+       "Headers that no client gets. The cache still follows them.", unaffected},
+      {"set", headers_to_set(route.response_rules, Side::response), "{}",
+       "Headers of every response, in place of the origin's. A route's are added to those of `defaults`.",
+       unaffected},
   });
   const Type headers = section({
       {"credentials", names(route.credential_headers), bracketed(default_credential_headers()),
        "Headers that identify a person", affected_in_0_1},
       {"forward", names(route.forwarded_headers), unset("[Accept]"),
        "If set, a shared fetch sends only these and the ones in `Vary`", affected_in_0_1},
+      {"key", names(route.key_headers, read_key_header), "[]",
+       "Request headers that select a copy, as if the origin had named them in `Vary`", affected},
+      {"ignore_vary", names(route.ignored_vary), "[]", "Names in the origin's `Vary` that select nothing",
+       affected},
+      {"request", request, {}, "Changes on the way to the origin"},
+      {"response", response, {}, "Changes on the way to the client"},
   });
   const Type cookies = section({
       {"ignore", spelled(names(route.ignored_cookies), ignored_cookies), bracketed(default_ignored_cookies()),
@@ -245,6 +304,8 @@ Type Table::route_section() {
        "If set, even to `[]`, only these are credentials and the rest are ignored", affected_in_0_1},
       {"key", names(route.key_cookies), "[]", "Cookies that select a shared copy, such as a language",
        affected_in_0_1},
+      {"bypass", names(route.bypass_cookies), "[]", "Cookies that pass a request on, even for a public page",
+       affected},
   });
   return section({
       repeated(
@@ -299,32 +360,46 @@ Type Table::route_section() {
        "once](how-it-works.md#compression). `false` lets the origin encode, with one copy each for gzip, "
        "Brotli, both and neither.",
        affected_in_0_1},
+      {"max_ttl", duration(route.max_ttl, 1ms), unset("1h"),
+       "A cap on any lifetime, and on the origin's `stale-while-revalidate`. It makes nothing cacheable.",
+       unaffected},
+      {"browser_ttl", duration(route.browser_ttl), unset("5m"),
+       "The `max-age` that clients are told of a shared page, whatever its age here", unaffected},
+      {"redirect", redirect_target(route.redirect), unset("https://example.com"),
+       "[Answers 301](rules.md#redirects), or 308 to a write, with the request's path and query. `https://` "
+       "keeps the host too.",
+       unaffected},
+      {"error_page", error_page_file(route.error_page), unset("down.html"),
+       "A file of up to 1 MiB for the body of herdless's own 5xx: HTML, or else `.json` or `.txt`",
+       unaffected},
+      {"split_mobile", flag(route.split_mobile), "false",
+       "`true` keeps one copy for phones and one for the rest", affected},
+      {"esi", esi_switch(route.esi), "false",
+       "`true` [fills in fragments](fragments.md) where the origin's `Surrogate-Control` asks, and `always` "
+       "on "
+       "every HTML page too",
+       affected},
       {"query", query, {}, "Parameters"},
-      {"headers", headers, {}, "Request headers"},
+      {"headers", headers, {}, "Headers"},
       {"cookies", cookies, {}, "Cookies"},
   });
 }
 
 Type Table::route_list() {
   std::vector<Setting> keys{
-      {"path", text(route.path, read_path), unset("/news/*", "`*`"),
-       "A pattern for the decoded path, without the query. `*` also matches `/`."},
-      {"host", text(route.host, read_host), unset("example.com", "`*`"),
-       "A pattern for the host. Without a port it matches every port."},
+      {"path", patterns(route.match.paths, read_path), unset("/news/*", "`*`"),
+       "A pattern for the decoded path, without the query, or a list. `*` also matches `/`, and `%2A` is a "
+       "star."},
+      {"host", patterns(route.match.hosts, read_host), unset("example.com", "`*`"),
+       "A pattern for the host, or a list. Without a port it matches every port."},
+      {"scheme", choice(route.match.scheme, {"any", "http", "https"}), "any", "The one that the client used"},
       {"name", text(route.name), unset("news", "host and path"), "In logs and metrics"},
   };
   for (const Setting& inherited : *route_settings.keys) keys.push_back(repeated(inherited));
-  const Type item =
-      section(std::move(keys)).before([this] { route.name.clear(); }).then([this](const Value& v) {
-        if (!v.member("path") && !v.member("host"))
-          v.fail("needs a `path` or a `host`; settings for everything go under `defaults`");
-        if (route.name.empty()) route.name = route.host == "*" ? route.path : route.host + route.path;
-        add_warnings(v, route, draft_);
-        require_same_limits(v, origin_, inherited_origin_);
-        for (const origin::Settings& other : draft_.origins) require_same_limits(v, origin_, other);
-        add_route();
-      });
-  return list_of(item).before([this] { inherited_route_ = route, inherited_origin_ = origin_; });
+  route_keys_ = section(std::move(keys));
+  Type item = route_keys_;
+  item.read = [this](const Value& v) { take_route(v); };
+  return list_of(item).before([this] { begin_routes(); });
 }
 
 Type Table::warm_list() {
@@ -347,26 +422,6 @@ Type Table::warm_list() {
               v.fail("needs either a `url` or a `sitemap`");
             draft_.warm.push_back(std::exchange(warm_, {}));
           }));
-}
-
-void Table::add_route() {
-  route.rules = digest_of(route_settings);
-  draft_.routes.add(std::exchange(route, inherited_route_));
-  draft_.origins.push_back(std::exchange(origin_, inherited_origin_));
-}
-
-Config Table::read(const Source& source, const YAML::Node& document) {
-  const Value whole(source, document, "", 1);
-  root.read(whole);
-  if (origin_.replicas.empty())
-    whole.fail("`origin` is missing; add a line such as `origin: http://127.0.0.1:3000`");
-  draft_.file = source.file;
-  return finish();
-}
-
-Config Table::finish() {
-  add_route();
-  return std::move(draft_);
 }
 
 }  // namespace herdless::config

@@ -22,6 +22,8 @@ class Table {
  private:
   Type listeners();
   Type origin_section();
+  Type preset_name();
+  Type purge_section();
   Type cache_section();
   Type limits_section();
   Type admin_section();
@@ -30,10 +32,22 @@ class Table {
   Type route_section();
   Type route_list();
   Type warm_list();
+
+  // config/table_reading.cpp has these, and the two above that read and finish.
+  void take_preset();
+  void settle_defaults(const Value& written);
+  void begin_routes();
+  void take_route(const Value& written);
+  void name_route();
   void add_route();
 
   Config draft_;
   origin::Settings origin_;  // as `route`
+  Type route_keys_;          // of an item of `routes`
+  Type purge_keys_;
+  Source preset_source_;
+  std::optional<Value> preset_defaults_;
+  std::vector<Value> preset_routes_;
   policy::Route inherited_route_;
   origin::Settings inherited_origin_;
   // The item of each list that is being read.

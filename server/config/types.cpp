@@ -22,19 +22,18 @@ Type duration_in(Field& field, Duration least) {
           .pattern = starts_with_a_number};
 }
 
-policy::Names read_names(const Value& value) {
-  policy::Names list;
-  for (const Value& item : value.items()) {
-    list.push_back(item.text("a name"));
-    if (list.back().empty() || list.back().find_first_of(" ,;=&") != std::string::npos)
-      item.fail_expecting("one name; write several as [a, b]");
-  }
-  return list;
-}
-
 template <typename Field>
-Type names_in(Field& field, const std::function<const policy::Names*()>& kept) {
-  return {.read = [&field](const Value& value) { field = read_names(value); },
+Type names_in(Field& field, const std::function<const policy::Names*()>& kept,
+              ReadItem read_item = read_name) {
+  return {.read = [&field, read_item](const Value& value) { field = read_list(value, read_item); },
+          .add =
+              [&field, kept, read_item](const Value& value) {
+                policy::Names all = kept() != nullptr ? *kept() : policy::Names();
+                for (std::string& name : read_list(value, read_item)) {
+                  if (std::ranges::count(all, name) == 0) all.push_back(std::move(name));
+                }
+                field = std::move(all);
+              },
           .show = [kept] { return kept() != nullptr ? std::optional(bracketed(*kept())) : std::nullopt; },
           .canonical = [kept] { return kept() != nullptr ? in_canonical_order(*kept()) : "-"; },
           .is_list = true};
@@ -117,8 +116,9 @@ Type scalar(Read read, std::function<std::optional<std::string>()> show) {
   return {.read = std::move(read), .show = std::move(show), .json_types = {"string", "integer", "boolean"}};
 }
 
-Type names(policy::Names& field) {
-  return names_in(field, [&field] { return &field; });
+Type names(policy::Names& field, ReadItem read_item) {
+  return names_in(
+      field, [&field] { return &field; }, read_item);
 }
 
 Type names(std::optional<policy::Names>& field) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "config/patterns.hpp"
 #include "config/setting.hpp"
 #include "http/name_filter.hpp"
 #include "policy/patterns.hpp"
@@ -31,7 +32,7 @@ Type choice(Enum& field, const std::vector<std::string_view>& words) {
 }
 
 // Of parameters, headers or cookies.
-Type names(policy::Names& field);
+Type names(policy::Names& field, ReadItem read_item = read_name);
 Type names(std::optional<policy::Names>& field);
 Type names(policy::Patterns& field);
 Type names(http::NameList<policy::Names>& field);

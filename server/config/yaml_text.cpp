@@ -2,6 +2,7 @@
 
 #include <yaml-cpp/eventhandler.h>
 
+#include <yaml-cpp/depthguard.h>
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <sstream>
@@ -58,8 +59,8 @@ bool may_hold_secret(std::string_view text, int number) {
   const auto has = [](std::string_view whole, std::initializer_list<std::string_view> parts) {
     return std::ranges::any_of(parts, [&](auto part) { return whole.find(part) != std::string_view::npos; });
   };
-  return has(http::before(section, ':'), {"admin", "fleet", "x-", "{"}) ||
-         has(line, {"token:", "token\"", "password", "redis"}) ||
+  return has(http::before(section, ':'), {"admin", "fleet", "purge", "x-", "{"}) ||
+         has(line, {"token:", "token\"", "password", "redis", "authorization:", "secret:", "-key:"}) ||
          line.find('@', line.find("//")) != std::string::npos;
 }
 
@@ -128,23 +129,41 @@ void refuse_stray_controls(const Source& source) {
   }
 }
 
+// yaml-cpp takes a kilobyte for each value before it looks at any.
+void refuse_too_many_values(const Source& source) {
+  constexpr ptrdiff_t most_marks = 200'000;
+  const auto begins_value = [](char c) {
+    return std::string_view("[{,:-?").find(c) != std::string_view::npos;
+  };
+  if (std::ranges::count_if(source.text, begins_value) > most_marks) {
+    throw ConfigError(concat(source.file, ": too many keys and items: more than ", most_marks,
+                             " of the characters [ { , : - and ?"));
+  }
+}
+
 }  // namespace
 
 std::string escaped(std::string_view text) {
   return nlohmann::json(text).dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
 }
 
-std::string Source::quote(int line, std::string_view last_shown) const {
+std::string Source::line(int number) const {
+  std::string whole = without_zeros(line_of(text, number - 1));
+  if (whole.ends_with('\r')) whole.pop_back();
+  return whole;
+}
+
+std::string Source::quote(int number, std::string_view last_shown) const {
   constexpr size_t longest = 200;
-  std::string shown = without_zeros(line_of(text, line - 1));
-  if (shown.ends_with('\r')) shown.pop_back();
-  if (may_hold_secret(text, line)) mask_value(shown);
+  std::string shown = line(number);
+  if (may_hold_secret(text, number)) mask_value(shown);
   if (const size_t at = shown.find(last_shown); !last_shown.empty() && at != std::string::npos)
     shown.resize(at + last_shown.size());
   return shown.empty() ? "" : concat(" (the line is ", escaped(shown.substr(0, longest)), ')');
 }
 
 YAML::Node parse_yaml(const Source& source) {
+  refuse_too_many_values(source);
   refuse_stray_controls(source);
   const std::string text(source.text);
   try {
@@ -153,6 +172,9 @@ YAML::Node parse_yaml(const Source& source) {
                                ": a second YAML document, or stray text after the first",
                                source.quote(*line)));
     return YAML::Load(text);
+  } catch (const YAML::DeepRecursion& error) {
+    throw ConfigError(
+        concat(source.file, ':', error.mark.line + 1, ": nested more than ", error.depth() - 1, " deep"));
   } catch (const YAML::Exception& error) {
     const int line = error.mark.line + 1;
     throw ConfigError(concat(source.file, ':', line, ": not valid YAML: ", error.msg,

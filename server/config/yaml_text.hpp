@@ -11,7 +11,10 @@ namespace herdless::config {
 struct Source {
   // The end of an error message: that line, without its secrets and with what cannot be seen spelled out. It
   // stops after `last_shown`, where that is given.
-  std::string quote(int line, std::string_view last_shown = {}) const;
+  std::string quote(int number, std::string_view last_shown = {}) const;
+
+  // From 1.
+  std::string line(int number) const;
 
   std::string file;
   std::string_view text;

@@ -25,6 +25,12 @@ size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
+size_t count_words(std::string_view text) {
+  size_t words = 0;
+  while (!text.empty()) words += http::take_until(text, ' ').empty() ? 0 : 1;
+  return words;
+}
+
 std::string list_of(const std::vector<std::string_view>& words) {
   std::string out;
   for (size_t i = 0; i < words.size(); ++i)
@@ -47,10 +53,23 @@ bool Value::is(std::string_view word) const {
   return node_.IsScalar() && http::iequals(text(), word);
 }
 
+// YAML turns the line break into a space, so only the number of words shows it.
+bool Value::runs_past_its_line() const {
+  const size_t words = count_words(node_.Scalar());
+  if (words < 2 || source_.text.empty()) return false;
+  const std::string line = source_.line(node_.Mark().line + 1);
+  const std::string_view rest =
+      std::string_view(line).substr(std::min<size_t>(node_.Mark().column, line.size()));
+  return !rest.starts_with('>') && !rest.starts_with('|') && words > count_words(rest);
+}
+
 std::string Value::text(std::string_view expected) const {
   if (!node_.IsScalar()) fail_expecting(expected);
   std::string out;
+  if (runs_past_its_line())
+    fail("runs on past the end of its line; is a quote not closed, or a colon missing?");
   std::string_view rest = node_.Scalar();
+  if (rest.ends_with('\n')) rest.remove_suffix(1);  // as text that is folded with `>` does
   for (size_t start = rest.find("${"); start != std::string_view::npos; start = rest.find("${")) {
     const size_t end = rest.find('}', start);
     if (end == std::string_view::npos) fail("`${` has no closing `}`");
@@ -132,6 +151,10 @@ std::vector<Value> Value::items(size_t most) const {
                      item.IsNull() ? line_ : item.Mark().line + 1);
   }
   return all;
+}
+
+std::map<std::string, Value, std::less<>> Value::members() const {
+  return Mapping(*this).members_;
 }
 
 std::optional<Value> Value::member(std::string_view name) const {

@@ -40,6 +40,8 @@ class Value {
   size_t choice(const std::vector<std::string_view>& words) const;
   // A list, or a single item that stands for a list of one.
   std::vector<Value> items(size_t most = most_items) const;
+  // Of a mapping whose keys are the user's own.
+  std::map<std::string, Value, std::less<>> members() const;
   // Nothing if this is no mapping, or lacks the key.
   std::optional<Value> member(std::string_view name) const;
 
@@ -57,6 +59,7 @@ class Value {
  private:
   friend class Mapping;
 
+  bool runs_past_its_line() const;
   // The line is shown only up to the end of `last_shown`, where that is given.
   [[noreturn]] void fail_showing(std::string_view problem, std::string_view last_shown) const;
   const Source& source_;

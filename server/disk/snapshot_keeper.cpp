@@ -10,14 +10,17 @@ namespace herdless::disk {
 // Between two writes of purges that nobody waits for, so that a site's POSTs do not keep the disk busy.
 constexpr Duration rest_between_purges = 20ms;
 
+void check_snapshot_path(const std::string& path) {
+  const std::filesystem::path file = std::filesystem::absolute(path);
+  if (!is_directory(file.parent_path()) || (exists(file) && !is_regular_file(file))) {
+    throw std::runtime_error(concat("cache.snapshot: ", path, " must be a file in a folder that exists"));
+  }
+}
+
 SnapshotKeeper::SnapshotKeeper(SnapshotSettings settings, cache::Store& store, const policy::Routes& routes,
                                Snapshot::Clock clock)
     : settings_(std::move(settings)), store_(store), clock_(std::move(clock)) {
-  const std::filesystem::path file = std::filesystem::absolute(settings_.path);
-  if (!is_directory(file.parent_path()) || (exists(file) && !is_regular_file(file))) {
-    throw std::runtime_error(
-        concat("cache.snapshot: ", settings_.path, " must be a file in a folder that exists"));
-  }
+  check_snapshot_path(settings_.path);
   load(routes);
   thread_ = std::thread([this] { run(); });
 }

@@ -15,6 +15,9 @@ struct SnapshotSettings {
   bool operator==(const SnapshotSettings&) const = default;
 };
 
+// Throws unless a file can be there.
+void check_snapshot_path(const std::string& path);
+
 // Loads the snapshot, and keeps it up to date from a thread of its own. Whatever goes wrong with the file
 // costs the snapshot and not the service. Thread-safe.
 class SnapshotKeeper final : public tier::Tier {

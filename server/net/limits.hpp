@@ -17,6 +17,9 @@ struct Limits {
   size_t max_trailers{};
   size_t max_request_body{};
   size_t max_connections{};
+  size_t max_esi_depth{};
+  size_t max_esi_includes{};
+  size_t max_esi_bytes{};
   Duration head_timeout{};
   Duration body_timeout{};
   Duration send_timeout{};

@@ -27,6 +27,7 @@ void Call::prepare(const http::RequestHead& request, const http::Framing& framin
 
 Task<Fault> Call::connect(AddressBook& book, const net::TlsContext* tls, const std::string* host) {
   tls_ = tls;
+  handshake_failed_ = false;
   host_ = host;
   book_ = &book;
   // The origin may close an idle connection just as we write, so what cannot be repeated gets a new one.
@@ -57,6 +58,7 @@ Task<Fault> Call::open_connection() {
   Task<std::string> handshake = stream.start_tls(tls_->client_session(*host_), deadline);
   const std::string problem = co_await handshake;
   if (problem.empty()) co_return Fault::none;
+  handshake_failed_ = true;
   observe::log_warning("origin tls",
                        concat("no TLS with origin ", *host_, ": ", problem, "; see origin.ca_file"));
   co_return Fault::unreachable;

@@ -28,8 +28,7 @@ void append_blanked(std::string& out, std::string_view segment) {
 }  // namespace
 
 std::string family_of(const Request& request) {
-  std::string_view target = request.key;
-  target.remove_prefix(std::min(target.find('/', request.scheme.size() + 3), target.size()));
+  const std::string_view target = request.clean_target();
   std::string family;
   for (std::string_view path = http::path_of(target); !path.empty() && family.size() < longest_family;) {
     const std::string_view segment = http::before(path.substr(1), '/');

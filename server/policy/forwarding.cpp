@@ -35,11 +35,13 @@ Forwarding apply_forwarding(http::Fields& request, const Sender& sender) {
     if (const std::string_view claimed = claimed_scheme(request); !claimed.empty()) result.scheme = claimed;
     request.for_each_item("X-Forwarded-For", [](std::string_view hop) { append(chain, hop, ", "); });
   }
-  static constexpr auto suspects =
-      address_headers.filter | location_headers.filter | http::name_list({"Proxy"}).filter;
+  static constexpr auto suspects = address_headers.filter | location_headers.filter |
+                                   http::name_list({"Proxy", "Surrogate-Capability"}).filter;
   request.remove_among_if(suspects, [&](http::Field field) {
     // CGI turns `Proxy` into HTTP_PROXY, which would redirect the origin's own outgoing requests.
     if (http::iequals(field.name, "Proxy")) return true;
+    // The origin would write ESI tags, for everyone and with nothing to fill them in.
+    if (same_header(field.name, "Surrogate-Capability")) return !sender.trusted;
     if (!is_forwarding_header(field.name)) return false;
     if (!sender.trusted) {
       result.dropped = field.name;

@@ -17,6 +17,15 @@ Freshness start_freshness(const Lifetime& lifetime, const Route& route, Time las
           lifetime.stale_if_error};
 }
 
+Freshness capped(Freshness freshness, const Route& route) {
+  if (!route.max_ttl || freshness.expires_at <= freshness.stored_at + *route.max_ttl) return freshness;
+  freshness.expires_at = freshness.stored_at + *route.max_ttl;
+  freshness.stale_while_revalidate = route.stale_while_revalidate
+                                         ? freshness.stale_while_revalidate
+                                         : std::min(freshness.stale_while_revalidate, *route.max_ttl);
+  return freshness;
+}
+
 bool should_refresh_early(const Freshness& freshness, const Route& route, Time now, Random& random) {
   const double left = to_seconds(freshness.time_left(now));
   if (route.beta <= 0 || left > route.early_window * to_seconds(freshness.expires_at - freshness.stored_at)) {

@@ -32,6 +32,9 @@ struct Freshness {
 Freshness start_freshness(const Lifetime& lifetime, const Route& route, Time last_byte, Duration delta,
                           Random& random);
 
+// For a page that was stored before its route had this `max_ttl`.
+Freshness capped(Freshness freshness, const Route& route);
+
 // XFetch (Vattani, Chierichetti and Lowenstein, VLDB 2015): whether this hit starts a refresh.
 bool should_refresh_early(const Freshness& freshness, const Route& route, Time now, Random& random);
 

@@ -12,6 +12,13 @@ std::string_view parameter_name(std::string_view parameter) {
   return http::before(parameter, '=');
 }
 
+bool is_ignored(std::string_view parameter, const Route& route) {
+  if (!route.kept_parameters) return matches_any(route.ignored_parameters, parameter);
+  thread_local std::string decoded;
+  decoded = http::percent_decode(parameter, std::move(decoded));
+  return !matches_any(*route.kept_parameters, parameter) && !matches_any(*route.kept_parameters, decoded);
+}
+
 std::string site_name(std::string_view authority) {
   const std::string host = http::lowercase(http::host_of(authority));
   return host.starts_with("www.") ? host.substr(4) : host;
@@ -47,21 +54,20 @@ std::string with_normal_escapes(std::string_view text) {
 }  // namespace
 
 bool append_clean_target(std::string& out, std::string_view target, const Route& route) {
-  const size_t start = out.size();
-  out.append(http::path_of(target));
+  thread_local std::vector<std::string_view> kept;  // so that a hit allocates nothing
+  kept.clear();
   bool dropped = false;
-  char separator = '?';
   for (std::string_view query = http::query_of(target); !query.empty();) {
     const std::string_view parameter = http::take_until(query, '&');
-    if (matches_any(route.ignored_parameters, parameter_name(parameter))) {
-      dropped = true;
-    } else {
-      append(out, separator, parameter);
-      separator = '&';
-    }
+    is_ignored(parameter_name(parameter), route) ? void(dropped = true) : kept.push_back(parameter);
   }
-  // With nothing to drop the target stays byte for byte, a final `?` or `&` included.
-  if (!dropped && out.size() - start != target.size()) out.replace(start, std::string::npos, target);
+  // The order among those of one name may matter.
+  const auto place = [](std::string_view each) { return std::pair(parameter_name(each), each.data()); };
+  const bool reorders = route.sorts_parameters && !std::ranges::is_sorted(kept, {}, place);
+  if (reorders) std::ranges::sort(kept, {}, place);
+  // With nothing to change the target stays byte for byte, a final `?` or `&` included.
+  out.append(dropped || reorders ? http::path_of(target) : target);
+  for (size_t i = 0; (dropped || reorders) && i < kept.size(); ++i) append(out, i == 0 ? '?' : '&', kept[i]);
   return dropped;
 }
 
@@ -81,13 +87,14 @@ std::string key_of(const http::Url& url, const Route& route) {
 }
 
 std::string key_of(const http::Url& url, const Routes& routes) {
-  return key_of(url, routes.find(url.authority, http::path_of(url.target)));
+  return key_of(url, routes.find(url));
 }
 
 const Route& route_of_key(const Routes& routes, std::string_view key) {
-  key.remove_prefix(std::min(key.find("://") + 3, key.size()));
+  const std::string_view scheme = http::before(key, ':');
+  key.remove_prefix(std::min(scheme.size() + 3, key.size()));
   const std::string_view authority = http::before(key, '/');
-  return routes.find(authority, http::path_of(key.substr(authority.size())));
+  return routes.find(scheme, authority, http::path_of(key.substr(authority.size())));
 }
 
 std::string normal_form(std::string_view key) {
@@ -133,7 +140,7 @@ void restore_ignored_parameters(http::ResponseHead& redirect, const http::Url& r
   for (std::string_view query = http::query_of(requested.target); !query.empty();) {
     const std::string_view parameter = http::take_until(query, '&');
     const std::string_view name = parameter_name(parameter);
-    if (!matches_any(route.ignored_parameters, name) || present.contains(name)) continue;
+    if (!is_ignored(name, route) || present.contains(name)) continue;
     append(location, separator, parameter);
     separator = '&';
   }

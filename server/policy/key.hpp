@@ -9,7 +9,8 @@
 
 namespace herdless::policy {
 
-// Appends the target without the route's ignored parameters. Says whether it had any.
+// Appends the target without the route's ignored parameters, and sorted if the route says so. Says whether it
+// had any.
 bool append_clean_target(std::string& out, std::string_view target, const Route& route);
 
 // Appends `scheme://host[:port]`, in lower case and without a default port.

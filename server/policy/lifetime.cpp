@@ -85,6 +85,11 @@ std::optional<Lifetime> lifetime_of(const Route& route, const http::ResponseHead
       *total - spent, age,
       stale_window(route.stale_while_revalidate, control.stale_while_revalidate, banned, 0s),
       stale_window(route.stale_if_error, control.stale_if_error, banned, default_stale_if_error)};
+  if (route.max_ttl) {
+    lifetime.fresh = std::min(lifetime.fresh, *route.max_ttl);
+    if (!route.stale_while_revalidate)
+      lifetime.stale_while_revalidate = std::min(lifetime.stale_while_revalidate, *route.max_ttl);
+  }
   // A zero lifetime is a refusal, which only the origin's own windows can soften.
   if (*total == 0s && !control.stale_while_revalidate) lifetime.stale_while_revalidate = 0s;
   if (*total == 0s && !control.stale_if_error) lifetime.stale_if_error = 0s;

@@ -5,10 +5,12 @@
 namespace herdless::policy {
 namespace {
 
-constexpr auto outcome_names = std::to_array<std::string_view>(
-    {"hit", "early", "stale", "stale-error", "miss", "collapsed", "revalidated", "bypass", "rejected"});
-constexpr auto outcome_capitals = std::to_array<std::string_view>(
-    {"HIT", "EARLY", "STALE", "STALE-ERROR", "MISS", "COLLAPSED", "REVALIDATED", "BYPASS", "REJECTED"});
+constexpr auto outcome_names =
+    std::to_array<std::string_view>({"hit", "early", "stale", "stale-error", "miss", "collapsed",
+                                     "revalidated", "bypass", "rejected", "local"});
+constexpr auto outcome_capitals =
+    std::to_array<std::string_view>({"HIT", "EARLY", "STALE", "STALE-ERROR", "MISS", "COLLAPSED",
+                                     "REVALIDATED", "BYPASS", "REJECTED", "LOCAL"});
 static_assert(outcome_names.size() == outcome_count && outcome_capitals.size() == outcome_count);
 
 std::string_view forward_parameter(const Report& report) {
@@ -38,6 +40,9 @@ std::string_view name_of(Reason reason) {
     case Reason::credentials: return "credentials";
     case Reason::range: return "range";
     case Reason::untouched: return "untouched";
+    case Reason::redirect: return "redirect";
+    case Reason::purge: return "purge";
+    case Reason::purge_refused: return "purge-refused";
     case Reason::private_response: return "private";
     case Reason::no_store: return "no-store";
     case Reason::no_cache: return "no-cache";
@@ -49,6 +54,7 @@ std::string_view name_of(Reason reason) {
     case Reason::stream: return "stream";
     case Reason::self_redirect: return "self-redirect";
     case Reason::too_large: return "too-large";
+    case Reason::esi: return "esi";
     case Reason::memory: return "memory";
     case Reason::variants: return "variants";
     case Reason::purged: return "purged";
@@ -71,7 +77,7 @@ void append_status_fields(std::string& out, const Report& report) {
   const bool from_copy = report.outcome <= Outcome::stale_error;
   if (from_copy && report.origin_status == 0) {
     out.append("; hit");
-  } else if (report.outcome != Outcome::rejected) {
+  } else if (report.outcome < Outcome::rejected) {
     append(out, "; fwd=", forward_parameter(report));
     if (report.origin_status != 0) append(out, "; fwd-status=", report.origin_status);
   }

@@ -18,9 +18,10 @@ enum class Outcome : uint8_t {
   collapsed,
   revalidated,
   bypass,
-  rejected
+  rejected,
+  local
 };
-constexpr size_t outcome_count = static_cast<size_t>(Outcome::rejected) + 1;
+constexpr size_t outcome_count = static_cast<size_t>(Outcome::local) + 1;
 
 // Why a request was not answered from the cache, or its answer not stored.
 enum class Reason : uint8_t {
@@ -38,6 +39,9 @@ enum class Reason : uint8_t {
   credentials,
   range,
   untouched,
+  redirect,
+  purge,
+  purge_refused,
   // The answer
   private_response,
   no_store,
@@ -50,6 +54,7 @@ enum class Reason : uint8_t {
   stream,
   self_redirect,
   too_large,
+  esi,
   // The cache and the origin
   memory,
   variants,

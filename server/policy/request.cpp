@@ -5,8 +5,11 @@
 #include "http/cookies.hpp"
 #include "http/path.hpp"
 #include "http/range.hpp"
+#include "policy/device.hpp"
 #include "policy/gateway.hpp"
+#include "policy/header_rules.hpp"
 #include "policy/key.hpp"
+#include "policy/redirect.hpp"
 
 namespace herdless::policy {
 namespace {
@@ -16,24 +19,28 @@ constexpr http::NameFilter fields_with_rules =
 
 // Whether the origin may take the path for a page that other settings are meant for. Under `force` its
 // answer cannot warn us, so any doubt counts.
-bool may_escape_route(const http::RequestHead& head, const Route& route, const Routes& routes) {
+bool may_escape_route(const http::RequestHead& head, std::string_view scheme, const Route& route,
+                      const Routes& routes) {
   const std::string_view path = http::path_of(head.target);
   if (!http::is_ambiguous_path(path)) return false;
   if (route.ttl_mode == TtlMode::force) return true;
   if (routes.size() == 1) return false;
   const auto readings = http::readings_of(path);
   return !readings || std::any_of(readings->begin(), readings->end(), [&](const std::string& reading) {
-    return &routes.find(head.fields.value("Host"), reading) != &route;
+    return &routes.find(scheme, head.fields.value("Host"), reading) != &route;
   });
 }
 
 Cause bypass_by_request_line(const http::RequestHead& head, const Envelope& envelope, const Route& route,
                              const Routes& routes) {
+  if (route.redirect &&
+      !redirect_location(route, envelope.scheme, head.fields.value("Host"), head.target).empty())
+    return Reason::redirect;
   if (!head.is_get() && !head.is_head()) return Reason::method;
   if (envelope.is_upgrade) return Reason::upgrade;
   if (!route.cache || route.long_poll) return Reason::route;
   if (envelope.has_body) return Reason::request_body;
-  if (may_escape_route(head, route, routes)) return Reason::ambiguous_path;
+  if (may_escape_route(head, envelope.scheme, route, routes)) return Reason::ambiguous_path;
   if (const auto name = bypass_parameter(head.target, route)) return {Reason::query, *name};
   return {};
 }
@@ -52,6 +59,8 @@ Reason bypass_by_field(http::Field field, const Asked& asked) {
 void read_cookies(Request& request) {
   std::vector<http::Cookie> key_cookies;
   http::for_each_cookie(request.head->fields, [&](http::Cookie cookie) {
+    if (!request.bypass && matches_any(request.route->bypass_cookies, cookie.name))
+      request.bypass = {Reason::cookie, cookie.name};
     switch (role_of_cookie(cookie.name, *request.route)) {
       case CookieRole::unlisted: request.has_unlisted_cookies = true; [[fallthrough]];
       case CookieRole::ignored: request.has_ignored_cookies = true; break;
@@ -84,16 +93,18 @@ http::Url Request::url() const {
 
 CookieRole role_of_cookie(std::string_view name, const Route& route) {
   if (route.session_cookies && matches_any(*route.session_cookies, name)) return CookieRole::credential;
+  if (matches_any(route.bypass_cookies, name)) return CookieRole::credential;
   if (matches_any(route.key_cookies, name)) return CookieRole::key;
   if (route.ignored_cookies.match(name)) return CookieRole::ignored;
   return route.session_cookies ? CookieRole::unlisted : CookieRole::credential;
 }
 
-Request classify(const http::RequestHead& head, const Envelope& envelope, const Routes& routes,
-                 Request&& spent) {
-  const std::string_view authority = head.fields.value("Host");
-  const Route& route = routes.find(authority, http::path_of(head.target));
+Request classify(http::RequestHead& head, const Envelope& envelope, const Routes& routes, Request&& spent) {
+  const Route& route = routes.find(envelope.scheme, head.fields.value("Host"), http::path_of(head.target));
   Request request;
+  if (route.esi != Esi::off) (request.fields_as_sent = std::move(spent.fields_as_sent)) = head.fields.wire();
+  if (!route.request_rules.empty()) remove_unwanted_fields(head.fields, route);
+  const std::string_view authority = head.fields.value("Host");
   request.head = &head;
   request.route = &route;
   request.clients = envelope.clients;
@@ -109,7 +120,11 @@ Request classify(const http::RequestHead& head, const Envelope& envelope, const 
   if (std::string_view(request.key).substr(envelope.scheme.size() + 3) != authority) {
     append(request.partition, "host: ", authority, '\n');
   }
-  request.has_ignored_parameters = append_clean_target(request.key, head.target, route);
+  if (envelope.is_fragment) {
+    request.key.append(head.target);
+  } else {
+    request.has_ignored_parameters = append_clean_target(request.key, head.target, route);
+  }
 
   request.bypass = bypass_by_request_line(head, envelope, route, routes);
   head.fields.for_each_among(route.credential_headers.filter, [&](http::Field field) {
@@ -124,6 +139,8 @@ Request classify(const http::RequestHead& head, const Envelope& envelope, const 
     request.is_conditional |= http::istarts_with(field.name, "If-");
   });
   read_cookies(request);
+  if (route.split_mobile && is_phone(head.fields.value("User-Agent")))
+    append(request.partition, "user-agent: ", stock_phone, '\n');
   append_forwarded_location(request.partition, head.fields, &asked);
   return request;
 }

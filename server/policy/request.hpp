@@ -34,10 +34,11 @@ struct Request {
   std::string_view scheme;
   std::string key;
   // What keeps copies of one page apart before any Vary is known: key cookies, an unusual spelling of
-  // the host, and believed forwarding headers.
+  // the host, the kind of device, and believed forwarding headers.
   std::string partition;
-  Cause bypass;       // set if the cache must stay out of it
-  Cause credentials;  // set if it carries any
+  std::string fields_as_sent;  // on a route with `esi`, for its fragments, which have routes of their own
+  Cause bypass;                // set if the cache must stay out of it
+  Cause credentials;           // set if it carries any
   bool has_ignored_parameters = false;
   bool has_ignored_cookies = false;  // or unlisted ones
   bool has_unlisted_cookies = false;
@@ -55,6 +56,10 @@ struct Request {
   // Whether it brings parameters or cookies that a shared fetch drops.
   bool has_extras() const { return has_ignored_parameters || has_ignored_cookies; }
   http::Url url() const;
+  // That of a shared fetch.
+  std::string_view clean_target() const {
+    return std::string_view(key).substr(std::min(key.find('/', scheme.size() + 3), key.size()));
+  }
 };
 
 // What the wire protocol knows and the fields no longer say.
@@ -63,11 +68,12 @@ struct Envelope {
   bool has_body = false;
   bool is_upgrade = false;
   const ClientFinder* clients = nullptr;
+  bool is_fragment = false;  // its query may be signed, and stays as it is
 };
 
-// The head has been through remove_hop_by_hop() and apply_forwarding().
+// The head has been through remove_hop_by_hop() and apply_forwarding(). It loses what its route removes.
 // The result takes over the buffers of `spent`.
-Request classify(const http::RequestHead& head, const Envelope& envelope, const Routes& routes,
+Request classify(http::RequestHead& head, const Envelope& envelope, const Routes& routes,
                  Request&& spent = {});
 
 // The partition that release 0.1.0 gave this request, and shared its pages under.

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "http/name_filter.hpp"
+#include "policy/match.hpp"
 #include "policy/patterns.hpp"
 #include "policy/time.hpp"
 
@@ -13,13 +16,36 @@ namespace herdless::policy {
 enum class TtlMode { override, fallback, force };
 enum class OnBusy { wait, reject, fetch };
 enum class OnWrite { purge, soft, ignore };  // the mildest last
+enum class Esi { off, where_asked, always };
+
+// What a route does to the fields of a request or a response.
+struct HeaderRules {
+  bool empty() const { return dropped.names.empty(); }
+
+  std::map<std::string, std::pair<std::string, std::string>>
+      set;  // name and value, by the name in lower case
+  Names remove;
+  http::NameList<Names> dropped;  // the names of both
+};
+
+// A part that is empty stays as it is in the request.
+struct Redirect {
+  std::string scheme;
+  std::string authority;
+  std::string path;
+};
+
+struct ErrorPage {
+  std::string file;
+  std::string_view type;
+  std::string body;
+};
 
 // The settings of one route. config/table.cpp has the meaning and the default of each.
 struct Route {
   std::string name = "default";  // in logs and metrics
   size_t index = 0;              // its place in Routes
-  std::string path = "*";
-  std::string host = "*";
+  Match match;
 
   bool cache{};
   std::optional<Duration> ttl;
@@ -39,14 +65,27 @@ struct Route {
   OnWrite on_write{};
   bool revalidate{};
   bool compress{};
+  std::optional<Duration> max_ttl;
+  std::optional<Duration> browser_ttl;
+  std::optional<Redirect> redirect;
+  std::shared_ptr<const ErrorPage> error_page;
+  bool split_mobile{};
+  Esi esi{};
 
   Names ignored_parameters;
   Names bypass_parameters;
+  std::optional<Names> kept_parameters;
+  bool sorts_parameters{};
   http::NameList<Names> credential_headers;
   std::optional<Names> forwarded_headers;
+  Names key_headers;
+  Names ignored_vary;
+  HeaderRules request_rules;
+  HeaderRules response_rules;
   Patterns ignored_cookies;
   std::optional<Names> session_cookies;
   Names key_cookies;
+  Names bypass_cookies;
 
   uint64_t rules =
       0;  // a stored page is valid only under those that it was stored with; see config/digest.hpp

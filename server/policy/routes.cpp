@@ -8,12 +8,8 @@
 namespace herdless::policy {
 namespace {
 
-// A pattern without a port matches every port.
-bool host_matches(std::string_view pattern, std::string_view host, std::string_view port) {
-  const std::string_view wanted_port = http::port_of(pattern);
-  return http::glob_matches(http::host_of(pattern), host) &&
-         (wanted_port.empty() || http::glob_matches(wanted_port, port));
-}
+// Past so many pairs of a host and a path, a route is found by its hosts alone.
+constexpr size_t most_indexed_pairs = 1024;
 
 // `part` cuts the text to a length.
 template <typename Index, typename Part, typename Visit>
@@ -29,19 +25,31 @@ void for_each_fitting(const Index& index, size_t longest, const Part& part, cons
 void Routes::add(Route route) {
   route.index = all_.size();
 
-  const std::string_view host = http::host_of(route.host);
-  index_.at(host.substr(host.rfind('*') + 1)).at(http::before(route.path, '*')).push_back(route.index);
+  const Match& match = route.match;
+  const Names any_path{"*"};
+  const Names& paths = match.hosts.size() * match.paths.size() > most_indexed_pairs ? any_path : match.paths;
+  for (const std::string& authority : match.hosts) {
+    const std::string_view host = http::host_of(authority);
+    for (const std::string& path : paths) {
+      std::vector<size_t>& candidates =
+          index_.at(host.substr(host.rfind('*') + 1)).at(http::before(path, '*'));
+      if (candidates.empty() || candidates.back() != route.index) candidates.push_back(route.index);
+    }
+  }
   all_.push_back(std::move(route));
 }
 
-const Route& Routes::find(std::string_view authority, std::string_view path) const {
+const Route& Routes::find(std::string_view scheme, std::string_view authority, std::string_view path) const {
   if (all_.size() == 1) return all_.back();
   // Both are kept, so that a hit allocates nothing.
   thread_local std::string decoded;
   thread_local std::string lower;
   // The origin decodes the path, so `/%61dmin` must match the route of `/admin`.
-  if (path.find('%') != std::string_view::npos)
-    path = decoded = http::percent_decode(path, std::move(decoded));
+  if (path.find('%') != std::string_view::npos || path.find('*') != std::string_view::npos) {
+    decoded = http::percent_decode(path, std::move(decoded));
+    std::ranges::replace(decoded, '*', literal_star);
+    path = decoded;
+  }
   lower = http::host_of(authority);
   if (lower.ends_with('.')) lower.pop_back();
   for (char& c : lower) c = http::to_lower(c);
@@ -51,9 +59,7 @@ const Route& Routes::find(std::string_view authority, std::string_view path) con
   const auto try_each = [&](const std::vector<size_t>& candidates) {
     for (const size_t index : candidates) {
       if (index >= first) return;
-      const Route& route = all_[index];
-      if (http::glob_matches(route.path, path) && host_matches(route.host, host, http::port_of(authority)))
-        first = index;
+      if (all_[index].match.fits(scheme, host, http::port_of(authority), path)) first = index;
     }
   };
   const auto end_of_host = [&](size_t length) { return host.substr(host.size() - length); };
@@ -66,7 +72,7 @@ const Route& Routes::find(std::string_view authority, std::string_view path) con
 
 bool Routes::has_rules_of(const Routes& other) const {
   return std::equal(begin(), end(), other.begin(), other.end(), [](const Route& a, const Route& b) {
-    return a.host == b.host && a.path == b.path && a.rules == b.rules;
+    return a.match == b.match && a.rules == b.rules && a.max_ttl == b.max_ttl;
   });
 }
 

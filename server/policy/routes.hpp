@@ -3,6 +3,7 @@
 #include <boost/container/flat_set.hpp>
 
 #include "http/text_map.hpp"
+#include "http/url.hpp"
 #include "policy/route.hpp"
 
 namespace herdless::policy {
@@ -21,9 +22,12 @@ class Routes {
   const Route& back() const { return all_.back(); }
 
   // The first that matches. It tries only those whose literal parts fit, however many there are.
-  const Route& find(std::string_view authority, std::string_view path) const;
+  const Route& find(std::string_view scheme, std::string_view authority, std::string_view path) const;
+  const Route& find(const http::Url& url) const {
+    return find(url.scheme, url.authority, http::path_of(url.target));
+  }
 
-  // Whether every page has the same key and privacy rules under both.
+  // Whether every page has the same key, privacy rules and cap on its lifetime under both.
   bool has_rules_of(const Routes& other) const;
 
  private:

@@ -4,6 +4,7 @@
 #include "http/coding.hpp"
 #include "http/cookies.hpp"
 #include "http/negotiation.hpp"
+#include "policy/device.hpp"
 #include "policy/forwarding.hpp"
 #include "policy/gateway.hpp"
 #include "policy/key.hpp"
@@ -45,7 +46,7 @@ bool is_withheld(std::string_view name, const Route& route, std::string_view var
       std::to_array<std::string_view>({"Host", "Via", "X-Request-Id", "Cookie", "Accept-Encoding"});
   return route.forwarded_headers && !lists_header(*route.forwarded_headers, name) &&
          !vary_lists(vary, name) && !http::is_one_of(name, always) && !is_forwarding_header(name) &&
-         !lists_header(route.credential_headers, name);
+         !lists_header(route.credential_headers, name) && !lists_header(route.key_headers, name);
 }
 
 // A gateway's copy of the method or the URL would bring back what a shared fetch leaves out.
@@ -75,6 +76,19 @@ void assign_variant_values(std::string& values, const Request& request, std::str
 
 }  // namespace
 
+std::optional<std::string> vary_under(const Route& route, const http::Fields& answer, bool one_encoding) {
+  if (route.key_headers.empty() && route.ignored_vary.empty() && !route.split_mobile)
+    return http::vary_names(answer, one_encoding);
+  http::Fields effective;
+  if (http::is_encoded(answer)) effective.add("Vary", "Accept-Encoding");
+  for (const std::string& name : route.key_headers) effective.add("Vary", name);
+  answer.for_each_item("Vary", [&](std::string_view name) {
+    if (name == "*" || !(lists_header(route.ignored_vary, name) || tells_device(name, route)))
+      effective.add("Vary", name);
+  });
+  return http::vary_names(effective, one_encoding);
+}
+
 std::string variant_values(const Request& request, std::string_view vary) {
   std::string values;
   assign_variant_values(values, request, vary);
@@ -99,7 +113,7 @@ void replay_variant(const Variant& variant, http::Fields& request) {
   for (std::string_view partition = http::take_until(values, '\r'); !partition.empty();) {
     std::string_view value = http::take_until(partition, '\n');
     const std::string_view name = http::take_until(value, ':');
-    if (name == "host") request.remove(name);
+    if (name == "host" || name == "user-agent") request.remove(name);
     request.add(name, http::trim(value));
   }
   for (std::string_view names = variant.vary; !names.empty();) {
@@ -117,10 +131,10 @@ http::RequestHead shared_request(const Request& request, std::string_view vary, 
   const Route& route = *request.route;
   http::RequestHead shared;
   shared.method = "GET";
-  append_clean_target(shared.target, request.head->target, route);
+  shared.target = request.clean_target();
   for (const http::Field field : request.head->fields) {
-    const bool rewritten =
-        http::iequals(field.name, "Cookie") || http::iequals(field.name, "Accept-Encoding");
+    const bool rewritten = http::iequals(field.name, "Cookie") ||
+                           http::iequals(field.name, "Accept-Encoding") || tells_device(field.name, route);
     if (rewritten || lists_header(reader_headers, field.name) || is_withheld(field.name, route, vary) ||
         copies_request_line(request, field))
       continue;
@@ -131,6 +145,8 @@ http::RequestHead shared_request(const Request& request, std::string_view vary, 
   std::string cookies;
   append_kept_cookies(cookies, request, keep_credentials);
   if (!cookies.empty()) shared.fields.add("Cookie", cookies);
+  if (route.split_mobile)
+    shared.fields.add("User-Agent", plainly_of_its_kind(request.head->fields.value("User-Agent")));
   shared.fields.add("Accept-Encoding", encoding_class(request, vary));
   return shared;
 }
@@ -148,7 +164,7 @@ void drop_credentials(Request& request, http::RequestHead& head) {
 
 bool stands_for_shared_fetch(const Request& request, const http::ResponseHead& answer,
                              std::string_view vary) {
-  if (!request.head->is_get() || request.has_extras()) return false;
+  if (!request.head->is_get() || request.has_extras() || request.route->split_mobile) return false;
   if (request.is_ranged && answer.status != 200) return false;
   for (const http::Field field : request.head->fields) {
     if (is_withheld(field.name, *request.route, vary)) return false;

@@ -12,6 +12,9 @@ struct Variant {
   bool operator==(const Variant&) const = default;
 };
 
+// As http::vary_names(), with what the route adds and ignores.
+std::optional<std::string> vary_under(const Route& route, const http::Fields& answer, bool one_encoding);
+
 // Matches on the request as a shared fetch would send it, so that what is dropped makes no variant.
 std::string variant_values(const Request& request, std::string_view vary);
 

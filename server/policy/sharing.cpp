@@ -8,6 +8,7 @@
 #include "http/cookies.hpp"
 #include "http/negotiation.hpp"
 #include "policy/key.hpp"
+#include "policy/shared_fetch.hpp"
 
 namespace herdless::policy {
 namespace {
@@ -32,12 +33,14 @@ bool redirects_to_itself(const Request& sent, const http::ResponseHead& answer) 
   return destination && key_of(*destination, *sent.route) == sent.key;
 }
 
-bool varies_on_credentials(const Request& sent, std::string_view vary) {
-  while (!vary.empty()) {
-    const std::string_view name = http::take_until(vary, ',');
-    if (name == "cookie" || lists_header(sent.route->credential_headers, name)) return true;
-  }
-  return false;
+// `headers.ignore_vary` has no say here: it must not turn a member's page into everyone's.
+bool varies_on_credentials(const Route& route, const http::Fields& answer) {
+  const auto is_credential = [&](std::string_view name) {
+    return http::iequals(name, "Cookie") || lists_header(route.credential_headers, name);
+  };
+  bool varies = std::ranges::any_of(route.key_headers, is_credential);
+  answer.for_each_item("Vary", [&](std::string_view name) { varies |= is_credential(name); });
+  return varies;
 }
 
 // What no setting can override.
@@ -74,7 +77,7 @@ std::optional<std::string> vary_of(const Request& sent, const http::ResponseHead
   const bool origin_encodes =
       http::forbids_transforming(answer.fields) ||
       (http::is_encoded(answer.fields) && sent.head->fields.value("Accept-Encoding") != "identity");
-  return http::vary_names(answer.fields, sent.route->compress && !origin_encodes);
+  return vary_under(*sent.route, answer.fields, sent.route->compress && !origin_encodes);
 }
 
 Verdict judge_as_page(const Request& sent, const http::ResponseHead& answer,
@@ -91,7 +94,7 @@ Verdict judge_as_page(const Request& sent, const http::ResponseHead& answer,
 
   const bool is_public =
       (control.is_public || control.s_maxage) && !forbids_reuse(answer.fields, control, today);
-  if (sent.credentials && (!is_public || varies_on_credentials(sent, *vary)))
+  if (sent.credentials && (!is_public || varies_on_credentials(route, answer.fields)))
     return refused(sent.credentials);
 
   const auto lifetime = lifetime_of(route, answer, control, forced, today);

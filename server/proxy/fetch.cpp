@@ -2,6 +2,7 @@
 
 #include "observe/log.hpp"
 #include "policy/family.hpp"
+#include "policy/header_rules.hpp"
 
 namespace herdless::proxy {
 
@@ -65,14 +66,17 @@ Task<Fault> Fetch::connect() {
   // Nothing has been sent when a connection fails, so any request may try again, or go on to another replica.
   for (Duration pause = 1ms;; pause = std::min<Duration>(2 * pause, 50ms)) {
     const origin::Endpoint& replica = origin().replicas[ticket_->replica()];
-    const net::TlsContext* tls = replica.is_https() ? origin().tls.get() : nullptr;
+    const net::TlsContext* tls = replica.is_https() ? target_.connector->tls.get() : nullptr;
     const Time tried_at = worker_.now();
-    Fault fault = co_await call_.connect(origin().books[ticket_->replica()], tls, &replica.host);
+    Fault fault = co_await call_.connect(target_.connector->books[ticket_->replica()], tls, &replica.host);
     // Over TCP a full backlog is silence, but the origin goes on answering others.
     if (fault == Fault::connect_timeout && ticket_->has_heard_since(tried_at)) fault = Fault::backlog_full;
 
     if (fault == Fault::unreachable || fault == Fault::connect_timeout) {
-      tell_health(Event::unreachable);
+      // A certificate that this route refuses may do for another.
+      const auto reaches_it = [&](const auto& each) { return each->replicas == origin().replicas; };
+      if (!call_.handshake_failed() || std::ranges::count_if(site_->connectors, reaches_it) == 1)
+        tell_health(Event::unreachable);
       if (!ticket_->try_another_replica()) co_return fault;
       continue;
     }
@@ -84,6 +88,14 @@ Task<Fault> Fetch::connect() {
     const bool running = co_await net::sleep_for(worker_.loop, pause);
     if (!running) co_return Fault::cancelled;
   }
+}
+
+void Fetch::prepare(const http::RequestHead& request, const http::Framing& framing,
+                    std::string_view upgrade) {
+  if (!policy::edits_for_origin(route_)) return call_.prepare(request, framing, upgrade);
+  http::RequestHead edited = request;
+  policy::edit_for_origin(edited.fields, route_);
+  call_.prepare(edited, framing, upgrade);
 }
 
 Task<Fault> Fetch::start() {

@@ -32,7 +32,10 @@ class Fetch {
   // Waits for a slot. With no demand, it is background work.
   Task<net::Fault> queue(origin::Lane lane, Demand* demand = nullptr, Duration patience = 10min);
 
-  // Connects and sends the head that call().prepare() was given.
+  // With the route's rules for the origin applied.
+  void prepare(const http::RequestHead& request, const http::Framing& framing = {},
+               std::string_view upgrade = {});
+  // Connects and sends the head that prepare() was given.
   Task<net::Fault> start();
   // Reads the next head into arrival().
   Task<net::Fault> read_head();

@@ -6,7 +6,9 @@
 
 #include "net/limits.hpp"
 #include "observe/metrics.hpp"
+#include "origin/connector.hpp"
 #include "origin/origin.hpp"
+#include "proxy/purge/settings.hpp"
 #include "proxy/trusted_proxies.hpp"
 
 namespace herdless::proxy {
@@ -15,15 +17,18 @@ namespace herdless::proxy {
 struct Site {
   struct Target {
     origin::Origin* origin;
+    origin::Connector* connector;
     origin::Settings settings;
     std::vector<observe::RouteCounters>* counters;  // one for each worker
   };
 
   policy::Routes routes;
   std::vector<std::shared_ptr<origin::Origin>> origins;
+  std::vector<std::shared_ptr<origin::Connector>> connectors;
   std::vector<Target> targets;  // one for each route
   TrustedProxies trusted_proxies;
   net::Limits limits;
+  PurgeSettings purge;
   mutable std::atomic_flag warned_of_forwarding;
 };
 

@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "http/text.hpp"
 #include "support/process.hpp"
 #include "support/test_origin.hpp"
 
@@ -40,6 +41,28 @@ TEST(CommandLine, CheckExitsWithZeroOrTwo) {
   Process missing({HERDLESS_BINARY, "check", "--config", dir.path("none.yaml")});
   EXPECT_EQ(missing.wait(), 2);
   EXPECT_THAT(missing.errors(), HasSubstr("No such file"));
+}
+
+TEST(CommandLine, CheckFindsThePathsThatAStartWouldFailOn) {
+  const TempDir dir;
+  for (const char* setting : {"log: {access: ", "cache: {snapshot: "}) {
+    const std::string file = dir.write("a.yaml", concat("origin: http://127.0.0.1:1\nlisten: 127.0.0.1:0\n",
+                                                        setting, dir.path("no/file"), '}'));
+    Process check({HERDLESS_BINARY, "check", "--config", file});
+    Process run({HERDLESS_BINARY, "--config", file});
+    EXPECT_EQ(check.wait(), 2);
+    EXPECT_NE(run.wait(), 0);
+    EXPECT_THAT(run.errors(), HasSubstr(check.errors().substr(std::string("herdless: ").size())));
+  }
+}
+
+TEST(CommandLine, APresetIsAFlagAndExplainShowsIt) {
+  Process explain({HERDLESS_BINARY, "explain", "--preset", "wordpress", "http://b/wp-admin/"});
+  EXPECT_EQ(explain.wait(), 0);
+  EXPECT_THAT(explain.output(), AllOf(ContainsRegex("preset: +wordpress"), HasSubstr("bypass (route")));
+  Process typo({HERDLESS_BINARY, "--origin", "http://127.0.0.1:1", "--preset", "drupal"});
+  EXPECT_EQ(typo.wait(), 2);
+  EXPECT_THAT(typo.errors(), AllOf(HasSubstr("--preset"), HasSubstr("mediawiki")));
 }
 
 TEST(CommandLine, ABadFlagIsNamed) {

@@ -13,7 +13,7 @@ namespace herdless::fuzz {
 namespace {
 
 void check_request(const policy::Request& request, const policy::Routes& routes, std::string_view vary) {
-  const http::RequestHead shared = policy::shared_request(request, vary, false);
+  http::RequestHead shared = policy::shared_request(request, vary, false);
   const policy::Request again = policy::classify(shared, {request.scheme}, routes);
   require(again.key == request.key, "the shared fetch has the request's key");
   require(

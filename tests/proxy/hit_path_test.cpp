@@ -61,14 +61,17 @@ TEST_F(HitPath, AHitAllocatesNothing) {
   origin.handle([](Render& render) {
     render.reply(200, {"Content-Type: text/html", "Vary: Accept-Language"}, std::string(2000, 'x'));
   });
-  start("ttl: 60s",
-        "workers: 1\ntrusted_proxies: [127.0.0.1]\nroutes: [{host: '*.a-long-name.test', path: /a/*}]\n"
-        "log: {access: " +
-            dir.path("log") + '}');
+  start(
+      "ttl: 60s, browser_ttl: 5m, split_mobile: true, query: {sort: true, keep: [a, b]},"
+      "headers: {key: [X-Edition], request: {remove: [X-Debug]},"
+      "response: {set: {X-Frame-Options: DENY}, remove: [X-Powered-*]}}",
+      "workers: 1\ntrusted_proxies: [127.0.0.1]\nroutes: [{host: '*.a-long-name.test', path: /a/*}]\n"
+      "log: {access: " +
+          dir.path("log") + '}');
   is_counting = true;
   Wire client = connect();
   const auto hit = [&](int page) {
-    client.send(request_text(concat("/a/caf%C3%A9-and-a-long-path/", page, "?utm_source=news"),
+    client.send(request_text(concat("/a/caf%C3%A9-and-a-long-path/", page, "?utm_source=news&b=1&a=2"),
                              {"Host: www.a-long-name.test", "Accept-Encoding: gzip, br",
                               "Accept-Language: en-GB,en;q=0.9,de;q=0.8", "Cookie: _ga=GA1.1.123",
                               "X-Forwarded-For: 198.51.100.200", "X-Forwarded-Host: www.a-long-name.test"}));

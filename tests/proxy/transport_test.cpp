@@ -98,6 +98,20 @@ TEST_F(Transport, AnHttpsOriginIsVerifiedByDefault) {
   EXPECT_THAT(body_through(other_name, "ca_file: " + other_name.cert), HasSubstr("502"));
 }
 
+TEST_F(Transport, RoutesThatVerifyDifferentlyShareAQueueButNoConnection) {
+  const Certificate served("DNS:other.test");
+  const app::Service secure(
+      config::parse_config(config_text("cache: false", tls_listener(identity(served))), "secure.yaml"));
+  start("cache: false",
+        concat("origin: {url: 'https://", secure.addresses().front().text(), "', verify: false}\n",
+               "workers: 1\nroutes: [{path: /strict, origin: {verify: true}}]"));
+  for (int i = 0; i < 3; ++i) {
+    EXPECT_EQ(get("/").status(), 200);
+    for (int refused = 0; refused < 5; ++refused) EXPECT_EQ(get("/strict").status(), 502);
+  }
+  EXPECT_EQ(admin::Json::parse(admin_get("/stats").body)["origins"].size(), 1U);
+}
+
 TEST_F(Transport, AnOriginMayBeAUnixSocket) {
   const net::Address address = net::Address::of_unix_socket(dir.path("app.sock")).value();
   const Wire listener(socket(AF_UNIX, SOCK_STREAM, 0));

@@ -26,6 +26,19 @@ inline policy::Routes routes_of(const std::string& route, const std::string& mor
       .routes;
 }
 
+inline config::Config config_with(const std::string& text) {
+  return config::parse_config("origin: http://127.0.0.1:1\n" + text, "f.yaml");
+}
+
+inline std::string mistake_in(const std::string& text) {
+  try {
+    config_with(text);
+  } catch (const config::ConfigError& error) {
+    return error.what();
+  }
+  return "accepted";
+}
+
 inline cache::Settings cache_of(size_t max_memory, size_t max_object) {
   cache::Settings settings = config::defaults().cache;
   settings.max_memory = max_memory;

@@ -7,24 +7,8 @@
 #include "support/temp_dir.hpp"
 
 namespace herdless::test {
-namespace {
 
 using testing::HasSubstr;
-
-config::Config config_with(const std::string& text) {
-  return config::parse_config("origin: http://127.0.0.1:1\n" + text, "f.yaml");
-}
-
-std::string mistake_in(const std::string& text) {
-  try {
-    config_with(text);
-  } catch (const config::ConfigError& error) {
-    return error.what();
-  }
-  return "accepted";
-}
-
-}  // namespace
 
 TEST(Units, DurationsAreReadAsPeopleWriteThem) {
   const std::vector<std::pair<std::string, Duration>> cases{

@@ -129,7 +129,7 @@ TEST(Backoff, GrowsFromHalfASecondToTen) {
 TEST(Routes, TheFirstMatchOnTheDecodedPathAndTheHostWins) {
   const auto routes =
       routes_of("", "routes: [{path: /admin/*}, {host: '*.shop.test', name: shop}, {path: '*.css'}]");
-  const auto name = [&](const char* host, const char* path) { return routes.find(host, path).name; };
+  const auto name = [&](const char* host, const char* path) { return routes.find("http", host, path).name; };
   EXPECT_EQ(name("a", "/%61dmin/x.css"), "/admin/*");
   EXPECT_EQ(name("EU.shop.test.:8080", "/x.css"), "shop");
   EXPECT_EQ(name("a", "/x.css"), "*.css");
@@ -173,17 +173,22 @@ TEST(Routes, TheIndexFindsWhatTryingEachInTurnWould) {
     policy::Routes routes;
     for (int i = 0; i < 12; ++i) {
       policy::Route route;
-      route.host = one_of({"*", "a.test", "*.test", "a.*", "*a.test", "b.a.test", "*.a.*", "other"});
-      route.path = one_of({"*", "/", "/a", "/a/*", "/a*", "*.css", "/a/*/b", "/a/b", "/b/*.css"});
+      route.match = {{}, {}};
+      for (int item = 0; item <= i % 2; ++item) {
+        route.match.hosts.push_back(
+            one_of({"*", "a.test", "*.test", "a.*", "*a.test", "b.a.test", "*.a.*", "other"}));
+        route.match.paths.push_back(
+            one_of({"*", "/", "/a", "/a/*", "/a*", "*.css", "/a/*/b", "/a/b", "/b/*.css"}));
+      }
       routes.add(route);
     }
     routes.add({});
     const std::string host = one_of({"a.test", "b.a.test", "ba.test", "a.b", "t"});
     const std::string path = one_of({"/", "/a", "/ab", "/a/b", "/a/c/b", "/b/c.css", "/c"});
     const auto first = std::find_if(routes.begin(), routes.end(), [&](const policy::Route& route) {
-      return http::glob_matches(route.host, host) && http::glob_matches(route.path, path);
+      return policy::matches_any(route.match.hosts, host) && policy::matches_any(route.match.paths, path);
     });
-    ASSERT_EQ(routes.find(host, path).index, first->index) << host << path;
+    ASSERT_EQ(routes.find("http", host, path).index, first->index) << host << path;
   }
 }
 

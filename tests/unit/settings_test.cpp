@@ -47,11 +47,15 @@ class Schema : public testing::Test {
 
 TEST_F(Schema, TheLoaderTakesEachOfItsKeysInItsPlaceAndItLacksNone) {
   const Certificate certificate{"DNS:a.test"};
+  const TempDir dir;
   setenv("HERDLESS_TOKEN", "a", 1);
+  setenv("PURGE_TOKEN", "a", 1);
   std::string text =
       std::regex_replace(example_of(schema, "").dump(), std::regex("(cert|ca)\\.pem"), certificate.cert);
   text = std::regex_replace(text, std::regex("\"key\\.pem"), '"' + certificate.key);
+  text = std::regex_replace(text, std::regex("down\\.html"), dir.write("down.html", "Back soon"));
   const config::Config loaded = config::parse_config(text, "example.yaml");
+  unsetenv("PURGE_TOKEN");
   unsetenv("HERDLESS_TOKEN");
   EXPECT_TRUE(loaded.listen.at(0).tls);
   EXPECT_EQ(loaded.routes[0].name, "news");
@@ -85,13 +89,15 @@ TEST(Settings, TheDefaultsAreThoseOfTheFirstRelease) {
             "127.0.0.1:8080 127.0.0.1:9901");
   EXPECT_TRUE(all.admin.listen_is_default);
   EXPECT_THAT(std::regex_replace(config::explain(all, "/", {}), std::regex("\\s+"), " "),
-              testing::HasSubstr("cache: true ttl: not set ttl_mode: override not_found_ttl: 10s heuristic: "
-                                 "false beta: 1 early_window: 50% "
-                                 "jitter: 10% stale_while_revalidate: 0s (unless the origin says otherwise) "
-                                 "stale_if_error: 5m (unless the origin says otherwise) "
-                                 "on_busy: wait wait_timeout: 1m max_concurrency: off long_poll: false "
-                                 "on_write: purge revalidate: true compress: true "
-                                 "query.ignore: [utm_*, gclid, "));
+              testing::HasSubstr(
+                  "cache: true ttl: not set ttl_mode: override not_found_ttl: 10s heuristic: "
+                  "false beta: 1 early_window: 50% "
+                  "jitter: 10% stale_while_revalidate: 0s (unless the origin says otherwise) "
+                  "stale_if_error: 5m (unless the origin says otherwise) "
+                  "on_busy: wait wait_timeout: 1m max_concurrency: off long_poll: false "
+                  "on_write: purge revalidate: true compress: true max_ttl: not set browser_ttl: not set "
+                  "redirect: not set error_page: not set split_mobile: false esi: false "
+                  "query.ignore: [utm_*, gclid, "));
 }
 
 // These are what release 0.1.0 stored with its pages.

@@ -137,6 +137,9 @@ void Fill::open(Arrival& arrival, const policy::Verdict& verdict, bool revalidat
   const bool is_compressible =
       verdict.is_compressible && arrival.length.value_or(UINT64_MAX) >= http::least_compressed_size;
   if (is_compressible) http::add_to_vary(arrival.head.fields, "Accept-Encoding");
+  // Other caches have to keep these apart too.
+  for (const std::string& name : request.route->key_headers) http::add_to_vary(arrival.head.fields, name);
+  if (request.route->split_mobile) http::add_to_vary(arrival.head.fields, "User-Agent");
   const std::string head = arrival.head.wire();
   const std::string values = policy::variant_values(request, verdict.vary);
   const std::string tags = http::tags_of(arrival.head.fields);

@@ -192,7 +192,8 @@ class Decision {
 
   FlightPtr start_flight(bool keep_credentials) {
     Page& edited = slot_.edit();
-    if (edited.vary().empty() && !hint_.vary.empty()) edited.learn_vary(hint_.vary);
+    if (edited.vary().empty())
+      edited.learn_vary(hint_.vary.empty() ? policy::vary_under(route_, {}, true).value_or("") : hint_.vary);
     const std::string_view vary = result_.entry ? result_.entry->answer().vary : edited.vary();
     auto flight = std::make_shared<Flight>(store_.memory(), request_, vary, keep_credentials);
     flight->previous = result_.entry;

@@ -134,7 +134,7 @@ EntryPtr Record::into_entry(Memory& memory, const policy::Route& route, uint64_t
     if (current.is_compressible) http::add_to_vary(head.fields, "Accept-Encoding");
     current.head = current_head = head.wire();
   }
-  return Entry::make(current, Body::copy_of(memory, body), freshness, shared_id);
+  return Entry::make(current, Body::copy_of(memory, body), policy::capped(freshness, route), shared_id);
 }
 
 }  // namespace herdless::cache

@@ -45,9 +45,12 @@ size_t purge(Store& store, const Purge& order, Time now) {
 size_t drop_changed(Store& store, size_t shard, const policy::Routes& routes) {
   size_t count = 0;
   store.for_each_in_shard(shard, [&](Store::Slot& slot) {
-    const uint64_t rules = policy::route_of_key(routes, slot.page()->key()).rules;
-    slot.edit().replace_entries(
-        [&](const EntryPtr& entry) { return entry->answer().rules == rules ? entry : (++count, nullptr); });
+    const policy::Route& route = policy::route_of_key(routes, slot.page()->key());
+    slot.edit().replace_entries([&](const EntryPtr& entry) -> EntryPtr {
+      if (entry->answer().rules != route.rules) return ++count, nullptr;
+      const policy::Freshness times = policy::capped(entry->freshness, route);
+      return times == entry->freshness ? entry : entry->renewed(entry->answer(), times, entry->shared_id);
+    });
   });
   return count;
 }

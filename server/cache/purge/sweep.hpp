@@ -34,7 +34,8 @@ class Sweep {
 // A whole sweep at once. Gives the number of entries.
 size_t purge(Store& store, const Purge& order, Time now);
 
-// Removes one shard's entries that were stored under other key or privacy rules. Gives their number.
+// Removes one shard's entries that were stored under other key or privacy rules, and gives their number. The
+// rest are held to `max_ttl`.
 size_t drop_changed(Store& store, size_t shard, const policy::Routes& routes);
 
 }  // namespace herdless::cache

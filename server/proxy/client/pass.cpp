@@ -15,7 +15,7 @@ using net::Fault;
 
 // Either route may ask for less: that of the write, and that of the page.
 void invalidate(Visit& visit, const http::Url& url) {
-  const policy::Route& route = visit.site->routes.find(url.authority, http::path_of(url.target));
+  const policy::Route& route = visit.site->routes.find(url);
   const policy::OnWrite effect = std::max(route.on_write, visit.request.route->on_write);
   if (!route.cache || effect == policy::OnWrite::ignore) return;
   visit.worker.storage.purger.purge(
@@ -68,7 +68,7 @@ Task<Fault> pass_head(Visit& visit, Fetch& fetch, Upload& upload) {
   net::Incoming& incoming = visit.client.incoming();
   if (visit.request.is_forced()) policy::drop_credentials(visit.request, incoming.head);
   http::restore_origin_tags(incoming.head);
-  fetch.call().prepare(incoming.head, incoming.framing, incoming.upgrade);
+  fetch.prepare(incoming.head, incoming.framing, incoming.upgrade);
   const bool has_request = co_await upload.read_ahead();
   if (!has_request) co_return Fault::cancelled;
   ClientDemand demand(visit.client);

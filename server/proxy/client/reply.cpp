@@ -3,6 +3,7 @@
 #include "http/conditional.hpp"
 
 #include "observe/log.hpp"
+#include "policy/redirect.hpp"
 #include "proxy/client/sources.hpp"
 
 namespace herdless::proxy {
@@ -67,6 +68,7 @@ Task<net::Fault> send_negotiated(Visit& visit, const cache::Entry& entry, std::o
 Task<> send_flight(Visit& visit, cache::Reader& reader, net::Event& changed,
                    const cache::Progress& progress) {
   const cache::Opening& opening = *progress.opening;
+  visit.is_shared = true;
   // Age tells a client that the origin did not make this response for its request.
   std::optional<Duration> age;
   if (visit.report.outcome == policy::Outcome::collapsed || opening.age > 0s) age = opening.age;
@@ -101,13 +103,15 @@ Task<> send_fetch(Visit& visit, Fetch& fetch, const Reply& reply, cache::EntryPt
 
 Task<net::Fault> send_entry(Visit& visit, const cache::Entry& entry, Time now) {
   visit.report.ttl = entry.freshness.time_left(now);
+  visit.is_shared = true;
   return send_negotiated(visit, entry, entry.freshness.age(now));
 }
 
 Task<> send_error(Visit& visit, int status, std::string_view text, std::optional<Duration> retry_after) {
   http::ResponseHead head = http::ResponseHead::with_status(status);
   head.fields.add("Date", http::format_date(today()));
-  head.fields.add("Content-Type", "text/plain; charset=utf-8");
+  const policy::ErrorPage* page = status >= 500 ? visit.request.route->error_page.get() : nullptr;
+  head.fields.add("Content-Type", page != nullptr ? page->type : "text/plain; charset=utf-8");
   head.fields.add("Cache-Control", "no-store");
   if (retry_after || status == 503) {
     const auto seconds =
@@ -115,7 +119,20 @@ Task<> send_error(Visit& visit, int status, std::string_view text, std::optional
     head.fields.add("Retry-After", concat(seconds.count()));
   }
   const std::string body = concat(status, ' ', head.reason, text.empty() ? "" : ": ", text, '\n');
-  Task<net::Fault> sending = visit.respond(head, http::Bytes::of(body));
+  Task<net::Fault> sending = visit.respond(head, http::Bytes::of(page != nullptr ? page->body : body));
+  co_await sending;
+}
+
+Task<> send_redirect(Visit& visit) {
+  const http::RequestHead& request = *visit.request.head;
+  http::ResponseHead head =
+      http::ResponseHead::with_status(request.is_get() || request.is_head() ? 301 : 308);
+  head.fields.add("Date", http::format_date(today()));
+  head.fields.add("Location", policy::redirect_location(*visit.request.route, visit.request.scheme,
+                                                        request.fields.value("Host"), request.target));
+  visit.report.outcome = policy::Outcome::local;
+  visit.is_shared = true;
+  Task<net::Fault> sending = visit.respond(head, http::Bytes());
   co_await sending;
 }
 

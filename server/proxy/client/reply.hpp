@@ -17,9 +17,10 @@ Task<> send_flight(Visit& visit, cache::Reader& reader, net::Event& changed, con
 // An answer that is for this client alone.
 Task<> send_fetch(Visit& visit, Fetch& fetch, const Reply& reply, cache::EntryPtr stale);
 
-// A response of our own, in plain text.
+// A response of our own: plain text, or for a 5xx the route's `error_page`.
 Task<> send_error(Visit& visit, int status, std::string_view text = {},
                   std::optional<Duration> retry_after = {});
+Task<> send_redirect(Visit& visit);
 void log_refusal(const Visit& visit, net::Fault fault);
 Task<> refuse_request(Visit& visit, net::Fault fault);
 

@@ -62,7 +62,9 @@ Task<> serve(FrontDesk& desk, net::Exchange& client) {
   if (request.bypass) {
     visit.report.outcome = Outcome::bypass;
     visit.report.cause = request.bypass;
-    if (spend_hop(client.incoming().head)) {
+    if (request.bypass.reason == Reason::redirect) {
+      co_await send_redirect(visit);
+    } else if (spend_hop(client.incoming().head)) {
       co_await pass(visit, nullptr);
     } else {
       co_await send_error(visit, request.head->method == "OPTIONS" ? 200 : 501);

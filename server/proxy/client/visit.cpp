@@ -2,6 +2,7 @@
 
 #include "observe/log.hpp"
 #include "policy/forwarding.hpp"
+#include "policy/header_rules.hpp"
 
 namespace herdless::proxy {
 namespace {
@@ -80,7 +81,14 @@ http::HeadView Visit::with_own_fields(const http::HeadView& head, std::optional<
            "Age: ", std::min(std::chrono::floor<std::chrono::seconds>(*age), http::longest_delta).count(),
            "\r\n");
   policy::append_status_fields(more, report);
-  return head.with(more);
+  const policy::Route& route = *request.route;
+  if (route.response_rules.empty() && !route.browser_ttl) return head.with(more);
+  thread_local std::string whole;
+  whole.clear();
+  head.with(more).append_as_http1(whole);
+  const bool is_page = is_shared && (head.status() < 400 || policy::ttl_covers(head.status()));
+  policy::edit_for_client(more, whole, route, is_page ? std::optional(today()) : std::nullopt);
+  return {head.status(), more};
 }
 
 std::optional<observe::Counted> Visit::count_as_waiting() {

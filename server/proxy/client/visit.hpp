@@ -34,6 +34,7 @@ class Visit {
   const Time started;  // on the worker's clock
   policy::Request request;
   policy::Report report;
+  bool is_shared = false;   // the answer is a page that others get too
   std::string own_cookies;  // Set-Cookie lines that a shared answer has for this request alone
 
  private:

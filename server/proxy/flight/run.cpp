@@ -88,7 +88,7 @@ class FlightRun final : public Fetch::Demand {
   Task<> fetch_head() {
     Fault fault = Fault::none;
     if (!fetch_->has_head()) {
-      fetch_->call().prepare(fill_.origin_request());
+      fetch_->prepare(fill_.origin_request());
       fault = co_await fetch_->start();
     }
     while (fault == Fault::none && !fetch_->has_head()) {

@@ -27,7 +27,7 @@ Task<Document> download(Worker& worker, const http::Url& url) {
   net::LocalExchange client(own_request(url), own_peer(url));
   Visit visit(worker, client);
   Fetch fetch(worker, visit.site, visit.request, observe::FetchKind::background);
-  fetch.call().prepare(client.incoming().head);
+  fetch.prepare(client.incoming().head);
   Fault fault = co_await fetch.queue(origin::Lane::fill);
   if (fault == Fault::none) fault = co_await fetch.start();
   while (fault == Fault::none && !fetch.has_head()) fault = co_await fetch.read_head();

@@ -1,0 +1,44 @@
+# WordPress. Set WP_HOME and WP_SITEURL to the address that visitors use, which is this proxy's. With TLS here or
+# in front, wp-config.php must set $_SERVER['HTTPS'] = 'on' when X-Forwarded-Proto is https.
+# An edit or a deletion shows within 120 s, and a changed theme or plugin file within 11 minutes.
+# With a plugin that purges Varnish, such as Proxy Cache Purge or W3 Total Cache, an edit shows at once. Give the
+# plugin this proxy's plain HTTP address, and if WordPress is on another machine, list that in purge.allow.
+# If the theme calls wp_is_mobile(), add split_mobile: true to the defaults.
+purge:
+  allow: [127.0.0.1, "::1"]
+
+defaults:
+  ttl: 1m
+  stale_while_revalidate: 1m
+  # A feed keeps its ETag, and answers 304, after an older post is deleted.
+  revalidate: false
+  # Any page answers 200 to anyone's POST.
+  on_write: ignore
+  query:
+    bypass: [preview, preview_id, customize_changeset_uuid, unapproved, _wpnonce, doing_wp_cron,
+             rest_route, wc-ajax, wc-api, add-to-cart, edd_action]
+  headers:
+    # Plugins have cookies of their own, and they and web servers often mark every page as public.
+    # So whoever has a cookie outside cookies.ignore is passed on, whatever the page says.
+    key: [Cookie]
+  cookies:
+    # These hold even if you write cookies.session. WordPress marks neither unlocked posts nor commenters'
+    # details as private.
+    bypass: [wordpress_logged_in_*, wordpress_sec_*, wp-postpass_*, comment_author_*,
+             wp_woocommerce_session_*, woocommerce_*, edd_*, PHPSESSID]
+
+routes:
+  # Plugins' APIs know their callers by headers of their own, such as Cart-Token, and send no cache headers.
+  - {name: api, path: ["*/wp-json", "*/wp-json/*", "*/graphql", "*/graphql/*", "*/wc-api/*"], cache: false}
+  - {name: index, path: /index.php*}
+  # Any other script that is called by name: wp-login.php, wp-cron.php, xmlrpc.php and those of plugins.
+  - {name: scripts, path: ["*.php*", "*/wp-admin", "*/wp-admin/*"], cache: false}
+  # Cookies still count here, since membership plugins guard uploads.
+  - {name: uploads, path: "*/wp-content/uploads/*", revalidate: true}
+  # These are the same for everyone, but WordPress does not say so.
+  - name: files
+    path: ["*/wp-includes/*", "*/wp-content/themes/*", "*/wp-content/plugins/*"]
+    ttl: 10m
+    revalidate: true
+    headers: {key: []}
+    cookies: {session: [], bypass: []}
