@@ -1,6 +1,8 @@
 # Every key, with its default. What is commented out is an example, and so is the one required key, origin.url.
 # docs/configuration.md is the reference. ${NAME} in a value reads the environment.
 
+# preset: wordpress                     # Built-in settings for an app, beneath whatever this file writes
+
 listen: 127.0.0.1:8080                  # Where clients connect: an address or a list
 # listen:
 #   - address: 127.0.0.1:8443           # The long form of an item
@@ -11,6 +13,11 @@ listen: 127.0.0.1:8080                  # Where clients connect: an address or a
 workers: auto                           # Threads; auto is one for each processor that the process may use
 
 trusted_proxies: []                     # Networks whose forwarding headers are believed, such as 10.0.0.0/8
+
+# purge:                                # PURGE, BAN and their kin on the public port
+#   allow: [127.0.0.1]                  # The networks from which apps may purge
+#   token: ${PURGE_TOKEN}               # Lets a purge in from anywhere, as X-Purge-Token
+#   soft: false                         # true serves the pages that apps purge while they refresh
 
 origin:                                 # The app; origin: URL is short for origin: {url: URL}
   url: http://127.0.0.1:3000            # http://host:port, https://host:port or unix:/path, or a list of replicas
@@ -44,6 +51,9 @@ limits:                                 # Sizes, counts and timeouts
   send_timeout: 60s                     # Reading nothing of a reply: closed
   idle_timeout: 75s                     # Between requests: closed, without a log line
   stream_timeout: 1h                    # Silence in an event stream or WebSocket: closed
+  max_esi_depth: 5                      # Of fragments within fragments: the include fails
+  max_esi_includes: 256                 # In one page, at all depths together: the include fails
+  max_esi_bytes: 16MiB                  # Of one page with its fragments: the include fails, or 502
   drain_timeout: 30s                    # At shutdown: closed
 
 admin:                                  # The API and the dashboard
@@ -79,20 +89,38 @@ defaults:                               # Inherited by every route, and used whe
   on_write: purge                       # What a successful POST, PUT or DELETE does to its URL, Location and Content-Location
   revalidate: true                      # false refreshes without validators, for origins whose 304s are wrong
   compress: true                        # true fetches one unencoded copy for all clients, and compresses it once
+  # max_ttl: 1h                         # A cap on any lifetime, and on the origin's stale-while-revalidate
+  # browser_ttl: 5m                     # The max-age that clients are told of a shared page, whatever its age here
+  # redirect: https://example.com       # Answers 301, or 308 to a write, with the request's path and query
+  # error_page: down.html               # A file of up to 1 MiB for the body of herdless's own 5xx: HTML, or else .json or .txt
+  split_mobile: false                   # true keeps one copy for phones and one for the rest
+  esi: false                            # true fills in fragments where the origin's Surrogate-Control asks, and always on every HTML page too
   query:                                # Parameters
     # ignore: [utm_*, gclid, gclsrc, ...]  # Parameters left out of the key and of shared fetches
     bypass: []                          # Parameters whose presence bypasses the cache
-  headers:                              # Request headers
+    # keep: [page, q]                   # If set, all other parameters are ignored, in place of those of ignore
+    sort: false                         # true orders parameters by name, in the key and in shared fetches
+  headers:                              # Headers
     # credentials: [Authorization, X-Api-Key, ...]  # Headers that identify a person
     # forward: [Accept]                 # If set, a shared fetch sends only these and the ones in Vary
+    key: []                             # Request headers that select a copy, as if the origin had named them in Vary
+    ignore_vary: []                     # Names in the origin's Vary that select nothing
+    request:                            # Changes on the way to the origin
+      remove: []                        # Headers that neither the cache nor the origin sees
+      set: {}                           # Headers that the origin gets in place of the client's
+    response:                           # Changes on the way to the client
+      remove: []                        # Headers that no client gets
+      set: {}                           # Headers of every response, in place of the origin's
   cookies:                              # Cookies
     # ignore: [_ga, _ga_*, _gat, ...]   # Cookies that do not change a page
     # session: [sessionid]              # If set, even to [], only these are credentials and the rest are ignored
     key: []                             # Cookies that select a shared copy, such as a language
+    bypass: []                          # Cookies that pass a request on, even for a public page
 
 # routes:                               # A list in which the first match wins, each item with any key of defaults
-#   - path: /news/*                     # A pattern for the decoded path, without the query
-#     host: example.com                 # A pattern for the host
+#   - path: /news/*                     # A pattern for the decoded path, without the query, or a list
+#     host: example.com                 # A pattern for the host, or a list
+#     scheme: any                       # The one that the client used
 #     name: news                        # In logs and metrics
 
 # warm:                                 # A list of pages to keep fresh
