@@ -14,7 +14,7 @@ endif()
 
 herdless_library(http Boost::url)
 herdless_library(policy herdless_http Boost::headers)
-herdless_library(cache herdless_policy Threads::Threads Boost::headers ZLIB::ZLIB ${BROTLI_LIBRARY})
+herdless_library(cache herdless_policy Threads::Threads Boost::headers ZLIB::ZLIB ${BROTLI_LIBRARY} ${RE2_LIBRARY})
 herdless_library(observe herdless_policy Threads::Threads spdlog::spdlog)
 herdless_library(net herdless_observe Boost::headers OpenSSL::SSL)
 herdless_library(origin herdless_net)

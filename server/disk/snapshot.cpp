@@ -85,7 +85,7 @@ class LoggedPurges {
   bool apply(int64_t row, cache::Record& record, Time now) const {
     bool stays = true;
     if (before_rows_.empty()) return stays;
-    log_.for_each_covering(record.key, record.answer.tags, [&](const cache::PurgeLog::Item& item) {
+    log_.for_each_covering(0, record.answer.traits(record.key), [&](const cache::PurgeLog::Item& item) {
       if (row >= before_rows_[item.number - 1] || record.freshness.fetch_began() >= item.order.spare_from)
         return;
       stays &= item.order.soft;

@@ -74,7 +74,7 @@ bool Claim::take_entry(const Lease::Offer& offer) {
   if (record->body.size() > fill_.settings().max_object) return false;
 
   if (!waited_from_) fill_.count_purges_from_now();
-  const Overtaken overtaken = node_.purges().since(offer.stamp, record->key, record->answer.tags);
+  const Overtaken overtaken = node_.purges().since(offer.stamp, record->answer.traits(record->key));
   const bool is_newer =
       !flight.previous || record->freshness.stored_at > flight.previous->freshness.stored_at;
   const bool will_do = waited_from_

@@ -50,7 +50,7 @@ struct Lease::Holding {
 
   // Later requests cannot use a render that a purge has beaten, so they should not wait for it.
   Task<> give_way_if_overtaken() {
-    if (gave_way || node.purges().since(stamp, key, tags) != cache::Overtaken::hard) co_return;
+    if (gave_way || node.purges().since(stamp, {key, tags}) != cache::Overtaken::hard) co_return;
     const Reply reply = co_await run("give_way");
     gave_way = reply[0] == "gave way";
   }

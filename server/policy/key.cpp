@@ -90,11 +90,16 @@ std::string key_of(const http::Url& url, const Routes& routes) {
   return key_of(url, routes.find(url));
 }
 
+std::string_view authority_in(std::string_view key) {
+  return http::before(key.substr(std::min(http::before(key, ':').size() + 3, key.size())), '/');
+}
+
+std::string_view target_in(std::string_view key) {
+  return key.substr(std::min(http::before(key, ':').size() + 3 + authority_in(key).size(), key.size()));
+}
+
 const Route& route_of_key(const Routes& routes, std::string_view key) {
-  const std::string_view scheme = http::before(key, ':');
-  key.remove_prefix(std::min(scheme.size() + 3, key.size()));
-  const std::string_view authority = http::before(key, '/');
-  return routes.find(scheme, authority, http::path_of(key.substr(authority.size())));
+  return routes.find(http::before(key, ':'), authority_in(key), http::path_of(target_in(key)));
 }
 
 std::string normal_form(std::string_view key) {

@@ -20,6 +20,10 @@ void append_site(std::string& out, std::string_view scheme, std::string_view aut
 std::string key_of(const http::Url& url, const Route& route);
 std::string key_of(const http::Url& url, const Routes& routes);
 
+// The parts of a key.
+std::string_view authority_in(std::string_view key);
+std::string_view target_in(std::string_view key);
+
 const Route& route_of_key(const Routes& routes, std::string_view key);
 
 // The one spelling of all the keys that RFC 9110 section 4.2.3 calls equivalent. Each spelling is cached

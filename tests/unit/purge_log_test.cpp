@@ -24,21 +24,21 @@ TEST_F(PurgeLogTest, AUrlCoversEveryEquivalentSpellingAndNoOther) {
   add({Scope::url, "http://a.test/%D0%BF/~x|?q=%2F"});
   for (const char* key : {"http://a.test/%d0%bf/~x|?q=%2f", "http://a.test/\xD0\xBF/%7E%78%7c?%71=%2F",
                           "http://a.test:080/b/%2e./%D0%BF/./~x|?q=%2F"}) {
-    EXPECT_EQ(log.since(0, key, ""), Overtaken::hard) << key;
+    EXPECT_EQ(log.since(0, {key, ""}), Overtaken::hard) << key;
   }
   for (const char* key : {"http://a.test/%D0%BF%2F~x|?q=%2F", "http://a.test/%D0%BF/~x|?q=/",
                           "http://a.test/%D0%BF/~X|?q=%2F", "https://a.test/%D0%BF/~x|?q=%2F"}) {
-    EXPECT_EQ(log.since(0, key, ""), Overtaken::no) << key;
+    EXPECT_EQ(log.since(0, {key, ""}), Overtaken::no) << key;
   }
 }
 
 TEST_F(PurgeLogTest, OnlyWhatCameAfterANumberCountsAndTheHardestWins) {
   const uint64_t tag = add({Scope::tag, "product-7"});
   const uint64_t prefix = add({Scope::prefix, "http://a.test/%d0%bf/", true});
-  EXPECT_EQ(log.since(0, "http://a.test/%D0%BF/1", "x Product-7"), Overtaken::hard);
-  EXPECT_EQ(log.since(tag, "http://a.test/%D0%BF/1", "x Product-7"), Overtaken::softly);
-  EXPECT_EQ(log.since(prefix, "http://a.test/%D0%BF/1", "x Product-7"), Overtaken::no);
-  EXPECT_EQ(log.since(0, "http://a.test/", "product-77"), Overtaken::no);
+  EXPECT_EQ(log.since(0, {"http://a.test/%D0%BF/1", "x Product-7"}), Overtaken::hard);
+  EXPECT_EQ(log.since(tag, {"http://a.test/%D0%BF/1", "x Product-7"}), Overtaken::softly);
+  EXPECT_EQ(log.since(prefix, {"http://a.test/%D0%BF/1", "x Product-7"}), Overtaken::no);
+  EXPECT_EQ(log.since(0, {"http://a.test/", "product-77"}), Overtaken::no);
 }
 
 TEST_F(PurgeLogTest, RepeatsMergeSoThatTheyPushNothingOut) {
@@ -47,8 +47,8 @@ TEST_F(PurgeLogTest, RepeatsMergeSoThatTheyPushNothingOut) {
   for (int i = 0; i < 101'000; ++i) add({Scope::url, "http://a.test/graphql"});
   EXPECT_EQ(log.after(0).items.size(), 2U);
   EXPECT_EQ(log.awaiting_fleet(100).size(), 2U);
-  EXPECT_EQ(log.since(0, "http://a.test/", "sport"), Overtaken::no);
-  EXPECT_EQ(log.since(0, "http://a.test/", "news"), Overtaken::hard);
+  EXPECT_EQ(log.since(0, {"http://a.test/", "sport"}), Overtaken::no);
+  EXPECT_EQ(log.since(0, {"http://a.test/", "news"}), Overtaken::hard);
 }
 
 TEST_F(PurgeLogTest, PastItsSizeItDoubtsOnlyWhatIsOlderThanItsMemory) {
@@ -56,8 +56,8 @@ TEST_F(PurgeLogTest, PastItsSizeItDoubtsOnlyWhatIsOlderThanItsMemory) {
   for (int i = 0; i < 2000; ++i) add({Scope::url, concat("http://a.test/", i)});
   EXPECT_LE(log.bytes(), 100'000U);
   EXPECT_FALSE(log.after(0).is_whole);
-  EXPECT_EQ(log.since(0, "http://a.test/", ""), Overtaken::hard);
-  EXPECT_EQ(log.since(log.head() - 100, "http://a.test/", ""), Overtaken::no);
+  EXPECT_EQ(log.since(0, {"http://a.test/", ""}), Overtaken::hard);
+  EXPECT_EQ(log.since(log.head() - 100, {"http://a.test/", ""}), Overtaken::no);
   const auto unsent = log.awaiting_fleet(1000);
   EXPECT_TRUE(std::any_of(unsent.begin(), unsent.end(), [](const cache::PurgeLog::Item& item) {
     return item.order.scope == Scope::all && item.order.soft;
@@ -72,10 +72,10 @@ TEST_F(PurgeLogTest, APurgeThatIsMadeAgainWhileItIsOnItsWayStillAwaitsTheFleet) 
   log.confirm(order, first, 7);
   EXPECT_FALSE(log.awaits_fleet(first));
   EXPECT_TRUE(log.awaits_fleet(second));
-  EXPECT_EQ(log.since_place(7, "http://a.test/", "news"), Overtaken::hard);
+  EXPECT_EQ(log.since_place(7, {"http://a.test/", "news"}), Overtaken::hard);
   log.confirm(order, second, 8);
-  EXPECT_EQ(log.since_place(8, "http://a.test/", "news"), Overtaken::no);
-  EXPECT_EQ(log.since_place(7, "http://a.test/", "news"), Overtaken::hard);
+  EXPECT_EQ(log.since_place(8, {"http://a.test/", "news"}), Overtaken::no);
+  EXPECT_EQ(log.since_place(7, {"http://a.test/", "news"}), Overtaken::hard);
 }
 
 TEST(TagIndex, AWalkMeetsEveryPageThatKeepsItsTagWhileOthersComeAndGo) {

@@ -34,8 +34,9 @@ void Fill::begin() {
   count_purges_from_now();
   flight_->move_to(Step::fetching);
   // A purged copy must not come back by a 304.
-  if (validated_ && store_.purges().since(flight_->previous_seen, flight_->request.key,
-                                          validated_->answer().tags) == Overtaken::hard)
+  if (validated_ &&
+      store_.purges().since(flight_->previous_seen, validated_->answer().traits(flight_->request.key)) ==
+          Overtaken::hard)
     validated_.reset();
 }
 
@@ -192,13 +193,13 @@ size_t Fill::largest_kept() const {
 
 // Call it with the key's Slot held.
 Overtaken Fill::overtaken() const {
-  return std::max(overtaken_already_,
-                  store_.purges().since(flight_->began_after, flight_->request.key, flight_->tags));
+  return std::max(overtaken_already_, store_.purges().since(flight_->began_after, flight_->traits()));
 }
 
 uint64_t Fill::confirm_in_table(const Answer& answer) {
   Store::Slot slot(store_, flight_->request.key);
   http::append(flight_->tags, ' ', answer.tags);
+  flight_->answer_head = answer.head;
   const bool is_outdated = overtaken() == Overtaken::hard;
   if (is_outdated) flight_->close(Boarding::overtaken);
   if (destination_ == Destination::entry && slot.page() != nullptr && slot.page()->holds(*flight_)) {

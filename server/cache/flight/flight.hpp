@@ -41,6 +41,8 @@ struct Flight : Broadcast {
   Boarding boarding = Boarding::open;
   bool is_observed = false;  // something other than a client wants it to run
   std::string tags;          // of `previous` and of the head, as far as they are known
+  std::string answer_head;   // that of `previous`, until its own has come
+  Traits traits() const { return {request.key, tags, answer_head}; }
 
  private:
   Memory& memory_;

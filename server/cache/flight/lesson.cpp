@@ -30,7 +30,8 @@ Lesson take_lesson(Store& store, const policy::Request& request, uint64_t began_
   if ((request.credentials || request.head->is_head()) && (verdict.refusal || is_askers_own)) return lesson;
 
   Store::Slot slot(store, request.key);
-  if (store.purges().since(began_after, request.key, http::tags_of(head.fields)) == Overtaken::hard)
+  if (store.purges().since(began_after, {request.key, http::tags_of(head.fields), head.wire()}) ==
+      Overtaken::hard)
     return lesson;
   // An error with a lifetime of its own is stored, but never in a copy's place.
   if (is_error && (request.credentials || (slot.page() != nullptr && !slot.page()->entries().empty())))

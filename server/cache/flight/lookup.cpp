@@ -66,7 +66,7 @@ class Decision {
 
   void find_flight() {
     while (page() != nullptr && (flight_ = page()->find_flight(request_)) &&
-           store_.purges().since(flight_->began_after, request_.key, flight_->tags) == Overtaken::hard) {
+           store_.purges().since(flight_->began_after, flight_->traits()) == Overtaken::hard) {
       flight_->close(Boarding::overtaken);
     }
   }
@@ -203,6 +203,7 @@ class Decision {
     flight->previous_seen = edited.purges_seen;
     if (result_.entry) {
       flight->tags = result_.entry->answer().tags;
+      flight->answer_head = result_.entry->answer().head;
       flight->wants_forms = result_.entry->forms() != nullptr;
     }
     note_wish_for_forms(*flight);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cache/purge/order.hpp"
 #include "policy/shared_fetch.hpp"
 
 namespace herdless::cache {
@@ -23,6 +24,7 @@ struct Answer {
   bool may_go_to(const policy::Request& request) const {
     return is_public || (!request.is_personal() && !from_credentials);
   }
+  Traits traits(std::string_view key) const { return {key, tags, head}; }
   size_t text_size() const { return head.size() + vary.size() + values.size() + tags.size(); }
 
   // Copies the texts, one after the other, and gives an answer that points at the copies.

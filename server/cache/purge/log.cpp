@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "http/text.hpp"
+#include "policy/key.hpp"
 
 namespace herdless::cache {
 namespace {
@@ -27,6 +28,10 @@ size_t bytes_of(std::string_view name) {
   return sizeof(PurgeLog::Item) + 160 + 2 * name.size();
 }
 
+bool is_confined_tag(const Purge& order) {
+  return order.scope == Scope::tag && order.text.find(' ') != std::string::npos;
+}
+
 Overtaken strength_of(const Purge& order) {
   return order.soft ? Overtaken::softly : Overtaken::hard;
 }
@@ -35,9 +40,14 @@ Overtaken strength_of(const Purge& order) {
 
 uint64_t PurgeLog::add(Purge order, Time now, std::shared_ptr<Tally> tally,
                        std::optional<InFleet> from_fleet) {
+  auto pattern = order.scope == Scope::pattern ? std::make_unique<const Pattern>(order.text) : nullptr;
   const std::lock_guard lock(mutex_);
   const uint64_t number = insert(std::move(order), now, std::move(tally), from_fleet);
   if (number == 0) return 0;
+  if (pattern) {
+    bytes_ += pattern->bytes();
+    patterns_.emplace(number, std::move(pattern));
+  }
   unswept_.insert(number);
   // In this order, so that whoever sees the new head also sees that it is unswept.
   newest_unswept_ = number;
@@ -58,8 +68,9 @@ uint64_t PurgeLog::insert(Purge order, Time now, std::shared_ptr<Tally> tally,
   if (is_new) {
     bytes_ += bytes_of(found->first);
     if (order.scope == Scope::prefix) ++prefix_lengths_[found->first.size() - kind_size];
+    if (is_confined_tag(order)) ++confined_tags_;
   } else {
-    by_number_.erase(item.number);
+    give_up_number(item.number);
     // It stands for the earlier one too.
     order.spare_from = std::max(order.spare_from, std::min(item.order.spare_from, item.at + Duration(1)));
   }
@@ -77,6 +88,11 @@ uint64_t PurgeLog::insert(Purge order, Time now, std::shared_ptr<Tally> tally,
   return item.number;
 }
 
+void PurgeLog::give_up_number(uint64_t number) {
+  by_number_.erase(number);
+  if (const auto pattern = patterns_.extract(number)) bytes_ -= pattern.mapped()->bytes();
+}
+
 void PurgeLog::forget_oldest(Time now) {
   auto& [name, item] = *by_number_.begin()->second;
   const bool was_never_sent = item.awaiting_since != 0 && !item.fleet_had_it;
@@ -85,8 +101,9 @@ void PurgeLog::forget_oldest(Time now) {
   set_awaiting(item, 0);
   if (item.order.scope == Scope::prefix && --prefix_lengths_[name.size() - kind_size] == 0)
     prefix_lengths_.erase(name.size() - kind_size);
+  if (is_confined_tag(item.order)) --confined_tags_;
   bytes_ -= bytes_of(name);
-  by_number_.erase(by_number_.begin());
+  give_up_number(item.number);
   items_.erase(items_.find(name));
   // The other nodes will never learn what it was, so they must doubt all that they have.
   if (was_never_sent) head_ = insert({Scope::all, "", true, Purge::spare_all}, now, nullptr, std::nullopt);
@@ -99,41 +116,50 @@ void PurgeLog::swept(uint64_t number) {
   if (const auto item = by_number_.find(number); item != by_number_.end()) item->second->second.tally.reset();
 }
 
-void PurgeLog::visit_covering(std::string_view key, std::string_view tags,
+void PurgeLog::visit_covering(uint64_t number, const Traits& page,
                               const std::function<void(const Item&)>& visit) const {
+  const std::string_view key = page.key;
   const std::string normal_key = normal_text(Scope::url, key);
-  const std::string normal_tags = normal_text(Scope::tag, tags);
+  const std::string normal_tags = normal_text(Scope::tag, page.tags);
   std::string name;
   for (const bool soft : {false, true}) {
     const auto look_for = [&](Scope scope, std::string_view text) {
       assign_name(name, scope, soft, text);
-      if (const auto found = items_.find(name); found != items_.end()) visit(found->second);
+      const auto found = items_.find(name);
+      if (found != items_.end() && found->second.number > number) visit(found->second);
     };
     look_for(Scope::url, normal_key);
-    for (std::string_view rest = normal_tags; !rest.empty();)
-      look_for(Scope::tag, http::take_until(rest, ' '));
+    for (std::string_view rest = normal_tags; !rest.empty();) {
+      const std::string_view tag = http::take_until(rest, ' ');
+      look_for(Scope::tag, tag);
+      if (confined_tags_ > 0)
+        look_for(Scope::tag, concat(tag, ' ', http::host_of(policy::authority_in(key))));
+    }
     for (const auto& [length, count] : prefix_lengths_) {
       if (length <= normal_key.size())
         look_for(Scope::prefix, std::string_view(normal_key).substr(0, length));
       if (length <= key.size() && key != normal_key) look_for(Scope::prefix, key.substr(0, length));
     }
     look_for(Scope::all, "");
+    for (auto each = patterns_.upper_bound(number); each != patterns_.end(); ++each) {
+      const Item& item = by_number_.at(each->first)->second;
+      if (item.order.soft == soft && each->second->covers(page)) visit(item);
+    }
   }
 }
 
-void PurgeLog::for_each_covering(std::string_view key, std::string_view tags,
+void PurgeLog::for_each_covering(uint64_t number, const Traits& page,
                                  const std::function<void(const Item&)>& visit) const {
   const std::lock_guard lock(mutex_);
-  visit_covering(key, tags, visit);
+  visit_covering(number, page, visit);
 }
 
-Overtaken PurgeLog::since(uint64_t number, std::string_view key, std::string_view tags) const {
+Overtaken PurgeLog::since(uint64_t number, const Traits& page) const {
   if (number >= head()) return Overtaken::no;
   const std::lock_guard lock(mutex_);
   Overtaken result = number < forgotten_through_ ? Overtaken::hard : Overtaken::no;
-  visit_covering(key, tags, [&](const Item& item) {
-    if (item.number > number && item.order.spare_from != Purge::spare_all)
-      result = std::max(result, strength_of(item.order));
+  visit_covering(number, page, [&](const Item& item) {
+    if (item.order.spare_from != Purge::spare_all) result = std::max(result, strength_of(item.order));
   });
   return result;
 }
@@ -151,10 +177,10 @@ void PurgeLog::share() {
   is_shared_ = true;
 }
 
-Overtaken PurgeLog::since_place(uint64_t place, std::string_view key, std::string_view tags) const {
+Overtaken PurgeLog::since_place(uint64_t place, const Traits& page) const {
   const std::lock_guard lock(mutex_);
   Overtaken result = place < forgotten_place_ ? Overtaken::hard : Overtaken::no;
-  visit_covering(key, tags, [&](const Item& item) {
+  visit_covering(0, page, [&](const Item& item) {
     if (item.in_fleet.place > place || item.awaiting_since != 0)
       result = std::max(result, strength_of(item.order));
   });

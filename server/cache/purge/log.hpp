@@ -7,7 +7,7 @@
 #include <mutex>
 #include <set>
 
-#include "cache/purge/order.hpp"
+#include "cache/purge/pattern.hpp"
 #include "http/text_map.hpp"
 
 namespace herdless::cache {
@@ -60,16 +60,16 @@ class PurgeLog {
                std::optional<InFleet> from_fleet = std::nullopt);
   void swept(uint64_t number);
 
-  // Visits those that cover the page, the hard ones first. `visit` runs under the lock.
-  void for_each_covering(std::string_view key, std::string_view tags,
+  // Visits those after that number which cover the page, the hard ones first. `visit` runs under the lock.
+  void for_each_covering(uint64_t number, const Traits& page,
                          const std::function<void(const Item&)>& visit) const;
-  Overtaken since(uint64_t number, std::string_view key, std::string_view tags) const;
+  Overtaken since(uint64_t number, const Traits& page) const;
   Tail after(uint64_t number) const;
 
   // The rest is for the fleet. From this call on, this node's purges await it.
   void share();
   // For a page whose render began at this place of the fleet's log.
-  Overtaken since_place(uint64_t place, std::string_view key, std::string_view tags) const;
+  Overtaken since_place(uint64_t place, const Traits& page) const;
   std::vector<Item> awaiting_fleet(size_t most) const;
   // Whether any purge that this node made up to that number does.
   bool awaits_fleet(uint64_t through) const;
@@ -83,8 +83,9 @@ class PurgeLog {
 
   uint64_t insert(Purge order, Time now, std::shared_ptr<Tally> tally, std::optional<InFleet> from_fleet);
   void set_awaiting(Item& item, uint64_t since);
+  void give_up_number(uint64_t number);
   void forget_oldest(Time now);
-  void visit_covering(std::string_view key, std::string_view tags,
+  void visit_covering(uint64_t number, const Traits& page,
                       const std::function<void(const Item&)>& visit) const;
 
   std::atomic<size_t> max_bytes_;
@@ -95,7 +96,9 @@ class PurgeLog {
   alignas(64) mutable std::mutex mutex_;  // guards all below
   Items items_;                           // by kind and normal text
   std::map<uint64_t, Items::value_type*> by_number_;
-  std::map<size_t, size_t> prefix_lengths_;  // and how many have each
+  std::map<size_t, size_t> prefix_lengths_;                      // and how many have each
+  std::map<uint64_t, std::unique_ptr<const Pattern>> patterns_;  // by number
+  size_t confined_tags_ = 0;
   std::set<uint64_t> unswept_;
   std::multimap<uint64_t, const Item*> awaiting_;  // by `awaiting_since`
   uint64_t forgotten_through_ = 0;

@@ -10,6 +10,7 @@ constexpr Duration least_soft_window = 10min;
 
 std::string normal_text(Purge::Scope scope, std::string_view text) {
   if (scope == Purge::Scope::all) return "";
+  if (scope == Purge::Scope::pattern) return std::string(text);
   return scope == Purge::Scope::tag ? http::lowercase(text) : policy::normal_form(text);
 }
 

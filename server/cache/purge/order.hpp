@@ -8,14 +8,22 @@ namespace herdless::cache {
 
 struct Purge {
   // The numbers are stored, in the snapshot and in Redis.
-  enum class Scope { url = 0, prefix = 1, tag = 2, all = 3 };
+  enum class Scope { url = 0, prefix = 1, tag = 2, all = 3, pattern = 4 };
   // As `spare_from`, for a purge that is only to be known of.
   static constexpr Time spare_all = Time::min();
 
   Scope scope = Scope::all;
-  std::string text;  // a key, the start of keys, or a tag
+  // A key; the start of keys; a tag, which a space and a host may follow to confine it; or a Pattern's text.
+  std::string text;
   bool soft = false;
   Time spare_from = Time::max();  // entries whose fetch began from then on are left alone
+};
+
+// What a purge may ask of a page. No purge that asks for a part that is not yet known covers it.
+struct Traits {
+  std::string_view key;
+  std::string_view tags = {};
+  std::string_view head = {};  // as it is stored
 };
 
 // The form in which a purge's text, or a page's key or tag, is compared.

@@ -29,7 +29,7 @@ bool Sweep::visit_some() {
     const Store::Slot meets_the_purge(store_, text_);
     if (!store_.has_odd_keys()) return true;
   }
-  if (!walk_) walk_.emplace(store_.tags(), TagIndex::hash_of(text_));
+  if (!walk_) walk_.emplace(store_.tags(), TagIndex::hash_of(http::before(text_, ' ')));
   const std::vector<std::string> keys = walk_->next_keys(pages_per_batch);
   for (const std::string& key : keys) const Store::Slot meets_the_purge(store_, key);
   return keys.size() < pages_per_batch;

@@ -13,7 +13,7 @@ class Sweep {
 
   uint64_t number() const { return number_; }
   // Whether it has to look at every page.
-  bool is_broad() const { return scope_ == Purge::Scope::prefix || scope_ == Purge::Scope::all; }
+  bool is_broad() const { return scope_ != Purge::Scope::url && scope_ != Purge::Scope::tag; }
   // Does one batch. True once all is done.
   bool step();
   size_t entries() const { return *tally_; }

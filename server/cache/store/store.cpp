@@ -129,27 +129,26 @@ void Store::Slot::follow_purges() {
 
 void Store::Slot::apply_purges() {
   const PurgeLog& log = store_.purges_;
-  const auto is_news = [&](const PurgeLog::Item& item, Time fetch_began) {
-    return item.number > page_->purges_seen && fetch_began < item.order.spare_from;
-  };
   for (const EntryPtr& entry : std::vector<EntryPtr>(page_->entries().begin(), page_->entries().end())) {
     bool is_removed = false;
     policy::Freshness times = entry->freshness;
-    log.for_each_covering(page_->key(), entry->answer().tags, [&](const PurgeLog::Item& item) {
-      if (is_removed || !is_news(item, times.fetch_began())) return;
-      if (item.tally) ++*item.tally;
-      is_removed = !item.order.soft;
-      if (is_removed && entry->answer().is_public && store_.is_busy(*page_)) edit().remember_public(item.at);
-      times = softly_purged(times, item.at);
-    });
+    log.for_each_covering(page_->purges_seen, entry->answer().traits(page_->key()),
+                          [&](const PurgeLog::Item& item) {
+                            if (is_removed || times.fetch_began() >= item.order.spare_from) return;
+                            if (item.tally) ++*item.tally;
+                            is_removed = !item.order.soft;
+                            if (is_removed && entry->answer().is_public && store_.is_busy(*page_))
+                              edit().remember_public(item.at);
+                            times = softly_purged(times, item.at);
+                          });
     if (!is_removed && times == entry->freshness) continue;
     const EntryPtr replacement = is_removed ? nullptr : entry->renewed(entry->answer(), times);
     edit().replace_entries([&](const EntryPtr& each) { return each == entry ? replacement : each; });
   }
   if (!page_->has_notes()) return;
   bool is_wiped = false;
-  log.for_each_covering(page_->key(), {}, [&](const PurgeLog::Item& item) {
-    is_wiped |= !item.order.soft && is_news(item, item.at);
+  log.for_each_covering(page_->purges_seen, {page_->key()}, [&](const PurgeLog::Item& item) {
+    is_wiped |= !item.order.soft && item.at < item.order.spare_from;
   });
   if (is_wiped) edit().drop_notes();
 }
