@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "http/date.hpp"
 #include "http/structured.hpp"
 
 namespace herdless::http {
@@ -38,6 +39,7 @@ std::optional<CacheControl> parse_targeted(std::string_view text) {
   if (!members || members->empty()) return std::nullopt;
   CacheControl control;
   control.targeted = true;
+  control.source = "CDN-Cache-Control";
   for (const auto& [name, value] : *members) {
     if (auto* duration = duration_directive(control, name)) {
       *duration = parse_delta(value);
@@ -76,9 +78,7 @@ void apply_mistyped_refusals(CacheControl& control, std::string_view directive) 
   }
 }
 
-}  // namespace
-
-CacheControl parse_cache_control(const Fields& response) {
+CacheControl parse_standard_fields(const Fields& response) {
   CacheControl control;
   response.for_each_item("Cache-Control", [&](std::string_view directive) {
     apply_directive(control, directive);
@@ -95,6 +95,67 @@ CacheControl parse_cache_control(const Fields& response) {
       targeted->max_age = seconds(0);
   }
   return *targeted;
+}
+
+// Those for every surrogate, and those for one named `herdless`.
+template <typename Visit>
+void for_each_surrogate_directive(const Fields& response, const Visit& visit) {
+  response.for_each_item("Surrogate-Control", [&](std::string_view item) {
+    const size_t semicolon = item.find(';', item.rfind('"') + 1);
+    if (semicolon == std::string_view::npos || iequals(trim(item.substr(semicolon + 1)), "herdless"))
+      visit(trim(item.substr(0, semicolon)));
+  });
+}
+
+CacheControl parse_surrogate_control(const Fields& response) {
+  CacheControl control;
+  control.source = "Surrogate-Control";
+  for_each_surrogate_directive(response, [&](std::string_view directive) {
+    // In `max-age=60+600`, the second number is how long a stale copy will do.
+    apply_directive(control, take_until(directive, '+'));
+    if (const auto stale = parse_delta(directive))
+      control.stale_while_revalidate = control.stale_if_error = stale;
+  });
+  return control;
+}
+
+std::optional<seconds> parse_accel_expires(const Fields& response) {
+  const std::string_view text = response.value("X-Accel-Expires");
+  if (!text.starts_with('@')) return parse_delta(text);
+  constexpr uint64_t year_10000 = 253'402'300'800;
+  const auto number = parse_decimal(text.substr(1));
+  if (!number) return std::nullopt;
+  const Date end{seconds(std::min(*number, year_10000))};
+  return std::clamp(end - parse_date(response.value("Date"), end).value_or(end), seconds(0), longest_delta);
+}
+
+}  // namespace
+
+CacheControl parse_cache_control(const Fields& response) {
+  const CacheControl standard = parse_standard_fields(response);
+  CacheControl own = parse_surrogate_control(response);
+  if (const auto lifetime = parse_accel_expires(response); lifetime && !own.no_store) {
+    own.source = "X-Accel-Expires";
+    own.max_age = lifetime;
+    own.no_store = *lifetime == seconds(0);
+  }
+  if (standard.is_private || (!own.max_age && !own.no_store && !own.is_private)) return standard;
+  own.targeted = true;
+  own.is_public = (standard.is_public || standard.s_maxage) && !standard.no_store && !standard.no_cache;
+  own.s_maxage.reset();
+  own.must_understand = false;
+  if (!own.stale_while_revalidate) own.stale_while_revalidate = standard.stale_while_revalidate;
+  if (!own.stale_if_error) own.stale_if_error = standard.stale_if_error;
+  return own;
+}
+
+bool asks_for_esi(const Fields& response) {
+  bool asks = false;
+  for_each_surrogate_directive(response, [&](std::string_view directive) {
+    asks |= iequals(trim(take_until(directive, '=')), "content") &&
+            directive.find("ESI/1.0") != std::string_view::npos;
+  });
+  return asks;
 }
 
 seconds parse_age(const Fields& response) {

@@ -22,11 +22,16 @@ struct CacheControl {
   bool no_cache = false;         // with or without a list of fields
   bool must_revalidate = false;  // or proxy-revalidate
   bool must_understand = false;
-  bool targeted = false;  // read from CDN-Cache-Control, which also sets Expires aside
+  bool targeted = false;  // read from a field for shared caches alone, which also sets Expires aside
+  std::string_view source = "Cache-Control";
 };
 
-// Reads CDN-Cache-Control where it is valid (RFC 9213), and Cache-Control otherwise.
+// The first that speaks of the lifetime counts: X-Accel-Expires, Surrogate-Control, CDN-Cache-Control (RFC
+// 9213) and Cache-Control. The first two change nothing about who may see a page.
 CacheControl parse_cache_control(const Fields& response);
+
+// Whether Surrogate-Control asks for ESI.
+bool asks_for_esi(const Fields& response);
 
 // Zero where the field is absent or invalid (RFC 9111 section 5.1).
 std::chrono::seconds parse_age(const Fields& response);

@@ -1,21 +1,18 @@
 #pragma once
 
+#include <vector>
 #include "http/fields.hpp"
 
 namespace herdless::http {
 
-// The tags of Surrogate-Key and Cache-Tag, separated by single spaces. Either field may separate them by
-// spaces or by commas.
-inline std::string tags_of(const Fields& response) {
-  std::string tags;
-  for (const std::string_view name : {"Surrogate-Key", "Cache-Tag"}) {
-    const std::string text = response.joined(name);
-    for (size_t start = 0, end = 0; (start = text.find_first_not_of(" \t,", end)) != std::string::npos;) {
-      end = text.find_first_of(" \t,", start);
-      append(tags, tags.empty() ? "" : " ", std::string_view(text).substr(start, end - start));
-    }
-  }
-  return tags;
-}
+// The tags in all the fields that apps put them in, after those that are `known`: each once, and separated by
+// single spaces.
+std::string tags_of(const Fields& response, std::string_view known = {});
+
+// Removes and returns the next tag of a list with spaces or commas. Empty at the end.
+std::string_view take_tag(std::string_view& list);
+
+// The strings of Cache-Groups or Cache-Group-Invalidation (RFC 9875) as tags, where a space is `%20`.
+std::vector<std::string> groups_in(const Fields& response, std::string_view name);
 
 }  // namespace herdless::http

@@ -58,11 +58,10 @@ Cause refusal_by_nature(const Request& sent, const http::ResponseHead& answer) {
 
 // RFC 9111 section 3.
 Cause refusal_by_directive(const http::CacheControl& control, int status) {
-  const std::string_view header = control.targeted ? "CDN-Cache-Control" : "Cache-Control";
-  if (control.is_private) return {Reason::private_response, header};
+  if (control.is_private) return {Reason::private_response, control.source};
   if (control.must_understand && !is_understood(status)) return Reason::status;
   if (control.must_understand && (control.max_age || control.s_maxage)) return {};
-  if (control.no_store) return {Reason::no_store, header};
+  if (control.no_store) return {Reason::no_store, control.source};
   return {};
 }
 
@@ -127,11 +126,10 @@ Verdict judge(const Request& sent, const http::ResponseHead& answer, http::Date 
   return verdict;
 }
 
-bool is_still_public(std::string_view stored_head) {
-  const http::Fields fields = http::ResponseHead::from_wire(stored_head).fields;
+bool is_still_public(const http::Fields& stored) {
   // A stored head has a Date, so today's is needed only to place a two-digit year.
   constexpr http::Date this_century = std::chrono::sys_days(std::chrono::year(2026) / 1 / 1);
-  return !forbids_reuse(fields, http::parse_cache_control(fields), this_century);
+  return !forbids_reuse(stored, http::parse_cache_control(stored), this_century);
 }
 
 }  // namespace herdless::policy

@@ -21,7 +21,7 @@ struct Verdict {
 Verdict judge(const Request& sent, const http::ResponseHead& answer, http::Date today);
 
 // For a head that was stored as public, perhaps by release 0.1.0, which overlooked forbids_reuse().
-bool is_still_public(std::string_view stored_head);
+bool is_still_public(const http::Fields& stored);
 
 // Such an answer is not shared, whatever its verdict, until it has proved to be the same for everyone.
 constexpr bool may_depend_on_asker(int status) {

@@ -3,6 +3,7 @@
 #include <zlib.h>
 
 #include "http/negotiation.hpp"
+#include "http/tags.hpp"
 #include "policy/gateway.hpp"
 #include "policy/sharing.hpp"
 
@@ -55,14 +56,20 @@ class RecordScanner {
   bool short_ = false;
 };
 
-// Release 0.1.0 called more answers public, and kept more copies apart.
+void replace_text(std::string_view& text, std::string other, std::shared_ptr<const std::string>& keeper) {
+  if (other == text) return;
+  keeper = std::make_shared<const std::string>(std::move(other));
+  text = *keeper;
+}
+
+// Release 0.1.0 called more answers public, kept more copies apart, and read tags from fewer fields.
 void bring_up_to_date(Record& record) {
   Answer& answer = record.answer;
-  answer.is_public = answer.is_public && policy::is_still_public(answer.head);
-  std::string values = policy::without_repeated_location(answer.values, record.key);
-  if (values == answer.values) return;
-  record.own_values = std::make_shared<const std::string>(std::move(values));
-  answer.values = *record.own_values;
+  const http::Fields fields = http::ResponseHead::from_wire(answer.head).fields;
+  answer.is_public = answer.is_public && policy::is_still_public(fields);
+  replace_text(answer.values, policy::without_repeated_location(answer.values, record.key),
+               record.own_values);
+  replace_text(answer.tags, http::tags_of(fields, answer.tags), record.own_tags);
 }
 
 }  // namespace

@@ -19,6 +19,7 @@ struct Record {
   std::string_view body;
   policy::Freshness freshness;
   std::shared_ptr<const std::string> own_values;  // where the answer's are not those in the bytes
+  std::shared_ptr<const std::string> own_tags;    // likewise
 
   // `route` is the one whose rules it has.
   EntryPtr into_entry(Memory& memory, const policy::Route& route, uint64_t shared_id = 0) const;
