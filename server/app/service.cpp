@@ -115,11 +115,7 @@ Task<admin::Purged> Service::purge(cache::Purge order) {
   const uint64_t number = storage_.purger.purge(order, surroundings_.clock(), swept.sender());
   admin::Purged purged;
   purged.entries = co_await swept.receive();
-  for (tier::Tier* each : storage_.tiers) {
-    const tier::Receipt receipt = co_await each->confirm_purges(admin_->loop, number);
-    if (!receipt.delay.empty()) purged.receipt.delay = receipt.delay;
-    if (!receipt.danger.empty()) purged.receipt.danger = receipt.danger;
-  }
+  purged.receipt = co_await storage_.confirm_purges(admin_->loop, number);
   co_return purged;
 }
 

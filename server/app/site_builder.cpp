@@ -22,6 +22,7 @@ std::shared_ptr<const proxy::Site> build_site(const config::Config& config, obse
   site->trusted_proxies = proxy::TrustedProxies(config.trusted_proxies);
   site->limits = config.limits;
   site->purge = config.purge;
+  for (const config::Listen& each : config.listen) site->ports.push_back(each.address.port());
   const proxy::Site& last = before != nullptr ? *before : *site;
   for (const policy::Route& route : config.routes) {
     const origin::Settings& settings = config.origins[route.index];

@@ -24,7 +24,8 @@ uint64_t take_number(std::string_view& text) {
 Purge parse_order(std::string_view version, std::string_view text) {
   const uint64_t scope = take_number(text);
   const bool soft = take_number(text) == 1;
-  if (version != item_version || scope > static_cast<uint64_t>(Purge::Scope::all)) return doubt_everything();
+  if (version != item_version || scope > static_cast<uint64_t>(Purge::Scope::pattern))
+    return doubt_everything();
   return {static_cast<Purge::Scope>(scope), std::string(text), soft};
 }
 
@@ -53,10 +54,10 @@ PurgeRelay::Position PurgeRelay::position() const {
   return position_;
 }
 
-cache::Overtaken PurgeRelay::since(const Position& stamp, std::string_view key, std::string_view tags) const {
+cache::Overtaken PurgeRelay::since(const Position& stamp, const cache::Traits& page) const {
   const std::lock_guard lock(mutex_);
   if (stamp.epoch != position_.epoch) return cache::Overtaken::hard;
-  return log_.since_place(first_place_ + std::min(stamp.number, position_.number + UINT32_MAX), key, tags);
+  return log_.since_place(first_place_ + std::min(stamp.number, position_.number + UINT32_MAX), page);
 }
 
 std::vector<std::string> PurgeRelay::unsent() const {

@@ -31,7 +31,7 @@ class PurgeRelay {
   PurgeRelay(cache::PurgeLog& log, cache::Purger& purger, std::string node_id, Clock clock);
 
   Position position() const;
-  cache::Overtaken since(const Position& stamp, std::string_view key, std::string_view tags) const;
+  cache::Overtaken since(const Position& stamp, const cache::Traits& page) const;
 
   // This node's next purges as Redis takes them: each one's age, and then its text.
   std::vector<std::string> unsent() const;

@@ -23,7 +23,8 @@ struct Peer {
 struct Incoming {
   http::RequestHead head;
   http::Framing framing;
-  std::string upgrade;        // the protocols that the client asks to switch to
+  std::string upgrade;  // the protocols that the client asks to switch to
+  bool had_absolute_target = false;
   Fault fault = Fault::none;  // if set, the rest may be incomplete and only an error can be sent
 };
 

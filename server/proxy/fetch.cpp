@@ -3,6 +3,7 @@
 #include "observe/log.hpp"
 #include "policy/family.hpp"
 #include "policy/header_rules.hpp"
+#include "proxy/purge/invalidation.hpp"
 
 namespace herdless::proxy {
 
@@ -24,6 +25,7 @@ Fetch::Fetch(Worker& worker, std::shared_ptr<const Site> site, const policy::Req
              observe::FetchKind kind)
     : worker_(worker),
       site_(std::move(site)),
+      request_(request),
       route_(*request.route),
       target_(site_->targets[request.route->index]),
       counters_(worker.counters_of(*site_, *request.route)),
@@ -130,6 +132,7 @@ Task<Fault> Fetch::read_head() {
   overloaded_ = is_gateway_error || head.status == 429;
   tell_health(is_gateway_error || head.status == 500 ? Event::failed : Event::answered);
   if (http::is_endless_stream(head)) give_slot_back();
+  purge_as_told(worker_, *site_, request_, head);
   co_return fault;
 }
 

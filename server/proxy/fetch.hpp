@@ -10,6 +10,7 @@ namespace herdless::proxy {
 // use it, so nothing reaches the origin past the queue.
 class Fetch {
  public:
+  // The request must outlive it.
   Fetch(Worker& worker, std::shared_ptr<const Site> site, const policy::Request& request,
         observe::FetchKind kind);
   Fetch(const Fetch&) = delete;
@@ -62,6 +63,7 @@ class Fetch {
 
   Worker& worker_;
   std::shared_ptr<const Site> site_;
+  const policy::Request& request_;
   const policy::Route& route_;
   const Site::Target& target_;
   observe::RouteCounters& counters_;

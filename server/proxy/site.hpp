@@ -29,6 +29,7 @@ struct Site {
   TrustedProxies trusted_proxies;
   net::Limits limits;
   PurgeSettings purge;
+  std::vector<uint16_t> ports;  // of the listeners
   mutable std::atomic_flag warned_of_forwarding;
 };
 

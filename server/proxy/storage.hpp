@@ -13,6 +13,17 @@ namespace herdless::proxy {
 struct Storage {
   explicit Storage(const cache::Settings& settings) : store(settings) {}
 
+  // Waits, for a bounded time, until every tier has the purges up to that number.
+  Task<tier::Receipt> confirm_purges(net::Loop& loop, uint64_t number) const {
+    tier::Receipt worst;
+    for (tier::Tier* each : tiers) {
+      const tier::Receipt receipt = co_await each->confirm_purges(loop, number);
+      if (!receipt.delay.empty()) worst.delay = receipt.delay;
+      if (!receipt.danger.empty()) worst.danger = receipt.danger;
+    }
+    co_return worst;
+  }
+
   cache::Store store;
   cache::Evictor evictor{store};
   cache::Compressor compressor{store};

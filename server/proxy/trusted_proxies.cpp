@@ -16,6 +16,20 @@ std::optional<net::Address> address_in(std::string_view hop) {
   return whole ? whole : net::Address::parse(http::host_of(hop), 0);
 }
 
+// From the client to our own peer.
+std::vector<std::string_view> hops_of(const http::Fields& request) {
+  std::vector<std::string_view> hops;
+  request.for_each_item("X-Forwarded-For", [&](std::string_view hop) { hops.push_back(hop); });
+  // If the peer wrote no hop there, it may have used one of these.
+  if (hops.size() == 1) {
+    policy::for_each_forwarded_parameter(request, [&](std::string_view name, std::string_view value) {
+      if (http::iequals(name, "for")) hops.insert(hops.end() - 1, value);
+    });
+  }
+  if (hops.size() == 1 && request.has("X-Real-IP")) hops.insert(hops.begin(), request.value("X-Real-IP"));
+  return hops;
+}
+
 }  // namespace
 
 bool TrustedProxies::contains(const net::Address& address) const {
@@ -23,22 +37,23 @@ bool TrustedProxies::contains(const net::Address& address) const {
                      [&](const net::Network& network) { return network.contains(address); });
 }
 
-std::string TrustedProxies::client_of(const http::Fields& request) const {
-  std::vector<std::string_view> hops;
-  request.for_each_item("X-Forwarded-For", [&](std::string_view hop) { hops.push_back(hop); });
-  // The last is our own peer. If it wrote no hop there, it may have used one of these.
-  if (hops.size() == 1) {
-    policy::for_each_forwarded_parameter(request, [&](std::string_view name, std::string_view value) {
-      if (http::iequals(name, "for")) hops.insert(hops.end() - 1, value);
-    });
-  }
-  if (hops.size() == 1 && request.has("X-Real-IP")) hops.insert(hops.begin(), request.value("X-Real-IP"));
+std::string_view TrustedProxies::nearest_stranger(const std::vector<std::string_view>& hops) const {
   for (size_t i = hops.size(); i-- > 0;) {
     const auto address = address_in(hops[i]);
-    if (!address) return std::string(hops[i].substr(0, longest_client));
-    if (i == 0 || !contains(*address)) return address->subscriber();
+    if (i == 0 || !address || !contains(*address)) return hops[i];
   }
-  return "";
+  return {};
+}
+
+std::string TrustedProxies::client_of(const http::Fields& request) const {
+  const std::string_view hop = nearest_stranger(hops_of(request));
+  const auto address = address_in(hop);
+  return address ? address->subscriber() : std::string(hop.substr(0, longest_client));
+}
+
+std::optional<net::Address> TrustedProxies::relayed_client(const http::Fields& request) const {
+  const std::vector<std::string_view> hops = hops_of(request);
+  return hops.size() > 1 ? address_in(nearest_stranger(hops)) : std::nullopt;
 }
 
 }  // namespace herdless::proxy

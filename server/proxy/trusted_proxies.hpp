@@ -13,8 +13,12 @@ class TrustedProxies final : public policy::ClientFinder {
   bool contains(const net::Address& address) const;
   // The nearest hop that is not one of them. For IPv6 its /64, since one machine may have all of that.
   std::string client_of(const http::Fields& request) const override;
+  // That hop's address, if a proxy has named one.
+  std::optional<net::Address> relayed_client(const http::Fields& request) const;
 
  private:
+  std::string_view nearest_stranger(const std::vector<std::string_view>& hops) const;
+
   std::vector<net::Network> networks_;
 };
 

@@ -1,4 +1,5 @@
 #include "cache/purge/purger.hpp"
+#include <deque>
 
 namespace herdless::cache {
 
@@ -12,6 +13,22 @@ uint64_t Purger::purge(const Purge& order, Time now, Done done) {
   };
   if (sweep->is_broad() || !job()) enqueue(std::move(job));
   return sweep->number();
+}
+
+uint64_t Purger::purge_each(const std::vector<Purge>& orders, Time now, Done done) {
+  const auto sweeps = std::make_shared<std::deque<Sweep>>();
+  for (const Purge& order : orders) sweeps->emplace_back(store_, order, now);
+  if (sweeps->empty()) return 0;
+  const uint64_t last = sweeps->back().number();
+  logged_(true);
+  enqueue([sweeps, done = std::move(done), entries = size_t{0}]() mutable {
+    if (!sweeps->front().step()) return false;
+    entries += sweeps->front().entries();
+    sweeps->pop_front();
+    if (sweeps->empty() && done) done(entries);
+    return sweeps->empty();
+  });
+  return last;
 }
 
 void Purger::take_from_fleet(const Purge& order, Time now, PurgeLog::InFleet where) {

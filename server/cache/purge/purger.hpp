@@ -17,6 +17,8 @@ class Purger {
 
   // It is in force when either returns. Gives its number in the log.
   uint64_t purge(const Purge& order, Time now, Done done = nullptr);
+  // Sweeps none of them on the caller's thread. Gives the number of the last.
+  uint64_t purge_each(const std::vector<Purge>& orders, Time now, Done done = nullptr);
   void take_from_fleet(const Purge& order, Time now, PurgeLog::InFleet where);
 
   // Frees the entries that these routes will never serve.

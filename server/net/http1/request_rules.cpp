@@ -42,6 +42,7 @@ Fault admit_request(Incoming& incoming, const Limits& limits, Wishes& wishes) {
   const auto framing = http::request_framing(head);
   if (!framing) return Fault::ambiguous_framing;
   if (framing->length > limits.max_request_body) return Fault::body_too_large;
+  incoming.had_absolute_target = !head.target.starts_with('/');
   if (const Fault fault = settle_target(head); fault != Fault::none) return fault;
   if (head.fields.has("Expect")) {
     if (!http::iequals(head.fields.joined("Expect"), "100-continue")) return Fault::bad_expectation;

@@ -13,34 +13,6 @@ namespace {
 
 using net::Fault;
 
-// Either route may ask for less: that of the write, and that of the page.
-void invalidate(Visit& visit, const http::Url& url) {
-  const policy::Route& route = visit.site->routes.find(url);
-  const policy::OnWrite effect = std::max(route.on_write, visit.request.route->on_write);
-  if (!route.cache || effect == policy::OnWrite::ignore) return;
-  visit.worker.storage.purger.purge(
-      {cache::Purge::Scope::url, policy::key_of(url, route), effect == policy::OnWrite::soft},
-      visit.worker.now());
-}
-
-std::string site_of(const http::Url& url) {
-  std::string site;
-  policy::append_site(site, url.scheme, url.authority);
-  return site;
-}
-
-// RFC 9111 section 4.4.
-void invalidate_after_change(Visit& visit, const http::ResponseHead& answer) {
-  if (visit.request.head->is_safe() || answer.status >= 400) return;
-  const http::Url requested = visit.request.url();
-  invalidate(visit, requested);
-  for (const std::string_view name : {"Location", "Content-Location"}) {
-    const auto reference = answer.fields.first(name);
-    const auto url = reference ? http::resolve(requested, *reference) : std::nullopt;
-    if (url && site_of(*url) == site_of(requested)) invalidate(visit, *url);
-  }
-}
-
 // By default nginx compresses no answer to a request that has a Via, and ours all do.
 bool is_left_plain_by_nginx(const policy::Request& request, const cache::Arrival& arrival) {
   constexpr uint64_t worth_compressing = 2048;
@@ -132,7 +104,6 @@ Task<> exchange(Visit& visit, cache::Lookup* lookup, std::unique_ptr<Fetch>& fet
     co_await tunnel(visit, *fetch, upload);
     co_return;
   }
-  invalidate_after_change(visit, arrival.head);
   if (visit.request.is_forced()) fetch->arrival().head.fields.remove_if(http::is_set_cookie);
   if (lookup != nullptr) {
     cache::Lesson lesson = cache::learn_from_pass(visit.worker.storage.store, visit.request, began_after,

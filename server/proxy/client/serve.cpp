@@ -5,6 +5,8 @@
 #include "proxy/client/reply.hpp"
 #include "proxy/client/wait.hpp"
 #include "proxy/flight/run.hpp"
+#include "proxy/purge/dialects.hpp"
+#include "proxy/purge/serve_purge.hpp"
 
 namespace herdless::proxy {
 namespace {
@@ -48,9 +50,7 @@ Task<> reject(Visit& visit, const cache::Lookup& lookup) {
   }
 }
 
-}  // namespace
-
-Task<> serve(FrontDesk& desk, net::Exchange& client) {
+Task<> serve_page(FrontDesk& desk, net::Exchange& client) {
   Worker& worker = desk.worker;
   Visit visit(desk, client);
   const policy::Request& request = visit.request;
@@ -109,6 +109,19 @@ Task<> serve(FrontDesk& desk, net::Exchange& client) {
   }
   visit.report.outcome = Outcome::bypass;
   co_await pass(visit, nullptr);
+}
+
+}  // namespace
+
+Task<> serve(FrontDesk& desk, net::Exchange& client) {
+  const net::Incoming& incoming = client.incoming();
+  if (is_purge_method(incoming.head.method) && incoming.fault == net::Fault::none) {
+    if (desk.worker.site->purge.is_on) return serve_purge(desk, client);
+    observe::log_warning("purge",
+                         concat("passing ", incoming.head.method, " from ", client.peer().host,
+                                " on to the origin; to have herdless carry it out, set purge.allow"));
+  }
+  return serve_page(desk, client);
 }
 
 }  // namespace herdless::proxy

@@ -1,0 +1,143 @@
+#include "proxy/purge/dialects.hpp"
+
+#include "cache/purge/pattern.hpp"
+#include "http/tags.hpp"
+#include "net/address.hpp"
+#include "proxy/purge/tag_pattern.hpp"
+
+namespace herdless::proxy {
+namespace {
+
+using Scope = cache::Purge::Scope;
+
+constexpr std::string_view anything = ".*";
+constexpr std::array<std::string_view, 4> tag_list_fields{"xkey", "xkey-purge", "Surrogate-Key",
+                                                          "xkey-softpurge"};
+constexpr std::array<std::string_view, 6> tag_pattern_fields{
+    "X-Cache-Tags-Pattern", "X-Magento-Tags-Pattern", "ApiPlatform-Ban-Regex", "X-Cache-Tags",
+    "Cache-Tags",           "Purge-Cache-Tags"};
+
+// A tag for which several fields ask is purged once for each, which does no harm.
+struct TagsAsked {
+  bool has_field = false;
+  bool is_any = false;
+  std::vector<std::string> tags;
+  std::string mistake;
+};
+
+TagsAsked tags_asked(const http::Fields& request) {
+  TagsAsked asked;
+  for (const http::Field field : request) {
+    const auto is_it = [&](std::string_view name) { return http::iequals(name, field.name); };
+    const bool is_list = std::ranges::any_of(tag_list_fields, is_it);
+    if (!is_list && std::ranges::none_of(tag_pattern_fields, is_it)) continue;
+    asked.has_field = true;
+    if (is_list) {
+      std::string_view list = field.value;
+      for (std::string_view tag; !(tag = http::take_tag(list)).empty();) asked.tags.emplace_back(tag);
+    } else if (field.value == anything) {
+      asked.is_any = true;
+    } else if (const auto tags = tags_in_pattern(field.value)) {
+      asked.tags.insert(asked.tags.end(), tags->begin(), tags->end());
+    } else {
+      asked.mistake = concat(field.name, " is not a list of tags");
+    }
+  }
+  if (asked.has_field && !asked.is_any && asked.tags.empty() && asked.mistake.empty())
+    asked.mistake = "its tag header is empty";
+  return asked;
+}
+
+// FOSHttpCache's ban. It sends `.*` for what does not matter.
+struct Ban {
+  explicit Ban(const http::RequestHead& request) {
+    if (request.method != "BAN") return;
+    for (const auto& [name, condition] : {std::pair{"X-Host", &conditions.host},
+                                          {"X-Url", &conditions.target},
+                                          {"X-Content-Type", &conditions.content_type}}) {
+      const std::string_view value = request.fields.value(name);
+      has_field |= !value.empty();
+      if (value != anything) *condition = value;
+      narrows |= !condition->empty();
+    }
+  }
+
+  bool has_field = false;
+  bool narrows = false;
+  cache::Pattern::Conditions conditions;
+};
+
+std::string order_by_fields(const TagsAsked& asked, Ban ban, Orders& orders) {
+  const bool has_tags = !asked.tags.empty() && !asked.is_any;
+  if (ban.narrows) {
+    std::string tags;
+    for (const std::string& tag : asked.tags) append(tags, tags.empty() ? "" : " ", tag);
+    if (has_tags) ban.conditions.tags = tags;
+    orders.add(Scope::pattern, ban.conditions.text());
+    const std::string mistake = cache::Pattern(ban.conditions.text()).mistake();
+    return mistake.empty() ? "" : "its regular expression cannot be used: " + mistake;
+  }
+  if (!has_tags) return orders.add(Scope::all, ""), "";
+  for (const std::string& tag : asked.tags) orders.add(Scope::tag, tag);
+  return "";
+}
+
+// `127.0.0.1` or `varnish`: the name by which the app reaches us, which says nothing of the site.
+bool names_the_proxy(std::string_view authority) {
+  const std::string_view host = http::host_of(authority);
+  return host.find('.') == std::string_view::npos || net::Address::parse(host, 0);
+}
+
+std::string order_by_start(std::string_view authority, std::string_view start, Orders& orders) {
+  if (start.find_first_of("*^$|\\[]{}()") != std::string_view::npos)
+    return "only a path with a wildcard at its end is understood";
+  if (!names_the_proxy(authority)) {
+    orders.add_prefix(authority, start);
+  } else if (start == "/") {
+    orders.add(Scope::all, "");
+  } else {
+    const std::string expression = cache::Pattern::starting_with(start);
+    orders.add(Scope::pattern, cache::Pattern::Conditions{.target = expression}.text());
+  }
+  return "";
+}
+
+std::string order_by_target(const http::RequestHead& request, bool had_absolute_target, Orders& orders) {
+  const std::string_view target = request.target;
+  const std::string_view authority = request.fields.value("Host");
+  const bool is_ban = request.method == "BAN";
+  const bool is_regex = http::iequals(request.fields.value("X-Purge-Method"), "regex");
+  if (is_ban && target == "/.*") return orders.add(Scope::all, ""), "";
+  // A wiki, which sends absolute targets, may well have a page with that name.
+  const bool is_unmarked = request.method == "PURGE" && !had_absolute_target && target.ends_with("/.*");
+  if (is_unmarked || ((is_ban || is_regex) && target.ends_with(anything)))
+    return order_by_start(authority, target.substr(0, target.size() - anything.size()), orders);
+  if (is_ban && target.ends_with('*'))
+    return order_by_start(authority, target.substr(0, target.size() - 1), orders);
+  if (is_regex) return "only a path with a wildcard at its end is understood";
+  if (is_ban || request.method == "PURGEKEYS") return "it has no header with tags that herdless knows";
+  orders.add_url(authority, target);
+  return "";
+}
+
+}  // namespace
+
+bool is_purge_method(std::string_view method) {
+  return method == "PURGE" || method == "BAN" || method == "URIBAN" || method == "PURGEKEYS";
+}
+
+std::string read_purge(const http::RequestHead& request, bool had_absolute_target, Orders& orders) {
+  const TagsAsked asked = tags_asked(request.fields);
+  if (!asked.mistake.empty()) return asked.mistake;
+  if (request.fields.has("xkey-softpurge") && !request.fields.has("xkey-purge")) orders.soften();
+  const Ban ban(request);
+  if (asked.has_field || ban.has_field) return order_by_fields(asked, ban, orders);
+
+  const std::string way = http::lowercase(request.fields.value("X-Purge-Method"));
+  if (way == "tags") return "it has no header with tags that herdless knows";
+  if (!way.empty() && way != "regex" && way != "exact" && way != "default")
+    return "its X-Purge-Method is unknown";
+  return order_by_target(request, had_absolute_target, orders);
+}
+
+}  // namespace herdless::proxy

@@ -1,0 +1,48 @@
+#include "proxy/purge/orders.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "policy/key.hpp"
+
+namespace herdless::proxy {
+
+void Orders::add(cache::Purge::Scope scope, std::string text) {
+  list_.push_back({scope, std::move(text), soft_});
+}
+
+void Orders::add_url(std::string_view authority, std::string_view target) {
+  for (http::Url& url : sites_named(authority)) {
+    url.target = target;
+    add(cache::Purge::Scope::url, policy::key_of(url, routes_));
+  }
+}
+
+void Orders::add_prefix(std::string_view authority, std::string_view start) {
+  for (const http::Url& site : sites_named(authority))
+    add(cache::Purge::Scope::prefix, site.text().append(start));
+}
+
+std::vector<http::Url> Orders::sites_named(std::string_view authority) const {
+  std::vector<std::string> spellings{std::string(authority)};
+  const uint64_t port = http::parse_decimal(http::port_of(authority)).value_or(80);
+  if (port == 80 || port == 443 || std::ranges::find(own_ports_, port) != own_ports_.end()) {
+    spellings.emplace_back(http::host_of(authority));
+    for (const uint16_t own : own_ports_) {
+      if (own != 0 && own != 80 && own != 443)
+        spellings.push_back(concat(http::host_of(authority), ':', own));
+    }
+  }
+  std::vector<http::Url> sites;
+  std::set<std::string> seen;
+  for (const std::string& spelling : spellings) {
+    for (const char* scheme : {"http", "https"}) {
+      std::string site;
+      policy::append_site(site, scheme, spelling);
+      if (seen.insert(site).second) sites.push_back({scheme, std::string(policy::authority_in(site)), ""});
+    }
+  }
+  return sites;
+}
+
+}  // namespace herdless::proxy
