@@ -5,6 +5,8 @@ defaults:
   max_ttl: 15s
   stale_while_revalidate: 5s
   stale_if_error: 5m  # s-maxage would otherwise forbid it
+  # A mounted Rack app's answer with Last-Modified is only `no-cache`, and earns a 304 whoever it was made for.
+  revalidate: false
   headers:
     key:
       # Rails leaves a page `public` when its layout greets the user, and each app has its own name for the session.
@@ -22,5 +24,6 @@ routes:
     ttl: 1h
     ttl_mode: fallback
     max_ttl: 1d
+    revalidate: true
     cookies: {session: []}
     headers: {key: []}
