@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+// Edge Side Includes 1.0: `esi:include`, `esi:remove`, `esi:comment` and `<!--esi ... -->`.
+namespace herdless::http {
+
+struct EsiInclude {
+  size_t at = 0;  // in the text
+  std::string src;
+  std::string alt;
+  bool may_fail = false;  // onerror="continue"
+};
+
+struct EsiDocument {
+  std::string text;  // without the markup
+  std::vector<EsiInclude> includes;
+};
+
+// Markup that is malformed stays text, as does all of it within comments and CDATA. It stops after the
+// include that passes `most_includes`.
+EsiDocument parse_esi(std::string_view page, size_t most_includes);
+
+}  // namespace herdless::http
