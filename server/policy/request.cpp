@@ -102,7 +102,8 @@ CookieRole role_of_cookie(std::string_view name, const Route& route) {
 Request classify(http::RequestHead& head, const Envelope& envelope, const Routes& routes, Request&& spent) {
   const Route& route = routes.find(envelope.scheme, head.fields.value("Host"), http::path_of(head.target));
   Request request;
-  if (route.esi != Esi::off) (request.fields_as_sent = std::move(spent.fields_as_sent)) = head.fields.wire();
+  if (route.esi != Esi::off && !envelope.is_fragment)
+    (request.fields_as_sent = std::move(spent.fields_as_sent)) = head.fields.wire();
   if (!route.request_rules.empty()) remove_unwanted_fields(head.fields, route);
   const std::string_view authority = head.fields.value("Host");
   request.head = &head;

@@ -4,13 +4,20 @@
 
 namespace herdless::cache {
 
-void Compressor::enqueue(const Entry& entry) {
-  if (!entry.claim_forms()) return;
+void Compressor::ask_for_deflated(const Entry& entry) {
+  constexpr size_t largest_at_once = size_t{64} << 10U;
+  const Layout& layout = *entry.layout();
+  const bool is_small = layout.size() <= largest_at_once;
+  if ((!is_small && is_full()) || !layout.claim_deflating()) return;
+  is_small ? make_deflated(entry) : enqueue(entry, &Compressor::make_deflated);
+}
+
+void Compressor::enqueue(const Entry& entry, void (Compressor::*job)(const Entry&)) {
   queued_bytes_ += entry.footprint();
-  thread_.add([this, queued = EntryPtr(&entry)] {
+  thread_.add([this, job, queued = EntryPtr(&entry)] {
     const bool has_left_the_store = queued->use_count() == 1;
     try {
-      if (!has_left_the_store) make_forms(*queued);
+      if (!has_left_the_store) (this->*job)(*queued);
     } catch (const std::exception&) {
       // The system is out of memory, and the entry goes on being served as it is.
     }
@@ -27,6 +34,12 @@ void Compressor::make_forms(const Entry& entry) {
   entry.set_forms(bodies);
   store_.evict();
   ++compressed_;
+}
+
+void Compressor::make_deflated(const Entry& entry) {
+  const Layout& layout = *entry.layout();
+  if (auto made = deflate_runs(store_.memory(), layout)) layout.set_deflated(std::move(*made));
+  store_.note_growth();
 }
 
 }  // namespace herdless::cache

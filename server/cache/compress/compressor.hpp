@@ -12,8 +12,10 @@ class Compressor {
 
   // Never waits. With a long queue it does nothing, and a later hit asks again.
   void ask_for_forms(const Entry& entry) {
-    if (entry.lacks_forms() && !is_full()) enqueue(entry);
+    if (entry.lacks_forms() && !is_full() && entry.claim_forms()) enqueue(entry, &Compressor::make_forms);
   }
+  // For an entry with a layout. A small one has its runs deflated at once.
+  void ask_for_deflated(const Entry& entry);
   uint64_t compressed() const { return compressed_.load(); }
 
  private:
@@ -21,9 +23,10 @@ class Compressor {
   bool is_full() const {
     return queued_bytes_.load(std::memory_order_relaxed) > store_.memory().limit() / 16;
   }
-  void enqueue(const Entry& entry);
+  void enqueue(const Entry& entry, void (Compressor::*job)(const Entry&));
 
   void make_forms(const Entry& entry);
+  void make_deflated(const Entry& entry);
 
   Store& store_;
   std::atomic<size_t> queued_bytes_{0};

@@ -56,25 +56,42 @@ bool write_brotli(http::Bytes plain, Body& out) {
   });
 }
 
-bool write_gzip(http::Bytes plain, Body& out) {
-  constexpr int gzip_wrapper = 16;
-  const int gzip_level =
-      plain.size <= largest_at_best_gzip_level ? Z_BEST_COMPRESSION : Z_DEFAULT_COMPRESSION;
-  z_stream stream{};
-  if (deflateInit2(&stream, gzip_level, Z_DEFLATED, MAX_WBITS + gzip_wrapper, 8, Z_DEFAULT_STRATEGY) != Z_OK)
-    return false;
-  const std::unique_ptr<z_stream, int (*)(z_stream*)> owner(&stream, deflateEnd);
-  return for_each_block(plain, [&](std::string& block, bool last) {
-    stream.next_in = reinterpret_cast<Bytef*>(block.data());
-    stream.avail_in = static_cast<uInt>(block.size());
+class Deflater {
+ public:
+  enum class Wrapper { none = -MAX_WBITS, gzip = MAX_WBITS + 16 };
+
+  Deflater(Wrapper wrapper, size_t plain_size) {
+    const int level = plain_size <= largest_at_best_gzip_level ? Z_BEST_COMPRESSION : Z_DEFAULT_COMPRESSION;
+    is_ready_ =
+        deflateInit2(&stream_, level, Z_DEFLATED, static_cast<int>(wrapper), 8, Z_DEFAULT_STRATEGY) == Z_OK;
+  }
+  Deflater(const Deflater&) = delete;
+  Deflater& operator=(const Deflater&) = delete;
+  ~Deflater() { deflateEnd(&stream_); }
+
+  bool write(std::string& block, int flush, Body& out) {
+    if (!is_ready_) return false;
+    stream_.next_in = reinterpret_cast<Bytef*>(block.data());
+    stream_.avail_in = static_cast<uInt>(block.size());
     std::array<char, block_size> made;
     do {
-      stream.next_out = reinterpret_cast<Bytef*>(made.data());
-      stream.avail_out = made.size();
-      deflate(&stream, last ? Z_FINISH : Z_NO_FLUSH);
-      if (!out.append({made.data(), made.size() - stream.avail_out})) return false;
-    } while (stream.avail_out == 0);
+      stream_.next_out = reinterpret_cast<Bytef*>(made.data());
+      stream_.avail_out = made.size();
+      deflate(&stream_, flush);
+      if (!out.append({made.data(), made.size() - stream_.avail_out})) return false;
+    } while (stream_.avail_out == 0);
     return true;
+  }
+
+ private:
+  z_stream stream_{};
+  bool is_ready_;
+};
+
+bool write_gzip(http::Bytes plain, Body& out) {
+  Deflater deflater(Deflater::Wrapper::gzip, plain.size);
+  return for_each_block(plain, [&](std::string& block, bool last) {
+    return deflater.write(block, last ? Z_FINISH : Z_NO_FLUSH, out);
   });
 }
 
@@ -85,6 +102,29 @@ BodyPtr encode(Memory& memory, http::Bytes plain, std::string_view coding) {
   const Body::Growing out = Body::with_capacity(memory, plain.size - least_saved);
   const bool fits = coding == "br" ? write_brotli(plain, *out) : write_gzip(plain, *out);
   return fits ? out->fitted() : nullptr;
+}
+
+std::optional<Layout::Deflated> deflate_runs(Memory& memory, const Layout& layout) {
+  constexpr size_t most_added_to_a_run = 32;
+  const size_t count = layout.includes().size() + 1;
+  const Body::Growing out = Body::with_capacity(
+      memory, compressBound(layout.size()) + count * most_added_to_a_run, Body::Place::heap);
+  Deflater deflater(Deflater::Wrapper::none, layout.size());
+  Layout::Deflated made;
+  for (size_t index = 0; index < count; ++index) {
+    const http::Bytes run = layout.run(index);
+    uLong checksum = 0;
+    const bool fits = for_each_block(run, [&](std::string& block, bool last) {
+      checksum = crc32_z(checksum, reinterpret_cast<const Bytef*>(block.data()), block.size());
+      // A full flush ends on a whole byte, and nothing after it refers back.
+      return deflater.write(block, last ? Z_FULL_FLUSH : Z_NO_FLUSH, *out);
+    });
+    if (!fits) return std::nullopt;
+    made.runs.push_back({out->size(), static_cast<uint32_t>(checksum),
+                         static_cast<uint32_t>(crc32_combine_gen(static_cast<z_off_t>(run.size)))});
+  }
+  made.blocks = Body::copy_of(memory, out->bytes().text(), Body::Place::heap);
+  return made;
 }
 
 }  // namespace herdless::cache

@@ -2,12 +2,15 @@
 
 #include <string_view>
 
-#include "cache/object/body.hpp"
+#include "cache/object/layout.hpp"
 
 namespace herdless::cache {
 
 // `coding` is one of http::codings. Nothing if it saves next to nothing. `plain` has least_compressed_size or
 // more.
 BodyPtr encode(Memory& memory, http::Bytes plain, std::string_view coding);
+
+// Nothing if the system is out of memory.
+std::optional<Layout::Deflated> deflate_runs(Memory& memory, const Layout& layout);
 
 }  // namespace herdless::cache

@@ -1,5 +1,7 @@
 #include "cache/object/entry.hpp"
 
+#include "cache/object/layout.hpp"
+
 namespace herdless::cache {
 namespace {
 
@@ -46,6 +48,7 @@ EntryPtr Entry::make(const Answer& answer, const BodyPtr& body, const policy::Fr
 }
 
 Entry::~Entry() {
+  delete layout();
   const std::unique_ptr<const Forms> owned(forms() == &no_forms ? nullptr : forms());
   memory_.recount(own_bytes() + (owned ? heap_size_of(*owned) : 0), 0);
 }
@@ -73,6 +76,11 @@ void Entry::set_forms(const EncodedBodies& bodies) const {
   }
   memory_.recount(0, heap_size_of(*made));
   forms_.store(made.release(), std::memory_order_release);
+}
+
+const Layout& Entry::keep_layout(std::unique_ptr<const Layout> made) const {
+  const Layout* earlier = nullptr;
+  return layout_.compare_exchange_strong(earlier, made.get()) ? *made.release() : *earlier;
 }
 
 }  // namespace herdless::cache

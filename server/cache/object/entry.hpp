@@ -11,10 +11,11 @@
 namespace herdless::cache {
 
 class Entry;
+class Layout;
 using EntryPtr = boost::intrusive_ptr<const Entry>;
 
-// A complete answer. It never changes, except that it may gain compressed forms, once. A refresh makes a
-// new one, which may keep the body.
+// A complete answer. It never changes, except that it may gain compressed forms and a layout, once. A
+// refresh makes a new one, which may keep the body.
 class Entry : public boost::intrusive_ref_counter<Entry>, public WithTail<Entry> {
  public:
   struct Form {
@@ -65,6 +66,11 @@ class Entry : public boost::intrusive_ref_counter<Entry>, public WithTail<Entry>
   bool claim_forms() const { return !forms_claimed_.exchange(true); }
   void set_forms(const EncodedBodies& bodies) const;
 
+  // Nothing until it has been needed.
+  const Layout* layout() const { return layout_.load(std::memory_order_acquire); }
+  // Gives the one that is kept, which is the first.
+  const Layout& keep_layout(std::unique_ptr<const Layout> made) const;
+
  private:
   Entry(const Answer& answer, const BodyPtr& bytes, const policy::Freshness& times, uint64_t id_in_fleet);
   size_t own_bytes() const { return heap_size(sizeof(Entry) + answer().text_size() + small_body_size_); }
@@ -83,6 +89,7 @@ class Entry : public boost::intrusive_ref_counter<Entry>, public WithTail<Entry>
   Memory& memory_;
   uint64_t rules_;
   mutable std::atomic<const Forms*> forms_{nullptr};
+  mutable std::atomic<const Layout*> layout_{nullptr};
 
  public:
   const policy::Freshness freshness;

@@ -1,39 +1,12 @@
 #include "proxy/warm/sitemap_text.hpp"
 
-#include <zlib.h>
-
 #include <pugixml.hpp>
 
+#include "cache/compress/gunzip.hpp"
 #include "http/text.hpp"
 
 namespace herdless::proxy {
 namespace {
-
-constexpr std::string_view gzip_magic = "\x1f\x8b";
-
-// Stops a little past the size limit. Nothing if it is damaged or cut short.
-std::optional<std::string> gunzip(std::string& packed) {
-  constexpr size_t block_size = 65536;
-  z_stream stream{};
-  if (inflateInit2(&stream, 16 + MAX_WBITS) != Z_OK) return std::nullopt;
-  stream.next_in = reinterpret_cast<Bytef*>(packed.data());
-  stream.avail_in = static_cast<uInt>(packed.size());
-  std::string text;
-  int code = Z_OK;
-  while (code == Z_OK && text.size() <= max_sitemap_size) {
-    text.resize(text.size() + block_size);
-    stream.next_out = reinterpret_cast<Bytef*>(&text[text.size() - block_size]);
-    stream.avail_out = block_size;
-    code = inflate(&stream, Z_NO_FLUSH);
-    text.resize(text.size() - stream.avail_out);
-    // A file that was appended to has several members.
-    if (code == Z_STREAM_END &&
-        std::string_view(packed).substr(packed.size() - stream.avail_in).starts_with(gzip_magic))
-      code = inflateReset(&stream);
-  }
-  inflateEnd(&stream);
-  return code == Z_OK || code == Z_STREAM_END ? std::optional(std::move(text)) : std::nullopt;
-}
 
 std::string_view without_padding(std::string_view text) {
   constexpr std::string_view spaces = " \t\r\n";
@@ -85,8 +58,8 @@ Listing parse_xml(std::string& text) {
 }  // namespace
 
 Listing parse_sitemap(std::string text) {
-  if (text.starts_with(gzip_magic) && text.size() <= max_sitemap_size) {
-    auto plain = gunzip(text);
+  if (text.starts_with(cache::gzip_magic) && text.size() <= max_sitemap_size) {
+    auto plain = cache::gunzip(std::move(text), max_sitemap_size);
     if (!plain) return {{}, false, "its gzip is damaged or cut short"};
     text = std::move(*plain);
   }
