@@ -5,6 +5,8 @@
 #include "observe/log.hpp"
 #include "policy/redirect.hpp"
 #include "proxy/client/sources.hpp"
+#include "proxy/esi/assemble.hpp"
+#include "proxy/esi/gather.hpp"
 
 namespace herdless::proxy {
 namespace {
@@ -48,15 +50,43 @@ Task<net::Fault> send_large(Visit& visit, const cache::Entry& entry, http::HeadV
   co_return fault;
 }
 
-}  // namespace
-
 Task<net::Fault> send_whole(Visit& visit, const http::HeadView& head, http::Bytes body,
                             std::optional<Duration> age) {
   const Reply reply = shape_reply(visit.request, head, body.size);
   return visit.respond(reply.head(), body.part(reply.offset, *reply.length), age);
 }
 
+Task<> send_failure_to_gather(Visit& visit, policy::Reason failure, cache::EntryPtr stale) {
+  if (failure == policy::Reason::client_left) co_return;
+  visit.is_shared = false;
+  if (failure == policy::Reason::esi) stale.reset();
+  co_await send_stale_or_error(visit, std::move(stale), failure == policy::Reason::memory ? 503 : 502,
+                               failure);
+}
+
+Task<> send_gathered_fetch(Visit& visit, Fetch& fetch, OriginBody& body, const Reply& reply,
+                           cache::EntryPtr stale) {
+  if (visit.request.head->is_head()) {
+    fetch.finish();
+    co_await send_head_of_unseen_page(visit, fetch.arrival().head);
+    co_return;
+  }
+  const Gathered whole = co_await gather(visit, fetch, body);
+  if (!whole.entry) {
+    co_await send_failure_to_gather(visit, whole.failure, std::move(stale));
+  } else if (is_a_part(visit, *whole.entry)) {
+    co_await send_as_part(visit, *whole.entry, std::nullopt);
+  } else {
+    EntryBody as_it_came(*whole.entry, whole.entry->body());
+    Task<net::Fault> sending = send_part(visit, reply, as_it_came, std::nullopt);
+    co_await sending;
+  }
+}
+
+}  // namespace
+
 Task<net::Fault> send_negotiated(Visit& visit, const cache::Entry& entry, std::optional<Duration> age) {
+  if (is_a_part(visit, entry)) return send_as_part(visit, entry, age);
   const cache::Answer answer = entry.answer();
   const cache::Entry::Form* form = answer.is_compressible ? choose_form(visit, entry) : nullptr;
   const http::HeadView head(answer.status, form != nullptr ? std::string_view(form->head) : answer.head);
@@ -78,9 +108,17 @@ Task<> send_flight(Visit& visit, cache::Reader& reader, net::Event& changed,
     co_return;
   }
   FlightBody body(reader, changed, visit.client);
-  Task<net::Fault> sending = send_part(
-      visit, shape_reply(visit.request, {opening.answer.status, opening.answer.head}, progress.length), body,
-      age);
+  const http::HeadView head(opening.answer.status, opening.answer.head);
+  if (is_needed_whole(visit, head)) {
+    const Gathered whole = co_await gather(visit, opening, reader, body);
+    if (whole.entry) {
+      co_await send_negotiated(visit, *whole.entry, age);
+    } else {
+      co_await send_failure_to_gather(visit, whole.failure, nullptr);
+    }
+    co_return;
+  }
+  Task<net::Fault> sending = send_part(visit, shape_reply(visit.request, head, progress.length), body, age);
   co_await sending;
 }
 
@@ -89,6 +127,10 @@ Task<> send_fetch(Visit& visit, Fetch& fetch, const Reply& reply, cache::EntryPt
   if (const net::Fault fault = body.look_ahead(); fault != net::Fault::none) {
     co_await send_stale_or_error(visit, std::move(stale), fetch.report(fault).status,
                                  policy::Reason::origin_error);
+    co_return;
+  }
+  if (is_needed_whole(visit, fetch.arrival().head)) {
+    co_await send_gathered_fetch(visit, fetch, body, reply, std::move(stale));
     co_return;
   }
   Task<net::Fault> sending = send_part(visit, reply, body, std::nullopt);

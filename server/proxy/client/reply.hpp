@@ -6,10 +6,8 @@
 
 namespace herdless::proxy {
 
-// The caller keeps the body alive until the task ends.
-Task<net::Fault> send_whole(Visit& visit, const http::HeadView& head, http::Bytes body,
-                            std::optional<Duration> age);
-// In the encoding that suits the client best, of those that are at hand.
+// In the encoding that suits the client best, of those that are at hand. The caller keeps the entry alive
+// until the task ends.
 Task<net::Fault> send_negotiated(Visit& visit, const cache::Entry& entry, std::optional<Duration> age);
 Task<net::Fault> send_entry(Visit& visit, const cache::Entry& entry, Time now);
 // A flight's answer as it comes. `changed` is notified by the reader.

@@ -50,9 +50,12 @@ Task<> reject(Visit& visit, const cache::Lookup& lookup) {
   }
 }
 
-Task<> serve_page(FrontDesk& desk, net::Exchange& client) {
+// It takes what a Visit is made of, which saves a hit a second coroutine.
+template <typename Host, typename... Order>
+Task<> serve_page(Host& host, net::Exchange& client, Order&... order) {
+  Visit visit(host, client, order...);
+  FrontDesk& desk = visit.desk();
   Worker& worker = desk.worker;
-  Visit visit(desk, client);
   const policy::Request& request = visit.request;
   const net::Fault fault = is_looping(request.head->fields) ? net::Fault::loop : client.incoming().fault;
   if (fault != net::Fault::none) {
@@ -122,6 +125,10 @@ Task<> serve(FrontDesk& desk, net::Exchange& client) {
                                 " on to the origin; to have herdless carry it out, set purge.allow"));
   }
   return serve_page(desk, client);
+}
+
+Task<> serve_fragment(const Visit& page, net::Exchange& errand, FragmentOrder& order) {
+  return serve_page(page, errand, order);
 }
 
 }  // namespace herdless::proxy

@@ -1,11 +1,12 @@
 #pragma once
 
-#include "net/exchange.hpp"
-#include "proxy/client/front_desk.hpp"
+#include "proxy/client/visit.hpp"
 
 namespace herdless::proxy {
 
 // Answers one request.
 Task<> serve(FrontDesk& desk, net::Exchange& client);
+// By the same way, for one of a page's includes.
+Task<> serve_fragment(const Visit& page, net::Exchange& errand, FragmentOrder& order);
 
 }  // namespace herdless::proxy

@@ -33,6 +33,7 @@ class FlightBody final : public net::BodySource {
   void seek(uint64_t offset) override { reader_.skip_to(offset); }
   Piece take() override;
   Task<Piece> read() override;
+  const cache::BodyPtr& owner() const { return owner_; }
 
  private:
   cache::Reader& reader_;

@@ -56,15 +56,29 @@ Visit::Visit(Worker& serving, net::Exchange& exchange)
   request.site = site;
 }
 
+Visit::Visit(const Visit& page, net::Exchange& exchange, FragmentOrder& ordered)
+    : worker(page.worker),
+      client(exchange),
+      site(page.site),
+      started(worker.now()),
+      request(policy::classify(
+          client.incoming().head,
+          {.scheme = page.request.scheme, .clients = page.request.clients, .is_fragment = true}, site->routes,
+          std::move(page.desk_->spare_request))),
+      order(&ordered),
+      desk_(page.desk_) {
+  request.site = site;
+}
+
 Visit::~Visit() {
   if (desk_ == nullptr) return;
   if (status_ == 0) {
     report.cause = policy::Reason::client_left;
     count(client_closed_request);
   }
-  const uint64_t bytes = client.take_bytes_sent();
+  const uint64_t bytes = order == nullptr ? client.take_bytes_sent() : 0;
   desk_->counters.bytes_sent.add(static_cast<int64_t>(bytes));
-  if (desk_->access_log.enabled()) {
+  if (desk_->access_log.enabled() && order == nullptr) {
     desk_->access_log.write(worker.index, {*request.head, client.peer().host, request.route->name, report,
                                            status_, bytes, waited_, worker.now() - started});
   }
@@ -96,8 +110,17 @@ std::optional<observe::Counted> Visit::count_as_waiting() {
   return std::optional<observe::Counted>(std::in_place, desk_->counters.waiters);
 }
 
+Task<net::Fault> Visit::yield(const cache::Entry& entry, std::optional<Duration> age) {
+  count(entry.answer().status);
+  order->entry = &entry;
+  order->age = age.value_or(Duration());
+  order->is_shared = is_shared;
+  co_return net::Fault::none;
+}
+
 void Visit::count(int status) {
   if (desk_ == nullptr) return;
+  if (order != nullptr) order->status = status;
   status_ = status;
   if (report.outcome > policy::Outcome::stale) waited_ = worker.now() - started;
   worker.counters_of(*site, *request.route).count_request(report, request.key, waited_);

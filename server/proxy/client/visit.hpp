@@ -5,6 +5,15 @@
 
 namespace herdless::proxy {
 
+// How a page's request gets an entry from that for one of its fragments.
+struct FragmentOrder {
+  size_t& bytes_left;  // for the whole page
+  cache::EntryPtr entry = {};
+  Duration age{};
+  bool is_shared = false;
+  int status = 0;
+};
+
 // One request, from its head to its line in the log. Every response leaves through here, so the headers,
 // the counters and the log cannot disagree about its outcome.
 class Visit {
@@ -13,6 +22,8 @@ class Visit {
   // For a request that herdless makes itself. Its head is taken as it is, and it is neither counted nor
   // logged.
   Visit(Worker& serving, net::Exchange& exchange);
+  // For a fragment of a visitor's page. It is counted, but has no line in the log.
+  Visit(const Visit& page, net::Exchange& exchange, FragmentOrder& ordered);
   Visit(const Visit&) = delete;
   Visit& operator=(const Visit&) = delete;
   ~Visit();
@@ -27,6 +38,12 @@ class Visit {
     return client.respond(with_own_fields(head, age), length, body);
   }
   std::optional<observe::Counted> count_as_waiting();
+  // Instead of responding, for a fragment.
+  Task<net::Fault> yield(const cache::Entry& entry, std::optional<Duration> age);
+  FrontDesk& desk() const { return *desk_; }
+  bool may_meet_esi() const {
+    return order != nullptr || (request.route->esi != policy::Esi::off && desk_ != nullptr);
+  }
 
   Worker& worker;
   net::Exchange& client;
@@ -36,6 +53,7 @@ class Visit {
   policy::Report report;
   bool is_shared = false;   // the answer is a page that others get too
   std::string own_cookies;  // Set-Cookie lines that a shared answer has for this request alone
+  FragmentOrder* const order = nullptr;
 
  private:
   // Valid until this thread's next response.

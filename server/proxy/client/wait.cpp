@@ -2,6 +2,7 @@
 
 #include "policy/sharing.hpp"
 #include "proxy/client/reply.hpp"
+#include "proxy/esi/gather.hpp"
 
 namespace herdless::proxy {
 namespace {
@@ -42,7 +43,8 @@ Task<> send_handed_over(Visit& visit, Handover& handover, cache::EntryPtr stale)
   const http::HeadView head(arrival.head);
   if (handover.body) {
     handover.fetch->finish();
-    co_await send_whole(visit, head, handover.body->bytes(), std::nullopt);
+    const cache::EntryPtr own = unstored_entry(head, handover.body);
+    co_await send_negotiated(visit, *own, std::nullopt);
     co_return;
   }
   const Reply reply = shape_reply(visit.request, head, arrival.length);
@@ -123,7 +125,9 @@ Task<AfterWait> wait_for_flight(Visit& visit, cache::Lookup& lookup, Handover* h
     co_await send_stale_or_error(visit, lookup.entry, answer.status, Reason::origin_error);
     co_return AfterWait::answered;
   }
-  if (request.seeks() && progress.cause && answer.status == 200) co_return pass_because(visit, Reason::range);
+  if (request.seeks() && progress.cause && answer.status == 200 &&
+      !is_needed_whole(visit, {answer.status, answer.head}))
+    co_return pass_because(visit, Reason::range);
 
   lookup.entry.reset();
   if (handover != nullptr) visit.own_cookies = std::move(handover->cookies);
