@@ -1,8 +1,10 @@
 """Checks that edits and deletions show in time, where the app sends no purge."""
 
 import re
+import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import product
 from typing import Protocol
@@ -13,6 +15,7 @@ from loadtest.harness.report import Targets
 
 OLD, NEW = "first words", "second thoughts"
 BUSY, QUIET = ["busy-edited", "busy-deleted"], ["quiet-edited", "quiet-deleted"]
+Fetch = Callable[[str], Page]
 
 
 class Editor(Protocol):
@@ -36,11 +39,11 @@ def _is_current(name: str, page: Page) -> bool:
 
 
 @contextmanager
-def edits_showing_within(bound: int, editor: Editor, forms: Sequence[Callable[[str], Page]],
-                         targets: Targets) -> Iterator[None]:
+def edits_showing_within(bound: int, editor: Editor, forms: Sequence[Fetch], targets: Targets) -> Iterator[None]:
     """Changes the articles of BUSY and QUIET, which say OLD, and runs the block while the bound passes.
 
-    Each of `forms` fetches an article by name, as a stranger. Nobody asks for a quiet one until the bound is over.
+    Each of `forms` fetches an article by name, as a stranger, and is also called from another thread.
+    The busy ones are asked for throughout, and the quiet ones only when the bound is over.
     """
     for name, fetch in product(BUSY + QUIET, forms):
         fetch(name)
@@ -50,13 +53,26 @@ def edits_showing_within(bound: int, editor: Editor, forms: Sequence[Callable[[s
     changed = time.monotonic()
     targets.check(all(OLD in fetch(name).text for name, fetch in product(BUSY + QUIET, forms)),
                   "the pages to be changed were in the cache, and nothing purged them")
-    yield
-    behind = list(product(BUSY, forms))
-    while behind and time.monotonic() < changed + bound:
-        time.sleep(0.2)
-        behind = [(name, fetch) for name, fetch in behind if not _is_current(name, fetch(name))]
-    targets.check(not behind, f"an edit and a deletion of busy pages show after {time.monotonic() - changed:.0f} s, "
-                              f"within {bound} s")
-    time.sleep(max(0.0, changed + bound - time.monotonic()))
-    targets.check(all(_is_current(name, fetch(name)) for name, fetch in product(QUIET, forms)),
-                  f"those of quiet pages show to the first visitor after {bound} s")
+    given_up = threading.Event()
+
+    def outdated(pages: Iterable[tuple[str, Fetch]]) -> list[tuple[str, Fetch]]:
+        return [(name, fetch) for name, fetch in pages if not _is_current(name, fetch(name))]
+
+    def watch() -> list[tuple[bool, str]]:
+        behind, waited = list(product(BUSY, forms)), 0.0
+        while behind and waited < bound and not given_up.wait(min(0.2, bound - waited)):
+            behind, waited = outdated(behind), time.monotonic() - changed
+        given_up.wait(changed + bound - time.monotonic())
+        quiet = outdated(product(QUIET, forms))
+        return [(not behind, f"an edit and a deletion of busy pages show after {waited:.0f} s, within {bound} s"),
+                (not quiet, f"those of quiet pages show to the first visitor after {bound} s")]
+
+    # On a thread, so that a slow block moves neither moment.
+    with ThreadPoolExecutor(1) as pool:
+        watching = pool.submit(watch)
+        try:
+            yield
+            for met, text in watching.result():
+                targets.check(met, text)
+        finally:
+            given_up.set()
