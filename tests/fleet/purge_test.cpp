@@ -35,6 +35,24 @@ class FleetPurges : public Fleet {
   const std::string the_purge = R"({"url": "http://site.test/purged"})";
 };
 
+TEST_F(FleetPurges, AnAppsPurgeOnOneNodeReachesTheOthersAndTheSharedCopy) {
+  origin.serve_pages({"Content-Type: text/html", "xkey: all"});
+  const Member& told = join("", "", "purge: {allow: [127.0.0.1]}");
+  const Member& other = join();
+  const std::vector<std::pair<std::string, Lines>> requests{
+      {"PURGE", {}},
+      {"BAN", {"X-Url: ^/purged", "X-Content-Type: html"}},
+      {"PURGEKEYS", {"xkey-purge: all"}}};
+  other.get("/kept");
+  for (const auto& [method, headers] : requests) {
+    const std::string before = other.get("/purged").body;
+    EXPECT_EQ(told.get("/kept").outcome(), "HIT");
+    EXPECT_EQ(told.ask("/purged", headers, method).response().status(), 200);
+    EXPECT_NE(told.get("/purged").body, before) << method;
+    EXPECT_TRUE(eventually([&] { return other.get("/purged").body != before; })) << method;
+  }
+}
+
 TEST_F(FleetPurges, WritesWhileRedisIsFrozenOrBeforeItRestartsCostNoOtherPage) {
   const Member& writer = join("", "timeout: 300ms");
   const Member& other = join();

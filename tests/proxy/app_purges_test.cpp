@@ -1,0 +1,241 @@
+#include "support/proxy_test.hpp"
+
+namespace herdless::test {
+
+class AppPurges : public ProxyTest {
+ protected:
+  // Each page sends the header line that its `X-Send` asks for.
+  AppPurges() {
+    origin.handle([](Render& render) {
+      Lines headers{render.request.target().ends_with(".png") ? "Content-Type: image/png"
+                                                              : "Content-Type: text/html"};
+      if (render.request.has("X-Send")) headers.push_back(render.request.header("X-Send"));
+      render.page(headers);
+    });
+  }
+
+  void store_pages(const std::string& tag_header = "Cache-Tag") {
+    for (const auto& [name, page] : pages) {
+      Lines headers = page.headers;
+      if (!page.tags.empty()) headers.push_back(concat("X-Send: ", tag_header, ": ", page.tags));
+      get(page.target, headers);
+    }
+  }
+
+  // The names of the pages that are gone.
+  std::string purged() const {
+    std::string names;
+    for (const auto& [name, page] : pages) {
+      if (get(page.target, page.headers).outcome() != "HIT") append(names, names.empty() ? "" : " ", name);
+    }
+    return names;
+  }
+
+  Message send(const std::string& method, const std::string& target, const Lines& headers = {}) const {
+    return ask(target, headers, method).response();
+  }
+
+  struct Page {
+    std::string target;
+    std::string tags = {};
+    Lines headers = {};
+  };
+  const std::map<std::string, Page> pages{
+      {"a", {"/blog/a", "node:1,list"}}, {"a-tls", {"/blog/a", "", {"X-Forwarded-Proto: https"}}},
+      {"b", {"/blog/b", "node:10 c.d"}}, {"front", {"/"}},
+      {"image", {"/blog/c.png"}},        {"other", {"/blog/a", "list", {"Host: other.test"}}}};
+  const std::string allowed = "trusted_proxies: [127.0.0.1]\npurge: {allow: [127.0.0.1]}";
+};
+
+TEST_F(AppPurges, EachAppsRequestPurgesWhatItMeansAndReachesNoOrigin) {
+  struct Case {
+    std::string method, target;
+    Lines headers;
+    std::string gone;
+  };
+  const std::string all = "a a-tls b front image other";
+  const std::string proxy = "Host: 127.0.0.1:6081";
+  const std::vector<Case> cases{
+      {"PURGE", "http://site.test/blog/a", {proxy}, "a a-tls"},
+      {"PURGE", "/blog/a", {}, "a a-tls"},
+      {"PURGE", "/", {}, "front"},
+      {"PURGE", "/nowhere", {}, ""},
+      {"PURGE", "/blog/a", {"X-Purge-Method: default"}, "a a-tls"},
+      {"PURGE", "/", {"X-Purge-Method: tags", "X-Cache-Tags-Pattern: node:1|c.d"}, "a b"},
+      {"PURGE", "/.*", {"X-Purge-Method: regex"}, "a a-tls b front image"},
+      {"PURGE", "/blog/.*", {"X-Purge-Method: regex"}, "a a-tls b image"},
+      {"PURGE", "/.*", {}, "a a-tls b front image"},
+      {"PURGE", "/blog/.*", {proxy}, "a a-tls b image other"},
+      {"URIBAN", "/blog/b", {}, "b"},
+      {"BAN", "/", {proxy, "Cache-Tags: node:1|missing"}, "a"},
+      {"BAN", "/tags", {proxy, "Purge-Cache-Tags: node:10 list"}, "a b other"},
+      {"BAN", "/.*", {proxy}, all},
+      {"BAN", "/blog/a*", {}, "a a-tls"},
+      {"PURGE", "/", {proxy, "X-Magento-Tags-Pattern: ((^|,)node:1(,|$))|((^|,)c.d(,|$))"}, "a b"},
+      {"PURGE", "/", {proxy, "X-Magento-Tags-Pattern: .*"}, all},
+      {"BAN", "/", {proxy, R"(X-Cache-Tags: (^|,)(node\:1|c\.d)(,|$))", "X-Host: .*", "X-Url: .*"}, "a b"},
+      {"PURGEKEYS", "/", {proxy, "xkey-purge: list c.d"}, "a b other"},
+      {"BAN", "/", {proxy, R"(X-Host: ^(other\.test)$)", "X-Url: ^/blog", "X-Content-Type: .*"}, "other"},
+      {"BAN", "/", {proxy, "X-Host: .*", "X-Url: .*", "X-Content-Type: image/"}, "image"},
+      {"BAN", "/", {proxy, "X-Host: site", "X-Url: [bc]$", "X-Content-Type: html"}, "b"},
+      {"BAN", "/", {proxy, R"(ApiPlatform-Ban-Regex: (node\:1|missing)($|\,))"}, "a"},
+      {"PURGE", "/", {proxy, "Surrogate-Key: NODE:10"}, "b"},
+      {"PURGE", "/", {proxy, "xkey: node:1 node:10"}, "a b"},
+  };
+  for (const Case& each : cases) {
+    SCOPED_TRACE(concat(each.method, ' ', each.target, ' ', testing::PrintToString(each.headers)));
+    start("ttl: 60s", allowed);
+    store_pages();
+    const size_t renders = origin.renders();
+    EXPECT_EQ(send(each.method, each.target, each.headers).status(), 200);
+    EXPECT_EQ(origin.renders(), renders);
+    EXPECT_EQ(purged(), each.gone);
+  }
+}
+
+TEST_F(AppPurges, EveryAppsTagHeaderIsReadEvenWithoutThePurgeSetting) {
+  start();
+  for (const char* header : {"X-Cache-Tags", "Cache-Tags", "Purge-Cache-Tags", "X-Drupal-Cache-Tags",
+                             "X-Magento-Tags", "xkey", "Surrogate-Key", "Cache-Tag"}) {
+    admin_post("/purge", R"({"all": true})");
+    store_pages(header);
+    admin_post("/purge", R"({"tag": "list"})");
+    EXPECT_EQ(purged(), "a other") << header;
+  }
+}
+
+TEST_F(AppPurges, EightKilobytesOfTagsAreReadAndPurged) {
+  std::string tags, pattern;
+  for (int i = 0; tags.size() < 8192; ++i) {
+    append(tags, i == 0 ? "" : ",", "product_", i);
+    append(pattern, i == 0 ? "" : "|", "category_", i);
+  }
+  start("ttl: 60s", allowed);
+  get("/", {concat("X-Send: X-Magento-Tags: ", tags, ",last")});
+  EXPECT_EQ(send("BAN", "/", {"Cache-Tags: " + pattern}).status(), 200);
+  EXPECT_EQ(get().outcome(), "HIT");
+  EXPECT_EQ(send("BAN", "/", {concat("Cache-Tags: ", pattern, "|last")}).status(), 200);
+  EXPECT_EQ(get().outcome(), "MISS");
+}
+
+TEST_F(AppPurges, WhatCannotBeUnderstoodPurgesNothingAndIsLogged) {
+  start("ttl: 60s", allowed);
+  store_pages();
+  const std::vector<std::tuple<std::string, std::string, Lines>> requests{
+      {"BAN", "/", {"Cache-Tags: node:[0-9]+"}},
+      {"PURGE", "/", {"X-Magento-Tags-Pattern: node.*"}},
+      {"PURGE", "/", {"X-Purge-Method: tags"}},
+      {"PURGE", "/", {"xkey: "}},
+      {"PURGE", "/", {"X-Purge-Method: something"}},
+      {"PURGE", "/blog/(a|b)", {"X-Purge-Method: regex"}},
+      {"BAN", "/", {"X-Url: (?=blog)"}},
+      {"BAN", "/", {"X-Unknown-Tags: list"}},
+      {"PURGEKEYS", "/", {}}};
+  for (const auto& [method, target, headers] : requests)
+    EXPECT_EQ(send(method, target, headers).status(), 400) << testing::PrintToString(headers);
+  EXPECT_EQ(purged(), "");
+  EXPECT_THAT(log(), HasSubstr("refused BAN / from 127.0.0.1: Cache-Tags is not a list of tags"));
+}
+
+TEST_F(AppPurges, AStrangerGets403AlsoThroughALocalProxyUnlessItHasTheToken) {
+  start("ttl: 60s", "purge: {allow: [127.0.0.1], token: open-sesame-open-sesame}");
+  get();
+  for (const char* header : {"X-Forwarded-For: 192.0.2.1", "Forwarded: for=127.0.0.1", "Via: 1.1 nginx"})
+    EXPECT_EQ(send("PURGE", "/", {header}).status(), 403) << header;
+  reload("ttl: 60s", allowed);
+  EXPECT_EQ(send("PURGE", "/", {"X-Forwarded-For: 127.0.0.1, 192.0.2.1"}).status(), 403);
+  reload("ttl: 60s", "purge: {allow: [192.0.2.0/24], token: open-sesame-open-sesame}");
+  EXPECT_EQ(send("PURGE", "/").status(), 403);
+  EXPECT_EQ(send("PURGE", "/", {"X-Purge-Token: open-sesame-open-sesamE"}).status(), 403);
+  EXPECT_EQ(get().outcome(), "HIT");
+  EXPECT_EQ(origin.renders(), 1U);
+  EXPECT_THAT(log(), HasSubstr("not in trusted_proxies"));
+  EXPECT_THAT(admin_get("/metrics").body, HasSubstr("purge-refused"));
+
+  EXPECT_EQ(send("PURGE", "/", {"X-Purge-Token: open-sesame-open-sesame"}).status(), 200);
+  EXPECT_EQ(get().outcome(), "MISS");
+}
+
+TEST_F(AppPurges, WithoutTheSettingTheyArePassedOnWithAWarning) {
+  start();
+  EXPECT_EQ(send("PURGE", "/").outcome(), "BYPASS");
+  EXPECT_THAT(origin.last_request().start_line, testing::StartsWith("PURGE /"));
+  EXPECT_THAT(log(), HasSubstr("set purge.allow"));
+}
+
+TEST_F(AppPurges, ASoftPurgeKeepsTheCopyForTheWait) {
+  for (const bool by_setting : {false, true}) {
+    start("ttl: 60s, stale_while_revalidate: 1h",
+          by_setting ? "purge: {allow: [127.0.0.1], soft: true}" : allowed);
+    get("/", {"X-Send: xkey: a"});
+    send("PURGEKEYS", "/", {by_setting ? "xkey-purge: a" : "xkey-softpurge: a"});
+    EXPECT_EQ(get().outcome(), "STALE") << by_setting;
+  }
+}
+
+TEST_F(AppPurges, ABanCoversARenderThatIsUnderWay) {
+  start("ttl: 60s", allowed);
+  origin.gate.close();
+  auto early = park(1, "/blog/a");
+  await_held(1);
+  EXPECT_EQ(send("BAN", "/", {"X-Url: a$", "X-Content-Type: html"}).status(), 200);
+  Wire late = ask("/blog/a");
+  origin.gate.open();
+  EXPECT_EQ(early[0].response().status(), 200);
+  EXPECT_EQ(late.response().body, "render 2");
+}
+
+TEST_F(AppPurges, ABanHoldsAfterARestartFromTheSnapshot) {
+  const std::string settings = concat(allowed, "\ncache: {snapshot: ", dir.path("cache.db"), "}");
+  start("ttl: 60s", settings);
+  store_pages();
+  start("ttl: 60s", settings);
+  EXPECT_EQ(send("BAN", "/", {"X-Content-Type: image"}).status(), 200);
+  start("ttl: 60s", settings);
+  EXPECT_EQ(purged(), "image");
+}
+
+TEST_F(AppPurges, AnAnswerPurgesGroupsAndPathsOfItsOwnSiteAlone) {
+  start("ttl: 60s", "trusted_proxies: [127.0.0.1]");
+  const Lines grouped{R"(X-Send: Cache-Groups: "news", "sport")"};
+  const std::string invalidation = R"(X-Send: Cache-Group-Invalidation: "news")";
+  store_pages();
+  get("/news", grouped);
+  get("/news", {grouped[0], "Host: other.test"});
+  get("/safe", {invalidation});
+  EXPECT_EQ(get("/news").outcome(), "HIT");
+  send("POST", "/save", {invalidation, "Content-Length: 0"});
+  EXPECT_EQ(get("/news").outcome(), "MISS");
+  EXPECT_EQ(get("/news", {"Host: other.test"}).outcome(), "HIT");
+
+  send("PUT", "/save", {"X-Send: X-Cache-Invalidate: /blog/b, /, http://other.test/blog/a"});
+  EXPECT_EQ(purged(), "b front");
+  send("PUT", "/save", {"X-Send: X-Cache-Invalidate: /*"});
+  EXPECT_EQ(purged(), "a a-tls b front image");
+}
+
+TEST_F(AppPurges, LifetimesForProxiesOutrankCacheControlButNeverPrivacy) {
+  const std::vector<std::pair<Lines, bool>> cases{
+      {{"Surrogate-Control: max-age=60", "Cache-Control: max-age=1"}, true},
+      {{"Surrogate-Control: max-age=60", "Cache-Control: no-cache"}, true},
+      {{"Surrogate-Control: max-age=60;elsewhere", "Cache-Control: max-age=1"}, false},
+      {{"Surrogate-Control: no-store", "Cache-Control: max-age=60"}, false},
+      {{"X-Accel-Expires: 60"}, true},
+      {{"X-Accel-Expires: 0", "Cache-Control: max-age=60"}, false},
+      {{"X-Accel-Expires: @1", "Cache-Control: max-age=60"}, false},
+      {{"X-Accel-Expires: @99999999999"}, true},
+      {{"Surrogate-Control: max-age=60", "Cache-Control: private"}, false},
+      {{"Surrogate-Control: max-age=60", "Set-Cookie: id=1"}, false},
+      {{"X-Accel-Expires: 60", "Cache-Control: private"}, false},
+      {{"X-Accel-Expires: 60", "Set-Cookie: id=1"}, false}};
+  for (const auto& [headers, is_kept] : cases) {
+    start("");
+    origin.serve_pages(headers);
+    get();
+    advance(30s);
+    EXPECT_EQ(get().outcome() == "HIT", is_kept) << testing::PrintToString(headers);
+    EXPECT_NE(get("/", {"Cookie: id=2"}).outcome(), "HIT") << testing::PrintToString(headers);
+  }
+}
+
+}  // namespace herdless::test
