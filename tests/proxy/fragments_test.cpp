@@ -1,0 +1,343 @@
+#include <zlib.h>
+
+#include "support/proxy_test.hpp"
+
+namespace herdless::test {
+
+class Fragments : public ProxyTest {
+ protected:
+  struct Page {
+    std::string body;
+    Lines headers = {"Cache-Control: public, max-age=60"};
+    int status = 200;
+  };
+
+  // `{cookie}` stands for the request's cookies. Paths that begin with /slow wait at `body_gate`.
+  Fragments() {
+    origin.handle([this](Render& render) {
+      const std::string path(http::before(render.request.target(), '?'));
+      if (path.starts_with("/slow")) origin.body_gate.pass();
+      Page page = site.contains(path) ? site.at(path) : Page{"missing", {}, 404};
+      if (const size_t at = page.body.find("{cookie}"); at != std::string::npos)
+        page.body.replace(at, 8, render.request.header("Cookie"));
+      if (page.body.find("esi") != std::string::npos) page.headers.push_back(asks_for_esi);
+      render.reply(page.status, page.headers, render.request.start_line.starts_with("HEAD") ? "" : page.body);
+    });
+  }
+  ~Fragments() override {
+    origin.body_gate.open();
+    service.reset();
+    origin.forget();
+  }
+
+  static std::string include(const std::string& src, const std::string& more = "") {
+    return concat("<esi:include src=\"", src, "\" ", more, "/>");
+  }
+
+  size_t renders_of(const std::string& target) const {
+    size_t count = 0;
+    for (size_t number = 1; number <= origin.renders(); ++number)
+      count += origin.request(number).target() == target ? 1 : 0;
+    return count;
+  }
+
+  static std::string gunzipped(Message answer) {
+    EXPECT_EQ(answer.header("Content-Encoding"), "gzip");
+    std::string out(size_t{4} << 20U, '\0');
+    z_stream stream{};
+    stream.next_in = reinterpret_cast<Bytef*>(answer.body.data()), stream.avail_in = answer.body.size();
+    stream.next_out = reinterpret_cast<Bytef*>(out.data()), stream.avail_out = out.size();
+    inflateInit2(&stream, MAX_WBITS + 16);
+    EXPECT_EQ(inflate(&stream, Z_FINISH), Z_STREAM_END);
+    EXPECT_EQ(stream.avail_in, 0U);
+    out.resize(stream.total_out);
+    inflateEnd(&stream);
+    return out;
+  }
+
+  static std::string gzipped(std::string text) {
+    std::string out(text.size() + 1024, '\0');
+    z_stream stream{};
+    stream.next_in = reinterpret_cast<Bytef*>(text.data()), stream.avail_in = text.size();
+    stream.next_out = reinterpret_cast<Bytef*>(out.data()), stream.avail_out = out.size();
+    deflateInit2(&stream, 6, Z_DEFLATED, MAX_WBITS + 16, 8, Z_DEFAULT_STRATEGY);
+    deflate(&stream, Z_FINISH);
+    out.resize(stream.total_out);
+    deflateEnd(&stream);
+    return out;
+  }
+
+  // Once every part is stored, so that the head does not depend on how fast the origin is.
+  Message get_warm(const std::string& target = "/", const Lines& headers = {}) const {
+    get(target, headers);
+    return get(target, headers);
+  }
+
+  const std::string asks_for_esi = R"(Surrogate-Control: content="ESI/1.0")";
+  const Lines personal{"Cache-Control: private"};
+  const Lines takes_gzip{"Accept-Encoding: br, gzip"};
+  std::map<std::string, Page> site{{"/a", {"A"}}, {"/b", {"B"}}, {"/me", {"hello {cookie}", personal}}};
+};
+
+TEST_F(Fragments, APageAndEachFragmentHaveTheirOwnLifetimeAndPurge) {
+  site["/"] = {concat('[', include("/a"), '|', include("short"), ']'),
+               {"Cache-Control: public, max-age=600", "ETag: \"v\"", "Content-Type: text/html"}};
+  site["/short"] = {"S", {"Cache-Control: public, max-age=10, s-maxage=20", "Vary: Accept-Language"}};
+  start("esi: true");
+  EXPECT_EQ(get().body, "[A|S]");
+  EXPECT_THAT(origin.request(1).header("Surrogate-Capability"), HasSubstr("ESI/1.0"));
+  advance(4s);
+  const Message page = get("/", {"If-None-Match: \"v\"", "Range: bytes=1-2"});
+  EXPECT_EQ(page.status(), 200);
+  EXPECT_EQ(page.outcome(), "HIT");
+  EXPECT_EQ(page.header("Content-Length"), "5");
+  EXPECT_EQ(page.header("Content-Type"), "text/html");
+  EXPECT_EQ(page.header("Cache-Control"), "public, max-age=10, s-maxage=20");
+  EXPECT_THAT(page.header("Vary"), HasSubstr("Accept-Language"));
+  EXPECT_FALSE(page.has("ETag") || page.has("Surrogate-Control"));
+
+  advance(30s);
+  admin_post("/purge", R"({"url": "http://site.test/a"})");
+  EXPECT_EQ(get().body, "[A|S]");
+  EXPECT_THAT((std::vector{renders_of("/"), renders_of("/a"), renders_of("/short")}), ElementsAre(1, 2, 2));
+}
+
+TEST_F(Fragments, MarkupIsLeftAloneUnlessTheRouteAndTheOriginAskOrTheRouteInsists) {
+  origin.handle([this](Render& render) {
+    const std::string target = render.request.target();
+    Lines headers{target.ends_with(".json") ? "Content-Type: application/json" : "Content-Type: text/html"};
+    if (target.ends_with("asks")) headers.push_back(asks_for_esi);
+    render.reply(200, headers, target == "/a" ? "A" : include("/a"));
+  });
+  start("ttl: 60s", "routes: [{path: /on/*, esi: true}, {path: /always/*, esi: always}]");
+  for (const char* target : {"/off/asks", "/on/quiet", "/always/data.json"})
+    EXPECT_EQ(get(target).body, include("/a")) << target;
+  EXPECT_FALSE(origin.request(1).has("Surrogate-Capability"));
+  for (const char* target : {"/on/asks", "/always/quiet"}) EXPECT_EQ(get(target).body, "A") << target;
+}
+
+TEST_F(Fragments, APersonalCornerIsEachVisitorsOwnAndMakesTheWholePrivateAndPlain) {
+  site["/"] = {patterned(2000) + include("/me")};
+  site["/me"].headers.emplace_back("Set-Cookie: id=renewed");
+  start("esi: true, browser_ttl: 1h");
+  for (const std::string name : {"id=ann", "id=bob", "id=ann"}) {
+    const Message page = get("/", {"Cookie: " + name, takes_gzip[0]});
+    EXPECT_EQ(page.body, concat(patterned(2000), "hello ", name));
+    EXPECT_EQ(page.header("Cache-Control"), "private, no-store");
+    EXPECT_FALSE(page.has("Set-Cookie"));
+  }
+  EXPECT_EQ(get().body, patterned(2000) + "hello ");
+  EXPECT_LE(renders_of("/"), 2U);
+}
+
+TEST_F(Fragments, APartThatIsOnlyForStrangersKeepsTheWholeFromBeingPublic) {
+  site["/"] = {include("/corner")};
+  site["/corner"] = {"hello {cookie}", {"Cache-Control: max-age=30"}};
+  start("esi: true");
+  EXPECT_EQ(get_warm().header("Cache-Control"), "max-age=30");
+  EXPECT_EQ(get("/", {"Cookie: id=ann"}).body, "hello id=ann");
+  EXPECT_EQ(get().body, "hello ");
+}
+
+TEST_F(Fragments, AHerdRendersEachPartOnceAndColdOnesSideBySide) {
+  std::string expected = "head";
+  site["/"] = {"head"};
+  for (const std::string name : {"1", "2", "3", "4", "5"}) {
+    site["/slow" + name] = {name};
+    site["/"].body += include("/slow" + name);
+    expected += name;
+  }
+  start("esi: true");
+  origin.gate.close();
+  origin.body_gate.close();
+  auto herd = park(100);
+  origin.gate.open();
+  ASSERT_TRUE(eventually([&] { return origin.body_gate.waiting() == 5; }));
+  // What is there goes out meanwhile, under a head that assumes the worst.
+  Wire early = ask("/");
+  EXPECT_EQ(early.read_head().header("Cache-Control"), "private, no-store");
+  EXPECT_EQ(early.read(chunk("head").size()), chunk("head"));
+  early.reset();
+  origin.body_gate.open();
+  EXPECT_THAT(bodies(responses(herd)), ElementsAre(Pair(expected, 100)));
+  EXPECT_EQ(origin.renders(), 6U);
+}
+
+TEST_F(Fragments, APageThatIsPassedOnStillGetsItsFragmentsFromTheCache) {
+  site["/"] = {concat("{cookie}", include("/a")), {"Set-Cookie: id=new", "Content-Type: text/html"}};
+  start("esi: true", "origin: {url: ORIGIN, max_concurrency: 1}");
+  for (const char* method : {"GET", "POST", "GET"}) {
+    const Message page = ask("/", {"Cookie: id=ann", "Content-Length: 0"}, method).response();
+    EXPECT_EQ(page.body, "id=annA") << method;
+    EXPECT_EQ(page.header("Set-Cookie"), "id=new");
+    EXPECT_EQ(page.header("Cache-Control"), "private, no-store");
+  }
+  EXPECT_EQ(renders_of("/a"), 1U);
+  const Message head = ask("/", {}, "HEAD").read_head();
+  EXPECT_EQ(head.status(), 200);
+  EXPECT_FALSE(head.has("Content-Length") || head.has("Surrogate-Control"));
+}
+
+TEST_F(Fragments, AFailedIncludeTriesAltThenOnerrorAndElseFailsThePage) {
+  site["/broken"] = {"stack trace", {}, 500};
+  site["/moved"] = {"", {"Location: /a"}, 302};
+  site["/alt"] = {include("/broken", "alt='/b'") + include("/moved", "alt='/a'")};
+  site["/gap"] = {concat('[', include("/nowhere", R"(alt="/broken" onerror="continue")"), ']')};
+  site["/nested"] = {include("/fails", "onerror='continue'")};
+  site["/fails"] = {concat('(', include("/nowhere"), ')')};
+  start("esi: true");
+  EXPECT_EQ(get("/alt").body, "BA");
+  EXPECT_EQ(get("/gap").body, "[]");
+  EXPECT_THAT(get("/gap").header("Cache-Control"), Not(HasSubstr("max-age=60")));
+  EXPECT_EQ(get("/nested").body, "()");
+  const Message failed = get("/fails");
+  EXPECT_TRUE(failed.status() == 502 || !failed.complete);
+  EXPECT_THAT(log(), HasSubstr("cannot include /nowhere: its status is 404"));
+}
+
+TEST_F(Fragments, AFailureAfterTheHeadBreaksTheResponseOff) {
+  site["/"] = {"head" + include("/slow-and-missing")};
+  start("esi: true");
+  origin.body_gate.close();
+  Wire client = ask("/");
+  Message page = client.read_head();
+  origin.body_gate.open();
+  client.read_body(page, false);
+  EXPECT_FALSE(page.complete);
+}
+
+TEST_F(Fragments, AStaleFragmentStandsInWhileItsOriginFails) {
+  site["/"] = {include("/a"), {"Cache-Control: max-age=600"}};
+  start("esi: true");
+  get();
+  origin.handle([](Render& render) { render.reply(500, {}, "down"); });
+  advance(90s);
+  EXPECT_EQ(get().body, "A");
+}
+
+TEST_F(Fragments, IncludesStayOnTheSiteAndKeepTheirQueryByteForByte) {
+  const std::string signed_query = "?z=%2f+%7E&utm_source=a&_hash=x%3D";
+  site["/dir/page"] = {include("../a" + signed_query) + include("http://SITE.test/b?a=1&amp;b=2") +
+                       include("/b?line=\r\nX-Added: 1")};
+  for (const char* elsewhere : {"http://other.test/a", "//other.test/a", "http://site.test:81/a",
+                                "http://site.test@other.test/a", "file:///a", ""})
+    site["/dir/page"].body += include(elsewhere, "onerror='continue'");
+  start("esi: true, query: {keep: [page], sort: true}", "trusted_proxies: [127.0.0.1]");
+  EXPECT_EQ(get("/dir/page", {"X-Forwarded-Proto: https", "X-Original-URL: /dir/page"}).body, "ABB");
+  EXPECT_EQ(renders_of("/a" + signed_query), 1U);
+  EXPECT_EQ(renders_of("/b?a=1&b=2"), 1U);
+  ASSERT_EQ(origin.renders(), 4U);
+  for (const size_t number : {2, 3, 4}) {
+    EXPECT_EQ(origin.request(number).header("X-Forwarded-Proto"), "https");
+    EXPECT_EQ(origin.request(number).header("Host"), "site.test");
+    EXPECT_FALSE(origin.request(number).has("X-Added") || origin.request(number).has("X-Original-URL"));
+  }
+}
+
+TEST_F(Fragments, DepthCountAndBytesHaveLimits) {
+  const std::string optional = "onerror='continue'";
+  site["/self"] = {"x" + include("/self", optional)};
+  site["/many"] = {};
+  for (int i = 0; i < 30; ++i) site["/many"].body += include("/a", optional);
+  site["/big"] = {patterned(40'000)};
+  site["/twice"] = {include("/big", optional) + include("/big", optional)};
+  site["/huge"] = {patterned(70'000) + include("/a")};
+  start("esi: true", "limits: {max_esi_depth: 3, max_esi_includes: 10, max_esi_bytes: 64KiB}");
+  EXPECT_EQ(get("/self").body, "xxxx");
+  EXPECT_EQ(get("/many").body, std::string(10, 'A'));
+  get("/big");
+  EXPECT_EQ(get("/twice").body.size(), 40'000U);
+  for (int i = 0; i < 2; ++i) EXPECT_EQ(get("/huge").status(), 502);
+  for (const char* limit : {"max_esi_depth", "max_esi_includes", "max_esi_bytes"})
+    EXPECT_THAT(log(), HasSubstr(limit));
+}
+
+TEST_F(Fragments, SharedPartsOfAnySizeAreJoinedIntoOneGzipBody) {
+  std::string expected;
+  site["/"] = {};
+  for (const size_t size : {0, 1, 500, 32'768, 32'769, 70'000, 0, 900'000}) {
+    const std::string name = concat("/", size), between(size / 3, 'x');
+    site[name] = {patterned(size)};
+    append(site["/"].body, between, include(name));
+    append(expected, between, patterned(size));
+  }
+  start("esi: true");
+  EXPECT_TRUE(get().body == expected);
+  // Large parts go out as they are until the compressor has them.
+  ASSERT_TRUE(eventually([&] {
+    const Message page = get("/", takes_gzip);
+    EXPECT_TRUE(gunzipped(page) == expected);
+    EXPECT_THAT(page.header("Vary"), HasSubstr("Accept-Encoding"));
+    return page.body.size() < expected.size() * 3 / 4;
+  }));
+}
+
+TEST_F(Fragments, APartThatTurnsOutPersonalAfterTheHeadIsNotCompressed) {
+  const std::string secret(300, 's');
+  site["/"] = {include("/slow")};
+  site["/slow"] = {secret, personal};
+  start("esi: true");
+  origin.body_gate.close();
+  Wire client = ask("/", takes_gzip);
+  Message page = client.read_head();
+  origin.body_gate.open();
+  client.read_body(page, false);
+  EXPECT_EQ(gunzipped(page), secret);
+  EXPECT_THAT(page.body, HasSubstr(secret));
+}
+
+TEST_F(Fragments, PartsThatTheOriginCompressedAreRead) {
+  const Lines packed{"Content-Encoding: gzip", asks_for_esi};
+  site["/"] = {gzipped("<" + include("/packed")), packed};
+  site["/packed"] = {gzipped("P"), packed};
+  site["/damaged"] = {"no gzip", packed};
+  start("esi: true, ttl: 60s");
+  for (const char* cookie : {"Cookie: _ga=1", "Cookie: id=1"}) EXPECT_EQ(get("/", {cookie}).body, "<P");
+  EXPECT_EQ(get("/damaged").status(), 502);
+}
+
+TEST_F(Fragments, APageThatIsTooLargeToStoreIsAssembledAllTheSame) {
+  site["/"] = {patterned(300'000) + include("/big")};
+  site["/big"] = {patterned(200'000)};
+  start("esi: true", "cache: {max_object: 64KiB}");
+  for (int i = 0; i < 3; ++i) EXPECT_TRUE(get().body == patterned(300'000) + patterned(200'000));
+}
+
+TEST_F(Fragments, AnEndlessFragmentFailsAtOnce) {
+  origin.handle([this](Render& render) {
+    if (render.request.target() == "/") return render.reply(200, {asks_for_esi}, include("/events"));
+    render.wire.send("HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n");
+    render.wire.is_closed();
+  });
+  start("esi: true");
+  get();
+  EXPECT_THAT(log(), HasSubstr("endless"));
+}
+
+TEST_F(Fragments, AShutdownWhileFragmentsAreAwaitedEnds) {
+  site["/"] = {include("/slow1") + include("/slow2")};
+  start("esi: true", "limits: {drain_timeout: 50ms}");
+  origin.body_gate.close();
+  Wire client = ask("/", {"Cookie: id=1"});
+  Message page = client.read_head();
+  service.reset();
+  client.read_body(page, false);
+  EXPECT_FALSE(page.complete);
+}
+
+TEST_F(Fragments, APageFromTheSnapshotIsAssembledAndItsMemoryIsGivenBack) {
+  site["/"] = {patterned(5000) + include("/a")};
+  const std::string snapshot = concat("cache: {snapshot: ", dir.path("cache.db"), "}");
+  start("esi: true", snapshot);
+  get();
+  start("esi: true", snapshot);
+  ASSERT_TRUE(eventually([&] { return figure("entries") == 2; }));
+  const int64_t before = figure("memory_bytes");
+  EXPECT_EQ(gunzipped(get("/", takes_gzip)), patterned(5000) + "A");
+  EXPECT_EQ(origin.renders(), 2U);
+  EXPECT_GT(figure("memory_bytes"), before + 5000);
+  admin_post("/purge", R"({"all": true})");
+  EXPECT_TRUE(eventually([&] { return figure("memory_bytes") < before - 5000; }));
+}
+
+}  // namespace herdless::test
