@@ -2,11 +2,13 @@
 #include "http/conditional.hpp"
 #include "http/cookies.hpp"
 #include "http/range.hpp"
+#include "http/tags.hpp"
 #include "policy/family.hpp"
 #include "policy/forwarding.hpp"
 #include "policy/key.hpp"
 #include "policy/shared_fetch.hpp"
 #include "policy/sharing.hpp"
+#include "proxy/purge/dialects.hpp"
 #include "support/samples.hpp"
 
 namespace herdless::fuzz {
@@ -43,6 +45,12 @@ void fields(std::string_view input) {
   const auto forwarding = policy::apply_forwarding(head.fields, {"::1", false, input.size() % 2 == 0});
   const policy::Request request = policy::classify(head, {forwarding.scheme}, routes);
 
+  for (const char* method : {"PURGE", "BAN"}) {
+    proxy::Orders orders(routes, {}, false);
+    const std::string mistake = proxy::read_purge({method, head.target, 11, head.fields}, false, orders);
+    require(!mistake.empty() || !orders.list().empty(), "a purge is either understood or refused");
+  }
+
   for (const int status : {200, 301}) {
     http::ResponseHead answer{status, "", 11, http::Fields::from_wire(input)};
     const policy::Verdict verdict = policy::judge(request, answer, test::new_year);
@@ -55,6 +63,7 @@ void fields(std::string_view input) {
     check_request(request, routes, verdict.vary);
     http::is_not_modified(head.fields, answer, test::new_year);
     http::if_range_holds(head.fields, answer, test::new_year);
+    http::tags_of(answer.fields);
     policy::family_of(request);
     policy::normal_form(request.key);
     policy::restore_ignored_parameters(answer, request.url(), *request.route);

@@ -10,6 +10,7 @@ namespace herdless::fuzz {
 void message(std::string_view input);     // heads, framing and chunks, from either side
 void fields(std::string_view input);      // every parser of a field value or a URL, and the policy on top
 void config(std::string_view input);      // the YAML loader, durations, sizes and addresses
+void esi(std::string_view input);         // ESI markup, and the URLs that it names
 void connection(std::string_view input);  // a client's bytes and an origin's, through the whole proxy
 
 struct Target {
@@ -17,7 +18,7 @@ struct Target {
   void (*run)(std::string_view);
 };
 inline constexpr Target targets[]{
-    {"message", message}, {"fields", fields}, {"config", config}, {"connection", connection}};
+    {"message", message}, {"fields", fields}, {"config", config}, {"esi", esi}, {"connection", connection}};
 
 inline void require(bool holds, std::string_view promise) {
   if (holds) return;
