@@ -96,7 +96,14 @@ def check_eviction(proxy: Server, stranger: Browser, targets: Targets) -> None:
                   "a stranger's PURGE gets 403 and evicts nothing")
     targets.check(stranger.open(page, b"").status == 200 and not stranger.open(page).waited,
                   "a stranger's empty POST evicts nothing")
-    control = stranger.open(page).headers["Cache-Control"]
+
+
+def check_lifetimes(stranger: Browser, targets: Targets) -> None:
+    """MediaWiki asks for five hours, on the understanding that the cache gets its purges."""
+    headers = stranger.open("/wiki/Main_Page").headers
+    left = re.search(r"ttl=(\d+)", headers["Cache-Status"])
+    targets.check(left is not None and int(left[1]) <= 600, "an article is kept for 10 minutes at most")
+    control = headers["Cache-Control"]
     targets.check(not re.search(r"max-?age=[1-9]", control), f"caches further on, which get no purges, see {control}")
 
 
@@ -161,12 +168,13 @@ def run(targets: Targets) -> None:
             for title in BUSY + QUIET:
                 editor.write(title, OLD)
             # MediaWiki purges /wiki/Title, and not this way to write it.
-            unpurged = [lambda title: stranger.open(f"{INDEX}{title.capitalize()}&action=view")]
+            unpurged = [lambda title: Browser(home).open(f"{INDEX}{title.capitalize()}&action=view")]
             with edits_showing_within(stated_bound("mediawiki"), editor, unpurged, targets):
                 check_herd(proxy, "/wiki/Main_Page", wiki.requests, targets)
                 check_eviction(proxy, stranger, targets)
+                check_lifetimes(stranger, targets)
                 check_privacy(port, editor, targets)
-                check_edits(editor, stranger, "News", "", targets)
+                check_edits(editor, stranger, "Caf%C3%A9_(C%2B%2B)", "", targets)
                 check_uploads(editor, stranger, "Plain.png", "", targets)
                 check_template(wiki, editor, stranger, targets)
                 styles = html.unescape(stranger.open("/wiki/Main_Page").find(r'"stylesheet" href="([^"]+)"'))
