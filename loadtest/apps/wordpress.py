@@ -144,7 +144,7 @@ def run(targets: Targets) -> None:
         for name in BUSY + QUIET:
             editor.publish(name)
         feed = stranger.open("/feed/").text
-        with edits_showing_within(stated_bound("wordpress"), editor, [lambda name: stranger.open(f"/{name}/")],
+        with edits_showing_within(stated_bound("wordpress"), editor, [lambda name: Browser(home).open(f"/{name}/")],
                                   targets):
             targets.check(NEW in editor.open(f"/{BUSY[0]}/").text, "the editor sees an edit at once")
             check_herd(proxy, "/hello-world/", lambda: renders.stat().st_size, targets)
