@@ -5,6 +5,7 @@
 #   $wgInternalServer = 'http://wiki.example.com';   // if $wgServer is https: the same, with http
 # An edit, a deletion or an upload shows at once, and a changed template once the job queue has run.
 # URLs that MediaWiki does not purge follow within 30 s if they are index.php?... or the API, else within 10 minutes.
+# Among those are other spellings of a title than its own, such as /wiki/C++ for /wiki/C%2B%2B.
 # If the wiki or its job runner is on another machine, list that in purge.allow.
 # If MobileFrontend detects phones, add split_mobile: true to the defaults.
 purge:

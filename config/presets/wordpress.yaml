@@ -3,6 +3,7 @@
 # An edit or a deletion shows within 120 s, and a changed theme or plugin file within 11 minutes.
 # With a plugin that purges Varnish, such as Proxy Cache Purge or W3 Total Cache, an edit shows at once. Give the
 # plugin this proxy's plain HTTP address, and if WordPress is on another machine, list that in purge.allow.
+# A deleted post can still take the 120 s: Proxy Cache Purge 5.2 purges /?p=ID for it, and not its old address.
 # If the theme calls wp_is_mobile(), add split_mobile: true to the defaults.
 purge:
   allow: [127.0.0.1, "::1"]
