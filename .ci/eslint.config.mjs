@@ -6,4 +6,10 @@ const require = createRequire(new URL('../build-lint/', import.meta.url));
 export default [
   require('@eslint/js').configs.recommended,
   { languageOptions: { globals: { ...require('globals').browser } } },
+  {
+    files: ['loadtest/apps/sites/nextjs/**'],
+    languageOptions: { globals: { process: 'readonly' }, parserOptions: { ecmaFeatures: { jsx: true } } },
+    // ESLint does not count a component's tag as a use.
+    rules: { 'no-unused-vars': ['error', { varsIgnorePattern: '^[A-Z][a-z]' }] },
+  },
 ];

@@ -8,15 +8,15 @@ from loadtest.harness.report import Targets
 
 
 def run(targets: Targets) -> None:
-    with newsroom("/build/assets/app-4ed993c7.css") as site:
+    with newsroom() as site:
         for name in ("bootstrap/cache", "sessions"):
             (site.folder / name).mkdir(parents=True)
         for name in ("config", "views"):
             (site.folder / name).symlink_to(SITES / "laravel" / name)
         with site.served_by_php("laravel") as origin, behind_preset("laravel", origin.port) as proxy:
             editor = Editor(proxy)
-            with common_checks(site, proxy, editor, stated_bound("laravel"), targets):
-                check_apart(proxy, editor, "/form", targets)
+            with common_checks(site, proxy, editor, "/build/assets/app-4ed993c7.css", stated_bound("laravel"), targets):
+                check_apart(proxy, editor.open, "/form", targets)
                 as_stranger(proxy, "/articles/popular?again")
                 targets.check(editor.open("/articles/popular?again").outcome == "HIT",
                               "a session costs no hit on a page that was made for a stranger")

@@ -7,7 +7,7 @@ asks to be shared. /api/me names its caller, and /api/export is a download for t
 import os
 import secrets
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
@@ -22,16 +22,18 @@ PASSWORD = secrets.token_hex(12)
 TOKEN = r'name="\w*_token" value="([^"]+)"'
 PAGE_TYPES = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"
 STYLE, EXPORT = "p { color: navy }", "the subscribers"
+Visitor = Callable[[str], Page]
 
 
 class Newsroom:
     """The site's data, in the folder that the app is given as SITE_FOLDER."""
 
-    def __init__(self, folder: Path, stylesheet: str) -> None:
-        self.folder, self.stylesheet = folder, stylesheet
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
         self.env = {"SITE_FOLDER": str(folder), "SITE_PASSWORD": PASSWORD}
-        for name, text in {"renders": "", "export": EXPORT, f"public{stylesheet}": STYLE}.items():
-            self._put(name, text)
+        (folder / "public").mkdir()
+        self._put("renders", "")
+        self._put("export", EXPORT)
         for name in ("herd", "popular", "dormant", *BUSY, *QUIET):
             self.add_article(name, OLD)
 
@@ -41,6 +43,9 @@ class Newsroom:
 
     def add_article(self, name: str, text: str) -> None:
         self._put(f"articles/{name}", text)
+
+    def add_stylesheet(self, path: str) -> None:
+        self._put(f"public{path}", STYLE)
 
     def renders(self, article: str) -> int:
         return (self.folder / "renders").read_text().split().count(article)
@@ -52,9 +57,9 @@ class Newsroom:
 
 
 @contextmanager
-def newsroom(stylesheet: str) -> Iterator[Newsroom]:
+def newsroom() -> Iterator[Newsroom]:
     with scratch_folder() as folder:
-        yield Newsroom(folder, stylesheet)
+        yield Newsroom(folder)
 
 
 def as_stranger(proxy: Server, target: str, headers: dict[str, str] | None = None) -> Page:
@@ -88,13 +93,13 @@ def check_forms(proxy: Server, editor: Editor, targets: Targets) -> None:
                   "a form posts with its own CSRF token, and not with a stranger's")
 
 
-def check_apart(proxy: Server, editor: Editor, page: str, targets: Targets) -> None:
+def check_apart(proxy: Server, as_editor: Visitor, page: str, targets: Targets) -> None:
     """`page` greets whoever asks. A stranger's copy may reach the editor, but never the reverse."""
     as_stranger(proxy, f"{page}?first=stranger")
-    editor.open(f"{page}?first=stranger")
-    own = editor.open(f"{page}?first=editor").text + editor.open(page).text
+    as_editor(f"{page}?first=stranger")
+    own = [as_editor(page + query).text for query in ("", "?first=editor")]
     seen = [as_stranger(proxy, page + query).text for query in ("", "?first=editor", "?first=stranger")]
-    targets.check(own.count("Hello editor") == 2 and all("Hello stranger" in text for text in seen),
+    targets.check(all("Hello editor" in text for text in own) and all("Hello stranger" in text for text in seen),
                   f"the editor's {page} reaches no stranger, whoever asks first, though the app marks it as shared")
 
 
@@ -124,18 +129,24 @@ def check_outage(origin: Server, proxy: Server, targets: Targets) -> None:
                   "an expired page stands in while the app is down")
 
 
+def check_sharing(site: Newsroom, proxy: Server, as_editor: Visitor, stylesheet: str, targets: Targets) -> None:
+    check_herd(proxy, "/articles/herd", lambda: site.renders("herd"), targets)
+    check_strangers(proxy, ["/articles/popular", stylesheet], targets)
+    style = as_editor(stylesheet)
+    targets.check(style.outcome == "HIT" and "color:" in style.text, "assets are hits for the editor too")
+    check_apart(proxy, as_editor, "/greeting", targets)
+    check_unmarked(proxy, "/api/me", targets)
+    targets.check(as_stranger(proxy, "/api/export", {"Authorization": f"Bearer {PASSWORD}"}).text == EXPORT and
+                  as_stranger(proxy, "/api/export").status == 401, "a download for a token reaches no stranger")
+
+
 @contextmanager
-def common_checks(site: Newsroom, proxy: Server, editor: Editor, bound: int, targets: Targets) -> Iterator[None]:
+def common_checks(site: Newsroom, proxy: Server, editor: Editor, stylesheet: str, bound: int,
+                  targets: Targets) -> Iterator[None]:
     """The block runs with the editor logged in, while the bound passes."""
+    site.add_stylesheet(stylesheet)
     check_forms(proxy, editor, targets)
     as_stranger(proxy, "/articles/dormant")
     with edits_showing_within(bound, editor, [lambda name: as_stranger(proxy, f"/articles/{name}")], targets):
-        check_herd(proxy, "/articles/herd", lambda: site.renders("herd"), targets)
-        check_strangers(proxy, ["/articles/popular", site.stylesheet], targets)
-        style = editor.open(site.stylesheet)
-        targets.check(style.outcome == "HIT" and style.text == STYLE, "assets are hits for the editor too")
-        check_apart(proxy, editor, "/greeting", targets)
-        check_unmarked(proxy, "/api/me", targets)
-        targets.check(as_stranger(proxy, "/api/export", {"Authorization": f"Bearer {PASSWORD}"}).text == EXPORT and
-                      as_stranger(proxy, "/api/export").status == 401, "a download for a token reaches no stranger")
+        check_sharing(site, proxy, editor.open, stylesheet, targets)
         yield

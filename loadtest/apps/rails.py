@@ -12,11 +12,11 @@ def run(targets: Targets) -> None:
     port = free_port()
     puma = ["puma", "--config", "-", "--environment", "production", "--bind", f"tcp://127.0.0.1:{port}",
             SITES / "rails" / "config.ru"]
-    with (newsroom("/assets/application-4ed993c7.css") as site, running(puma, port, env=site.env) as origin,
+    with (newsroom() as site, running(puma, port, env=site.env) as origin,
           behind_preset("rails", port) as proxy):
         editor = Editor(proxy, "authenticity_token")
-        with common_checks(site, proxy, editor, stated_bound("rails"), targets):
-            check_apart(proxy, editor, "/form", targets)
+        with common_checks(site, proxy, editor, "/assets/application-4ed993c7.css", stated_bound("rails"), targets):
+            check_apart(proxy, editor.open, "/form", targets)
             check_unmarked(proxy, "/api/rack", targets)
             outcomes = [as_stranger(proxy, "/greeting?again").outcome for _ in range(2)]
             targets.check(outcomes[1] == "HIT" and "Hello editor" in editor.open("/greeting?again").text,

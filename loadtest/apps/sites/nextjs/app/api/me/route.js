@@ -1,0 +1,1 @@
+export const GET = (request) => Response.json({ caller: request.headers.get('X-Caller') });

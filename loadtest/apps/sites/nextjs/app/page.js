@@ -1,0 +1,3 @@
+export default function Front() {
+  return <p>The front page</p>;
+}

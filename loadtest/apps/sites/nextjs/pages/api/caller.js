@@ -1,0 +1,3 @@
+export default function caller(request, response) {
+  response.json({ caller: request.headers['x-caller'] });
+}
