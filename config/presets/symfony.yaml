@@ -10,7 +10,10 @@ purge:
 
 defaults:
   esi: true
+  stale_if_error: 5m  # s-maxage would otherwise forbid it
   headers:
+    # Controllers answer these with a part of the page, and seldom say so in Vary.
+    key: [X-Requested-With, Turbo-Frame]
     # FOSHttpCache trusts the proxy to set this, so a visitor must not.
     request: {remove: [X-User-Context-Hash]}
 
