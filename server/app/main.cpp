@@ -111,7 +111,7 @@ int run_command(int argc, char** argv) {
   scope->require_option(1);
   scope->add_option("--url", purged, "One URL, with all its variants");
   scope->add_option("--prefix", purged, "Every URL that starts with this one");
-  scope->add_option("--tag", purged, "Pages with this Surrogate-Key or Cache-Tag");
+  scope->add_option("--tag", purged, "Pages with this tag in Surrogate-Key, xkey or the like");
   scope->add_flag("--all")->description("Everything")->disable_flag_override();
 
   WarmSources sources;

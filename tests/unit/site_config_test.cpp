@@ -2,6 +2,7 @@
 
 #include "config/presets.hpp"
 #include "support/samples.hpp"
+#include "support/temp_dir.hpp"
 
 namespace herdless::test {
 
@@ -69,6 +70,21 @@ TEST(SiteConfig, ARuleThatCouldShareAPersonalPageIsWarnedOf) {
         "routes: [{path: /a/b/*}, {path: /a/*}]", "routes: [{scheme: http}, {path: /a}]",
         "routes: [{host: a.test}, {path: /a}]"})
     EXPECT_THAT(config_with(harmless).warnings, testing::IsEmpty()) << harmless;
+}
+
+TEST(SiteConfig, TheManualsExamplesLoadWithoutAWarning) {
+  for (const char* name : {"fragments", "migrating", "presets", "purging", "rules"}) {
+    const std::string page = read_file(concat(HERDLESS_SOURCE_DIR "/docs/", name, ".md"));
+    constexpr std::string_view fence = "```yaml\n";
+    ASSERT_THAT(page, HasSubstr(fence));
+    for (size_t at = page.find(fence); at != std::string::npos; at = page.find(fence, at)) {
+      at += fence.size();
+      const std::string example = page.substr(at, page.find("```", at) - at);
+      const bool is_whole = example.find("origin:") != std::string::npos;
+      EXPECT_THAT((is_whole ? config::parse_config(example, name) : config_with(example)).warnings,
+                  testing::IsEmpty());
+    }
+  }
 }
 
 TEST(Presets, EachLoadsWithoutAWarning) {
