@@ -52,8 +52,9 @@ def check_fragments(site: Newsroom, proxy: Server, editor: Editor, targets: Targ
                   site.renders("front") == site.renders("teaser") == 1,
                   "the page around it and a signed, shared fragment are rendered once for all")
     editor.write("teaser", NEW)
-    targets.check(NEW in as_stranger(proxy, "/front").text and site.renders("front") == 1,
-                  "an edit of the fragment shows at once, with no render of the page")
+    targets.check(all(NEW in as_stranger(proxy, "/front").text for _ in range(3)) and
+                  (site.renders("teaser"), site.renders("front")) == (2, 1),
+                  "an edit of the fragment shows at once, for one render of it and none of the page")
 
 
 def check_failing_fragments(site: Newsroom, origin: Server, proxy: Server, targets: Targets) -> None:
