@@ -57,6 +57,17 @@ def check_fragments(site: Newsroom, proxy: Server, editor: Editor, targets: Targ
                   "an edit of the fragment shows at once, for one render of it and none of the page")
 
 
+def check_mixed_fragments(site: Newsroom, proxy: Server, editor: Editor, targets: Targets) -> None:
+    """The personal corner of /front and the shared fragment of /digest have URLs of one family."""
+    editor.write("weather", "sun")
+    before = site.renders("weather")
+    pages = [as_stranger(proxy, page, {"Cookie": f"_ga=GA1.1.{visit}"})
+             for visit in range(20) for page in ("/front", "/digest")]
+    made = site.renders("weather") - before
+    targets.check(made <= 2 and "<aside>sun</aside>" in pages[-1].text,
+                  f"between personal fragments, a shared one is {made} renders for 20 strangers with analytics cookies")
+
+
 def check_failing_fragments(site: Newsroom, origin: Server, proxy: Server, targets: Targets) -> None:
     site.add_article("spare", "a stand-in")
     page = as_stranger(proxy, "/patchy")
@@ -83,5 +94,6 @@ def run(targets: Targets) -> None:
             check_parts(proxy, "Turbo-Frame", "comments", targets)
             check_shared_fragments(site, proxy, targets)
             check_fragments(site, proxy, editor, targets)
+            check_mixed_fragments(site, proxy, editor, targets)
             check_failing_fragments(site, origin, proxy, targets)
         check_outage(origin, proxy, targets)

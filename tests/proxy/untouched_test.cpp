@@ -25,6 +25,19 @@ TEST_F(Untouched, AFamilyThatGaveAnUnshareableAnswerIsRememberedForHours) {
   EXPECT_EQ(origin.renders(), 4U);
 }
 
+TEST_F(Untouched, ASharedPageIsStoredThoughOthersOfItsFamilyKeepBeingPersonal) {
+  origin.handle([](Render& render) {
+    render.page(
+        {render.request.target().ends_with("me") ? "Cache-Control: private" : "Cache-Control: public"});
+  });
+  start("ttl: 1h");
+  for (const char* outcome : {"MISS", "MISS", "HIT"}) {
+    get("/block?name=me", {"Cookie: _ga=1"});
+    EXPECT_EQ(get("/block?name=news", {"Cookie: _ga=1"}).outcome(), outcome);
+    advance(1min);
+  }
+}
+
 TEST_F(Untouched, ALoginsCallbackGetsItsUnlistedCookieFromTheFirstTime) {
   echo({"Cache-Control: private"});
   start("ttl: 60s, cookies: {session: [SESS*]}");

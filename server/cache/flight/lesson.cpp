@@ -55,7 +55,8 @@ Lesson take_lesson(Store& store, const policy::Request& request, uint64_t began_
   Page& page = slot.edit();
   if (!is_askers_own && !request.credentials) page.clear_refusals(request.partition);
   const auto mark = [&](Marker::Kind kind) {
-    page.set_marker({request.partition, kind, lesson.cause, arrival.now + Marker::lifetime, scope},
+    const Duration lifetime = kind == Marker::Kind::shareable ? Marker::long_lifetime : Marker::lifetime;
+    page.set_marker({request.partition, kind, lesson.cause, arrival.now + lifetime, scope},
                     store.settings().max_variants);
   };
   if (verdict.refusal) {
@@ -67,7 +68,7 @@ Lesson take_lesson(Store& store, const policy::Request& request, uint64_t began_
   } else if (!policy::stands_for_shared_fetch(request, head, verdict.vary)) {
     // This answer may hold what a shared fetch drops, but the next request can make a clean one.
     lesson.cause = policy::Reason::untouched;
-    request.credentials ? mark(Marker::Kind::is_public) : page.clear_marker(request.partition);
+    mark(request.credentials ? Marker::Kind::is_public : Marker::Kind::shareable);
   } else if (page.flight_count() < store.settings().max_variants) {
     auto flight = std::make_shared<Flight>(store.memory(), request, verdict.vary, request.is_personal());
     flight->wants_forms = http::wants_a_coding(request.head->fields);

@@ -172,6 +172,8 @@ class Decision {
     if (result_.entry || request_.is_personal() ||
         (page() != nullptr && (page()->has_scout() || page()->flight_count() > 0)))
       return false;
+    const Marker* marker = page() != nullptr ? page()->find_marker(request_.partition, now_) : nullptr;
+    if (marker != nullptr && marker->kind == Marker::Kind::shareable) return false;
     if (!policy::goes_untouched(request_, store_.families().of(request_, now_))) return false;
     slot_.edit().set_scout(true);
     result_.scout.emplace(store_, request_.key);

@@ -18,8 +18,11 @@ struct Marker {
     unshareable,  // waiting would be in vain
     too_large,    // a range must go to the origin
     is_public,    // requests with credentials may share a flight
+    shareable,    // whatever its family is like, a clean fetch is worth making
   };
   static constexpr Duration lifetime = 10s;
+  // Of `shareable`, which must last until a quiet page's next visitor.
+  static constexpr Duration long_lifetime = 10min;
 
   std::string partition;
   Kind kind = Kind::unshareable;
