@@ -52,7 +52,7 @@ limits:                                 # Sizes, counts and timeouts
   idle_timeout: 75s                     # Between requests: closed, without a log line
   stream_timeout: 1h                    # Silence in an event stream or WebSocket: closed
   max_esi_depth: 5                      # Of fragments within fragments: the include fails
-  max_esi_includes: 256                 # In one page, at all depths together: the include fails
+  max_esi_includes: 1000                # In one page, at all depths together: the include fails
   max_esi_bytes: 16MiB                  # Of one page with its fragments: the include fails, or 502
   drain_timeout: 30s                    # At shutdown: closed
 

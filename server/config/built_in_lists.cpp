@@ -48,7 +48,7 @@ Names default_ignored_cookies() {
       "cookie_notice_accepted moove_gdpr_popup didomi_token _iub_cs-* osano_consentmanager* consentUUID "
       "consentDate _sp_* notice_behavior notice_preferences notice_gdpr_prefs cmapi_* TAsessionID klaro "
       "tarteaucitron axeptio_* cc_cookie CookieScriptConsent CookieControl CookieInformationConsent "
-      "__cmpcc* __cmpconsent* FCCDCF FCNEC ";
+      "__cmpcc* __cmpconsent* FCCDCF FCNEC wp_consent_* wordpress_test_cookie ";
   constexpr std::string_view load_balancers =
       "AWSALB AWSALBCORS AWSALBTG AWSALBTGCORS AWSALBAPP-* AWSELB AWSELBCORS ARRAffinity ARRAffinitySameSite "
       "ApplicationGatewayAffinity* ASLBSA ASLBSACORS GCLB GCILB __cflb BIGipServer* SERVERID ROUTEID "

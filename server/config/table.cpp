@@ -193,7 +193,7 @@ Type Table::limits_section() {
        "Silence in an event stream or WebSocket: closed"},
       {"max_esi_depth", count(limits.max_esi_depth, 1, 20), "5",
        "Of fragments within fragments: the include fails"},
-      {"max_esi_includes", count(limits.max_esi_includes, 1, 10'000), "256",
+      {"max_esi_includes", count(limits.max_esi_includes, 1, 10'000), "1000",
        "In one page, at all depths together: the include fails"},
       {"max_esi_bytes", size(limits.max_esi_bytes, kib, kib * kib * kib), "16MiB",
        "Of one page with its fragments: the include fails, or 502"},

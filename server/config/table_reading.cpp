@@ -17,6 +17,20 @@ void add_to_lists(const Type& section, const Value& more) {
   }
 }
 
+policy::Names joined(policy::Names own, const policy::Names& more) {
+  for (const std::string& name : more) {
+    if (std::ranges::count(own, name) == 0) own.push_back(name);
+  }
+  return own;
+}
+
+// A preset counts on these as it does on its own.
+void add_built_in_lists(policy::Route& route, const policy::Route& preset) {
+  route.ignored_parameters = joined(route.ignored_parameters, preset.ignored_parameters);
+  route.ignored_cookies = joined(route.ignored_cookies.names(), preset.ignored_cookies.names());
+  route.credential_headers = joined(route.credential_headers.names, preset.credential_headers.names);
+}
+
 }  // namespace
 
 void Table::take_preset() {
@@ -30,7 +44,10 @@ void Table::take_preset() {
 }
 
 void Table::settle_defaults(const Value& written) {
-  if (preset_defaults_) add_to_lists(route_settings, *preset_defaults_);
+  if (preset_defaults_) {
+    add_to_lists(route_settings, *preset_defaults_);
+    add_built_in_lists(route, inherited_route_);
+  }
   warn_of_settings(written, route, inherited_route_, draft_);
   if (preset_defaults_) warn_of_overrides(written, route, inherited_route_, draft_);
 }

@@ -60,18 +60,16 @@ bool covers(const policy::Match& earlier, std::string_view scheme, std::string_v
          earlier.fits(scheme, http::host_of(host), http::port_of(host), rooted);
 }
 
-// One of the earlier routes that, between them, take all of its requests.
-const Route* find_hider(const policy::Match& match, const policy::Routes& routes) {
+// One of the earlier routes that, between them, take all requests for this path.
+const Route* find_hider(const policy::Match& match, const std::string& path, const policy::Routes& routes) {
   const Route* hider = nullptr;
   for (const std::string_view scheme : {"http", "https"}) {
     if (match.scheme == (scheme == "http" ? policy::Scheme::https : policy::Scheme::http)) continue;
     for (const std::string& host : match.hosts) {
-      for (const std::string& path : match.paths) {
-        const auto earlier = std::ranges::find_if(
-            routes, [&](const Route& route) { return covers(route.match, scheme, host, path); });
-        if (earlier == routes.end()) return nullptr;
-        hider = &*earlier;
-      }
+      const auto earlier = std::ranges::find_if(
+          routes, [&](const Route& route) { return covers(route.match, scheme, host, path); });
+      if (earlier == routes.end()) return nullptr;
+      hider = &*earlier;
     }
   }
   return hider;
@@ -88,6 +86,10 @@ void warn_of_settings(const Value& value, const Route& route, const Route& inher
            config);
     if (!route.ttl) warn(value, "`ttl_mode: force` has no `ttl` to force", config);
   }
+  if (route.cache && policy::lists_header(inherited.credential_headers, "Authorization") &&
+      !policy::lists_header(route.credential_headers, "Authorization"))
+    warn(value, "headers.credentials leaves out Authorization, so those who send it share personal pages",
+         config);
   for (const std::string& name : those_not_in(inherited.ignored_vary, route.ignored_vary)) {
     if (!policy::lists_header(of_no_person, name)) {
       warn(value,
@@ -132,6 +134,18 @@ void warn_of_overrides(const Value& value, const Route& route, const Route& pres
     const Names others = those_not_in(*own, *of_preset);
     lost.insert(lost.end(), others.begin(), others.end());
   }
+  for (const std::string& name : preset.key_headers) {
+    const bool guards =
+        http::iequals(name, "Cookie") || policy::lists_header(preset.credential_headers, name);
+    if (guards && !policy::lists_header(route.key_headers, name)) lost.push_back(name + " in headers.key");
+  }
+  if (route.ttl && !preset.ttl && std::ranges::any_of(route.match.paths, is_catch_all)) {
+    warn(value,
+         "the preset has no `ttl` here, since one also caches personal pages and APIs that send no cache "
+         "headers; "
+         "use `max_ttl`, or a route for the pages that you mean",
+         config);
+  }
   if (!lost.empty())
     warn(value,
          concat("replaces a list of the preset's and leaves out ", lost.front(),
@@ -141,12 +155,18 @@ void warn_of_overrides(const Value& value, const Route& route, const Route& pres
 
 void warn_of_match(const Value& value, const policy::Match& match, Config& config) {
   for (const std::string& path : match.paths) {
-    if (path.ends_with("/.*") || path.find("/:") != std::string::npos || path.find("]+") != std::string::npos)
+    const auto has = [&](std::string_view text) { return path.find(text) != std::string::npos; };
+    const bool has_group = has("*.(") || has("*.[");
+    if (path.ends_with("/.*") || has("/:") || has("]+") || has_group)
       warn(value, concat("only `*` is special in ", escaped(path), "; for all below /api/, write /api/*"),
            config);
+    if (const Route* hider = find_hider(match, path, config.routes)) {
+      warn(value,
+           concat("is never used", match.paths.size() > 1 ? " for " + escaped(path) : "",
+                  ": the earlier route ", hider->name, " matches first"),
+           config);
+    }
   }
-  if (const Route* hider = find_hider(match, config.routes))
-    warn(value, concat("is never used: the earlier route ", hider->name, " matches first"), config);
 }
 
 }  // namespace herdless::config

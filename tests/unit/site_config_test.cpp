@@ -61,6 +61,11 @@ TEST(SiteConfig, ARuleThatCouldShareAPersonalPageIsWarnedOf) {
            {"defaults: {headers: {response: {remove: [Cache-*]}}}", "personal pages too"},
            {"preset: wordpress\nroutes: [{path: /wp-admin/*, cache: true}]", "has personal pages"},
            {"preset: wordpress\nroutes: [{path: /a, cookies: {bypass: []}}]", "marks personal pages"},
+           {"preset: rails\nroutes: [{path: /a, headers: {key: [Origin]}}]", "Cookie in headers.key"},
+           {"preset: laravel\nroutes: [{path: /a, headers: {key: []}}]", "Authorization in headers.key"},
+           {"preset: nextjs\ndefaults: {ttl: 30s}", "the preset has no `ttl`"},
+           {"defaults: {headers: {credentials: [X-My-Token]}}", "leaves out Authorization"},
+           {"routes: [{path: [/a/*, /b]}, {path: [/a/account, /c]}]", "never used for \"/a/account"},
            {"routes: [{path: /a/*}, {path: /a/b/*}]", "never used: the earlier route /a/*"},
            {"routes: [{path: '*.css'}, {path: '*.js'}, {path: [/a.css, /a.js], host: a.test}]", "never used"},
        })
@@ -95,7 +100,7 @@ TEST(Presets, EachLoadsWithoutAWarning) {
 
 TEST(Presets, AFileAddsToOneAndOverridesIt) {
   const config::Config site = config_with(R"(
-defaults: {ttl: 7m, cookies: {bypass: [member]}}
+defaults: {ttl: 7m, cookies: {bypass: [member], ignore: [banner]}, headers: {credentials: [X-Cart]}}
 purge: {soft: true}
 routes: [{name: other, host: other.test, ttl: 9m}]
 preset: wordpress)");
@@ -105,6 +110,9 @@ preset: wordpress)");
   EXPECT_EQ(Sample(site.routes, "/", {"Host: other.test"}).request.route->ttl, 9min);
   for (const char* cookie : {"Cookie: member=1", "Cookie: wordpress_logged_in_0=1"})
     EXPECT_TRUE(Sample(site.routes, "/", {cookie}).request.bypass) << cookie;
+  EXPECT_FALSE(Sample(site.routes, "/", {"Cookie: _ga=1; banner=2"}).request.credentials);
+  for (const char* header : {"Authorization: a", "X-Cart: b"})
+    EXPECT_TRUE(Sample(site.routes, "/", {header}).request.credentials) << header;
   EXPECT_TRUE(Sample(site.routes, "/wp-admin/", {"Host: other.test"}).request.bypass);
 }
 
