@@ -28,7 +28,7 @@ http::Url url_argument(const Json& arguments, const std::string& name = "url") {
   return *url;
 }
 
-cache::Purge purge_order(const Json& arguments, const policy::Routes& routes) {
+std::vector<cache::Purge> purge_orders(const Json& arguments, const policy::Routes& routes) {
   using Scope = cache::Purge::Scope;
   allow_only(arguments, {"url", "prefix", "tag", "all", "soft"});
   if (arguments.size() - arguments.count("soft") != 1)
@@ -36,22 +36,27 @@ cache::Purge purge_order(const Json& arguments, const policy::Routes& routes) {
   if (arguments.contains("soft") && !arguments["soft"].is_boolean())
     throw BadRequest("`soft` must be true or false");
   const bool soft = arguments.value("soft", false);
-  if (arguments.contains("url")) return {Scope::url, policy::key_of(url_argument(arguments), routes), soft};
+  if (arguments.contains("url")) {
+    std::vector<cache::Purge> orders;
+    for (const std::string& key : policy::keys_of(url_argument(arguments), routes))
+      orders.push_back({Scope::url, key, soft});
+    return orders;
+  }
   if (arguments.contains("prefix")) {
     const http::Url url = url_argument(arguments, "prefix");
     if (url.target.ends_with('*')) throw BadRequest("`prefix` is plain text; leave out the *");
     std::string prefix;
     policy::append_site(prefix, url.scheme, url.authority);
-    return {Scope::prefix, prefix + url.target, soft};
+    return {{Scope::prefix, prefix + url.target, soft}};
   }
   if (arguments.contains("tag")) {
     const std::string tag = text_argument(arguments, "tag");
     if (tag.empty() || tag.find_first_of(" \t,") != std::string::npos)
       throw BadRequest("`tag` must be one tag");
-    return {Scope::tag, tag, soft};
+    return {{Scope::tag, tag, soft}};
   }
   if (arguments["all"] != true) throw BadRequest("`all` must be true");
-  return {Scope::all, "", soft};
+  return {{Scope::all, "", soft}};
 }
 
 Task<Response> health(Backend&, const Json&) {
@@ -97,9 +102,13 @@ Response describe_purge(const Purged& purged, bool soft) {
 }
 
 Task<Response> purge(Backend& backend, const Json& arguments) {
-  const cache::Purge order = purge_order(arguments, backend.admin_worker().site->routes);
-  const Purged purged = co_await backend.purge(order);
-  co_return describe_purge(purged, order.soft);
+  const std::vector<cache::Purge> orders = purge_orders(arguments, backend.admin_worker().site->routes);
+  Purged all;
+  for (const cache::Purge& order : orders) {
+    const Purged one = co_await backend.purge(order);
+    all = {all.entries + one.entries, one.receipt};
+  }
+  co_return describe_purge(all, orders.front().soft);
 }
 
 Response describe_refresh(const http::Url& url, const proxy::Refreshed& refreshed) {

@@ -90,6 +90,18 @@ std::string key_of(const http::Url& url, const Routes& routes) {
   return key_of(url, routes.find(url));
 }
 
+std::string fragment_key_of(const http::Url& url) {
+  std::string key;
+  append_site(key, url.scheme, url.authority);
+  return key.append(url.target);
+}
+
+std::vector<std::string> keys_of(const http::Url& url, const Routes& routes) {
+  std::vector<std::string> keys{key_of(url, routes)};
+  if (std::string whole = fragment_key_of(url); whole != keys.front()) keys.push_back(std::move(whole));
+  return keys;
+}
+
 std::string_view authority_in(std::string_view key) {
   return http::before(key.substr(std::min(http::before(key, ':').size() + 3, key.size())), '/');
 }

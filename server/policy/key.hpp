@@ -20,6 +20,11 @@ void append_site(std::string& out, std::string_view scheme, std::string_view aut
 std::string key_of(const http::Url& url, const Route& route);
 std::string key_of(const http::Url& url, const Routes& routes);
 
+// That of a fragment, whose query stays as it is.
+std::string fragment_key_of(const http::Url& url);
+// What a purge of this URL must cover: both of those, where they differ.
+std::vector<std::string> keys_of(const http::Url& url, const Routes& routes);
+
 // The parts of a key.
 std::string_view authority_in(std::string_view key);
 std::string_view target_in(std::string_view key);

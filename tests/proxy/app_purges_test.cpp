@@ -67,6 +67,9 @@ TEST_F(AppPurges, EachAppsRequestPurgesWhatItMeansAndReachesNoOrigin) {
       {"PURGE", "/.*", {}, "a a-tls b front image"},
       {"PURGE", "/blog/.*", {proxy}, "a a-tls b image other"},
       {"URIBAN", "/blog/b", {}, "b"},
+      {"PURGE", "/blog/*", {}, "a a-tls b image"},
+      {"PURGE", "/%62log/c*", {proxy}, "image"},
+      {"PURGE", "http://site.test/blog/*", {}, ""},
       {"BAN", "/", {proxy, "Cache-Tags: node:1|missing"}, "a"},
       {"BAN", "/tags", {proxy, "Purge-Cache-Tags: node:10 list"}, "a b other"},
       {"BAN", "/.*", {proxy}, all},
@@ -130,6 +133,9 @@ TEST_F(AppPurges, WhatCannotBeUnderstoodPurgesNothingAndIsLogged) {
       {"PURGE", "/blog/(a|b)", {"X-Purge-Method: regex"}},
       {"BAN", "/", {"X-Url: (?=blog)"}},
       {"BAN", "/", {"X-Unknown-Tags: list"}},
+      {"PURGE", "/", {"X-Url: ^/blog"}},
+      {"PURGE", "/", {"Cache-Tag: list"}},
+      {"BAN", "/.*", {"X-Ban-Url: ^/blog"}},
       {"PURGEKEYS", "/", {}}};
   for (const auto& [method, target, headers] : requests)
     EXPECT_EQ(send(method, target, headers).status(), 400) << testing::PrintToString(headers);
@@ -174,13 +180,14 @@ TEST_F(AppPurges, ASoftPurgeKeepsTheCopyForTheWait) {
 }
 
 TEST_F(AppPurges, ABanCoversARenderThatIsUnderWay) {
-  start("ttl: 60s", allowed);
+  start("ttl: 60s", "purge: {allow: [127.0.0.1]}");
   origin.gate.close();
   auto early = park(1, "/blog/a");
   await_held(1);
-  EXPECT_EQ(send("BAN", "/", {"X-Url: a$", "X-Content-Type: html"}).status(), 200);
+  EXPECT_EQ(send("BAN", "/", {"X-Host: site", "X-Url: a$", "X-Content-Type: html"}).status(), 200);
   Wire late = ask("/blog/a");
   origin.gate.open();
+  EXPECT_THAT(log(), Not(HasSubstr("trusted_proxies")));
   EXPECT_EQ(early[0].response().status(), 200);
   EXPECT_EQ(late.response().body, "render 2");
 }

@@ -56,7 +56,12 @@ std::string Pattern::mistake() const {
 bool Pattern::covers(const Traits& page) const {
   const std::string_view authority = policy::authority_in(page.key);
   if (!is_found(host_.get(), authority) && !is_found(host_.get(), http::host_of(authority))) return false;
-  if (!is_found(target_.get(), policy::target_in(page.key)) || !has_tag_of(page.tags)) return false;
+  if (!has_tag_of(page.tags)) return false;
+  if (!is_found(target_.get(), policy::target_in(page.key))) {
+    const bool has_spellings = page.key.find('%') != std::string_view::npos;
+    if (!has_spellings || !is_found(target_.get(), policy::target_in(policy::normal_form(page.key))))
+      return false;
+  }
   if (!content_type_) return true;
   return !page.head.empty() &&
          is_found(content_type_.get(), http::ResponseHead::from_wire(page.head).fields.value("Content-Type"));

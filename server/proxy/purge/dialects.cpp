@@ -3,6 +3,9 @@
 #include "cache/purge/pattern.hpp"
 #include "http/tags.hpp"
 #include "net/address.hpp"
+#include "policy/forwarding.hpp"
+#include "policy/gateway.hpp"
+#include "policy/key.hpp"
 #include "proxy/purge/tag_pattern.hpp"
 
 namespace herdless::proxy {
@@ -96,10 +99,23 @@ std::string order_by_start(std::string_view authority, std::string_view start, O
   } else if (start == "/") {
     orders.add(Scope::all, "");
   } else {
-    const std::string expression = cache::Pattern::starting_with(start);
+    const std::string expression =
+        cache::Pattern::starting_with(policy::target_in(policy::normal_form(concat("http://a", start))));
     orders.add(Scope::pattern, cache::Pattern::Conditions{.target = expression}.text());
   }
   return "";
+}
+
+// On `/`, such a header is the real order, and the front page is not what is meant.
+std::string_view unknown_order(const http::Fields& request) {
+  for (const http::Field field : request) {
+    const std::string name = http::lowercase(field.name);
+    if (policy::is_forwarding_header(name) || policy::lists_header(policy::override_headers, name)) continue;
+    for (const std::string_view word : {"tag", "ban", "regex", "pattern", "url", "group"}) {
+      if (name.starts_with(word) || name.find(concat('-', word)) != std::string::npos) return field.name;
+    }
+  }
+  return {};
 }
 
 std::string order_by_target(const http::RequestHead& request, bool had_absolute_target, Orders& orders) {
@@ -107,15 +123,18 @@ std::string order_by_target(const http::RequestHead& request, bool had_absolute_
   const std::string_view authority = request.fields.value("Host");
   const bool is_ban = request.method == "BAN";
   const bool is_regex = http::iequals(request.fields.value("X-Purge-Method"), "regex");
+  if (const std::string_view name = unknown_order(request.fields);
+      !name.empty() && (target == "/" || target == "/.*"))
+    return concat("herdless does not know what ", name, " asks of ", request.method);
   if (is_ban && target == "/.*") return orders.add(Scope::all, ""), "";
   // A wiki, which sends absolute targets, may well have a page with that name.
-  const bool is_unmarked = request.method == "PURGE" && !had_absolute_target && target.ends_with("/.*");
-  if (is_unmarked || ((is_ban || is_regex) && target.ends_with(anything)))
-    return order_by_start(authority, target.substr(0, target.size() - anything.size()), orders);
-  if (is_ban && target.ends_with('*'))
-    return order_by_start(authority, target.substr(0, target.size() - 1), orders);
+  if (target.ends_with('*') && (!had_absolute_target || is_ban || is_regex)) {
+    const size_t wildcard = target.ends_with(anything) ? anything.size() : 1;
+    return order_by_start(authority, target.substr(0, target.size() - wildcard), orders);
+  }
   if (is_regex) return "only a path with a wildcard at its end is understood";
-  if (is_ban || request.method == "PURGEKEYS") return "it has no header with tags that herdless knows";
+  if (is_ban || request.method == "PURGEKEYS")
+    return "it has neither a wildcard nor a header with tags that herdless knows";
   orders.add_url(authority, target);
   return "";
 }

@@ -20,9 +20,9 @@ void purge_after_write(Worker& worker, const Site& site, const policy::Request& 
     const policy::Route& route = site.routes.find(url);
     const policy::OnWrite effect = std::max(route.on_write, request.route->on_write);
     if (!route.cache || effect == policy::OnWrite::ignore) return;
-    worker.storage.purger.purge(
-        {cache::Purge::Scope::url, policy::key_of(url, route), effect == policy::OnWrite::soft},
-        worker.now());
+    for (const std::string& key : policy::keys_of(url, site.routes))
+      worker.storage.purger.purge({cache::Purge::Scope::url, key, effect == policy::OnWrite::soft},
+                                  worker.now());
   };
   const http::Url requested = request.url();
   invalidate(requested);

@@ -14,7 +14,7 @@ void Orders::add(cache::Purge::Scope scope, std::string text) {
 void Orders::add_url(std::string_view authority, std::string_view target) {
   for (http::Url& url : sites_named(authority)) {
     url.target = target;
-    add(cache::Purge::Scope::url, policy::key_of(url, routes_));
+    for (std::string& key : policy::keys_of(url, routes_)) add(cache::Purge::Scope::url, std::move(key));
   }
 }
 

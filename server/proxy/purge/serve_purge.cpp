@@ -73,6 +73,8 @@ Task<> carry_out(Visit& visit, const Orders& orders) {
 
 Task<> serve_purge(FrontDesk& desk, net::Exchange& client) {
   const http::RequestHead as_sent = client.incoming().head;
+  // In a ban it is a pattern, and no sign of a proxy that should be trusted.
+  client.incoming().head.fields.remove("X-Host");
   Visit visit(desk, client);
   visit.report.outcome = policy::Outcome::local;
   visit.report.cause = policy::Reason::purge;
