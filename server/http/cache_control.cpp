@@ -152,8 +152,7 @@ CacheControl parse_cache_control(const Fields& response) {
 bool asks_for_esi(const Fields& response) {
   bool asks = false;
   for_each_surrogate_directive(response, [&](std::string_view directive) {
-    asks |= iequals(trim(take_until(directive, '=')), "content") &&
-            directive.find("ESI/1.0") != std::string_view::npos;
+    asks |= directive.find("ESI/1.0") != std::string_view::npos;
   });
   return asks;
 }

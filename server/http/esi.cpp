@@ -4,6 +4,7 @@
 #include <array>
 #include <optional>
 
+#include <utility>
 #include "http/text.hpp"
 
 namespace herdless::http {
@@ -58,6 +59,11 @@ class EsiParser {
     return is_there;
   }
 
+  std::string_view take_word(std::string_view ends = " \t\r\n=<>/\"'") {
+    const size_t start = std::exchange(at_, std::min(page_.find_first_of(ends, at_), page_.size()));
+    return page_.substr(start, at_ - start);
+  }
+
   void skip_spaces() { at_ = std::min(page_.find_first_not_of(xml_spaces, at_), page_.size()); }
 
   bool skip_past(EndMark& mark) {
@@ -83,13 +89,11 @@ class EsiParser {
     const size_t start = at_;
     if (take("<![CDATA[")) return skip_past(cdata_end_);
     if (take("<!--")) return !hidden_until_ && read_comment(start);
-    if (take("</esi:include>") || take("</esi:comment>")) {
-      drop(start, at_);
-      return true;
-    }
-    const bool includes = take("<esi:include");
-    const bool removes = !includes && take("<esi:remove");
-    if (!includes && !removes && !take("<esi:comment")) return false;
+    const bool opens = take("<esi:");
+    if (!opens && !take("</esi:")) return false;
+    const std::string_view name = take_word();
+    const bool includes = opens && name == "include";
+    const bool removes = opens && name == "remove";
     std::optional<Tag> tag = read_tag();
     if (!tag || (removes && !tag->is_empty && !skip_past(remove_end_))) return false;
     drop(start, at_);
@@ -119,15 +123,19 @@ class EsiParser {
   }
 
   bool read_attribute(EsiInclude& into) {
-    const size_t start = at_;
-    at_ = std::min(page_.find_first_of(" \t\r\n=<>/\"'", at_), page_.size());
-    const std::string_view name = page_.substr(start, at_ - start);
+    const std::string_view name = take_word();
     skip_spaces();
     if (name.empty() || !take("=")) return false;
     skip_spaces();
-    const size_t opening = at_;
-    if (!(take("\"") ? skip_past(double_quote_) : take("'") && skip_past(single_quote_))) return false;
-    const std::string_view value = page_.substr(opening + 1, at_ - opening - 2);
+    const size_t start = at_;
+    std::string_view value;
+    if (const bool is_double = take("\""); is_double || take("'")) {
+      if (!skip_past(is_double ? double_quote_ : single_quote_)) return false;
+      value = page_.substr(start + 1, at_ - start - 2);
+    } else {
+      value = take_word(" \t\r\n<>");
+      if (value.ends_with('/') && page_.substr(at_).starts_with('>')) value.remove_suffix(1), --at_;
+    }
     if (name == "src") into.src = without_entities(value);
     if (name == "alt") into.alt = without_entities(value);
     if (name == "onerror") into.may_fail = value == "continue";

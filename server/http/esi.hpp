@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-// Edge Side Includes 1.0: `esi:include`, `esi:remove`, `esi:comment` and `<!--esi ... -->`.
+// Edge Side Includes 1.0: `esi:include`, `esi:remove` and `<!--esi ... -->`. Other ESI tags are dropped.
 namespace herdless::http {
 
 struct EsiInclude {

@@ -10,10 +10,10 @@ namespace herdless::policy {
 namespace {
 
 // They would be untrue of the whole.
-constexpr auto of_the_page_alone =
-    http::name_list({"Cache-Control", "CDN-Cache-Control", "Surrogate-Control", "X-Accel-Expires", "Expires",
-                     "Pragma", "Age", "Date", "Vary", "ETag", "Last-Modified", "Accept-Ranges",
-                     "Content-Encoding", "Content-MD5", "Digest", "Content-Digest", "Repr-Digest"});
+constexpr auto of_the_page_alone = http::name_list(
+    {"Cache-Control", "CDN-Cache-Control", "Surrogate-Control", "X-Accel-Expires", "Expires", "Pragma", "Age",
+     "Date", "Vary", "ETag", "Last-Modified", "Accept-Ranges", "Content-Range", "Content-Encoding",
+     "Content-MD5", "Digest", "Content-Digest", "Repr-Digest"});
 
 // Apps that do not know of the proxy write the wrong scheme, and its port with it.
 bool names_own_site(std::string_view named, std::string_view own) {
@@ -26,8 +26,7 @@ bool names_own_site(std::string_view named, std::string_view own) {
 
 bool reads_esi(const Route& route, const http::HeadView& answer) {
   const int status = answer.status();
-  if (route.esi == Esi::off || !http::status_has_body(status) || status == 206 || http::is_redirect(status))
-    return false;
+  if (route.esi == Esi::off || !http::status_has_body(status) || http::is_redirect(status)) return false;
   bool is_html = false;
   http::ResponseHead asking;
   answer.for_each_field([&](http::Field field) {
@@ -68,11 +67,12 @@ Terms Terms::of(const http::Fields& part) {
   return {http::parse_cache_control(for_everyone), part.joined("Vary")};
 }
 
-void JointTerms::add(const Terms& part, Duration age) {
+void JointTerms::add(const Terms& part, Duration age, std::optional<Duration> browser_ttl) {
   const http::CacheControl& control = part.control;
   const std::chrono::seconds for_browsers = control.max_age.value_or(0s);
-  left_for_browsers_ = std::min(left_for_browsers_, for_browsers - age);
-  left_for_caches_ = std::min(left_for_caches_, control.s_maxage.value_or(for_browsers) - age);
+  left_for_browsers_ = std::min(left_for_browsers_, browser_ttl.value_or(for_browsers - age));
+  left_for_caches_ =
+      std::min(left_for_caches_, browser_ttl.value_or(control.s_maxage.value_or(for_browsers) - age));
   is_public_ &= control.is_public || control.s_maxage.has_value();
   is_private_ |= control.is_private;
   no_store_ |= control.no_store;

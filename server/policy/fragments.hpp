@@ -28,7 +28,7 @@ struct Terms {
 class JointTerms {
  public:
   // They must outlive this.
-  void add(const Terms& part, Duration age);
+  void add(const Terms& part, Duration age, std::optional<Duration> browser_ttl);
   void add_personal_part() { is_personal_ = true; }
   // What is missing now may be there next time.
   void add_gap() { has_gap_ = true; }

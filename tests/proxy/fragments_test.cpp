@@ -1,3 +1,4 @@
+#include <poll.h>
 #include <zlib.h>
 
 #include "support/proxy_test.hpp"
@@ -301,6 +302,102 @@ TEST_F(Fragments, APageThatIsTooLargeToStoreIsAssembledAllTheSame) {
   site["/big"] = {patterned(200'000)};
   start("esi: true", "cache: {max_object: 64KiB}");
   for (int i = 0; i < 3; ++i) EXPECT_TRUE(get().body == patterned(300'000) + patterned(200'000));
+}
+
+TEST_F(Fragments, AHerdOnAPageThatIsNotStoredAndSlowReadersOfPersonalPartsEvictNothing) {
+  site["/"] = {patterned(1'500'000) + include("/a")};
+  site["/corner"] = {patterned(30'000), personal};
+  site["/corners"] = {};
+  for (int i = 0; i < 8; ++i) site["/corners"].body += include("/corner");
+  site["/corners"].body += include("/slow");
+  site["/slow"] = {"S"};
+  start("esi: true", "cache: {max_memory: 8MiB, max_object: 1MiB}");
+  get("/b");
+  origin.gate.close();
+  auto herd = park(30);
+  origin.gate.open();
+  for (const Message& page : responses(herd)) EXPECT_EQ(page.body.size(), 1'500'001U);
+
+  origin.body_gate.close();
+  std::vector<Wire> holders;
+  while (holders.size() < 60) holders.push_back(ask("/corners"));
+  ASSERT_TRUE(eventually([&] { return renders_of("/corner") == 480; }));
+  EXPECT_EQ(get("/b").outcome(), "HIT");
+  EXPECT_EQ(figure("evictions_total"), 0);
+  origin.body_gate.open();
+  for (const Message& page : responses(holders)) EXPECT_EQ(page.body.size(), 240'001U);
+}
+
+TEST_F(Fragments, PagesThatFillTheQueueGoOnWithFewerFragmentsAtOnce) {
+  site["/"] = {};
+  for (int i = 0; i < 20; ++i) site["/"].body += include("/slow");
+  site["/slow"] = {"x", personal};
+  start("esi: true",
+        "origin: {url: ORIGIN, max_concurrency: 2, max_queue: 30}\ntrusted_proxies: [127.0.0.1]");
+  get();
+  origin.body_gate.close();
+  std::vector<Wire> visitors;
+  for (int i = 0; i < 10; ++i) {
+    visitors.push_back(ask("/", {concat("X-Forwarded-For: 192.0.2.", i), "Cookie: id=1"}));
+    pollfd head{visitors.back().descriptor(), POLLIN, 0};
+    poll(&head, 1, 20'000);
+  }
+  origin.body_gate.open();
+  EXPECT_THAT(bodies(responses(visitors)), ElementsAre(Pair(std::string(20, 'x'), 10)));
+}
+
+TEST_F(Fragments, AFragmentIsPurgedAndRefreshedByItsWholeUrl) {
+  const std::string target = "/a?id=7&b=1";
+  const std::string json = concat(R"({"url": "http://site.test)", target, "\"}");
+  site["/"] = {include(target)};
+  start("esi: true, query: {keep: [page]}", "purge: {allow: [127.0.0.1]}");
+  const std::vector<std::function<void()>> ways{
+      [&] { admin_post("/purge", json); }, [&] { admin_post("/refresh", json); },
+      [&] { ask(target, {}, "PURGE").response(); }, [&] { ask(target, {}, "DELETE").response(); }};
+  get();
+  for (const auto& way : ways) {
+    site["/a"].body += "A";
+    way();
+    EXPECT_EQ(get().body, site["/a"].body);
+  }
+}
+
+TEST_F(Fragments, AStaleCopyStandsInForAPartThatIsCutShort) {
+  site["/"] = {include("/a")};
+  start("esi: true");
+  get();
+  origin.handle([this](Render& render) {
+    const std::string whole = response_text(200, {asks_for_esi, "Cache-Control: max-age=60"}, "whole");
+    render.wire.send(whole.substr(0, whole.size() - 2));
+    render.wire.finish_writing();
+  });
+  advance(90s);
+  EXPECT_EQ(get().body, "A");
+}
+
+TEST_F(Fragments, ARangeFromTheOriginNeverShowsTheMarkup) {
+  const std::string text = include("/a");
+  site["/all"] = {text, {concat("Content-Range: bytes 0-", text.size() - 1, '/', text.size())}, 206};
+  site["/some"] = {text, {concat("Content-Range: bytes 0-", text.size() - 1, "/999")}, 206};
+  start("esi: true");
+  const Message all = get("/all", {"Cookie: id=1", "Range: bytes=0-500000"});
+  EXPECT_EQ(concat(all.status(), all.body, all.header("Content-Range")), "200A");
+  EXPECT_EQ(get("/some", {"Cookie: id=1", "Range: bytes=0-25"}).status(), 502);
+}
+
+TEST_F(Fragments, TheAnswerToAWriteArrivesWithGapsRatherThanAsAnError) {
+  site["/login"] = {"welcome" + include("/nowhere"), {"Set-Cookie: id=1"}};
+  site["/link"] = {include("//other.test/"), {"Set-Cookie: id=2"}};
+  start("esi: true");
+  EXPECT_EQ(ask("/login", {}, "POST").response().body, "welcome");
+  const Message failed = get("/link");
+  EXPECT_EQ(concat(failed.status(), ' ', failed.header("Set-Cookie")), "502 id=2");
+}
+
+TEST_F(Fragments, AFragmentsBrowserTtlBoundsThePages) {
+  site["/"] = {include("/a")};
+  start("esi: true", "routes: [{path: /a, browser_ttl: 0s}]");
+  EXPECT_EQ(get_warm().header("Cache-Control"), "public, max-age=0");
 }
 
 TEST_F(Fragments, AnEndlessFragmentFailsAtOnce) {

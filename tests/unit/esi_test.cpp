@@ -19,7 +19,7 @@ std::string outline_of(std::string_view page) {
 
 }  // namespace
 
-TEST(EsiParser, ReadsTheFourConstructs) {
+TEST(EsiParser, ReadsEachConstruct) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {R"(a<esi:include src="/x"/>b)", "a{/x}b"},
       {"<esi:include\n onerror = 'continue' alt='/y' src='/x?a=>'></esi:include>", "{/x?a=> /y ?}"},
@@ -28,14 +28,15 @@ TEST(EsiParser, ReadsTheFourConstructs) {
       {R"(a<esi:comment text="a > b"/>b)", "ab"},
       {R"(a<esi:remove><esi:include src="/x"/><b></esi:remove>b<esi:remove/>c)", "abc"},
       {R"(a<!--esi <p><esi:include src="/x"/></p> -->b<!--esi-->c)", "a <p>{/x}</p> bc"},
+      {"<esi:include src=/x/><esi:include src=/y?a=1 />", "{/x}{/y?a=1}"},
+      {R"(<esi:vars>a</esi:vars><esi:includes src="/x"/>)", "a"},
       {"a<!--esi\nb-->", "a\nb"}};
   for (const auto& [page, outline] : cases) EXPECT_EQ(outline_of(page), outline);
 }
 
-TEST(EsiParser, WhatIsQuotedUnknownOrMalformedStaysText) {
+TEST(EsiParser, WhatIsQuotedOrMalformedStaysText) {
   for (const char* page :
        {R"(<!-- <esi:include src="/x"/> -->)", R"(<![CDATA[<esi:include src="/x"/>]]>)", "<!--esidence -->",
-        "<esi:vars>$(HTTP_COOKIE)</esi:vars>", R"(<esi:includes src="/x"/>)", "<esi:include src=/x/>",
         R"(<esi:include src="/x)", "<esi:remove>never closed", "<!--esi never closed", "<", "a < b", ""})
     EXPECT_EQ(outline_of(page), page);
   EXPECT_EQ(outline_of(R"(<esi:include <esi:include src="/x"/>)"), "<esi:include {/x}");

@@ -38,7 +38,7 @@ void Compressor::make_forms(const Entry& entry) {
 
 void Compressor::make_deflated(const Entry& entry) {
   const Layout& layout = *entry.layout();
-  if (auto made = deflate_runs(store_.memory(), layout)) layout.set_deflated(std::move(*made));
+  if (auto made = deflate_runs(entry.memory(), layout)) layout.set_deflated(std::move(*made));
   store_.note_growth();
 }
 

@@ -43,6 +43,10 @@ struct Opening {
   uint64_t outdated_after;
   std::optional<policy::Asker> only_for;
   bool is_notice = false;  // of an outage: a stale copy is better
+
+  // For readers that need an answer whole which was not stored. The first of them makes it for all.
+  mutable std::once_flag is_whole_made;
+  mutable EntryPtr whole;
 };
 
 struct Progress {

@@ -55,6 +55,7 @@ class Entry : public boost::intrusive_ref_counter<Entry>, public WithTail<Entry>
   // Without the forms.
   size_t footprint() const { return own_bytes() + (large_body_ ? large_body_->footprint() : 0); }
   BodyPtr shared_body() const;
+  Memory& memory() const { return memory_; }
   bool has_large_body() const { return large_body_ != nullptr; }
   // Whether a large body would outlive it.
   bool is_lent() const { return large_body_ && large_body_->use_count() > 1; }

@@ -20,6 +20,7 @@ Layout::Layout(Memory& memory, const http::ResponseHead& head, http::Bytes body,
       charge_(memory) {
   flaw_ = read(head.fields, reads_esi, most_bytes);
   if (!flaw_.empty()) needs_assembly_ = reads_esi;
+  if (needs_assembly_ && head.status == 206) flaw_ = "the origin sent only a range of it";
   size_t bytes = heap_size(sizeof(Layout)) + heap_size(terms.vary) + heap_size(includes_);
   for (const http::EsiInclude& include : includes_) bytes += heap_size(include.src) + heap_size(include.alt);
   charge_.set(bytes);

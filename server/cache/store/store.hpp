@@ -43,8 +43,8 @@ class Store {
   Settings settings() const { return {memory_.limit(), max_object_, max_variants_, max_waiters_}; }
   void set_settings(const Settings& settings);
   Memory& memory() { return memory_; }
-  // What relays have read ahead. Past its limit each holds one piece, like any connection's buffer, and takes
-  // no more from the pages.
+  // What is only passing through: what relays have read ahead, and the unstored parts of assembled pages.
+  // Past its limit each holds no more than any connection's buffers, and takes no more from the pages.
   Memory& relayed() { return relayed_; }
   PurgeLog& purges() { return purges_; }
   Families& families() { return families_; }

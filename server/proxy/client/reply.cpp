@@ -95,8 +95,8 @@ Task<net::Fault> send_negotiated(Visit& visit, const cache::Entry& entry, std::o
                                 : send_whole(visit, head, body, age);
 }
 
-Task<> send_flight(Visit& visit, cache::Reader& reader, net::Event& changed,
-                   const cache::Progress& progress) {
+Task<> send_flight(Visit& visit, cache::Reader& reader, net::Event& changed, const cache::Progress& progress,
+                   cache::EntryPtr stale) {
   const cache::Opening& opening = *progress.opening;
   visit.is_shared = true;
   // Age tells a client that the origin did not make this response for its request.
@@ -104,6 +104,7 @@ Task<> send_flight(Visit& visit, cache::Reader& reader, net::Event& changed,
   if (visit.report.outcome == policy::Outcome::collapsed || opening.age > 0s) age = opening.age;
   // After a 304 the compressed forms are there already.
   if (progress.stored && progress.stored->forms() != nullptr) {
+    stale.reset();
     co_await send_negotiated(visit, *progress.stored, age);
     co_return;
   }
@@ -112,12 +113,14 @@ Task<> send_flight(Visit& visit, cache::Reader& reader, net::Event& changed,
   if (is_needed_whole(visit, head)) {
     const Gathered whole = co_await gather(visit, opening, reader, body);
     if (whole.entry) {
+      stale.reset();
       co_await send_negotiated(visit, *whole.entry, age);
     } else {
-      co_await send_failure_to_gather(visit, whole.failure, nullptr);
+      co_await send_failure_to_gather(visit, whole.failure, std::move(stale));
     }
     co_return;
   }
+  stale.reset();
   Task<net::Fault> sending = send_part(visit, shape_reply(visit.request, head, progress.length), body, age);
   co_await sending;
 }

@@ -11,7 +11,8 @@ namespace herdless::proxy {
 Task<net::Fault> send_negotiated(Visit& visit, const cache::Entry& entry, std::optional<Duration> age);
 Task<net::Fault> send_entry(Visit& visit, const cache::Entry& entry, Time now);
 // A flight's answer as it comes. `changed` is notified by the reader.
-Task<> send_flight(Visit& visit, cache::Reader& reader, net::Event& changed, const cache::Progress& progress);
+Task<> send_flight(Visit& visit, cache::Reader& reader, net::Event& changed, const cache::Progress& progress,
+                   cache::EntryPtr stale = nullptr);
 // An answer that is for this client alone.
 Task<> send_fetch(Visit& visit, Fetch& fetch, const Reply& reply, cache::EntryPtr stale);
 

@@ -46,13 +46,14 @@ Visit::Visit(FrontDesk& desk, net::Exchange& exchange)
   }
 }
 
-Visit::Visit(Worker& serving, net::Exchange& exchange)
+Visit::Visit(Worker& serving, net::Exchange& exchange, bool is_fragment)
     : worker(serving),
       client(exchange),
       site(worker.site),
       started(worker.now()),
-      request(
-          policy::classify(client.incoming().head, {client.peer().secure ? "https" : "http"}, site->routes)) {
+      request(policy::classify(
+          client.incoming().head,
+          {.scheme = client.peer().secure ? "https" : "http", .is_fragment = is_fragment}, site->routes)) {
   request.site = site;
 }
 
@@ -115,12 +116,16 @@ Task<net::Fault> Visit::yield(const cache::Entry& entry, std::optional<Duration>
   order->entry = &entry;
   order->age = age.value_or(Duration());
   order->is_shared = is_shared;
+  order->browser_ttl = request.route->browser_ttl;
   co_return net::Fault::none;
 }
 
 void Visit::count(int status) {
   if (desk_ == nullptr) return;
-  if (order != nullptr) order->status = status;
+  if (order != nullptr) {
+    order->status = status;
+    order->was_shed = report.cause.reason == policy::Reason::queue_full;
+  }
   status_ = status;
   if (report.outcome > policy::Outcome::stale) waited_ = worker.now() - started;
   worker.counters_of(*site, *request.route).count_request(report, request.key, waited_);

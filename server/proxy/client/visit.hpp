@@ -5,13 +5,21 @@
 
 namespace herdless::proxy {
 
+// What one assembled page has taken.
+struct PageBytes {
+  size_t left;          // of limits.max_esi_bytes
+  size_t unstored = 0;  // that are held for it alone
+};
+
 // How a page's request gets an entry from that for one of its fragments.
 struct FragmentOrder {
-  size_t& bytes_left;  // for the whole page
+  PageBytes& bytes;
   cache::EntryPtr entry = {};
   Duration age{};
   bool is_shared = false;
+  std::optional<Duration> browser_ttl = {};
   int status = 0;
+  bool was_shed = false;
 };
 
 // One request, from its head to its line in the log. Every response leaves through here, so the headers,
@@ -21,7 +29,7 @@ class Visit {
   Visit(FrontDesk& desk, net::Exchange& exchange);
   // For a request that herdless makes itself. Its head is taken as it is, and it is neither counted nor
   // logged.
-  Visit(Worker& serving, net::Exchange& exchange);
+  Visit(Worker& serving, net::Exchange& exchange, bool is_fragment = false);
   // For a fragment of a visitor's page. It is counted, but has no line in the log.
   Visit(const Visit& page, net::Exchange& exchange, FragmentOrder& ordered);
   Visit(const Visit&) = delete;

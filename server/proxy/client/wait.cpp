@@ -129,11 +129,10 @@ Task<AfterWait> wait_for_flight(Visit& visit, cache::Lookup& lookup, Handover* h
       !is_needed_whole(visit, {answer.status, answer.head}))
     co_return pass_because(visit, Reason::range);
 
-  lookup.entry.reset();
   if (handover != nullptr) visit.own_cookies = std::move(handover->cookies);
   visit.report.cause = progress.cause;
   if (visit.report.outcome == Outcome::miss) report_as_leader(visit.report, progress);
-  co_await send_flight(visit, *lookup.reader, changed, progress);
+  co_await send_flight(visit, *lookup.reader, changed, progress, std::move(lookup.entry));
   co_return AfterWait::answered;
 }
 

@@ -1,5 +1,6 @@
 #include "proxy/esi/assemble.hpp"
 
+#include "http/cookies.hpp"
 #include "observe/log.hpp"
 #include "proxy/client/reply.hpp"
 #include "proxy/esi/assembled_body.hpp"
@@ -18,10 +19,12 @@ class NoBody final : public net::BodySource {
   Task<Piece> read() override { co_return take(); }
 };
 
-Task<> refuse_page(Visit& visit) {
+Task<> refuse_page(Visit& visit, const cache::Entry& page, int status) {
   visit.report.cause = policy::Reason::esi;
+  // The origin has acted on the request, and a session that it began must not be lost.
+  visit.own_cookies += http::set_cookie_lines(http::ResponseHead::from_wire(page.answer().head).fields);
   visit.is_shared = false;
-  return send_error(visit, 502);
+  return send_error(visit, status);
 }
 
 Task<> send_assembly(Visit& visit, Assembly& assembly, bool may_compress, std::optional<Duration> age) {
@@ -29,7 +32,7 @@ Task<> send_assembly(Visit& visit, Assembly& assembly, bool may_compress, std::o
   for (bool goes_on = true; goes_on && !assembly.is_complete() && !assembly.has_failed();)
     goes_on = co_await assembly.wait(deadline);
   if (assembly.has_failed()) {
-    co_await refuse_page(visit);
+    co_await refuse_page(visit, *assembly.root().entry, assembly.failure());
     co_return;
   }
   policy::JointTerms terms = assembly.terms();
@@ -44,7 +47,7 @@ Task<> send_assembly(Visit& visit, Assembly& assembly, bool may_compress, std::o
   const cache::Answer page = assembly.root().entry->answer();
   std::string head = terms.head_for({page.status, page.head}, age.value_or(Duration()), today());
   if (in_gzip) head += "Content-Encoding: gzip\r\n";
-  AssembledBody body(assembly, in_gzip, visit.worker.storage.store.memory());
+  AssembledBody body(assembly, in_gzip, visit.worker.storage.store.relayed());
   Task<net::Fault> sending = visit.respond({page.status, head}, body.length(), body, age);
   co_await sending;
 }
@@ -54,7 +57,7 @@ Task<net::Fault> assemble(Visit& visit, cache::EntryPtr entry, std::optional<Dur
   if (!layout.flaw().empty()) {
     observe::log_warning(layout.flaw(), concat("cannot read the ESI of ", visit.request.key.substr(0, 200),
                                                ": ", layout.flaw()));
-    co_await refuse_page(visit);
+    co_await refuse_page(visit, *entry, 502);
     co_return net::Fault::none;
   }
   static_assert(http::codings[1] == "gzip");
@@ -81,11 +84,10 @@ bool is_a_part(const Visit& visit, const cache::Entry& entry) {
     const cache::Answer answer = entry.answer();
     const bool reads_esi = policy::reads_esi(*visit.request.route, {answer.status, answer.head});
     if (!reads_esi && visit.order == nullptr) return false;
-    cache::Store& store = visit.worker.storage.store;
     layout = &entry.keep_layout(
-        std::make_unique<cache::Layout>(store.memory(), http::ResponseHead::from_wire(answer.head),
+        std::make_unique<cache::Layout>(entry.memory(), http::ResponseHead::from_wire(answer.head),
                                         entry.body(), reads_esi, visit.site->limits.max_esi_bytes));
-    store.note_growth();
+    visit.worker.storage.store.note_growth();
   }
   return visit.order != nullptr || layout->needs_assembly();
 }

@@ -37,10 +37,14 @@ class Assembly::Errand final : public net::LocalExchange {
 };
 
 void Assembly::start(cache::EntryPtr entry, Duration age) {
-  fields_ = policy::fragment_fields(page_.request);
-  bytes_left_ = std::max(bytes_left_, entry->layout()->size());
-  const FragmentOrder order{bytes_left_, std::move(entry), age, page_.is_shared};
-  settle(root_, order, {page_.request.head->target, 0, false});
+  const policy::Request& request = page_.request;
+  fields_ = policy::fragment_fields(request);
+  last_launch_ = page_.worker.now() + request.route->wait_timeout;
+  bytes_.left = std::max(bytes_.left, entry->layout()->size());
+  const FragmentOrder order{bytes_, std::move(entry), age, page_.is_shared, request.route->browser_ttl};
+  // An error in place of the answer to a write would have the visitor send it again.
+  settle(root_, order, {request.head->target, 0, !request.head->is_safe()});
+  launch_jobs();
 }
 
 void Assembly::settle(Part& part, const FragmentOrder& order, Place place) {
@@ -48,8 +52,8 @@ void Assembly::settle(Part& part, const FragmentOrder& order, Place place) {
   part.entry = order.entry;
   part.is_shared = order.is_shared;
   const cache::Layout& layout = part.layout();
-  bytes_left_ -= layout.size();
-  terms_.add(layout.terms, order.age);
+  bytes_.left -= layout.size();
+  terms_.add(layout.terms, order.age, order.browser_ttl);
   if (!part.is_shared) terms_.add_personal_part();
   // The compressed length of a personal part could give its secrets away (BREACH).
   if (wants_gzip_ && !terms_.is_personal()) {
@@ -58,53 +62,96 @@ void Assembly::settle(Part& part, const FragmentOrder& order, Place place) {
   }
   part.children.resize(layout.includes().size());
   awaited_ += part.children.size();
-  for (size_t index = 0; index < part.children.size() && !has_failed_; ++index) {
+  // They come before those that are waiting already, as they do in the page.
+  const auto later = jobs_.begin();
+  for (size_t index = 0; index < part.children.size() && !has_failed(); ++index) {
     const http::EsiInclude& include = layout.includes()[index];
-    errands_.spawn(fill(part.children[index], include,
-                        {place.target, place.depth + 1, place.may_fail || include.may_fail}));
+    const Job job{
+        &part.children[index], &include, {place.target, place.depth + 1, place.may_fail || include.may_fail}};
+    if (job.place.depth > page_.site->limits.max_esi_depth) {
+      give_up(job, {"it lies deeper than limits.max_esi_depth"});
+    } else if (includes_left_ == 0) {
+      give_up(job, {"the page has more includes than limits.max_esi_includes"});
+    } else {
+      --includes_left_;
+      jobs_.insert(later, job);
+    }
   }
 }
 
-Task<> Assembly::fill(Part& part, const http::EsiInclude& include, Place place) {
-  std::string why = co_await try_source(part, include.src, place);
-  if (!why.empty() && !include.alt.empty()) why = co_await try_source(part, include.alt, place);
-  if (!why.empty() && !is_stopped_) {
-    part.state = place.may_fail ? Part::State::skipped : Part::State::failed;
-    has_failed_ |= !place.may_fail;
-    terms_.add_gap();
-    observe::log_warning(concat("esi ", why), concat(page_.request.key.substr(0, 200), " cannot include ",
-                                                     http::path_of(include.src).substr(0, 200), ": ", why));
+// A hit ends at once, and comes back here.
+void Assembly::launch_jobs() {
+  if (std::exchange(is_launching_, true)) return;
+  while (!jobs_.empty() && running_ < most_running_ && !has_failed() && !is_stopped_) {
+    const Job job = jobs_.front();
+    jobs_.pop_front();
+    errands_.spawn(run(job));
   }
-  --awaited_;
+  is_launching_ = false;
+}
+
+Task<> Assembly::run(Job job) {
+  ++running_;
+  Flaw flaw;
+  try {
+    flaw = co_await fetch(job);
+  } catch (const std::bad_alloc&) {
+    flaw = {"the system is out of memory", 503};
+  }
+  --running_;
+  if (flaw.was_shed && running_ > 0) {
+    // A full queue sheds some of every page, which would fail them all. So a page makes do with what it has.
+    most_running_ = running_;
+    jobs_.push_front(job);
+  } else if (!flaw.why.empty() && !job.include->alt.empty() && !std::exchange(job.is_at_alt, true)) {
+    jobs_.push_front(job);
+  } else if (!flaw.why.empty() && !is_stopped_) {
+    give_up(job, flaw);
+  } else {
+    --awaited_;
+  }
+  launch_jobs();
   if (changed_) changed_->notifier()();
 }
 
-Task<std::string> Assembly::try_source(Part& part, std::string_view src, Place place) {
-  const net::Limits& limits = page_.site->limits;
-  if (is_stopped_) co_return "the page is not wanted any more";
-  if (place.depth > limits.max_esi_depth) co_return "it lies deeper than limits.max_esi_depth";
-  if (includes_left_ == 0) co_return "the page has more includes than limits.max_esi_includes";
-  --includes_left_;
-  if (src.size() > limits.max_request_head) co_return "its URL is longer than limits.max_request_head";
-  std::optional<std::string> target = policy::fragment_target(src, place.target, page_.request);
-  if (!target) co_return "that is no URL on the page's own site";
-
-  Errand errand(*this, {"GET", std::move(*target), 11, fields_});
-  FragmentOrder order{bytes_left_};
-  co_await serve_fragment(page_, errand, order);
-  if (order.status / 100 != 2) co_return concat("its status is ", order.status);
-  if (const std::string_view flaw = flaw_of(order); !flaw.empty()) co_return std::string(flaw);
-  if (!order.entry->layout()->includes().empty())
-    place.target = targets_.emplace_back(std::move(errand.incoming().head.target));
-  settle(part, order, place);
-  co_return std::string();
+void Assembly::give_up(const Job& job, const Flaw& flaw) {
+  --awaited_;
+  job.part->state = job.place.may_fail ? Part::State::skipped : Part::State::failed;
+  if (!job.place.may_fail) failure_ = flaw.status;
+  terms_.add_gap();
+  observe::log_warning(concat("esi ", flaw.why),
+                       concat(page_.request.key.substr(0, 200), " cannot include ",
+                              http::path_of(job.include->src).substr(0, 200), ": ", flaw.why));
 }
 
-std::string_view Assembly::flaw_of(const FragmentOrder& order) const {
-  if (!order.entry) return "it is an endless stream";
+Task<Assembly::Flaw> Assembly::fetch(const Job& job) {
+  const std::string_view src = job.is_at_alt ? job.include->alt : job.include->src;
+  if (src.size() > page_.site->limits.max_target) co_return Flaw{"its URL is longer than limits.max_target"};
+  if (changed_ && page_.worker.now() > last_launch_) co_return Flaw{"its turn came after wait_timeout", 504};
+  std::optional<std::string> target = policy::fragment_target(src, job.place.target, page_.request);
+  if (!target) co_return Flaw{"that is no URL on the page's own site"};
+
+  Errand errand(*this, {"GET", std::move(*target), 11, fields_});
+  FragmentOrder order{bytes_};
+  co_await serve_fragment(page_, errand, order);
+  Flaw flaw = flaw_of(order);
+  if (!flaw.why.empty()) co_return flaw;
+  Place place = job.place;
+  if (!order.entry->layout()->includes().empty())
+    place.target = targets_.emplace_back(std::move(errand.incoming().head.target));
+  settle(*job.part, order, place);
+  co_return flaw;
+}
+
+Assembly::Flaw Assembly::flaw_of(const FragmentOrder& order) const {
+  if (order.status / 100 != 2) {
+    const bool may_pass = order.status == 503 || order.status == 504;
+    return {concat("its status is ", order.status), may_pass ? order.status : 502, order.was_shed};
+  }
+  if (!order.entry) return {"it is an endless stream"};
   const cache::Layout& layout = *order.entry->layout();
-  if (!layout.flaw().empty()) return layout.flaw();
-  return layout.size() > bytes_left_ ? "the page would be larger than limits.max_esi_bytes" : "";
+  if (!layout.flaw().empty()) return {std::string(layout.flaw())};
+  return {layout.size() > bytes_.left ? "the page would be larger than limits.max_esi_bytes" : ""};
 }
 
 Task<bool> Assembly::wait(Time deadline) {

@@ -36,7 +36,8 @@ class Assembly {
   const Part& root() const { return root_; }
   bool wants_gzip() const { return wants_gzip_; }
   bool is_complete() const { return awaited_ == 0; }
-  bool has_failed() const { return has_failed_; }
+  bool has_failed() const { return failure_ != 0; }
+  int failure() const { return failure_; }  // the status for the visitor
   // Of the parts that are here.
   const policy::JointTerms& terms() const { return terms_; }
 
@@ -48,21 +49,39 @@ class Assembly {
     bool may_fail;
   };
 
+  struct Job {
+    Part* part;
+    const http::EsiInclude* include;
+    Place place;
+    bool is_at_alt = false;
+  };
+  struct Flaw {
+    std::string why;  // empty if there is none
+    int status = 502;
+    bool was_shed = false;
+  };
+
   void settle(Part& part, const FragmentOrder& order, Place place);
-  Task<> fill(Part& part, const http::EsiInclude& include, Place place);
-  // These two give what went wrong, or nothing.
-  Task<std::string> try_source(Part& part, std::string_view src, Place place);
-  std::string_view flaw_of(const FragmentOrder& order) const;
+  void launch_jobs();
+  Task<> run(Job job);
+  Task<Flaw> fetch(const Job& job);
+  Flaw flaw_of(const FragmentOrder& order) const;
+  void give_up(const Job& job, const Flaw& flaw);
 
   Visit& page_;
   bool wants_gzip_;
   http::Fields fields_;  // of each fragment's request
-  size_t bytes_left_ = page_.site->limits.max_esi_bytes;
+  PageBytes bytes_{page_.site->limits.max_esi_bytes};
   size_t includes_left_ = page_.site->limits.max_esi_includes;
   Part root_;
   policy::JointTerms terms_;
   size_t awaited_ = 0;
-  bool has_failed_ = false;
+  std::list<Job> jobs_;  // that have not begun
+  size_t running_ = 0;
+  size_t most_running_ = 32;
+  bool is_launching_ = false;
+  Time last_launch_;  // after which jobs fail
+  int failure_ = 0;
   bool is_stopped_ = false;
   std::list<std::string> targets_;  // of the fragments that have includes
   std::list<std::function<void()>> departure_watchers_;

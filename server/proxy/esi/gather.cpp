@@ -8,63 +8,66 @@ namespace {
 
 using policy::Reason;
 
+// As much as a connection's own buffers hold, so a page of this size is never refused.
+constexpr size_t always_held = size_t{256} << 10U;
+
 // The pieces of a body, which count against the page's bytes while they come.
 class Pile {
  public:
   explicit Pile(Visit& visit)
       : visit_(visit),
-        store_(visit.worker.storage.store),
-        bytes_left_(visit.order != nullptr ? visit.order->bytes_left : own_bytes_left_) {}
+        memory_(visit.worker.storage.store.relayed()),
+        page_(visit.order != nullptr ? visit.order->bytes : own_bytes_) {}
   Pile(const Pile&) = delete;
   Pile& operator=(const Pile&) = delete;
-  ~Pile() { bytes_left_ += size_; }
+  ~Pile() { page_.left += size_; }
 
   // Readers of one flight share its pieces, and only those without an owner are copied.
   Reason add(const net::BodySource::Piece& piece, cache::BodyPtr owner) {
     if (piece.fault == net::Fault::again) return Reason::none;
     if (piece.fault != net::Fault::none) return reason_for(piece.fault);
     http::Bytes bytes = piece.bytes;
-    if (bytes.size > bytes_left_) {
+    if (bytes.size > page_.left) {
       observe::log_warning("max_esi_bytes", concat(visit_.request.key.substr(0, 200),
                                                    " makes a page larger than limits.max_esi_bytes"));
       return Reason::esi;
     }
     if (bytes.size == 0) return Reason::none;
     if (!owner) {
-      if (!may_borrow(size_ + bytes.size)) return Reason::memory;
-      owner = cache::Body::copy_of(store_.memory(), {bytes.data, bytes.size}, cache::Body::Place::heap);
+      const size_t by_others = memory_.used() - std::min(page_.unstored, memory_.used());
+      page_.unstored += bytes.size;
+      if (page_.unstored > always_held && by_others > memory_.limit()) return Reason::memory;
+      owner = cache::Body::copy_of(memory_, {bytes.data, bytes.size}, cache::Body::Place::heap);
       bytes = owner->bytes();
-      loans_.emplace_back(owner);
-      store_.note_growth();
     }
-    bytes_left_ -= bytes.size;
+    page_.left -= bytes.size;
     size_ += bytes.size;
     pieces_.emplace_back(bytes, std::move(owner));
     return Reason::none;
   }
 
-  Gathered as_entry(const http::HeadView& head) const {
-    if (!may_borrow(size_)) return {{}, Reason::memory};
-    const auto body = cache::Body::with_capacity(store_.memory(), size_, cache::Body::Place::heap);
+  cache::EntryPtr as_entry(const http::HeadView& head) const {
+    const auto body = cache::Body::with_capacity(memory_, size_, cache::Body::Place::heap);
     for (const auto& [bytes, owner] : pieces_) body->append(bytes.text());
-    store_.note_growth();
-    return {unstored_entry(head, body)};
+    return unstored_entry(head, body);
   }
 
  private:
-  // Stored pages must not be pushed out by those that are only passing through.
-  bool may_borrow(size_t size) const {
-    return size < cache::Body::file_threshold || store_.memory().lent() < store_.memory().limit() / 2;
-  }
-
   Visit& visit_;
-  cache::Store& store_;
-  size_t own_bytes_left_ = visit_.site->limits.max_esi_bytes;
-  size_t& bytes_left_;
+  cache::Memory& memory_;
+  PageBytes own_bytes_{visit_.site->limits.max_esi_bytes};
+  PageBytes& page_;
   size_t size_ = 0;
   std::vector<std::pair<http::Bytes, cache::BodyPtr>> pieces_;
-  std::list<cache::Loan> loans_;
 };
+
+// Some crawlers ask for the first half megabyte of every page.
+bool is_whole_range(const http::ResponseHead& head) {
+  std::string_view range = head.fields.value("Content-Range");
+  if (http::take_until(range, '-') != "bytes 0") return false;
+  const auto last = http::parse_decimal(http::take_until(range, '/'));
+  return last && *last + 1 == http::parse_decimal(range);
+}
 
 }  // namespace
 
@@ -91,7 +94,10 @@ Task<Gathered> gather(Visit& visit, const cache::Opening& opening, cache::Reader
       co_return Gathered{{}, failure};
   }
   if (cache::EntryPtr stored = reader.progress().stored) co_return Gathered{std::move(stored)};
-  co_return pile.as_entry({opening.answer.status, opening.answer.head});
+  std::call_once(opening.is_whole_made, [&] {
+    opening.whole = pile.as_entry({opening.answer.status, opening.answer.head});
+  });
+  co_return Gathered{opening.whole};
 }
 
 Task<Gathered> gather(Visit& visit, Fetch& fetch, OriginBody& body) {
@@ -105,7 +111,9 @@ Task<Gathered> gather(Visit& visit, Fetch& fetch, OriginBody& body) {
   // The fragments may need its slot.
   fetch.finish();
   if (failure != Reason::none) co_return Gathered{{}, failure};
-  co_return pile.as_entry(fetch.arrival().head);
+  http::ResponseHead head = fetch.arrival().head;
+  if (head.status == 206 && is_whole_range(head)) head.status = 200;
+  co_return Gathered{pile.as_entry(head)};
 }
 
 }  // namespace herdless::proxy

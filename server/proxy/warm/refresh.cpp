@@ -10,9 +10,21 @@
 namespace herdless::proxy {
 namespace {
 
-std::vector<cache::EntryPtr> stored_variants(Worker& worker, const http::Url& url) {
-  return worker.storage.store.entries_of(policy::key_of(url, worker.site->routes));
-}
+// A URL means a page, unless it is stored as a fragment, with a query that a page's key would not have.
+struct Stored {
+  Stored(Worker& worker, const http::Url& url) {
+    for (const std::string& each : policy::keys_of(url, worker.site->routes)) {
+      std::vector<cache::EntryPtr> found = worker.storage.store.entries_of(each);
+      if (!key.empty() && found.empty()) break;
+      is_fragment = !std::exchange(key, each).empty();
+      variants = std::move(found);
+    }
+  }
+
+  std::string key;
+  bool is_fragment = false;
+  std::vector<cache::EntryPtr> variants;
+};
 
 Task<cache::Progress> await_end(Worker& worker, cache::Reader& reader) {
   net::Event changed(worker.loop);
@@ -28,8 +40,9 @@ Task<cache::Progress> await_end(Worker& worker, cache::Reader& reader) {
   co_return progress;
 }
 
-Task<> refresh_variant(Worker& worker, net::LocalExchange& client, bool on_demand, Refreshed& result) {
-  Visit visit(worker, client);
+Task<> refresh_variant(Worker& worker, net::LocalExchange& client, bool is_fragment, bool on_demand,
+                       Refreshed& result) {
+  Visit visit(worker, client, is_fragment);
   if (visit.request.bypass) {
     result.cause = visit.request.bypass;
     co_return;
@@ -71,28 +84,26 @@ http::RequestHead own_request(const http::Url& url) {
 }
 
 Task<Refreshed> refresh(Worker& worker, http::Url url, Schedule schedule) {
-  url = *http::parse_url(policy::key_of(url, worker.site->routes));
+  Stored stored(worker, url);
+  url = *http::parse_url(stored.key);
   std::vector<http::RequestHead> heads;
-  {
-    const std::vector<cache::EntryPtr> stored = stored_variants(worker, url);
-    if (stored.empty()) heads.push_back(own_request(url));
-    for (const cache::EntryPtr& entry : stored) {
-      if (schedule && schedule(entry->freshness) > worker.now()) continue;
-      policy::replay_variant(entry->answer().variant(), heads.emplace_back(own_request(url)).fields);
-    }
+  if (stored.variants.empty()) heads.push_back(own_request(url));
+  for (const cache::EntryPtr& entry : std::exchange(stored.variants, {})) {
+    if (schedule && schedule(entry->freshness) > worker.now()) continue;
+    policy::replay_variant(entry->answer().variant(), heads.emplace_back(own_request(url)).fields);
   }
   Refreshed result;
   for (http::RequestHead& head : heads) {
     head.method = "HEAD";  // a flight fetches the whole page all the same
     net::LocalExchange client(std::move(head), own_peer(url));
-    co_await refresh_variant(worker, client, !schedule, result);
+    co_await refresh_variant(worker, client, stored.is_fragment, !schedule, result);
   }
   co_return result;
 }
 
 std::optional<Time> next_due(Worker& worker, const http::Url& url, const Schedule& schedule) {
   std::optional<Time> earliest;
-  for (const cache::EntryPtr& entry : stored_variants(worker, url)) {
+  for (const Stored stored(worker, url); const cache::EntryPtr& entry : stored.variants) {
     earliest = std::min(earliest.value_or(Time::max()), schedule(entry->freshness));
   }
   return earliest;
