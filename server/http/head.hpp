@@ -10,9 +10,10 @@ namespace herdless::http {
 struct RequestHead {
   std::string method;
   std::string target;
-  int version = 11;  // 10 or 11
+  int version = 11;  // 10, 11 or 20
   Fields fields;
 
+  std::string_view version_text() const { return version == 20 ? "2.0" : version == 10 ? "1.0" : "1.1"; }
   bool is_get() const { return std::string_view(method) == "GET"; }
   bool is_head() const { return std::string_view(method) == "HEAD"; }
   bool is_safe() const { return is_get() || is_head() || method == "OPTIONS" || method == "TRACE"; }

@@ -13,7 +13,8 @@ Explanation explain_client_fault(Fault fault) {
     case Fault::ambiguous_framing:
       return {400, "Content-Length and Transfer-Encoding leave its end in doubt"};
     case Fault::bad_host: return {400, "it needs exactly one valid Host"};
-    case Fault::bad_version: return {505, "only HTTP/1.0 and HTTP/1.1 are spoken here"};
+    case Fault::bad_version:
+      return {505, "only HTTP/1.0 and HTTP/1.1 are spoken so; for HTTP/2 without TLS, see listen[].http2"};
     case Fault::bad_expectation: return {417, "only Expect: 100-continue is understood"};
     case Fault::unsupported_method: return {501, "a reverse proxy does not CONNECT"};
     case Fault::loop:

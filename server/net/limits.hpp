@@ -17,6 +17,7 @@ struct Limits {
   size_t max_trailers{};
   size_t max_request_body{};
   size_t max_connections{};
+  size_t max_streams{};
   size_t max_esi_depth{};
   size_t max_esi_includes{};
   size_t max_esi_bytes{};
@@ -25,6 +26,7 @@ struct Limits {
   Duration send_timeout{};
   Duration idle_timeout{};
   Duration stream_timeout{};
+  Duration drain_delay{};
   Duration drain_timeout{};
 };
 

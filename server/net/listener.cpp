@@ -89,9 +89,9 @@ bool Listener::accept_some(int most) {
     }
     Server& server = *servers_[next_++ % servers_.size()];
     if (&server == servers_.front()) {
-      server.adopt(Socket(std::move(accepted)), address_of(peer), tls_);
+      server.adopt(Socket(std::move(accepted)), address_of(peer), entrance_);
     } else {
-      server.adopt_from_elsewhere(accepted->socket.release(), address_of(peer), tls_);
+      server.adopt_from_elsewhere(accepted->socket.release(), address_of(peer), entrance_);
     }
   }
   return true;

@@ -17,8 +17,8 @@ class Listener {
   ~Listener();
 
   const Address& address() const { return address_; }  // with the real port, where 0 was asked for
-  // Empty for plain HTTP. Connections that are open keep the certificate that they got.
-  void set_tls(std::shared_ptr<const TlsContext> tls) { tls_ = std::move(tls); }
+  // Connections that are open keep the certificate that they got.
+  void set_entrance(EntrancePtr entrance) { entrance_ = std::move(entrance); }
   Task<> run();
   // Takes in those who have connected already, and refuses everyone after them.
   void close();
@@ -32,7 +32,7 @@ class Listener {
   std::vector<Server*> servers_;
   std::shared_ptr<Acceptor> acceptor_;
   Address address_;
-  std::shared_ptr<const TlsContext> tls_;
+  EntrancePtr entrance_ = std::make_shared<Entrance>();
   size_t next_ = 0;
 };
 

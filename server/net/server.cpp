@@ -1,6 +1,7 @@
 #include "net/server.hpp"
 
 #include "net/http1/connection.hpp"
+#include "net/http2/connection.hpp"
 
 namespace herdless::net {
 
@@ -10,43 +11,71 @@ bool Server::count_in() {
   return fits;
 }
 
-void Server::adopt(Socket socket, const Address& peer, const std::shared_ptr<const TlsContext>& tls) {
-  loop_.spawn(serve(std::move(socket), peer, tls, !count_in()));
+void Server::adopt(Socket socket, const Address& peer, const EntrancePtr& entrance) {
+  loop_.spawn(serve(std::move(socket), peer, entrance, !count_in()));
 }
 
-void Server::adopt_from_elsewhere(int descriptor, const Address& peer,
-                                  const std::shared_ptr<const TlsContext>& tls) {
-  loop_.post([this, descriptor, peer, tls, over_limit = !count_in()] {
-    loop_.spawn(serve(Socket(loop_, descriptor), peer, tls, over_limit));
+void Server::adopt_from_elsewhere(int descriptor, const Address& peer, const EntrancePtr& entrance) {
+  loop_.post([this, descriptor, peer, entrance, over_limit = !count_in()] {
+    loop_.spawn(serve(Socket(loop_, descriptor), peer, entrance, over_limit));
   });
 }
 
-Task<> Server::serve(Socket socket, Address peer, std::shared_ptr<const TlsContext> tls, bool over_limit) {
-  struct Registration {
-    Server& server;
-    bool counted;
-    Http1Connection* connection = nullptr;
-    ~Registration() {
-      if (counted) --server.open_connections_;
-      server.connections_.erase(connection);
-      if (server.connections_.empty() && server.drained_) std::exchange(server.drained_, nullptr)();
-    }
-  } registration{*this, !over_limit};
-  Http1Connection connection(*this, std::move(socket), peer);
-  registration.connection = &connection;
-  connections_.insert(&connection);
-  if (tls) {
-    const bool secured = co_await connection.secure(*tls);
-    if (!secured) co_return;
+struct Server::Caller {
+  Caller(Server& home, Socket socket, const Address& address, bool is_over_limit)
+      : server(home), stream(std::move(socket)), peer{address, address.host()}, over_limit(is_over_limit) {
+    server.callers_.insert(this);
   }
-  co_await connection.run(over_limit);
+  Caller(const Caller&) = delete;
+  Caller& operator=(const Caller&) = delete;
+  ~Caller() {
+    if (!over_limit) --server.open_connections_;
+    server.callers_.erase(this);
+    if (server.callers_.empty() && server.drained_) std::exchange(server.drained_, nullptr)();
+  }
+
+  Server& server;
+  Stream stream;
+  Peer peer;
+  bool over_limit;
+  Connection* connection = nullptr;  // once it is through the entrance
+};
+
+template <typename Protocol>
+Task<> Server::converse(Caller& caller) {
+  Protocol connection(*this, caller.stream, caller.peer);
+  caller.connection = &connection;
+  co_await connection.run(caller.over_limit);
+}
+
+Task<> Server::serve(Socket socket, Address address, EntrancePtr entrance, bool over_limit) {
+  using Protocol = Entrance::Protocol;
+  Caller caller(*this, std::move(socket), address, over_limit);
+  Protocol protocol = Protocol::http1;
+  if (!entrance->is_plain())
+    protocol = co_await entrance->admit(loop_, caller.stream, caller.peer, now() + limits_.head_timeout);
+  if (protocol == Protocol::none) co_return;
+  Task<> conversation =
+      protocol == Protocol::http2 ? converse<Http2Connection>(caller) : converse<Http1Connection>(caller);
+  co_await conversation;
 }
 
 void Server::drain(std::function<void()> drained) {
   draining_ = true;
-  if (connections_.empty()) return drained();
+  if (callers_.empty()) return drained();
   drained_ = std::move(drained);
-  for (Http1Connection* connection : connections_) connection->drain();
+  for (const Caller* caller : callers_) {
+    if (caller->connection != nullptr) caller->connection->drain();
+  }
+  loop_.spawn(close_late_entrants());
+}
+
+// A handshake takes a few round trips more than a request.
+Task<> Server::close_late_entrants() {
+  co_await sleep_for(loop_, 2 * drain_grace);
+  for (Caller* caller : callers_) {
+    if (caller->connection == nullptr) caller->stream.cancel_reads(true);
+  }
 }
 
 std::unique_ptr<Workspace> Server::borrow_workspace() {

@@ -5,12 +5,21 @@
 #include <unordered_set>
 #include <vector>
 
-#include "net/exchange.hpp"
+#include "net/entrance.hpp"
 #include "net/http1/message_reader.hpp"
 
 namespace herdless::net {
 
-class Http1Connection;
+// How long a draining server waits for a request that may be on its way.
+constexpr Duration drain_grace = 1s;
+
+// A protocol's part of a client's connection.
+class Connection {
+ public:
+  virtual ~Connection() = default;
+  // Called if the server begins to drain while it runs.
+  virtual void drain() = 0;
+};
 
 // What a connection needs only while a request is under way. An idle one gives it back.
 struct Workspace {
@@ -32,28 +41,36 @@ class Server {
 
   Loop& loop() { return loop_; }
   void set_limits(const Limits& limits) { limits_ = limits, max_connections_ = limits.max_connections; }
-  void adopt(Socket socket, const Address& peer, const std::shared_ptr<const TlsContext>& tls);
+  void adopt(Socket socket, const Address& peer, const EntrancePtr& entrance);
   // From any thread.
-  void adopt_from_elsewhere(int descriptor, const Address& peer,
-                            const std::shared_ptr<const TlsContext>& tls);
+  void adopt_from_elsewhere(int descriptor, const Address& peer, const EntrancePtr& entrance);
 
   // Lets requests under way finish, closes everything else, and calls back when nothing is left.
   void drain(std::function<void()> drained);
 
- private:
-  friend class Http1Connection;
-  // Counts a connection, unless that would pass the limit.
-  bool count_in();
-  Task<> serve(Socket socket, Address peer, std::shared_ptr<const TlsContext> tls, bool over_limit);
+  // The rest is for its connections.
+  const Limits& limits() const { return limits_; }
+  bool is_draining() const { return draining_; }
+  Task<> handle(Exchange& exchange) { return handler_(exchange); }
   std::unique_ptr<Workspace> borrow_workspace();
   void return_workspace(std::unique_ptr<Workspace> workspace);
+
+ private:
+  struct Caller;
+
+  // Counts a connection, unless that would pass the limit.
+  bool count_in();
+  Task<> serve(Socket socket, Address address, EntrancePtr entrance, bool over_limit);
+  template <typename Protocol>
+  Task<> converse(Caller& caller);
+  Task<> close_late_entrants();
 
   Loop& loop_;
   Limits limits_;
   std::atomic<size_t> max_connections_;  // for the listener's thread
   std::atomic<size_t>& open_connections_;
   Handler handler_;
-  std::unordered_set<Http1Connection*> connections_;
+  std::unordered_set<Caller*> callers_;
   std::vector<std::unique_ptr<Workspace>> spare_workspaces_;
   bool draining_ = false;
   std::function<void()> drained_;

@@ -13,6 +13,11 @@ Fault last_fault() {
   return errno == EAGAIN || errno == EINTR ? Fault::again : Fault::reset;
 }
 
+Stream::Read read_of(ssize_t size) {
+  if (size > 0) return {static_cast<size_t>(size)};
+  return {0, size == 0 ? Fault::closed : last_fault()};
+}
+
 ssize_t send_some(int socket, const Outgoing& data) {
   if (data.size() == data.before.size())
     return send(socket, data.before.data(), data.before.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
@@ -48,8 +53,12 @@ Stream::Read Stream::try_read(std::span<char> into) {
 Stream::Read Stream::receive(std::span<char> into) {
   const ssize_t size = recv(socket_.descriptor(), into.data(), into.size(), MSG_DONTWAIT);
   is_drained_ = size > 0 && static_cast<size_t>(size) < into.size();
-  if (size > 0) return {static_cast<size_t>(size)};
-  return {0, size == 0 ? Fault::closed : last_fault()};
+  has_met_end_ = size == 0;
+  return read_of(size);
+}
+
+Stream::Read Stream::try_peek(std::span<char> into) const {
+  return read_of(recv(socket_.descriptor(), into.data(), into.size(), MSG_DONTWAIT | MSG_PEEK));
 }
 
 Fault Stream::try_write(Outgoing& data) {
@@ -80,6 +89,20 @@ void Stream::finish_writing() {
   end_tls();
   shutdown(socket_.descriptor(), SHUT_WR);
 }
+
+Task<> Stream::close_gently(Duration longest) {
+  constexpr Duration silence = 2s;
+  cancel_reads(false);
+  finish_writing();
+  const Time deadline = now() + longest;
+  for (Fault fault = Fault::none; (fault == Fault::none || fault == Fault::again) && now() < deadline;) {
+    const Wake wake = co_await socket_.readable(now() + silence);
+    if (wake != Wake::ready) break;
+    thread_local std::array<char, 16384> unwanted;
+    fault = receive(unwanted).fault;
+  }
+}
+
 void Stream::shut_down() {
   shutdown(socket_.descriptor(), SHUT_RDWR);
 }

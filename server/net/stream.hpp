@@ -35,6 +35,7 @@ class Stream {
 
   // Gives what went wrong, or nothing.
   Task<std::string> start_tls(TlsSession session, Time deadline);
+  bool has_agreed_on_http2() const;
 
   Wait readable(Time deadline) { return socket_.readable(deadline, tls_has_input_); }
   // For the wait between a client's requests, which began at `from`: see Socket::readable_again().
@@ -42,6 +43,11 @@ class Stream {
     return is_drained_ && !tls_has_input_ ? socket_.readable_again(from, deadline) : readable(deadline);
   }
   Read try_read(std::span<char> into);
+  // Leaves the bytes to be read. Only before TLS.
+  Read try_peek(std::span<char> into) const;
+  bool holds_input() const { return tls_has_input_; }
+  // In a tunnel, whose own protocol knows whether it was cut short.
+  void accept_close_without_notice() { accepts_bare_close_ = true; }
   void when_readable(std::function<void()> callback) {
     socket_.when_readable(std::move(callback), tls_has_input_);
   }
@@ -55,6 +61,8 @@ class Stream {
   Task<Fault> write(Outgoing data, Duration patience);
 
   void finish_writing();
+  // Closing with unread input resets the connection, which can destroy the response on its way.
+  Task<> close_gently(Duration longest = 30s);
   // Tells a TLS peer that the close which follows is deliberate.
   void end_tls();
   // Fails every read and write, those under way too.
@@ -74,6 +82,8 @@ class Stream {
   bool is_drained_ = false;     // the last read took bytes, and all that there were
   bool tls_has_input_ = false;  // that it has taken from the socket already
   bool more_records_follow_ = false;
+  bool has_met_end_ = false;
+  bool accepts_bare_close_ = false;
 };
 
 }  // namespace herdless::net

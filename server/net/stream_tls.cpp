@@ -85,22 +85,32 @@ Task<std::string> Stream::start_tls(TlsSession session, Time deadline) {
   co_return "";
 }
 
+bool Stream::has_agreed_on_http2() const {
+  const unsigned char* name = nullptr;
+  unsigned size = 0;
+  SSL_get0_alpn_selected(tls_.get(), &name, &size);
+  return std::string_view(reinterpret_cast<const char*>(name), size) == "h2";
+}
+
 Stream::Read Stream::try_read_tls(std::span<char> into) {
   size_t size = 0;
   const int result = SSL_read_ex(tls_.get(), into.data(), into.size(), &size);
   // After a failure, what it holds is only part of a record.
   tls_has_input_ = result == 1 && SSL_has_pending(tls_.get()) == 1;
-  return result == 1 ? Read{size} : Read{0, tls_fault(tls_.get(), result)};
+  if (result == 1) return {size};
+  const Fault fault = tls_fault(tls_.get(), result);
+  return {0, has_met_end_ && accepts_bare_close_ ? Fault::closed : fault};
 }
 
 Fault Stream::try_write_tls(Outgoing& data) {
   std::array<char, tls_record_size> record;
   while (data.size() > 0) {
-    const size_t size = gather(data, record);
+    const bool is_at_hand = data.before.size() >= std::min(data.size(), tls_record_size);
+    const size_t size = is_at_hand ? std::min(data.size(), tls_record_size) : gather(data, record);
     if (size == 0) return Fault::reset;
     size_t sent = 0;
     more_records_follow_ = size < data.size();
-    const int result = SSL_write_ex(tls_.get(), record.data(), size, &sent);
+    const int result = SSL_write_ex(tls_.get(), is_at_hand ? data.before.data() : record.data(), size, &sent);
     more_records_follow_ = false;
     if (result != 1) return tls_fault(tls_.get(), result);
     data.remove_prefix(sent);

@@ -1,5 +1,6 @@
 #include "net/tls.hpp"
 
+#include <nghttp2/nghttp2.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
@@ -11,6 +12,17 @@
 #include "net/address.hpp"
 
 namespace herdless::net {
+namespace {
+
+int choose_protocol(SSL*, const unsigned char** chosen, unsigned char* size, const unsigned char* offered,
+                    unsigned offered_size, void*) {
+  // It prefers h2, and then http/1.1.
+  const int found =
+      nghttp2_select_next_protocol(const_cast<unsigned char**>(chosen), size, offered, offered_size);
+  return found >= 0 ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
+}
+
+}  // namespace
 
 std::string tls_error(const SSL* session) {
   const unsigned long code = ERR_get_error();
@@ -38,48 +50,43 @@ std::shared_ptr<const TlsContext> TlsContext::for_client(const std::string& ca_f
   auto tls = std::make_shared<TlsContext>();
   SSL_CTX* context = tls->context_.get();
   SSL_CTX_set_verify(context, verify ? SSL_VERIFY_PEER : SSL_VERIFY_NONE, nullptr);
+  // An intermediate in the file is trusted as a root is.
+  X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN);
   const int loaded = ca_file.empty() ? SSL_CTX_set_default_verify_paths(context)
                                      : SSL_CTX_load_verify_file(context, ca_file.c_str());
   if (loaded != 1) throw std::runtime_error("cannot use " + ca_file + ": " + tls_error());
   return tls;
 }
 
-std::shared_ptr<const TlsContext> TlsContext::for_server(const std::vector<Identity>& identities) {
+std::shared_ptr<const TlsContext> TlsContext::for_server(std::vector<CertificatePtr> certificates,
+                                                         bool offers_http2) {
   auto tls = std::make_shared<TlsContext>();
-  for (const Identity& identity : identities) {
-    SSL_CTX* context = &identity == &identities.front()
-                           ? tls->context_.get()
-                           : tls->alternatives_.emplace_back(new_context()).get();
-    const auto require = [](int result, const std::string& what) {
-      if (result != 1) throw std::runtime_error("cannot use " + what + ": " + tls_error());
-    };
-    // Without this, an encrypted key would wait for a passphrase on the terminal.
-    SSL_CTX_set_default_passwd_cb(context, [](char*, int, int, void*) { return 0; });
-    require(SSL_CTX_set_cipher_list(context, "ECDHE+AESGCM:ECDHE+CHACHA20"), "the ciphers");
-    require(SSL_CTX_use_certificate_chain_file(context, identity.cert.c_str()),
-            "the certificate " + identity.cert);
-    require(SSL_CTX_use_PrivateKey_file(context, identity.key.c_str(), SSL_FILETYPE_PEM),
-            "the key " + identity.key);
-    require(SSL_CTX_check_private_key(context), "the key " + identity.key + " with " + identity.cert);
-    SSL_CTX_set_session_cache_mode(context,
-                                   SSL_SESS_CACHE_OFF);  // tickets resume sessions, in no memory of ours
+  SSL_CTX* context = tls->context_.get();
+  tls->certificates_ = std::move(certificates);
+  if (SSL_CTX_set_cipher_list(context, "ECDHE+AESGCM:ECDHE+CHACHA20") != 1)
+    throw std::runtime_error(tls_error());
+  // Tickets resume sessions, in no memory of ours.
+  SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+  if (tls->certificates_.size() == 1) {
+    tls->certificates_.front()->offer_in(context);
+  } else {
+    SSL_CTX_set_cert_cb(context, choose_certificates, tls.get());
   }
-  SSL_CTX_set_tlsext_servername_callback(tls->context_.get(), choose_certificate);
-  SSL_CTX_set_tlsext_servername_arg(tls->context_.get(), tls.get());
+  if (offers_http2) SSL_CTX_set_alpn_select_cb(context, choose_protocol, nullptr);
   return tls;
 }
 
-int TlsContext::choose_certificate(SSL* session, int*, void* self) {
-  const auto& tls = *static_cast<const TlsContext*>(self);
+int TlsContext::choose_certificates(SSL* session, void* self) {
+  const std::vector<CertificatePtr>& all = static_cast<const TlsContext*>(self)->certificates_;
   const char* name = SSL_get_servername(session, TLSEXT_NAMETYPE_host_name);
-  const auto matches = [&](const Context& context) {
-    return X509_check_host(SSL_CTX_get0_certificate(context.get()), name, 0, 0, nullptr) == 1;
-  };
-  if (name != nullptr && !matches(tls.context_)) {
-    const auto found = std::find_if(tls.alternatives_.begin(), tls.alternatives_.end(), matches);
-    if (found != tls.alternatives_.end()) SSL_set_SSL_CTX(session, found->get());
+  bool has_one = false;
+  for (const CertificatePtr& each : all)
+    has_one |= name != nullptr && each->is_for(name) && each->offer_in(session);
+  for (const CertificatePtr& each : all) {
+    if (!has_one && each->has_subject_of(*all.front())) each->offer_in(session);
   }
-  return SSL_TLSEXT_ERR_OK;
+  ERR_clear_error();
+  return 1;
 }
 
 TlsSession TlsContext::server_session() const {

@@ -4,8 +4,7 @@
 #include <string>
 #include <vector>
 
-struct ssl_st;
-struct ssl_ctx_st;
+#include "net/certificate.hpp"
 
 namespace herdless::net {
 
@@ -18,13 +17,10 @@ class TlsContext {
   // cannot be used.
   static std::shared_ptr<const TlsContext> for_client(const std::string& ca_file, bool verify = true);
 
-  struct Identity {
-    std::string cert;  // a PEM file with the chain
-    std::string key;
-  };
-  // A client gets the first certificate that matches the name it asks for, or else the very first.
-  // Throws if a file cannot be used.
-  static std::shared_ptr<const TlsContext> for_server(const std::vector<Identity>& identities);
+  // A client gets a certificate for the name that it asks for, or else the first. Of several for one name,
+  // it gets the first whose type of key it can use. With none at all, every handshake fails.
+  static std::shared_ptr<const TlsContext> for_server(std::vector<CertificatePtr> certificates,
+                                                      bool offers_http2);
 
   // The context must outlive the handshake.
   TlsSession server_session() const;
@@ -37,10 +33,10 @@ class TlsContext {
   static Context new_context();
   TlsSession new_session() const;
 
-  static int choose_certificate(ssl_st* session, int* alert, void* self);
+  static int choose_certificates(ssl_st* session, void* self);
 
   Context context_ = new_context();
-  std::vector<Context> alternatives_;
+  std::vector<CertificatePtr> certificates_;
 };
 
 // Why the last call on this thread, or the session's verification, failed.

@@ -61,7 +61,7 @@ void append_combined(std::string& out, const AccessRecord& record, std::string_v
   append_escaped(out, request.method);
   out.push_back(' ');
   append_escaped(out, request.target);
-  append(out, " HTTP/1.", request.version % 10, "\" ", record.status, ' ', record.bytes);
+  append(out, " HTTP/", request.version_text(), "\" ", record.status, ' ', record.bytes);
   append_quoted(out, request.fields.value("Referer"));
   append_quoted(out, request.fields.value("User-Agent"));
   const policy::Cause& cause = record.report.cause;

@@ -5,27 +5,14 @@
 namespace herdless::net {
 namespace {
 
-constexpr Duration linger_silence = 2s;
-constexpr Duration linger_total = 30s;
 constexpr int max_requests_per_turn = 32;
 // Up to here, copying it behind the head is cheaper than a gathering write.
 constexpr size_t largest_copied_body = 2048;
 
 }  // namespace
 
-Http1Connection::Http1Connection(Server& server, Socket socket, const Address& peer)
-    : server_(server), stream_(std::move(socket)), peer_{peer, peer.host()} {}
-
 Http1Connection::~Http1Connection() {
   server_.return_workspace(std::move(workspace_));
-}
-
-Task<bool> Http1Connection::secure(const TlsContext& tls) {
-  peer_.secure = idle_ = true;
-  Task<std::string> handshake = stream_.start_tls(tls.server_session(), now() + limits().head_timeout);
-  const std::string problem = co_await handshake;
-  if (!problem.empty()) observe::log_warning("tls", concat("no TLS with ", peer_.host, ": ", problem));
-  co_return problem.empty();
 }
 
 Task<> Http1Connection::run(bool over_limit) {
@@ -40,7 +27,9 @@ Task<> Http1Connection::run(bool over_limit) {
       server_.return_workspace(std::move(workspace_));
       idle_ = true;
       Wake wake = Wake::cancelled;
-      if (!server_.draining_ && !over_limit) {
+      // A client that has just been answered may be sending its next request, which closing would lose.
+      if (server_.is_draining()) idle_until = std::min(idle_until, idle_from + drain_grace);
+      if (!over_limit) {
         // The first request is often there already, and a client with only one may close its side at once.
         Wait input = std::exchange(is_first_read, false) ? Wait(Wake::ready)
                      : answered > 1                      ? stream_.readable_again(idle_from, idle_until)
@@ -48,9 +37,8 @@ Task<> Http1Connection::run(bool over_limit) {
         wake = co_await input;
       }
       idle_ = false;
-      if (wake == Wake::timeout) co_return stream_.end_tls();
+      if (std::exchange(is_nudged_, false)) wake = Wake::ready;
       stream_.cancel_reads(false);
-      // When draining, a request that has already arrived is still answered.
       workspace_ = server_.borrow_workspace();
       const Fault read = workspace_->reader.try_fill(stream_, MessageReader::head_read_size);
       if (read == Fault::again && wake == Wake::ready) continue;
@@ -71,7 +59,7 @@ Task<> Http1Connection::run(bool over_limit) {
     if (fault == Fault::again) fault = co_await read_rest_of_head();
     if (fault == Fault::closed || fault == Fault::reset || fault == Fault::cancelled) co_return;
     admit(fault);
-    co_await server_.handler_(*this);
+    co_await server_.handle(*this);
     if (on_departure_) watch_for_departure(nullptr);
 
     if (!state_.finished) {
@@ -86,7 +74,7 @@ Task<> Http1Connection::run(bool over_limit) {
   const bool client_is_done = !state_.wishes.keep_alive && incoming().fault == Fault::none &&
                               workspace_->reader.body_done() && workspace_->reader.buffered() == 0;
   if (client_is_done) co_return stream_.end_tls();
-  co_await close_gently(over_limit ? linger_silence : linger_total);
+  co_await stream_.close_gently(over_limit ? 2s : 30s);
 }
 
 Fault Http1Connection::take_request() {
@@ -149,12 +137,13 @@ void Http1Connection::begin_response(const http::HeadView& head, std::optional<u
   std::string& out = workspace_->out;
   out.clear();
   head.append_as_http1(out);
-  state_.closing = !state_.wishes.keep_alive || server_.draining_ || request.fault != Fault::none ||
+  state_.closing = !state_.wishes.keep_alive || server_.is_draining() || request.fault != Fault::none ||
                    !workspace_->reader.body_done();
   state_.wishes.expects_continue = false;
   if (status == 101) {
     state_.body = Body::until_close;
     state_.closing = state_.tunnel = true;
+    stream_.accept_close_without_notice();
     workspace_->reader.start_body({http::Framing::Kind::until_close, {}}, limits());
     out.append("Connection: upgrade\r\n\r\n");
     return;
@@ -231,27 +220,15 @@ void Http1Connection::check_for_departure() {
 
 void Http1Connection::mark_endless() {
   state_.endless = true;
-  if (server_.draining_) drain();
+  if (server_.is_draining()) drain();
 }
 
 void Http1Connection::drain() {
   if (idle_) {
+    is_nudged_ = true;
     stream_.cancel_reads(true);
   } else if (state_.endless) {
     stream_.shut_down();
-  }
-}
-
-// Closing with unread input resets the connection, which can destroy the response on its way.
-Task<> Http1Connection::close_gently(Duration longest) {
-  stream_.cancel_reads(false);
-  stream_.finish_writing();
-  const Time deadline = now() + longest;
-  for (Fault fault = Fault::none; (fault == Fault::none || fault == Fault::again) && now() < deadline;) {
-    const Wake wake = co_await stream_.readable(now() + linger_silence);
-    if (wake != Wake::ready) break;
-    workspace_->reader.discard();
-    fault = workspace_->reader.try_fill(stream_, MessageReader::head_read_size);
   }
 }
 

@@ -6,14 +6,14 @@
 namespace herdless::net {
 
 // One client's HTTP/1 connection. It is each of its exchanges in turn.
-class Http1Connection final : public Exchange {
+class Http1Connection final : public Connection, public Exchange {
  public:
-  Http1Connection(Server& server, Socket socket, const Address& peer);
+  Http1Connection(Server& server, Stream& stream, const Peer& peer)
+      : server_(server), stream_(stream), peer_(peer) {}
   ~Http1Connection() override;
 
-  Task<bool> secure(const TlsContext& tls);
   Task<> run(bool over_limit);
-  void drain();
+  void drain() override;
 
   const Peer& peer() const override { return peer_; }
   Incoming& incoming() override { return workspace_->incoming; }
@@ -41,20 +41,20 @@ class Http1Connection final : public Exchange {
   void begin_response(const http::HeadView& head, std::optional<uint64_t> length) override;
   Task<Fault> send(http::Bytes bytes, bool last) override;
 
-  const Limits& limits() const { return server_.limits_; }
+  const Limits& limits() const { return server_.limits(); }
   Fault take_request();
   Task<Fault> read_rest_of_head();
   void admit(Fault fault);
   void check_for_departure();
-  Task<> close_gently(Duration longest);
 
   Server& server_;
-  Stream stream_;
-  Peer peer_;
+  Stream& stream_;
+  const Peer& peer_;
   std::unique_ptr<Workspace> workspace_;
   ExchangeState state_;
   std::function<void()> on_departure_;
   bool idle_ = false;
+  bool is_nudged_ = false;  // the wait for a request was cancelled only to shorten it
 };
 
 }  // namespace herdless::net

@@ -46,7 +46,7 @@ Fault admit_request(Incoming& incoming, const Limits& limits, Wishes& wishes) {
   if (const Fault fault = settle_target(head); fault != Fault::none) return fault;
   if (head.fields.has("Expect")) {
     if (!http::iequals(head.fields.joined("Expect"), "100-continue")) return Fault::bad_expectation;
-    wishes.expects_continue = head.version >= 11 && framing->has_body();
+    wishes.expects_continue = head.version == 20 || (head.version == 11 && framing->has_body());
     head.fields.remove("Expect");
   }
   incoming.framing = *framing;

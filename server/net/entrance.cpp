@@ -1,0 +1,84 @@
+#include "net/entrance.hpp"
+
+#include "net/proxy_protocol.hpp"
+#include "observe/log.hpp"
+
+namespace herdless::net {
+namespace {
+
+// Takes no byte of what follows the header.
+Task<ProxyHeader> read_proxy_header(Stream& stream, Time deadline) {
+  std::string seen;
+  for (std::array<char, 512> block;;) {
+    const Stream::Read peeked = stream.try_peek(block);
+    if (peeked.fault == Fault::again) {
+      const Wake wake = co_await stream.readable(deadline);
+      if (wake != Wake::ready) co_return ProxyHeader{Fault::head_timeout};
+      continue;
+    }
+    if (peeked.fault != Fault::none) co_return ProxyHeader{peeked.fault};
+    const size_t taken = seen.size();
+    ProxyHeader header = parse_proxy_header(seen.append(block.data(), peeked.size));
+    stream.try_read({block.data(), header.fault == Fault::none ? header.size - taken : peeked.size});
+    if (header.fault != Fault::again) co_return header;
+  }
+}
+
+Task<bool> meet_balancer(const std::vector<Network>& balancers, Stream& stream, Peer& peer, Time deadline) {
+  if (std::ranges::none_of(balancers, [&](const Network& each) { return each.contains(peer.address); })) {
+    observe::log_warning("proxy_protocol",
+                         concat("refused ", peer.host, " on a listener with proxy_protocol; ",
+                                "if that is your load balancer, add it to trusted_proxies"));
+    co_return false;
+  }
+  const ProxyHeader header = co_await read_proxy_header(stream, deadline);
+  if (header.fault == Fault::malformed) {
+    observe::log_warning("proxy header",
+                         concat(peer.host, " sent no PROXY header, which listen[].proxy_protocol demands"));
+  }
+  if (header.client) peer = {*header.client, header.client->host(), header.ended_tls};
+  co_return header.fault == Fault::none;
+}
+
+// By whether it begins with HTTP/2's preface, whose method is no other's.
+Task<Entrance::Protocol> tell_protocol(Stream& stream, Loop& loop, Time deadline) {
+  constexpr std::string_view method = "PRI ";
+  for (std::array<char, method.size()> start; now() < deadline;) {
+    const Stream::Read peeked = stream.try_peek(start);
+    const std::string_view seen(start.data(), peeked.size);
+    if (seen == method) co_return Entrance::Protocol::http2;
+    if (!method.starts_with(seen)) co_return Entrance::Protocol::http1;
+    bool goes_on = false;
+    if (peeked.fault == Fault::again) {
+      const Wake wake = co_await stream.readable(deadline);
+      goes_on = wake == Wake::ready;
+    } else if (peeked.fault == Fault::none) {
+      // The socket stays readable, and so cannot say when more comes.
+      goes_on = co_await sleep_for(loop, 20ms);
+    }
+    if (!goes_on) break;
+  }
+  co_return Entrance::Protocol::none;
+}
+
+}  // namespace
+
+Task<Entrance::Protocol> Entrance::admit(Loop& loop, Stream& stream, Peer& peer, Time deadline) const {
+  if (balancers) {
+    const bool is_met = co_await meet_balancer(*balancers, stream, peer, deadline);
+    if (!is_met) co_return Protocol::none;
+  }
+  Protocol protocol = Protocol::http1;
+  if (tls) {
+    peer.secure = true;
+    Task<std::string> handshake = stream.start_tls(tls->server_session(), deadline);
+    const std::string problem = co_await handshake;
+    if (!problem.empty()) observe::log_warning("tls", concat("no TLS with ", peer.host, ": ", problem));
+    protocol = !problem.empty() ? Protocol::none : stream.has_agreed_on_http2() ? Protocol::http2 : protocol;
+  } else if (http2) {
+    protocol = co_await tell_protocol(stream, loop, deadline);
+  }
+  co_return protocol;
+}
+
+}  // namespace herdless::net

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "net/exchange.hpp"
+#include "net/stream.hpp"
+
+namespace herdless::net {
+
+// What a listener's connections go through before their first request. It never changes.
+struct Entrance {
+  enum class Protocol { none, http1, http2 };
+
+  // Brings `peer` up to date.
+  Task<Protocol> admit(Loop& loop, Stream& stream, Peer& peer, Time deadline) const;
+  bool is_plain() const { return !tls && !http2 && !balancers; }
+
+  std::shared_ptr<const TlsContext> tls;
+  bool http2 = false;
+  std::optional<std::vector<Network>> balancers;  // if set, only these may connect, with the PROXY protocol
+};
+
+using EntrancePtr = std::shared_ptr<const Entrance>;
+
+}  // namespace herdless::net

@@ -1,0 +1,239 @@
+#include "net/http2/connection.hpp"
+
+#include "net/http2/callbacks.hpp"
+#include "observe/log.hpp"
+
+namespace herdless::net {
+namespace {
+
+// Each stream's own window bounds what is held for it, so the connection's never has to hold anything up.
+constexpr int32_t connection_window = 1 << 24;
+constexpr int32_t wide_window = 1 << 20;
+constexpr size_t most_wide_windows = 4;
+constexpr size_t most_read_in_a_turn = size_t{64} << 10U;
+// A burst of a thousand, and then some thirty a second.
+constexpr Duration cost_of_a_reset = 30ms;
+constexpr Duration most_owed_for_resets = 1000 * cost_of_a_reset;
+
+// An idle connection holds no buffer.
+std::string& spare_output() {
+  thread_local std::string spare;
+  return spare;
+}
+
+}  // namespace
+
+Http2Connection::Http2Connection(Server& server, Stream& stream, const Peer& peer)
+    : server_(server),
+      stream_(stream),
+      peer_(peer),
+      session_(Callbacks::new_session(*this), nghttp2_session_del),
+      idle_until_(now() + server.limits().head_timeout) {
+  const Limits& limits = server.limits();
+  const std::array<nghttp2_settings_entry, 2> settings{
+      {{NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, static_cast<uint32_t>(limits.max_streams)},
+       {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, static_cast<uint32_t>(limits.max_request_head)}}};
+  nghttp2_submit_settings(session(), NGHTTP2_FLAG_NONE, settings.data(), settings.size());
+  nghttp2_session_set_local_window_size(session(), NGHTTP2_FLAG_NONE, 0, connection_window);
+}
+
+Task<> Http2Connection::run(bool over_limit) {
+  over_limit_ = over_limit;
+  tasks_.spawn(read_frames());
+  auto ended = tasks_.join();
+  co_await ended;
+  if (!is_broken_) co_await stream_.close_gently(over_limit ? 2s : 30s);
+}
+
+Task<> Http2Connection::read_frames() {
+  struct Closer {
+    Http2Connection& self;
+    ~Closer() {
+      if (self.is_open()) self.break_off();
+      for (Http2Stream& stream : self.streams_) stream.note_closed();
+    }
+  } const closer{*this};
+
+  // A client's first requests come with its preface, and are answered with ours.
+  for (Wake wake = Wake::ready; wake != Wake::cancelled;) {
+    if (receive() != Fault::none) co_return;
+    if (now() >= deadline()) meet_deadline();
+    start_handlers();
+    if (server_.is_draining() || (over_limit_ && nghttp2_session_get_last_proc_stream_id(session()) > 0))
+      drain();
+    if (!is_open()) co_return;
+    if (!is_nudged_) wake = co_await stream_.readable_again(now(), deadline());
+    if (std::exchange(is_nudged_, false)) wake = Wake::ready;
+    stream_.cancel_reads(false);
+  }
+}
+
+bool Http2Connection::is_open() const {
+  return !is_broken_ && (nghttp2_session_want_read(session()) != 0 ||
+                         nghttp2_session_want_write(session()) != 0 || is_blocked_);
+}
+
+Time Http2Connection::deadline() const {
+  if (is_ending_) return never;
+  // A handler has timeouts of its own, and so does a write.
+  const bool is_idle = streams_.empty() && !is_blocked_;
+  return std::min({head_due_, goaway_due_, is_idle ? idle_until_ : now() + server_.limits().idle_timeout});
+}
+
+void Http2Connection::meet_deadline() {
+  if (now() >= goaway_due_) return refuse_further_streams();
+  if (now() >= head_due_) {
+    const std::string_view text = explain_client_fault(Fault::head_timeout).text;
+    observe::log_warning(text, concat("dropped ", peer_.host, ": ", text));
+  }
+  end_with(NGHTTP2_NO_ERROR);
+}
+
+Fault Http2Connection::receive() {
+  thread_local std::array<char, most_read_in_a_turn> input;
+  size_t size = 0;
+  Stream::Read read;
+  do {
+    read = stream_.try_read(std::span(input).subspan(size));
+    size += read.size;
+  } while (read.fault == Fault::none && stream_.holds_input() && size < input.size());
+  if (size > 0) {
+    const ssize_t used =
+        nghttp2_session_mem_recv(session(), reinterpret_cast<const uint8_t*>(input.data()), size);
+    if (used < 0) {
+      observe::log_warning("http2",
+                           concat("dropped ", peer_.host, ": ", nghttp2_strerror(static_cast<int>(used))));
+      return Fault::malformed;
+    }
+  }
+  // What the client has not read of our answers to its frames.
+  if (nghttp2_session_get_outbound_queue_size(session()) > 1000 + 4 * server_.limits().max_streams)
+    return Fault::send_timeout;
+  return read.fault == Fault::again ? Fault::none : read.fault;
+}
+
+void Http2Connection::start_handlers() {
+  is_batching_ = true;
+  for (const int32_t id : ready_) {
+    // One that was reset as soon as it was opened is gone, and has cost nothing.
+    auto* stream = static_cast<Http2Stream*>(nghttp2_session_get_stream_user_data(session(), id));
+    if (stream != nullptr && !is_ending_) tasks_.spawn(serve(*stream));
+  }
+  ready_.clear();
+  is_batching_ = false;
+  transmit();
+}
+
+Task<> Http2Connection::serve(Http2Stream& stream) {
+  struct Finisher {
+    Http2Connection& self;
+    Http2Stream& finished;
+    ~Finisher() {
+      finished.end();
+      self.streams_.erase(finished.place);
+      if (self.streams_.empty()) self.idle_until_ = now() + self.server_.limits().idle_timeout;
+      self.transmit();
+    }
+  } const finisher{*this, stream};
+  stream.begin();
+  if (over_limit_) stream.incoming().fault = Fault::too_many_connections;
+  co_await server_.handle(stream);
+}
+
+void Http2Connection::transmit() {
+  for (bool has_more = true; has_more && !is_blocked_ && !is_broken_;) {
+    has_more = fill_output();
+    if (is_batching_ && !has_more) return;
+    Outgoing data{out_, {}, {}};
+    const Fault fault = stream_.try_write(data);
+    if (fault == Fault::again) return tasks_.spawn(write_when_possible(data));
+    release_output();
+    if (fault != Fault::none) break_off();
+  }
+  wake_reader_if_over();
+}
+
+bool Http2Connection::fill_output() {
+  if (out_.empty() && out_.capacity() < spare_output().capacity()) out_.swap(spare_output());
+  while (out_.size() < full_output) {
+    const uint8_t* frames = nullptr;
+    const ssize_t size = nghttp2_session_mem_send(session(), &frames);
+    if (size < 0) break_off();
+    if (size <= 0) break;
+    out_.append(reinterpret_cast<const char*>(frames), static_cast<size_t>(size));
+  }
+  return out_.size() >= full_output;
+}
+
+void Http2Connection::release_output() {
+  out_.clear();
+  if (out_.capacity() > spare_output().capacity()) out_.swap(spare_output());
+  out_.shrink_to_fit();
+}
+
+Task<> Http2Connection::write_when_possible(Outgoing data) {
+  is_blocked_ = true;
+  while (data.size() > 0 && !is_broken_) {
+    const Fault fault = co_await stream_.write(data, server_.limits().send_timeout);
+    if (fault == Fault::send_timeout) {
+      const std::string_view text = explain_client_fault(fault).text;
+      observe::log_warning(text, concat("dropped ", peer_.host, ": ", text));
+      stream_.reset_on_close();
+    }
+    out_.clear();
+    fault == Fault::none ? static_cast<void>(fill_output()) : break_off();
+    data = {out_, {}, {}};
+  }
+  release_output();
+  is_blocked_ = false;
+  wake_reader_if_over();
+}
+
+void Http2Connection::break_off() {
+  is_broken_ = true;
+  stream_.shut_down();
+}
+
+void Http2Connection::wake_reader_if_over() {
+  if (!is_open() && !std::exchange(is_nudged_, true)) stream_.cancel_reads(true);
+}
+
+bool Http2Connection::widen_window(int32_t id) {
+  if (wide_windows_ == most_wide_windows) return false;
+  ++wide_windows_;
+  nghttp2_session_set_local_window_size(session(), NGHTTP2_FLAG_NONE, id, wide_window);
+  return true;
+}
+
+void Http2Connection::count_reset() {
+  resets_forgiven_at_ = std::max(resets_forgiven_at_, now()) + cost_of_a_reset;
+  if (resets_forgiven_at_ - now() <= most_owed_for_resets || is_ending_) return;
+  observe::log_warning("resets", concat("dropped ", peer_.host, ": too many of its streams were reset"));
+  end_with(NGHTTP2_ENHANCE_YOUR_CALM);
+}
+
+void Http2Connection::end_with(uint32_t code) {
+  is_ending_ = true;
+  nghttp2_session_terminate_session(session(), code);
+}
+
+// RFC 9113 section 6.8: a notice first, and the last stream's id a round trip later, so that no request that
+// is on its way is lost.
+void Http2Connection::drain() {
+  if (std::exchange(is_draining_, true) || !is_open()) return;
+  nghttp2_submit_shutdown_notice(session());
+  transmit();
+  nghttp2_submit_ping(session(), NGHTTP2_FLAG_NONE, nullptr);
+  goaway_due_ = now() + drain_grace;
+  for (Http2Stream& stream : streams_) stream.drain();
+  is_nudged_ = true;
+  stream_.cancel_reads(true);
+}
+
+void Http2Connection::refuse_further_streams() {
+  if (std::exchange(goaway_due_, never) == never) return;
+  nghttp2_submit_goaway(session(), NGHTTP2_FLAG_NONE, nghttp2_session_get_last_proc_stream_id(session()),
+                        NGHTTP2_NO_ERROR, nullptr, 0);
+}
+
+}  // namespace herdless::net

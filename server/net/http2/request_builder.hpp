@@ -1,0 +1,29 @@
+#pragma once
+
+#include "net/http1/request_rules.hpp"
+
+namespace herdless::net {
+
+// Turns a stream's fields into a request that HTTP/1.1 can carry, and can read in one way only.
+class RequestBuilder {
+ public:
+  // Empties `request`.
+  RequestBuilder(Incoming& request, const Limits& limits);
+
+  // False once so much has come that it is not worth reading on for the sake of an answer.
+  bool add(std::string_view name, std::string_view value);
+  bool add_trailer(std::string_view name, std::string_view value);
+  // `body_size` is set if the whole body has come already.
+  Wishes finish(std::optional<size_t> body_size);
+
+ private:
+  Fault take(std::string_view name, std::string_view value);
+
+  Incoming& request_;
+  const Limits& limits_;
+  std::string cookies_;
+  size_t head_size_ = 0;
+  size_t trailers_size_ = 0;
+};
+
+}  // namespace herdless::net

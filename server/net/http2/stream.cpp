@@ -1,0 +1,209 @@
+#include "net/http2/stream.hpp"
+
+#include <unistd.h>
+
+#include "net/http2/connection.hpp"
+#include "observe/log.hpp"
+
+namespace herdless::net {
+namespace {
+
+// nghttp2 copies the fields, and puts their names in lower case.
+class FieldList {
+ public:
+  FieldList(const http::HeadView& head, std::optional<uint64_t> length)
+      : status_(head.status()), length_(length.value_or(0)) {
+    fields().clear();
+    add(":status", status_);
+    head.for_each_field([](http::Field field) { add(field.name, field.value); });
+    if (length && http::status_has_body(head.status())) add("content-length", length_);
+  }
+
+  static std::vector<nghttp2_nv>& fields() {
+    thread_local std::vector<nghttp2_nv> kept;
+    return kept;
+  }
+
+ private:
+  static void add(std::string_view name, std::string_view value) {
+    const auto bytes = [](std::string_view text) {
+      return reinterpret_cast<uint8_t*>(const_cast<char*>(text.data()));
+    };
+    fields().push_back({bytes(name), bytes(value), name.size(), value.size(), NGHTTP2_NV_FLAG_NONE});
+  }
+
+  http::Spelled status_;
+  http::Spelled length_;
+};
+
+}  // namespace
+
+Http2Stream::Http2Stream(Http2Connection& connection, int32_t id)
+    : connection_(connection),
+      id_(id),
+      workspace_(connection.server().borrow_workspace()),
+      builder_(workspace_->incoming, connection.server().limits()) {}
+
+Http2Stream::~Http2Stream() {
+  if (has_wide_window_) connection_.note_wide_window_gone();
+  connection_.server().return_workspace(std::move(workspace_));
+}
+
+const Peer& Http2Stream::peer() const {
+  return connection_.peer();
+}
+
+void Http2Stream::begin() {
+  has_begun_ = true;
+  expects_continue_ =
+      builder_.finish(request_has_ended_ ? std::optional(arrived_.size()) : std::nullopt).expects_continue;
+}
+
+void Http2Stream::end() {
+  // RFC 9113 section 8.1: a whole answer may come before the whole request.
+  reset(is_answered_ ? NGHTTP2_NO_ERROR : NGHTTP2_INTERNAL_ERROR);
+  nghttp2_session_set_stream_user_data(connection_.session(), id_, nullptr);
+}
+
+void Http2Stream::reset(uint32_t code) {
+  if (is_closed_) return;
+  nghttp2_submit_rst_stream(connection_.session(), NGHTTP2_FLAG_NONE, id_, code);
+  note_closed();
+}
+
+void Http2Stream::note_answered() {
+  is_answered_ = true;
+  sent_.notify();
+}
+
+void Http2Stream::note_closed() {
+  if (std::exchange(is_closed_, true)) return;
+  unsent_ = {};
+  readable_.notify();
+  sent_.notify();
+  if (on_departure_ && has_left()) on_departure_();
+}
+
+void Http2Stream::mark_endless() {
+  is_endless_ = true;
+  if (connection_.server().is_draining()) drain();
+}
+
+void Http2Stream::drain() {
+  if (is_endless_) reset(NGHTTP2_CANCEL);
+}
+
+void Http2Stream::take_data(std::string_view data) {
+  arrived_ += data;
+  readable_.notify();
+}
+
+void Http2Stream::take_end_of_request() {
+  request_has_ended_ = true;
+  readable_.notify();
+}
+
+void Http2Stream::stop_reading() {
+  is_reading_stopped_ = true;
+  readable_.notify();
+}
+
+Task<BodyPiece> Http2Stream::read_body() {
+  const Limits& limits = connection_.server().limits();
+  if (!request_has_ended_ && !is_closed_) {
+    if (std::exchange(expects_continue_, false)) submit_interim(http::ResponseHead::with_status(100));
+    if (!has_wide_window_) has_wide_window_ = connection_.widen_window(id_);
+    // Only now is the last piece done with.
+    nghttp2_session_consume_stream(connection_.session(), id_, being_read_.size());
+    connection_.transmit();
+  }
+  being_read_.clear();
+  Wake wake = Wake::ready;
+  for (const Time deadline = now() + limits.body_timeout;
+       wake == Wake::ready && arrived_.empty() && !request_has_ended_ && !is_closed_ && !is_reading_stopped_;)
+    wake = co_await readable_.wait(connection_.server().loop(), deadline);
+
+  being_read_.swap(arrived_);
+  received_ += being_read_.size();
+  BodyPiece piece{being_read_, request_has_ended_};
+  if (wake != Wake::ready || is_reading_stopped_) {
+    piece = {{}, false, wake == Wake::timeout ? Fault::body_timeout : Fault::cancelled};
+  } else if (is_closed_ && !request_has_ended_) {
+    piece = {{}, false, Fault::reset};
+  } else if (received_ > limits.max_request_body) {
+    piece.fault = Fault::body_too_large;
+  }
+  if (piece.fault != Fault::none) incoming().fault = piece.fault;
+  co_return piece;
+}
+
+void Http2Stream::submit_interim(const http::HeadView& head) {
+  const FieldList list(head, std::nullopt);
+  nghttp2_submit_headers(connection_.session(), NGHTTP2_FLAG_NONE, id_, nullptr, FieldList::fields().data(),
+                         FieldList::fields().size(), nullptr);
+}
+
+Task<> Http2Stream::send_interim(const http::ResponseHead& head) {
+  if (!is_closed_) submit_interim(head);
+  connection_.transmit();
+  co_return;
+}
+
+void Http2Stream::begin_response(const http::HeadView& head, std::optional<uint64_t> length) {
+  expects_continue_ = false;
+  if (is_closed_) return;
+  const FieldList list(head, length);
+  const nghttp2_data_provider body{{}, offer_data};
+  const bool has_body = carries_body(head.status()) && length != uint64_t{0};
+  if (nghttp2_submit_response(connection_.session(), id_, FieldList::fields().data(),
+                              FieldList::fields().size(), has_body ? &body : nullptr) != 0)
+    reset(NGHTTP2_INTERNAL_ERROR);
+}
+
+Task<Fault> Http2Stream::send(http::Bytes bytes, bool last) {
+  if (!is_closed_) {
+    unsent_ = bytes;
+    unsent_is_last_ = last;
+    if (std::exchange(is_deferred_, false)) nghttp2_session_resume_data(connection_.session(), id_);
+  }
+  connection_.transmit();
+  const Duration patience = connection_.server().limits().send_timeout;
+  while (!is_closed_ && (last ? !is_answered_ : unsent_.size > 0)) {
+    const size_t unsent = unsent_.size;
+    const Wake wake = co_await sent_.wait(connection_.server().loop(), now() + patience);
+    if (wake == Wake::ready || (wake == Wake::timeout && unsent_.size < unsent)) continue;
+    if (wake == Wake::timeout) {
+      const std::string_view text = explain_client_fault(Fault::send_timeout).text;
+      observe::log_warning(text, concat("dropped a stream of ", peer().host, ": ", text));
+    }
+    reset(NGHTTP2_CANCEL);
+  }
+  co_return has_left() ? Fault::reset : Fault::none;
+}
+
+ssize_t Http2Stream::offer_data(nghttp2_session* session, int32_t id, uint8_t*, size_t room, uint32_t* flags,
+                                nghttp2_data_source*, void*) {
+  auto* self = static_cast<Http2Stream*>(nghttp2_session_get_stream_user_data(session, id));
+  if (self == nullptr || self->is_closed_) return NGHTTP2_ERR_DEFERRED;
+  self->is_deferred_ = self->unsent_.size == 0 && !self->unsent_is_last_;
+  if (self->is_deferred_) return NGHTTP2_ERR_DEFERRED;
+  *flags |= NGHTTP2_DATA_FLAG_NO_COPY;
+  if (self->unsent_is_last_ && self->unsent_.size <= room) *flags |= NGHTTP2_DATA_FLAG_EOF;
+  return static_cast<ssize_t>(std::min(room, self->unsent_.size));
+}
+
+bool Http2Stream::give_data(std::string& out, size_t size) {
+  if (unsent_.in_file()) {
+    out.resize(out.size() + size);
+    if (pread(unsent_.file, out.data() + out.size() - size, size, static_cast<off_t>(unsent_.file_offset)) !=
+        static_cast<ssize_t>(size))
+      return false;
+  } else if (size > 0) {
+    out.append(unsent_.data, size);
+  }
+  unsent_.remove_prefix(size);
+  if (unsent_.size == 0) sent_.notify();
+  return true;
+}
+
+}  // namespace herdless::net

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <nghttp2/nghttp2.h>
+
+#include <list>
+
+#include "net/http2/request_builder.hpp"
+#include "net/server.hpp"
+
+namespace herdless::net {
+
+class Http2Connection;
+
+// One request on an HTTP/2 connection. It outlasts the protocol's stream until its handler ends.
+class Http2Stream final : public Exchange {
+ public:
+  Http2Stream(Http2Connection& connection, int32_t id);
+  ~Http2Stream() override;
+
+  const Peer& peer() const override;
+  Incoming& incoming() override { return workspace_->incoming; }
+  Task<BodyPiece> read_body() override;
+  void stop_reading() override;
+  Task<> send_interim(const http::ResponseHead& head) override;
+  void watch_for_departure(std::function<void()> notify) override { on_departure_ = std::move(notify); }
+  bool has_left() const override { return is_closed_ && !is_answered_; }
+  void mark_endless() override;
+
+  // What the connection tells it. None of these resumes a coroutine.
+  RequestBuilder& builder() { return builder_; }
+  void take_data(std::string_view data);
+  void take_end_of_request();
+  void note_answered();
+  void note_closed();
+  void drain();
+  // Appends so many of the bytes that it has offered. False if they cannot be read.
+  bool give_data(std::string& out, size_t size);
+
+  // Just before its handler, and after it.
+  void begin();
+  void end();
+  bool has_begun() const { return has_begun_; }
+
+  std::list<Http2Stream>::iterator place;  // among the connection's
+
+ private:
+  // Made when first needed, since a hit never waits.
+  class Signal {
+   public:
+    Wait wait(Loop& loop, Time deadline) { return (event_ ? *event_ : event_.emplace(loop)).wait(deadline); }
+    void notify() const {
+      if (event_) event_->notifier()();
+    }
+
+   private:
+    std::optional<Event> event_;
+  };
+
+  static ssize_t offer_data(nghttp2_session* session, int32_t id, uint8_t*, size_t room, uint32_t* flags,
+                            nghttp2_data_source*, void*);
+
+  void begin_response(const http::HeadView& head, std::optional<uint64_t> length) override;
+  Task<Fault> send(http::Bytes bytes, bool last) override;
+  void submit_interim(const http::HeadView& head);
+  void reset(uint32_t code);
+
+  Http2Connection& connection_;
+  int32_t id_;
+  std::unique_ptr<Workspace> workspace_;
+  RequestBuilder builder_;
+  std::function<void()> on_departure_;
+
+  std::string arrived_;
+  std::string being_read_;
+  uint64_t received_ = 0;
+  Signal readable_;
+  bool expects_continue_ = false;
+  bool request_has_ended_ = false;
+  bool is_reading_stopped_ = false;
+  bool has_wide_window_ = false;
+
+  http::Bytes unsent_;
+  Signal sent_;
+  bool unsent_is_last_ = false;
+  bool is_deferred_ = false;
+  bool is_answered_ = false;
+
+  bool has_begun_ = false;
+  bool is_endless_ = false;
+  bool is_closed_ = false;
+};
+
+}  // namespace herdless::net
