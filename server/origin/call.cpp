@@ -14,14 +14,15 @@ void Call::prepare(const http::RequestHead& request, const http::Framing& framin
   is_head_ = request.is_head();
   wants_upgrade_ = !upgrade.empty();
   repeatable_ = (request.is_get() || is_head_) && !framing.has_body();
+  may_reuse_ = repeatable_ || (settings().reuse == Reuse::always && !request.is_safe());
   head_text_.reserve(request.target.size() + request.fields.wire().size() + 128);
-  append(head_text_, request.method, ' ', request.target, " HTTP/1.1\r\n", request.fields.wire(), "Via: 1.",
-         request.version % 10, " herdless\r\n");
+  append(head_text_, request.method, ' ', request.target, " HTTP/1.1\r\n", request.fields.wire(),
+         "Via: ", request.version_text(), " herdless\r\n");
   if (framing.length) append(head_text_, "Content-Length: ", *framing.length, "\r\n");
   if (framing.kind == Kind::chunked) head_text_.append("Transfer-Encoding: chunked\r\n");
   if (wants_upgrade_) append(head_text_, "Connection: upgrade\r\nUpgrade: ", upgrade, "\r\n");
   // An origin that ignores a body would read it as the next request, so there is no next request.
-  if (framing.has_body()) head_text_.append("Connection: close\r\n");
+  if (framing.has_body() && !may_reuse_) head_text_.append("Connection: close\r\n");
   head_text_.append("\r\n");
 }
 
@@ -31,8 +32,9 @@ Task<Fault> Call::connect(AddressBook& book, const net::TlsContext* tls, const s
   host_ = host;
   book_ = &book;
   // The origin may close an idle connection just as we write, so what cannot be repeated gets a new one.
-  if (repeatable_) connection_ = pool_.take(book_->generation());
-  may_retry_ = connection_ != nullptr;
+  connection_ = may_reuse_ ? pool_.take(book_->generation()) : nullptr;
+  is_reused_ = connection_ != nullptr;
+  may_retry_ = is_reused_ && repeatable_;
   Fault fault = Fault::none;
   if (!connection_) fault = co_await open_connection();
   co_return fault;
@@ -59,8 +61,8 @@ Task<Fault> Call::open_connection() {
   const std::string problem = co_await handshake;
   if (problem.empty()) co_return Fault::none;
   handshake_failed_ = true;
-  observe::log_warning("origin tls",
-                       concat("no TLS with origin ", *host_, ": ", problem, "; see origin.ca_file"));
+  observe::log_warning("origin tls", concat("no TLS with origin ", *host_, ": ", problem,
+                                            "; see origin.ca_file and origin.tls_name"));
   co_return Fault::unreachable;
 }
 
@@ -85,6 +87,7 @@ Task<Fault> Call::send_body(std::string_view data, bool last) {
   last_sent_ = net::now();
   const Fault fault = co_await connection_->stream.write(piece, settings().response_timeout);
   last_sent_ = net::now();
+  has_sent_body_ = last && fault == Fault::none;
   sending_ = !last && fault == Fault::none && request_framing_.has_body();
   if (last && request_framing_.kind == Kind::until_close) connection_->stream.finish_writing();
   co_return fault;
@@ -130,12 +133,13 @@ Fault Call::accept_head(http::ResponseHead& head) {
     if (!wants_upgrade_ || protocol.empty()) return Fault::malformed;
     head.fields.add("Upgrade", protocol);
     request_framing_ = answer_framing_ = {Kind::until_close, {}};
+    connection_->stream.accept_close_without_notice();
   } else if (head.status < 200) {
     return ++interim_count_ > max_interim_responses ? Fault::malformed : Fault::none;
   }
   has_answer_ = true;
-  reusable_ = keep_alive && !request_framing_.has_body() && !wants_upgrade_ &&
-              answer_framing_.kind != Kind::until_close;
+  reusable_ = keep_alive && (!request_framing_.has_body() || (may_reuse_ && has_sent_body_)) &&
+              !wants_upgrade_ && answer_framing_.kind != Kind::until_close;
   connection_->reader.start_body(answer_framing_, limits_);
   return Fault::none;
 }

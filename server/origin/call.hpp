@@ -20,7 +20,7 @@ class Call {
   Task<net::Fault> connect(AddressBook& book, const net::TlsContext* tls = nullptr,
                            const std::string* host = nullptr);
   bool handshake_failed() const { return handshake_failed_; }
-  bool is_on_reused_connection() const { return may_retry_; }
+  bool is_on_reused_connection() const { return is_reused_; }
   Task<net::Fault> send_head();
   // After a 101 this sends raw bytes. It may run beside the reading methods.
   Task<net::Fault> send_body(std::string_view data, bool last);
@@ -58,8 +58,11 @@ class Call {
   bool is_head_ = false;
   bool wants_upgrade_ = false;
   bool repeatable_ = false;
-  bool may_retry_ = false;
-  bool handshake_failed_ = false;  // the connection is a reused one, and no byte has come on it
+  bool may_reuse_ = false;
+  bool is_reused_ = false;
+  bool may_retry_ = false;  // the connection is a reused one, and no byte has come on it
+  bool handshake_failed_ = false;
+  bool has_sent_body_ = false;
   bool has_answer_ = false;
   bool reusable_ = false;
   bool sending_ = false;

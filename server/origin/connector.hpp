@@ -19,7 +19,10 @@ inline std::string read_authorities(const Settings& settings) {
 // they share no connection.
 struct Connector {
   Connector(const Settings& settings, const Resolver& resolver)
-      : replicas(settings.replicas), authorities(read_authorities(settings)), verify(settings.verify) {
+      : replicas(settings.replicas),
+        authorities(read_authorities(settings)),
+        verify(settings.verify),
+        tls_name(settings.tls_name) {
     for (const Endpoint& replica : replicas) {
       books.emplace_back(replica, resolver);
       if (replica.is_https() && !tls) tls = net::TlsContext::for_client(settings.ca_file, verify);
@@ -27,13 +30,14 @@ struct Connector {
   }
 
   bool is_that_of(const Settings& settings) const {
-    return replicas == settings.replicas && verify == settings.verify &&
+    return replicas == settings.replicas && verify == settings.verify && tls_name == settings.tls_name &&
            authorities == read_authorities(settings);
   }
 
   const std::vector<Endpoint> replicas;
   const std::string authorities;  // the text of ca_file
   const bool verify;
+  const std::string tls_name;
   std::shared_ptr<const net::TlsContext> tls;
   std::deque<AddressBook> books;  // one for each replica
 };

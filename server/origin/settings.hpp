@@ -16,6 +16,8 @@ struct Endpoint {
   bool operator==(const Endpoint&) const = default;
 };
 
+enum class Reuse { safe, always };
+
 // The `origin` section. config/table.cpp has the meaning and the default of each.
 struct Settings {
   std::vector<Endpoint> replicas;
@@ -27,6 +29,8 @@ struct Settings {
   Duration idle_timeout{};
   std::string ca_file = {};
   bool verify{};
+  std::string tls_name = {};
+  Reuse reuse{};
 
   bool operator==(const Settings&) const = default;
 };

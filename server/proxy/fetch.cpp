@@ -69,8 +69,9 @@ Task<Fault> Fetch::connect() {
   for (Duration pause = 1ms;; pause = std::min<Duration>(2 * pause, 50ms)) {
     const origin::Endpoint& replica = origin().replicas[ticket_->replica()];
     const net::TlsContext* tls = replica.is_https() ? target_.connector->tls.get() : nullptr;
+    const std::string& name = call_.settings().tls_name.empty() ? replica.host : call_.settings().tls_name;
     const Time tried_at = worker_.now();
-    Fault fault = co_await call_.connect(target_.connector->books[ticket_->replica()], tls, &replica.host);
+    Fault fault = co_await call_.connect(target_.connector->books[ticket_->replica()], tls, &name);
     // Over TCP a full backlog is silence, but the origin goes on answering others.
     if (fault == Fault::connect_timeout && ticket_->has_heard_since(tried_at)) fault = Fault::backlog_full;
 
