@@ -3,16 +3,20 @@
 
 # preset: wordpress                     # Built-in settings for an app, beneath whatever this file writes
 
+workers: auto                           # Threads; auto is one for each processor that the process may use, within its cgroup's quota
+
+trusted_proxies: []                     # Networks whose forwarding headers are believed, such as 10.0.0.0/8
+
+# acme_challenges: /var/lib/herdless/acme  # The web root of certbot or lego
+
 listen: 127.0.0.1:8080                  # Where clients connect: an address or a list
 # listen:
 #   - address: 127.0.0.1:8443           # The long form of an item
 #     tls:                              # Makes it TLS 1.2 and 1.3
 #       - cert: cert.pem                # A PEM file with the certificate and its chain
 #         key: key.pem                  # A PEM file with its key, unencrypted
-
-workers: auto                           # Threads; auto is one for each processor that the process may use
-
-trusted_proxies: []                     # Networks whose forwarding headers are believed, such as 10.0.0.0/8
+#     http2: true                       # Offers HTTP/2 beside HTTP/1.1: by ALPN with TLS, and by prior knowledge without
+#     proxy_protocol: false             # true takes only connections from trusted_proxies that begin with a PROXY header, version 1 or 2
 
 # purge:                                # PURGE, BAN and their kin on the public port
 #   allow: [127.0.0.1]                  # The networks from which apps may purge
@@ -26,7 +30,9 @@ origin:                                 # The app; origin: URL is short for orig
   connect_timeout: 2s                   # For all of the name's addresses together
   response_timeout: 60s                 # For the head, and for each silence in the body
   idle_timeout: 4s                      # How long an unused connection is kept; 0 keeps none
-  # ca_file: ca.pem                     # The authorities that an https:// origin is checked against, for the name in its URL
+  reuse: safe                           # always also reuses connections for writes and their bodies
+  # ca_file: ca.pem                     # The authorities that an https:// origin is checked against
+  # tls_name: app.example.com           # The name that an https:// origin is asked for by SNI, and must prove
   verify: true                          # false accepts any certificate
 
 cache:                                  # Memory and the snapshot
@@ -46,6 +52,7 @@ limits:                                 # Sizes, counts and timeouts
   max_variants: 64                      # For one URL: the oldest copy goes, and further fetches are not shared
   max_waiters: 50000                    # For one flight: a stale copy, or 503
   max_connections: 100000               # From clients: 503
+  max_streams: 256                      # On one HTTP/2 connection at once: the client is told, and further ones are refused
   head_timeout: 10s                     # To send a head: 408
   body_timeout: 60s                     # Silence in an upload: 408
   send_timeout: 60s                     # Reading nothing of a reply: closed
@@ -54,6 +61,7 @@ limits:                                 # Sizes, counts and timeouts
   max_esi_depth: 5                      # Of fragments within fragments: the include fails
   max_esi_includes: 1000                # In one page, at all depths together: the include fails
   max_esi_bytes: 16MiB                  # Of one page with its fragments: the include fails, or 502
+  drain_delay: 0s                       # How long it goes on serving after SIGTERM, while /readyz says 503
   drain_timeout: 30s                    # At shutdown: closed
 
 admin:                                  # The API and the dashboard

@@ -160,6 +160,7 @@ Advice advise(const observe::CauseCount& cause, const proxy::Site& site, const p
     case Reason::purge: return {"These are purges from the app, which herdless has carried out."};
     case Reason::purge_refused:
       return {"Purges were refused. If they are the app's, its pages stay stale: the log says why."};
+    case Reason::acme: return {"These are challenges for a certificate, which herdless has answered."};
     case Reason::esi: return {"A page could not be put together from its fragments. The log says why."};
     case Reason::client_left: return {"The client hung up while it waited."};
     default: return {"Such requests are never cached."};

@@ -22,12 +22,15 @@ struct Reloaded {
   size_t dropped = 0;
 };
 
+enum class Condition { serving, leaving, stuck };
+
 // What the API needs of the rest of the process. It is called on the admin thread.
 class Backend {
  public:
   virtual ~Backend() = default;
   virtual const config::AdminSettings& admin_settings() const = 0;
   virtual proxy::Worker& admin_worker() = 0;
+  virtual Condition condition() const = 0;
   virtual Figures figures() = 0;
   virtual Task<Purged> purge(cache::Purge order) = 0;
   virtual Task<Reloaded> reload() = 0;

@@ -59,8 +59,19 @@ std::vector<cache::Purge> purge_orders(const Json& arguments, const policy::Rout
   return {{Scope::all, "", soft}};
 }
 
-Task<Response> health(Backend&, const Json&) {
-  co_return Response{200, "ok\n", "text/plain"};
+Response describe_condition(Condition condition) {
+  if (condition == Condition::serving) return {200, "ok\n", "text/plain"};
+  return {503, condition == Condition::stuck ? "a worker is stuck\n" : "shutting down\n", "text/plain"};
+}
+
+Task<Response> health(Backend& backend, const Json&) {
+  const bool is_stuck = backend.condition() == Condition::stuck;
+  co_return describe_condition(is_stuck ? Condition::stuck : Condition::serving);
+}
+
+// The origin has no say, since stale pages are served while it is down.
+Task<Response> readiness(Backend& backend, const Json&) {
+  co_return describe_condition(backend.condition());
 }
 
 Task<Response> page(Backend&, const Json&) {
@@ -174,6 +185,7 @@ std::span<const Endpoint> endpoints() {
       {"GET", "/dashboard.css", styles, false},
       {"GET", "/dashboard.js", script, false},
       {"GET", "/healthz", health, false},
+      {"GET", "/readyz", readiness, false},
       {"GET", "/stats", stats},
       {"GET", "/metrics", metrics},
       {"GET", "/entry", entry},

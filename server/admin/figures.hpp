@@ -32,6 +32,7 @@ struct Figures {
   std::vector<Figure> process;
   std::vector<observe::RouteTotals> routes;
   std::vector<origin::Admission::Status> origins;
+  std::vector<std::pair<std::string, int64_t>> certificates;  // each file, and its seconds left
 };
 
 std::string to_prometheus(const Figures& figures);

@@ -122,6 +122,9 @@ std::string to_prometheus(const Figures& figures) {
   }
   add_route_families(out, figures.routes);
   add_origin_families(out, figures.origins);
+  if (!figures.certificates.empty())
+    out.begin("certificate_expiry_seconds", "Time left on the certificate in use; 0 while it is awaited.");
+  for (const auto& [file, seconds] : figures.certificates) out.add({{"file", file}}, seconds);
   return out.text();
 }
 

@@ -32,7 +32,7 @@ void announce(const Service& service, const config::Config& config) {
   std::string line = "herdless " HERDLESS_VERSION " listening on";
   const std::vector<net::Address> addresses = service.addresses();
   for (size_t i = 0; i < addresses.size(); ++i)
-    append(line, config.listen[i].tls ? " https://" : " http://", addresses[i].text());
+    append(line, config.listen[i].has_tls() ? " https://" : " http://", addresses[i].text());
   append(line, " for ", config.origins.back().replicas.front().url, ", workers: ", service.worker_count());
   if (const auto admin = service.admin_address()) append(line, ", admin: http://", admin->text());
   observe::log_info(line);

@@ -3,6 +3,7 @@
 #include <future>
 #include <thread>
 
+#include "app/certificate_watch.hpp"
 #include "app/service_thread.hpp"
 #include "app/site_builder.hpp"
 #include "net/mailbox.hpp"
@@ -61,9 +62,9 @@ void Service::listen() {
   std::vector<net::Server*> servers;
   servers.reserve(workers_.size());
   for (const auto& each : workers_) servers.push_back(&each->server);
-  for (const config::Listen& listen : config_.listen) {
-    listeners_.emplace_back(std::make_unique<net::Listener>(listen.address, servers))->set_tls(listen.tls);
-  }
+  for (const config::Listen& listen : config_.listen)
+    listeners_.push_back(std::make_unique<net::Listener>(listen.address, servers));
+  update_entrances();
   if (!config_.admin.listen) return;
   try {
     admin_listener_.emplace(*config_.admin.listen, std::vector{&admin_->server});
@@ -84,6 +85,7 @@ void Service::start_threads() {
     net::Loop& loop = admin_->loop;
     if (admin_listener_) loop.spawn(admin_listener_->run());
     loop.spawn(keep_house(admin_->worker));
+    loop.spawn(watch_certificates());
     start_warming();
   });
   for (const auto& each : workers_) each->start("herdless-worker");
@@ -108,6 +110,18 @@ std::shared_ptr<const proxy::Site> Service::site() {
 
 proxy::Worker& Service::admin_worker() {
   return admin_->worker;
+}
+
+admin::Condition Service::condition() const {
+  const Time too_long_ago = net::now() - surroundings_.longest_silence_of_a_worker;
+  const auto is_stuck = [&](const auto& worker) { return worker->last_beat.load() < too_long_ago; };
+  if (std::ranges::any_of(workers_, is_stuck)) return admin::Condition::stuck;
+  return is_leaving_ ? admin::Condition::leaving : admin::Condition::serving;
+}
+
+Duration Service::announce_leaving() {
+  is_leaving_ = true;
+  return site()->limits.drain_delay;
 }
 
 Task<admin::Purged> Service::purge(cache::Purge order) {

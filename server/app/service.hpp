@@ -16,6 +16,7 @@ namespace herdless::app {
 struct Surroundings {
   Clock clock = net::now;
   origin::Resolver resolver;
+  Duration longest_silence_of_a_worker = 10s;
   std::function<config::Config(const config::Config&)> reread = config::reread_config;
 };
 
@@ -32,6 +33,8 @@ class Service final : public admin::Backend {
   std::optional<net::Address> admin_address() const;
   size_t worker_count() const { return workers_.size(); }
 
+  // Has /readyz say 503, and gives limits.drain_delay.
+  Duration announce_leaving();
   // Stops accepting, and waits up to limits.drain_timeout for the requests under way.
   void drain();
   // Returns at once; the log says how it went.
@@ -39,6 +42,7 @@ class Service final : public admin::Backend {
 
   const config::AdminSettings& admin_settings() const override { return config_.admin; }
   proxy::Worker& admin_worker() override;
+  admin::Condition condition() const override;
   admin::Figures figures() override;
   Task<admin::Purged> purge(cache::Purge order) override;
   Task<admin::Reloaded> reload() override;
@@ -50,6 +54,9 @@ class Service final : public admin::Backend {
   void open_tiers();
   void start_threads();
   void start_warming();
+  Task<> watch_certificates();
+  // Also for the figures.
+  void update_entrances();
   Task<> reload_unasked();
   Task<> switch_site(std::shared_ptr<const proxy::Site> site);
   std::shared_ptr<const proxy::Site> site();
@@ -62,8 +69,10 @@ class Service final : public admin::Backend {
   proxy::Storage storage_;
   observe::Metrics metrics_;
   observe::AccessLog access_log_;
-  std::mutex site_mutex_;  // guards `site_`
+  std::mutex site_mutex_;  // guards the next two
   std::shared_ptr<const proxy::Site> site_;
+  std::map<std::string, net::CertificatePtr> certificates_;  // by file
+  std::atomic<bool> is_leaving_{false};
   std::atomic<size_t> connections_{0};
   std::atomic<size_t> admin_connections_{0};
   std::vector<std::unique_ptr<Thread>> workers_;

@@ -16,6 +16,9 @@ admin::Figures Service::figures() {
     queued += status.queued;
     active += status.active;
   }
+  for (const std::lock_guard lock(site_mutex_); const auto& [file, certificate] : certificates_)
+    figures.certificates.emplace_back(file,
+                                      certificate ? (certificate->expires_at() - proxy::today()) / 1s : 0);
   figures.routes = metrics_.route_totals();
   for (observe::PageCount& page : metrics_.busiest_pages(10, now)) {
     admin::BusyPage busy{std::move(page)};

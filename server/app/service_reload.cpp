@@ -1,3 +1,4 @@
+#include "app/certificate_watch.hpp"
 #include "app/service.hpp"
 #include "app/service_thread.hpp"
 #include "app/site_builder.hpp"
@@ -8,20 +9,15 @@ namespace herdless::app {
 namespace {
 
 bool same_sockets(const std::vector<config::Listen>& a, const std::vector<config::Listen>& b) {
-  return std::equal(a.begin(), a.end(), b.begin(), b.end(),
-                    [](const config::Listen& x, const config::Listen& y) {
-                      return x.address == y.address && !x.tls == !y.tls;
-                    });
+  return std::ranges::equal(a, b, {}, &config::Listen::address, &config::Listen::address);
 }
 
-// A renewal must not wait for the restart that another listener needs.
-std::vector<config::Listen> with_certificates_of(const std::vector<config::Listen>& next,
-                                                 std::vector<config::Listen> running) {
+// A listener's new settings must not wait for the restart that another one needs.
+std::vector<config::Listen> with_settings_of(const std::vector<config::Listen>& next,
+                                             std::vector<config::Listen> running) {
   for (config::Listen& listen : running) {
-    const auto same = std::find_if(next.begin(), next.end(), [&](const config::Listen& other) {
-      return other.address == listen.address && other.tls;
-    });
-    if (listen.tls && same != next.end()) listen.tls = same->tls;
+    const auto same = std::ranges::find(next, listen.address, &config::Listen::address);
+    if (same != next.end() && same->has_tls() == listen.has_tls()) listen = *same;
   }
   return running;
 }
@@ -32,7 +28,7 @@ std::vector<std::string> keep_fixed_settings(config::Config& next, const config:
   const auto keep = [&](std::string_view name, auto& wanted, const auto& running, bool same) {
     if (!same) names.emplace_back(name), wanted = running;
   };
-  keep("listen", next.listen, with_certificates_of(next.listen, current.listen),
+  keep("listen", next.listen, with_settings_of(next.listen, current.listen),
        same_sockets(next.listen, current.listen));
   keep("workers", next.workers, current.workers, next.workers == current.workers);
   // The token stays with the address, or an open address could be left without one.
@@ -90,21 +86,38 @@ Task<> Service::switch_site(std::shared_ptr<const proxy::Site> site) {
     site_ = site;
   }
   admin_->worker.site = own_handle(site);
-  std::vector<std::shared_ptr<const net::TlsContext>> certificates;
-  for (const config::Listen& listen : config_.listen) certificates.push_back(listen.tls);
+  update_entrances();
 
   net::Event switched(admin_->loop);
   const auto left = std::make_shared<std::atomic<size_t>>(workers_.size());
   for (const auto& each : workers_) {
-    each->loop.post([this, &own = *each, site, certificates, left, wake = switched.notifier()] {
+    each->loop.post([this, &own = *each, site, left, wake = switched.notifier()] {
       own.worker.site = own_handle(site);
       own.server.set_limits(site->limits);
-      for (size_t i = 0; own.worker.index == 0 && i < listeners_.size(); ++i)
-        listeners_[i]->set_tls(certificates[i]);
       if (--*left == 0) wake();
     });
   }
   co_await switched.wait(net::never);
+}
+
+void Service::update_entrances() {
+  workers_.front()->loop.post([this, entrances = entrances_of(config_)] {
+    for (size_t i = 0; i < listeners_.size(); ++i) listeners_[i]->set_entrance(entrances[i]);
+  });
+  const std::lock_guard lock(site_mutex_);
+  certificates_.clear();
+  for (const config::Listen& listen : config_.listen) {
+    for (size_t i = 0; i < listen.identities.size(); ++i)
+      certificates_.emplace(listen.identities[i].cert, listen.certificates[i]);
+  }
+}
+
+Task<> Service::watch_certificates() {
+  CertificateWatch watch;
+  for (bool running = true; running;) {
+    if (watch.renew(config_.listen)) update_entrances();
+    running = co_await net::sleep_for(admin_->loop, CertificateWatch::interval);
+  }
 }
 
 void Service::request_reload() {

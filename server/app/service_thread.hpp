@@ -1,21 +1,17 @@
 #pragma once
 
 #include <pthread.h>
-#include <sched.h>
 
 #include <thread>
 
+#include "app/processors.hpp"
 #include "app/service.hpp"
 #include "proxy/client/serve.hpp"
 
 namespace herdless::app {
 
 inline config::Config with_worker_count(config::Config config) {
-  cpu_set_t allowed;
-  if (config.workers == 0) {
-    config.workers =
-        sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? static_cast<size_t>(CPU_COUNT(&allowed)) : 1;
-  }
+  if (config.workers == 0) config.workers = usable_processors();
   return config;
 }
 
@@ -50,7 +46,7 @@ struct Service::Thread {
   void start(const char* name) {
     loop.post([this] {
       loop.spawn(worker.pool.run());
-      loop.spawn(release_hot_entries());
+      loop.spawn(beat());
     });
     thread = std::thread([this, name] {
       pthread_setname_np(pthread_self(), name);
@@ -58,10 +54,14 @@ struct Service::Thread {
     });
   }
 
-  Task<> release_hot_entries() {
-    for (bool running = true; running; desk.hot_entries.clear()) running = co_await net::sleep_for(loop, 1s);
+  Task<> beat() {
+    for (bool running = true; running; desk.hot_entries.clear()) {
+      last_beat = net::now();
+      running = co_await net::sleep_for(loop, 1s);
+    }
   }
 
+  std::atomic<Time> last_beat{net::never};  // until it starts
   net::Loop loop;
   proxy::Worker worker;
   proxy::FrontDesk desk;

@@ -24,6 +24,11 @@ std::shared_ptr<const proxy::Site> build_site(const config::Config& config, obse
   site->purge = config.purge;
   for (const config::Listen& each : config.listen) site->ports.push_back(each.address.port());
   const proxy::Site& last = before != nullptr ? *before : *site;
+  if (last.challenges && last.challenges->web_root() == config.acme_challenges) {
+    site->challenges = last.challenges;
+  } else if (!config.acme_challenges.empty()) {
+    site->challenges = std::make_shared<proxy::Challenges>(config.acme_challenges);
+  }
   for (const policy::Route& route : config.routes) {
     const origin::Settings& settings = config.origins[route.index];
     const auto has_replicas = [&](const auto& origin) { return origin->replicas == settings.replicas; };

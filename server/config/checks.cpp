@@ -9,6 +9,8 @@ namespace herdless::config {
 void check_listener(const Value& item, const Listen& listen, const Config& config) {
   if (listen.address.port() != 0 && std::ranges::count(config.listen, listen.address, &Listen::address) > 0)
     item.fail("is listed twice");
+  if (listen.proxy_protocol && config.trusted_proxies.empty())
+    item.fail("has proxy_protocol, so trusted_proxies must name the load balancer");
 }
 
 void settle_cache(const Value& section, cache::Settings& cache) {

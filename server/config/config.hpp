@@ -7,6 +7,7 @@
 #include "cache/store/store.hpp"
 #include "disk/snapshot_keeper.hpp"
 #include "fleet/settings.hpp"
+#include "net/certificate.hpp"
 #include "observe/access_log.hpp"
 #include "origin/settings.hpp"
 #include "proxy/purge/settings.hpp"
@@ -16,7 +17,12 @@ namespace herdless::config {
 
 struct Listen {
   net::Address address;
-  std::shared_ptr<const net::TlsContext> tls = nullptr;
+  std::vector<net::Identity> identities = {};          // empty for plain HTTP
+  std::vector<net::CertificatePtr> certificates = {};  // one for each, which is empty while it is awaited
+  bool http2 = false;
+  bool proxy_protocol = false;
+
+  bool has_tls() const { return !identities.empty(); }
 };
 
 struct AdminSettings {
@@ -29,6 +35,7 @@ struct AdminSettings {
 struct Config {
   std::string file;  // empty if it came from flags
   std::string preset;
+  std::string acme_challenges;
   std::vector<Listen> listen;
   size_t workers = 0;  // 0 is one for each processor
   std::vector<net::Network> trusted_proxies;

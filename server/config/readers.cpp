@@ -106,13 +106,21 @@ std::string read_ca_file(const Value& value) {
   return path;
 }
 
-std::shared_ptr<const net::TlsContext> load_certificates(
-    const Value& list, const std::vector<net::TlsContext::Identity>& identities) {
-  if (identities.empty()) list.fail("needs a certificate");
+std::string read_host_name(const Value& value) {
+  constexpr std::string_view expected = "a host without a scheme or a port, such as app.example.com";
+  std::string name = value.text(expected);
+  if (!http::is_valid_authority(name) || http::host_of(name) != name) value.fail_expecting(expected);
+  return name;
+}
+
+net::CertificatePtr load_certificate(const Value& item, const net::Identity& files, bool may_be_awaited) {
   try {
-    return net::TlsContext::for_server(identities);
+    return std::make_shared<net::Certificate>(files, net::Certificate::Texts::of(files));
+  } catch (const std::system_error& error) {
+    if (may_be_awaited && error.code() == std::errc::no_such_file_or_directory) return nullptr;
+    item.fail(error.what());
   } catch (const std::runtime_error& error) {
-    list.fail(error.what());
+    item.fail(error.what());
   }
 }
 

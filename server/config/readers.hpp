@@ -18,7 +18,8 @@ std::string read_snapshot_path(const Value& value);
 std::string read_log_target(const Value& value);
 // Gives the path, once the file has proved usable.
 std::string read_ca_file(const Value& value);
-std::shared_ptr<const net::TlsContext> load_certificates(
-    const Value& list, const std::vector<net::TlsContext::Identity>& identities);
+std::string read_host_name(const Value& value);
+// Nothing if a file does not exist, and may come later.
+net::CertificatePtr load_certificate(const Value& item, const net::Identity& files, bool may_be_awaited);
 
 }  // namespace herdless::config

@@ -34,13 +34,16 @@ Table::Table() {
   root = section({
       {"preset", preset_name(), unset("wordpress"),
        "[Built-in settings for an app](presets.md), beneath whatever this file writes"},
-      {"listen", listeners(), "127.0.0.1:8080",
-       "Where clients connect: an address or a list. An IPv6 address takes only IPv6."},
       {"workers", count(draft_.workers, 1, 1024, "auto"), "auto",
-       "Threads; `auto` is one for each processor that the process may use"},
+       "Threads; `auto` is one for each processor that the process may use, within its cgroup's quota"},
       {"trusted_proxies",
        list_of(scalar([this](const Value& v) { draft_.trusted_proxies.push_back(read_network(v)); })), "[]",
        "Networks whose forwarding headers are believed, such as `10.0.0.0/8`. Anyone else's are dropped."},
+      {"acme_challenges", text(draft_.acme_challenges), unset("/var/lib/herdless/acme"),
+       "The web root of [certbot or lego](https.md). With it, a listener may start before its certificate "
+       "exists."},
+      {"listen", listeners(), "127.0.0.1:8080",
+       "Where clients connect: an address or a list. An IPv6 address takes only IPv6."},
       {"purge", purge_keys_, unset("127.0.0.1"), "PURGE, BAN and their kin on the public port"},
       {"origin", origin_section(), {}, "The app; `origin: URL` is short for `origin: {url: URL}`"},
       {"cache", cache_section(), {}, "Memory and the snapshot"},
@@ -90,9 +93,14 @@ Type Table::listeners() {
                    "A PEM file with the certificate and its chain"},
                   {"key", text(identity_.key), required("key.pem"), "A PEM file with its key, unencrypted"},
               })
-          .then([this](const Value&) { identities_.push_back(std::exchange(identity_, {})); });
-  const Type certificates = list_of(identity).then(
-      [this](const Value& v) { tls_ = load_certificates(v, std::exchange(identities_, {})); });
+          .then([this](const Value& v) {
+            listen_.certificates.push_back(load_certificate(v, identity_, !draft_.acme_challenges.empty()));
+            listen_.identities.push_back(std::exchange(identity_, {}));
+          });
+  const Type certificates = list_of(identity).then([this](const Value& v) {
+    if (!listen_.has_tls()) v.fail("needs a certificate");
+    listen_.http2 = true;
+  });
   const Type listener =
       section(
           {
@@ -102,13 +110,18 @@ Type Table::listeners() {
                required("127.0.0.1:8443"), "The long form of an item"},
               {"tls", certificates, unset("{cert: cert.pem, key: key.pem}"),
                "Makes it TLS 1.2 and 1.3. With a list, a client gets the first that matches its SNI name, or "
-               "else the very first."},
+               "else the very first. Changed files are picked up by themselves."},
+              {"http2", flag(listen_.http2), unset("true", "`true` with `tls`"),
+               "Offers HTTP/2 beside HTTP/1.1: by ALPN with TLS, and by prior knowledge without"},
+              {"proxy_protocol", flag(listen_.proxy_protocol), "false",
+               "`true` takes only connections from `trusted_proxies` that begin with a PROXY header, version "
+               "1 or 2"},
           },
           "address")
           .then([this](const Value& v) {
-            const Listen listen{std::exchange(address_, {}).value(), std::exchange(tls_, {})};
-            check_listener(v, listen, draft_);
-            draft_.listen.push_back(listen);
+            listen_.address = std::exchange(address_, {}).value();
+            check_listener(v, listen_, draft_);
+            draft_.listen.push_back(std::exchange(listen_, {}));
           });
   return list_of(listener, 64).before([this] { draft_.listen.clear(); }).then([this](const Value& v) {
     if (draft_.listen.empty()) v.fail("needs at least one address");
@@ -140,8 +153,12 @@ Type Table::origin_section() {
           {"idle_timeout", duration(origin_.idle_timeout), "4s",
            "How long an unused connection is kept; `0` keeps none. The default is under the 5 s after which "
            "Node and Apache close."},
+          {"reuse", choice(origin_.reuse, {"safe", "always"}), "safe",
+           "`always` also [reuses connections](limits.md#framing) for writes and their bodies"},
           {"ca_file", text(origin_.ca_file, read_ca_file), unset("ca.pem", "the system's"),
-           "The authorities that an `https://` origin is checked against, for the name in its URL"},
+           "The authorities that an `https://` origin is checked against. They may be intermediates."},
+          {"tls_name", text(origin_.tls_name, read_host_name), unset("app.example.com", "the host in `url`"),
+           "The name that an `https://` origin is asked for by SNI, and must prove"},
           {"verify", flag(origin_.verify), "true", "`false` accepts any certificate"},
       },
       "url");
@@ -183,6 +200,8 @@ Type Table::limits_section() {
       {"max_waiters", count(draft_.cache.max_waiters, 1, 10'000'000), "50000",
        "For one flight: a stale copy, or 503"},
       {"max_connections", count(limits.max_connections, 1, 10'000'000), "100000", "From clients: 503"},
+      {"max_streams", count(limits.max_streams, 1, 10'000), "256",
+       "On one HTTP/2 connection at once: the client is told, and further ones are refused"},
       {"head_timeout", duration(limits.head_timeout, 1ms), "10s",
        "To send a head: 408. A connection that sends nothing is closed."},
       {"body_timeout", duration(limits.body_timeout, 1ms), "60s", "Silence in an upload: 408"},
@@ -197,6 +216,8 @@ Type Table::limits_section() {
        "In one page, at all depths together: the include fails"},
       {"max_esi_bytes", size(limits.max_esi_bytes, kib, kib * kib * kib), "16MiB",
        "Of one page with its fragments: the include fails, or 502"},
+      {"drain_delay", duration(limits.drain_delay), "0s",
+       "How long it goes on serving after SIGTERM, while `/readyz` says 503"},
       {"drain_timeout", duration(limits.drain_timeout), "30s", "At shutdown: closed"},
   });
 }

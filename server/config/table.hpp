@@ -52,9 +52,8 @@ class Table {
   origin::Settings inherited_origin_;
   // The item of each list that is being read.
   std::optional<net::Address> address_;
-  std::shared_ptr<const net::TlsContext> tls_;
-  std::vector<net::TlsContext::Identity> identities_;
-  net::TlsContext::Identity identity_;
+  Listen listen_;
+  net::Identity identity_;
   proxy::WarmItem warm_;
 };
 

@@ -42,6 +42,7 @@ enum class Reason : uint8_t {
   redirect,
   purge,
   purge_refused,
+  acme,
   // The answer
   private_response,
   no_store,

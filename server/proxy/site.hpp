@@ -8,6 +8,7 @@
 #include "observe/metrics.hpp"
 #include "origin/connector.hpp"
 #include "origin/origin.hpp"
+#include "proxy/acme/challenges.hpp"
 #include "proxy/purge/settings.hpp"
 #include "proxy/trusted_proxies.hpp"
 
@@ -29,7 +30,8 @@ struct Site {
   TrustedProxies trusted_proxies;
   net::Limits limits;
   PurgeSettings purge;
-  std::vector<uint16_t> ports;  // of the listeners
+  std::shared_ptr<Challenges> challenges;  // with acme_challenges
+  std::vector<uint16_t> ports;             // of the listeners
   mutable std::atomic_flag warned_of_forwarding;
 };
 

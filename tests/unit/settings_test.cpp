@@ -57,7 +57,7 @@ TEST_F(Schema, TheLoaderTakesEachOfItsKeysInItsPlaceAndItLacksNone) {
   const config::Config loaded = config::parse_config(text, "example.yaml");
   unsetenv("PURGE_TOKEN");
   unsetenv("HERDLESS_TOKEN");
-  EXPECT_TRUE(loaded.listen.at(0).tls);
+  EXPECT_TRUE(loaded.listen.at(0).certificates.at(0));
   EXPECT_EQ(loaded.routes[0].name, "news");
 
   const config::Table table;

@@ -124,6 +124,10 @@ Task<> serve(FrontDesk& desk, net::Exchange& client) {
                          concat("passing ", incoming.head.method, " from ", client.peer().host,
                                 " on to the origin; to have herdless carry it out, set purge.allow"));
   }
+  Challenges* challenges = desk.worker.site->challenges.get();
+  if (challenges != nullptr && incoming.head.target.starts_with(Challenges::path) &&
+      incoming.fault == net::Fault::none)
+    return challenges->serve(desk, client);
   return serve_page(desk, client);
 }
 
