@@ -25,11 +25,15 @@ foreach(suite unit net proxy cli fleet fuzz)
   target_link_libraries(${suite}_tests PRIVATE test_support GTest::gmock_main)
 endforeach()
 
+set(without_clients "*Interleav*:*Stress*:Http2.*")
 # The longest goes first and in parts, so that every core has work until the end.
 foreach(part 0 1 2)
   add_test(NAME proxy_${part} COMMAND proxy_tests --gtest_brief=1)
   set_tests_properties(proxy_${part} PROPERTIES
     TIMEOUT 600 ENVIRONMENT "GTEST_TOTAL_SHARDS=3;GTEST_SHARD_INDEX=${part}")
+  add_test(NAME proxy_http2_${part} COMMAND proxy_tests --gtest_brief=1 --gtest_filter=-${without_clients})
+  set_tests_properties(proxy_http2_${part} PROPERTIES
+    TIMEOUT 600 ENVIRONMENT "GTEST_TOTAL_SHARDS=3;GTEST_SHARD_INDEX=${part};HERDLESS_TEST_HTTP2=1")
 endforeach()
 foreach(suite unit fleet cli net fuzz)
   add_test(NAME ${suite} COMMAND ${suite}_tests --gtest_brief=1)

@@ -140,7 +140,7 @@ TEST_F(AppPurges, WhatCannotBeUnderstoodPurgesNothingAndIsLogged) {
   for (const auto& [method, target, headers] : requests)
     EXPECT_EQ(send(method, target, headers).status(), 400) << testing::PrintToString(headers);
   EXPECT_EQ(purged(), "");
-  EXPECT_THAT(log(), HasSubstr("refused BAN / from 127.0.0.1: Cache-Tags is not a list of tags"));
+  EXPECT_THAT(log(), AllOf(HasSubstr("refused BAN / from 127.0.0.1: "), HasSubstr("is not a list of tags")));
 }
 
 TEST_F(AppPurges, AStrangerGets403AlsoThroughALocalProxyUnlessItHasTheToken) {

@@ -21,6 +21,7 @@ class BadInput : public ProxyTest {
 };
 
 TEST_F(BadInput, ARequestWithAmbiguousFramingIsRefusedAndNothingOfItReachesTheOrigin) {
+  uses_http2 = false;
   start();
   const std::vector<Lines> framings{{"Content-Length: 5", "Transfer-Encoding: chunked"},
                                     {"Transfer-Encoding: chunked", "Content-Length: 5"},
@@ -44,6 +45,7 @@ TEST_F(BadInput, ARequestWithAmbiguousFramingIsRefusedAndNothingOfItReachesTheOr
 }
 
 TEST_F(BadInput, AMalformedRequestIsRefusedAtOnce) {
+  uses_http2 = false;
   start();
   for (const char* bytes :
        {"GET / HTTP/1.1\r\n\r\n", "GET / HTTP/1.1\r\nHost: a\r\nHost: b\r\n\r\n",
@@ -68,6 +70,7 @@ TEST_F(BadInput, ABodyThatTheOriginIgnoresCannotBecomeItsNextRequest) {
 }
 
 TEST_F(BadInput, EachLimitOnARequestHasItsStatusAndNamesItsSetting) {
+  uses_http2 = false;
   origin.handle([](Render& render) { render.reply(200, {}, render.body()); });
   start("", "limits: {max_request_body: 1KiB}");
   const std::string chunked = post({"Transfer-Encoding: chunked"});
@@ -84,6 +87,7 @@ TEST_F(BadInput, EachLimitOnARequestHasItsStatusAndNamesItsSetting) {
 }
 
 TEST_F(BadInput, SlowClientsAreTimedOut) {
+  uses_http2 = false;
   origin.handle([](Render& render) { render.reply(200, {}, render.body() + patterned(15'000'000)); });
   start("cache: false", "limits: {head_timeout: 300ms, body_timeout: 100ms, send_timeout: 100ms}");
   expect_refusal("GET / HTTP/1.1\r\nHo", 408, "limits.head_timeout");

@@ -48,7 +48,7 @@ TEST_F(Coalescing, ClientsThatHangUpAreFreedAtOnceAndTheFlightStillFills) {
   origin.gate.close();
   auto herd = park(1000);
   await_held(1);
-  herd.front().send(request_text("/pipelined"));
+  if (!uses_http2) herd.front().send(request_text("/pipelined"));
   herd.clear();
   await_figure("connections", 0);
   EXPECT_EQ(figure("waiters"), 0);

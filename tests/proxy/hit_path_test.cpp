@@ -58,6 +58,7 @@ class HitPath : public ProxyTest {
 
 #ifndef HERDLESS_SANITIZED
 TEST_F(HitPath, AHitAllocatesNothing) {
+  uses_http2 = false;
   origin.handle([](Render& render) {
     render.reply(200, {"Content-Type: text/html", "Vary: Accept-Language"}, std::string(2000, 'x'));
   });

@@ -257,7 +257,7 @@ TEST_F(Protocol, AnAnswerInTheMiddleOfAnUploadReachesTheClient) {
     EXPECT_TRUE(client.send(std::string(sent, 'x')));
     const Message answer = client.response();
     EXPECT_EQ(answer.body, "who are you?");
-    EXPECT_EQ(answer.header("Connection"), "close");
+    EXPECT_EQ(answer.header("Connection"), uses_http2 ? "" : "close");
   }
 }
 
@@ -277,6 +277,7 @@ TEST_F(Protocol, AnUploadThatIsCutShortNeverLooksWholeToTheOrigin) {
 }
 
 TEST_F(Protocol, AClientThatClosesItsSideStillGetsAllOfAPassedAnswer) {
+  uses_http2 = false;
   origin.handle([&](Render& render) {
     render.wire.send("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n" + chunk("a"));
     origin.body_gate.pass();

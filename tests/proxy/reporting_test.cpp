@@ -34,6 +34,7 @@ TEST_F(Reporting, OneOutcomeFeedsTheHeadersTheCountersAndTheLog) {
 }
 
 TEST_F(Reporting, TheCombinedFormatKeepsClientsTextInsideItsQuotes) {
+  uses_http2 = false;
   start("ttl: 60s", "log: {format: combined, access: " + dir.path("log") + "}");
   get("/", {"User-Agent: a\" \"b"});
   service.reset();

@@ -29,8 +29,10 @@ ProxyTest::~ProxyTest() {
 
 std::string ProxyTest::config_text(const std::string& route, const std::string& more) const {
   std::string text = concat("\ndefaults: {<<: {jitter: 0, beta: 0}, ", route, "}\n", more, '\n');
-  for (const std::string_view line : {"origin: ORIGIN", "listen: 127.0.0.1:0", "workers: 2",
-                                      "admin: {listen: '127.0.0.1:0'}", "log: {access: off}"}) {
+  for (const std::string_view line :
+       {"origin: ORIGIN",
+        uses_http2 ? "listen: {address: '127.0.0.1:0', http2: true}" : "listen: 127.0.0.1:0", "workers: 2",
+        "admin: {listen: '127.0.0.1:0'}", "log: {access: off}"}) {
     if (text.find(concat('\n', http::before(line, ' '))) == std::string::npos) append(text, line, '\n');
   }
   for (size_t at = text.find("ORIGIN"); at != std::string::npos; at = text.find("ORIGIN"))
@@ -39,6 +41,7 @@ std::string ProxyTest::config_text(const std::string& route, const std::string& 
 }
 
 void ProxyTest::start(const std::string& route, const std::string& more) {
+  uses_http2 &= ('\n' + more).find("\nlisten") == std::string::npos;
   service.reset();
   service = std::make_unique<app::Service>(
       config::load_config(dir.write("test.yaml", config_text(route, more))), surroundings);
@@ -47,6 +50,12 @@ void ProxyTest::start(const std::string& route, const std::string& more) {
 Message ProxyTest::reload(const std::string& route, const std::string& more) const {
   dir.write("test.yaml", config_text(route, more));
   return admin_post("/reload", "");
+}
+
+Wire ProxyTest::connect() const {
+  Wire client(service->addresses().front());
+  if (uses_http2) client.prefer_http2();
+  return client;
 }
 
 Wire ProxyTest::ask(const std::string& target, const Lines& headers, const std::string& method) const {

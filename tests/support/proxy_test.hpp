@@ -34,7 +34,8 @@ class ProxyTest : public testing::Test {
   Message reload(const std::string& route, const std::string& more = "") const;
   std::string config_text(const std::string& route, const std::string& more) const;
 
-  Wire connect() const { return Wire(service->addresses().front()); }
+  // With HERDLESS_TEST_HTTP2 set, what it sends goes as HTTP/2.
+  Wire connect() const;
   Wire ask(const std::string& target, const Lines& headers = {}, const std::string& method = "GET") const;
   Message get(const std::string& target = "/", const Lines& headers = {}) const {
     return ask(target, headers).response();
@@ -56,6 +57,8 @@ class ProxyTest : public testing::Test {
   void await_held(size_t renders) const;
   std::string log() const;
 
+  // A test of what is particular to HTTP/1 clears it before it connects.
+  bool uses_http2 = std::getenv("HERDLESS_TEST_HTTP2") != nullptr;
   TempDir dir;
   TestOrigin origin;
   app::Surroundings surroundings;

@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "net/socket_state.hpp"
+#include "support/http2_translator.hpp"
 
 namespace herdless::test {
 namespace {
@@ -75,13 +76,30 @@ Wire::Wire(const net::Address& address) : Wire(open_socket_for(address)) {
 }
 
 Wire::Wire(Wire&& other) noexcept
-    : socket_(std::exchange(other.socket_, -1)), buffer_(std::move(other.buffer_)) {}
+    : socket_(std::exchange(other.socket_, -1)),
+      buffer_(std::move(other.buffer_)),
+      prefers_http2_(other.prefers_http2_),
+      http2_(std::move(other.http2_)) {}
+
+Wire::~Wire() {
+  close();
+}
 
 bool Wire::send(std::string_view bytes) const {
+  if (prefers_http2_) {
+    prefers_http2_ = false;
+    if (Http2Translator::can_say(bytes)) http2_ = std::make_unique<Http2Translator>(socket_);
+  }
+  if (http2_) return http2_->send(bytes);
   return ::send(socket_, bytes.data(), bytes.size(), MSG_NOSIGNAL) == static_cast<ssize_t>(bytes.size());
 }
 
 bool Wire::fill() {
+  if (http2_) {
+    const bool has_more = http2_->receive(buffer_, std::chrono::seconds(20));
+    timed_out_ = http2_->has_timed_out();
+    return has_more;
+  }
   std::array<char, 65536> block;
   const ssize_t size = TEMP_FAILURE_RETRY(recv(socket_, block.data(), block.size(), 0));
   clean_end_ = size == 0;

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -30,6 +31,8 @@ int open_socket_for(const net::Address& address);
 int bind_to(int socket, const net::Address& address);
 net::Address local_end_of(int socket);
 
+class Http2Translator;
+
 // A blocking socket on which nothing waits longer than 20 s.
 class Wire {
  public:
@@ -37,7 +40,10 @@ class Wire {
   explicit Wire(const net::Address& address);
   Wire(Wire&& other) noexcept;
   Wire& operator=(Wire&&) = delete;
-  ~Wire() { close(); }
+  ~Wire();
+
+  // From the first send() on, unless that is of something that only HTTP/1 can say.
+  void prefer_http2() { prefers_http2_ = true; }
 
   bool send(std::string_view bytes) const;
   std::string read(size_t size);  // shorter only if the input ends
@@ -61,6 +67,8 @@ class Wire {
   std::string buffer_;
   bool clean_end_ = false;
   bool timed_out_ = false;
+  mutable bool prefers_http2_ = false;
+  mutable std::unique_ptr<Http2Translator> http2_;
 };
 
 std::string request_text(const std::string& target, const Lines& headers = {},
