@@ -152,7 +152,7 @@ int run_command(int argc, char** argv) {
       throw std::invalid_argument("give URLs, --sitemap or --file");
     warm_command(admin_target(file, admin), sources, at_once);
   } else if (*config_option || *origin) {
-    run(with_warnings_shown(*origin ? config::config_from_flags(flags) : config::load_config(file)));
+    run(with_warnings_shown(*origin ? config::config_from_flags(flags) : config::load_config(file)), argv);
   } else {
     throw std::invalid_argument("give --config FILE or --origin URL; see --help");
   }

@@ -1,6 +1,7 @@
 #include "app/run.hpp"
 
 #include <sys/resource.h>
+#include <systemd/sd-daemon.h>
 
 #include <csignal>
 
@@ -21,7 +22,7 @@ void raise_descriptor_limit() {
 sigset_t take_over_signals() {
   sigset_t signals;
   sigemptyset(&signals);
-  for (const int number : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&signals, number);
+  for (const int number : {SIGTERM, SIGINT, SIGHUP, SIGUSR2}) sigaddset(&signals, number);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
@@ -38,16 +39,52 @@ void announce(const Service& service, const config::Config& config) {
   observe::log_info(line);
 }
 
+bool upgrade(Service& service, char* const* command) {
+  try {
+    if (getpid() == 1)
+      throw std::runtime_error("a container ends with its first process, so replace the container");
+    const pid_t successor = service.start_successor(command);
+    sd_notifyf(0, "MAINPID=%d", successor);
+    service.give_way();
+    observe::log_info(concat("handed over to process ", successor));
+    return true;
+  } catch (const std::exception& error) {
+    observe::log_error(concat("not upgraded, and this process stays: ", error.what()));
+    return false;
+  }
+}
+
+// A second signal to stop ends the delay.
+void serve_for(Duration delay, const sigset_t& signals) {
+  const Time end = net::now() + delay;
+  for (int number = 0; number != SIGTERM && number != SIGINT && net::now() < end;) {
+    const Duration left = std::max(end - net::now(), Duration());
+    const timespec timeout{left / 1s, left % 1s / 1ns};
+    number = sigtimedwait(&signals, nullptr, &timeout);
+  }
+}
+
 }  // namespace
 
-void run(const config::Config& config) {
+void run(const config::Config& config, char* const* command) {
   const sigset_t signals = take_over_signals();
+  const Heritage heritage = Heritage::of_this_process();
   raise_descriptor_limit();
   const observe::BackgroundLog log;
-  Service service(config);
+  Service service(config, {}, heritage);
   announce(service, config);
-  for (int number = 0; sigwait(&signals, &number) == 0 && number == SIGHUP;) {
-    service.request_reload();
+  // The package upgrades in place only a process that has set a status.
+  if (heritage.link < 0) sd_notify(0, "READY=1\nSTATUS=Serving");
+  for (int number = 0; sigwait(&signals, &number) == 0;) {
+    if (number == SIGHUP) {
+      service.request_reload();
+    } else if (number != SIGUSR2) {
+      sd_notify(0, "STOPPING=1");
+      serve_for(service.announce_leaving(), signals);
+      break;
+    } else if (upgrade(service, command)) {
+      break;
+    }
   }
   observe::log_info("draining");
   service.drain();

@@ -23,7 +23,7 @@ Task<> keep_house(proxy::Worker& worker) {
 
 }  // namespace
 
-Service::Service(config::Config config, Surroundings surroundings)
+Service::Service(config::Config config, Surroundings surroundings, Heritage heritage)
     : config_(with_worker_count(std::move(config))),
       surroundings_(std::move(surroundings)),
       storage_(config_.cache),
@@ -33,22 +33,35 @@ Service::Service(config::Config config, Surroundings surroundings)
   for (size_t i = 0; i < config_.workers; ++i) workers_.push_back(std::make_unique<Thread>(*this, i, false));
   admin_ = std::make_unique<Thread>(*this, config_.workers, true);
   // First, so that clients who come while the snapshot loads wait in the kernel's queue.
-  listen();
-  open_tiers();
+  listen(heritage);
+  open_tiers(heritage.link);
   start_threads();
+  if (predecessor_) predecessor_->tell_serving();
 }
 
-void Service::open_tiers() {
+void Service::open_tiers(int link) {
+  storage_.tiers.push_back(&successor_);
+  if (link >= 0) {
+    storage_.tiers.push_back(&predecessor_.emplace(
+        link, storage_.store, storage_.purger, std::shared_ptr<const policy::Routes>(site_, &site_->routes)));
+  }
   if (!config_.snapshot.path.empty()) {
-    storage_.tiers.push_back(&snapshot_.emplace(config_.snapshot, storage_.store, site_->routes, [this] {
-      return disk::Instant{surroundings_.clock(), std::chrono::system_clock::now()};
-    }));
+    storage_.tiers.push_back(
+        &snapshot_.emplace(config_.snapshot, storage_.store, predecessor_ ? nullptr : &site_->routes, [this] {
+          return disk::Instant{surroundings_.clock(), std::chrono::system_clock::now()};
+        }));
   }
   if (config_.fleet.server) {
     storage_.tiers.push_back(&fleet_.emplace(config_.fleet, surroundings_.resolver, storage_.store.purges(),
                                              storage_.purger, surroundings_.clock));
     fleet_->start();
   }
+  if (!predecessor_) return;
+  predecessor_->take_pages([this] {
+    if (snapshot_) snapshot_->take_over();
+  });
+  observe::log_info(
+      concat("took over ", storage_.store.totals().entries, " entries from process ", getppid()));
 }
 
 Service::~Service() {
@@ -56,18 +69,33 @@ Service::~Service() {
   admin_->thread.join();
   for (const auto& each : workers_) each->loop.stop();
   for (const auto& each : workers_) each->thread.join();
+  // Their threads call the other tiers.
+  successor_.leave();
+  if (predecessor_) predecessor_->leave();
 }
 
-void Service::listen() {
+void Service::listen(Heritage& heritage) {
   std::vector<net::Server*> servers;
   servers.reserve(workers_.size());
   for (const auto& each : workers_) servers.push_back(&each->server);
+  // By the addresses as they were written, since port 0 gives another each time.
+  std::vector<int> inherited;
   for (const config::Listen& listen : config_.listen)
-    listeners_.push_back(std::make_unique<net::Listener>(listen.address, servers));
+    inherited.push_back(heritage.take_listener(listen.address.text()));
+  const std::string admin_name = config_.admin.listen ? "admin=" + config_.admin.listen->text() : "";
+  inherited.push_back(heritage.take_listener(admin_name));
+  heritage.close_other_listeners();
+
+  for (const config::Listen& listen : config_.listen) {
+    listeners_.push_back(
+        std::make_unique<net::Listener>(listen.address, servers, inherited[listeners_.size()]));
+    listening_sockets_.emplace_back(listen.address.text(), listeners_.back()->descriptor());
+  }
   update_entrances();
   if (!config_.admin.listen) return;
   try {
-    admin_listener_.emplace(*config_.admin.listen, std::vector{&admin_->server});
+    admin_listener_.emplace(*config_.admin.listen, std::vector{&admin_->server}, inherited.back());
+    listening_sockets_.emplace_back(admin_name, admin_listener_->descriptor());
   } catch (const std::system_error& error) {
     // A port that nobody asked for should not keep a second instance from starting.
     if (!config_.admin.listen_is_default) throw;
@@ -137,7 +165,11 @@ void Service::drain() {
   const Time deadline = net::now() + site()->limits.drain_timeout;
   std::vector<std::function<void()>> starts;
   std::vector<std::future<void>> drained;
-  for (const auto& each : workers_) {
+  std::vector<Thread*> threads;
+  for (const auto& each : workers_) threads.push_back(each.get());
+  // Otherwise it answers to the last, for those who watch the shutdown.
+  if (has_given_way_) threads.push_back(admin_.get());
+  for (Thread* each : threads) {
     auto done = std::make_shared<std::promise<void>>();
     drained.push_back(done->get_future());
     starts.emplace_back([&own = *each, done] {
@@ -147,7 +179,7 @@ void Service::drain() {
   // From the listeners' thread, so that each worker hears of its last connections before it hears of the
   // drain.
   workers_.front()->loop.post([this, starts] {
-    for (const auto& listener : listeners_) listener->close();
+    for (size_t i = 0; !has_given_way_ && i < listeners_.size(); ++i) listeners_[i]->close();
     for (const auto& start : starts) start();
   });
   for (const auto& worker : drained) {
@@ -155,6 +187,9 @@ void Service::drain() {
       observe::log_warning("drain_timeout", "cutting off requests that outlasted limits.drain_timeout");
     }
   }
+  // The new process is waiting for the renders that nobody waits for here.
+  while (has_given_way_ && storage_.store.totals().flights > 0 && net::now() < deadline)
+    std::this_thread::sleep_for(10ms);
 }
 
 }  // namespace herdless::app

@@ -6,9 +6,12 @@
 #include "admin/api.hpp"
 #include "config/config.hpp"
 
+#include "app/heritage.hpp"
 #include "fleet/node.hpp"
 #include "net/listener.hpp"
 #include "proxy/worker.hpp"
+#include "upgrade/predecessor.hpp"
+#include "upgrade/successor.hpp"
 
 namespace herdless::app {
 
@@ -24,7 +27,7 @@ struct Surroundings {
 class Service final : public admin::Backend {
  public:
   // Throws if it cannot start. Once it returns, every listener accepts.
-  explicit Service(config::Config config, Surroundings surroundings = {});
+  explicit Service(config::Config config, Surroundings surroundings = {}, Heritage heritage = {});
   Service(const Service&) = delete;
   Service& operator=(const Service&) = delete;
   ~Service() override;
@@ -33,6 +36,11 @@ class Service final : public admin::Backend {
   std::optional<net::Address> admin_address() const;
   size_t worker_count() const { return workers_.size(); }
 
+  // Starts the command, hands it the listeners and the cache, and gives its process once that serves. Throws
+  // if it fails, and then nothing has changed.
+  pid_t start_successor(char* const* command);
+  // After that: leaves all new connections and the snapshot to it.
+  void give_way();
   // Has /readyz say 503, and gives limits.drain_delay.
   Duration announce_leaving();
   // Stops accepting, and waits up to limits.drain_timeout for the requests under way.
@@ -50,8 +58,8 @@ class Service final : public admin::Backend {
  private:
   struct Thread;
 
-  void listen();
-  void open_tiers();
+  void listen(Heritage& heritage);
+  void open_tiers(int link);
   void start_threads();
   void start_warming();
   Task<> watch_certificates();
@@ -79,7 +87,11 @@ class Service final : public admin::Backend {
   std::unique_ptr<Thread> admin_;
   std::vector<std::unique_ptr<net::Listener>> listeners_;
   std::optional<net::Listener> admin_listener_;
+  std::vector<std::pair<std::string, int>> listening_sockets_;  // as a Heritage has them
+  bool has_given_way_ = false;
 
+  upgrade::Successor successor_{storage_.store, storage_.purger};
+  std::optional<upgrade::Predecessor> predecessor_;
   std::optional<disk::SnapshotKeeper> snapshot_;
   std::optional<fleet::Node> fleet_;
 };

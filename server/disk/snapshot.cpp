@@ -170,6 +170,12 @@ Snapshot::Loaded Snapshot::load(const policy::Routes& routes) {
   return loaded;
 }
 
+void Snapshot::adopt() {
+  for (SQLite::Statement rows(database_, "SELECT row FROM entries"); rows.executeStep();)
+    saved_.emplace_back(no_entry, rows.getColumn(0).getInt64());
+  logged_through_ = 0;
+}
+
 void Snapshot::save(const std::function<void()>& between_batches) {
   log_purges();
   if (std::exchange(rows_are_void_, false)) {

@@ -32,6 +32,8 @@ class Snapshot {
     size_t dropped = 0;  // purged, expired for good, or stored under other rules
   };
   Loaded load(const policy::Routes& routes);
+  // In place of load(), where the store has the pages already. The next save replaces all rows.
+  void adopt();
 
   // `between_batches` runs outside any transaction, and may call log_purges().
   void save(const std::function<void()>& between_batches);

@@ -17,21 +17,63 @@ void check_snapshot_path(const std::string& path) {
   }
 }
 
-SnapshotKeeper::SnapshotKeeper(SnapshotSettings settings, cache::Store& store, const policy::Routes& routes,
+SnapshotKeeper::SnapshotKeeper(SnapshotSettings settings, cache::Store& store, const policy::Routes* routes,
                                Snapshot::Clock clock)
-    : settings_(std::move(settings)), store_(store), clock_(std::move(clock)) {
+    : settings_(std::move(settings)),
+      store_(store),
+      clock_(std::move(clock)),
+      hold_(routes != nullptr ? Hold::held : Hold::awaited) {
   check_snapshot_path(settings_.path);
-  load(routes);
-  thread_ = std::thread([this] { run(); });
+  if (routes != nullptr) load(*routes);
+  thread_ = std::thread([this, is_loaded = routes != nullptr] {
+    if (is_loaded || await_file()) run();
+    snapshot_.reset();
+    const std::lock_guard lock(mutex_);
+    hold_ = Hold::released;
+    // The file is another process's now, which has been told of them.
+    for (const auto& done : std::exchange(waiting_, {})) done(true);
+  });
 }
 
 SnapshotKeeper::~SnapshotKeeper() {
+  stop(true);
+}
+
+void SnapshotKeeper::release() {
+  stop(false);
+}
+
+void SnapshotKeeper::stop(bool saves) {
   {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
+    if (!saves) hold_ = Hold::released;
   }
   changed_.notify_one();
-  thread_.join();
+  if (thread_.joinable()) thread_.join();
+}
+
+void SnapshotKeeper::take_over() {
+  const std::lock_guard lock(mutex_);
+  if (hold_ == Hold::awaited) hold_ = Hold::held;
+  changed_.notify_one();
+}
+
+bool SnapshotKeeper::await_file() {
+  {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return hold_ != Hold::awaited || stopping_; });
+    if (hold_ != Hold::held) return false;
+    has_purges_ = true;
+  }
+  try {
+    snapshot_.emplace(settings_.path, store_, clock_).adopt();
+  } catch (const SQLite::Exception& error) {
+    if (!Snapshot::says_in_use(error)) return give_up_file(error.what()), true;
+    observe::log_error(concat("going on without a snapshot: another process is using ", settings_.path));
+    return false;
+  }
+  return true;
 }
 
 void SnapshotKeeper::load(const policy::Routes& routes) {
@@ -62,6 +104,7 @@ Task<tier::Receipt> SnapshotKeeper::confirm_purges(net::Loop& loop, uint64_t) {
 
 void SnapshotKeeper::ask_to_log_purges(std::function<void(bool)> done) {
   const std::lock_guard lock(mutex_);
+  if (hold_ == Hold::released && done) return done(true);
   if (std::exchange(has_purges_, true) && !done) return;
   if (done) waiting_.push_back(std::move(done));
   changed_.notify_one();
@@ -70,16 +113,18 @@ void SnapshotKeeper::ask_to_log_purges(std::function<void(bool)> done) {
 void SnapshotKeeper::run() {
   Time next_save = Time::clock::now() + settings_.interval;
   for (bool last = false; !last;) {
+    bool is_released = false;
     {
       std::unique_lock lock(mutex_);
       changed_.wait_until(lock, std::min(next_save, Time::clock::now() + rest_between_purges),
                           [&] { return stopping_ || !waiting_.empty(); });
       changed_.wait_until(lock, next_save, [&] { return stopping_ || has_purges_; });
       last = stopping_;
+      is_released = hold_ == Hold::released;
     }
     try {
       log_pending_purges();
-      if (!last && Time::clock::now() < next_save) continue;
+      if (is_released || (!last && Time::clock::now() < next_save)) continue;
       if (!snapshot_ && !Snapshot::remove(settings_.path))
         throw std::runtime_error("the old file cannot be removed");
       if (!snapshot_) snapshot_.emplace(settings_.path, store_, clock_);

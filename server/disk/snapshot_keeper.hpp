@@ -22,13 +22,18 @@ void check_snapshot_path(const std::string& path);
 // costs the snapshot and not the service. Thread-safe.
 class SnapshotKeeper final : public tier::Tier {
  public:
-  // Throws only if the file is another running process's, or has no folder.
-  SnapshotKeeper(SnapshotSettings settings, cache::Store& store, const policy::Routes& routes,
+  // Throws only if the file is another running process's, or has no folder. Without routes nothing is loaded,
+  // and the file is left alone until take_over().
+  SnapshotKeeper(SnapshotSettings settings, cache::Store& store, const policy::Routes* routes,
                  Snapshot::Clock clock);
   SnapshotKeeper(const SnapshotKeeper&) = delete;
   SnapshotKeeper& operator=(const SnapshotKeeper&) = delete;
   // Saves once more.
   ~SnapshotKeeper() override;
+
+  // For the two processes of an upgrade. The old one closes the file without saving.
+  void release();
+  void take_over();
 
   // All of its pages are in memory since the start.
   std::unique_ptr<tier::Claim> claim(const tier::Caller&, cache::Fill&) override { return nullptr; }
@@ -39,6 +44,10 @@ class SnapshotKeeper final : public tier::Tier {
   uint64_t failures() const { return failures_; }
 
  private:
+  enum class Hold { awaited, held, released };
+
+  void stop(bool saves);
+  bool await_file();
   void load(const policy::Routes& routes);
   void run();
   // `done` is called on the keeper's thread, with whether the whole log is now sure to outlast a crash.
@@ -54,11 +63,12 @@ class SnapshotKeeper final : public tier::Tier {
   std::atomic<uint64_t> saves_{0};
   std::atomic<uint64_t> failures_{0};
 
-  std::mutex mutex_;  // guards the next four
+  std::mutex mutex_;  // guards the next five
   std::condition_variable changed_;
   bool has_purges_ = false;
   std::vector<std::function<void(bool)>> waiting_;
   bool stopping_ = false;
+  Hold hold_;
   std::thread thread_;
 };
 

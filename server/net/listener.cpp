@@ -25,11 +25,8 @@ struct Listener::Acceptor : Shared {
     socket.set_option(asio::ip::tcp::no_delay(true));  // connections inherit it
     socket.set_option(asio::socket_base::reuse_address(true));
     if (address.ip().is_v6()) socket.set_option(asio::ip::v6_only(true));
-    // Without this, Asio would block until the next caller.
-    socket.set_option(asio::socket_base::enable_connection_aborted(true));
     socket.bind(endpoint);
     socket.listen(backlog);
-    socket.non_blocking(true);
   }
 
   Wait has_callers() {
@@ -44,10 +41,14 @@ struct Listener::Acceptor : Shared {
   Parking waiting;
 };
 
-Listener::Listener(const Address& address, std::vector<Server*> servers)
+Listener::Listener(const Address& address, std::vector<Server*> servers, int inherited)
     : servers_(std::move(servers)), acceptor_(std::make_shared<Acceptor>(servers_.front()->loop().state())) {
   try {
-    acceptor_->listen_on(address);
+    inherited < 0 ? acceptor_->listen_on(address)
+                  : acceptor_->socket.assign(endpoint_of(address).protocol(), inherited);
+    // Without this, Asio would block until the next caller.
+    acceptor_->socket.set_option(asio::socket_base::enable_connection_aborted(true));
+    acceptor_->socket.non_blocking(true);
   } catch (const boost::system::system_error& error) {
     throw std::system_error(error.code().value(), std::generic_category(),
                             "cannot listen on " + address.text());
@@ -73,6 +74,15 @@ Task<> Listener::run() {
 void Listener::close() {
   accept_some(backlog);
   acceptor_->socket.close();
+}
+
+void Listener::let_go() {
+  // Closing alone would leave it in this loop's epoll set.
+  ::close(acceptor_->socket.release());
+}
+
+int Listener::descriptor() const {
+  return acceptor_->socket.native_handle();
 }
 
 bool Listener::accept_some(int most) {

@@ -9,8 +9,9 @@ namespace herdless::net {
 // Accepts on one address, and deals the connections out to the servers in turn.
 class Listener {
  public:
-  // Throws if the address cannot be bound. It runs on the loop of the first server.
-  Listener(const Address& address, std::vector<Server*> servers);
+  // Throws if the address cannot be bound. It runs on the loop of the first server. It takes over
+  // `inherited`, if that is a socket that listens there already.
+  Listener(const Address& address, std::vector<Server*> servers, int inherited = -1);
 
   Listener(const Listener&) = delete;
   Listener& operator=(const Listener&) = delete;
@@ -22,6 +23,9 @@ class Listener {
   Task<> run();
   // Takes in those who have connected already, and refuses everyone after them.
   void close();
+  // Leaves everyone to the other process that has the socket.
+  void let_go();
+  int descriptor() const;
 
  private:
   struct Acceptor;

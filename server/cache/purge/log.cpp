@@ -172,6 +172,11 @@ PurgeLog::Tail PurgeLog::after(uint64_t number) const {
   return tail;
 }
 
+bool PurgeLog::is_whole() const {
+  const std::lock_guard lock(mutex_);
+  return forgotten_through_ == 0;
+}
+
 void PurgeLog::share() {
   const std::lock_guard lock(mutex_);
   is_shared_ = true;

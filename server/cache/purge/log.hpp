@@ -65,6 +65,8 @@ class PurgeLog {
                          const std::function<void(const Item&)>& visit) const;
   Overtaken since(uint64_t number, const Traits& page) const;
   Tail after(uint64_t number) const;
+  // Whether none has ever been forgotten.
+  bool is_whole() const;
 
   // The rest is for the fleet. From this call on, this node's purges await it.
   void share();

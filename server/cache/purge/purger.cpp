@@ -32,10 +32,13 @@ uint64_t Purger::purge_each(const std::vector<Purge>& orders, Time now, Done don
 }
 
 void Purger::take_from_fleet(const Purge& order, Time now, PurgeLog::InFleet where) {
-  const auto sweep = std::make_shared<Sweep>(store_, order, now, where);
+  take_from_elsewhere(std::make_shared<Sweep>(store_, order, now, where));
+}
+
+void Purger::take_from_elsewhere(std::shared_ptr<Sweep> sweep) {
   logged_(false);
   // The link's thread has deadlines to keep, so it does no sweeping at all.
-  enqueue([sweep] { return sweep->step(); });
+  enqueue([sweep = std::move(sweep)] { return sweep->step(); });
 }
 
 void Purger::drop_changed(std::shared_ptr<const policy::Routes> routes, Done done) {

@@ -20,6 +20,8 @@ class Purger {
   // Sweeps none of them on the caller's thread. Gives the number of the last.
   uint64_t purge_each(const std::vector<Purge>& orders, Time now, Done done = nullptr);
   void take_from_fleet(const Purge& order, Time now, PurgeLog::InFleet where);
+  // Carries on with one that another process made, and that is in the log already.
+  void take_from_elsewhere(std::shared_ptr<Sweep> sweep);
 
   // Frees the entries that these routes will never serve.
   void drop_changed(std::shared_ptr<const policy::Routes> routes, Done done);

@@ -1,0 +1,64 @@
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <future>
+
+#include "app/service.hpp"
+#include "app/service_thread.hpp"
+
+namespace herdless::app {
+namespace {
+
+template <typename Work>
+auto run_on(net::Loop& loop, const Work& work) {
+  const auto task = std::make_shared<std::packaged_task<decltype(work())()>>(work);
+  auto result = task->get_future();
+  loop.post([task] { (*task)(); });
+  return result.get();
+}
+
+std::string end_of(pid_t process) {
+  // It may be about to exit by itself, with its reason in the log.
+  int status = 0;
+  for (const Time deadline = net::now() + 1s; waitpid(process, &status, WNOHANG) == 0;
+       std::this_thread::sleep_for(5ms)) {
+    if (net::now() > deadline) kill(process, SIGKILL);
+  }
+  return WIFEXITED(status) ? concat("exit code ", WEXITSTATUS(status)) : concat("signal ", WTERMSIG(status));
+}
+
+}  // namespace
+
+pid_t Service::start_successor(char* const* command) {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    throw std::system_error(errno, std::generic_category());
+  const Heritage heritage{ends[1], listening_sockets_};
+  pid_t process = 0;
+  try {
+    process = heritage.bequeath(command);
+  } catch (const std::system_error&) {
+    close(ends[0]), close(ends[1]);
+    throw;
+  }
+  close(ends[1]);
+  if (const std::string problem = successor_.hand_over(ends[0]); !problem.empty())
+    throw std::runtime_error(concat(problem, " (", end_of(process), ')'));
+  return process;
+}
+
+void Service::give_way() {
+  run_on(workers_.front()->loop, [this] {
+    for (const auto& listener : listeners_) listener->let_go();
+  });
+  run_on(admin_->loop, [this] {
+    if (admin_listener_) admin_listener_->let_go();
+    warming_.reset();
+  });
+  if (snapshot_) snapshot_->release();
+  successor_.tell_snapshot_released();
+  has_given_way_ = true;
+}
+
+}  // namespace herdless::app

@@ -1,0 +1,93 @@
+#include "upgrade/sibling.hpp"
+
+#include "net/mailbox.hpp"
+
+namespace herdless::upgrade {
+
+void Sibling::connect(std::shared_ptr<Channel> channel, uint64_t after) {
+  const std::lock_guard lock(mutex_);
+  channel_ = std::move(channel);
+  posted_through_ = after;
+  is_connected_ = true;
+  post_purges();
+  channel_->listen([this](const std::optional<Message>& message) { dispatch(message); });
+}
+
+void Sibling::disconnect() {
+  std::unique_lock lock(mutex_);
+  is_connected_ = false;
+  const std::shared_ptr<Channel> closing = std::move(channel_);
+  lock.unlock();
+}
+
+void Sibling::dispatch(const std::optional<Message>& message) {
+  if (message && message->kind == Kind::purge) return take_purge(message->text);
+  if (message && message->kind != Kind::sync && message->kind != Kind::synced) return take(*message);
+  if (!message) note_gone();
+  const std::lock_guard lock(mutex_);
+  if (!message) {
+    is_connected_ = false;
+    for (const auto& done : std::exchange(syncs_, {})) done(true);
+  } else if (message->kind == Kind::sync) {
+    if (channel_) channel_->post(Kind::synced);
+  } else if (!syncs_.empty()) {
+    syncs_.front()(true);
+    syncs_.pop_front();
+  }
+}
+
+void Sibling::follow_purges(bool) {
+  if (!is_connected_) return;
+  const std::lock_guard lock(mutex_);
+  post_purges();
+}
+
+void Sibling::post_purges() {
+  if (!is_connected_) return;
+  const cache::PurgeLog::Tail tail = store_.purges().after(posted_through_);
+  posted_through_ = tail.through;
+  for (const cache::PurgeLog::Item& item : tail.items) {
+    const cache::Purge& order = item.order;
+    // Sparing what was fetched since makes it harmless to hear of it twice, as from the fleet too.
+    const Time spare_from = std::min(order.spare_from, item.at + 1us);
+    if (spare_from == cache::Purge::spare_all) continue;
+    channel_->post(Kind::purge, concat(text_of(spare_from), ' ', static_cast<int>(order.scope),
+                                       order.soft ? " 1 " : " 0 ", order.text));
+  }
+}
+
+void Sibling::take_purge(std::string_view text) {
+  cache::Purge order;
+  order.spare_from = take_time(text);
+  const uint64_t scope = http::parse_decimal(http::take_until(text, ' ')).value_or(UINT64_MAX);
+  const bool is_known = scope <= static_cast<uint64_t>(cache::Purge::Scope::pattern);
+  if (is_known) order.scope = static_cast<cache::Purge::Scope>(scope);
+  order.soft = http::take_until(text, ' ') == "1" || !is_known;
+  order.text = text;
+
+  std::unique_lock lock(mutex_);
+  post_purges();
+  auto sweep =
+      std::make_shared<cache::Sweep>(store_, order, net::now(), cache::PurgeLog::InFleet{0, random_.bits()});
+  // It does not go back, unless one of our own got in between, whose place in the log it may have taken.
+  if (sweep->number() == posted_through_ + 1) ++posted_through_;
+  lock.unlock();
+  purger_.take_from_elsewhere(std::move(sweep));
+}
+
+Task<tier::Receipt> Sibling::confirm_purges(net::Loop& loop, uint64_t) {
+  if (!is_connected_) co_return tier::Receipt();
+  net::Mailbox<bool> synced(loop);
+  {
+    const std::lock_guard lock(mutex_);
+    if (!is_connected_) co_return tier::Receipt();
+    post_purges();
+    syncs_.push_back(synced.sender());
+    channel_->post(Kind::sync);
+  }
+  const bool has_them = co_await synced.receive(net::now() + 5s);
+  co_return tier::Receipt{.delay = has_them ? "" : "the other process of an upgrade has not confirmed it yet",
+                          .danger = {}};
+}
+
+}  // namespace herdless::upgrade
