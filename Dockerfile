@@ -10,10 +10,13 @@ RUN cmake -B build && cmake --build build --parallel "$(nproc)" && strip build/h
 FROM debian:12-slim
 COPY scripts/install-packages /tmp/
 RUN /tmp/install-packages runtime && rm -rf /tmp/install-packages /var/lib/apt/lists/* \
- && useradd --uid 10001 --no-create-home herdless
+ && useradd --uid 10001 --no-create-home herdless \
+ && install -d -o herdless -g herdless -m 700 /var/lib/herdless
 COPY --from=build /src/build/herdless /usr/local/bin/
 COPY config/container.yaml /etc/herdless/herdless.yaml
 USER 10001
+WORKDIR /var/lib/herdless
+VOLUME /var/lib/herdless
 ENV HERDLESS_TTL=30s
 EXPOSE 8080
 HEALTHCHECK --interval=10s --timeout=2s CMD ["curl", "-fsS", "http://127.0.0.1:9901/healthz"]

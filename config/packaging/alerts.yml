@@ -25,3 +25,7 @@ groups:
       - alert: HerdlessSnapshotFailing
         expr: increase(herdless_snapshot_failures_total[15m]) > 0
         annotations: {summary: "The snapshot cannot be written, so the next start will be cold."}
+      - alert: HerdlessCertificateExpiring
+        expr: herdless_certificate_expiry_seconds < 10 * 86400
+        for: 15m
+        annotations: {summary: "{{ $labels.file }} has under ten days left, or has not been issued."}

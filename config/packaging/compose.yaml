@@ -11,3 +11,7 @@ services:
       HERDLESS_ORIGIN: http://app:3000
       HERDLESS_TTL: 30s
     depends_on: [app]
+    volumes: ["state:/var/lib/herdless"]
+    stop_grace_period: 45s  # limits.drain_delay and drain_timeout, and time to write the snapshot
+volumes:
+  state:
