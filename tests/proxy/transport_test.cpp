@@ -1,3 +1,5 @@
+#include <filesystem>
+
 #include "support/certificate.hpp"
 #include "support/proxy_test.hpp"
 
@@ -63,6 +65,103 @@ TEST_F(Transport, ACertificateIsRenewedWhileAnotherListenerAwaitsARestart) {
           .body,
       HasSubstr(R"("needs_restart":["listen"])"));
   EXPECT_EQ(fetch("a.test", renewed), "render 1");
+}
+
+TEST_F(Transport, AnEcdsaAndAnRsaCertificateShareAName) {
+  const Certificate other("DNS:other.test"), ecdsa("DNS:a.test"), rsa("DNS:a.test", nullptr, true);
+  start("ttl: 60s",
+        tls_listener(concat('[', identity(other), ", ", identity(ecdsa), ", ", identity(rsa), ']')));
+  EXPECT_EQ(fetch("a.test", rsa, {"--tls-max", "1.2", "--ciphers", "aRSA"}), "render 1");
+  EXPECT_EQ(fetch("a.test", ecdsa, {"--tls-max", "1.2", "--ciphers", "aECDSA"}), "render 1");
+  EXPECT_EQ(fetch("other.test", other), "render 2");
+}
+
+TEST_F(Transport, ACertificateIsAwaitedAndRenewedWithoutASignalButNeverHalfWritten) {
+  namespace files = std::filesystem;
+  const Certificate first("DNS:a.test"), second("DNS:a.test");
+  const std::string listener =
+      tls_listener(concat("{cert: ", dir.path("data/cert.pem"), ", key: ", dir.path("data/key.pem"), '}'));
+  // As Kubernetes does.
+  const auto swap_link = [&](const TempDir& to) {
+    files::create_directory_symlink(to.path(""), dir.path("next"));
+    files::rename(dir.path("next"), dir.path("data"));
+  };
+  EXPECT_THROW(start("ttl: 60s", listener), config::ConfigError);
+  start("ttl: 60s", concat(listener, "\nacme_challenges: ", dir.path("acme")));
+  EXPECT_EQ(fetch("a.test", first), "failed");
+  EXPECT_THAT(admin_get("/metrics").body, HasSubstr("data/cert.pem\"} 0\n"));
+  swap_link(first.dir);
+  ASSERT_TRUE(eventually([&] { return log().find("using the certificate") != std::string::npos; }));
+  EXPECT_EQ(fetch("a.test", first), "render 1");
+  EXPECT_THAT(admin_get("/metrics").body, testing::ContainsRegex("data/cert.pem\"\\} 172[0-9]{3}\n"));
+
+  const TempDir partial;
+  const std::string chain = second.dir.read("cert.pem");
+  partial.write("cert.pem", chain);
+  partial.write("key.pem", first.dir.read("key.pem"));
+  swap_link(partial);
+  ASSERT_TRUE(eventually([&] { return log().find("cannot use the key") != std::string::npos; }));
+  partial.write("cert.pem", chain + chain.substr(0, 200));
+  partial.write("key.pem", second.dir.read("key.pem"));
+  ASSERT_TRUE(eventually([&] { return log().find("cannot use the chain") != std::string::npos; }));
+  EXPECT_EQ(fetch("a.test", first), "render 1");
+  partial.write("cert.pem", chain);
+  EXPECT_TRUE(eventually([&] { return fetch("a.test", second) == "render 1"; }));
+}
+
+TEST_F(Transport, ChallengesComeBeforeEveryRouteAndNothingElseOfTheirFolderIsServed) {
+  const std::string path = "/.well-known/acme-challenge/";
+  start("redirect: 'https://'", "acme_challenges: " + dir.path("acme"));
+  ASSERT_TRUE(std::filesystem::is_directory(dir.path("acme")));
+  std::filesystem::create_directories(dir.path("acme" + path + "folder"));
+  dir.write("acme" + path + "a-Token_1", "proof");
+  std::filesystem::create_symlink(dir.write("acme/secret", "secret"), dir.path("acme" + path + "link"));
+  const Message answer = get(path + "a-Token_1?a=b");
+  EXPECT_EQ(concat(answer.outcome(), ' ', answer.body), "LOCAL proof");
+  for (const char* name :
+       {"", "missing", "folder", "link", "../../secret", "..%2f..%2fsecret", "a-Token_1%00"})
+    EXPECT_EQ(get(path + name).status(), 404) << name;
+  EXPECT_EQ(get("/secret").status(), 301);
+  EXPECT_EQ(origin.renders(), 0U);
+}
+
+TEST_F(Transport, AnOriginProvesItsTlsNameToAnIntermediate) {
+  const Certificate root("DNS:root.test"), intermediate("DNS:between.test", &root),
+      served("DNS:app.test", &intermediate);
+  const Certificate decoy("DNS:decoy.test");
+  const app::Service secure(config::parse_config(
+      config_text("cache: false", tls_listener(concat('[', identity(decoy), ", ", identity(served), ']'))),
+      "secure.yaml"));
+  start("cache: false", concat("origin: {url: 'https://", secure.addresses().front().text(),
+                               "', ca_file: ", intermediate.cert,
+                               "}\nroutes: [{path: /named, origin: {tls_name: app.test}}, {path: /wrong, "
+                               "origin: {tls_name: a.test}}]"));
+  EXPECT_EQ(get("/named").status(), 200);
+  for (const char* path : {"/", "/wrong"}) EXPECT_EQ(get(path).status(), 502) << path;
+  EXPECT_THAT(log(), HasSubstr("origin.tls_name"));
+}
+
+TEST_F(Transport, WithReuseAlwaysWritesShareAConnectionAndAreNeverSentTwice) {
+  origin.handle([](Render& render) {
+    if (render.request.target() == "/early") return render.page();
+    const std::string body = render.body();
+    render.request.target() == "/dropped" ? render.wire.finish_writing() : render.reply(200, {}, body);
+  });
+  start("cache: false", "workers: 1\norigin: {url: ORIGIN, reuse: always}");
+  const auto post = [&](const std::string& target, const std::string& length = "4",
+                        const std::string& method = "POST") {
+    return raw(request_text(target, {"Content-Length: " + length}, method) + "data");
+  };
+  for (int i = 0; i < 5; ++i) EXPECT_EQ(post("/").body, "data");
+  EXPECT_EQ(origin.connections(), 1U);
+  EXPECT_EQ(post("/dropped").status(), 502);
+  EXPECT_EQ(origin.renders(), 6U);
+
+  // Neither of these bodies is sure to have been read.
+  post("/early", "1000000");
+  post("/", "4", "GET");
+  EXPECT_EQ(post("/").body, "data");
+  EXPECT_EQ(origin.connections(), 4U);
 }
 
 TEST_F(Transport, AReloadReadsTheCaFileAgain) {

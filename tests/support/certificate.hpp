@@ -4,13 +4,21 @@
 
 namespace herdless::test {
 
-// Self-signed, so its certificate file also serves as a CA file.
+// Self-signed unless it has an issuer. Its certificate file also serves as a CA file.
 struct Certificate {
   // `names` is a subjectAltName, such as `DNS:a.test,IP:127.0.0.1`.
-  explicit Certificate(const std::string& names) {
-    Process openssl({"openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
-                     "-nodes", "-days", "2", "-subj", "/O=herdless tests", "-addext",
-                     "subjectAltName=" + names, "-keyout", key, "-out", cert});
+  explicit Certificate(const std::string& names, const Certificate* issuer = nullptr, bool is_rsa = false) {
+    Lines command{"openssl", "req",
+                  "-x509",   "-nodes",
+                  "-days",   "2",
+                  "-addext", "subjectAltName=" + names,
+                  "-subj",   "/O=herdless tests " + names,
+                  "-keyout", key,
+                  "-out",    cert,
+                  "-newkey", is_rsa ? "rsa:2048" : "ec"};
+    if (!is_rsa) command.insert(command.end(), {"-pkeyopt", "ec_paramgen_curve:P-256"});
+    if (issuer != nullptr) command.insert(command.end(), {"-CA", issuer->cert, "-CAkey", issuer->key});
+    Process openssl(command);
     if (openssl.wait() != 0) throw std::runtime_error(openssl.errors());
   }
 
