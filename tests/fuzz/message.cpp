@@ -1,5 +1,6 @@
 #include "fuzz/targets.hpp"
 #include "net/http1/request_rules.hpp"
+#include "net/proxy_protocol.hpp"
 
 namespace herdless::fuzz {
 namespace {
@@ -77,6 +78,8 @@ void compare_arrivals(std::string_view input) {
 }  // namespace
 
 void message(std::string_view input) {
+  const net::ProxyHeader header = net::parse_proxy_header(input);
+  require(header.size <= input.size(), "a PROXY header lies within its input");
   compare_arrivals<http::RequestHead>(input);
   compare_arrivals<http::ResponseHead>(input);
 }

@@ -12,13 +12,14 @@ void fields(std::string_view input);      // every parser of a field value or a 
 void config(std::string_view input);      // the YAML loader, durations, sizes and addresses
 void esi(std::string_view input);         // ESI markup, and the URLs that it names
 void connection(std::string_view input);  // a client's bytes and an origin's, through the whole proxy
+void http2(std::string_view input);       // the same, with a client's frames
 
 struct Target {
   std::string_view name;  // and of its folder in corpus/
   void (*run)(std::string_view);
 };
-inline constexpr Target targets[]{
-    {"message", message}, {"fields", fields}, {"config", config}, {"esi", esi}, {"connection", connection}};
+inline constexpr Target targets[]{{"message", message}, {"fields", fields},         {"config", config},
+                                  {"esi", esi},         {"connection", connection}, {"http2", http2}};
 
 inline void require(bool holds, std::string_view promise) {
   if (holds) return;
