@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import re
 import signal
 import subprocess
@@ -12,7 +13,7 @@ import jsonschema
 import yaml
 
 from loadtest.harness.client import get, herd
-from loadtest.harness.processes import ROOT, free_port, herdless, running, scratch_folder, wait_until
+from loadtest.harness.processes import BINARY, ROOT, free_port, herdless, running, scratch_folder, wait_until
 from loadtest.harness.slow_origin import SlowOrigin
 
 PACKAGING = ROOT / "config" / "packaging"
@@ -27,8 +28,11 @@ def output_of(*command, **options):
 
 class Shipping(unittest.TestCase):
     def test_promtool_accepts_the_metrics_and_the_rules_that_use_them(self):
-        with herdless({"origin": f"http://127.0.0.1:{free_port()}", "fleet": f"redis://127.0.0.1:{free_port()}",
-                       "routes": [{"path": '/"odd\\', "name": 'a "quoted" \\ name'}]}) as proxy:
+        port = free_port()
+        awaited = {"address": f"127.0.0.1:{free_port()}", "tls": {"cert": "awaited.crt", "key": "awaited.key"}}
+        config = {"origin": f"http://127.0.0.1:{free_port()}", "fleet": f"redis://127.0.0.1:{free_port()}",
+                  "listen": [f"127.0.0.1:{port}", awaited], "routes": [{"path": '/"odd', "name": 'a "quoted" \\ name'}]}
+        with scratch_folder() as folder, herdless({**config, "acme_challenges": str(folder)}, port=port) as proxy:
             asyncio.run(get(proxy.port))
             metrics = urllib.request.urlopen(f"http://127.0.0.1:{proxy.admin_port}/metrics").read().decode()
         output_of("promtool", "check", "metrics", input=metrics)
@@ -44,10 +48,53 @@ class Shipping(unittest.TestCase):
             with self.assertRaises(jsonschema.ValidationError):
                 jsonschema.validate({"origin": "http://a", "routes": [{"path": "/", **mistake}]}, schema)
 
+    def test_the_kubernetes_example_has_a_valid_configuration_and_time_to_drain(self):
+        objects = {(each["kind"], each["metadata"]["name"]): each
+                   for each in yaml.safe_load_all((PACKAGING / "kubernetes.yaml").read_text())}
+        text = objects["ConfigMap", "herdless"]["data"]["herdless.yaml"]
+        with scratch_folder() as folder:
+            (folder / "herdless.yaml").write_text(text)
+            output_of(BINARY, "check", "--config", folder / "herdless.yaml",
+                      env={**os.environ, "HERDLESS_TOKEN": "0f" * 16, "REDIS_PASSWORD": "1e" * 16})
+        limits = yaml.safe_load(text)["limits"]
+        drain = sum(int(limits[key].removesuffix("s")) for key in ("drain_delay", "drain_timeout"))
+        pod = objects["Deployment", "herdless"]["spec"]["template"]["spec"]
+        self.assertGreater(pod["terminationGracePeriodSeconds"], drain)
+
+    def run_hook(self, folder):
+        (folder / "example.com").mkdir()
+        for name in ("fullchain", "privkey"):
+            (folder / "example.com" / f"{name}.pem").write_text(name)
+        output_of(PACKAGING / "certbot-hook", env={**os.environ, "RENEWED_LINEAGE": str(folder / "example.com"),
+                                                   "HERDLESS_STATE": str(folder / "state")})
+
+    def test_the_hook_copies_a_pair_for_the_service_alone(self):
+        with scratch_folder() as folder:
+            (folder / "state").mkdir()
+            owner = os.getuid() or 65534
+            os.chown(folder / "state", owner, -1)
+            self.run_hook(folder)
+            self.assertEqual({file.name: (file.read_text(), file.stat().st_uid, file.stat().st_mode & 0o777)
+                              for file in (folder / "state/tls").iterdir()},
+                             {"example.com.crt": ("fullchain", owner, 0o600),
+                              "example.com.key": ("privkey", owner, 0o600)})
+
+    @unittest.skipUnless(os.getuid() == 0, "needs root")
+    def test_the_hook_follows_no_planted_link_as_root(self):
+        with scratch_folder() as folder:
+            for name in ("state", "roots"):
+                (folder / name).mkdir(0o755)
+            os.chown(folder / "state", 65534, 65534)
+            (folder / "state/tls").symlink_to(folder / "roots")
+            with self.assertRaisesRegex(AssertionError, "example.com.crt"):
+                self.run_hook(folder)
+            self.assertEqual(list((folder / "roots").iterdir()), [])
+
     async def expect_main_job(self, binary, config):
         port = free_port()
         async with SlowOrigin(lambda _: 0.2).serving() as origin:
             text = config.read_text().replace("127.0.0.1:8080", str(port)).replace("http://127.0.0.1:3000", origin.url)
+            text = text.replace("/var/log/herdless", str(config.parent))
             config.write_text(text.replace("cache.db", f"{config}.db") + "admin: {listen: off}\n")
             with running([binary, "--config", config], port) as proxy:
                 self.assertTrue(all(answer.ok for answer in await herd(port, 50)))
@@ -70,6 +117,8 @@ class Shipping(unittest.TestCase):
             package = next(root.glob("*.deb"))
             self.assertIn("libssl3", output_of("dpkg-deb", "--field", package, "Depends"))
             output_of("dpkg-deb", "--extract", package, root)
-            for name in ("usr/lib/systemd/system/herdless.service", "usr/share/man/man1/herdless.1"):
-                self.assertTrue((root / name).exists(), name)
+            for name in ("usr/lib/systemd/system/herdless.service", "usr/share/man/man1/herdless.1",
+                         *(PACKAGING / "conffiles").read_text().split()):
+                self.assertTrue((root / name.lstrip("/")).exists(), name)
+            self.assertTrue(os.access(root / "usr/share/herdless/certbot-hook", os.X_OK))
             asyncio.run(self.expect_main_job(root / "usr/bin/herdless", root / "etc/herdless/herdless.yaml"))
