@@ -9,15 +9,17 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from loadtest.harness import peers
-from loadtest.harness.client import get, herd, read_head, request_bytes, request_many
-from loadtest.harness.processes import Server, herdless, raise_descriptor_limit, scratch_folder, wait_until
+from loadtest.harness import http2, peers
+from loadtest.harness.client import BROWSER, get, herd, read_head, request_bytes, request_many
+from loadtest.harness.processes import Server, free_port, herdless, raise_descriptor_limit, scratch_folder, wait_until
 from loadtest.harness.report import Targets
 from loadtest.harness.slow_origin import SlowOrigin
+from loadtest.harness.tls import self_signed
 
 MIB = 1 << 20
 CACHE = 64 * MIB
 CROWD = 10_000
+HTTP2_CROWD = 1000
 TRANSFER = 2000 * MIB
 
 
@@ -141,6 +143,36 @@ async def crowds(targets: Targets) -> None:
                           f"out of descriptors: {share:.1%} of a core, and serving again afterwards")
 
 
+async def http2_crowds(targets: Targets) -> None:
+    fields = {name.lower(): value for name, value in (line.split(": ") for line in BROWSER)}
+    async with SlowOrigin(lambda target: 2 if target == "/cold" else 0, padding=32 * 1024).serving() as origin:
+        with scratch_folder() as folder:
+            certificate, port = self_signed(folder), free_port()
+            tls = certificate.trusted("h2")
+            with herdless({"origin": origin.url, "listen": certificate.listener(port),
+                           "defaults": {"ttl": "1h", "compress": False}}, port=port) as proxy:
+                async def visitor() -> http2.Connection:
+                    connection = await http2.Connection.open(port, tls)
+                    if not (await connection.get("/", fields)).ok:
+                        raise SystemExit("a request over HTTP/2 failed")
+                    return connection
+
+                await (await visitor()).close()
+                before = proxy.resident_bytes()
+                idle = [await visitor() for _ in range(HTTP2_CROWD)]
+                each = (proxy.resident_bytes() - before) / len(idle) / 1024
+                still_open = sum(connection.usable for connection in idle)
+                targets.check(each <= 48 and still_open == HTTP2_CROWD,
+                              f"{still_open} idle HTTP/2 connections with TLS: {each:.1f} KiB each, of 48 allowed")
+
+                answers = await asyncio.gather(*(idle[number % 4].get("/cold") for number in range(HTTP2_CROWD)))
+                waited = sum(answer.ok and answer.waited for answer in answers)
+                targets.check(waited == HTTP2_CROWD and origin.renders["/cold"] == 1,
+                              f"{waited} streams of 4 connections on a cold page: {origin.renders['/cold']} render")
+                for connection in idle:
+                    await connection.close()
+
+
 if __name__ == "__main__":
     argparse.ArgumentParser(prog="loadtest/run footprint", description=__doc__).parse_args()
     raise_descriptor_limit()
@@ -148,4 +180,5 @@ if __name__ == "__main__":
     many_pages(results)
     asyncio.run(huge_transfers(results))
     asyncio.run(crowds(results))
+    asyncio.run(http2_crowds(results))
     results.finish()
