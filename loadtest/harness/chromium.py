@@ -14,7 +14,8 @@ from selenium.webdriver.common.by import By
 from loadtest.harness.processes import wait_until
 
 FLAGS = ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-background-networking",
-         "disable-component-update", "disable-sync"]
+         "disable-component-update", "disable-sync",
+         "host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"]
 
 
 @dataclass
@@ -22,6 +23,7 @@ class Fetched:
     url: str
     type: str
     outcome: str
+    protocol: str
 
     @property
     def waited(self) -> bool:
@@ -60,15 +62,16 @@ class Tab:
         """The answers that have come since the last call."""
         events = [json.loads(entry["message"])["message"] for entry in self.driver.get_log("performance")]
         answers = [event["params"]["response"] for event in events if event["method"] == "Network.responseReceived"]
-        return [Fetched(answer["url"], answer["mimeType"], answer["headers"].get("X-Cache", "")) for answer in answers]
+        return [Fetched(answer["url"], answer["mimeType"], answer["headers"].get("X-Cache", ""),
+                        answer.get("protocol", "")) for answer in answers]
 
 
 @contextmanager
-def chromium(site: str) -> Iterator[Tab]:
+def chromium(site: str, *flags: str) -> Iterator[Tab]:
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
     options.set_capability("goog:loggingPrefs", {"performance": "ALL"})
-    for flag in FLAGS + ["no-sandbox"] * (os.geteuid() == 0):
+    for flag in FLAGS + list(flags) + ["no-sandbox"] * (os.geteuid() == 0):
         options.add_argument(f"--{flag}")
     with webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options) as driver:
         yield Tab(driver, site)
