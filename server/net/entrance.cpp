@@ -73,7 +73,9 @@ Task<Entrance::Protocol> Entrance::admit(Loop& loop, Stream& stream, Peer& peer,
     peer.secure = true;
     Task<std::string> handshake = stream.start_tls(tls->server_session(), deadline);
     const std::string problem = co_await handshake;
-    if (!problem.empty()) observe::log_warning("tls", concat("no TLS with ", peer.host, ": ", problem));
+    // A balancer's check only connects.
+    if (!problem.empty() && stream.has_heard_tls())
+      observe::log_warning("tls", concat("no TLS with ", peer.host, ": ", problem));
     protocol = !problem.empty() ? Protocol::none : stream.has_agreed_on_http2() ? Protocol::http2 : protocol;
   } else if (http2) {
     protocol = co_await tell_protocol(stream, loop, deadline);

@@ -85,6 +85,10 @@ Task<std::string> Stream::start_tls(TlsSession session, Time deadline) {
   co_return "";
 }
 
+bool Stream::has_heard_tls() const {
+  return BIO_number_read(SSL_get_rbio(tls_.get())) > 0;
+}
+
 bool Stream::has_agreed_on_http2() const {
   const unsigned char* name = nullptr;
   unsigned size = 0;

@@ -223,6 +223,23 @@ TEST_F(Protocol, AWebSocketIsTunnelledInBothDirectionsAfterA101) {
   EXPECT_EQ(client.read(99), "bye");
 }
 
+TEST_F(Protocol, AClientGoesOnSendingAfterTheOriginHasClosedItsSideOfATunnel) {
+  std::promise<std::string> heard;
+  origin.handle([&](Render& render) {
+    render.reply(101, {"Upgrade: echo", "Connection: upgrade"}, "hello");
+    render.wire.finish_writing();
+    heard.set_value(render.wire.read(99));
+  });
+  start();
+  Wire client = ask("/", {"Upgrade: echo", "Connection: upgrade"});
+  client.read_head();
+  EXPECT_EQ(client.read(99), "hello");
+  client.send("goodbye");
+  client.finish_writing();
+  EXPECT_EQ(heard.get_future().get(), "goodbye");
+  origin.forget();
+}
+
 TEST_F(Protocol, NothingIsTunnelledWithoutA101ThatWasAskedFor) {
   start("ttl: 60s");
   Wire client = connect();

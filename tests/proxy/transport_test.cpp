@@ -32,6 +32,10 @@ TEST_F(Transport, EachNameGetsItsCertificateOverTls12And13) {
   EXPECT_EQ(fetch("www.b.test", second, {"--tlsv1.3"}), "render 2");
   EXPECT_EQ(fetch("www.b.test", first), "failed");
   EXPECT_EQ(origin.request(1).header("X-Forwarded-Proto"), "https");
+  Wire check = connect();
+  check.finish_writing();
+  check.read(SIZE_MAX);
+  EXPECT_THAT(log(), Not(HasSubstr("the connection ended")));
   EXPECT_EQ(get().status(), 0) << "plain HTTP gets nothing";
 }
 

@@ -194,6 +194,7 @@ Task<Fault> Http1Connection::send(http::Bytes bytes, bool last) {
   }
   out.clear();
   state_.finished = last && fault == Fault::none;
+  if (state_.finished && state_.tunnel) stream_.finish_writing();
   co_return fault;
 }
 

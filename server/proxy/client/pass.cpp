@@ -80,8 +80,11 @@ Task<> tunnel(Visit& visit, Fetch& fetch, Upload& upload) {
   OriginBody body(fetch);
   Task<Fault> sending = visit.respond(fetch.arrival().head, std::nullopt, body);
   visit.client.mark_endless();
-  if (!sending.start()) upload.start(fetch.call());
-  co_await sending;
+  sending.start();
+  upload.start(fetch.call());
+  const Fault fault = co_await sending;
+  // The origin may have closed only its own side.
+  if (fault == Fault::none) co_await upload.await_end(visit.worker.loop, visit.site->limits.body_timeout);
 }
 
 Task<> exchange(Visit& visit, cache::Lookup* lookup, std::unique_ptr<Fetch>& fetch, Upload& upload) {

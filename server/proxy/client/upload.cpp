@@ -35,12 +35,21 @@ Task<> Upload::run(origin::Call& call) {
       // If the origin stops listening, its answer may still be there to read.
       const Fault fault = co_await call.send_body(data, piece.last);
       more = fault == Fault::none && !piece.last;
+      if (on_progress_) on_progress_();
     }
   } catch (const std::bad_alloc&) {
     client_fault_ = Fault::cancelled;
   }
   if (client_fault_ != Fault::none) call.abort();
   running_ = nullptr;
+  if (on_progress_) on_progress_();
+}
+
+Task<> Upload::await_end(net::Loop& loop, Duration patience) {
+  net::Event moved(loop);
+  on_progress_ = moved.notifier();
+  for (net::Wake wake = net::Wake::ready; running_ != nullptr && wake == net::Wake::ready;)
+    wake = co_await moved.wait(net::now() + patience);
 }
 
 Task<> Upload::stop() {

@@ -18,6 +18,8 @@ class Upload {
   bool is_large() const { return client_.incoming().framing.has_body() && !whole_; }
 
   void start(origin::Call& call);
+  // Until the client has ended it, or has sent nothing for `patience`.
+  Task<> await_end(net::Loop& loop, Duration patience);
   Task<> stop();
   // Set if it was the client that failed. The call has then been aborted.
   net::Fault client_fault() const { return client_fault_; }
@@ -29,6 +31,7 @@ class Upload {
   std::optional<std::string> whole_;
   origin::Call* running_ = nullptr;
   net::TaskGroup tasks_;
+  std::function<void()> on_progress_;
   net::Fault client_fault_ = net::Fault::none;
 };
 
