@@ -7,7 +7,7 @@ workers: auto                           # Threads; auto is one for each processo
 
 trusted_proxies: []                     # Networks whose forwarding headers are believed, such as 10.0.0.0/8
 
-# acme_challenges: /var/lib/herdless/acme  # The web root of certbot or lego
+# acme_challenges: /var/lib/herdless-acme  # The web root of certbot or lego
 
 listen: 127.0.0.1:8080                  # Where clients connect: an address or a list
 # listen:

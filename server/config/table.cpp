@@ -39,7 +39,7 @@ Table::Table() {
       {"trusted_proxies",
        list_of(scalar([this](const Value& v) { draft_.trusted_proxies.push_back(read_network(v)); })), "[]",
        "Networks whose forwarding headers are believed, such as `10.0.0.0/8`. Anyone else's are dropped."},
-      {"acme_challenges", text(draft_.acme_challenges), unset("/var/lib/herdless/acme"),
+      {"acme_challenges", text(draft_.acme_challenges), unset("/var/lib/herdless-acme"),
        "The web root of [certbot or lego](https.md). With it, a listener may start before its certificate "
        "exists."},
       {"listen", listeners(), "127.0.0.1:8080",
