@@ -69,11 +69,14 @@ admin:                                  # The API and the dashboard
   # token: ${HERDLESS_TOKEN}            # Required unless the address is loopback
 
 # fleet:                                # One cache for many nodes
-#   url: redis://127.0.0.1:6379         # redis://[[user]:password@]host[:port][/database], or rediss:// for TLS
+#   url: redis://127.0.0.1:6379         # redis://[[user]:password@]host[:port][/database], redis+sentinel://host,host/master or redis+cluster://host,host, with rediss for TLS
+#   max_concurrency: off                # Requests at each origin at once, from all nodes together
 #   prefix: "herdless:"                 # Of every key and channel, so that sites can share a server
 #   timeout: 100ms                      # For a reply, plus 50 ms for each megabyte
 #   lease: 3s                           # The life of a lock on a page
 #   ca_file: ca.pem                     # The authorities that rediss:// trusts
+#   cert: client.pem                    # A PEM file with the certificate that rediss:// shows, for a server with tls-auth-clients
+#   key: client.key                     # A PEM file with its key
 
 log:                                    # The access log
   access: stdout                        # off, stdout or a file

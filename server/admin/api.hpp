@@ -6,6 +6,7 @@
 #include "admin/figures.hpp"
 #include "cache/purge/sweep.hpp"
 #include "config/config.hpp"
+#include "fleet/node.hpp"
 #include "net/exchange.hpp"
 #include "proxy/worker.hpp"
 
@@ -30,6 +31,8 @@ class Backend {
   virtual ~Backend() = default;
   virtual const config::AdminSettings& admin_settings() const = 0;
   virtual proxy::Worker& admin_worker() = 0;
+  // Nothing outside a fleet.
+  virtual fleet::Node* fleet() = 0;
   virtual Condition condition() const = 0;
   virtual Figures figures() = 0;
   virtual Task<Purged> purge(cache::Purge order) = 0;

@@ -1,6 +1,7 @@
 #include "admin/endpoints.hpp"
 
 #include "admin/assets.hpp"
+#include "admin/pages.hpp"
 #include "policy/key.hpp"
 #include "policy/sharing.hpp"
 #include "proxy/warm/refresh.hpp"
@@ -97,7 +98,12 @@ Task<Response> reload(Backend& backend, const Json& arguments) {
 }
 
 Task<Response> stats(Backend& backend, const Json&) {
-  co_return Response{200, to_json(backend.figures())};
+  fleet::Answers nodes;
+  if (fleet::Node* node = backend.fleet()) nodes = co_await node->list_nodes(backend.admin_worker().loop);
+  Figures figures = backend.figures();
+  figures.nodes = std::move(nodes.by_node);
+  if (backend.fleet() != nullptr) figures.own_node = backend.fleet()->id();
+  co_return Response{200, to_json(figures)};
 }
 
 Task<Response> metrics(Backend& backend, const Json&) {
@@ -106,7 +112,7 @@ Task<Response> metrics(Backend& backend, const Json&) {
 
 Response describe_purge(const Purged& purged, bool soft) {
   Json result{{"purged", purged.entries}, {"soft", soft}};
-  const auto [delay, danger] = purged.receipt;
+  const std::string_view delay = purged.receipt.delay, danger = purged.receipt.danger;
   if (!danger.empty()) result["error"] = danger;
   if (!delay.empty()) result["warning"] = delay;
   return Response::of(result, !danger.empty() ? 503 : !delay.empty() ? 202 : 200);
@@ -117,22 +123,27 @@ Task<Response> purge(Backend& backend, const Json& arguments) {
   Purged all;
   for (const cache::Purge& order : orders) {
     const Purged one = co_await backend.purge(order);
-    all = {all.entries + one.entries, one.receipt};
+    all = {all.entries + one.entries + one.receipt.entries_elsewhere, one.receipt};
   }
   co_return describe_purge(all, orders.front().soft);
 }
 
-Response describe_refresh(const http::Url& url, const proxy::Refreshed& refreshed) {
+Response describe_refresh(const http::Url& url, const RefreshedEverywhere& everywhere) {
+  const proxy::Refreshed& refreshed = everywhere.result;
   Json result{{"url", url.text()}, {"stored", !refreshed.cause}, {"variants", refreshed.fetched}};
   if (refreshed.status != 0) result["status"] = refreshed.status;
   if (refreshed.cause) result["reason"] = name_of(refreshed.cause.reason);
+  if (!everywhere.is_whole) {
+    result["warning"] = "another node may serve the old page until it has refreshed it";
+    return Response::of(result, 202);
+  }
   return Response::of(result, refreshed.cause && policy::is_failure(refreshed.status) ? 502 : 200);
 }
 
 Task<Response> refresh(Backend& backend, const Json& arguments) {
   allow_only(arguments, {"url"});
   const http::Url url = url_argument(arguments);
-  const proxy::Refreshed refreshed = co_await proxy::refresh(backend.admin_worker(), url);
+  const RefreshedEverywhere refreshed = co_await refresh_page(backend, url);
   co_return describe_refresh(url, refreshed);
 }
 
@@ -150,31 +161,10 @@ Task<Response> sitemap(Backend& backend, const Json& arguments) {
   co_return describe_sitemap(listed);
 }
 
-Response describe_entries(proxy::Worker& worker, const http::Url& url) {
-  const policy::Route& route = worker.site->routes.find(url);
-  const std::string key = policy::key_of(url, route);
-  const Time now = worker.now();
-  Json result{{"key", key}, {"route", route.name}, {"variants", Json::array()}};
-  for (const cache::EntryPtr& entry : worker.storage.store.entries_of(key)) {
-    Json encoded = Json::object();
-    const cache::Entry::Forms* forms = entry->forms();
-    for (size_t i = 0; forms != nullptr && i < forms->size(); ++i) {
-      if (const cache::BodyPtr& body = (*forms)[i].body) encoded[http::codings[i]] = body->size();
-    }
-    result["variants"].push_back({{"status", entry->answer().status},
-                                  {"bytes", entry->body().size},
-                                  {"encoded_bytes", encoded},
-                                  {"vary", entry->answer().vary},
-                                  {"tags", entry->answer().tags},
-                                  {"age_seconds", to_seconds(entry->freshness.age(now))},
-                                  {"ttl_seconds", to_seconds(entry->freshness.time_left(now))},
-                                  {"delta_seconds", to_seconds(entry->freshness.delta)}});
-  }
-  return Response::of(result, result["variants"].empty() ? 404 : 200);
-}
-
 Task<Response> entry(Backend& backend, const Json& arguments) {
-  co_return describe_entries(backend.admin_worker(), url_argument(arguments));
+  const http::Url url = url_argument(arguments);
+  const Json page = co_await describe_page(backend, url);
+  co_return Response::of(page, page["variants"].empty() ? 404 : 200);
 }
 
 }  // namespace

@@ -33,9 +33,13 @@ struct Figures {
   std::vector<observe::RouteTotals> routes;
   std::vector<origin::Admission::Status> origins;
   std::vector<std::pair<std::string, int64_t>> certificates;  // each file, and its seconds left
+  std::string own_node;                                       // empty outside a fleet
+  std::vector<std::pair<std::string, std::string>> nodes;     // each one's id, and its describe_node()
 };
 
 std::string to_prometheus(const Figures& figures);
+// For the other nodes of the fleet.
+std::string describe_node(const std::vector<Figure>& load);
 std::string to_json(const Figures& figures);
 
 }  // namespace herdless::admin

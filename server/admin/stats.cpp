@@ -1,5 +1,6 @@
 #include <numeric>
 
+#include <boost/asio/ip/host_name.hpp>
 #include "admin/advice.hpp"
 #include "admin/figures.hpp"
 #include "admin/json.hpp"
@@ -45,6 +46,12 @@ Json describe(const std::vector<origin::Ledger::Use>& uses) {
 
 }  // namespace
 
+std::string describe_node(const std::vector<Figure>& load) {
+  Json node{{"host", boost::asio::ip::host_name()}, {"version", HERDLESS_VERSION}};
+  for (const Figure& figure : load) node[std::string(figure.name)] = figure.value;
+  return dump(node);
+}
+
 std::string to_json(const Figures& figures) {
   Json stats{{"version", HERDLESS_VERSION}, {"routes", Json::array()}};
   for (const Figure& figure : figures.process) stats[std::string(figure.name)] = figure.value;
@@ -82,6 +89,14 @@ std::string to_json(const Figures& figures) {
           {{"url", replica.url}, {"up", !replica.down}, {"outstanding", replica.outstanding}});
     }
     stats["origins"].push_back(std::move(own));
+  }
+  if (!figures.own_node.empty()) stats["nodes"] = Json::array();
+  for (const auto& [id, description] : figures.nodes) {
+    Json node = Json::parse(description, nullptr, false);
+    if (!node.is_object()) continue;
+    node["id"] = id;
+    node["self"] = id == figures.own_node;
+    stats["nodes"].push_back(std::move(node));
   }
   stats["busiest"] = Json::array();
   for (const BusyPage& page : figures.busiest) {

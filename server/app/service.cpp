@@ -52,8 +52,8 @@ void Service::open_tiers(int link) {
         }));
   }
   if (config_.fleet.server) {
-    storage_.tiers.push_back(&fleet_.emplace(config_.fleet, surroundings_.resolver, storage_.store.purges(),
-                                             storage_.purger, surroundings_.clock));
+    storage_.tiers.push_back(
+        &fleet_.emplace(config_.fleet, storage_.store.purges(), storage_.purger, as_fleet_host()));
     fleet_->start();
   }
   if (!predecessor_) return;

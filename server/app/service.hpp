@@ -50,6 +50,7 @@ class Service final : public admin::Backend {
 
   const config::AdminSettings& admin_settings() const override { return config_.admin; }
   proxy::Worker& admin_worker() override;
+  fleet::Node* fleet() override { return fleet_ ? &*fleet_ : nullptr; }
   admin::Condition condition() const override;
   admin::Figures figures() override;
   Task<admin::Purged> purge(cache::Purge order) override;
@@ -60,6 +61,7 @@ class Service final : public admin::Backend {
 
   void listen(Heritage& heritage);
   void open_tiers(int link);
+  fleet::Host as_fleet_host();
   void start_threads();
   void start_warming();
   Task<> watch_certificates();

@@ -1,4 +1,6 @@
+#include "admin/pages.hpp"
 #include "app/service.hpp"
+#include "app/service_thread.hpp"
 
 namespace herdless::app {
 
@@ -70,6 +72,31 @@ admin::Figures Service::figures() {
         });
   }
   return figures;
+}
+
+fleet::Host Service::as_fleet_host() {
+  const auto describe = [this] {
+    const cache::Store::Totals totals = storage_.store.totals();
+    size_t queued = 0, active = 0;
+    for (const auto held = site(); const auto& origin : held->origins) {
+      const origin::Admission::Status status = origin->admission.status(surroundings_.clock());
+      queued += status.queued, active += status.active;
+    }
+    const auto figure = [](std::string_view name, auto value) {
+      return admin::Figure{name, "", static_cast<int64_t>(value)};
+    };
+    return admin::describe_node(
+        {figure("uptime_seconds", (net::now() - started_) / 1s), figure("connections", connections_.load()),
+         figure("waiters", metrics_.total(&observe::WorkerCounters::waiters)), figure("queued", queued),
+         figure("rendering", active), figure("entries", totals.entries),
+         figure("memory_bytes", storage_.store.memory().used())});
+  };
+  const auto answer = [this](std::string_view question, const fleet::Members::Respond& respond) {
+    admin_->loop.post([this, text = std::string(question), respond] {
+      admin_->loop.spawn(admin::answer_other_node(*this, text, respond));
+    });
+  };
+  return {describe, answer, [this] { return site()->origins; }, surroundings_.resolver, surroundings_.clock};
 }
 
 }  // namespace herdless::app

@@ -87,6 +87,7 @@ Task<> Service::switch_site(std::shared_ptr<const proxy::Site> site) {
   }
   admin_->worker.site = own_handle(site);
   update_entrances();
+  if (fleet_) fleet_->note_new_origins();
 
   net::Event switched(admin_->loop);
   const auto left = std::make_shared<std::atomic<size_t>>(workers_.size());

@@ -34,7 +34,7 @@ std::shared_ptr<const proxy::Site> build_site(const config::Config& config, obse
     const auto has_replicas = [&](const auto& origin) { return origin->replicas == settings.replicas; };
     const auto checks_alike = [&](const auto& connector) { return connector->is_that_of(settings); };
     site->targets.push_back(
-        {find_or_make(site->origins, last.origins, has_replicas, settings),
+        {find_or_make(site->origins, last.origins, has_replicas, settings, config.fleet.max_concurrency),
          find_or_make(site->connectors, last.connectors, checks_alike, settings, resolver), settings,
          &metrics.route(route.name)});
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "config/files.hpp"
+#include "config/readers.hpp"
 
 namespace herdless::config {
 
@@ -11,6 +12,12 @@ void check_listener(const Value& item, const Listen& listen, const Config& confi
     item.fail("is listed twice");
   if (listen.proxy_protocol && config.trusted_proxies.empty())
     item.fail("has proxy_protocol, so trusted_proxies must name the load balancer");
+}
+
+void check_fleet(const Value& section, const fleet::Settings& fleet) {
+  if (fleet.identity.cert.empty() != fleet.identity.key.empty())
+    section.fail("needs both `cert` and `key`, or neither");
+  if (!fleet.identity.cert.empty()) load_certificate(section, fleet.identity, false);
 }
 
 void settle_cache(const Value& section, cache::Settings& cache) {

@@ -7,6 +7,7 @@
 namespace herdless::config {
 
 void check_listener(const Value& item, const Listen& listen, const Config& config);
+void check_fleet(const Value& section, const fleet::Settings& fleet);
 void settle_cache(const Value& section, cache::Settings& cache);
 void settle_admin(const Value& section, AdminSettings& admin);
 // One origin has one queue, however many routes lead to it.

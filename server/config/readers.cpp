@@ -63,7 +63,9 @@ fleet::Server read_redis_url(const Value& value) {
   const auto server = fleet::parse_server_url(value.text("a URL"));
   // Without the value, which may hold a password.
   if (!server)
-    value.fail("expected a URL such as redis://127.0.0.1:6379 or rediss://user:password@host:6380/2");
+    value.fail(
+        "expected a URL such as redis://127.0.0.1:6379, rediss://user:password@host:6380/2, "
+        "redis+sentinel://host1:26379,host2:26379/mymaster or redis+cluster://host1:6379,host2:6379");
   return *server;
 }
 

@@ -240,24 +240,32 @@ Type Table::admin_section() {
 Type Table::fleet_section() {
   fleet::Settings& fleet = draft_.fleet;
   return section(
-      {
-          {"url",
-           scalar(
-               [&fleet](const Value& v) { fleet.server = read_redis_url(v); },
-               [&fleet] { return fleet.server ? std::optional(fleet.server->endpoint.url) : std::nullopt; }),
-           required("redis://127.0.0.1:6379"),
-           "`redis://[[user]:password@]host[:port][/database]`, or `rediss://` for TLS. See [the "
-           "fleet](fleet.md)."},
-          {"prefix", text(fleet.prefix, read_key_prefix), "\"herdless:\"",
-           "Of every key and channel, so that sites can share a server"},
-          {"timeout", duration(fleet.timeout, 1ms), "100ms",
-           "For a reply, plus 50 ms for each megabyte. Past it the node goes on alone."},
-          {"lease", duration(fleet.lease, 100ms), "3s",
-           "The life of a lock on a page. Its holder renews it every third of that."},
-          {"ca_file", text(fleet.ca_file, read_ca_file), unset("ca.pem", "the system's"),
-           "The authorities that `rediss://` trusts"},
-      },
-      "url");
+             {
+                 {"url",
+                  scalar([&fleet](const Value& v) { fleet.server = read_redis_url(v); },
+                         [&fleet] { return fleet.server ? std::optional(fleet.server->url) : std::nullopt; }),
+                  required("redis://127.0.0.1:6379"),
+                  "`redis://[[user]:password@]host[:port][/database]`, `redis+sentinel://host,host/master` "
+                  "or "
+                  "`redis+cluster://host,host`, with `rediss` for TLS. See [the fleet](fleet.md)."},
+                 {"max_concurrency", count(fleet.max_concurrency, 1, 1'000'000, "off"), "off",
+                  "[Requests at each origin at once](fleet.md#one-limit-for-the-origin), from all nodes "
+                  "together"},
+                 {"prefix", text(fleet.prefix, read_key_prefix), "\"herdless:\"",
+                  "Of every key and channel, so that sites can share a server"},
+                 {"timeout", duration(fleet.timeout, 1ms), "100ms",
+                  "For a reply, plus 50 ms for each megabyte. Past it the node goes on alone."},
+                 {"lease", duration(fleet.lease, 100ms), "3s",
+                  "The life of a lock on a page. Its holder renews it every third of that."},
+                 {"ca_file", text(fleet.ca_file, read_ca_file), unset("ca.pem", "the system's"),
+                  "The authorities that `rediss://` trusts"},
+                 {"cert", text(fleet.identity.cert), unset("client.pem"),
+                  "A PEM file with the certificate that `rediss://` shows, for a server with "
+                  "`tls-auth-clients`"},
+                 {"key", text(fleet.identity.key), unset("client.key"), "A PEM file with its key"},
+             },
+             "url")
+      .then([&fleet](const Value& v) { check_fleet(v, fleet); });
 }
 
 Type Table::log_section() {

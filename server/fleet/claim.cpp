@@ -38,13 +38,16 @@ Task<> Claim::look_up() {
   for (int detours = 0; detours < max_detours;) {
     const std::string former_values =
         policy::former_partition(flight.request) + variant.values.substr(flight.request.partition.size());
-    const Lease::Offer offer =
-        co_await lease_.ask(variant, former_values, unwanted, waited_from_.has_value());
+    Lease::Offer offer = co_await lease_.ask(variant, former_values, unwanted, waited_from_.has_value());
     if (offer.kind == OfferKind::vary) {
       variant = variant_under(flight, offer.text);
       ++detours;
     } else if (offer.kind == OfferKind::entry) {
-      if (take_entry(offer)) co_return;
+      if (!flight.must_render) {
+        const Time written_at = caller_.now() - offer.time;
+        const std::string record = co_await lease_.record_of(offer, fill_.settings().max_object);
+        if (take_entry(offer, cache::decode_record(record, written_at))) co_return;
+      }
       unwanted = offer.id;
       ++detours;
     } else if (offer.kind == OfferKind::failed) {
@@ -63,12 +66,11 @@ Task<> Claim::look_up() {
   }
 }
 
-bool Claim::take_entry(const Lease::Offer& offer) {
+bool Claim::take_entry(const Lease::Offer& offer, const std::optional<cache::Record>& record) {
   using cache::Overtaken;
   using Source = cache::Opening::Source;
   const cache::Flight& flight = fill_.flight();
   const Time now = caller_.now();
-  const auto record = cache::decode_record(offer.text, now - offer.time);
   if (!record || record->key != flight.request.key) return false;
   if (!record->answer.may_go_to(flight.request) || !record->answer.matches(flight.request)) return false;
   if (record->body.size() > fill_.settings().max_object) return false;
@@ -80,10 +82,23 @@ bool Claim::take_entry(const Lease::Offer& offer) {
   const bool will_do = waited_from_
                            ? overtaken != Overtaken::hard || offer.stamp.has_reached(*waited_from_)
                            : overtaken == Overtaken::no && is_newer && record->freshness.is_fresh(now);
-  if (!will_do || flight.must_render) return false;
+  if (flight.must_render) return false;
+  if (!will_do) {
+    if (overtaken == Overtaken::hard || !is_newer) return false;
+    const policy::Freshness times =
+        overtaken == Overtaken::no ? record->freshness : cache::softly_purged(record->freshness, now);
+    if (flight.background || !times.serves_while_revalidating(now)) {
+      if (times.serves_on_error(now) && !flight.previous) fill_.keep_for_failure(*record, times, offer.id);
+      return false;
+    }
+  }
   ++node_.counts.found;
   fill_.set_shared_id(offer.id);
-  fill_.take_record(*record, waited_from_ ? Source::other_node : Source::tier, overtaken, now);
+  fill_.take_record(*record,
+                    !will_do       ? Source::stale_in_tier
+                    : waited_from_ ? Source::other_node
+                                   : Source::tier,
+                    overtaken, now);
   return true;
 }
 
@@ -96,8 +111,8 @@ void Claim::take_failure(const Lease::Offer& offer) {
 Task<> Claim::begin_waiting() {
   ++node_.counts.waits;
   fill_.count_purges_from_now();
-  const tier::Receipt receipt = co_await node_.confirm_purges(caller_.loop, fill_.flight().began_after);
-  waited_from_ = receipt.delay.empty() ? node_.purges().position() : PurgeRelay::Position();
+  const bool are_delivered = co_await node_.deliver_purges(caller_.loop, fill_.flight().began_after);
+  waited_from_ = are_delivered ? node_.purges().position() : PurgeRelay::Position();
 }
 
 Task<bool> Claim::is_superseded() {
@@ -114,9 +129,11 @@ void Claim::publish() {
   const Time now = caller_.now();
   // Its stamp tells the others whether a purge has overtaken it.
   if (const cache::EntryPtr& entry = fill_.made()) {
+    const policy::Freshness& times = entry->freshness;
+    const Duration of_use =
+        times.time_left(now) + std::max(times.stale_while_revalidate, times.stale_if_error);
     return lease_.publish(entry->answer().variant(), cache::encode_record(request.key, *entry, now),
-                          std::max<Duration>(entry->freshness.time_left(now), 0s) + time_to_collect,
-                          fill_.settings().max_variants);
+                          std::max<Duration>(of_use, 0s) + time_to_collect, fill_.settings().max_variants);
   }
   // What was down to this request or this node, such as credentials or a full queue, lets another node try.
   const cache::Progress progress = fill_.flight().progress();

@@ -14,7 +14,7 @@ class Claim final : public tier::Claim {
   void publish() override;
 
  private:
-  bool take_entry(const Lease::Offer& offer);
+  bool take_entry(const Lease::Offer& offer, const std::optional<cache::Record>& record);
   void take_failure(const Lease::Offer& offer);
   Task<> begin_waiting();
 

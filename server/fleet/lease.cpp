@@ -1,17 +1,17 @@
 #include "fleet/lease.hpp"
 
-#include "net/mailbox.hpp"
+#include "fleet/large_record.hpp"
+#include "fleet/page_steps.hpp"
 
 namespace herdless::fleet {
 namespace {
 
 constexpr Duration slow_poll = 500ms;
+constexpr size_t most_bytes_being_written = size_t{256} << 20U;
 
-Task<Reply> await_step(Node& node, net::Loop& loop, const Words& keys, const Words& arguments) {
-  net::Mailbox<Reply> mailbox(loop);
-  node.run_step(keys, arguments, mailbox.sender());
-  Reply reply = co_await mailbox.receive();
-  co_return reply;
+Command page_step(const Words& keys, const Words& arguments) {
+  static const Script script(page_steps);
+  return Command::step(script, keys, arguments);
 }
 
 uint64_t new_lease_id() {
@@ -42,10 +42,7 @@ struct Lease::Holding {
 
   Task<Reply> run(std::string_view step) {
     const std::string life = concat(node.settings().lease / 1ms);
-    const Words own_keys = keys.all();
-    const Words arguments{step, token, life};
-    Reply reply = co_await await_step(node, loop, own_keys, arguments);
-    co_return reply;
+    return node.call(loop, page_step(keys.all(), {step, token, life}));
   }
 
   // Later requests cannot use a render that a purge has beaten, so they should not wait for it.
@@ -64,7 +61,40 @@ struct Lease::Holding {
   }
 
   void release(std::string_view ending, std::string_view notice) {
-    if (!std::exchange(over, true)) node.run_step(keys.all(), {"release", variant, token, ending, notice});
+    if (notice.size() > largest_record_in_lua) notice = {};
+    if (!over) node.post(page_step(keys.all(), {"release", variant, token, ending, notice}));
+    end();
+  }
+
+  void end() {
+    over = true;
+    attention.notifier()();
+  }
+
+  // The lease goes on being renewed while the parts of a large record are written.
+  static Task<> publish(std::shared_ptr<Holding> self, policy::Variant variant, std::string record,
+                        Duration life, size_t max_variants) {
+    Node& node = self->node;
+    const std::string own_parts = key_of_parts(self->keys.entries, self->token);
+    const bool is_large = record.size() > largest_record_in_lua;
+    if (is_large) {
+      const bool has_room = (node.bytes_being_written += record.size()) <= most_bytes_being_written;
+      std::string stub;
+      if (has_room) stub = co_await write_parts(node, self->loop, own_parts, record, life);
+      node.bytes_being_written -= std::exchange(record, stub).size();
+    }
+    const auto tidy_up = [&node, own_parts, is_large, entries = self->keys.entries](const Reply& reply) {
+      const bool is_published = reply[0] == "published";
+      node.counts.published += is_published ? 1 : 0;
+      if (!reply[1].empty()) node.post(Command::plain({"UNLINK", key_of_parts(entries, reply[1])}));
+      if (is_large && !is_published) node.post(Command::plain({"UNLINK", own_parts}));
+    };
+    if (record.empty()) co_return tidy_up({}), self->release("", {});
+    node.post(
+        page_step(self->keys.all(), {"publish", variant.values, self->token, variant.vary,
+                                     self->stamp.stamp(), concat(life / 1ms), concat(max_variants), record}),
+        tidy_up);
+    self->end();
   }
 
   static Task<> keep_renewing(std::shared_ptr<Holding> self) {
@@ -111,7 +141,7 @@ Task<Lease::Offer> Lease::ask(policy::Variant variant, std::string former_values
                               bool has_waited) {
   using Kind = Offer::Kind;
   Offer offer;
-  if (!node_.is_up()) co_return offer;
+  if (!node_.coordinates(keys_.entries)) co_return offer;
   variant_ = std::move(variant.values);
   // No key holds a space, so these cannot be another page's keys.
   keys_.lease = concat(keys_.entries, " lease ", variant_);
@@ -126,20 +156,20 @@ Task<Lease::Offer> Lease::ask(policy::Variant variant, std::string former_values
   const std::string token = concat(id_);
   const std::string life = concat(node_.settings().lease / 1ms);
   const std::string unwanted_id = concat(unwanted);
-  const Words own_keys = keys_.all();
-  const Words arguments{"claim",      variant_,        token,       life,
-                        variant.vary, node_.channel(), unwanted_id, has_waited ? "1" : "0",
-                        former_values};
-  Reply reply = co_await await_step(node_, loop_, own_keys, arguments);
+  Command claim =
+      page_step(keys_.all(), {"claim", variant_, token, life, variant.vary, node_.channel(), unwanted_id,
+                              has_waited ? "1" : "0", former_values, concat(largest_record_in_lua)});
+  Reply reply = co_await node_.call(loop_, std::move(claim));
 
   if (reply[0] == "granted") {
     offer.kind = Kind::granted;
 
     holding_ = std::make_shared<Holding>(*this, asked_at);
     loop_.spawn(Holding::keep_renewing(holding_));
-  } else if (reply[0] == "entry" && reply.items.size() == 5) {
+  } else if ((reply[0] == "entry" || reply[0] == "large") && reply.items.size() == 6) {
     offer = {Kind::entry, std::move(reply.items[4].text), PurgeRelay::Position::from_stamp(reply[3]),
              http::parse_decimal(reply[1]).value_or(0), std::chrono::milliseconds(reply.number(2))};
+    if (reply[0] == "large") offer.large_field = reply[5];
   } else if (reply[0] == "vary") {
     offer.kind = Kind::vary;
     offer.text = reply[1];
@@ -156,6 +186,21 @@ Task<Lease::Offer> Lease::ask(policy::Variant variant, std::string former_values
   co_return offer;
 }
 
+Task<std::string> Lease::record_of(Offer& offer, size_t max_object) {
+  const std::string id = concat(offer.id);
+  if (offer.large_field) {
+    Command read =
+        Command::plain({"HMGET", keys_.entries, "id:" + *offer.large_field, "record:" + *offer.large_field},
+                       Shard::Lane::bulk);
+    Reply reply = co_await node_.call(loop_, std::move(read));
+    co_return reply[0] == id&& reply.items.size() == 2 ? std::move(reply.items[1].text) : "";
+  }
+  Task<std::string> reading =
+      read_parts(node_, loop_, key_of_parts(keys_.entries, id), std::move(offer.text), max_object);
+  std::string record = co_await reading;
+  co_return record;
+}
+
 Task<bool> Lease::wait(Duration time_left) {
   const net::Wake wake = co_await ended_.wait(net::now() + std::min<Duration>(time_left + 2ms, slow_poll));
   co_return wake != net::Wake::cancelled;
@@ -167,27 +212,13 @@ Task<bool> Lease::is_superseded() {
   co_return holding_->stood_still;
 }
 
-void Lease::publish(const policy::Variant& variant, const std::string& record, Duration life,
-                    size_t max_variants) {
-  if (!holding_) return;
-  node_.run_step(
-      keys_.all(),
-      {"publish", variant.values, holding_->token, variant.vary, holding_->stamp.stamp(), concat(life / 1ms),
-       concat(max_variants), record},
-      [&counts = node_.counts](const Reply& reply) { counts.published += reply[0] == "published" ? 1 : 0; });
-  let_go();
+void Lease::publish(const policy::Variant& variant, std::string record, Duration life, size_t max_variants) {
+  if (holding_)
+    loop_.spawn(Holding::publish(std::move(holding_), variant, std::move(record), life, max_variants));
 }
 
 void Lease::release(std::string_view ending, std::string_view notice) {
-  if (!holding_) return;
-  holding_->release(ending, notice);
-  let_go();
-}
-
-void Lease::let_go() {
-  holding_->over = true;
-  holding_->attention.notifier()();
-  holding_.reset();
+  if (holding_) std::exchange(holding_, nullptr)->release(ending, notice);
 }
 
 }  // namespace herdless::fleet

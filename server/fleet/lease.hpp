@@ -17,7 +17,7 @@ class Lease {
   struct Offer {
     enum class Kind {
       granted,   // this node renders, and the lease is renewed from now on
-      entry,     // `text` is a record
+      entry,     // see record_of()
       vary,      // ask again, for the variant under the Vary in `text`
       held,      // another node is rendering
       failed,    // the render that we waited for ended with `status`, and `text` may be a record of its page
@@ -30,11 +30,14 @@ class Lease {
     uint64_t id = 0;  // of the entry
     Duration time{};  // since the entry was written, or until the holder's lease runs out
     int status = 0;
+    std::optional<std::string> large_field = {};  // of the hash, where the record was too large for Lua
   };
 
   // The entry `unwanted` is not offered. A failure is reported only to one who has waited.
   // Where there is none, one under the `former_values` of the variant may be.
   Task<Offer> ask(policy::Variant variant, std::string former_values, uint64_t unwanted, bool has_waited);
+  // The record of an offer, which for a large one takes further commands. Empty if it has gone.
+  Task<std::string> record_of(Offer& offer, size_t max_object);
   // Returns when the lease that ask() found has ended, or after a while in case word of it was lost.
   Task<bool> wait(Duration time_left);
 
@@ -44,7 +47,7 @@ class Lease {
   // was does not count, or an outage would cost a second render.
   Task<bool> is_superseded();
 
-  void publish(const policy::Variant& variant, const std::string& record, Duration life, size_t max_variants);
+  void publish(const policy::Variant& variant, std::string record, Duration life, size_t max_variants);
   // `ending` is `unshared`, `refused`, a status, or empty.
   void release(std::string_view ending, std::string_view notice = {});
 
@@ -60,8 +63,6 @@ class Lease {
 
     Words all() const { return {entries, lease, waiting, overtaken, refused, notice}; }
   };
-
-  void let_go();
 
   Node& node_;
   net::Loop& loop_;

@@ -1,9 +1,8 @@
 #include "fleet/node.hpp"
 
-#include <openssl/sha.h>
-
 #include "fleet/claim.hpp"
-#include "fleet/script.hpp"
+#include "fleet/purge_steps.hpp"
+#include "net/mailbox.hpp"
 #include "observe/log.hpp"
 
 namespace herdless::fleet {
@@ -11,117 +10,128 @@ namespace {
 
 constexpr Duration heartbeat = 1s;
 constexpr Duration rejoin_pause = 250ms;
-constexpr Duration rest_after_error = 1s;
 constexpr size_t purges_per_reply = 500;
+constexpr Duration longest_wait_for_others = 1s;
+constexpr Duration longest_wait_for_count = 100ms;
 
 std::string random_id() {
   std::random_device source;
   return concat(uint64_t{source()} << 32U | source());
 }
 
-// The name by which Redis knows a script.
-const std::string& script_digest() {
-  static const std::string digest = [] {
-    constexpr std::string_view digits = "0123456789abcdef";
-    std::array<unsigned char, SHA_DIGEST_LENGTH> bytes{};
-    SHA1(reinterpret_cast<const unsigned char*>(script.data()), script.size(), bytes.data());
-    std::string hex;
-    for (const unsigned char byte : bytes) append(hex, digits[byte >> 4U], digits[byte & 15U]);
-    return hex;
-  }();
-  return digest;
+std::shared_ptr<const net::TlsContext> tls_for(const Settings& settings) {
+  if (!settings.server->secure) return nullptr;
+  std::optional<net::Certificate> own;
+  if (!settings.identity.cert.empty())
+    own.emplace(settings.identity, net::Certificate::Texts::of(settings.identity));
+  return net::TlsContext::for_client(settings.ca_file, true, own ? &*own : nullptr);
+}
+
+Task<> deliver_answers(Task<Answers> work, std::function<void(Answers)> deliver) {
+  Answers answers = co_await work;
+  deliver(std::move(answers));
 }
 
 }  // namespace
 
-Node::Node(Settings settings, const origin::Resolver& resolver, cache::PurgeLog& log, cache::Purger& purger,
-           Clock clock)
+Node::Node(Settings settings, cache::PurgeLog& log, cache::Purger& purger, Host host)
     : settings_(std::move(settings)),
       log_(log),
-      tls_(settings_.server->secure ? net::TlsContext::for_client(settings_.ca_file) : nullptr),
+      host_(std::move(host)),
       id_(random_id()),
       channel_(concat(settings_.prefix, "node:", id_)),
       // Channels are shared by all of a server's databases.
       purge_channel_(concat(settings_.prefix, "purges:", settings_.server->database)),
-      book_(settings_.server->endpoint, resolver),
-      purges_(log, purger, id_, std::move(clock)) {}
+      home_slot_(slot_of(settings_.prefix + "{purges}:")),
+      purges_(log, purger, id_, host_.clock),
+      dialler_{loop_, settings_, host_.resolver, tls_for(settings_)},
+      members_(dialler_, router_, id_, std::bind_front(&Node::answer, this)),
+      shares_(dialler_, router_, id_, host_.origins, host_.clock) {}
 
 void Node::start() {
   const std::future<void> tried = first_try_->get_future();
-  loop_.post([this] { loop_.spawn(stay_joined()); });
+  loop_.post([this] {
+    loop_.spawn(router_.run());
+    loop_.spawn(stay_joined());
+    loop_.spawn(shares_.run());
+  });
   thread_ = std::thread([this] { loop_.run(); });
   // Pages from a snapshot should meet the purges that they missed before anyone is served.
   tried.wait_for(1s);
 }
 
 Node::~Node() {
-  // A last round trip sees the releases and purges that are on their way out.
-  const auto flushed = std::make_shared<std::promise<void>>();
-  loop_.post([this, flushed] {
-    if (!joined_) return flushed->set_value();
-    commands_->send(exchange_command(), [flushed](const Reply&) { flushed->set_value(); });
-  });
-  flushed->get_future().wait_for(1s);
-  joined_ = false;
+  const auto left = std::make_shared<std::promise<void>>();
+  loop_.post([this, left] { loop_.spawn(leave(left)); });
+  left->get_future().wait_for(1s);
   loop_.stop();
   if (thread_.joinable()) thread_.join();
 }
 
+// These round trips also see off the releases that are on their way out.
+Task<> Node::leave(std::shared_ptr<std::promise<void>> done) {
+  has_left_ = true;
+  if (joined_ && log_.awaits_fleet(UINT64_MAX)) co_await exchange_purges();
+  co_await shares_.leave();
+  co_await members_.leave();
+  done->set_value();
+}
+
 Task<> Node::stay_joined() {
-  const std::string& url = settings_.server->endpoint.url;
-  const std::string ping = encode_command({"PING"});
-  for (bool running = true; running;) {
-    co_await join();
-    if (joined_) observe::log_info("fleet: joined through " + url);
-    if (first_try_) std::exchange(first_try_, std::nullopt)->set_value();
-    for (Time next_ping = net::now() + heartbeat; joined_;) {
-      last_failure_.clear();
-      const net::Wake wake = co_await attention_.wait(next_ping);
-      if (wake == net::Wake::cancelled) co_return;
-      if (net::now() >= next_ping) {
-        messages_->send(ping, [](const Reply&) {});
-        next_ping = net::now() + heartbeat;
-      }
-      co_await exchange_purges();
+  Time next_beat;
+  for (net::Wake wake = net::Wake::ready; wake != net::Wake::cancelled && !has_left_;) {
+    // Subscribed before the log is read, so that no purge falls between the two.
+    if (!messages_ || !messages_->is_open()) co_await subscribe();
+    bool has_log = messages_ && messages_->is_open();
+    if (has_log) has_log = co_await exchange_purges();
+    if (!has_log) note_outage();
+    const bool is_back = has_log && !joined_.exchange(messages_->is_open());
+    if (!has_left_ && (is_back || net::now() >= next_beat)) {
+      next_beat = net::now() + heartbeat;
+      if (messages_ && messages_->is_open()) messages_->send(encode_command({"PING"}), [](const Reply&) {});
+      const std::string description = host_.describe();
+      if (has_log) co_await members_.beat(description);
     }
-    const std::string failure = commands_->failure().empty() ? messages_->failure() : commands_->failure();
-    commands_->fail(failure);
-    messages_->fail(failure);
-    running = co_await net::sleep_for(loop_, 0s);
-    if (running && std::exchange(last_failure_, failure) != failure) {
-      observe::log_error(
-          concat("fleet: ", url, ": ", failure, "; this node goes on alone, and keeps trying"));
-    }
-    if (running) running = co_await net::sleep_for(loop_, rejoin_pause);
+    if (first_try_ && router_.has_been_tried() && (joined_ || !router_.is_usable(home_slot_)))
+      std::exchange(first_try_, std::nullopt)->set_value();
+    wake = co_await attention_.wait(joined_ ? next_beat : net::now() + rejoin_pause);
   }
 }
 
-Task<> Node::join() {
-  const Link::Done on_message = [this](const Reply& message) { take_message(message); };
-  commands_ = std::make_shared<Link>(loop_, settings_, on_message);
-  messages_ = std::make_shared<Link>(loop_, settings_, on_message);
-  co_await commands_->open(book_, tls_.get());
-  if (!commands_->failure().empty()) co_return;
-  co_await messages_->open(book_, tls_.get());
-  if (!messages_->failure().empty()) co_return;
-  const auto require = [link = commands_](const Reply& reply) {
-    if (reply.failed) link->fail(reply.text);
-  };
-  messages_->send(encode_command({"SUBSCRIBE", channel_}), require);
-  commands_->send(encode_command({"SCRIPT", "LOAD", script}), require);
-  // Subscribed before the log is read, so that no purge falls between the two.
-  const std::string subscribe = encode_command({"SUBSCRIBE", purge_channel_});
-  const Reply subscribed = co_await messages_->call(subscribe);
-  require(subscribed);
-  co_await exchange_purges();
-  joined_ = commands_->failure().empty() && messages_->failure().empty();
+Task<> Node::subscribe() {
+  // A cluster carries each message to all its nodes, so any will do.
+  std::shared_ptr<Shard> shard = router_.connected_shard(home_slot_);
+  if (!shard) co_return;
+  messages_from_ = std::move(shard);
+  messages_ = dialler_.new_link([this](const Reply& message) { take_message(message); });
+  co_await messages_->open(messages_from_->address());
+  const std::array channels{channel_, purge_channel_, members_.question_channel(), members_.answer_channel(),
+                            shares_.channel()};
+  for (const std::string& name : channels) {
+    const std::string command = encode_command({"SUBSCRIBE", name});
+    const Reply reply = co_await messages_->call(command);
+    if (reply.failed && messages_->is_open())
+      observe::log_warning("fleet", "fleet: " + reply.text.substr(0, 200));
+    if (reply.failed) messages_->fail(reply.text);
+  }
 }
 
-Task<> Node::exchange_purges() {
+Task<bool> Node::exchange_purges() {
+  static const Script script(purge_steps);
+  const std::string start = settings_.prefix + "{purges}:";
+  const std::array<std::string, 4> keys{start + "state", start + "log", start + "merged", start + "names"};
   for (bool has_more = true; has_more;) {
-    const std::string command = exchange_command();
-    const Reply reply = co_await commands_->call(command);
-    if (reply.items.size() != 6) co_return commands_->fail(reply.text);
+    const PurgeRelay::Position own = purges_.position();
+    std::vector<std::string> arguments = purges_.unsent();
+    arguments.insert(arguments.begin(),
+                     {"exchange_purges", own.epoch, concat(own.number), std::string(purges_.last_id()),
+                      concat(id_, '-', ++epochs_offered_), purge_channel_, concat(purges_per_reply)});
+    Command command = Command::step(script, {keys.begin(), keys.end()}, {arguments.begin(), arguments.end()});
+    const Reply reply = co_await router_.call(std::move(command));
+    if (reply.items.size() != 6) {
+      if (router_.is_usable(home_slot_)) observe::log_warning("fleet", "fleet: " + reply.text.substr(0, 200));
+      co_return false;
+    }
     const auto last = static_cast<uint64_t>(reply.number(1));
     purges_.take_summary({{std::string(reply[0]), last},
                           reply.number(2),
@@ -135,21 +145,66 @@ Task<> Node::exchange_purges() {
     wake_watchers(purge_channel_);
   }
   if (log_.awaits_fleet(UINT64_MAX)) wake_();
+  co_return true;
+}
+
+void Node::note_change() {
+  if (messages_ && (!router_.has(*messages_from_) || !messages_from_->is_connected()))
+    messages_->fail("it was lost");
+  // Another master may have another log, whose messages must not be taken before it has been compared.
+  const Shard* home = router_.connected_owner(home_slot_);
+  if (std::exchange(home_, home) != home) note_outage();
+  wake_();
+  shares_.waker()();
+  wake_watchers(std::nullopt);
+}
+
+void Node::note_outage() {
+  members_.note_outage();
+  if (joined_.exchange(false)) wake_watchers(std::nullopt);
+}
+
+bool Node::coordinates(std::string_view key) const {
+  // Where the log can be read, an entry is not trusted before it has been.
+  return router_.is_usable(slot_of(key)) && (joined_ || !router_.is_usable(home_slot_));
 }
 
 void Node::take_message(const Reply& message) {
   if (message.failed) {
-    if (joined_.exchange(false)) wake_();
-    return wake_watchers(std::nullopt);
+    if (joined_) wake_();
+    return note_outage();
   }
-  if (message[1] != purge_channel_) return wake_watchers(message[2]);
   std::string_view text = message[2];
+  if (message[1] == channel_) return wake_watchers(text);
+  if (message[1] == members_.question_channel()) return members_.take_question(text);
+  if (message[1] == members_.answer_channel()) return members_.take_answer(text);
+  if (message[1] == shares_.channel()) return shares_.waker()();
   const std::string_view epoch = http::take_until(text, ' ');
   const uint64_t number = http::parse_decimal(http::take_until(text, ' ')).value_or(0);
   const PurgeRelay::Position own = purges_.position();
-  if (epoch != own.epoch || number > own.number + 1) return wake_();
+  if (!joined_ || epoch != own.epoch || number > own.number + 1) return wake_();
   purges_.take_item(number, text);
   wake_watchers(purge_channel_);
+}
+
+void Node::answer(std::string_view question, Members::Respond respond) {
+  if (!question.starts_with("purged ")) return host_.answer(question, std::move(respond));
+  http::take_until(question, ' ');
+  const std::string id(http::take_until(question, ' '));
+  loop_.spawn(answer_when_purged(PurgeRelay::Position::from_stamp(question), id, std::move(respond)));
+}
+
+Task<> Node::answer_when_purged(PurgeRelay::Position position, std::string id, Members::Respond respond) {
+  const Time asked_at = net::now();
+  for (bool running = true; running && net::now() < asked_at + longest_wait_for_others;) {
+    const std::optional<size_t> count = purges_.count_of(id);
+    // It is in force once it is in the log, and only the count waits for the sweep.
+    const bool is_in_force = joined_ && purges_.position().has_reached(position);
+    if (is_in_force && (count || net::now() >= asked_at + longest_wait_for_count))
+      co_return respond(concat(count.value_or(0)));
+    if (!is_in_force) wake_();
+    running = co_await net::sleep_for(loop_, is_in_force ? 1ms : 5ms);
+  }
 }
 
 std::unique_ptr<tier::Claim> Node::claim(const tier::Caller& caller, cache::Fill& fill) {
@@ -160,36 +215,60 @@ void Node::follow_purges(bool is_own) {
   if (is_own) wake_();
 }
 
-Task<tier::Receipt> Node::confirm_purges(net::Loop& loop, uint64_t number) {
+Task<bool> Node::deliver_purges(net::Loop& loop, uint64_t number) {
   net::Event log_grew(loop);
   const auto seat = watch_purges(log_grew.notifier());
   const Time deadline = net::now() + 2 * settings_.timeout;
-  for (net::Wake wake = net::Wake::ready; wake == net::Wake::ready && joined_ && log_.awaits_fleet(number);) {
+  for (net::Wake wake = net::Wake::ready; wake == net::Wake::ready && joined_ && log_.awaits_fleet(number);)
     wake = co_await log_grew.wait(deadline);
-  }
   unwatch(seat);
+  co_return !log_.awaits_fleet(number);
+}
+
+Task<tier::Receipt> Node::confirm_purges(net::Loop& loop, uint64_t number) {
   tier::Receipt receipt;
-  if (log_.awaits_fleet(number)) receipt.delay = "purged on this node; the others follow when Redis is back";
+  const bool are_delivered = co_await deliver_purges(loop, number);
+  if (!are_delivered) {
+    receipt.delay = "purged on this node; the others follow when Redis is back";
+    co_return receipt;
+  }
+  const std::string question = concat("purged ", purges_.id_of_own(number), ' ', purges_.position().stamp());
+  const Duration patience = std::min(2 * settings_.timeout + longest_wait_for_count, longest_wait_for_others);
+  const Answers answers = co_await ask_others(loop, question, patience);
+  for (const auto& [node, count] : answers.by_node)
+    receipt.entries_elsewhere += http::parse_decimal(count).value_or(0);
+  if (!answers.is_whole)
+    receipt.delay = "not every node has confirmed it; those follow when they hear from Redis";
   co_return receipt;
 }
 
-void Node::run_step(const Words& keys, const Words& arguments, Link::Done done) {
-  loop_.post([this, command = step_command(keys, arguments), done = std::move(done)] {
-    const auto answer = [this, done](Reply reply) {
-      if (reply.failed) note_error(reply.text);
-      if (done) done(std::move(reply));
-    };
-    joined_ ? commands_->send(command, answer) : answer({});
-  });
+Task<Answers> Node::run_here(net::Loop& loop, std::function<Task<Answers>()> work) {
+  net::Mailbox<Answers> mailbox(loop);
+  loop_.post([this, work, deliver = mailbox.sender()] { loop_.spawn(deliver_answers(work(), deliver)); });
+  Answers answers = co_await mailbox.receive();
+  co_return answers;
 }
 
-// A server that is full or read-only answers at once, but there is no use in asking it for every miss.
-void Node::note_error(const std::string& text) {
-  if (!joined_) return;
-  if (text.starts_with("NOSCRIPT") || text.starts_with("READONLY")) return commands_->fail(text);
-  resting_until_ = net::now() + rest_after_error;
-  observe::log_warning("fleet", concat("fleet: ", settings_.server->endpoint.url, ": ", text.substr(0, 200),
-                                       "; this node goes on alone"));
+Task<Answers> Node::list_nodes(net::Loop& loop) {
+  return run_here(loop, [this] { return members_.list(); });
+}
+
+Task<Answers> Node::ask_others(net::Loop& loop, std::string question, Duration patience) {
+  return run_here(
+      loop, [this, question = std::move(question), patience] { return members_.ask(question, patience); });
+}
+
+Task<Reply> Node::call(net::Loop& loop, Command command) {
+  net::Mailbox<Reply> mailbox(loop);
+  post(std::move(command), mailbox.sender());
+  Reply reply = co_await mailbox.receive();
+  co_return reply;
+}
+
+void Node::post(Command command, Link::Done done) {
+  loop_.post([this, command = std::move(command), done = std::move(done)]() mutable {
+    loop_.spawn(router_.send(std::move(command), std::move(done)));
+  });
 }
 
 Node::Waiters::iterator Node::watch(const std::string& lease, std::function<void()> wake) {
@@ -206,26 +285,6 @@ void Node::wake_watchers(std::optional<std::string_view> lease) {
   const std::lock_guard lock(mutex_);
   auto [watcher, end] = lease ? watchers_.equal_range(*lease) : std::pair(watchers_.begin(), watchers_.end());
   for (; watcher != end; ++watcher) watcher->second();
-}
-
-std::string Node::step_command(const Words& keys, const Words& arguments) const {
-  const std::string key_count = concat(keys.size());
-  Words words{"EVALSHA", script_digest(), key_count};
-  words.insert(words.end(), keys.begin(), keys.end());
-  words.insert(words.end(), arguments.begin(), arguments.end());
-  return encode_command(words);
-}
-
-std::string Node::exchange_command() {
-  const PurgeRelay::Position own = purges_.position();
-  const std::string number = concat(own.number);
-  const std::string new_epoch = new_token();
-  const std::string most = concat(purges_per_reply);
-  const std::vector<std::string> unsent = purges_.unsent();
-  Words arguments{"exchange_purges", own.epoch, number, new_epoch, purge_channel_, most};
-  arguments.insert(arguments.end(), unsent.begin(), unsent.end());
-  const std::string start = settings_.prefix + "{purges}:";
-  return step_command({start + "state", start + "log", start + "merged", start + "names"}, arguments);
 }
 
 }  // namespace herdless::fleet

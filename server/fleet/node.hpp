@@ -1,17 +1,26 @@
 #pragma once
 
 #include <future>
-#include <map>
 #include <thread>
 
-#include "fleet/link.hpp"
+#include "fleet/members.hpp"
+#include "fleet/origin_shares.hpp"
 #include "fleet/purge_relay.hpp"
 #include "tier/tier.hpp"
 
 namespace herdless::fleet {
 
-// This process as a member of the fleet. A thread of its own holds the two connections, one for commands
-// and one for notifications, and rejoins whenever they fail. Thread-safe.
+// What a node needs of the rest of its process. These are called on the node's thread.
+struct Host {
+  std::function<std::string()> describe;  // for the list of nodes
+  Members::Responder answer;
+  std::function<OriginShares::Origins()> origins;
+  origin::Resolver resolver;
+  Clock clock;
+};
+
+// This process as a member of the fleet. A thread of its own holds the connections, and rejoins whenever they
+// fail. Thread-safe; a `loop` is the caller's.
 class Node final : public tier::Tier {
  public:
   struct Counts {
@@ -23,31 +32,40 @@ class Node final : public tier::Tier {
   };
   using Waiters = std::multimap<std::string, std::function<void()>, std::less<>>;
 
-  Node(Settings settings, const origin::Resolver& resolver, cache::PurgeLog& log, cache::Purger& purger,
-       Clock clock);
+  Node(Settings settings, cache::PurgeLog& log, cache::Purger& purger, Host host);
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
   ~Node() override;
 
   // Returns after a first try at joining.
   void start();
+  void note_new_origins() const { shares_.waker()(); }
 
   std::unique_ptr<tier::Claim> claim(const tier::Caller& caller, cache::Fill& fill) override;
   // A purge that Redis cannot take now is sent when it can.
   void follow_purges(bool is_own) override;
+  // Until every live node has them.
   Task<tier::Receipt> confirm_purges(net::Loop& loop, uint64_t number) override;
+  // Until Redis has them. False if that takes too long.
+  Task<bool> deliver_purges(net::Loop& loop, uint64_t number);
+
+  const std::string& id() const { return id_; }
+  Task<Answers> list_nodes(net::Loop& loop);
+  // For the others' Host::answer.
+  Task<Answers> ask_others(net::Loop& loop, std::string question, Duration patience);
 
   const Settings& settings() const { return settings_; }
-  // While it is not, nobody should wait for Redis.
-  bool is_up() const { return joined_ && net::now() >= resting_until_.load(); }
+  bool is_up() const { return joined_ && router_.is_healthy(); }
+  // While it does not, nobody should wait for Redis.
+  bool coordinates(std::string_view key) const;
   const PurgeRelay& purges() const { return purges_; }
   const std::string& channel() const { return channel_; }
-  std::string new_token() { return concat(id_, '-', ++tokens_); }
 
-  // Runs a step of the script. `done` is called on the node's thread, within the timeout.
-  void run_step(const Words& keys, const Words& arguments, Link::Done done = nullptr);
+  // Both end within the timeout, or a second while a slot moves. `done` is called on the node's thread.
+  Task<Reply> call(net::Loop& loop, Command command);
+  void post(Command command, Link::Done done = nullptr);
 
-  // `wake` is called when the lease ends, and when Redis is lost.
+  // `wake` is called when the lease ends, and when a master is lost.
   Waiters::iterator watch(const std::string& lease, std::function<void()> wake);
   Waiters::iterator watch_purges(std::function<void()> wake) {
     return watch(purge_channel_, std::move(wake));
@@ -55,36 +73,43 @@ class Node final : public tier::Tier {
   void unwatch(Waiters::iterator seat);
 
   Counts counts;
+  std::atomic<size_t> bytes_being_written{0};
 
  private:
+  Task<Answers> run_here(net::Loop& loop, std::function<Task<Answers>()> work);
   Task<> stay_joined();
-  Task<> join();
-  Task<> exchange_purges();
+  Task<> subscribe();
+  Task<bool> exchange_purges();
+  Task<> leave(std::shared_ptr<std::promise<void>> done);
+  void note_change();
+  void note_outage();
   void take_message(const Reply& message);
-  void note_error(const std::string& text);
+  void answer(std::string_view question, Members::Respond respond);
+  Task<> answer_when_purged(PurgeRelay::Position position, std::string id, Members::Respond respond);
   void wake_watchers(std::optional<std::string_view> lease);
-  std::string step_command(const Words& keys, const Words& arguments) const;
-  std::string exchange_command();
 
   const Settings settings_;
   cache::PurgeLog& log_;
-  const std::shared_ptr<const net::TlsContext> tls_;
+  const Host host_;
   const std::string id_;
   const std::string channel_;
   const std::string purge_channel_;
-  origin::AddressBook book_;
+  const size_t home_slot_;  // of the purges, the members and the shares
   PurgeRelay purges_;
-  std::atomic<uint64_t> tokens_{0};
-  std::atomic<bool> joined_{false};
-  std::atomic<Time> resting_until_{Time()};
+  std::atomic<bool> joined_{false};  // it is subscribed, and has read the log to its end
 
-  net::Loop loop_;  // the next five belong to it
+  net::Loop loop_;  // all down to `wake_` belongs to it
+  Dialler dialler_;
+  Router router_{dialler_, [this] { note_change(); }};
+  Members members_;
+  OriginShares shares_;
   net::Event attention_{loop_};
-  std::shared_ptr<Link> commands_;
+  const Shard* home_ = nullptr;  // only compared
+  std::shared_ptr<Shard> messages_from_;
   std::shared_ptr<Link> messages_;
+  uint64_t epochs_offered_ = 0;
+  bool has_left_ = false;
   std::optional<std::promise<void>> first_try_{std::in_place};
-  std::string last_failure_;
-
   const std::function<void()> wake_ = attention_.notifier();
 
   std::mutex mutex_;  // guards `watchers_`

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <deque>
+
 #include "cache/purge/purger.hpp"
 
 namespace herdless::fleet {
@@ -33,6 +35,14 @@ class PurgeRelay {
   Position position() const;
   cache::Overtaken since(const Position& stamp, const cache::Traits& page) const;
 
+  // Of the purge at its position, if it knows that.
+  std::string_view last_id() const {
+    return last_id_.first == position_.number ? last_id_.second : std::string_view();
+  }
+  std::string id_of_own(uint64_t number) const { return concat(own_ids_, number); }
+  // Of another node's recent purge: the entries that it has removed here, once it is swept.
+  std::optional<size_t> count_of(std::string_view id) const;
+
   // This node's next purges as Redis takes them: each one's age, and then its text.
   std::vector<std::string> unsent() const;
 
@@ -42,7 +52,7 @@ class PurgeRelay {
   void reach(uint64_t number);
 
  private:
-  void apply(cache::Purge order, uint64_t number, int64_t made_at, size_t id);
+  void apply(cache::Purge order, uint64_t number, int64_t made_at, std::string_view id);
 
   cache::PurgeLog& log_;
   cache::Purger& purger_;
@@ -50,12 +60,20 @@ class PurgeRelay {
   const Clock clock_;
   Position applied_before_;  // to the pages of the snapshot
   uint64_t forgotten_through_ = 0;
+  std::pair<uint64_t, std::string> last_id_;
+  std::deque<std::pair<std::string, std::shared_ptr<std::atomic<int64_t>>>> counts_;  // -1 until it is swept
   int64_t server_time_ = 0;
   Time server_time_read_at_;
 
-  mutable std::mutex mutex_;  // guards the next two against other threads
+  mutable std::mutex mutex_;  // guards the next three against other threads
   Position position_;
   uint64_t first_place_ = 0;  // of this epoch, so that places only ever rise
+  struct Epoch {
+    Position reached;
+    uint64_t first_place;
+    Time trusted_from;
+  };
+  std::deque<Epoch> former_epochs_;
 };
 
 }  // namespace herdless::fleet

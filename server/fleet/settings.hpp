@@ -8,17 +8,25 @@
 namespace herdless::fleet {
 
 struct Server {
-  origin::Endpoint endpoint;  // its `url` has no user or password, so it may be logged
+  enum class Kind { single, sentinel, cluster };
+
+  std::string url;  // without the user and password, so it may be logged
+  Kind kind = Kind::single;
+  std::vector<origin::Endpoint> seeds;  // the one server, the sentinels, or some nodes of the cluster
   bool secure = false;
-  std::string user;
-  std::string password;
+  std::string user = {};
+  std::string password = {};
+  std::string master = {};  // its name at the sentinels
   uint64_t database = 0;
 
   bool operator==(const Server&) const = default;
 };
 
-// `redis://[[user]:password@]host[:port][/database]`, or `rediss://`.
+// `redis://[[user]:password@]host[:port][/database]`, `redis+sentinel://...host,host/master[/database]` or
+// `redis+cluster://...host,host`, each with `rediss` for TLS.
 std::optional<Server> parse_server_url(std::string_view url);
+
+origin::Endpoint endpoint_at(std::string_view host, uint16_t port);
 
 // The `fleet` section. config/table.cpp has the meaning and the default of each.
 struct Settings {
@@ -27,6 +35,8 @@ struct Settings {
   Duration timeout{};
   Duration lease{};
   std::string ca_file;
+  net::Identity identity;    // empty for none
+  size_t max_concurrency{};  // 0 for no limit
 
   bool operator==(const Settings&) const = default;
 };

@@ -46,10 +46,12 @@ TlsContext::Context TlsContext::new_context() {
   return context;
 }
 
-std::shared_ptr<const TlsContext> TlsContext::for_client(const std::string& ca_file, bool verify) {
+std::shared_ptr<const TlsContext> TlsContext::for_client(const std::string& ca_file, bool verify,
+                                                         const Certificate* own) {
   auto tls = std::make_shared<TlsContext>();
   SSL_CTX* context = tls->context_.get();
   SSL_CTX_set_verify(context, verify ? SSL_VERIFY_PEER : SSL_VERIFY_NONE, nullptr);
+  if (own != nullptr) own->offer_in(context);
   // An intermediate in the file is trusted as a root is.
   X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN);
   const int loaded = ca_file.empty() ? SSL_CTX_set_default_verify_paths(context)

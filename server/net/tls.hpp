@@ -15,7 +15,8 @@ class TlsContext {
  public:
   // Verifies servers against this file, or with none against the system's authorities. Throws if the file
   // cannot be used.
-  static std::shared_ptr<const TlsContext> for_client(const std::string& ca_file, bool verify = true);
+  static std::shared_ptr<const TlsContext> for_client(const std::string& ca_file, bool verify = true,
+                                                      const Certificate* own = nullptr);
 
   // A client gets a certificate for the name that it asks for, or else the first. Of several for one name,
   // it gets the first whose type of key it can use. With none at all, every handshake fails.

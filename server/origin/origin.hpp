@@ -6,7 +6,8 @@ namespace herdless::origin {
 
 // What all workers, and all routes with the same replicas, share about one origin.
 struct Origin {
-  explicit Origin(const Settings& settings) : replicas(settings.replicas), admission(settings) {}
+  Origin(const Settings& settings, size_t fleet_limit)
+      : replicas(settings.replicas), admission(settings, fleet_limit) {}
 
   const std::vector<Endpoint> replicas;
   Admission admission;

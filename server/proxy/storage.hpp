@@ -20,6 +20,7 @@ struct Storage {
       const tier::Receipt receipt = co_await each->confirm_purges(loop, number);
       if (!receipt.delay.empty()) worst.delay = receipt.delay;
       if (!receipt.danger.empty()) worst.danger = receipt.danger;
+      worst.entries_elsewhere += receipt.entries_elsewhere;
     }
     co_return worst;
   }

@@ -29,8 +29,9 @@ class Claim {
 
 // What an operator must be told of a purge. Both are empty once the tier is sure to keep it.
 struct Receipt {
-  std::string_view delay;   // it will get there later
-  std::string_view danger;  // a crash could undo it
+  std::string_view delay;        // it will get there later
+  std::string_view danger;       // a crash could undo it
+  size_t entries_elsewhere = 0;  // that the last of them removed on other nodes
 };
 
 // A place between memory and the origin that has pages too. Thread-safe.

@@ -107,7 +107,28 @@ TEST(Config, AStrayCommaIsRefusedAndDoesNotHang) {
 TEST(Config, AFleetUrlTakesAUserAPasswordAndADatabaseAndIsNeverShown) {
   const fleet::Server server =
       config_with("fleet: {url: 'rediss://app:p%20w/@d@[::1]:6380/2'}").fleet.server.value();
-  EXPECT_EQ(server, (fleet::Server{{"rediss://[::1]:6380", "[::1]", 6380}, true, "app", "p w/@d", 2}));
+  using Kind = fleet::Server::Kind;
+  EXPECT_EQ(server, (fleet::Server{"rediss://[::1]:6380",
+                                   Kind::single,
+                                   {{"[::1]:6380", "[::1]", 6380}},
+                                   true,
+                                   "app",
+                                   "p w/@d",
+                                   "",
+                                   2}));
+  EXPECT_EQ(fleet::parse_server_url("rediss+sentinel://:p,w@a, b:1/main/2"),
+            (fleet::Server{"rediss+sentinel://a, b:1",
+                           Kind::sentinel,
+                           {{"a:26379", "a", 26379}, {"b:1", "b", 1}},
+                           true,
+                           "",
+                           "p,w",
+                           "main",
+                           2}));
+  EXPECT_EQ(fleet::parse_server_url("redis+cluster://a,b/").value().seeds.size(), 2U);
+  for (const char* url : {"redis://a,b", "redis+sentinel://a", "redis+cluster://a/1", "redis+other://a",
+                          "redis+cluster://a,,b"})
+    EXPECT_FALSE(fleet::parse_server_url(url)) << url;
   EXPECT_THAT(
       mistake_in("fleet: {url:redis://u:secret@a}") + mistake_in("fleet: {url: redis://u:a,secret@a}"),
       testing::Not(HasSubstr("secret")));

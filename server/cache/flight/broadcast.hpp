@@ -23,8 +23,9 @@ struct Opening {
   enum class Source {
     render,
     revalidation,
-    tier,        // a tier had it already
-    other_node,  // it came there while the flight waited
+    tier,           // a tier had it already
+    stale_in_tier,  // within its window
+    other_node,     // it came there while the flight waited
   };
   Opening(const Answer& shared, Duration age_then, Source from, uint64_t outdated)
       : text(shared.text_size()),

@@ -259,6 +259,20 @@ void Fill::take_record(const Record& record, Opening::Source source, Overtaken a
   store(entry);
 }
 
+void Fill::keep_for_failure(Record record, const policy::Freshness& times, uint64_t shared_id) {
+  const policy::Request& request = flight_->request;
+  record.freshness = times;
+  const EntryPtr entry = record.into_entry(store_.memory(), *request.route, shared_id);
+  {
+    Store::Slot slot(store_, request.key);
+    const bool is_purged =
+        store_.purges().since(flight_->began_after, record.answer.traits(request.key)) == Overtaken::hard;
+    if (!is_purged && slot.edit().find_entry(request) == nullptr)
+      slot.edit().put_entry(request, entry, store_.settings().max_variants);
+  }
+  store_.note_growth();
+}
+
 void Fill::put_entry(Page& page, const EntryPtr& entry) {
   const policy::Request& request = flight_->request;
   if (!was_refused()) page.clear_refusals(request.partition);

@@ -42,6 +42,8 @@ class Fill {
   void append(std::string_view data, bool last, Time now, Random& random);
   // Ends the flight with an entry that another node made, and that purges may have overtaken already.
   void take_record(const Record& record, Opening::Source source, Overtaken already, Time now);
+  // Stores another node's stale copy, for the readers to fall back on. The flight goes on.
+  void keep_for_failure(Record record, const policy::Freshness& times, uint64_t shared_id);
   // Ends it with the page by which the origin told another node of an outage.
   void take_notice(const Record& record, Time now, Random& random);
   void fail(int status, Time now, Random& random);

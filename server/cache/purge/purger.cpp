@@ -3,14 +3,18 @@
 
 namespace herdless::cache {
 
-uint64_t Purger::purge(const Purge& order, Time now, Done done) {
-  const auto sweep = std::make_shared<Sweep>(store_, order, now);
-  logged_(true);
-  Job job = [sweep, done = std::move(done)] {
+Purger::Job Purger::job_of(std::shared_ptr<Sweep> sweep, Done done) {
+  return [sweep = std::move(sweep), done = std::move(done)] {
     const bool is_done = sweep->step();
     if (is_done && done) done(sweep->entries());
     return is_done;
   };
+}
+
+uint64_t Purger::purge(const Purge& order, Time now, Done done) {
+  const auto sweep = std::make_shared<Sweep>(store_, order, now);
+  logged_(true);
+  Job job = job_of(sweep, std::move(done));
   if (sweep->is_broad() || !job()) enqueue(std::move(job));
   return sweep->number();
 }
@@ -31,14 +35,14 @@ uint64_t Purger::purge_each(const std::vector<Purge>& orders, Time now, Done don
   return last;
 }
 
-void Purger::take_from_fleet(const Purge& order, Time now, PurgeLog::InFleet where) {
-  take_from_elsewhere(std::make_shared<Sweep>(store_, order, now, where));
+void Purger::take_from_fleet(const Purge& order, Time now, PurgeLog::InFleet where, Done done) {
+  take_from_elsewhere(std::make_shared<Sweep>(store_, order, now, where), std::move(done));
 }
 
-void Purger::take_from_elsewhere(std::shared_ptr<Sweep> sweep) {
+void Purger::take_from_elsewhere(std::shared_ptr<Sweep> sweep, Done done) {
   logged_(false);
   // The link's thread has deadlines to keep, so it does no sweeping at all.
-  enqueue([sweep = std::move(sweep)] { return sweep->step(); });
+  enqueue(job_of(std::move(sweep), std::move(done)));
 }
 
 void Purger::drop_changed(std::shared_ptr<const policy::Routes> routes, Done done) {

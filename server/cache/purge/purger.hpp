@@ -19,9 +19,9 @@ class Purger {
   uint64_t purge(const Purge& order, Time now, Done done = nullptr);
   // Sweeps none of them on the caller's thread. Gives the number of the last.
   uint64_t purge_each(const std::vector<Purge>& orders, Time now, Done done = nullptr);
-  void take_from_fleet(const Purge& order, Time now, PurgeLog::InFleet where);
+  void take_from_fleet(const Purge& order, Time now, PurgeLog::InFleet where, Done done = nullptr);
   // Carries on with one that another process made, and that is in the log already.
-  void take_from_elsewhere(std::shared_ptr<Sweep> sweep);
+  void take_from_elsewhere(std::shared_ptr<Sweep> sweep, Done done = nullptr);
 
   // Frees the entries that these routes will never serve.
   void drop_changed(std::shared_ptr<const policy::Routes> routes, Done done);
@@ -30,6 +30,7 @@ class Purger {
   // Does one batch, and says whether that was the last.
   using Job = std::function<bool()>;
 
+  static Job job_of(std::shared_ptr<Sweep> sweep, Done done);
   void enqueue(Job job);
 
   Store& store_;

@@ -39,8 +39,26 @@ bool is_quick(const Ledger::Account& family, Time now) {
 
 }  // namespace
 
-Admission::Admission(const Settings& settings)
-    : fixed_limit_(settings.max_concurrency), max_queue_(settings.max_queue), health_(urls_of(settings)) {}
+Admission::Admission(const Settings& settings, size_t fleet_limit)
+    : fixed_limit_(settings.max_concurrency),
+      max_queue_(settings.max_queue),
+      fleet_limit_(fleet_limit != 0 ? fleet_limit : SIZE_MAX),
+      share_(fleet_limit != 0 ? 0 : SIZE_MAX),
+      health_(urls_of(settings)) {}
+
+Admission::Demand Admission::demand() {
+  const std::lock_guard lock(mutex_);
+  return {share_, active_, std::min(active_ + line_.size(), limit())};
+}
+
+void Admission::set_share(size_t share, std::function<void()> short_of_it, Time now) {
+  const std::lock_guard lock(mutex_);
+  share_ = share;
+  short_of_share_ = nullptr;
+  dispatch(now);
+  // With a queue, the caller knows that already.
+  if (line_.size() == 0) short_of_share_ = std::move(short_of_it);
+}
 
 void Admission::set_limits(const Settings& settings, Time now) {
   const std::lock_guard lock(mutex_);
@@ -128,7 +146,7 @@ Admission::Ticket* Admission::next_by_age(Time now) const {
 
 void Admission::dispatch(Time now) {
   const auto rank_now = [&](const Ticket& ticket) { return rank(ticket, now); };
-  while (active_ < limit() && line_.size() > 0) {
+  while (active_ < std::min(limit(), share_) && line_.size() > 0) {
     // Where there is no choice, there is no need to work out anyone's greed.
     Ticket* ticket = line_.size() > 1               ? line_.best(rank_now)
                      : may_take_slot(line_[0], now) ? &line_[0]
@@ -138,6 +156,7 @@ void Admission::dispatch(Time now) {
     if (Ticket* oldest = next_by_age(now)) ticket = oldest, ticket->is_by_age_ = true;
     admit(*ticket, *replica, now);
   }
+  if (line_.size() > 0 && active_ >= share_ && short_of_share_) std::exchange(short_of_share_, nullptr)();
   while (line_.size() > 0 && health_.all_down()) settle(line_[0], State::origin_down);
 }
 

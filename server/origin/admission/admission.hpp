@@ -28,8 +28,18 @@ class Admission {
     std::vector<Ledger::Use> greediest_families;
   };
 
-  explicit Admission(const Settings& settings);
+  struct Demand {
+    size_t share;
+    size_t active;
+    size_t wanted;
+  };
 
+  // With `fleet_limit`, it admits nothing until it has been given a share of that.
+  explicit Admission(const Settings& settings, size_t fleet_limit = 0);
+
+  Demand demand();
+  // `short_of_it` is called once, from any thread, when a request has to wait for the share alone.
+  void set_share(size_t share, std::function<void()> short_of_it, Time now);
   void set_limits(const Settings& settings, Time now);
   // Admits and sheds what the passing of time alone calls for.
   void tick(Time now);
@@ -39,7 +49,9 @@ class Admission {
   // The lowest goes first: by the first figure, by the second, and then by arrival.
   using Rank = std::tuple<double, double, uint64_t>;
 
-  size_t limit() const { return fixed_limit_ != 0 ? fixed_limit_ : auto_limit_.limit(); }
+  size_t limit() const {
+    return std::min(fixed_limit_ != 0 ? fixed_limit_ : auto_limit_.limit(), fleet_limit_);
+  }
   size_t reserve() const { return limit() == 1 ? 0 : std::max<size_t>(limit() / 8, 1); }
   bool may_take_slot(const Ticket& ticket, Time now) const;
   std::optional<Rank> rank(const Ticket& ticket, Time now);
@@ -53,6 +65,9 @@ class Admission {
   std::mutex mutex_;  // guards all below, and the tickets
   size_t fixed_limit_;
   size_t max_queue_;
+  const size_t fleet_limit_;
+  size_t share_;
+  std::function<void()> short_of_share_;
   AutoLimit auto_limit_;
   Health health_;
   Ledger ledger_;

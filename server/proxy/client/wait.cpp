@@ -18,6 +18,15 @@ bool must_wait(const policy::Request& request, const cache::Progress& progress) 
   return request.seeks() && !progress.length && !progress.cause;
 }
 
+// A tier may have left one since this request looked.
+void find_stale_copy(const Visit& visit, cache::Lookup& lookup) {
+  if (lookup.entry) return;
+  for (const cache::EntryPtr& entry : visit.worker.storage.store.entries_of(visit.request.key)) {
+    if (entry->answer().matches(visit.request) && entry->answer().may_go_to(visit.request))
+      lookup.entry = entry;
+  }
+}
+
 AfterWait pass_because(Visit& visit, policy::Cause cause) {
   visit.report.outcome = Outcome::bypass;
   visit.report.cause = std::move(cause);
@@ -28,6 +37,7 @@ void report_as_leader(policy::Report& report, const cache::Progress& progress) {
   using Source = cache::Opening::Source;
   switch (progress.opening->source) {
     case Source::tier: report.outcome = Outcome::hit; return;
+    case Source::stale_in_tier: report.outcome = Outcome::stale; return;
     case Source::other_node: report.outcome = Outcome::collapsed; return;
     case Source::revalidation:
       report.outcome = Outcome::revalidated;
@@ -96,6 +106,7 @@ Task<AfterWait> wait_for_flight(Visit& visit, cache::Lookup& lookup, Handover* h
     if (wake == net::Wake::timeout) {
       if (progress.opening) break;  // a range that cannot be placed in time gets the whole body
       lookup.reader.reset();
+      find_stale_copy(visit, lookup);
       co_await send_stale_or_error(visit, lookup.entry, 504, Reason::wait_timeout);
       co_return AfterWait::answered;
     }
@@ -103,6 +114,8 @@ Task<AfterWait> wait_for_flight(Visit& visit, cache::Lookup& lookup, Handover* h
     wake = co_await changed.wait(deadline);
   }
 
+  if (!progress.opening || progress.opening->is_notice || progress.step == Step::failed)
+    find_stale_copy(visit, lookup);
   if (progress.step == Step::unshared) {
     const AfterWait next = co_await take_unshared(visit, lookup, handover, progress);
     co_return next;

@@ -28,6 +28,15 @@ using Words = std::vector<std::string_view>;
 // Every word goes with its length, so no text can become a command.
 std::string encode_command(const Words& words);
 
+// Where a server is.
+struct Address {
+  Address(origin::Endpoint where, const origin::Resolver& resolver)
+      : endpoint(std::move(where)), book(endpoint, resolver) {}
+
+  const origin::Endpoint endpoint;
+  origin::AddressBook book;
+};
+
 // One pipelined connection to Redis: hiredis's encoder and reader over our own stream. It belongs to one
 // loop. Once it has failed, it stays failed.
 class Link : public std::enable_shared_from_this<Link> {
@@ -35,10 +44,13 @@ class Link : public std::enable_shared_from_this<Link> {
   using Done = std::function<void(Reply)>;
 
   // `on_message` gets what a subscription brings, and a failed reply when the link fails.
-  Link(net::Loop& loop, const Settings& settings, Done on_message);
+  Link(
+      net::Loop& loop, const Settings& settings, std::shared_ptr<const net::TlsContext> tls,
+      Done on_message = [](const Reply&) {});
 
-  // Connects, authenticates and selects the database.
-  Task<> open(origin::AddressBook& book, const net::TlsContext* tls);
+  // Connects, authenticates and selects the database. A sentinel has none, and need not know the password.
+  Task<> open(Address& address, bool is_sentinel = false);
+  bool is_open() const { return is_open_ && failure_.empty(); }
   void send(const std::string& command, Done done);
   Task<Reply> call(std::string command);
 
@@ -53,7 +65,7 @@ class Link : public std::enable_shared_from_this<Link> {
     uint64_t queued_through;  // bytes of commands, up to its own end
   };
 
-  Task<> connect(origin::AddressBook& book, const net::TlsContext* tls);
+  Task<> connect(Address& address);
   static Task<> keep_reading(std::shared_ptr<Link> self);
   static Task<> keep_writing(std::shared_ptr<Link> self);
   void read_replies();
@@ -62,6 +74,7 @@ class Link : public std::enable_shared_from_this<Link> {
 
   net::Loop& loop_;
   const Settings& settings_;
+  std::shared_ptr<const net::TlsContext> tls_;
   Done on_message_;
   std::optional<net::Stream> stream_;
   std::unique_ptr<redisReader, void (*)(redisReader*)> reader_;
@@ -72,6 +85,8 @@ class Link : public std::enable_shared_from_this<Link> {
   uint64_t bytes_answered_ = 0;
   uint64_t bytes_read_ = 0;
   std::string failure_;
+  bool has_reached_tls_ = false;
+  bool is_open_ = false;
 };
 
 }  // namespace herdless::fleet

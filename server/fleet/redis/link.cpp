@@ -1,4 +1,4 @@
-#include "fleet/link.hpp"
+#include "fleet/redis/link.hpp"
 
 #include <hiredis/hiredis.h>
 
@@ -44,15 +44,17 @@ std::string encode_command(const Words& words) {
   return {text, static_cast<size_t>(size)};
 }
 
-Link::Link(net::Loop& loop, const Settings& settings, Done on_message)
+Link::Link(net::Loop& loop, const Settings& settings, std::shared_ptr<const net::TlsContext> tls,
+           Done on_message)
     : loop_(loop),
       settings_(settings),
+      tls_(std::move(tls)),
       on_message_(std::move(on_message)),
       reader_(redisReaderCreate(), redisReaderFree),
       has_work_(loop) {}
 
-Task<> Link::open(origin::AddressBook& book, const net::TlsContext* tls) {
-  co_await connect(book, tls);
+Task<> Link::open(Address& address, bool is_sentinel) {
+  co_await connect(address);
   if (!failure_.empty()) co_return;
   loop_.spawn(keep_reading(shared_from_this()));
   loop_.spawn(keep_writing(shared_from_this()));
@@ -62,16 +64,19 @@ Task<> Link::open(origin::AddressBook& book, const net::TlsContext* tls) {
         server.user.empty() ? Words{"AUTH", server.password} : Words{"AUTH", server.user, server.password});
     const Reply reply = co_await call(command);
     // Only its first word, since a server may quote the command that it refuses.
-    if (reply.failed) fail(concat("the user or password was refused (", http::before(reply.text, ' '), ')'));
+    if (reply.failed && !is_sentinel)
+      fail(concat("the user or password was refused (", http::before(reply.text, ' '), ')'));
   }
-  if (server.database != 0) {
+  if (server.database != 0 && !is_sentinel) {
     const std::string command = encode_command({"SELECT", concat(server.database)});
     const Reply reply = co_await call(command);
     if (reply.failed) fail(reply.text);
   }
+  is_open_ = true;
 }
 
-Task<> Link::connect(origin::AddressBook& book, const net::TlsContext* tls) {
+Task<> Link::connect(Address& server) {
+  origin::AddressBook& book = server.book;
   const Time give_up = net::now() + connect_timeout;
   const std::vector<net::Address> addresses = co_await book.addresses(loop_, give_up);
   for (const net::Address& address : addresses) {
@@ -81,9 +86,10 @@ Task<> Link::connect(origin::AddressBook& book, const net::TlsContext* tls) {
       book.report_unreachable(address);
       continue;
     }
-    if (tls == nullptr) co_return;
-    const std::string problem =
-        co_await stream_->start_tls(tls->client_session(settings_.server->endpoint.host), give_up);
+    if (!tls_) co_return;
+    Task<std::string> handshake = stream_->start_tls(tls_->client_session(server.endpoint.host), give_up);
+    const std::string problem = co_await handshake;
+    has_reached_tls_ = problem.empty() || problem.find("alert") != std::string::npos;
     if (!problem.empty()) fail("TLS: " + problem);
     co_return;
   }
@@ -113,6 +119,10 @@ Task<Reply> Link::call(std::string command) {
 void Link::fail(const std::string& why) {
   if (!failure_.empty()) return;
   failure_ = why.empty() ? "it failed" : why;
+  // In TLS 1.3 a server refuses a client only after the client has finished its handshake.
+  if (has_reached_tls_ && bytes_read_ == 0)
+    failure_ +=
+        "; if it has tls-auth-clients, fleet.cert and fleet.key must be of an authority that it trusts";
   if (stream_) stream_->shut_down();
   has_work_.notifier()();
   on_message_({true, failure_, {}});

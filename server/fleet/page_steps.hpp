@@ -1,0 +1,111 @@
+#pragma once
+
+#include <string_view>
+
+namespace herdless::fleet {
+
+// The leases and entries of one URL. docs/fleet.md describes the keys.
+constexpr std::string_view page_steps = R"lua(
+local entries, lease, waiting, overtaken, refused, notice = unpack(KEYS)
+
+-- A lease's value is its holder's token or, for a moment after it ends, `!` and how it ended.
+function steps.claim(variant, token, life, vary, channel, unwanted, has_waited, former_variant, largest)
+  drop_unless(entries, 'hash')
+  local known_vary, id = unpack(call('HMGET', entries, 'vary', 'id:' .. variant))
+  if known_vary and known_vary ~= vary then return {'vary', known_vary} end
+  if not id and former_variant ~= variant then
+    variant = former_variant
+    id = call('HGET', entries, 'id:' .. variant)
+  end
+  if id and id:match('^[1-9]%d*$') and #id < 20 and id ~= unwanted then
+    local at, stamp = unpack(call('HMGET', entries, 'at:' .. variant, 'stamp:' .. variant))
+    -- Release 0.1.0 puts records of any size here.
+    local fits = call('HSTRLEN', entries, 'record:' .. variant) <= tonumber(largest)
+    local record = fits and call('HGET', entries, 'record:' .. variant) or ''
+    return {fits and 'entry' or 'large', id, math.max(now() - (tonumber(at) or 0), 0), stamp or '', record, variant}
+  end
+  local holder = call('GET', lease)
+  if holder == '!unshared' then return {'unshared'} end
+  local ended = holder and holder:sub(1, 1) == '!'
+  if ended and has_waited == '1' then return {'failed', holder:sub(2), call('GET', notice) or ''} end
+  if ended or not holder then
+    call('SET', lease, token, 'PX', life)
+    return {'granted'}
+  end
+  call('SADD', waiting, channel)
+  call('PEXPIRE', waiting, 10000)
+  return {'held', math.max(call('PTTL', lease), 0)}
+end
+
+local function key_held_by(token)
+  if call('GET', lease) == token then return lease end
+  if call('GET', overtaken) == token then return overtaken end
+end
+
+function steps.renew(token, life)
+  local held = key_held_by(token)
+  if not held then return {'lost'} end
+  call('PEXPIRE', held, life)
+  return {'held'}
+end
+
+local function wake_waiters()
+  for _, channel in ipairs(call('SMEMBERS', waiting)) do call('PUBLISH', channel, lease) end
+  call('DEL', waiting)
+end
+
+-- One render that a purge has overtaken may go on beside the next, and no more.
+function steps.give_way(token, life)
+  if call('GET', lease) ~= token then return {'lost'} end
+  if not call('SET', overtaken, token, 'NX', 'PX', life) then return {'held'} end
+  call('DEL', lease)
+  wake_waiters()
+  return {'gave way'}
+end
+
+-- The id of its record, if that is in a list of its own, which the node then deletes.
+local function id_in_parts(variant)
+  local is_short = call('HSTRLEN', entries, 'record:' .. variant) < 32
+  return is_short and call('HGET', entries, 'id:' .. variant) or ''
+end
+
+function steps.release(variant, token, ending, record)
+  local held = key_held_by(token)
+  if not held then return {'lost'} end
+  call('DEL', held)
+  if held == overtaken then return {'released'} end
+  if ending == 'refused' then
+    -- It may have been down to who asked, so another node leads. If that keeps happening, none waits its turn.
+    if call('INCR', refused) >= 3 then call('SET', lease, '!unshared', 'PX', 1000) end
+    call('PEXPIRE', refused, 10000)
+  elseif ending ~= '' then
+    call('SET', lease, '!' .. ending, 'PX', 1000)
+    call('SET', notice, record, 'PX', 1000)
+  end
+  if ending == 'unshared' then
+    call('HDEL', entries, 'id:' .. variant, 'at:' .. variant, 'stamp:' .. variant, 'record:' .. variant)
+  end
+  wake_waiters()
+  return {'released'}
+end
+
+function steps.publish(variant, token, vary, stamp, life, max_variants, record)
+  local held = key_held_by(token)
+  if not held then return {'lost'} end
+  local function number_in(text) return tonumber(text and text:match('%d+$')) or 0 end
+  if held == overtaken and number_in(call('HGET', entries, 'stamp:' .. variant)) > number_in(stamp) then
+    call('DEL', held)
+    return {'superseded'}
+  end
+  local replaced = id_in_parts(variant)
+  if call('HGET', entries, 'vary') ~= vary or call('HLEN', entries) > 4 * max_variants + 1 then call('DEL', entries) end
+  call('DEL', held, refused)
+  call('HSET', entries, 'vary', vary, 'id:' .. variant, token, 'at:' .. variant, string.format('%d', now()),
+       'stamp:' .. variant, stamp, 'record:' .. variant, record)
+  if call('PTTL', entries) < tonumber(life) then call('PEXPIRE', entries, life) end
+  wake_waiters()
+  return {'published', replaced}
+end
+)lua";
+
+}  // namespace herdless::fleet
