@@ -39,7 +39,13 @@ void announce(const Service& service, const config::Config& config) {
   observe::log_info(line);
 }
 
-bool upgrade(Service& service, char* const* command) {
+// Those that came during the handover were meant for whoever serves.
+void forward_pending(const sigset_t& signals, pid_t successor) {
+  const timespec at_once{};
+  for (int number = 0; (number = sigtimedwait(&signals, nullptr, &at_once)) > 0;) kill(successor, number);
+}
+
+bool upgrade(Service& service, char* const* command, const sigset_t& signals) {
   try {
     if (getpid() == 1)
       throw std::runtime_error("a container ends with its first process, so replace the container");
@@ -47,6 +53,7 @@ bool upgrade(Service& service, char* const* command) {
     sd_notifyf(0, "MAINPID=%d", successor);
     service.give_way();
     observe::log_info(concat("handed over to process ", successor));
+    forward_pending(signals, successor);
     return true;
   } catch (const std::exception& error) {
     observe::log_error(concat("not upgraded, and this process stays: ", error.what()));
@@ -61,6 +68,8 @@ void serve_for(Duration delay, const sigset_t& signals) {
     const Duration left = std::max(end - net::now(), Duration());
     const timespec timeout{left / 1s, left % 1s / 1ns};
     number = sigtimedwait(&signals, nullptr, &timeout);
+    if (number == SIGHUP || number == SIGUSR2)
+      observe::log_error("neither reloaded nor upgraded, since it is stopping");
   }
 }
 
@@ -82,7 +91,7 @@ void run(const config::Config& config, char* const* command) {
       sd_notify(0, "STOPPING=1");
       serve_for(service.announce_leaving(), signals);
       break;
-    } else if (upgrade(service, command)) {
+    } else if (upgrade(service, command, signals)) {
       break;
     }
   }

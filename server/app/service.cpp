@@ -187,9 +187,12 @@ void Service::drain() {
       observe::log_warning("drain_timeout", "cutting off requests that outlasted limits.drain_timeout");
     }
   }
-  // The new process is waiting for the renders that nobody waits for here.
-  while (has_given_way_ && storage_.store.totals().flights > 0 && net::now() < deadline)
-    std::this_thread::sleep_for(10ms);
+  // The new process waits for the renders here, and hears of a still older one's purges only through this
+  // one.
+  const auto is_needed = [&] {
+    return storage_.store.totals().flights > 0 || (predecessor_ && !predecessor_->has_gone());
+  };
+  while (has_given_way_ && is_needed() && net::now() < deadline) std::this_thread::sleep_for(10ms);
 }
 
 }  // namespace herdless::app

@@ -22,6 +22,17 @@ std::vector<config::Listen> with_settings_of(const std::vector<config::Listen>& 
   return running;
 }
 
+// One whose files are gone for a moment is awaited, and must not be lost meanwhile.
+void keep_certificates(std::vector<config::Listen>& next, const std::vector<config::Listen>& running) {
+  for (size_t listener = 0; listener < next.size(); ++listener) {
+    config::Listen& listen = next[listener];
+    if (listen.identities != running[listener].identities) continue;
+    for (size_t i = 0; i < listen.certificates.size(); ++i) {
+      if (!listen.certificates[i]) listen.certificates[i] = running[listener].certificates[i];
+    }
+  }
+}
+
 // Puts back what cannot change while the process runs, and names it.
 std::vector<std::string> keep_fixed_settings(config::Config& next, const config::Config& current) {
   std::vector<std::string> names;
@@ -30,6 +41,7 @@ std::vector<std::string> keep_fixed_settings(config::Config& next, const config:
   };
   keep("listen", next.listen, with_settings_of(next.listen, current.listen),
        same_sockets(next.listen, current.listen));
+  keep_certificates(next.listen, current.listen);
   keep("workers", next.workers, current.workers, next.workers == current.workers);
   // The token stays with the address, or an open address could be left without one.
   keep("admin.listen", next.admin, current.admin, next.admin.listen == current.admin.listen);

@@ -4,6 +4,7 @@
 #include <csignal>
 #include <future>
 
+#include <filesystem>
 #include "app/service.hpp"
 #include "app/service_thread.hpp"
 
@@ -31,6 +32,12 @@ std::string end_of(pid_t process) {
 }  // namespace
 
 pid_t Service::start_successor(char* const* command) {
+  // With acme_challenges the new process would start without it, and refuse every handshake.
+  for (const std::lock_guard lock(site_mutex_); const auto& [file, certificate] : certificates_) {
+    if (certificate && !std::filesystem::exists(file))
+      throw std::runtime_error(
+          concat("the certificate ", file, " is in use but gone; restore it, or reload first"));
+  }
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
     throw std::system_error(errno, std::generic_category());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <filesystem>
 #include "config/units.hpp"
 #include "http/url.hpp"
 
@@ -117,10 +118,8 @@ std::string read_host_name(const Value& value) {
 
 net::CertificatePtr load_certificate(const Value& item, const net::Identity& files, bool may_be_awaited) {
   try {
+    if (may_be_awaited && !std::filesystem::exists(files.cert)) return nullptr;
     return std::make_shared<net::Certificate>(files, net::Certificate::Texts::of(files));
-  } catch (const std::system_error& error) {
-    if (may_be_awaited && error.code() == std::errc::no_such_file_or_directory) return nullptr;
-    item.fail(error.what());
   } catch (const std::runtime_error& error) {
     item.fail(error.what());
   }

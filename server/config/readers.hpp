@@ -19,7 +19,7 @@ std::string read_log_target(const Value& value);
 // Gives the path, once the file has proved usable.
 std::string read_ca_file(const Value& value);
 std::string read_host_name(const Value& value);
-// Nothing if a file does not exist, and may come later.
+// Nothing if the certificate does not exist, and may come later.
 net::CertificatePtr load_certificate(const Value& item, const net::Identity& files, bool may_be_awaited);
 
 }  // namespace herdless::config

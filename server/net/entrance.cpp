@@ -75,7 +75,9 @@ Task<Entrance::Protocol> Entrance::admit(Loop& loop, Stream& stream, Peer& peer,
     const std::string problem = co_await handshake;
     // A balancer's check only connects.
     if (!problem.empty() && stream.has_heard_tls())
-      observe::log_warning("tls", concat("no TLS with ", peer.host, ": ", problem));
+      observe::log_warning("tls",
+                           concat("no TLS with ", peer.host, ": ",
+                                  tls->has_certificate() ? problem : "the certificate is still awaited"));
     protocol = !problem.empty() ? Protocol::none : stream.has_agreed_on_http2() ? Protocol::http2 : protocol;
   } else if (http2) {
     protocol = co_await tell_protocol(stream, loop, deadline);

@@ -23,6 +23,7 @@ class TlsContext {
   static std::shared_ptr<const TlsContext> for_server(std::vector<CertificatePtr> certificates,
                                                       bool offers_http2);
 
+  bool has_certificate() const { return !certificates_.empty(); }
   // The context must outlive the handshake.
   TlsSession server_session() const;
 

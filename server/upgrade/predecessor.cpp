@@ -13,7 +13,8 @@ class Predecessor::Claim final : public tier::Claim {
     const cache::Flight& flight = fill_.flight();
     const policy::Request& request = flight.request;
     net::Event rendered(caller_.loop);
-    if (old_.call_when_rendered(request.key, rendered.notifier()))
+    const bool is_purged = old_.store_.purges().since(0, {request.key}) == cache::Overtaken::hard;
+    if (!is_purged && old_.call_when_rendered(request.key, rendered.notifier()))
       co_await rendered.wait(net::now() + request.route->wait_timeout);
     fill_.count_purges_from_now();
     const Time now = caller_.now();

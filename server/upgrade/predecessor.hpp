@@ -17,6 +17,7 @@ class Predecessor final : public Sibling {
   // Blocks until its pages are here, or it has gone. `released` is called once the snapshot is free.
   void take_pages(std::function<void()> released);
   void tell_serving() { channel_->post(Kind::serving); }
+  bool has_gone() const { return has_gone_; }
   void leave();
 
   std::unique_ptr<tier::Claim> claim(const tier::Caller& caller, cache::Fill& fill) override;

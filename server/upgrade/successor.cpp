@@ -4,6 +4,8 @@ namespace herdless::upgrade {
 namespace {
 
 constexpr Duration watch_interval = 2ms;
+// The new process cannot stream a body from here, so it does not wait for a slow one.
+constexpr Duration patience_with_body = 1s;
 // An entry has its time a little before it is in the store.
 constexpr Duration overlap = 1s;
 
@@ -93,23 +95,32 @@ std::unique_ptr<tier::Claim> Successor::claim(const tier::Caller&, cache::Fill& 
 
 void Successor::watch(std::string_view key) {
   const std::lock_guard lock(mutex_);
-  if (is_watching_ && rendering_.emplace(key, 0).second) channel_->post(Kind::rendering, std::string(key));
+  if (is_watching_ && rendering_.try_emplace(std::string(key)).second)
+    channel_->post(Kind::rendering, std::string(key));
 }
 
 void Successor::send_new_renders() {
   std::unique_lock lock(mutex_);
-  const auto watched = rendering_;
+  auto watched = rendering_;
   lock.unlock();
-  for (const auto& [key, sent] : watched) {
-    const bool goes_on = is_being_rendered(cache::Store::Slot(store_, key).page());
-    uint64_t newest = sent;
+  for (auto& [key, watch] : watched) {
+    bool goes_on = false;
+    {
+      const cache::Store::Slot slot(store_, key);
+      goes_on = is_being_rendered(slot.page());
+      if (goes_on && (slot.page()->has_scout() || slot.page()->has_flight_without_head()))
+        watch.head_awaited_at = net::now();
+    }
+    const uint64_t sent = watch.sent_serial;
     for (const cache::EntryPtr& entry : store_.entries_of(key)) {
       if (entry->serial > sent) send_entry(key, *entry);
-      newest = std::max(newest, entry->serial);
+      watch.sent_serial = std::max(watch.sent_serial, entry->serial);
     }
+    const bool is_worth_a_wait = goes_on && net::now() < watch.head_awaited_at + patience_with_body;
     lock.lock();
-    rendering_[key] = newest;
-    if (!goes_on) rendering_.erase(key), channel_->post(Kind::rendered, key);
+    if (!is_worth_a_wait && std::exchange(watch.is_awaited, false)) channel_->post(Kind::rendered, key);
+    rendering_[key] = watch;
+    if (!goes_on) rendering_.erase(key);
     lock.unlock();
   }
 }

@@ -22,6 +22,11 @@ class Successor final : public Sibling {
   std::unique_ptr<tier::Claim> claim(const tier::Caller& caller, cache::Fill& fill) override;
 
  private:
+  struct Watch {
+    uint64_t sent_serial = 0;
+    Time head_awaited_at = net::now();
+    bool is_awaited = true;  // by the new process
+  };
   enum class Answer { none, serving, gone };
 
   void take(const Message& message) override;
@@ -39,7 +44,7 @@ class Successor final : public Sibling {
   Time began_;
   std::atomic<bool> is_watching_{false};
   std::mutex mutex_;  // guards the next two, and `channel_` against flights
-  std::map<std::string, uint64_t, std::less<>> rendering_;  // with the last serial that was sent of each
+  std::map<std::string, Watch> rendering_;
   Answer answer_ = Answer::none;
   std::condition_variable answered_;
   std::jthread watcher_;

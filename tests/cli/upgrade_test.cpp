@@ -146,6 +146,37 @@ TEST_F(Upgrading, APurgeOnEitherSideHoldsOnTheOtherAndInTheSnapshot) {
   EXPECT_EQ(get("/written").outcome(), "MISS");
 }
 
+TEST_F(Upgrading, AWriteThatOutlastsTwoUpgradesStillPurges) {
+  start();
+  get("/written");
+  origin.body_gate.close();
+  Wire write = ask("/written", {"X-Slow: 1"}, "POST");
+  await_held(1);
+  upgrade();
+  upgrade();
+  await_line("draining");
+  origin.body_gate.open();
+  write.response();
+  write.close();
+  EXPECT_TRUE(eventually([&] { return get("/written").body != "render 1"; }));
+}
+
+TEST_F(Upgrading, NobodyWaitsForAnOldRenderThatIsPurgedOrWhoseBodyTrickles) {
+  origin.handle([this](Render& render) {
+    const bool is_old = render.number <= 2;
+    if (is_old && render.request.target() == "/trickles") render.wire.send("HTTP/1.1 200 OK\r\n\r\nstart");
+    is_old ? origin.body_gate.pass() : render.page();
+  });
+  start();
+  origin.body_gate.close();
+  const Wire trickling = ask("/trickles"), purged = ask("/purged");
+  await_held(2);
+  upgrade();
+  ask("/purged", {}, "PURGE").response();
+  EXPECT_EQ(get("/purged").body, "render 3");
+  EXPECT_EQ(get("/trickles").body, "render 4");
+}
+
 TEST_F(Upgrading, TheNewProcessReadsTheFileAndWritesTheSnapshot) {
   start();
   for (const char* page : {"/changed", "/kept"}) get(page);
@@ -181,6 +212,15 @@ TEST_F(Upgrading, IfTheNewProcessFailsTheOldOneStays) {
   upgrade();
   EXPECT_EQ(first->wait(), 0);
   EXPECT_EQ(get("/").outcome(), "HIT");
+}
+
+TEST_F(Upgrading, ASignalToStopThatComesDuringTheHandoverStopsTheNewProcessToo) {
+  start();
+  install(dir.write("late", concat("#!/bin/sh\nkill $PPID\nexec ", HERDLESS_BINARY, " \"$@\"\n")));
+  std::filesystem::permissions(dir.path("late"), std::filesystem::perms::owner_all);
+  upgrade();
+  EXPECT_EQ(first->wait(), 0);
+  end_successor(0);
 }
 
 TEST_F(Upgrading, SystemdIsToldOfTheStartTheNewProcessAndTheStop) {

@@ -88,6 +88,14 @@ TEST_F(Http2, SplitCookiesAreJoinedBeforeAnyRuleLooks) {
   EXPECT_EQ(origin.last_request().header("Via"), "2.0 herdless");
 }
 
+TEST_F(Http2, AGetThatEndsWithAnEmptyFrameIsAHit) {
+  Client& client = dial();
+  const int32_t open_get = client.open(Client::request("/"), true);
+  client.response(client.ask("/"));
+  client.send_data(open_get, "", true);
+  EXPECT_EQ(client.response(open_get).outcome(), "HIT");
+}
+
 TEST_F(Http2, NoRequestCanBeReadAsTwoAtTheOrigin) {
   const std::string second = "GET /second HTTP/1.1\r\nHost: site.test\r\n\r\n";
   Client& client = dial();

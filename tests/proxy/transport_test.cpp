@@ -99,6 +99,12 @@ TEST_F(Transport, ACertificateIsAwaitedAndRenewedWithoutASignalButNeverHalfWritt
   EXPECT_EQ(fetch("a.test", first), "render 1");
   EXPECT_THAT(admin_get("/metrics").body, testing::ContainsRegex("data/cert.pem\"\\} 172[0-9]{3}\n"));
 
+  files::remove(dir.path("data"));
+  EXPECT_EQ(reload("ttl: 60s", concat(listener, "\nacme_challenges: ", dir.path("acme"))).status(), 200);
+  EXPECT_EQ(fetch("a.test", first), "render 1");
+  EXPECT_THAT([&] { service->start_successor(nullptr); },
+              testing::ThrowsMessage<std::runtime_error>(HasSubstr("in use but gone")));
+
   const TempDir partial;
   const std::string chain = second.dir.read("cert.pem");
   partial.write("cert.pem", chain);

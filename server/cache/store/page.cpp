@@ -108,6 +108,11 @@ FlightPtr Page::find_flight(const policy::Request& request) const {
   return nullptr;
 }
 
+bool Page::has_flight_without_head() const {
+  return activity_ && std::ranges::any_of(activity_->flights,
+                                          [](const FlightPtr& each) { return awaits_head(each->step()); });
+}
+
 size_t Page::joinable_flight_count() const {
   size_t count = 0;
   for (size_t i = 0; i < flight_count(); ++i) count += activity_->flights[i]->is_joinable() ? 1 : 0;

@@ -92,6 +92,7 @@ class Page : public WithTail<Page> {
   FlightPtr find_flight(const policy::Request& request) const;
   size_t flight_count() const { return activity_ ? activity_->flights.size() : 0; }
   size_t joinable_flight_count() const;
+  bool has_flight_without_head() const;
   size_t waiter_count() const;
   bool holds(const Flight& flight) const;
   void add_flight(const FlightPtr& flight);

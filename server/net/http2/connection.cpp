@@ -136,6 +136,8 @@ Task<> Http2Connection::serve(Http2Stream& stream) {
     }
   } const finisher{*this, stream};
   stream.begin();
+  if (stream.may_yet_lack_body()) co_await stream.await_body();
+  stream.finish_request();
   if (over_limit_) stream.incoming().fault = Fault::too_many_connections;
   co_await server_.handle(stream);
 }

@@ -53,8 +53,19 @@ const Peer& Http2Stream::peer() const {
   return connection_.peer();
 }
 
-void Http2Stream::begin() {
-  has_begun_ = true;
+bool Http2Stream::may_yet_lack_body() {
+  const http::RequestHead& head = incoming().head;
+  return !request_has_ended_ && arrived_.empty() && !is_closed_ && (head.is_get() || head.is_head()) &&
+         !head.fields.has("Content-Length") && !head.fields.has("Expect");
+}
+
+Task<> Http2Stream::await_body() {
+  const Time deadline = now() + 1s;
+  for (Wake wake = Wake::ready; wake == Wake::ready && may_yet_lack_body();)
+    wake = co_await readable_.wait(connection_.server().loop(), deadline);
+}
+
+void Http2Stream::finish_request() {
   expects_continue_ =
       builder_.finish(request_has_ended_ ? std::optional(arrived_.size()) : std::nullopt).expects_continue;
 }

@@ -36,8 +36,12 @@ class Http2Stream final : public Exchange {
   // Appends so many of the bytes that it has offered. False if they cannot be read.
   bool give_data(std::string& out, size_t size);
 
-  // Just before its handler, and after it.
-  void begin();
+  // Before its handler, and after it. Some gateways end a GET with an empty frame, so one that is left open
+  // must first show whether it has a body.
+  void begin() { has_begun_ = true; }
+  bool may_yet_lack_body();
+  Task<> await_body();
+  void finish_request();
   void end();
   bool has_begun() const { return has_begun_; }
 
