@@ -59,10 +59,6 @@ TEST_F(Fleet, WithRedisFrozenGoneOrFullANodeGoesOnAloneAndRejoins) {
        [&] {
          redis_cli({"CONFIG", "SET", "maxmemory", "0"});
        }},
-      {[&] {
-         redis_cli({"SCRIPT", "FLUSH"});
-       },
-       [] {}},
   };
   for (const auto& [begin, end] : outages) {
     const std::string page = concat("/during/", origin.renders());
@@ -73,6 +69,7 @@ TEST_F(Fleet, WithRedisFrozenGoneOrFullANodeGoesOnAloneAndRejoins) {
     EXPECT_EQ(node.figure("fleet_fallbacks_total"), fallbacks + 1);
     end();
     node.await("fleet_up", 1);
+    redis_cli({"SCRIPT", "FLUSH"});
     const int64_t published = node.figure("fleet_published_total");
     node.get(page + "/after");
     node.await("fleet_published_total", published + 1);

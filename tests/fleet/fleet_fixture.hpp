@@ -41,10 +41,17 @@ struct Member {
     return client.response();
   }
 
-  int64_t figure(const std::string& name) const {
+  Message admin_get(const std::string& path) const {
     Wire client(admin_address);
-    client.send(request_text("/stats", {"Host: localhost"}));
-    return admin::Json::parse(client.response().body).at(name);
+    client.send(request_text(path, {"Host: localhost"}));
+    return client.response();
+  }
+  admin::Json stats() const { return admin::Json::parse(admin_get("/stats").body); }
+
+  // From /metrics, which never waits for Redis.
+  int64_t figure(const std::string& name) const {
+    const std::string text = admin_get("/metrics").body, start = concat("\nherdless_", name, ' ');
+    return std::stoll(text.substr(text.find(start) + start.size()));
   }
 
   void await(const std::string& name, int64_t value) const {
@@ -63,17 +70,14 @@ class Fleet : public testing::Test {
  protected:
   Fleet() { start_redis(); }
 
-  void start_redis(const Lines& options = {}) {
+  static std::string redis_program() {
     const char* program = std::getenv("HERDLESS_TEST_REDIS");
-    Lines command{program != nullptr ? program : "redis-server",
-                  "--bind",
-                  "127.0.0.1",
-                  "--port",
-                  port,
-                  "--save",
-                  "",
-                  "--dir",
-                  dir.path("")};
+    return program != nullptr ? program : "redis-server";
+  }
+
+  void start_redis(const Lines& options = {}) {
+    Lines command{redis_program(), "--bind", "127.0.0.1", "--port",    port,
+                  "--save",        "",       "--dir",     dir.path("")};
     command.insert(command.end(), options.begin(), options.end());
     redis.reset();
     redis.emplace(command);

@@ -142,41 +142,44 @@ TEST_F(Fleet, NobodyWaitsForARenderThatAPurgeHasBeaten) {
   EXPECT_EQ(members[1].get().body, "render 2");
 }
 
-TEST_F(Fleet, TlsAUserAndADatabaseWorkAndThePasswordIsNeverLogged) {
+TEST_F(Fleet, TlsWithAClientCertificateTheManualsUserAndADatabaseWorkAndThePasswordIsNeverLogged) {
   const Certificate certificate("IP:127.0.0.1");
-  start_redis({"--port",
-               "0",
-               "--tls-port",
-               port,
-               "--tls-cert-file",
-               certificate.cert,
-               "--tls-key-file",
-               certificate.key,
-               "--tls-auth-clients",
-               "no",
-               "--user",
-               "app",
-               "on",
-               ">sesame",
-               "~*",
-               "&*",
-               "+@read",
-               "+@write",
-               "+@scripting",
-               "+@pubsub",
-               "+@connection",
-               "+time"});
+  const std::string manual = read_file(HERDLESS_SOURCE_DIR "/docs/fleet.md");
+  Lines options{"--port",
+                "0",
+                "--tls-port",
+                port,
+                "--tls-cert-file",
+                certificate.cert,
+                "--tls-key-file",
+                certificate.key,
+                "--tls-ca-cert-file",
+                certificate.cert,
+                "--user",
+                "app",
+                "on",
+                ">sesame"};
+  const std::string_view start = "ACL SETUSER herdless on >PASSWORD ";
+  for (auto rules = http::before(std::string_view(manual).substr(manual.find(start) + start.size()), '\n');
+       !rules.empty();)
+    options.emplace_back(http::take_until(rules, ' '));
+  start_redis(options);
   const auto url = [&](const char* password) {
     return concat("url: 'rediss://app:", password, "@127.0.0.1:", port, "/3', ");
   };
-  const std::string trust = "ca_file: " + certificate.cert;
+  const std::string authority = "ca_file: " + certificate.cert;
+  const std::string trust =
+      concat(authority, ", cert: ", certificate.cert, ", key: ", certificate.key, ", max_concurrency: 4");
   origin.handle([](Render& render) { render.reply(200, {}, patterned(300'000)); });
   join("", url("sesame") + trust).get();
   members[0].await("fleet_published_total", 1);
   EXPECT_TRUE(join("", url("sesame") + trust).get().body == patterned(300'000));
   EXPECT_EQ(origin.renders(), 1U);
+  EXPECT_THAT(members[0].post("/purge", R"({"all": true})").body, HasSubstr(R"({"purged":2,"soft":false})"));
+  for (const Member& node : members) EXPECT_THAT(node.process.errors(), testing::Not(HasSubstr("NOPERM")));
   for (const auto& [settings, cause] :
-       {std::pair(url("sesame"), "certificate"), std::pair(url("sesame2") + trust, "password was refused")}) {
+       {std::pair(url("sesame"), "certificate"), std::pair(url("sesame") + authority, "fleet.cert"),
+        std::pair(url("sesame2") + trust, "password was refused")}) {
     const Member& refused = join("", settings);
     EXPECT_TRUE(
         eventually([&, text = cause] { return refused.process.errors().find(text) != std::string::npos; }));

@@ -18,29 +18,37 @@ Locator::Locator(const Dialler& dialler) : dialler_(dialler) {
   for (const origin::Endpoint& seed : server_.seeds) sources_.emplace_back(seed, dialler.resolver);
 }
 
-Task<std::vector<Locator::Range>> Locator::locate(bool doubts_last) {
-  std::vector<Range> ranges;
-  if (sources_.empty()) ranges.push_back({0, slot_count - 1, server_.seeds.front()});
-  for (size_t left = sources_.size(); left > 0 && ranges.empty(); --left) {
+Task<> Locator::locate(bool doubts_last) {
+  ranges_.clear();
+  if (sources_.empty()) ranges_.push_back({0, slot_count - 1, server_.seeds.front()});
+  for (size_t left = sources_.size(); left > 0 && ranges_.empty(); --left) {
     if (std::exchange(doubts_last, true)) {
       if (sources_.front().link) std::exchange(sources_.front().link, nullptr)->fail("it is not needed");
       sources_.splice(sources_.end(), sources_, sources_.begin());
     }
-    ranges = co_await ask(sources_.front());
+    co_await ask(sources_.front());
   }
-  co_return ranges;
 }
 
-Task<std::vector<Locator::Range>> Locator::ask(Source& source) {
+Task<> Locator::ask(Source& source) {
   const bool is_sentinel = server_.kind == Server::Kind::sentinel;
-  const origin::Endpoint& teller = source.address.endpoint;
   if (!source.link || !source.link->is_open()) {
     source.link = dialler_.new_link();
     co_await source.link->open(source.address, is_sentinel);
   }
-  const std::string command = encode_command(
-      is_sentinel ? Words{"SENTINEL", "get-master-addr-by-name", server_.master} : Words{"CLUSTER", "SLOTS"});
+  const std::string command = question();
   const Reply reply = co_await source.link->call(command);
+  ranges_ = ranges_in(reply, source);
+}
+
+std::string Locator::question() const {
+  if (server_.kind == Server::Kind::cluster) return encode_command({"CLUSTER", "SLOTS"});
+  return encode_command({"SENTINEL", "get-master-addr-by-name", server_.master});
+}
+
+std::vector<Locator::Range> Locator::ranges_in(const Reply& reply, const Source& source) {
+  const bool is_sentinel = server_.kind == Server::Kind::sentinel;
+  const origin::Endpoint& teller = source.address.endpoint;
   std::vector<Range> ranges;
   if (is_sentinel && reply.items.size() == 2)
     ranges.push_back({0, slot_count - 1, endpoint_in(reply, teller)});
@@ -53,7 +61,7 @@ Task<std::vector<Locator::Range>> Locator::ask(Source& source) {
   const std::string unknown =
       is_sentinel ? "it knows no master named " + server_.master : "no slot is assigned";
   failure_ = ranges.empty() ? concat(teller.url, ": ", reply.failed ? reply.text : unknown) : "";
-  co_return ranges;
+  return ranges;
 }
 
 void Locator::learn_of_nodes(const Reply& slots, const Source& teller) {

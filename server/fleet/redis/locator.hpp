@@ -28,8 +28,10 @@ class Locator {
 
   explicit Locator(const Dialler& dialler);
 
-  // Empty if nobody could say. With `doubts_last`, the one that answered last time is asked last.
-  Task<std::vector<Range>> locate(bool doubts_last);
+  // With `doubts_last`, the one that answered last time is asked last.
+  Task<> locate(bool doubts_last);
+  // Empty if nobody could say.
+  const std::vector<Range>& ranges() const { return ranges_; }
   const std::string& failure() const { return failure_; }
 
  private:
@@ -41,13 +43,16 @@ class Locator {
     std::shared_ptr<Link> link = nullptr;
   };
 
-  Task<std::vector<Range>> ask(Source& source);
+  Task<> ask(Source& source);
+  std::string question() const;
+  std::vector<Range> ranges_in(const Reply& reply, const Source& source);
   // Any of them will do once the seeds have gone.
   void learn_of_nodes(const Reply& slots, const Source& teller);
 
   const Dialler& dialler_;
   const Server& server_ = *dialler_.settings.server;
   std::list<Source> sources_;  // the next to ask comes first
+  std::vector<Range> ranges_;
   std::string failure_;
 };
 

@@ -16,8 +16,8 @@ constexpr Duration doubt_after_refusal = 5s;
 
 Task<> Router::run() {
   for (bool running = true; running;) {
-    const std::vector<Locator::Range> ranges = co_await locator_.locate(!trouble_.empty());
-    if (!ranges.empty()) take_ranges(ranges);
+    co_await locator_.locate(!trouble_.empty());
+    if (!locator_.ranges().empty()) take_ranges(locator_.ranges());
     review();
     co_await attention_.wait(net::now() + (trouble_.empty() ? locate_interval : locate_interval_in_trouble));
     // While slots move, every other reply may ask for this.
@@ -69,7 +69,7 @@ void Router::review() {
       trouble = "some slots have no master";
     } else if (shard->has_been_tried()) {
       trouble = concat(shard->address().endpoint.url, ": ", shard->trouble().substr(0, 200));
-      if (shard->is_connected()) refused_at_ = net::now();
+      if (shard->trouble().starts_with("OOM")) refused_at_ = net::now();
     } else {
       is_settled = false;
     }

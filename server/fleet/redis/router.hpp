@@ -39,7 +39,7 @@ class Router {
 
   // From any thread.
   bool is_usable(size_t slot) const { return usable_[slot].load(std::memory_order_relaxed); }
-  // From any thread. It stays false for a while after a server has refused writes, so that an alert holds.
+  // From any thread. It stays false for a while after a server has been full, so that an alert holds.
   bool is_healthy() const { return net::now() >= healthy_from_.load(); }
 
   bool has_been_tried() const { return has_been_tried_; }

@@ -1,0 +1,154 @@
+#include "fleet/fleet_fixture.hpp"
+
+namespace herdless::test {
+
+// What the nodes do as one: a limit for the origin, stale copies, and the admin API.
+using WholeFleet = Fleet;
+
+TEST_F(WholeFleet, TheOriginsLimitHoldsAcrossNodesFollowsDemandAndOutlivesANode) {
+  for (int i = 0; i < 3; ++i) join("", "max_concurrency: 6");
+  const auto rendering = [&](size_t node) { return members[node].figure("rendering"); };
+  origin.gate.close();
+  std::vector<Wire> clients;
+  const auto crowd = [&](size_t node) {
+    for (int i = 0; i < 60; ++i)
+      clients.push_back(members[node].ask(concat("/", node, "/", std::string(i + 1, 'a'))));
+  };
+  crowd(0);
+  // One slot is kept for a family that has yet to show itself.
+  ASSERT_TRUE(eventually([&] { return rendering(0) >= 5; }));
+  crowd(1), crowd(2);
+  const auto let_one_through_until = [&](const std::function<bool()>& condition) {
+    return eventually([&] {
+      EXPECT_LE(origin.gate.waiting(), 6U);
+      if (condition()) return true;
+      if (origin.gate.waiting() == 6) origin.gate.admit(1);
+      return false;
+    });
+  };
+  EXPECT_TRUE(let_one_through_until([&] { return rendering(1) >= 2 && rendering(2) >= 2; }));
+
+  members[2].process.signal(SIGKILL);
+  EXPECT_TRUE(eventually([&] { return rendering(0) == 3 && rendering(1) == 3; }));
+  origin.gate.open();
+  for (size_t i = 0; i < 120; ++i) EXPECT_EQ(clients[i].response().status(), 200);
+}
+
+TEST_F(WholeFleet, WithoutRedisEachNodeKeepsToItsPartOfTheLimit) {
+  for (int i = 0; i < 2; ++i) join("", "max_concurrency: 6");
+  ASSERT_TRUE(eventually([&] {
+    return redis_cli({"HGET", "herdless:{purges}:shares " + origin.url(),
+                      "node:" + members[0].stats()["nodes"][0]["id"].get<std::string>()}) == "3 0\n" &&
+           redis_cli({"HGET", "herdless:{purges}:shares " + origin.url(),
+                      "node:" + members[0].stats()["nodes"][1]["id"].get<std::string>()}) == "3 0\n";
+  }));
+  redis.reset();
+  origin.gate.close();
+  std::vector<Wire> clients;
+  for (const Member& node : members) {
+    for (int i = 0; i < 10; ++i) clients.push_back(node.ask(concat("/", std::string(i + 1, 'a'))));
+    node.await("queued", 7);
+    EXPECT_EQ(node.figure("rendering"), 3);
+  }
+  origin.gate.open();
+  for (Wire& client : clients) EXPECT_EQ(client.response().status(), 200);
+}
+
+TEST_F(WholeFleet, ANodeThatJoinsDuringAnOutageServesTheOthersStaleCopiesButNotPurgedOnes) {
+  const std::string route = "ttl: 1ms, stale_if_error: 1h";
+  const Member& first = join(route);
+  for (const char* path : {"/", "/other", "/purged"}) first.get(path);
+  first.await("fleet_published_total", 3);
+  first.post("/purge", R"({"url": "http://site.test/purged"})");
+  for (const char* path : {"/", "/other"})
+    EXPECT_GT(std::stoi(redis_cli({"TTL", concat("herdless:{http://site.test", path, "}")})), 3000);
+  const Member& late = join(route);
+  origin.handle([](Render& render) { render.reply(503, {}, "down"); });
+  const Message stale = late.get();
+  EXPECT_EQ(concat(stale.outcome(), ' ', stale.body), "STALE-ERROR render 1");
+  EXPECT_EQ(late.get("/purged").status(), 503);
+  origin.handle([](Render& render) { render.wire.finish_writing(); });
+  EXPECT_EQ(late.get("/other").body, "render 2");
+}
+
+TEST_F(WholeFleet, ACopyWithinItsStaleWindowIsServedWithoutAWait) {
+  const std::string route = "ttl: 1ms, stale_while_revalidate: 1h";
+  join(route).get();
+  members[0].await("fleet_published_total", 1);
+  origin.gate.close();
+  const Message stale = join(route).get();
+  EXPECT_EQ(concat(stale.outcome(), ' ', stale.body), "STALE render 1");
+  origin.gate.open();
+  EXPECT_TRUE(eventually([&] { return members[1].get().body != "render 1"; }));
+}
+
+TEST_F(WholeFleet, ALargePagePassesNoLuaAndLeavesNoPartsBehind) {
+  origin.handle([](Render& render) { render.reply(200, {}, patterned(5'000'000) + concat(render.number)); });
+  const std::string large = "herdless:{http://site.test/}";
+  const Member& first = join();
+  for (const int64_t round : {1, 2}) {
+    first.post("/refresh", R"({"url": "http://site.test/"})");
+    first.await("fleet_published_total", round);
+  }
+  EXPECT_EQ(redis_cli({"HGET", large, "record:"}), "parts 20\n");
+  EXPECT_TRUE(eventually([&] { return std::ranges::count(redis_cli({"KEYS", "* parts *"}), '\n') == 1; }));
+  EXPECT_TRUE(join().get().body == patterned(5'000'000) + "2");
+
+  // Release 0.1.0 left such a record whole in the hash.
+  redis_cli({"EVAL",
+             "local parts = KEYS[1] .. ' parts ' .. redis.call('HGET', KEYS[1], 'id:') "
+             "redis.call('HSET', KEYS[1], 'record:', table.concat(redis.call('LRANGE', parts, 0, -1))) "
+             "redis.call('DEL', parts)",
+             "1", large});
+  EXPECT_TRUE(join().get().body == patterned(5'000'000) + "2");
+  redis_cli({"HSET", large, "record:", "parts 20"});
+  EXPECT_TRUE(join().get().body == patterned(5'000'000) + "3");
+}
+
+TEST_F(WholeFleet, AnyNodeListsTheLiveOnesAndAPurgeSaysWhenOneHasNotConfirmed) {
+  const Member& asked = join();
+  Member& leaving = join();
+  const Member& frozen = join();
+  frozen.get();
+  ASSERT_TRUE(eventually([&] {
+    int entries = 0;
+    const admin::Json nodes = asked.stats()["nodes"];
+    for (const admin::Json& node : nodes)
+      entries += node["version"].is_string() ? node["entries"].get<int>() : 9;
+    return nodes.size() == 3 && entries == 1;
+  }));
+  leaving.process.signal(SIGTERM);
+  leaving.process.wait();
+  EXPECT_EQ(asked.stats()["nodes"].size(), 2U);
+  frozen.process.signal(SIGSTOP);
+  EXPECT_THAT(asked.post("/purge", R"({"tag": "a"})").body, HasSubstr("not every node has confirmed"));
+  EXPECT_TRUE(eventually([&] { return asked.stats()["nodes"].size() == 1; }));
+  EXPECT_EQ(asked.post("/purge", R"({"tag": "a"})").status(), 200);
+}
+
+TEST_F(WholeFleet, EntryRefreshAndPurgeSpeakForAPageThatOnlyOtherNodesHold) {
+  origin.serve_pages({"Vary: Accept-Language"});
+  const std::string page = R"({"url": "http://site.test/"})";
+  const Member& asked = join();
+  const Member& german = join();
+  const Member& french = join();
+  const auto read_both = [&] {
+    return german.get("/", {"Accept-Language: de"}).body + ", " +
+           french.get("/", {"Accept-Language: fr"}).body;
+  };
+  read_both();
+  const admin::Json variants =
+      admin::Json::parse(asked.admin_get("/entry?url=http://site.test/").body)["variants"];
+  ASSERT_EQ(variants.size(), 2U);
+  EXPECT_NE(variants[0]["node"], variants[1]["node"]);
+
+  EXPECT_EQ(asked.post("/refresh", page).status(), 200);
+  const size_t renders = origin.renders();
+  EXPECT_THAT(read_both(), testing::MatchesRegex("render [3-5], render [3-5]"));
+  EXPECT_EQ(origin.renders(), renders);
+
+  EXPECT_EQ(admin::Json::parse(asked.post("/purge", page).body)["purged"], 3);
+  EXPECT_EQ(german.admin_get("/entry?url=http://site.test/").status(), 404);
+}
+
+}  // namespace herdless::test
