@@ -35,7 +35,12 @@ foreach(part 0 1 2)
   set_tests_properties(proxy_http2_${part} PROPERTIES
     TIMEOUT 600 ENVIRONMENT "GTEST_TOTAL_SHARDS=3;GTEST_SHARD_INDEX=${part};HERDLESS_TEST_HTTP2=1")
 endforeach()
-foreach(suite unit fleet cli net fuzz)
+foreach(part 0 1)
+  add_test(NAME fleet_${part} COMMAND fleet_tests --gtest_brief=1)
+  set_tests_properties(fleet_${part} PROPERTIES
+    TIMEOUT 600 ENVIRONMENT "GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=${part}")
+endforeach()
+foreach(suite unit cli net fuzz)
   add_test(NAME ${suite} COMMAND ${suite}_tests --gtest_brief=1)
   set_tests_properties(${suite} PROPERTIES TIMEOUT 600)
 endforeach()

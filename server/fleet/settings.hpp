@@ -35,8 +35,8 @@ struct Settings {
   Duration timeout{};
   Duration lease{};
   std::string ca_file;
-  net::Identity identity;    // empty for none
-  size_t max_concurrency{};  // 0 for no limit
+  net::Identity identity = {};  // empty for none
+  size_t max_concurrency{};     // 0 for no limit
 
   bool operator==(const Settings&) const = default;
 };

@@ -26,7 +26,8 @@ struct TaskResult<void> {
 // compile time, inside this folder.
 //
 // g++ 12 miscompiles `co_await` inside a condition, and some temporaries in its operand. Await in a
-// statement of its own, and pass named objects.
+// statement of its own, and pass named objects. With -O2 it also loses a std::vector that is awaited,
+// assigned and returned.
 template <typename Result = void>
 class [[nodiscard]] Task {
  public:
