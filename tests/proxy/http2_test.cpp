@@ -194,10 +194,12 @@ TEST_F(Http2, AnIdleConnectionAndAnUnfinishedHeadAreClosedWithAGoaway) {
   EXPECT_TRUE(idle.wait_until([&] { return idle.is_closed; }));
   EXPECT_THAT(idle.goaways, ElementsAre(Pair(1, 0)));
 
-  Client& slow = dial();
-  slow.wait_until([] { return true; });
-  slow.send(std::string_view("\0\0\1\1\0\0\0\0\1\x82", 10));
-  EXPECT_TRUE(slow.wait_until([&] { return slow.is_closed; }));
+  using namespace std::string_literals;
+  const std::string no_settings = "\0\0\0\4\0\0\0\0\0"s, head_without_end = "\0\0\1\1\0\0\0\0\1\x82"s;
+  Wire slow = connect();
+  slow.send(NGHTTP2_CLIENT_MAGIC + no_settings + head_without_end);
+  slow.read(SIZE_MAX);
+  EXPECT_TRUE(slow.is_closed());
   EXPECT_THAT(log(), HasSubstr("limits.head_timeout"));
 }
 
