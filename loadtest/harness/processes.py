@@ -17,6 +17,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("HERDLESS_BINARY", ROOT / "build" / "herdless"))
+REDIS = os.environ.get("HERDLESS_TEST_REDIS", "redis-server")
 _ports_given: set[int] = set()
 
 
@@ -165,4 +166,4 @@ def shipped_config(name: str, origin_port: int, port: int = 0) -> Iterator[Serve
 
 
 def redis(port: int) -> AbstractContextManager[Server]:
-    return running(["redis-server", "--bind", "127.0.0.1", "--port", port, "--save", ""], port)
+    return running([REDIS, "--bind", "127.0.0.1", "--port", port, "--save", ""], port)
