@@ -52,8 +52,14 @@ async def under_load(redis: Deployment, disturb: Callable[[], None], targets: Ta
 
 
 def fail_over(redis: Deployment, shard: int) -> None:
-    redis.masters[shard].server.process.kill()
-    wait_until(redis.replicas[shard].is_master, "the replica to take over", 30)
+    """The replica is cut off a second before its master dies, so that acknowledged writes are lost."""
+    master, replica = redis.masters[shard], redis.replicas[shard]
+    replica.pipeline([("CONFIG", "SET", "masterauth", "outdated"), ("CLIENT", "KILL", "TYPE", "master")])
+    time.sleep(1)
+    if int(master.info()["master_repl_offset"]) <= int(replica.info()["slave_repl_offset"]):
+        raise SystemExit("the replica has missed no writes")
+    master.server.process.kill()
+    wait_until(replica.is_master, "the replica to take over", 30)
 
 
 def shard_of_purges(redis: Deployment) -> int:
