@@ -104,7 +104,7 @@ Task<> Service::switch_site(std::shared_ptr<const proxy::Site> site) {
   net::Event switched(admin_->loop);
   const auto left = std::make_shared<std::atomic<size_t>>(workers_.size());
   for (const auto& each : workers_) {
-    each->loop.post([this, &own = *each, site, left, wake = switched.notifier()] {
+    each->loop.post([&own = *each, site, left, wake = switched.notifier()] {
       own.worker.site = own_handle(site);
       own.server.set_limits(site->limits);
       if (--*left == 0) wake();

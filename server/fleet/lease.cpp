@@ -141,6 +141,7 @@ Task<Lease::Offer> Lease::ask(policy::Variant variant, std::string former_values
                               bool has_waited) {
   using Kind = Offer::Kind;
   Offer offer;
+  co_await node_.await_catching_up(loop_);
   if (!node_.coordinates(keys_.entries)) co_return offer;
   variant_ = std::move(variant.values);
   // No key holds a space, so these cannot be another page's keys.

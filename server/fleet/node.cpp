@@ -149,11 +149,15 @@ Task<bool> Node::exchange_purges() {
 }
 
 void Node::note_change() {
-  if (messages_ && (!router_.has(*messages_from_) || !messages_from_->is_connected()))
-    messages_->fail("it was lost");
   // Another master may have another log, whose messages must not be taken before it has been compared.
   const Shard* home = router_.connected_owner(home_slot_);
-  if (std::exchange(home_, home) != home) note_outage();
+  const bool has_moved = std::exchange(home_, home) != home;
+  if (has_moved) note_outage();
+  if (has_moved && home != nullptr) catches_up_by_ = net::now() + settings_.timeout;
+  // Where it can, it listens to the shard of the purges, so that no other's loss costs it a message.
+  if (messages_ && (!router_.has(*messages_from_) || !messages_from_->is_connected() ||
+                    (home != nullptr && messages_from_.get() != home)))
+    messages_->fail("it was lost");
   wake_();
   shares_.waker()();
   wake_watchers(std::nullopt);
@@ -161,7 +165,15 @@ void Node::note_change() {
 
 void Node::note_outage() {
   members_.note_outage();
-  if (joined_.exchange(false)) wake_watchers(std::nullopt);
+  if (!joined_.exchange(false)) return;
+  catches_up_by_ = net::now() + settings_.timeout;
+  wake_watchers(std::nullopt);
+}
+
+Task<> Node::await_catching_up(net::Loop& loop) const {
+  for (bool running = true;
+       running && !joined_ && router_.is_usable(home_slot_) && net::now() < catches_up_by_.load();)
+    running = co_await net::sleep_for(loop, 1ms);
 }
 
 bool Node::coordinates(std::string_view key) const {
@@ -216,11 +228,14 @@ void Node::follow_purges(bool is_own) {
 }
 
 Task<bool> Node::deliver_purges(net::Loop& loop, uint64_t number) {
+  co_await await_catching_up(loop);
   net::Event log_grew(loop);
   const auto seat = watch_purges(log_grew.notifier());
   const Time deadline = net::now() + 2 * settings_.timeout;
-  for (net::Wake wake = net::Wake::ready; wake == net::Wake::ready && joined_ && log_.awaits_fleet(number);)
+  for (net::Wake wake = net::Wake::ready; wake == net::Wake::ready && joined_ && log_.awaits_fleet(number);) {
     wake = co_await log_grew.wait(deadline);
+    co_await await_catching_up(loop);
+  }
   unwatch(seat);
   co_return !log_.awaits_fleet(number);
 }

@@ -56,6 +56,8 @@ class Node final : public tier::Tier {
 
   const Settings& settings() const { return settings_; }
   bool is_up() const { return joined_ && router_.is_healthy(); }
+  // For the moment that it takes to read the log, after its slot has moved or a connection was lost.
+  Task<> await_catching_up(net::Loop& loop) const;
   // While it does not, nobody should wait for Redis.
   bool coordinates(std::string_view key) const;
   const PurgeRelay& purges() const { return purges_; }
@@ -97,6 +99,8 @@ class Node final : public tier::Tier {
   const size_t home_slot_;  // of the purges, the members and the shares
   PurgeRelay purges_;
   std::atomic<bool> joined_{false};  // it is subscribed, and has read the log to its end
+
+  std::atomic<Time> catches_up_by_{Time()};
 
   net::Loop loop_;  // all down to `wake_` belongs to it
   Dialler dialler_;

@@ -133,11 +133,11 @@ TEST_F(Topologies, PurgeNumbersThatWereGivenTwiceAreNoticed) {
   EXPECT_EQ(purge(ahead, "/lost"), 200);
   ahead.process.signal(SIGSTOP);
   // As after a failover: that purge is gone, and its number is another's.
-  redis_cli({"EVAL",
-             "redis.call('DEL', KEYS[2], KEYS[3], KEYS[4]) redis.call('HDEL', KEYS[1], 'merged_epoch') "
-             "redis.call('HSET', KEYS[1], 'last', 0)",
-             "4", "herdless:{purges}:state", "herdless:{purges}:log", "herdless:{purges}:merged",
-             "herdless:{purges}:names"});
+  const char* script =
+      "redis.call('DEL', KEYS[2], KEYS[3], KEYS[4]) redis.call('HDEL', KEYS[1], 'merged_epoch') "
+      "redis.call('HSET', KEYS[1], 'last', 0)";
+  redis_cli({"EVAL", script, "4", "herdless:{purges}:state", "herdless:{purges}:log",
+             "herdless:{purges}:merged", "herdless:{purges}:names"});
   const Member& behind = join();
   behind.get("/lost");
   redis_cli({"CLIENT", "KILL", "TYPE", "pubsub"});

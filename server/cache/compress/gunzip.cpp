@@ -5,7 +5,7 @@
 namespace herdless::cache {
 
 std::optional<std::string> gunzip(std::string packed, size_t most) {
-  constexpr size_t block_size = 65536;
+  constexpr size_t step_size = 65536;
   z_stream stream{};
   if (inflateInit2(&stream, 16 + MAX_WBITS) != Z_OK) return std::nullopt;
   stream.next_in = reinterpret_cast<Bytef*>(packed.data());
@@ -13,9 +13,9 @@ std::optional<std::string> gunzip(std::string packed, size_t most) {
   std::string text;
   int code = Z_OK;
   while (code == Z_OK && text.size() <= most) {
-    text.resize(text.size() + block_size);
-    stream.next_out = reinterpret_cast<Bytef*>(&text[text.size() - block_size]);
-    stream.avail_out = block_size;
+    text.resize(text.size() + step_size);
+    stream.next_out = reinterpret_cast<Bytef*>(&text[text.size() - step_size]);
+    stream.avail_out = step_size;
     code = inflate(&stream, Z_NO_FLUSH);
     text.resize(text.size() - stream.avail_out);
     // A file that was appended to has several members.

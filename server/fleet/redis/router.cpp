@@ -60,18 +60,17 @@ void Router::review() {
   bool is_settled = true;
   for (size_t slot = 0; slot < slot_count;) {
     Shard* const shard = owners_[slot];
-    const bool is_usable = shard != nullptr && shard->is_usable();
+    const bool is_usable = shard != nullptr && (shard->is_usable() || !shard->has_been_tried());
+    is_settled &= shard == nullptr || shard->has_been_tried();
     for (; slot < slot_count && owners_[slot] == shard; ++slot) {
       if (this->is_usable(slot) != is_usable) usable_[slot] = is_usable, has_changed = true;
     }
     if (is_usable || !trouble.empty()) continue;
     if (shard == nullptr) {
       trouble = "some slots have no master";
-    } else if (shard->has_been_tried()) {
+    } else {
       trouble = concat(shard->address().endpoint.url, ": ", shard->trouble().substr(0, 200));
       if (shard->trouble().starts_with("OOM")) refused_at_ = net::now();
-    } else {
-      is_settled = false;
     }
   }
   if (trouble_.empty() && !trouble.empty()) attention_.notifier()();
@@ -118,6 +117,10 @@ Task<Reply> Router::call(Command command) {
   for (int tries = 0; owners_[command.slot] != nullptr && net::now() < deadline; ++tries) {
     const std::shared_ptr<Shard> shard =
         importer ? importer : shards_.at(owners_[command.slot]->address().endpoint.url);
+    // A master that has just been named is being connected to.
+    const Time connected_by = net::now() + dialler_.settings.timeout;
+    for (bool running = true; running && !shard->has_been_tried() && net::now() < connected_by;)
+      running = co_await net::sleep_for(dialler_.loop, 1ms);
     reply = co_await shard->call(command.text, command.lane, importer != nullptr);
     const std::string_view code = reply.failed ? http::before(reply.text, ' ') : "";
     if (code == "NOSCRIPT") {
@@ -128,8 +131,8 @@ Task<Reply> Router::call(Command command) {
     }
     if (!is_cluster || (code != "MOVED" && code != "ASK" && code != "TRYAGAIN")) break;
     importer.reset();
-    if (code != "TRYAGAIN") importer = co_await follow(reply.text, *shard, deadline);
-    if (code == "MOVED" && has(*importer)) {
+    if (code != "TRYAGAIN") importer = shard_named_in(reply.text, *shard);
+    if (code == "MOVED") {
       owners_[command.slot] = std::exchange(importer, nullptr).get();
       attention_.notifier()();
     }
@@ -144,17 +147,14 @@ Task<> Router::send(Command command, Link::Done done) {
   if (done) done(std::move(reply));
 }
 
-Task<std::shared_ptr<Shard>> Router::follow(std::string_view redirection, Shard& teller, Time deadline) {
+std::shared_ptr<Shard> Router::shard_named_in(std::string_view redirection, Shard& teller) {
   const std::string_view where = redirection.substr(redirection.rfind(' ') + 1);
   const std::string_view host = where.substr(0, where.rfind(':'));
   const uint64_t port = http::parse_decimal(where.substr(where.rfind(':') + 1)).value_or(0);
   const origin::Endpoint endpoint =
       endpoint_at(host.empty() ? teller.address().endpoint.host : host, static_cast<uint16_t>(port));
   shard_at(endpoint);
-  std::shared_ptr<Shard> shard = shards_.at(endpoint.url);
-  for (bool running = true; running && !shard->has_been_tried() && net::now() < deadline;)
-    running = co_await net::sleep_for(dialler_.loop, 1ms);
-  co_return shard;
+  return shards_.at(endpoint.url);
 }
 
 }  // namespace herdless::fleet

@@ -55,8 +55,8 @@ class Router {
   void take_ranges(const std::vector<Locator::Range>& ranges);
   void review();
   void report(const std::string& trouble);
-  // The master that a MOVED or an ASK names, once it is connected or has failed to.
-  Task<std::shared_ptr<Shard>> follow(std::string_view redirection, Shard& teller, Time deadline);
+  // By a MOVED or an ASK.
+  std::shared_ptr<Shard> shard_named_in(std::string_view redirection, Shard& teller);
 
   const Dialler& dialler_;
   std::function<void()> changed_;

@@ -35,7 +35,12 @@ Task<> Shard::keep_connected(std::shared_ptr<Shard> self) {
     }
     wake = co_await self->attention_.wait(net::now() + (self->is_master_ ? probe_interval : reconnect_pause));
   }
-  self->retire();
+  // Commands that are under way still get their answers, which say where to go.
+  co_await net::sleep_for(self->dialler_.loop, probe_interval);
+  self->is_retired_ = true;
+  for (const auto& link : {self->quick_, self->bulk_}) {
+    if (link) link->fail("it is no longer a master");
+  }
 }
 
 Task<> Shard::connect() {
@@ -54,14 +59,6 @@ Task<> Shard::connect() {
   if (!role.failed && role[0] != "master")
     quick_->fail(role[0] == "sentinel" ? "it is a sentinel, so fleet.url must start with redis+sentinel://"
                                        : "it is a replica, and fleet.url must lead to a master");
-}
-
-void Shard::retire() {
-  is_retired_ = true;
-  for (const auto& link : {quick_, bulk_}) {
-    if (link) link->fail("it is no longer a master");
-  }
-  attention_.notifier()();
 }
 
 Task<Reply> Shard::call(std::string command, Lane lane, bool is_asking) {

@@ -12,7 +12,7 @@ class Shard {
   // `changed` is called when is_usable() or is_connected() may have.
   Shard(const Dialler& dialler, origin::Endpoint endpoint, std::function<void()> changed);
   static Task<> keep_connected(std::shared_ptr<Shard> self);
-  void retire();
+  void retire() { is_retired_ = true; }
 
   Address& address() { return address_; }
   bool has_been_tried() const { return has_been_tried_; }
