@@ -75,8 +75,8 @@ admin:                                  # The API and the dashboard
 #   timeout: 100ms                      # For a reply, plus 50 ms for each megabyte
 #   lease: 3s                           # The life of a lock on a page
 #   ca_file: ca.pem                     # The authorities that rediss:// trusts
-#   cert: client.pem                    # A PEM file with the certificate that rediss:// shows, for a server with tls-auth-clients
-#   key: client.key                     # A PEM file with its key
+#   cert: cert.pem                      # A PEM file with the certificate that rediss:// shows, for a server with tls-auth-clients
+#   key: key.pem                        # A PEM file with its key
 
 log:                                    # The access log
   access: stdout                        # off, stdout or a file

@@ -259,10 +259,10 @@ Type Table::fleet_section() {
                   "The life of a lock on a page. Its holder renews it every third of that."},
                  {"ca_file", text(fleet.ca_file, read_ca_file), unset("ca.pem", "the system's"),
                   "The authorities that `rediss://` trusts"},
-                 {"cert", text(fleet.identity.cert), unset("client.pem"),
+                 {"cert", text(fleet.identity.cert), unset("cert.pem"),
                   "A PEM file with the certificate that `rediss://` shows, for a server with "
                   "`tls-auth-clients`"},
-                 {"key", text(fleet.identity.key), unset("client.key"), "A PEM file with its key"},
+                 {"key", text(fleet.identity.key), unset("key.pem"), "A PEM file with its key"},
              },
              "url")
       .then([&fleet](const Value& v) { check_fleet(v, fleet); });
