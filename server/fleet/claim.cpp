@@ -76,7 +76,7 @@ bool Claim::take_entry(const Lease::Offer& offer, const std::optional<cache::Rec
   if (record->body.size() > fill_.settings().max_object) return false;
 
   if (!waited_from_) fill_.count_purges_from_now();
-  const Overtaken overtaken = node_.purges().since(offer.stamp, record->answer.traits(record->key));
+  const Overtaken overtaken = node_.purged_since(offer.stamp, *record);
   const bool is_newer =
       !flight.previous || record->freshness.stored_at > flight.previous->freshness.stored_at;
   const bool will_do = waited_from_
@@ -139,7 +139,7 @@ void Claim::publish() {
   const cache::Progress progress = fill_.flight().progress();
   const Reason reason = progress.cause.reason;
   if (request.credentials) return lease_.release("");
-  if (fill_.was_refused()) return lease_.release("refused");
+  if (fill_.was_refused()) return lease_.release(fill_.was_refused_to_all() ? "unshared" : "refused");
   if (progress.step == Step::unshared || reason == Reason::too_large || reason == Reason::stream)
     return lease_.release("unshared");
   if (const cache::EntryPtr& notice = fill_.notice())

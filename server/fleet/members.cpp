@@ -56,8 +56,8 @@ Command Members::step(const Words& arguments) const {
   return Command::step(script, {keys_ + "nodes", keys_ + "descriptions"}, all);
 }
 
-Task<> Members::beat(std::string description) {
-  Command command = step({"beat", description});
+Task<> Members::beat() {
+  Command command = step({"beat", description_});
   const Reply reply = co_await router_.call(std::move(command));
   if (reply.failed) co_return;
   if (std::exchange(is_out_, false)) others_before_outage_ = others_, back_since_ = net::now();
@@ -74,6 +74,7 @@ Task<Answers> Members::list() {
   const Reply reply = co_await router_.call(std::move(command));
   Answers all{{}, !reply.failed};
   for (size_t i = 0; i + 1 < reply.items.size(); i += 2) all.by_node.emplace_back(reply[i], reply[i + 1]);
+  if (all.by_node.empty()) all.by_node.emplace_back(id_, description_);
   co_return all;
 }
 

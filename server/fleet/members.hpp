@@ -25,10 +25,11 @@ class Members {
   void take_question(std::string_view text);
   void take_answer(std::string_view text);
 
-  Task<> beat(std::string description);
+  void describe(std::string description) { description_ = std::move(description); }
+  Task<> beat();
   void note_outage() { is_out_ = true; }
   Task<> leave();
-  // Each one's id and description. Empty if Redis cannot say.
+  // Each one's id and description. Only its own if Redis cannot say.
   Task<Answers> list();
   Task<Answers> ask(std::string question, Duration patience);
 
@@ -47,6 +48,7 @@ class Members {
   const std::string answer_channel_;
   const std::string keys_;  // how they start
   Responder responder_;
+  std::string description_;
   std::map<uint64_t, Poll> polls_;
   uint64_t last_poll_ = 0;
   // After an outage the others have yet to come back, and must be waited for all the same.

@@ -72,7 +72,7 @@ Node::~Node() {
 Task<> Node::leave(std::shared_ptr<std::promise<void>> done) {
   has_left_ = true;
   if (joined_ && log_.awaits_fleet(UINT64_MAX)) co_await exchange_purges();
-  co_await shares_.leave();
+  shares_.leave();
   co_await members_.leave();
   done->set_value();
 }
@@ -89,8 +89,8 @@ Task<> Node::stay_joined() {
     if (!has_left_ && (is_back || net::now() >= next_beat)) {
       next_beat = net::now() + heartbeat;
       if (messages_ && messages_->is_open()) messages_->send(encode_command({"PING"}), [](const Reply&) {});
-      const std::string description = host_.describe();
-      if (has_log) co_await members_.beat(description);
+      members_.describe(host_.describe());
+      if (has_log) co_await members_.beat();
     }
     if (first_try_ && router_.has_been_tried() && (joined_ || !router_.is_usable(home_slot_)))
       std::exchange(first_try_, std::nullopt)->set_value();
@@ -165,6 +165,7 @@ void Node::note_change() {
 
 void Node::note_outage() {
   members_.note_outage();
+  if (joined_) log_lost_at_ = net::now();
   if (!joined_.exchange(false)) return;
   catches_up_by_ = net::now() + settings_.timeout;
   wake_watchers(std::nullopt);
@@ -174,6 +175,19 @@ Task<> Node::await_catching_up(net::Loop& loop) const {
   for (bool running = true;
        running && !joined_ && router_.is_usable(home_slot_) && net::now() < catches_up_by_.load();)
     running = co_await net::sleep_for(loop, 1ms);
+}
+
+cache::Overtaken Node::purged_since(const PurgeRelay::Position& stamp, const cache::Record& record) const {
+  const cache::Traits page = record.answer.traits(record.key);
+  const Time began = record.freshness.fetch_began();
+  if (joined_ || began < log_lost_at_.load()) return purges_.since(stamp, page);
+  // Stamps say nothing while the log is away, and such a render is as good as one of this node's own.
+  cache::Overtaken result = cache::Overtaken::no;
+  log_.for_each_covering(0, page, [&](const cache::PurgeLog::Item& item) {
+    if (began < item.at + settings_.timeout)
+      result = std::max(result, item.order.soft ? cache::Overtaken::softly : cache::Overtaken::hard);
+  });
+  return result;
 }
 
 bool Node::coordinates(std::string_view key) const {

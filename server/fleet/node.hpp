@@ -60,6 +60,8 @@ class Node final : public tier::Tier {
   Task<> await_catching_up(net::Loop& loop) const;
   // While it does not, nobody should wait for Redis.
   bool coordinates(std::string_view key) const;
+  // Of a shared entry with that stamp.
+  cache::Overtaken purged_since(const PurgeRelay::Position& stamp, const cache::Record& record) const;
   const PurgeRelay& purges() const { return purges_; }
   const std::string& channel() const { return channel_; }
 
@@ -100,6 +102,7 @@ class Node final : public tier::Tier {
   PurgeRelay purges_;
   std::atomic<bool> joined_{false};  // it is subscribed, and has read the log to its end
 
+  std::atomic<Time> log_lost_at_{net::now()};
   std::atomic<Time> catches_up_by_{Time()};
 
   net::Loop loop_;  // all down to `wake_` belongs to it

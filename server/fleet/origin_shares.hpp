@@ -21,19 +21,23 @@ class OriginShares {
   const std::function<void()>& waker() const { return wake_; }
 
   Task<> run();
-  Task<> leave();
+  void leave();
 
  private:
   struct Standing {
+    std::weak_ptr<origin::Origin> origin;
+    std::string name;
+    std::string id;    // under which it holds its part
     size_t nodes = 0;  // when Redis last said
-    std::optional<Time> lost_at;
-    Time back_at;
+    std::optional<Time> lost_at = {};
+    Time back_at = {};
   };
 
+  void note_origins();
   // Gives how soon it should be done again.
-  Task<Duration> settle(origin::Origin& origin);
+  Task<Duration> settle(Standing& standing);
   size_t part_without_redis(Standing& standing, size_t share) const;
-  Command step(const origin::Origin& origin, const Words& arguments) const;
+  Command step(const Standing& standing, const Words& arguments) const;
 
   const Dialler& dialler_;
   Router& router_;
@@ -42,7 +46,8 @@ class OriginShares {
   const size_t limit_ = dialler_.settings.max_concurrency;
   std::function<Origins()> origins_;
   Clock clock_;
-  std::map<std::string, Standing> standings_;
+  std::list<Standing> standings_;
+  size_t origins_seen_ = 0;
   net::Event attention_{dialler_.loop};
   const std::function<void()> wake_ = attention_.notifier();
   bool has_left_ = false;

@@ -102,6 +102,7 @@ bool Fill::note_refusal(int status, Time now, Random& random) {
   Refusals& refusals = page.edit_refusals(request.partition, now, store_.settings().max_variants);
   refusals.add(request, flight_->asker, status, now, random);
   const bool is_for_everyone = refusals.are_for_everyone();
+  was_refused_to_all_ = is_for_everyone && !policy::is_failure(status);
   if (!is_for_everyone) flight_->close();
   if (refusals.are_of_the_page() && !policy::is_failure(status)) {
     page.remove_entries(request);

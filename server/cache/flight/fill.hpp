@@ -65,6 +65,7 @@ class Fill {
   const EntryPtr& notice() const { return notice_; }
   // Whether the answer may have been down to who asked.
   bool was_refused() const { return policy::may_depend_on_asker(status_); }
+  bool was_refused_to_all() const { return was_refused_to_all_; }
   bool displaced_a_variant() const { return displaced_a_variant_; }
   Broadcast::Pace pace() const {
     return flight_->pace(store_.memory().exceeded() || store_.relayed().exceeded());
@@ -104,6 +105,7 @@ class Fill {
   Destination destination_ = Destination::entry;
   int status_ = 0;  // of the origin's answer
   bool displaced_a_variant_ = false;
+  bool was_refused_to_all_ = false;
   std::shared_ptr<const Opening> opening_;
   policy::Lifetime lifetime_;
   std::optional<uint64_t> length_;

@@ -37,6 +37,10 @@ bool is_quick(const Ledger::Account& family, Time now) {
   return family.has_rendered() && family.hold(now) < quick_hold;
 }
 
+bool is_new(const Ledger::Account& family) {
+  return !family.has_rendered() && family.running() == 0;
+}
+
 }  // namespace
 
 Admission::Admission(const Settings& settings, size_t fleet_limit)
@@ -46,14 +50,21 @@ Admission::Admission(const Settings& settings, size_t fleet_limit)
       share_(fleet_limit != 0 ? 0 : SIZE_MAX),
       health_(urls_of(settings)) {}
 
-Admission::Demand Admission::demand() {
+Admission::Demand Admission::demand(Time now) {
   const std::lock_guard lock(mutex_);
-  return {share_, active_, std::min(active_ + line_.size(), limit())};
+  Demand demand{share_, active_, std::min(active_ + line_.size(), limit()), active_not_quick_};
+  for (size_t place = 0; place < line_.size() && !demand.has_quick_waiting; ++place) {
+    const Ledger::Account& family = *line_[place].accounts_.family;
+    demand.has_quick_waiting = is_quick(family, now);
+    demand.has_new_waiting |= is_new(family);
+  }
+  return demand;
 }
 
-void Admission::set_share(size_t share, std::function<void()> short_of_it, Time now) {
+void Admission::set_share(Share share, std::function<void()> short_of_it, Time now) {
   const std::lock_guard lock(mutex_);
-  share_ = share;
+  share_ = share.slots;
+  if (std::exchange(share_for_slow_, share.for_slow) != share.for_slow) line_.rank_again();
   short_of_share_ = nullptr;
   dispatch(now);
   // With a queue, the caller knows that already.
@@ -104,8 +115,9 @@ bool Admission::may_take_slot(const Ticket& ticket, Time now) const {
   if (claim.lane == Lane::upload && active_uploads_ >= std::max<size_t>(limit() / 2, 1)) return false;
 
   const Ledger::Account& family = *ticket.accounts_.family;
-  if (is_quick(family, now) || std::max(active_not_quick_, family.running()) + reserve() < limit())
-    return true;
+  if (is_quick(family, now)) return true;
+  if (active_not_quick_ >= share_for_slow_ && !is_new(family)) return false;
+  if (std::max(active_not_quick_, family.running()) + reserve() < limit()) return true;
   if (family.hold(now) >= long_hold) return false;
   const bool is_alone =
       family.has_rendered() && latest_family_ == &family && other_family_seen_at_ < now - long_absence;

@@ -32,14 +32,22 @@ class Admission {
     size_t share;
     size_t active;
     size_t wanted;
+    size_t slow;  // of the active, those whose family is not known to be quick
+    bool has_quick_waiting = false;
+    bool has_new_waiting = false;  // of a family that has had no slot yet
+  };
+
+  struct Share {
+    size_t slots;
+    size_t for_slow = SIZE_MAX;
   };
 
   // With `fleet_limit`, it admits nothing until it has been given a share of that.
   explicit Admission(const Settings& settings, size_t fleet_limit = 0);
 
-  Demand demand();
+  Demand demand(Time now);
   // `short_of_it` is called once, from any thread, when a request has to wait for the share alone.
-  void set_share(size_t share, std::function<void()> short_of_it, Time now);
+  void set_share(Share share, std::function<void()> short_of_it, Time now);
   void set_limits(const Settings& settings, Time now);
   // Admits and sheds what the passing of time alone calls for.
   void tick(Time now);
@@ -66,6 +74,7 @@ class Admission {
   size_t fixed_limit_;
   size_t max_queue_;
   const size_t fleet_limit_;
+  size_t share_for_slow_ = SIZE_MAX;
   size_t share_;
   std::function<void()> short_of_share_;
   AutoLimit auto_limit_;
