@@ -1,33 +1,63 @@
 #include "admin/pages.hpp"
 
+#include "fleet/shared_page.hpp"
 #include "policy/key.hpp"
+#include "policy/sharing.hpp"
 
 namespace herdless::admin {
 namespace {
 
 constexpr Duration patience_for_entries = 1s;
 
+Json describe_variant(const cache::Answer& answer, const policy::Freshness& times, size_t bytes, Time now) {
+  return {{"status", answer.status},
+          {"bytes", bytes},
+          {"encoded_bytes", Json::object()},
+          {"vary", answer.vary},
+          {"tags", answer.tags},
+          {"age_seconds", to_seconds(times.age(now))},
+          {"ttl_seconds", to_seconds(times.time_left(now))},
+          {"delta_seconds", to_seconds(times.delta)}};
+}
+
 Json variants_here(proxy::Worker& worker, const http::Url& url) {
-  const Time now = worker.now();
   Json variants = Json::array();
   for (const std::string& key : policy::keys_of(url, worker.site->routes)) {
     for (const cache::EntryPtr& entry : worker.storage.store.entries_of(key)) {
-      Json encoded = Json::object();
+      Json& own = variants.emplace_back(
+          describe_variant(entry->answer(), entry->freshness, entry->body().size, worker.now()));
       const cache::Entry::Forms* forms = entry->forms();
       for (size_t i = 0; forms != nullptr && i < forms->size(); ++i) {
-        if (const cache::BodyPtr& body = (*forms)[i].body) encoded[http::codings[i]] = body->size();
+        if (const cache::BodyPtr& body = (*forms)[i].body)
+          own["encoded_bytes"][http::codings[i]] = body->size();
       }
-      variants.push_back({{"status", entry->answer().status},
-                          {"bytes", entry->body().size},
-                          {"encoded_bytes", encoded},
-                          {"vary", entry->answer().vary},
-                          {"tags", entry->answer().tags},
-                          {"age_seconds", to_seconds(entry->freshness.age(now))},
-                          {"ttl_seconds", to_seconds(entry->freshness.time_left(now))},
-                          {"delta_seconds", to_seconds(entry->freshness.delta)}});
     }
   }
   return variants;
+}
+
+Task<> add_variants_in_redis(Backend& backend, const http::Url& url, Json& variants) {
+  if (backend.fleet() == nullptr) co_return;
+  proxy::Worker& worker = backend.admin_worker();
+  const tier::Caller caller{worker.loop, worker.now, worker.random};
+  const std::function<void(const cache::Record&)> add = [&](const cache::Record& record) {
+    variants.emplace_back(describe_variant(record.answer, record.freshness, record.body.size(),
+                                           worker.now()))["node"] = "redis";
+  };
+  Task<> visiting =
+      fleet::visit_shared_variants(*backend.fleet(), caller, policy::key_of(url, worker.site->routes),
+                                   worker.storage.store.settings().max_object, add);
+  co_await visiting;
+}
+
+bool is_being_rendered(proxy::Worker& worker, const http::Url& url) {
+  const std::string key = policy::key_of(url, worker.site->routes);
+  const cache::Store::Slot slot(worker.storage.store, key);
+  return slot.page() != nullptr && slot.page()->flight_count() > 0;
+}
+
+bool has_failed(const proxy::Refreshed& refreshed) {
+  return refreshed.cause && (refreshed.status == 0 || policy::is_failure(refreshed.status));
 }
 
 Task<fleet::Answers> ask_fleet(Backend& backend, std::string question, Duration patience) {
@@ -56,6 +86,7 @@ Task<Json> describe_page(Backend& backend, http::Url url) {
       if (variant.is_object()) variant["node"] = node, variants.push_back(std::move(variant));
     }
   }
+  if (variants.empty()) co_await add_variants_in_redis(backend, url, variants);
   if (!others.is_whole) page["warning"] = "not every node has answered";
   co_return page;
 }
@@ -64,11 +95,13 @@ Task<Json> describe_page(Backend& backend, http::Url url) {
 // take this node's render, and make the variants that only they have.
 Task<RefreshedEverywhere> refresh_page(Backend& backend, http::Url url) {
   proxy::Worker& worker = backend.admin_worker();
-  std::string question = "entry " + url.text();
+  std::string question = "holds " + url.text();
   const fleet::Answers holders = co_await ask_fleet(backend, question, patience_for_entries);
-  const bool is_elsewhere = !holders.is_whole || std::ranges::any_of(holders.by_node, [](const auto& answer) {
-    return !answer.second.starts_with("[]");
-  });
+  Json shared = Json::array();
+  co_await add_variants_in_redis(backend, url, shared);
+  const bool is_elsewhere =
+      !holders.is_whole || shared.size() > variants_here(worker, url).size() ||
+      std::ranges::any_of(holders.by_node, [](const auto& answer) { return answer.second != "no"; });
   const std::vector<std::string> keys = policy::keys_of(url, worker.site->routes);
   for (size_t i = 0; is_elsewhere && i < keys.size(); ++i) {
     const cache::Purge order{cache::Purge::Scope::url, keys[i], true};
@@ -76,7 +109,7 @@ Task<RefreshedEverywhere> refresh_page(Backend& backend, http::Url url) {
   }
   RefreshedEverywhere refreshed;
   refreshed.result = co_await proxy::refresh(worker, url);
-  if (!is_elsewhere || refreshed.result.cause) co_return refreshed;
+  if (!is_elsewhere || has_failed(refreshed.result)) co_return refreshed;
   question = "refresh " + url.text();
   const Duration patience =
       holders.is_whole ? worker.site->routes.find(url).wait_timeout : patience_for_entries;
@@ -91,14 +124,21 @@ Task<> answer_other_node(Backend& backend, std::string question, fleet::Members:
   std::string_view text = question;
   const std::string_view verb = http::take_until(text, ' ');
   const std::optional<http::Url> url = http::parse_url(text);
-  if (!url || (verb != "entry" && verb != "refresh")) co_return respond("unknown");
+  if (!url) co_return respond("unknown");
   proxy::Worker& worker = backend.admin_worker();
   if (verb == "entry") co_return respond(dump(variants_here(worker, *url)));
+  if (verb == "holds")
+    co_return respond(is_being_rendered(worker, *url) || !variants_here(worker, *url).empty() ? "yes" : "no");
+  if (verb != "refresh") co_return respond("unknown");
   const proxy::Schedule once_expired = [](const policy::Freshness& times) { return times.expires_at; };
   proxy::Refreshed refreshed;
-  if (proxy::next_due(worker, *url, once_expired))
-    refreshed = co_await proxy::refresh(worker, *url, once_expired);
-  respond(refreshed.cause ? "failed" : "done");
+  // A render that was under way is stored as stale, and needs another.
+  for (int round = 0; round < 2 && !refreshed.cause; ++round) {
+    if (is_being_rendered(worker, *url) ||
+        proxy::next_due(worker, *url, once_expired).value_or(Time::max()) <= worker.now())
+      refreshed = co_await proxy::refresh(worker, *url, once_expired);
+  }
+  respond(has_failed(refreshed) ? "failed" : "done");
 }
 
 }  // namespace herdless::admin
