@@ -62,8 +62,16 @@ struct Lease::Holding {
 
   void release(std::string_view ending, std::string_view notice) {
     if (notice.size() > largest_record_in_lua) notice = {};
-    if (!over) node.post(page_step(keys.all(), {"release", variant, token, ending, notice}));
+    if (!over)
+      node.post(page_step(keys.all(), {"release", variant, token, ending, notice}), remover_of_parts());
     end();
+  }
+
+  // For the reply of a step that may name an entry which it has removed.
+  Link::Done remover_of_parts() const {
+    return [&sender = node, entries = keys.entries](const Reply& reply) {
+      if (!reply[1].empty()) sender.post(Command::plain({"UNLINK", key_of_parts(entries, reply[1])}));
+    };
   }
 
   void end() {
@@ -83,10 +91,11 @@ struct Lease::Holding {
       if (has_room) stub = co_await write_parts(node, self->loop, own_parts, record, life);
       node.bytes_being_written -= std::exchange(record, stub).size();
     }
-    const auto tidy_up = [&node, own_parts, is_large, entries = self->keys.entries](const Reply& reply) {
+    const auto tidy_up = [&node, own_parts, is_large,
+                          remove_replaced = self->remover_of_parts()](const Reply& reply) {
       const bool is_published = reply[0] == "published";
       node.counts.published += is_published ? 1 : 0;
-      if (!reply[1].empty()) node.post(Command::plain({"UNLINK", key_of_parts(entries, reply[1])}));
+      remove_replaced(reply);
       if (is_large && !is_published) node.post(Command::plain({"UNLINK", own_parts}));
     };
     if (record.empty()) co_return tidy_up({}), self->release("", {});

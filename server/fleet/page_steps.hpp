@@ -82,11 +82,13 @@ function steps.release(variant, token, ending, record)
     call('SET', lease, '!' .. ending, 'PX', 1000)
     call('SET', notice, record, 'PX', 1000)
   end
+  local removed = ''
   if ending == 'unshared' then
+    removed = id_in_parts(variant)
     call('HDEL', entries, 'id:' .. variant, 'at:' .. variant, 'stamp:' .. variant, 'record:' .. variant)
   end
   wake_waiters()
-  return {'released'}
+  return {'released', removed}
 end
 
 function steps.publish(variant, token, vary, stamp, life, max_variants, record)

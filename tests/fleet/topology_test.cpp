@@ -65,7 +65,8 @@ class Topologies : public Fleet {
     for (const Server& each : servers) {
       EXPECT_TRUE(each.comes_to_say({"CLUSTER", "INFO"}, "cluster_state:ok\r\ncluster_slots_assigned:16384"));
     }
-    return concat("url: 'redis+cluster://:sesame@127.0.0.1:", servers[0].port, '\'');
+    return concat("url: 'redis+cluster://:sesame@127.0.0.1:", servers[0].port, ",127.0.0.1:", servers[1].port,
+                  '\'');
   }
 
   // A new one each time.
@@ -166,6 +167,15 @@ TEST_F(Topologies, AClustersShardsEachCoordinateTheirKeysAndOneThatIsDownCostsOn
     EXPECT_FALSE(is_coordinated(page_on(down)));
     EXPECT_TRUE(is_coordinated(page_on(1 - down)));
     EXPECT_EQ(purge(members[0], "/any"), down == 0 ? 202 : 200);
+    if (down == 0) {
+      const Member& newcomer = join("", settings + ", timeout: 300ms");
+      ASSERT_TRUE(
+          eventually([&] { return newcomer.process.errors().find("goes on alone") != std::string::npos; }));
+      const std::string path = page_on(1);
+      const std::string first = newcomer.get(path).body;
+      newcomer.await("fleet_published_total", 1);
+      EXPECT_EQ(members[0].get(path).body, first);
+    }
     servers[down].process->signal(SIGCONT);
     for (const Member& node : members) node.await("fleet_up", 1);
   }

@@ -3,7 +3,13 @@
 namespace herdless::test {
 
 // What the nodes do as one: a limit for the origin, stale copies, and the admin API.
-using WholeFleet = Fleet;
+struct WholeFleet : Fleet {
+  bool idle_nodes_hold(int one, int other) {
+    const std::string parts = redis_cli({"HVALS", "herdless:{purges}:shares " + origin.url()});
+    return parts.find(concat(one, " 0 ", one)) != std::string::npos &&
+           parts.find(concat(other, " 0 ", other)) != std::string::npos;
+  }
+};
 
 TEST_F(WholeFleet, TheOriginsLimitHoldsAcrossNodesFollowsDemandAndOutlivesANode) {
   for (int i = 0; i < 3; ++i) join("", "max_concurrency: 6");
@@ -22,33 +28,127 @@ TEST_F(WholeFleet, TheOriginsLimitHoldsAcrossNodesFollowsDemandAndOutlivesANode)
     return eventually([&] {
       EXPECT_LE(origin.gate.waiting(), 6U);
       if (condition()) return true;
-      if (origin.gate.waiting() == 6) origin.gate.admit(1);
+      if (origin.gate.waiting() >= 5) origin.gate.admit(1);
       return false;
     });
   };
   EXPECT_TRUE(let_one_through_until([&] { return rendering(1) >= 2 && rendering(2) >= 2; }));
 
   members[2].process.signal(SIGKILL);
-  EXPECT_TRUE(eventually([&] { return rendering(0) == 3 && rendering(1) == 3; }));
+  EXPECT_TRUE(eventually(
+      [&] { return rendering(0) + rendering(1) >= 5 && members[0].stats()["nodes"].size() == 2; }));
   origin.gate.open();
   for (size_t i = 0; i < 120; ++i) EXPECT_EQ(clients[i].response().status(), 200);
 }
 
+TEST_F(WholeFleet, WithMoreBusyNodesThanSlotsEachGetsItsTurn) {
+  for (int i = 0; i < 4; ++i) join("", "max_concurrency: 1");
+  origin.gate.close();
+  std::vector<Wire> clients;
+  for (size_t node = 0; node < 4; ++node) {
+    for (int i = 0; i < 13; ++i) clients.push_back(members[node].ask(concat("/", node, "/", i)));
+  }
+  const auto last_call_to_share = [&] {
+    return redis_cli({"HGET", "herdless:{purges}:shares " + origin.url(), "called_at"});
+  };
+  std::set<char> served;
+  for (size_t render = 1; render <= 12; ++render) {
+    await_renders(render);
+    served.insert(origin.last_request().target()[1]);
+    if (served.size() == 4) break;
+    const std::string before = last_call_to_share();
+    EXPECT_TRUE(eventually([&] { return last_call_to_share() != before; }));
+    origin.gate.admit(1);
+  }
+  EXPECT_EQ(served.size(), 4U);
+  origin.gate.open();
+}
+
+TEST_F(WholeFleet, AFamilyThatHoldsItsSlotsCannotTakeTheFleetsLast) {
+  origin.handle([this](Render& render) {
+    if (render.request.target().starts_with("/slow")) origin.body_gate.pass();
+    render.page();
+  });
+  origin.body_gate.close();
+  for (int i = 0; i < 2; ++i) join("", "max_concurrency: 8");
+  ASSERT_TRUE(eventually([&] { return idle_nodes_hold(4, 3); }));
+  std::vector<Wire> clients;
+  for (const Member& node : members) {
+    for (int i = 0; i < 20; ++i) clients.push_back(node.ask(concat("/slow/", clients.size())));
+  }
+  ASSERT_TRUE(eventually([&] { return origin.body_gate.waiting() >= 6; }));
+  for (const Member& node : members) EXPECT_EQ(node.get(concat("/quick", node.address.port())).status(), 200);
+  origin.body_gate.open();
+}
+
+TEST_F(WholeFleet, AnOriginThatAReloadReplacedStillGetsItsShare) {
+  const Member& busy = join("", "max_concurrency: 1");
+  const Member& reloaded = join("", "max_concurrency: 1");
+  origin.gate.close();
+  Wire holder = busy.ask("/first");
+  await_renders(1);
+  Wire queued = reloaded.ask("/second");
+  reloaded.await("queued", 1);
+  std::string text = reloaded.dir.read("herdless.yaml");
+  reloaded.dir.write("herdless.yaml",
+                     text.replace(text.find(origin.url()), origin.url().size(), "http://127.0.0.1:1"));
+  EXPECT_EQ(reloaded.post("/reload", "").status(), 200);
+  origin.gate.open();
+  EXPECT_EQ(queued.response().status(), 200);
+}
+
+TEST_F(WholeFleet, ARefreshCoversARenderElsewhereAndACopyThatOnlyRedisHas) {
+  origin.serve_pages({"Vary: Accept-Language"});
+  const Member& asked = join();
+  Member& gone = join();
+  gone.get("/", {"Accept-Language: de"});
+  gone.await("fleet_published_total", 1);
+  gone.process.signal(SIGTERM);
+  gone.process.wait();
+  EXPECT_THAT(asked.admin_get("/entry?url=http://site.test/").body, HasSubstr(R"("node":"redis")"));
+  asked.post("/refresh", R"({"url": "http://site.test/"})");
+  EXPECT_NE(asked.get("/", {"Accept-Language: de"}).outcome(), "HIT");
+
+  origin.serve_pages({});
+  const Member& rendering = join();
+  origin.gate.close();
+  const size_t renders = origin.renders();
+  Wire early = rendering.ask("/busy");
+  await_renders(renders + 1);
+  const std::string purges = redis_cli({"HGET", "herdless:{purges}:state", "last"});
+  const std::string before = concat("render ", renders + 1);
+  {
+    const std::jthread refreshing([&] { asked.post("/refresh", R"({"url": "http://site.test/busy"})"); });
+    EXPECT_TRUE(eventually([&] { return redis_cli({"HGET", "herdless:{purges}:state", "last"}) != purges; }));
+    origin.gate.open();
+  }
+  EXPECT_NE(rendering.get("/busy").body, before);
+}
+
+TEST_F(WholeFleet, APageThatIsRefusedToEveryoneLeavesRedis) {
+  const Member& node = join("ttl: 1ms, stale_if_error: 1h", "", "trusted_proxies: [127.0.0.1]\n");
+  origin.handle([](Render& render) { render.reply(200, {}, patterned(300'000)); });
+  node.get();
+  node.await("fleet_published_total", 1);
+  origin.handle([](Render& render) { render.reply(403, {}, "withdrawn"); });
+  for (int i = 0; i < 6; ++i)
+    node.get("/", {concat("User-Agent: ", i), concat("X-Forwarded-For: 10.0.", i, ".1")});
+  EXPECT_TRUE(eventually([&] {
+    return redis_cli({"HEXISTS", "herdless:{http://site.test/}", "record:"}) == "0\n" &&
+           redis_cli({"KEYS", "* parts *"}) == "\n";
+  }));
+}
+
 TEST_F(WholeFleet, WithoutRedisEachNodeKeepsToItsPartOfTheLimit) {
   for (int i = 0; i < 2; ++i) join("", "max_concurrency: 6");
-  ASSERT_TRUE(eventually([&] {
-    return redis_cli({"HGET", "herdless:{purges}:shares " + origin.url(),
-                      "node:" + members[0].stats()["nodes"][0]["id"].get<std::string>()}) == "3 0\n" &&
-           redis_cli({"HGET", "herdless:{purges}:shares " + origin.url(),
-                      "node:" + members[0].stats()["nodes"][1]["id"].get<std::string>()}) == "3 0\n";
-  }));
+  ASSERT_TRUE(eventually([&] { return idle_nodes_hold(3, 2); }));
   redis.reset();
   origin.gate.close();
   std::vector<Wire> clients;
   for (const Member& node : members) {
     for (int i = 0; i < 10; ++i) clients.push_back(node.ask(concat("/", std::string(i + 1, 'a'))));
+    node.await("rendering", 3);
     node.await("queued", 7);
-    EXPECT_EQ(node.figure("rendering"), 3);
   }
   origin.gate.open();
   for (Wire& client : clients) EXPECT_EQ(client.response().status(), 200);

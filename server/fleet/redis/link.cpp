@@ -90,7 +90,7 @@ Task<> Link::connect(Address& server) {
     Task<std::string> handshake = stream_->start_tls(tls_->client_session(server.endpoint.host), give_up);
     const std::string problem = co_await handshake;
     has_reached_tls_ = problem.empty() || problem.find("alert") != std::string::npos;
-    if (!problem.empty()) fail("TLS: " + problem);
+    if (!problem.empty()) fail(concat("TLS: ", problem, "; see fleet.ca_file"));
     co_return;
   }
   fail("it cannot be reached");

@@ -25,10 +25,9 @@ Task<> Shard::keep_connected(std::shared_ptr<Shard> self) {
     self->has_been_tried_ = true;
     self->is_master_ = self->quick_->is_open();
     const bool is_redirected = reply.text.starts_with("MOVED") || reply.text.starts_with("ASK");
-    const bool is_cluster = self->dialler_.settings.server->kind == Server::Kind::cluster;
     if (!self->is_master_) {
       self->set_trouble(self->quick_->failure());
-    } else if (is_redirected && !is_cluster) {
+    } else if (self->is_misnamed_) {
       self->set_trouble("it is a node of a cluster, so fleet.url must start with redis+cluster://");
     } else {
       self->set_trouble(reply.failed && !is_redirected ? reply.text : "");
@@ -44,7 +43,7 @@ Task<> Shard::keep_connected(std::shared_ptr<Shard> self) {
 }
 
 Task<> Shard::connect() {
-  is_master_ = false;
+  is_master_ = is_misnamed_ = false;
   if (bulk_) bulk_->fail("the server was lost");
   quick_ = dialler_.new_link([this](const Reply& failure) {
     // A link that never worked is tried again only after the pause.
@@ -82,6 +81,7 @@ void Shard::note_reply(const Reply& reply) {
       {"OOM", "CLUSTERDOWN", "MISCONF", "LOADING", "BUSY", "NOREPLICAS", "MASTERDOWN", "NOPERM", "NOAUTH"});
   if (!reply.failed) return;
   const std::string_view code = http::before(reply.text, ' ');
+  is_misnamed_ |= code == "MOVED" && dialler_.settings.server->kind != Server::Kind::cluster;
   if (code == "READONLY") quick_->fail("it is a replica, and fleet.url must lead to a master");
   if (http::is_one_of(code, of_the_server)) set_trouble(reply.text);
 }

@@ -41,6 +41,7 @@ class Shard {
   std::string trouble_;
   bool has_been_tried_ = false;
   bool is_master_ = false;
+  bool is_misnamed_ = false;
   bool is_retired_ = false;
 };
 
