@@ -149,8 +149,9 @@ void OriginShares::note_origins() {
 Task<> OriginShares::run() {
   for (bool running = limit_ != 0; running && !has_left_;) {
     Duration pause = pause_while_idle;
-    if (router_.has_been_tried()) note_origins();
+    note_origins();
     for (Standing& standing : standings_) {
+      if (!router_.has_been_tried()) break;
       const Duration own = co_await settle(standing);
       pause = std::min(pause, own);
     }
