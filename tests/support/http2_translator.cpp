@@ -33,10 +33,10 @@ bool Http2Translator::send(std::string_view text) {
   while (!unsent_.empty() && (uploading_ != 0 ? send_body() : send_head())) {
   }
   return client_.wait_until([&] {
-    return std::ranges::all_of(client_.streams, [](const auto& each) {
+    return !client_.is_closed && std::ranges::all_of(client_.streams, [](const auto& each) {
       return each.second.unsent.empty() || each.second.closed_with;
     });
-  }) && !client_.is_closed;
+  });
 }
 
 bool Http2Translator::send_head() {
