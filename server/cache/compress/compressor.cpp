@@ -27,7 +27,8 @@ void Compressor::enqueue(const Entry& entry, void (Compressor::*job)(const Entry
 
 void Compressor::make_forms(const Entry& entry) {
   Entry::EncodedBodies bodies;
-  for (size_t i = 0; i < bodies.size(); ++i) {
+  const bool may_shrink = !looks_random(entry.body());
+  for (size_t i = 0; may_shrink && i < bodies.size(); ++i) {
     bodies[i] = encode(store_.memory(), entry.body(), http::codings[i]);
     if (!store_.evict()) bodies[i].reset();
   }

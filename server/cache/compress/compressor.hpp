@@ -16,13 +16,13 @@ class Compressor {
   }
   // For an entry with a layout. A small one has its runs deflated at once.
   void ask_for_deflated(const Entry& entry);
-  uint64_t compressed() const { return compressed_.load(); }
-
- private:
   // What is queued cannot be evicted.
   bool is_full() const {
     return queued_bytes_.load(std::memory_order_relaxed) > store_.memory().limit() / 16;
   }
+  uint64_t compressed() const { return compressed_.load(); }
+
+ private:
   void enqueue(const Entry& entry, void (Compressor::*job)(const Entry&));
 
   void make_forms(const Entry& entry);

@@ -3,6 +3,8 @@
 #include <brotli/encode.h>
 #include <zlib.h>
 
+#include <numeric>
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -96,6 +98,22 @@ bool write_gzip(http::Bytes plain, Body& out) {
 }
 
 }  // namespace
+
+bool looks_random(http::Bytes plain) {
+  constexpr size_t samples = 4;
+  constexpr size_t sample_size = 1024;
+  // Twice what bytes of noise give on average. Text gives a hundred times that.
+  constexpr size_t most_chi_squared = 512;
+  if (plain.size < samples * sample_size) return false;
+  std::array<uint32_t, 256> counts{};
+  for (size_t i = 0; i < samples; ++i) {
+    for (const char byte : plain.part(plain.size / samples * i, sample_size).text())
+      ++counts[static_cast<uint8_t>(byte)];
+  }
+  constexpr size_t expected = samples * sample_size / counts.size();
+  return std::inner_product(counts.begin(), counts.end(), counts.begin(), size_t{0}) / expected <
+         most_chi_squared + samples * sample_size;
+}
 
 BodyPtr encode(Memory& memory, http::Bytes plain, std::string_view coding) {
   const size_t least_saved = std::max(least_saved_bytes, plain.size / least_saved_part);

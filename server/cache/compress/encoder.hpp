@@ -13,4 +13,8 @@ BodyPtr encode(Memory& memory, http::Bytes plain, std::string_view coding);
 // Nothing if the system is out of memory.
 std::optional<Layout::Deflated> deflate_runs(Memory& memory, const Layout& layout);
 
+// Whether samples of it look like what is packed or encrypted already. Finding out by trying costs 100 times
+// more.
+bool looks_random(http::Bytes plain);
+
 }  // namespace herdless::cache
