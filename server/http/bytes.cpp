@@ -7,11 +7,17 @@
 namespace herdless::http {
 
 std::string Bytes::text() const {
-  if (!in_file()) return {data, size};
-  std::string out(size, '\0');
-  if (pread(file, out.data(), size, static_cast<off_t>(file_offset)) != static_cast<ssize_t>(size))
-    throw std::runtime_error("cannot read a stored body");
+  std::string out;
+  append_to(out);
   return out;
+}
+
+void Bytes::append_to(std::string& out) const {
+  if (!in_file()) return void(out.append(data, size));
+  out.resize(out.size() + size);
+  if (pread(file, out.data() + out.size() - size, size, static_cast<off_t>(file_offset)) !=
+      static_cast<ssize_t>(size))
+    throw std::runtime_error("cannot read a stored body");
 }
 
 }  // namespace herdless::http

@@ -13,10 +13,13 @@ struct Bytes {
   size_t size = 0;
   int file = -1;
   uint64_t file_offset = 0;
+  // The file is on a disk. These bytes of it are in the page cache now, but a later read might have to wait.
+  bool is_fleeting = false;
 
   static Bytes of(std::string_view text) { return {text.data(), text.size()}; }
   bool in_file() const { return file >= 0; }
   std::string text() const;
+  void append_to(std::string& out) const;
 
   Bytes part(size_t offset, size_t most) const {
     Bytes rest = *this;

@@ -33,4 +33,13 @@ Range select_range(std::string_view field, uint64_t body_size) {
   return selected;
 }
 
+std::optional<ContentRange> parse_content_range(std::string_view field) {
+  if (!iequals(take_until(field, ' '), "bytes")) return std::nullopt;
+  const auto first = parse_decimal(take_until(field, '-'));
+  const auto last = parse_decimal(take_until(field, '/'));
+  const auto length = parse_decimal(field);
+  if (!first || last < first || length <= last) return std::nullopt;
+  return ContentRange{*first, *last, *length};
+}
+
 }  // namespace herdless::http

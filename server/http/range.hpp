@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include <optional>
 #include "http/text.hpp"
 
 namespace herdless::http {
@@ -22,5 +23,14 @@ inline bool is_open_from_start(std::string_view field) {
 // Applies a Range field to a body. One that is malformed, or asks for several separate parts, selects
 // the whole body, as RFC 9110 section 14.2 allows.
 Range select_range(std::string_view field, uint64_t body_size);
+
+// What a 206 says that it holds: bytes `first` to `last` of so many.
+struct ContentRange {
+  uint64_t first = 0;
+  uint64_t last = 0;
+  uint64_t length = 0;
+};
+// Nothing unless it has all three.
+std::optional<ContentRange> parse_content_range(std::string_view field);
 
 }  // namespace herdless::http

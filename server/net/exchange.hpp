@@ -52,6 +52,8 @@ class Exchange {
     sent_ += body.size;
     return send(body, true);
   }
+  // Whether it takes fleeting bytes, and sends them without copying.
+  virtual bool sends_from_files() const { return false; }
   // Of bodies, since this was last called.
   uint64_t take_bytes_sent() { return std::exchange(sent_, 0); }
 

@@ -36,6 +36,7 @@ class Stream {
   // Gives what went wrong, or nothing.
   Task<std::string> start_tls(TlsSession session, Time deadline);
   bool has_agreed_on_http2() const;
+  bool has_tls() const { return tls_ != nullptr; }
   bool has_heard_tls() const;
 
   Wait readable(Time deadline) { return socket_.readable(deadline, tls_has_input_); }

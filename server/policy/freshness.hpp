@@ -25,7 +25,10 @@ struct Freshness {
     return time_left(now) + stale_if_error > 0s || serves_while_revalidating(now);
   }
   // Past its stale windows a copy still saves a render by revalidation, but not for ever.
-  bool is_worthless(Time now) const { return now > stored_at + 1h && !serves_on_error(now - 1h); }
+  Time worthless_from() const {
+    return std::max(stored_at, expires_at + std::max(stale_while_revalidate, stale_if_error)) + 1h;
+  }
+  bool is_worthless(Time now) const { return now > worthless_from(); }
 };
 
 // Starts a lifetime at the last body byte, shortened by the route's jitter.

@@ -107,6 +107,7 @@ std::string_view authority_in(std::string_view key) {
 }
 
 std::string_view target_in(std::string_view key) {
+  key = http::before(key, slice_mark);
   return key.substr(std::min(http::before(key, ':').size() + 3 + authority_in(key).size(), key.size()));
 }
 
@@ -115,6 +116,7 @@ const Route& route_of_key(const Routes& routes, std::string_view key) {
 }
 
 std::string normal_form(std::string_view key) {
+  key = http::before(key, slice_mark);
   const std::string_view scheme = http::take_until(key, ':');
   key.remove_prefix(std::min<size_t>(2, key.size()));
   const std::string_view authority = http::before(key, '/');

@@ -25,6 +25,9 @@ std::string fragment_key_of(const http::Url& url);
 // What a purge of this URL must cover: both of those, where they differ.
 std::vector<std::string> keys_of(const http::Url& url, const Routes& routes);
 
+// In a slice's key, it follows the key of the file. No URL has one. Routes and purges see only what is before
+// it.
+constexpr char slice_mark = '\n';
 // The parts of a key.
 std::string_view authority_in(std::string_view key);
 std::string_view target_in(std::string_view key);

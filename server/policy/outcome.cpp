@@ -16,6 +16,7 @@ static_assert(outcome_names.size() == outcome_count && outcome_capitals.size() =
 std::string_view forward_parameter(const Report& report) {
   if (report.outcome == Outcome::bypass) return report.cause.reason == Reason::method ? "method" : "bypass";
   if (report.held == Held::stale_copy) return "stale";
+  if (report.held == Held::other_part) return "partial";
   return report.held == Held::other_variant ? "vary-miss" : "uri-miss";
 }
 
@@ -90,6 +91,8 @@ void append_status_fields(std::string& out, const Report& report) {
   } else if (from_copy && report.outcome != Outcome::hit) {
     append(out, "; detail=", name_of(report.outcome));
   }
+  if (from_copy && report.tier != Tier::memory)
+    append(out, "; tier=", report.tier == Tier::disk ? "disk" : "fleet");
   out.append("\r\n");
 }
 

@@ -85,7 +85,10 @@ struct Cause {
 };
 
 // What the cache held when the request came: the `fwd` of RFC 9211.
-enum class Held : uint8_t { nothing, other_variant, stale_copy };
+enum class Held : uint8_t { nothing, other_variant, other_part, stale_copy };
+
+// Where the copy that was served had to be taken from.
+enum class Tier : uint8_t { memory, disk, fleet };
 
 // How one request ended. The counters, the log and the response headers all come from this.
 struct Report {
@@ -95,6 +98,7 @@ struct Report {
   std::optional<Duration> ttl;  // time left on the copy that was served; negative if it was stale
   int origin_status = 0;        // where it differs from the status that was served
   bool stored = false;
+  Tier tier = Tier::memory;
 };
 
 // Appends the X-Cache and Cache-Status lines.

@@ -32,6 +32,7 @@ struct Receipt {
   std::string_view delay;        // it will get there later
   std::string_view danger;       // a crash could undo it
   size_t entries_elsewhere = 0;  // that the last of them removed on other nodes
+  size_t entries_on_disk = 0;    // and on disk alone
 };
 
 // A place between memory and the origin that has pages too. Thread-safe.

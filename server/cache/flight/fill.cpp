@@ -5,12 +5,15 @@
 #include "http/cookies.hpp"
 #include "http/negotiation.hpp"
 #include "http/tags.hpp"
+#include "policy/slicing.hpp"
 
 namespace herdless::cache {
 
 using policy::Reason;
 
 constexpr size_t largest_kept_notice = size_t{1} << 20U;
+constexpr size_t smallest_slice = size_t{4} << 10U;
+constexpr size_t largest_slice = size_t{1} << 20U;
 
 Fill::Fill(Store& store, FlightPtr flight)
     : store_(store),
@@ -34,10 +37,7 @@ void Fill::begin() {
   count_purges_from_now();
   flight_->move_to(Step::fetching);
   // A purged copy must not come back by a 304.
-  if (validated_ &&
-      store_.purges().since(flight_->previous_seen, validated_->answer().traits(flight_->request.key)) ==
-          Overtaken::hard)
-    validated_.reset();
+  if (validated_ && is_previous_purged()) validated_.reset();
 }
 
 http::RequestHead Fill::origin_request() const {
@@ -58,11 +58,14 @@ void Fill::take_head(Arrival& arrival, Random& random) {
   const bool revalidated = validated_ && head.status == 304;
   if (revalidated) {
     http::ResponseHead stored = http::ResponseHead::from_wire(previous->answer().head);
-    if (!http::confirms(head.fields, stored.fields)) {
+    const bool is_confirmed = http::confirms(head.fields, stored.fields);
+    http::update_from_304(stored.fields, head.fields);
+    // An outline has no body to hand to one request alone.
+    if (!is_confirmed ||
+        (previous->answer().is_outline && policy::judge(request, stored, arrival.today).refusal)) {
       validated_.reset();
       return flight_->move_to(Step::queued);
     }
-    http::update_from_304(stored.fields, head.fields);
     head = std::move(stored);
     arrival.length = previous->body().size;
   }
@@ -86,6 +89,8 @@ void Fill::take_head(Arrival& arrival, Random& random) {
                         [&](Page& page) { learn_that_unshareable(page, verdict.refusal, arrival.now); });
   }
 
+  if (!revalidated) outline_ = outline_for(arrival, random);
+  if (outline_) arrival.length = outline_->text().size();
   open(arrival, verdict, revalidated);
   if (!revalidated) return;
   // A quick 304 says nothing about how long the next real render will take.
@@ -132,6 +137,27 @@ void Fill::end_unshared(const policy::Cause& cause, const std::function<void(Pag
   flight_->end(Step::unshared, cause, 0, static_cast<bool>(flight_->request.credentials));
 }
 
+std::optional<Outline> Fill::outline_for(const Arrival& arrival, Random& random) const {
+  if (arrival.length <= store_.settings().max_object || !store_.takes_slices() ||
+      !policy::may_be_sliced(flight_->request, arrival.head, arrival.today))
+    return std::nullopt;
+  // An origin that gives no 304 may still have the same file.
+  if (const EntryPtr& previous = flight_->previous;
+      previous && previous->answer().is_outline && !is_previous_purged()) {
+    const Outline known = Outline::in(previous->body());
+    const http::ResponseHead head = http::ResponseHead::from_wire(previous->answer().head);
+    if (known.length == arrival.length && policy::is_same_version(head.fields, arrival.head.fields))
+      return known;
+  }
+  return Outline{random.bits(), *arrival.length,
+                 std::clamp(store_.memory().limit() / 64, smallest_slice, largest_slice)};
+}
+
+bool Fill::is_previous_purged() const {
+  return store_.purges().since(flight_->previous_seen,
+                               flight_->previous->answer().traits(flight_->request.key)) == Overtaken::hard;
+}
+
 void Fill::open(Arrival& arrival, const policy::Verdict& verdict, bool revalidated) {
   const policy::Request& request = flight_->request;
   arrival.head.fields.remove("Age");
@@ -153,7 +179,8 @@ void Fill::open(Arrival& arrival, const policy::Verdict& verdict, bool revalidat
                       arrival.head.status,
                       verdict.is_public,
                       static_cast<bool>(request.credentials),
-                      is_compressible};
+                      is_compressible,
+                      outline_ || (revalidated && flight_->previous->answer().is_outline)};
   auto opening = std::make_shared<Opening>(
       answer, verdict.lifetime.age, revalidated ? Opening::Source::revalidation : Opening::Source::render,
       confirm_in_table(answer));
@@ -188,6 +215,7 @@ bool Fill::borrow(size_t size) {
 }
 
 size_t Fill::largest_kept() const {
+  if (outline_) return SIZE_MAX;
   return std::min(store_.settings().max_object,
                   destination_ == Destination::notice ? largest_kept_notice : SIZE_MAX);
 }

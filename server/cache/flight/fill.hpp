@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cache/object/outline.hpp"
 #include "cache/object/record.hpp"
 #include "cache/store/store.hpp"
 #include "policy/sharing.hpp"
@@ -39,6 +40,8 @@ class Fill {
   // If that ends the flight as unshared or failed, the answer is for the request that caused it. Where it was
   // a 304, `arrival.head` has then become the whole head, for the body of `previous`.
   void take_head(Arrival& arrival, Random& random);
+  // Set by take_head() for a large file. The caller then sees to the slices, and appends only its text.
+  const std::optional<Outline>& outline() const { return outline_; }
   void append(std::string_view data, bool last, Time now, Random& random);
   // Ends the flight with an entry that another node made, and that purges may have overtaken already.
   void take_record(const Record& record, Opening::Source source, Overtaken already, Time now);
@@ -85,7 +88,9 @@ class Fill {
   void back_off(Page& page, int status, Time now, Random& random) const;
   void end_with_notice(const EntryPtr& notice, Time now, Random& random);
   size_t largest_kept() const;
+  std::optional<Outline> outline_for(const Arrival& arrival, Random& random) const;
   void open(Arrival& arrival, const policy::Verdict& verdict, bool revalidated);
+  bool is_previous_purged() const;
   Overtaken overtaken() const;
   // Gives Opening::outdated_after.
   uint64_t confirm_in_table(const Answer& answer);
@@ -109,6 +114,7 @@ class Fill {
   std::shared_ptr<const Opening> opening_;
   policy::Lifetime lifetime_;
   std::optional<uint64_t> length_;
+  std::optional<Outline> outline_;
   Time sent_at_;
   Body::Growing body_;
   BodyPtr body_given_up_;  // until the readers have passed it

@@ -2,6 +2,7 @@
 
 #include "http/tags.hpp"
 #include "policy/sharing.hpp"
+#include "policy/slicing.hpp"
 
 namespace herdless::cache {
 namespace {
@@ -61,7 +62,8 @@ Lesson take_lesson(Store& store, const policy::Request& request, uint64_t began_
   };
   if (verdict.refusal) {
     mark(Marker::Kind::unshareable);
-  } else if (arrival.length > store.settings().max_object) {
+  } else if (arrival.length > store.settings().max_object &&
+             !(store.takes_slices() && policy::may_be_sliced(request, head, arrival.today))) {
     lesson.cause = policy::Reason::too_large;
     lesson.relieves_scout = true;
     if (!request.credentials) mark(Marker::Kind::too_large);

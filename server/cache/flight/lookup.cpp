@@ -17,19 +17,25 @@ class Decision {
         request_(request),
         route_(*request.route),
         hint_(hint),
-        has_waited_(hint.came_after.has_value()),
+        has_waited_(hint.has_waited),
         now_(now),
         slot_(store, request.key),
         result_(result) {}
 
   void take(Random& random) {
     if (!hint_.came_after) hint_.came_after = store_.purges().head();
-    if (page() != nullptr && slot_.count_request()) result_.hot = {slot_.version(), page()->purges_seen};
-    find_entry();
+    if (hint_.recalled.entry) {
+      slot_.take_back(std::exchange(hint_.recalled, {}));
+      result_.report.tier = policy::Tier::disk;
+    } else if (page() != nullptr && slot_.count_request()) {
+      result_.hot = {slot_.version(), page()->purges_seen};
+    }
+    if (!find_entry() && ask_mirror()) return;
     if (meet_refusals() || serve_from_entry(random)) return;
     find_flight();
     if (pass_alone() || back_off()) return;
     flight_ ? meet_flight() : lead_flight();
+    hint_.has_waited |= result_.action == Action::wait;
   }
 
   void refresh(bool must_render) {
@@ -54,14 +60,22 @@ class Decision {
  private:
   const Page* page() const { return slot_.page(); }
 
-  void find_entry() {
-    if (page() == nullptr) return;
+  bool ask_mirror() {
+    const Mirror* mirror = store_.mirror();
+    return hint_.recalls_left > 0 && mirror != nullptr && mirror->may_have(request_.key) &&
+           decide(Action::recall, Outcome::miss);
+  }
+
+  // Says whether the request's variant is there, even if it is not for this request.
+  bool find_entry() {
+    if (page() == nullptr) return false;
     const EntryPtr* found = page()->find_entry(request_);
     if (found != nullptr && (*found)->answer().may_go_to(request_)) {
       result_.entry = *found;
     } else if (found == nullptr && !page()->entries().empty()) {
       result_.report.held = policy::Held::other_variant;
     }
+    return found != nullptr;
   }
 
   void find_flight() {
@@ -263,7 +277,9 @@ bool Hint::learn_from(const Progress& progress, const policy::Request& request) 
   if (progress.opening->only_for && *progress.opening->only_for != request.asker()) return true;
   const Answer& answer = progress.opening->answer;
   if (answer.may_go_to(request) && answer.matches(request)) return false;
-  *this = {std::string(answer.vary), !answer.is_public, came_after};
+  vary = answer.vary;
+  not_public = !answer.is_public;
+  drew_early = false;
   return true;
 }
 

@@ -12,6 +12,10 @@ struct Hint {
   std::optional<uint64_t> came_after = {};  // how far the purge log stood at its first lookup
   bool drew_early = false;                  // XFetch has chosen this request already
 
+  bool has_waited = false;
+  int recalls_left = 0;    // how often it may still be sent to the store's mirror
+  Recalled recalled = {};  // for the next lookup to store
+
   // True if the flight, which has its head or has ended, is not for this request.
   bool learn_from(const Progress& progress, const policy::Request& request);
 };
@@ -35,6 +39,7 @@ class Scout {
 struct Lookup {
   enum class Action {
     serve,   // send `entry`
+    recall,  // ask the mirror, and look again
     wait,    // follow `reader`
     pass,    // fetch alone
     reject,  // send `notice`, or else `status`
@@ -55,6 +60,15 @@ struct Lookup {
   int status = 0;
   Duration retry_after{};
 };
+
+// Whether look_up() would serve this copy, and do nothing else.
+inline bool is_plain_hit(const Answer& answer, const policy::Freshness& times, const policy::Request& request,
+                         Hint& hint, Time now, Random& random) {
+  if (hint.drew_early || !answer.may_go_to(request) || !answer.matches(request) || !times.is_fresh(now))
+    return false;
+  hint.drew_early = policy::should_refresh_early(times, *request.route, now, random);
+  return !hint.drew_early;
+}
 
 // Looks up, and joins or starts a flight, in one atomic step.
 Lookup look_up(Store& store, const policy::Request& request, Hint& hint, Time now, Random& random);

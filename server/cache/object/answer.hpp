@@ -16,8 +16,10 @@ struct Answer {
   bool is_public = false;
   bool from_credentials = false;  // the origin may refuse it to a stranger
   bool is_compressible = false;
+  bool is_outline = false;  // of a large file: the body is an Outline, and the file is in slices
 
   policy::Variant variant() const { return {std::string(vary), std::string(values)}; }
+  bool has_variant_of(const Answer& other) const { return vary == other.vary && values == other.values; }
   bool matches(const policy::Request& request) const {
     return rules == request.route->rules && policy::VariantMatcher(request)(vary, values);
   }

@@ -26,6 +26,7 @@ Entry::Entry(const Answer& answer, const BodyPtr& bytes, const policy::Freshness
       is_public_(answer.is_public),
       from_credentials_(answer.from_credentials),
       is_compressible_(answer.is_compressible && bytes->size() >= http::least_compressed_size),
+      is_outline_(answer.is_outline),
       head_size_(static_cast<uint32_t>(answer.head.size())),
       vary_size_(static_cast<uint32_t>(answer.vary.size())),
       values_size_(static_cast<uint32_t>(answer.values.size())),

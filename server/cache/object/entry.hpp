@@ -47,7 +47,8 @@ class Entry : public boost::intrusive_ref_counter<Entry>, public WithTail<Entry>
             status_,
             is_public_,
             from_credentials_,
-            is_compressible_};
+            is_compressible_,
+            is_outline_};
   }
   http::Bytes body() const {
     return large_body_ ? large_body_->bytes() : http::Bytes{tail() + answer().text_size(), small_body_size_};
@@ -63,6 +64,7 @@ class Entry : public boost::intrusive_ref_counter<Entry>, public WithTail<Entry>
   // In the order of http::codings. Nothing until they have been made.
   const Forms* forms() const { return forms_.load(std::memory_order_acquire); }
   bool lacks_forms() const { return is_compressible_ && !forms_claimed_.load(std::memory_order_relaxed); }
+  bool awaits_forms() const { return forms_claimed_.load(std::memory_order_relaxed) && forms() == nullptr; }
   // True for one caller only, who then calls set_forms().
   bool claim_forms() const { return !forms_claimed_.exchange(true); }
   void set_forms(const EncodedBodies& bodies) const;
@@ -80,6 +82,7 @@ class Entry : public boost::intrusive_ref_counter<Entry>, public WithTail<Entry>
   bool is_public_ : 1;
   bool from_credentials_ : 1;
   bool is_compressible_ : 1;
+  bool is_outline_ : 1;
   mutable std::atomic<bool> forms_claimed_{false};
   uint32_t head_size_;
   uint32_t vary_size_;
@@ -95,7 +98,7 @@ class Entry : public boost::intrusive_ref_counter<Entry>, public WithTail<Entry>
  public:
   const policy::Freshness freshness;
   const uint64_t shared_id;  // of its copy in the fleet, or 0
-  const uint64_t serial;     // tells the snapshot which entries it has
+  const uint64_t serial;     // grows with each that is made
 };
 
 }  // namespace herdless::cache

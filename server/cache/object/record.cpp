@@ -72,14 +72,12 @@ void bring_up_to_date(Record& record) {
   replace_text(answer.tags, http::tags_of(fields, answer.tags), record.own_tags);
 }
 
-}  // namespace
-
-std::string encode_record(std::string_view key, const Entry& entry, Time now) {
+std::string encode_with(std::string_view body, std::string_view key, const Entry& entry, Time now) {
   const Answer answer = entry.answer();
   const policy::Freshness& times = entry.freshness;
   std::string out;
-  out.reserve(key.size() + answer.text_size() + entry.body().size + 200);
-  put_number(out, record_version, 1);
+  out.reserve(key.size() + answer.text_size() + body.size() + 200);
+  put_number(out, answer.is_outline ? outline_version : record_version, 1);
   put_number(out,
              (answer.is_public ? public_flag : 0) | (answer.from_credentials ? credentials_flag : 0) |
                  (answer.is_compressible ? compressible_flag : 0),
@@ -90,7 +88,6 @@ std::string encode_record(std::string_view key, const Entry& entry, Time now) {
                                   times.delta, times.stale_while_revalidate, times.stale_if_error}) {
     put_number(out, static_cast<uint64_t>(duration / 1us), 8);
   }
-  const std::string body = entry.body().text();
   for (const std::string_view text : std::initializer_list<std::string_view>{
            key, answer.vary, answer.values, answer.tags, answer.head, body}) {
     put_number(out, text.size(), 8);
@@ -100,16 +97,35 @@ std::string encode_record(std::string_view key, const Entry& entry, Time now) {
   return out;
 }
 
+}  // namespace
+
+std::string encode_record(std::string_view key, const Entry& entry, Time now) {
+  return encode_with(entry.body().text(), key, entry, now);
+}
+
+std::string encode_record_without_body(std::string_view key, const Entry& entry, Time now) {
+  return encode_with({}, key, entry, now);
+}
+
 std::optional<Record> decode_record(std::string_view bytes, Time written_at) {
+  const std::string_view content = bytes.substr(0, bytes.size() - std::min(bytes.size(), checksum_size));
+  if (RecordScanner(bytes.substr(content.size())).number(checksum_size) != checksum(content))
+    return std::nullopt;
+  std::optional<Record> record = decode_checked_record(bytes, written_at);
+  if (record) bring_up_to_date(*record);
+  return record;
+}
+
+std::optional<Record> decode_checked_record(std::string_view bytes, Time written_at) {
   if (bytes.size() <= checksum_size) return std::nullopt;
   const std::string_view content = bytes.substr(0, bytes.size() - checksum_size);
   RecordScanner scanner(content);
-  if (scanner.number(1) != record_version) return std::nullopt;
-  if (RecordScanner(bytes.substr(content.size())).number(checksum_size) != checksum(content))
-    return std::nullopt;
+  const uint64_t version = scanner.number(1);
+  if (version != record_version && version != outline_version) return std::nullopt;
 
   Record record;
   const uint64_t flags = scanner.number(1);
+  record.answer.is_outline = version == outline_version;
   record.answer.is_public = (flags & public_flag) != 0;
   record.answer.from_credentials = (flags & credentials_flag) != 0;
   record.answer.is_compressible = (flags & compressible_flag) != 0;
@@ -127,11 +143,11 @@ std::optional<Record> decode_record(std::string_view bytes, Time written_at) {
        {&record.key, &answer.vary, &answer.values, &answer.tags, &answer.head, &record.body})
     *text = scanner.text();
   if (!scanner.ended_exactly()) return std::nullopt;
-  bring_up_to_date(record);
   return record;
 }
 
-EntryPtr Record::into_entry(Memory& memory, const policy::Route& route, uint64_t shared_id) const {
+EntryPtr Record::into_entry(Memory& memory, const policy::Route& route, uint64_t shared_id,
+                            Body::Place place) const {
   Answer current = answer;
   std::string current_head;
   // Release 0.1.0 compressed fewer answers.
@@ -141,7 +157,8 @@ EntryPtr Record::into_entry(Memory& memory, const policy::Route& route, uint64_t
     if (current.is_compressible) http::add_to_vary(head.fields, "Accept-Encoding");
     current.head = current_head = head.wire();
   }
-  return Entry::make(current, Body::copy_of(memory, body), policy::capped(freshness, route), shared_id);
+  return Entry::make(current, Body::copy_of(memory, body, place), policy::capped(freshness, route),
+                     shared_id);
 }
 
 }  // namespace herdless::cache

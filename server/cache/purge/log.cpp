@@ -164,6 +164,19 @@ Overtaken PurgeLog::since(uint64_t number, const Traits& page) const {
   return result;
 }
 
+std::optional<policy::Freshness> PurgeLog::apply_since(uint64_t number, const Traits& page,
+                                                       policy::Freshness times) const {
+  if (number >= head()) return times;
+  const std::lock_guard lock(mutex_);
+  bool stays = number >= forgotten_through_;
+  visit_covering(number, page, [&](const Item& item) {
+    if (times.fetch_began() >= item.order.spare_from) return;
+    stays &= item.order.soft;
+    times = softly_purged(times, item.at);
+  });
+  return stays ? std::optional(times) : std::nullopt;
+}
+
 PurgeLog::Tail PurgeLog::after(uint64_t number) const {
   const std::lock_guard lock(mutex_);
   Tail tail{{}, head_, number >= forgotten_through_, bookmark_};

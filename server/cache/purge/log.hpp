@@ -16,7 +16,7 @@ namespace herdless::cache {
 enum class Overtaken { no, softly, hard };
 
 // Every purge, numbered. A page and a fetch remember how far the log stood, and are checked against what has
-// come since; the snapshot and the fleet read on from where they were. A purge that is repeated only gets a
+// come since; the disk and the fleet read on from where they were. A purge that is repeated only gets a
 // new number, so the log grows with the distinct ones alone. Thread-safe; its lock comes after all others.
 class PurgeLog {
  public:
@@ -64,6 +64,9 @@ class PurgeLog {
   void for_each_covering(uint64_t number, const Traits& page,
                          const std::function<void(const Item&)>& visit) const;
   Overtaken since(uint64_t number, const Traits& page) const;
+  // What those after that number leave of a copy's times. Nothing if it is removed, or may have been.
+  std::optional<policy::Freshness> apply_since(uint64_t number, const Traits& page,
+                                               policy::Freshness times) const;
   Tail after(uint64_t number) const;
   // Whether none has ever been forgotten.
   bool is_whole() const;
@@ -77,7 +80,7 @@ class PurgeLog {
   bool awaits_fleet(uint64_t through) const;
   void confirm(const Purge& order, uint64_t own_number, uint64_t place);
   void await_fleet_again();
-  // How far the fleet's log has been read, kept so that the snapshot has it along with those purges.
+  // How far the fleet's log has been read, kept so that the disk has it along with those purges.
   void set_bookmark(std::string bookmark);
 
  private:

@@ -7,7 +7,7 @@
 namespace herdless::cache {
 
 struct Purge {
-  // The numbers are stored, in the snapshot and in Redis.
+  // The numbers are stored, on disk and in Redis.
   enum class Scope { url = 0, prefix = 1, tag = 2, all = 3, pattern = 4 };
   // As `spare_from`, for a purge that is only to be known of.
   static constexpr Time spare_all = Time::min();

@@ -80,7 +80,7 @@ bool Store::evict(size_t spare) {
     if (slot.page() == nullptr) continue;
     evictions_ += slot.page()->entries().size();
     popularity_.count_eviction(slot.hash_, slot.page()->standing);
-    slot.edit().drop_all_but_flights();
+    slot.evict();
   }
   return_free_heap();
   return true;

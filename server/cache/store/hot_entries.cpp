@@ -10,15 +10,12 @@ const Entry* HotEntries::find(const policy::Request& request, Hint& hint, Time n
   if (store_.purges().newest_unswept() > place.seen.purges || place.seen.version != store_.version_of(hash))
     return nullptr;
   const Entry& entry = *place.entry;
-  const Answer answer = entry.answer();
-  if (!answer.may_go_to(request) || !answer.matches(request) || !entry.freshness.is_fresh(now))
-    return nullptr;
-  hint.drew_early = policy::should_refresh_early(entry.freshness, *request.route, now, random);
-  return hint.drew_early ? nullptr : &entry;
+  return is_plain_hit(entry.answer(), entry.freshness, request, hint, now, random) ? &entry : nullptr;
 }
 
 void HotEntries::consider(const policy::Request& request, const Lookup& lookup) {
-  if (!lookup.hot || lookup.report.outcome != policy::Outcome::hit) return;
+  if (!lookup.hot || lookup.report.outcome != policy::Outcome::hit || lookup.entry->answer().is_outline)
+    return;
   const size_t hash = hash_of(request.key);
   Place& place = places_[hash % place_count];
   // Asked for twice in a row, or traffic that is spread evenly would change the places for nothing.

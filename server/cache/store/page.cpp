@@ -39,9 +39,7 @@ void Page::put_entry(const policy::Request& request, EntryPtr entry, size_t max_
 void Page::put_entry(EntryPtr entry, size_t max_variants) {
   std::vector<EntryPtr> all = copy_entries();
   const Answer answer = entry->answer();
-  std::erase_if(all, [&](const EntryPtr& old) {
-    return old->answer().vary == answer.vary && old->answer().values == answer.values;
-  });
+  std::erase_if(all, [&](const EntryPtr& old) { return old->answer().has_variant_of(answer); });
   push_newest(all, std::move(entry), max_variants);
   set_entries(std::move(all));
   forget_public();

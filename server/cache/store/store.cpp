@@ -29,6 +29,11 @@ void Store::set_settings(const Settings& settings) {
   evict();
 }
 
+void Store::set_mirror(Mirror* mirror) {
+  mirror_ = mirror;
+  for (Shard& shard : shards_) const std::lock_guard sees_calls_end(shard.mutex);
+}
+
 std::vector<EntryPtr> Store::entries_of(std::string_view key) {
   const Slot slot(*this, key);
   if (slot.page() == nullptr) return {};
@@ -87,6 +92,7 @@ Store::Slot::~Slot() {
     index_tags();
     // A purge that came just now may have been through the index before the new entry was in it.
     if (page_->purges_seen != store_.purges_.head()) apply_purges(), index_tags();
+    tell_mirror();
   }
   store_.entries_ += page_->entries().size() - entries_before_.size();
   store_.flights_ += page_->flight_count() - flights_before_;
@@ -114,6 +120,35 @@ Page& Store::Slot::edit() {
   }
   edited_ = true;
   return *page_;
+}
+
+void Store::Slot::take_back(const Recalled& recalled) {
+  const Answer answer = recalled.entry->answer();
+  const auto is_rival = [&](const EntryPtr& own) { return own->answer().has_variant_of(answer); };
+  Mirror* const mirror = store_.mirror();
+  // Edited first, so that a purge which the mirror has not reckoned with is one that the page has yet to
+  // meet.
+  if (mirror == nullptr || std::ranges::any_of(edit().entries(), is_rival)) return;
+  const std::optional<policy::Freshness> times = mirror->vouch_for(key_, recalled);
+  if (!times) return;
+  taken_back_ =
+      *times == recalled.entry->freshness ? recalled.entry : recalled.entry->renewed(answer, *times);
+  page_->put_entry(taken_back_, store_.max_variants_);
+}
+
+void Store::Slot::tell_mirror() {
+  Mirror* const mirror = store_.mirror();
+  if (mirror == nullptr || is_evicted_) return;
+  if (!taken_back_) return mirror->note_change(*page_, entries_before_);
+  std::vector<EntryPtr> known = entries_before_;
+  known.push_back(taken_back_);
+  mirror->note_change(*page_, known);
+}
+
+void Store::Slot::evict() {
+  if (Mirror* const mirror = store_.mirror()) mirror->note_eviction(*page_);
+  is_evicted_ = true;
+  edit().drop_all_but_flights();
 }
 
 bool Store::Slot::count_request() {

@@ -6,6 +6,7 @@
 
 #include "cache/purge/log.hpp"
 #include "cache/store/families.hpp"
+#include "cache/store/mirror.hpp"
 #include "cache/store/page_table.hpp"
 
 namespace herdless::cache {
@@ -62,6 +63,13 @@ class Store {
   bool note_growth() { return on_growth_(); }
   void on_growth(std::function<bool()> react) { on_growth_ = std::move(react); }
 
+  // The former one gets no call once this returns.
+  void set_mirror(Mirror* mirror);
+  Mirror* mirror() const { return mirror_.load(std::memory_order_acquire); }
+
+  // Call it with a Slot held, or on a worker.
+  bool takes_slices() const { return mirror() != nullptr && mirror()->takes_slices(); }
+
   std::vector<EntryPtr> entries_of(std::string_view key);
   // While it stays the same, every entry that was found under that hash is still the one to find.
   uint64_t version_of(size_t hash) { return shard_of(hash).version.load(); }
@@ -87,6 +95,7 @@ class Store {
   void return_free_heap();
 
   std::function<bool()> on_growth_ = [this] { return evict(); };
+  std::atomic<Mirror*> mirror_{nullptr};
   std::atomic<size_t> max_object_{0};
   std::atomic<size_t> max_variants_{0};
   std::atomic<size_t> max_waiters_{0};
@@ -125,6 +134,8 @@ class Store::Slot {
   const Page* page() const { return page_; }
   // Makes the page if there is none. It goes again if it is left empty.
   Page& edit();
+  // Stores it again, unless the page has that variant or the mirror no longer vouches for it.
+  void take_back(const Recalled& recalled);
   // As Popularity::count_request(), for a page that exists.
   bool count_request();
   uint64_t version() const { return shard_.version.load(); }
@@ -139,17 +150,21 @@ class Store::Slot {
   void follow_purges();
   void apply_purges();
   void index_tags();
+  void tell_mirror();
+  void evict();
 
   Store& store_;
   std::string_view key_;
   size_t hash_ = 0;
   Shard& shard_;
   std::vector<EntryPtr> entries_before_;  // outlives the lock, so that bodies are freed outside it
+  EntryPtr taken_back_;
   size_t flights_before_ = 0;
   size_t footprint_before_ = 0;
   std::unique_lock<std::mutex> lock_;
   Page* page_ = nullptr;
   bool edited_ = false;
+  bool is_evicted_ = false;
 };
 
 }  // namespace herdless::cache

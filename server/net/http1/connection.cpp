@@ -186,6 +186,8 @@ Task<Fault> Http1Connection::send(http::Bytes bytes, bool last) {
   }
   data.before = out;
   Fault fault = stream_.try_write(data);
+  std::string rest;
+  if (fault == Fault::again && data.body.is_fleeting) data.body = http::Bytes::of(rest = data.body.text());
   if (fault == Fault::again) fault = co_await stream_.write(data, limits().send_timeout);
   if (fault == Fault::send_timeout) {
     const std::string_view text = explain_client_fault(fault).text;

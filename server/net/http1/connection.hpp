@@ -24,6 +24,7 @@ class Http1Connection final : public Connection, public Exchange {
   void watch_for_departure(std::function<void()> notify) override;
   bool has_left() const override { return state_.left; }
   void mark_endless() override;
+  bool sends_from_files() const override { return !stream_.has_tls(); }
 
  private:
   enum class Body { none, counted, chunked, until_close };

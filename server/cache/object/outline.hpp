@@ -1,0 +1,33 @@
+#pragma once
+
+#include "http/bytes.hpp"
+#include "policy/key.hpp"
+
+namespace herdless::cache {
+
+// What stands in the place of a large file's body. Its slices are pages of their own, which only the id leads
+// to. Each version of a file has another id, so slices of two are never mixed.
+struct Outline {
+  uint64_t id = 0;
+  uint64_t length = 0;
+  uint64_t slice_size = 0;
+
+  static Outline in(const http::Bytes& body) {
+    const std::string text = body.text();
+    std::string_view rest = text;
+    const auto number = [&] { return http::parse_decimal(http::take_until(rest, ' ')).value_or(1); };
+    return {number(), number(), number()};
+  }
+  std::string text() const { return concat(id, ' ', length, ' ', slice_size); }
+
+  // Of the slices that hold the first so many bytes.
+  uint64_t count_through(uint64_t bytes) const { return (bytes + slice_size - 1) / slice_size; }
+  uint64_t count() const { return count_through(length); }
+  uint64_t start_of(uint64_t slice) const { return std::min(slice * slice_size, length); }
+  uint64_t size_of(uint64_t slice) const { return start_of(slice + 1) - start_of(slice); }
+  std::string key_of(std::string_view file, uint64_t slice) const {
+    return concat(file, policy::slice_mark, id, ' ', slice);
+  }
+};
+
+}  // namespace herdless::cache

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "http/date.hpp"
+#include "policy/request.hpp"
+
+namespace herdless::policy {
+
+// Whether the rest of a shareable answer could be asked for in ranges, with no doubt about its version.
+bool may_be_sliced(const Request& sent, const http::ResponseHead& answer, http::Date today);
+
+// For two heads of which the first may be sliced.
+bool is_same_version(const http::Fields& stored, const http::Fields& other);
+
+}  // namespace herdless::policy
