@@ -66,6 +66,7 @@ find_library(HIREDIS_LIBRARY hiredis REQUIRED)
 find_library(BROTLI_LIBRARY brotlienc REQUIRED)
 find_library(RE2_LIBRARY re2 REQUIRED)
 find_library(NGHTTP2_LIBRARY nghttp2 REQUIRED)
+find_library(XXHASH_LIBRARY xxhash REQUIRED)
 find_library(SYSTEMD_LIBRARY systemd REQUIRED)
 
 add_subdirectory(server)

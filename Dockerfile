@@ -11,7 +11,7 @@ FROM debian:12-slim
 COPY scripts/install-packages /tmp/
 RUN /tmp/install-packages runtime && rm -rf /tmp/install-packages /var/lib/apt/lists/* \
  && useradd --uid 10001 --no-create-home herdless \
- && install -d -o herdless -g herdless /var/lib/herdless
+ && install -d -o herdless -g herdless /var/lib/herdless /var/cache/herdless
 COPY --from=build /src/build/herdless /usr/local/bin/
 COPY config/container.yaml /etc/herdless/herdless.yaml
 USER 10001

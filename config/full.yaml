@@ -35,11 +35,14 @@ origin:                                 # The app; origin: URL is short for orig
   # tls_name: app.example.com           # The name that an https:// origin is asked for by SNI, and must prove
   verify: true                          # false accepts any certificate
 
-cache:                                  # Memory and the snapshot
+cache:                                  # Memory and the disk
   max_memory: 256MiB                    # Keys, heads, indexes, markers, the purge log, bodies being filled and evicted bodies still being sent
-  max_object: 16MiB                     # A larger body is relayed and not stored
-  snapshot: off                         # A file that keeps the cache across restarts
-  snapshot_interval: 30s                # How often it is brought up to date
+  max_object: 16MiB                     # A larger body is relayed, or kept in slices on disk
+  # disk:                               # A tier on disk, for what memory cannot hold and for restarts
+  #   path: /var/cache/herdless         # A folder, which is made if its parent exists
+  #   max_size: 10GiB                   # Of all its files together
+  snapshot: off                         # A file that keeps memory's pages across restarts, where there is no disk
+  snapshot_interval: 30s                # How often the snapshot is brought up to date, and the disk with pages that change more often than this
 
 limits:                                 # Sizes, counts and timeouts
   max_target: 16KiB                     # Of a request: 414

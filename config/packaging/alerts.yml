@@ -24,7 +24,7 @@ groups:
         annotations: {summary: "This node cannot use Redis, so it renders for itself and misses purges."}
       - alert: HerdlessSnapshotFailing
         expr: increase(herdless_snapshot_failures_total[15m]) > 0
-        annotations: {summary: "The snapshot cannot be written, so the next start will be cold."}
+        annotations: {summary: "The disk or the snapshot is failing, so pages are rendered again and the next start may be cold."}
       - alert: HerdlessCertificateExpiring
         expr: herdless_certificate_expiry_seconds < 10 * 86400
         for: 15m

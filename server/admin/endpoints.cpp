@@ -123,7 +123,8 @@ Task<Response> purge(Backend& backend, const Json& arguments) {
   Purged all;
   for (const cache::Purge& order : orders) {
     const Purged one = co_await backend.purge(order);
-    all = {all.entries + one.entries + one.receipt.entries_elsewhere, one.receipt};
+    all = {all.entries + one.entries + one.receipt.entries_elsewhere + one.receipt.entries_on_disk,
+           one.receipt};
   }
   co_return describe_purge(all, orders.front().soft);
 }

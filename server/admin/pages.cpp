@@ -1,5 +1,6 @@
 #include "admin/pages.hpp"
 
+#include "cache/object/outline.hpp"
 #include "fleet/shared_page.hpp"
 #include "policy/key.hpp"
 #include "policy/sharing.hpp"
@@ -24,8 +25,11 @@ Json variants_here(proxy::Worker& worker, const http::Url& url) {
   Json variants = Json::array();
   for (const std::string& key : policy::keys_of(url, worker.site->routes)) {
     for (const cache::EntryPtr& entry : worker.storage.store.entries_of(key)) {
-      Json& own = variants.emplace_back(
-          describe_variant(entry->answer(), entry->freshness, entry->body().size, worker.now()));
+      const bool is_sliced = entry->answer().is_outline;
+      const size_t bytes = is_sliced ? cache::Outline::in(entry->body()).length : entry->body().size;
+      Json& own =
+          variants.emplace_back(describe_variant(entry->answer(), entry->freshness, bytes, worker.now()));
+      if (is_sliced) own["sliced"] = true;
       const cache::Entry::Forms* forms = entry->forms();
       for (size_t i = 0; forms != nullptr && i < forms->size(); ++i) {
         if (const cache::BodyPtr& body = (*forms)[i].body)
@@ -73,6 +77,7 @@ Task<Json> describe_page(Backend& backend, http::Url url) {
   const std::string question = "entry " + url.text();
   const fleet::Answers others = co_await ask_fleet(backend, question, patience_for_entries);
   proxy::Worker& worker = backend.admin_worker();
+  co_await proxy::recall(worker, url);
   const policy::Route& route = worker.site->routes.find(url);
   Json page = Json::object();
   page["key"] = policy::key_of(url, route);
@@ -97,6 +102,7 @@ Task<RefreshedEverywhere> refresh_page(Backend& backend, http::Url url) {
   proxy::Worker& worker = backend.admin_worker();
   std::string question = "holds " + url.text();
   const fleet::Answers holders = co_await ask_fleet(backend, question, patience_for_entries);
+  co_await proxy::recall(worker, url);
   Json shared = Json::array();
   co_await add_variants_in_redis(backend, url, shared);
   const bool is_elsewhere =
@@ -126,6 +132,7 @@ Task<> answer_other_node(Backend& backend, std::string question, fleet::Members:
   const std::optional<http::Url> url = http::parse_url(text);
   if (!url) co_return respond("unknown");
   proxy::Worker& worker = backend.admin_worker();
+  co_await proxy::recall(worker, *url);
   if (verb == "entry") co_return respond(dump(variants_here(worker, *url)));
   if (verb == "holds")
     co_return respond(is_being_rendered(worker, *url) || !variants_here(worker, *url).empty() ? "yes" : "no");

@@ -32,7 +32,7 @@ Service::Service(config::Config config, Surroundings surroundings, Heritage heri
       site_(build_site(config_, metrics_, surroundings_.resolver)) {
   for (size_t i = 0; i < config_.workers; ++i) workers_.push_back(std::make_unique<Thread>(*this, i, false));
   admin_ = std::make_unique<Thread>(*this, config_.workers, true);
-  // First, so that clients who come while the snapshot loads wait in the kernel's queue.
+  // First, so that clients who come while the tiers open wait in the kernel's queue.
   listen(heritage);
   open_tiers(heritage.link);
   start_threads();
@@ -40,16 +40,17 @@ Service::Service(config::Config config, Surroundings surroundings, Heritage heri
 }
 
 void Service::open_tiers(int link) {
+  const std::shared_ptr<const policy::Routes> routes(site_, &site_->routes);
   storage_.tiers.push_back(&successor_);
   if (link >= 0) {
-    storage_.tiers.push_back(&predecessor_.emplace(
-        link, storage_.store, storage_.purger, std::shared_ptr<const policy::Routes>(site_, &site_->routes)));
+    storage_.tiers.push_back(&predecessor_.emplace(link, storage_.store, storage_.purger, routes));
   }
-  if (!config_.snapshot.path.empty()) {
-    storage_.tiers.push_back(
-        &snapshot_.emplace(config_.snapshot, storage_.store, predecessor_ ? nullptr : &site_->routes, [this] {
-          return disk::Instant{surroundings_.clock(), std::chrono::system_clock::now()};
-        }));
+  if (config_.disk.is_on()) {
+    const disk::Clocks clocks = [this] {
+      return disk::Instant{surroundings_.clock(), surroundings_.wall_clock()};
+    };
+    storage_.disk = &disk_.emplace(config_.disk, storage_.store, routes, clocks, predecessor_.has_value());
+    storage_.tiers.push_back(storage_.disk);
   }
   if (config_.fleet.server) {
     storage_.tiers.push_back(
@@ -58,7 +59,7 @@ void Service::open_tiers(int link) {
   }
   if (!predecessor_) return;
   predecessor_->take_pages([this] {
-    if (snapshot_) snapshot_->take_over();
+    if (disk_) disk_->take_over();
   });
   observe::log_info(
       concat("took over ", storage_.store.totals().entries, " entries from process ", getppid()));

@@ -18,6 +18,7 @@ namespace herdless::app {
 // What the service takes from the world, so that tests can put something else there.
 struct Surroundings {
   Clock clock = net::now;
+  std::function<std::chrono::system_clock::time_point()> wall_clock = std::chrono::system_clock::now;
   origin::Resolver resolver;
   Duration longest_silence_of_a_worker = 10s;
   std::function<config::Config(const config::Config&)> reread = config::reread_config;
@@ -39,7 +40,7 @@ class Service final : public admin::Backend {
   // Starts the command, hands it the listeners and the cache, and gives its process once that serves. Throws
   // if it fails, and then nothing has changed.
   pid_t start_successor(char* const* command);
-  // After that: leaves all new connections and the snapshot to it.
+  // After that: leaves all new connections and the disk to it.
   void give_way();
   // Has /readyz say 503, and gives limits.drain_delay.
   Duration announce_leaving();
@@ -94,7 +95,7 @@ class Service final : public admin::Backend {
 
   upgrade::Successor successor_{storage_.store, storage_.purger};
   std::optional<upgrade::Predecessor> predecessor_;
-  std::optional<disk::SnapshotKeeper> snapshot_;
+  std::optional<disk::Disk> disk_;
   std::optional<fleet::Node> fleet_;
 };
 

@@ -33,6 +33,7 @@ admin::Figures Service::figures() {
     }
     figures.busiest.push_back(busy);
   }
+  const disk::Totals disk = disk_ ? disk_->totals() : disk::Totals();
   figures.process = {
       {"uptime_seconds", "Time since the start.", (net::now() - started_) / 1s},
       {"connections", "Open client connections.", number(connections_.load())},
@@ -51,10 +52,27 @@ admin::Figures Service::figures() {
        metrics_.total(&observe::WorkerCounters::bytes_sent)},
       {"log_dropped_total", "Access log lines lost to a slow or full disk.",
        number(access_log_.dropped_lines())},
-      {"snapshot_saves_total", "Snapshots written.", number(snapshot_ ? snapshot_->saves() : 0)},
-      {"snapshot_failures_total", "Snapshots that could not be written.",
-       number(snapshot_ ? snapshot_->failures() : 0)},
+      {"snapshot_saves_total", "Times that the snapshot or the disk was brought up to date.",
+       number(disk.saves)},
+      {"snapshot_failures_total", "Failures of the snapshot or the disk.", number(disk.failures)},
   };
+  if (!config_.disk.is_snapshot()) {
+    figures.process.insert(
+        figures.process.end(),
+        {
+            {"disk_up", "1 while the disk tier is in use.", number(disk.is_up)},
+            {"disk_entries", "Responses and slices on disk.", number(disk.entries)},
+            {"disk_bytes", "Bytes counted against cache.disk.max_size.", number(disk.bytes)},
+            {"disk_limit_bytes", "The value of cache.disk.max_size.", number(disk.limit_bytes)},
+            {"disk_hits_total", "Entries taken from the disk.", number(disk.hits)},
+            {"disk_written_bytes_total", "Bytes of entries written to the disk.", number(disk.written_bytes)},
+            {"disk_evictions_total", "Entries removed from the disk to make room.", number(disk.evictions)},
+            {"disk_skipped_total", "Reads and writes given up because the disk was slow.",
+             number(disk.skipped)},
+            {"disk_failures_total", "Failed writes, damaged entries and losses of the tier.",
+             number(disk.failures)},
+        });
+  }
   if (fleet_) {
     const fleet::Node::Counts& counts = fleet_->counts;
     figures.process.insert(

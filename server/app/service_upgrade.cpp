@@ -63,8 +63,8 @@ void Service::give_way() {
     if (admin_listener_) admin_listener_->let_go();
     warming_.reset();
   });
-  if (snapshot_) snapshot_->release();
-  successor_.tell_snapshot_released();
+  if (disk_) disk_->release();
+  successor_.tell_disk_released();
   has_given_way_ = true;
 }
 

@@ -52,7 +52,7 @@ void check_surroundings(const Config& config) {
   if (config.log.access != "off" && config.log.access != "stdout")
     require_writable(config.log.access, "log.access");
   try {
-    if (!config.snapshot.path.empty()) disk::check_snapshot_path(config.snapshot.path);
+    disk::check_paths(config.disk);
   } catch (const std::runtime_error& error) {
     throw ConfigError(error.what());
   }

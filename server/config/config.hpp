@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "cache/store/store.hpp"
-#include "disk/snapshot_keeper.hpp"
+#include "disk/settings.hpp"
 #include "fleet/settings.hpp"
 #include "net/certificate.hpp"
 #include "observe/access_log.hpp"
@@ -41,7 +41,7 @@ struct Config {
   std::vector<net::Network> trusted_proxies;
   proxy::PurgeSettings purge;
   cache::Settings cache;
-  disk::SnapshotSettings snapshot;
+  disk::Settings disk;
   net::Limits limits;
   fleet::Settings fleet;
   AdminSettings admin;

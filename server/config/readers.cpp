@@ -89,6 +89,10 @@ std::string read_token(const Value& value) {
   return token;
 }
 
+std::string read_folder_name(const Value& value) {
+  return value.is_off() ? "" : read_file_name(value, "a folder, or off");
+}
+
 std::string read_snapshot_path(const Value& value) {
   return value.is_off() ? "" : read_file_name(value, "a file, or off");
 }

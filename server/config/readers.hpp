@@ -14,6 +14,7 @@ http::Url read_public_url(const Value& value);
 std::string read_key_prefix(const Value& value);
 std::string read_token(const Value& value);
 // Empty for `off`.
+std::string read_folder_name(const Value& value);
 std::string read_snapshot_path(const Value& value);
 std::string read_log_target(const Value& value);
 // Gives the path, once the file has proved usable.

@@ -46,7 +46,7 @@ Table::Table() {
        "Where clients connect: an address or a list. An IPv6 address takes only IPv6."},
       {"purge", purge_keys_, unset("127.0.0.1"), "PURGE, BAN and their kin on the public port"},
       {"origin", origin_section(), {}, "The app; `origin: URL` is short for `origin: {url: URL}`"},
-      {"cache", cache_section(), {}, "Memory and the snapshot"},
+      {"cache", cache_section(), {}, "Memory and the disk"},
       {"limits", limits_section(), {}, "Sizes, counts and timeouts"},
       {"admin", admin_section(), {}, "The API and the dashboard"},
       {"fleet", fleet_section(), unset("redis://127.0.0.1:6379"), "One cache for many nodes"},
@@ -170,15 +170,31 @@ Type Table::cache_section() {
                       "Keys, heads, indexes, markers, the purge log, bodies being filled and evicted bodies "
                       "still being sent"},
                      {"max_object", size(draft_.cache.max_object, 1), "16MiB",
-                      "A larger body is relayed and not stored. It may be up to `max_memory`, and the "
+                      "A larger body is relayed, or [kept in slices](disk.md#large-files) on disk. It may be "
+                      "up to `max_memory`, and the "
                       "default is at most half of that."},
+                     {"disk", disk_section(), unset("/var/cache/herdless", "off"),
+                      "A [tier on disk](disk.md), for what memory cannot hold and for restarts"},
                      {"snapshot",
-                      scalar([this](const Value& v) { draft_.snapshot.path = read_snapshot_path(v); }), "off",
-                      "A file that [keeps the cache across restarts](operating.md#restarting)"},
-                     {"snapshot_interval", duration(draft_.snapshot.interval, 10ms), "30s",
-                      "How often it is brought up to date"},
+                      scalar([this](const Value& v) { draft_.disk.snapshot = read_snapshot_path(v); }), "off",
+                      "A file that [keeps memory's pages across restarts](disk.md#only-for-restarts), where "
+                      "there is no `disk`"},
+                     {"snapshot_interval", duration(draft_.disk.interval, 10ms), "30s",
+                      "How often the snapshot is brought up to date, and the disk with pages that change "
+                      "more often than this"},
                  })
       .then([this](const Value& v) { settle_cache(v, draft_.cache); });
+}
+
+Type Table::disk_section() {
+  return section(
+      {
+          {"path", text(draft_.disk.path, read_folder_name), required("/var/cache/herdless"),
+           "A folder, which is made if its parent exists"},
+          {"max_size", size(draft_.disk.max_size, kib * kib, 2 * kib * kib * kib * kib), "10GiB",
+           "Of all its files together"},
+      },
+      "path");
 }
 
 Type Table::limits_section() {

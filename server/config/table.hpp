@@ -25,6 +25,7 @@ class Table {
   Type preset_name();
   Type purge_section();
   Type cache_section();
+  Type disk_section();
   Type limits_section();
   Type admin_section();
   Type fleet_section();

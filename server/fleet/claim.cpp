@@ -127,6 +127,8 @@ void Claim::publish() {
   if (!lease_.is_granted()) return;
   const policy::Request& request = fill_.flight().request;
   const Time now = caller_.now();
+  // Each node has its own slices.
+  if (fill_.made() && fill_.made()->answer().is_outline) return lease_.release("unshared");
   // Its stamp tells the others whether a purge has overtaken it.
   if (const cache::EntryPtr& entry = fill_.made()) {
     const policy::Freshness& times = entry->freshness;

@@ -56,7 +56,7 @@ void Node::start() {
     loop_.spawn(shares_.run());
   });
   thread_ = std::thread([this] { loop_.run(); });
-  // Pages from a snapshot should meet the purges that they missed before anyone is served.
+  // Pages on disk should meet the purges that they missed before anyone is served.
   tried.wait_for(1s);
 }
 

@@ -58,7 +58,7 @@ class PurgeRelay {
   cache::Purger& purger_;
   const std::string own_ids_;  // how they start
   const Clock clock_;
-  Position applied_before_;  // to the pages of the snapshot
+  Position applied_before_;  // to the pages on disk
   uint64_t forgotten_through_ = 0;
   std::pair<uint64_t, std::string> last_id_;
   std::deque<std::pair<std::string, std::shared_ptr<std::atomic<int64_t>>>> counts_;  // -1 until it is swept

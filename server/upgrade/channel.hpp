@@ -21,7 +21,7 @@ enum class Kind : char {
   rendered = 'D',   // that key again, after its entries
   copied = 'C',
   serving = 'S',
-  released = 'L',  // the snapshot
+  released = 'L',  // the disk or the snapshot
   purge = 'P',     // these three go both ways
   sync = '?',
   synced = '!',

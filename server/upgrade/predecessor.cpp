@@ -120,7 +120,7 @@ void Predecessor::take_entry(std::string_view text) {
       entry = entry->renewed(entry->answer(), cache::softly_purged(entry->freshness, net::now()));
     });
     for (const cache::EntryPtr& own : page.entries()) {
-      const bool is_rival = own->answer().vary == answer.vary && own->answer().values == answer.values;
+      const bool is_rival = own->answer().has_variant_of(answer);
       is_wanted &= !is_rival || own->freshness.fetch_began() + 1ms < began;
     }
     if (is_wanted) page.put_entry(std::move(entry), store_.settings().max_variants);

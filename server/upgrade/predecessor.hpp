@@ -14,7 +14,7 @@ class Predecessor final : public Sibling {
               std::shared_ptr<const policy::Routes> routes);
   ~Predecessor() override { leave(); }
 
-  // Blocks until its pages are here, or it has gone. `released` is called once the snapshot is free.
+  // Blocks until its pages are here, or it has gone. `released` is called once the disk is free.
   void take_pages(std::function<void()> released);
   void tell_serving() { channel_->post(Kind::serving); }
   bool has_gone() const { return has_gone_; }

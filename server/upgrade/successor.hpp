@@ -14,7 +14,7 @@ class Successor final : public Sibling {
 
   // Owns the socket. Blocks until the new process serves, or else gives what went wrong.
   std::string hand_over(int socket);
-  void tell_snapshot_released() { channel_->post(Kind::released); }
+  void tell_disk_released() { channel_->post(Kind::released); }
   // Once nothing more will be stored here.
   void leave();
 

@@ -3,7 +3,7 @@
 #include <csignal>
 #include <filesystem>
 
-#include "disk/snapshot.hpp"
+#include "disk/keeper/sql.hpp"
 #include "http/text.hpp"
 #include "support/process.hpp"
 #include "support/test_origin.hpp"
@@ -68,7 +68,7 @@ TEST_F(Running, KillingItWhileItSavesNeverUndoesAPurgeOrSpoilsTheFile) {
   origin.handle([](Render& render) { render.reply(200, {}, patterned(200'000)); });
   for (int round = 0; round < 12; ++round) {
     start("10ms");
-    ASSERT_THAT(proxy->errors(), HasSubstr("entries restored"));
+    ASSERT_TRUE(eventually([&] { return proxy->errors().find("entries restored") != std::string::npos; }));
     ASSERT_EQ(get("/purged").outcome(), "MISS");
     for (int i = 0; i < 10 + 3 * round; ++i) get(concat('/', round, '/', i));
     EXPECT_EQ(command({"purge", "--url", "http://site.test/purged"}), "0 purged 1 entry\n");
@@ -83,7 +83,7 @@ TEST_F(Running, ADamagedOrNewerFileIsSetAsideAndTheStartIsCold) {
   const std::string good = dir.read("cache.db");
   SQLite::Database(dir.path("cache.db"), SQLite::OPEN_READWRITE).exec("PRAGMA user_version = 99");
   std::string flipped = good;
-  flipped[good.find("render 1")] ^= 1;
+  flipped[good.find("http://site.test/")] ^= 1;
   int number = 0;
   for (const auto& [content, cause] :
        std::vector<std::pair<std::string, std::string>>{{dir.read("cache.db"), "newer format 99"},
@@ -92,6 +92,7 @@ TEST_F(Running, ADamagedOrNewerFileIsSetAsideAndTheStartIsCold) {
                                                         {patterned(9000), "not a database"}}) {
     dir.write("cache.db", content);
     start();
+    ASSERT_TRUE(eventually([&] { return proxy->errors().find("entries restored") != std::string::npos; }));
     EXPECT_THAT(proxy->errors(), testing::AllOf(HasSubstr(cause), HasSubstr("set aside")));
     EXPECT_TRUE(dir.read(++number == 1 ? "cache.db.unreadable" : concat("cache.db.unreadable-", number)) ==
                 content);

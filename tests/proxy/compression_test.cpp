@@ -185,14 +185,13 @@ TEST_F(Compressing, TextThatDoesNotShrinkIsTriedOnce) {
   EXPECT_EQ(figure("compressions_total"), 1);
 }
 
-TEST_F(Compressing, APageFromTheSnapshotIsCompressedWhenItIsAskedFor) {
+TEST_F(Compressing, APageFromTheSnapshotHasItsFormsAtOnce) {
   serve({});
   const std::string snapshot = "cache: {snapshot: " + dir.path("cache.db") + '}';
   start("ttl: 60s", snapshot);
   store_with_forms();
   service.reset();
   start("ttl: 60s", snapshot);
-  store_with_forms();
   EXPECT_EQ(coding_for("br"), "br");
   EXPECT_EQ(origin.renders(), 1U);
 }

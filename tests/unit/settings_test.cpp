@@ -77,7 +77,7 @@ TEST(Settings, TheDefaultsAreThoseOfTheFirstRelease) {
                           limits.max_request_body >> 30U, limits.max_connections}),
               testing::ElementsAre(16384, 65536, 262144, 500, 4096, 16384, 64, 100'000));
   EXPECT_THAT((std::array{limits.head_timeout, limits.body_timeout, limits.send_timeout, limits.idle_timeout,
-                          limits.stream_timeout, limits.drain_timeout, all.snapshot.interval}),
+                          limits.stream_timeout, limits.drain_timeout, all.disk.interval}),
               testing::ElementsAre(10s, 60s, 60s, 75s, 1h, 30s, 30s));
   EXPECT_THAT((std::array{all.cache.max_memory >> 20U, all.cache.max_object >> 20U, all.cache.max_variants,
                           all.cache.max_waiters, all.workers}),

@@ -7,6 +7,7 @@
 #include "proxy/client/sources.hpp"
 #include "proxy/esi/assemble.hpp"
 #include "proxy/esi/gather.hpp"
+#include "proxy/slice/send.hpp"
 
 namespace herdless::proxy {
 namespace {
@@ -50,12 +51,6 @@ Task<net::Fault> send_large(Visit& visit, const cache::Entry& entry, http::HeadV
   co_return fault;
 }
 
-Task<net::Fault> send_whole(Visit& visit, const http::HeadView& head, http::Bytes body,
-                            std::optional<Duration> age) {
-  const Reply reply = shape_reply(visit.request, head, body.size);
-  return visit.respond(reply.head(), body.part(reply.offset, *reply.length), age);
-}
-
 Task<> send_failure_to_gather(Visit& visit, policy::Reason failure, cache::EntryPtr stale) {
   if (failure == policy::Reason::client_left) co_return;
   visit.is_shared = false;
@@ -85,9 +80,16 @@ Task<> send_gathered_fetch(Visit& visit, Fetch& fetch, OriginBody& body, const R
 
 }  // namespace
 
+Task<net::Fault> send_whole(Visit& visit, const http::HeadView& head, http::Bytes body,
+                            std::optional<Duration> age) {
+  const Reply reply = shape_reply(visit.request, head, body.size);
+  return visit.respond(reply.head(), body.part(reply.offset, *reply.length), age);
+}
+
 Task<net::Fault> send_negotiated(Visit& visit, const cache::Entry& entry, std::optional<Duration> age) {
-  if (is_a_part(visit, entry)) return send_as_part(visit, entry, age);
   const cache::Answer answer = entry.answer();
+  if (answer.is_outline) return send_sliced(visit, answer, cache::Outline::in(entry.body()), age);
+  if (is_a_part(visit, entry)) return send_as_part(visit, entry, age);
   const cache::Entry::Form* form = answer.is_compressible ? choose_form(visit, entry) : nullptr;
   const http::HeadView head(answer.status, form != nullptr ? std::string_view(form->head) : answer.head);
   const http::Bytes body = form != nullptr ? form->body->bytes() : entry.body();
@@ -109,6 +111,13 @@ Task<> send_flight(Visit& visit, cache::Reader& reader, net::Event& changed, con
     co_return;
   }
   FlightBody body(reader, changed, visit.client);
+  if (opening.answer.is_outline) {
+    stale.reset();
+    const net::BodySource::Piece text = co_await body.read();
+    if (text.fault == net::Fault::none)
+      co_await send_sliced(visit, opening.answer, cache::Outline::in(text.bytes), age);
+    co_return;
+  }
   const http::HeadView head(opening.answer.status, opening.answer.head);
   if (is_needed_whole(visit, head)) {
     const Gathered whole = co_await gather(visit, opening, reader, body);

@@ -6,6 +6,9 @@
 
 namespace herdless::proxy {
 
+// The part of it that the request asks for. The head is copied at once.
+Task<net::Fault> send_whole(Visit& visit, const http::HeadView& head, http::Bytes body,
+                            std::optional<Duration> age);
 // In the encoding that suits the client best, of those that are at hand. The caller keeps the entry alive
 // until the task ends.
 Task<net::Fault> send_negotiated(Visit& visit, const cache::Entry& entry, std::optional<Duration> age);

@@ -2,6 +2,7 @@
 
 #include "observe/log.hpp"
 #include "proxy/client/pass.hpp"
+#include "proxy/client/recall.hpp"
 #include "proxy/client/reply.hpp"
 #include "proxy/client/wait.hpp"
 #include "proxy/flight/run.hpp"
@@ -17,7 +18,9 @@ using Action = cache::Lookup::Action;
 
 // Two rounds sort waiters by variant, and a few more show whom a refusal is for. Only an origin that keeps
 // changing its mind needs all of these.
-constexpr int max_rounds = 8;
+constexpr int max_rounds = 10;
+// A copy on disk may move while it is being read.
+constexpr int max_recalls = 2;
 constexpr int max_own_hops = 10;
 
 bool is_looping(const http::Fields& request) {
@@ -86,9 +89,17 @@ Task<> serve_page(Host& host, net::Exchange& client, Order&... order) {
   }
 
   Time deadline = net::never;
+  hint.recalls_left = max_recalls;
   for (int round = 0; round < max_rounds; ++round) {
     const Time now = round == 0 ? visit.started : worker.now();
+    const bool takes_memory = hint.recalled.entry != nullptr;
     cache::Lookup lookup = cache::look_up(worker.storage.store, request, hint, now, worker.random);
+    if (takes_memory) worker.storage.store.note_growth();
+    if (lookup.action == Action::recall) {
+      const bool is_answered = co_await serve_from_disk(visit, hint);
+      if (is_answered) co_return;
+      continue;
+    }
     desk.hot_entries.consider(request, lookup);
     visit.report = std::move(lookup.report);
     warn_of_limits(visit.report);
@@ -98,15 +109,18 @@ Task<> serve_page(Host& host, net::Exchange& client, Order&... order) {
       start_flight(worker, visit.site, std::move(*lookup.fill), handover);
     }
 
-    switch (lookup.action) {
-      case Action::serve: co_await send_entry(visit, *lookup.entry, now); co_return;
-      case Action::reject: co_await reject(visit, lookup); co_return;
-      case Action::pass: co_await pass(visit, &lookup); co_return;
-      case Action::wait: break;
+    AfterWait next = AfterWait::answered;
+    if (lookup.action == Action::serve) {
+      co_await send_entry(visit, *lookup.entry, now);
+    } else if (lookup.action == Action::reject) {
+      co_await reject(visit, lookup);
+    } else if (lookup.action == Action::pass) {
+      co_await pass(visit, &lookup);
+    } else {
+      if (deadline == net::never) deadline = net::now() + request.route->wait_timeout;
+      next = co_await wait_for_flight(visit, lookup, handover.get(), hint, deadline);
     }
-    if (round == 0) deadline = net::now() + request.route->wait_timeout;
-    const AfterWait next = co_await wait_for_flight(visit, lookup, handover.get(), hint, deadline);
-    if (next == AfterWait::answered) co_return;
+    if (next == AfterWait::answered && !std::exchange(visit.must_look_again, false)) co_return;
     if (next == AfterWait::pass) break;
     visit.report.cause = Reason::vary;
   }

@@ -61,6 +61,9 @@ class Visit {
   policy::Report report;
   bool is_shared = false;   // the answer is a page that others get too
   std::string own_cookies;  // Set-Cookie lines that a shared answer has for this request alone
+  // Both are for a large file that changed before its first byte was sent.
+  bool has_met_new_version = false;
+  bool must_look_again = false;
   FragmentOrder* const order = nullptr;
 
  private:

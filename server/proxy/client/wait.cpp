@@ -36,8 +36,11 @@ AfterWait pass_because(Visit& visit, policy::Cause cause) {
 void report_as_leader(policy::Report& report, const cache::Progress& progress) {
   using Source = cache::Opening::Source;
   switch (progress.opening->source) {
-    case Source::tier: report.outcome = Outcome::hit; return;
-    case Source::stale_in_tier: report.outcome = Outcome::stale; return;
+    case Source::tier:
+    case Source::stale_in_tier:
+      report.outcome = progress.opening->source == Source::tier ? Outcome::hit : Outcome::stale;
+      report.tier = policy::Tier::fleet;
+      return;
     case Source::other_node: report.outcome = Outcome::collapsed; return;
     case Source::revalidation:
       report.outcome = Outcome::revalidated;

@@ -3,6 +3,7 @@
 #include "http/cookies.hpp"
 
 #include "observe/log.hpp"
+#include "proxy/slice/download.hpp"
 
 namespace herdless::proxy {
 namespace {
@@ -12,6 +13,7 @@ using net::Fault;
 using Pace = cache::Broadcast::Pace;
 
 constexpr Duration patience_with_laggards = 5s;
+constexpr Duration patience_with_disk = 50ms;
 
 // Does the waiting and the I/O of each step. Every method moves the flight on, or takes in one piece of its
 // body.
@@ -66,6 +68,8 @@ class FlightRun final : public Fetch::Demand {
       if (has_ended(fill_.step())) co_return;
       claims_.push_back(std::move(claim));
     }
+    if (disk::Disk* disk = worker_.storage.disk)
+      co_await disk->let_it_catch_up(worker_.loop, patience_with_disk);
     fill_.queue();
   }
 
@@ -110,18 +114,17 @@ class FlightRun final : public Fetch::Demand {
     if (handover && !flight_.request.is_forced())
       handover->cookies = http::set_cookie_lines(arrival.head.fields);
     fill_.take_head(arrival, worker_.random);
+    if (const std::optional<cache::Outline>& outline = fill_.outline()) {
+      // First, so that the readers find it.
+      slice_answer(worker_, site_, fill_.shared_flight(), *outline, std::move(fetch_));
+      return fill_.append(outline->text(), true, worker_.now(), worker_.random);
+    }
     if (!handover || (fill_.step() != Step::unshared && fill_.step() != Step::failed)) return;
     if (was_304 && arrival.head.status != 304) handover->body = flight_.previous->shared_body();
     handover->fetch = std::move(fetch_);
   }
 
-  // So that fills cannot outrun the evictor.
-  Task<> wait_for_room() {
-    if (worker_.storage.store.has_room_for(0)) co_return;
-    net::Event evicted(worker_.loop);
-    worker_.storage.evictor.make_room(evicted.notifier());
-    co_await evicted.wait(net::never);
-  }
+  Task<> wait_for_room() { return worker_.storage.wait_for_room(worker_.loop); }
 
   Task<> store_piece() {
     co_await wait_for_room();

@@ -63,8 +63,8 @@ Task<> carry_out(Visit& visit, const Orders& orders) {
   const tier::Receipt receipt = co_await worker.storage.confirm_purges(worker.loop, number);
   const std::optional<size_t> entries = co_await swept.receive(deadline);
   const std::string_view remark = receipt.danger.empty() ? receipt.delay : receipt.danger;
-  const std::string text =
-      concat("purged", entries ? concat(' ', *entries) : "", remark.empty() ? "" : "; ", remark);
+  const std::string text = concat("purged", entries ? concat(' ', *entries + receipt.entries_on_disk) : "",
+                                  remark.empty() ? "" : "; ", remark);
   if (!receipt.danger.empty()) observe::log_warning("purge 503", concat("an app's purge: ", receipt.danger));
   co_await send_error(visit, receipt.danger.empty() ? 200 : 503, text);
 }

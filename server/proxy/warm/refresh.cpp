@@ -6,6 +6,7 @@
 #include "policy/key.hpp"
 #include "proxy/client/wait.hpp"
 #include "proxy/flight/run.hpp"
+#include "proxy/slice/send.hpp"
 
 namespace herdless::proxy {
 namespace {
@@ -62,6 +63,10 @@ Task<> refresh_variant(Worker& worker, net::LocalExchange& client, bool is_fragm
     co_await wait_for_flight(visit, lookup, handover.get(), hint, net::never);
   }
   if (!progress.cause && !progress.stored) progress.cause = policy::Reason::purged;
+  if (progress.stored && progress.stored->answer().is_outline) {
+    const bool is_whole = co_await fetch_all_slices(visit, *progress.stored);
+    if (!is_whole) progress.cause = policy::Reason::too_large;
+  }
   ++result.fetched;
   result.status = client.head ? client.head->status : progress.opening ? progress.opening->answer.status : 0;
   if (progress.cause) result.cause = progress.cause;
@@ -83,7 +88,15 @@ http::RequestHead own_request(const http::Url& url) {
   return head;
 }
 
+Task<> recall(Worker& worker, http::Url url) {
+  if (worker.storage.disk == nullptr) co_return;
+  const std::shared_ptr<const policy::Route> route(worker.site, &worker.site->routes.find(url));
+  const std::vector<std::string> keys = policy::keys_of(url, worker.site->routes);
+  for (const std::string& key : keys) co_await worker.storage.disk->recall_all(worker.loop, key, route);
+}
+
 Task<Refreshed> refresh(Worker& worker, http::Url url, Schedule schedule) {
+  co_await recall(worker, url);
   Stored stored(worker, url);
   url = *http::parse_url(stored.key);
   std::vector<http::RequestHead> heads;

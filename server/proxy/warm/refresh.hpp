@@ -21,6 +21,9 @@ using Schedule = std::function<Time(const policy::Freshness&)>;
 // same flights and queue as visitors. With no schedule, all are due.
 Task<Refreshed> refresh(Worker& worker, http::Url url, Schedule schedule = nullptr);
 
+// Brings into memory the variants that only the disk has.
+Task<> recall(Worker& worker, http::Url url);
+
 // The earliest of its variants. Nothing if none is stored.
 std::optional<Time> next_due(Worker& worker, const http::Url& url, const Schedule& schedule);
 

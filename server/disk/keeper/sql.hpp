@@ -1,0 +1,45 @@
+#pragma once
+
+#include <SQLiteCpp/SQLiteCpp.h>
+#include <sqlite3.h>
+
+#include <string_view>
+
+namespace herdless::disk::sql {
+
+inline SQLite::Exception damaged(const std::string& why) {
+  return {why, SQLITE_CORRUPT};
+}
+inline bool says_damaged(const SQLite::Exception& error) {
+  // Our statements are fixed, so a plain error means that the tables are not what they should be.
+  const int code = error.getErrorCode();
+  return code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR || code == SQLITE_CONSTRAINT;
+}
+
+inline int64_t number_of(SQLite::Database& database, const char* query) {
+  return database.execAndGet(query).getInt64();
+}
+// Valid until the statement's next step.
+inline std::string_view bytes_in(const SQLite::Column& column) {
+  const auto* data = static_cast<const char*>(column.getBlob());
+  return {data, static_cast<size_t>(column.getBytes())};
+}
+
+inline void bind_value(SQLite::Statement& statement, int index, std::integral auto number) {
+  statement.bind(index, static_cast<int64_t>(number));
+}
+inline void bind_value(SQLite::Statement& statement, int index, std::string_view bytes) {
+  statement.bind(index, bytes.empty() ? "" : static_cast<const void*>(bytes.data()),
+                 static_cast<int>(bytes.size()));
+}
+
+// Text goes in as a blob.
+template <typename... Values>
+SQLite::Statement& with(SQLite::Statement& statement, const Values&... values) {
+  statement.tryReset();
+  int index = 0;
+  (bind_value(statement, ++index, values), ...);
+  return statement;
+}
+
+}  // namespace herdless::disk::sql

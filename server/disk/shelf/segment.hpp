@@ -1,0 +1,65 @@
+#pragma once
+
+#include <atomic>
+#include <boost/container/flat_map.hpp>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace herdless::disk {
+
+// A file of frames that only ever grows at the end, so that bytes which a socket still refers to never
+// change. One thread appends, and any may read.
+class Segment {
+ public:
+  // Owns the descriptor. Without a capacity it is only read.
+  explicit Segment(int descriptor, uint64_t capacity = 0);
+  Segment(const Segment&) = delete;
+  Segment& operator=(const Segment&) = delete;
+  ~Segment();
+
+  int descriptor() const { return descriptor_; }
+  uint64_t size() const { return size_; }
+  bool has_room_for(size_t bytes) const { return size_ + bytes <= capacity_; }
+  // Throws std::system_error.
+  void append(std::string_view bytes);
+
+  // Each gives false unless it has filled all of `into`. The second never waits for the disk.
+  bool read(uint64_t offset, std::span<char> into) const;
+  bool read_if_cached(uint64_t offset, std::span<char> into) const;
+  // Whether those bytes are in the page cache, and no other program has written to the file.
+  bool can_send(uint64_t offset, size_t size) const;
+
+ private:
+  bool is_as_we_left_it() const;
+  void note_status();
+
+  int descriptor_;
+  uint64_t capacity_;
+  void* mapping_;  // never touched, and only for mincore()
+  std::atomic<uint64_t> size_{0};
+  std::atomic<int64_t> changed_at_{0};
+  std::atomic<bool> was_meddled_with_{false};
+};
+using SegmentPtr = std::shared_ptr<Segment>;
+
+// The open segments, by number. Thread-safe.
+class Segments {
+ public:
+  SegmentPtr find(uint32_t number) const;
+  void add(uint32_t number, SegmentPtr segment);
+  // Closing the last descriptor of a deleted file waits for the disk, so a reader must not be the one to do
+  // it. What these two remove is closed by close_unused().
+  void remove(uint32_t number);
+  void clear();
+  void close_unused();
+
+ private:
+  mutable std::mutex mutex_;  // guards both
+  boost::container::flat_map<uint32_t, SegmentPtr> open_;
+  std::vector<SegmentPtr> removed_;
+};
+
+}  // namespace herdless::disk

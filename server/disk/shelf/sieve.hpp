@@ -1,0 +1,36 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <cstdlib>
+#include <memory>
+
+namespace herdless::disk {
+
+// Remembers roughly the last so many hashes. Thread-safe, without a lock: a race can only forget one.
+class Sieve {
+ public:
+  // Memory is taken only as it is used.
+  explicit Sieve(size_t most)
+      : size_(std::bit_ceil(most)), marks_(static_cast<uint32_t*>(std::calloc(size_, sizeof(uint32_t)))) {
+    if (!marks_) throw std::bad_alloc();
+  }
+
+  // Whether it was among the last `horizon` or so, as it is from now on.
+  bool has_seen(uint64_t hash, size_t horizon) {
+    const auto mark = static_cast<uint32_t>(hash >> 32U) | 1U;
+    const size_t place = hash & (std::min(std::bit_ceil(horizon), size_) - 1);
+    return std::atomic_ref(marks_.get()[place]).exchange(mark, std::memory_order_relaxed) == mark;
+  }
+
+ private:
+  struct Free {
+    void operator()(uint32_t* marks) const { std::free(marks); }
+  };
+
+  size_t size_;
+  std::unique_ptr<uint32_t, Free> marks_;
+};
+
+}  // namespace herdless::disk

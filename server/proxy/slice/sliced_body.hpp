@@ -1,0 +1,61 @@
+#pragma once
+
+#include "proxy/client/sources.hpp"
+#include "proxy/client/visit.hpp"
+#include "proxy/slice/download.hpp"
+
+namespace herdless::proxy {
+
+// A part of a large file, a slice at a time: from memory, from the disk, or as it comes from the origin.
+class SlicedBody final : public net::BodySource {
+ public:
+  SlicedBody(Visit& visit, const cache::Answer& answer, const cache::Outline& outline, uint64_t end);
+  SlicedBody(const SlicedBody&) = delete;
+  SlicedBody& operator=(const SlicedBody&) = delete;
+  ~SlicedBody() override { let_go(); }
+
+  struct Failure {
+    int status = 0;  // or a Downloads::Ending
+    policy::Reason reason = policy::Reason::none;
+  };
+  // Waits until the next byte is sure to be of this version. Gives a status of 0 then.
+  Task<Failure> open_slice();
+  // Of the last that was opened. Empty if it had to be fetched.
+  std::optional<policy::Tier> source() const { return source_; }
+  uint64_t position() const { return position_; }
+  bool has_started_a_fetch() const { return has_started_a_fetch_; }
+
+  void seek(uint64_t offset) override { position_ = offset; }
+  Piece take() override;
+  Task<Piece> read() override;
+  void on_stall() override;
+
+ private:
+  Task<> find_stored(const std::string& key, bool is_reuse);
+  void join_download(const std::string& key);
+  void let_go();
+
+  Visit& visit_;
+  Storage& storage_ = visit_.worker.storage;
+  SlicedFile file_;
+  std::string vary_;
+  uint64_t position_ = 0;
+  uint64_t end_;
+  net::Event changed_{visit_.worker.loop};
+
+  // The slice at hand is one of these two.
+  uint64_t slice_ = 0;
+  cache::EntryPtr entry_;
+  std::optional<cache::Reader> reader_;
+  cache::BodyPtr piece_owner_;
+  size_t lent_ = 0;
+  std::optional<policy::Tier> source_;
+
+  std::shared_ptr<const int> interest_;
+  uint64_t fetched_until_ = 0;  // the end of the download that it last joined
+  uint64_t span_ = 1;           // of the last that it started
+  bool has_started_a_fetch_ = false;
+  int failures_ = 0;  // since its last byte
+};
+
+}  // namespace herdless::proxy
