@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from loadtest.harness import peers
 from loadtest.harness.client import Answer, get, open_loop, request_many
-from loadtest.harness.processes import Server, herdless, raise_descriptor_limit, scratch_folder
+from loadtest.harness.processes import Server, herdless, raise_descriptor_limit, scratch_folder, wait_until
 from loadtest.harness.report import Targets, duration, percentile, print_table
 from loadtest.harness.slow_origin import SlowOrigin
 
@@ -128,6 +128,7 @@ async def warm_restart(targets: Targets) -> None:
             await request_many(proxy.port, "/page/{}", ENTRIES)
         start = time.monotonic()
         with herdless(config) as proxy:
+            wait_until(lambda: b"entries restored" in proxy.output.read_bytes(), "the snapshot to be read")
             seconds, entries = time.monotonic() - start, proxy.admin("/stats")["entries"]
             await request_many(proxy.port, "/page/{}", ENTRIES)
             renders = proxy.admin("/stats")["origin_requests"]

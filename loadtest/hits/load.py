@@ -22,6 +22,7 @@ class Traffic:
     reconnect: bool = False
     # On loopback a server pays for waking a client that sleeps. But one that spins would starve the origin.
     spin: bool = True
+    zipf: float = 0  # the exponent of the keys' popularity
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,8 @@ def connected(server: Server, traffic: Traffic, shape: str, **settings: float) -
     connection = "Connection: close" if traffic.reconnect else "Connection: keep-alive"
     arguments = {"shape": shape, "port": server.port, "connections": traffic.connections, "tls": int(traffic.tls),
                  "request": request_bytes(traffic.pages.prefix + "{}", [*BROWSER, connection]).decode(),
-                 "keys": traffic.pages.keys, "bodies": traffic.pages.folder, "spin": int(traffic.spin), **settings}
+                 "keys": traffic.pages.keys, "bodies": traffic.pages.folder, "spin": int(traffic.spin),
+                 "zipf": traffic.zipf, **settings}
     command = [ROOT / "build" / "bench_load", *(word for pair in arguments.items() for word in pair)]
     with subprocess.Popen(pinned(command, LOAD_CPU), stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                           text=True) as process:

@@ -1,4 +1,4 @@
-// Load for one server on loopback, with every byte of every body checked. benchmark/load.py drives it.
+// Load for one server on loopback, with every byte of every body checked. hits/load.py drives it.
 //
 // It connects, prints "ready" and waits for a line. Then it runs, prints its figures as JSON, and keeps its
 // connections until its input ends. So the caller can read a server's CPU clock around the requests alone.
@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <cmath>
 #include <csignal>
 #include <iostream>
 #include <map>
@@ -40,6 +41,11 @@ class Load {
     after_key_ = request.substr(before_key_.size() + 2);
     for (long digit = 0; digit < std::min(keys_, 10L); ++digit) {
       bodies_.push_back(read_file(arguments.at("bodies") + "/" + std::to_string(digit)));
+    }
+    if (const double exponent = std::stod(arguments.at("zipf")); exponent > 0) {
+      const auto count = static_cast<size_t>(keys_);
+      popular_.emplace(count, 0.5, static_cast<double>(count) + 0.5,
+                       [&](double rank) { return std::pow(rank, -exponent); });
     }
     if (arguments.at("tls") == "1") tls_ = make_tls_context();
     for (Client& client : clients_) idle_.push_back(&client);
@@ -99,7 +105,9 @@ class Load {
     double due = 0;
   };
 
-  long any_key() { return std::uniform_int_distribution<long>(0, keys_ - 1)(chance_); }
+  long any_key() {
+    return popular_ ? (*popular_)(chance_) : std::uniform_int_distribution<long>(0, keys_ - 1)(chance_);
+  }
 
   void ask(long key, double due) {
     Client& client = *idle_.back();
@@ -151,6 +159,7 @@ class Load {
   std::vector<Client> clients_;
   std::vector<Client*> idle_;
   std::mt19937_64 chance_{std::random_device()()};
+  std::optional<std::discrete_distribution<long>> popular_;
   std::vector<double> latencies_;
   double last_reply_ = 0;
 };
@@ -180,7 +189,7 @@ int main(int argc, char** argv) try {
   if (argc < 2) {
     throw std::invalid_argument(
         "usage: bench_load shape fill|closed|open|herd port N connections N tls 0|1 spin 0|1 request TEXT "
-        "keys N "
+        "keys N zipf EXPONENT "
         "bodies FOLDER [seconds N] [rate N]");
   }
   std::signal(SIGPIPE, SIG_IGN);

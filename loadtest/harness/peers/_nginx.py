@@ -46,6 +46,9 @@ def nginx(origin_port: int, setup: Setup = Setup(), upstream: str = "", location
         tuning.append("proxy_cache_lock on;")
     if setup.large_bodies:
         tuning.append("sendfile on; tcp_nopush on;")
+    if setup.slices:
+        location += """slice 1m; proxy_cache_key $uri$slice_range; proxy_set_header Range $slice_range;
+                       proxy_cache_valid 206 1h;"""
     if setup.access_log:
         tuning.append("access_log FOLDER/access.log combined buffer=64k flush=1s;")
     if setup.certificate:

@@ -19,7 +19,6 @@ RECORDS: Records = {
     "task_threads": 1,
     "net.listen_backlog": 4096,
     "http.wait_for_cache": 2,
-    "cache.ram_cache.size": 1 << 30,
     "cache.ram_cache.use_seen_filter": 0,
     "cache.min_average_object_size": 1024,
     "dns.nameservers": "127.0.0.1",  # never asked, since the origin is an address
@@ -38,6 +37,7 @@ COLLAPSE: Records = {
     "http.cache.open_read_retry_time": 10,
     "http.cache.open_write_fail_action": 5,
 }
+RANGES = " @plugin=cache_range_requests.so"  # Debian does not build its slice plugin
 COMBINED_LOG = {
     "formats": [{"name": "combined", "format": '%<chi> - - [%<cqtn>] "%<cqtx>" %<pssc> %<pscl> '
                                                '"%<{Referer}cqh>" "%<{User-Agent}cqh>"'}],
@@ -61,9 +61,11 @@ def _files(folder: Path, port: int, origin_port: int, setup: Setup) -> dict[str,
         "records.config": _records_text({
             **RECORDS, **(COLLAPSE if setup.collapse else {}),
             "http.server_ports": f"{port}:ip-in=127.0.0.1" + (":ssl" if tls else ""),
+            "cache.ram_cache.size": setup.memory_bytes,
             "log.logging_enabled": 3 if setup.access_log else 0,
         }),
-        "remap.config": f"map {'https' if tls else 'http'}://site.test/ http://127.0.0.1:{origin_port}/",
+        "remap.config": f"map {'https' if tls else 'http'}://site.test/ http://127.0.0.1:{origin_port}/"
+                        + (RANGES if setup.slices else ""),
         "storage.config": f"{folder} 1G",
         "ssl_multicert.config": f"dest_ip=* ssl_cert_name={tls.chain} ssl_key_name={tls.key}" if tls else "",
         "ip_allow.yaml": json.dumps(

@@ -18,6 +18,8 @@ class Setup:
     certificate: Certificate | None = None
     access_log: bool = False  # to a file, in the combined format
     collapse: bool = True  # nginx and Traffic Server make uncacheable requests wait for each other with it
+    memory_bytes: int = 1 << 30  # of a proxy that has a disk too
+    slices: bool = False  # large files are fetched and kept in ranges
 
     @property
     def large_bodies(self) -> bool:
