@@ -16,8 +16,9 @@ constexpr size_t part_of_memory_between_hits = 32;
 // Of a frame, up to its body.
 constexpr std::array<size_t, 2> start_sizes{768, 8192};
 
+// A disk may be away, and that costs only the tier.
 const Settings& checked(const Settings& settings) {
-  check_paths(settings);
+  check_paths(settings.snapshot_alone());
   return settings;
 }
 

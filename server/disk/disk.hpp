@@ -32,7 +32,7 @@ struct Cached {
 // before a flight is thought of. From then on, it is a page like any other. Thread-safe.
 class Disk final : public tier::Tier {
  public:
-  // Throws only if the folder is another process's, or cannot be where it is said to. With `is_successor` it
+  // Throws only if the folder is another process's, or a snapshot has no folder. With `is_successor` it
   // is left alone until take_over().
   Disk(const Settings& settings, cache::Store& store, std::shared_ptr<const policy::Routes> routes,
        Clocks clocks, bool is_successor);

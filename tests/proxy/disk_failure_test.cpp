@@ -1,5 +1,6 @@
 #include <fstream>
 
+#include "disk/keeper/sql.hpp"
 #include "proxy/disk_fixture.hpp"
 
 namespace herdless::test {
@@ -122,6 +123,21 @@ TEST_F(FailingDisk, PurgesThatTheLogForgotDuringAStallStillHold) {
   keeper.open();
   restart();
   EXPECT_EQ(get("/0").outcome(), "MISS");
+}
+
+TEST_F(FailingDisk, AFolderThatIsAwayOrAnotherProgramsCostsOnlyTheTier) {
+  fs::create_directory(dir.path("theirs"));
+  SQLite::Database(dir.path("theirs/index.db"), SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE)
+      .exec("CREATE TABLE a (b)");
+  const std::string theirs = dir.read("theirs/index.db");
+  for (const std::string& disk : {dir.path("away/disk"), dir.path("theirs"), std::string("off")}) {
+    start("ttl: 1h", concat("cache: {disk: ", disk, "}"));
+    get("/");
+    EXPECT_EQ(get("/").outcome(), "HIT");
+    admin_post("/purge", R"({"all": true})");
+  }
+  EXPECT_THAT(log(), HasSubstr("cannot be written"));
+  EXPECT_TRUE(dir.read("theirs/index.db") == theirs);
 }
 
 TEST_F(FailingDisk, OtherFilesInTheFolderAreLeftAloneAndASecondProcessIsRefused) {

@@ -27,10 +27,12 @@ class Slices : public DiskTest {
     if (render.request.header("If-None-Match") == concat("\"v", own, '"'))
       return render.reply(304, headers, "");
     const std::string range = render.request.header("Range");
+    if (render.request.header("User-Agent") == "bot") return render.reply(403, {}, "no");
     if (range.empty() || !takes_ranges) return render.reply(200, headers, file(own));
-    if (range_status != 206) return render.reply(range_status, {}, "no");
+    if (range_status != 206) return render.reply(range_status, {"Retry-After: 30"}, "no");
     const size_t first = std::stoul(range.substr(6));
-    const size_t last = std::min(std::stoul(range.substr(range.find('-') + 1)), length - 1);
+    const size_t last =
+        std::min({std::stoul(range.substr(range.find('-') + 1)), length - 1, first + longest_range - 1});
     headers.push_back(concat("Content-Range: bytes ", first, '-', last, '/', length));
     ranged_bytes += last - first + 1;
     const std::string text = response_text(206, headers, file(own).substr(first, last - first + 1));
@@ -50,13 +52,21 @@ class Slices : public DiskTest {
     return answer;
   }
 
-  Lines more_headers{"Cache-Tag: video"};
+  // Leaves the outline and the first few slices.
+  void begin_file() const {
+    expect_part(0, 10);
+    ASSERT_TRUE(eventually(
+        [&] { return service->figures().origins.front().active == 0 && origin.open_connections() == 0; }));
+  }
+
+  Lines more_headers{"Cache-Tag: video", "Accept-Ranges: bytes"};
   std::atomic<int> version{0};
   std::atomic<bool> has_tag{true};
   std::atomic<bool> takes_ranges{true};
   std::atomic<bool> cuts_off{false};
   std::atomic<int> range_status{206};
   std::atomic<size_t> ranged_bytes{0};
+  std::atomic<size_t> longest_range{length};
 };
 
 TEST_F(Slices, AWholeFileIsFetchedOnceAndThenComesFromTheDisk) {
@@ -100,7 +110,7 @@ TEST_F(Slices, PlayersThatSeekToOnePlaceShareOneSmallRangeAndGetItsFirstByteAtOn
 
 TEST_F(Slices, TwoVersionsAreNeverMixed) {
   restart();
-  expect_part(1'000'000, 10);
+  expect_part(1'000'000, 100'000);
   version = 1;
   // The head has gone by the time that the change shows.
   const Message broken = ask_for(1'000'000, 500'000).response();
@@ -153,28 +163,81 @@ TEST_F(Slices, AFileWhoseVersionCannotBeToldOrThatIsPrivateIsOnlyRelayed) {
 
 TEST_F(Slices, ARangeThatIsCutOffIsAskedForAgainAndOneThatFailsIsAnError) {
   restart();
+  begin_file();
   cuts_off = true;
   expect_part(1'000'000, 200'000);
   range_status = 503;
-  EXPECT_EQ(ask_for(2'000'000, 10).response().status(), 503);
+  const size_t before = origin.renders();
+  for (int i = 0; i < 20; ++i) {
+    const Message failed = ask_for(2'000'000, 10).response();
+    EXPECT_EQ(concat(failed.status(), ' ', failed.header("Retry-After")), "503 30");
+  }
+  EXPECT_EQ(origin.renders() - before, 3U);
+  EXPECT_EQ(get("/file").status(), 503);
   expect_part(1'000'000, 200'000);
-  range_status = 403;
-  const Message refused = ask_for(2'000'000, 10).response();
-  EXPECT_EQ(concat(refused.status(), refused.outcome(), refused.body), "403BYPASSno");
 }
 
-TEST_F(Slices, WarmingFetchesAllOfThem) {
+TEST_F(Slices, AFileThatWasOnlyBegunIsSentWholeWhateverBecomesOfRanges) {
+  const std::vector<std::function<void()>> troubles{[&] { longest_range = 100'001; },
+                                                    [&] { range_status = 403; }, [&] { version = 1; }};
   restart();
-  EXPECT_EQ(admin_post("/refresh", R"({"url": "http://site.test/file"})").status(), 200);
-  restart();
+  for (const auto& trouble : troubles) {
+    purge(R"({"all": true})");
+    origin.close_connections();
+    begin_file();
+    trouble();
+    const size_t before = ranged_bytes;
+    EXPECT_TRUE(get("/file").body == file(version));
+    EXPECT_LE(ranged_bytes - before, length);
+    range_status = 206;
+  }
+}
+
+TEST_F(Slices, OneClientsRefusalIsNotAnothersAndAWaitHasItsLimit) {
+  restart("ttl: 1h, wait_timeout: 2s");
+  begin_file();
+  origin.gate.close();
+  Wire bot = ask("/file", {"User-Agent: bot"});
+  await_held(1);
+  std::vector<Wire> others = park(1, "/file");
+  origin.gate.open();
+  EXPECT_EQ(bot.response().status(), 403);
+  EXPECT_TRUE(others.front().response().body == file(0));
+
+  purge(R"({"all": true})");
+  restart("ttl: 1h, wait_timeout: 100ms");
+  begin_file();
+  origin.gate.close();
+  EXPECT_EQ(ask_for(2'000'000, 10).response().status(), 504);
+  origin.gate.open();
+}
+
+TEST_F(Slices, AFragmentPastMaxObjectStillFillsItsPage) {
+  origin.handle([this](Render& render) {
+    render.request.target() == "/file"
+        ? serve(render)
+        : render.reply(200, {"Content-Type: text/html"}, "<esi:include src=\"/file\"/>");
+  });
+  restart("ttl: 1h, esi: always");
+  for (int round = 0; round < 2; ++round) EXPECT_TRUE(get("/").body == file(0));
+}
+
+TEST_F(Slices, WarmingFetchesAllOfThemEvenIntoAFullDisk) {
+  serve_bodies(40'000);
+  restart("ttl: 1h", "8MiB");
+  visit("/crawl/", 250, 40'000);
+  origin.handle([this](Render& render) { serve(render); });
+  EXPECT_THAT(admin_post("/refresh", R"({"url": "http://site.test/file"})").body,
+              HasSubstr("\"stored\":true"));
+  restart("ttl: 1h", "8MiB");
   EXPECT_TRUE(get("/file").body == file(0));
-  EXPECT_EQ(origin.renders(), 1U);
+  EXPECT_EQ(origin.renders(), 251U);
 }
 
-TEST_F(Slices, AFileLargerThanTheDiskIsStillServedWhole) {
+TEST_F(Slices, AFileLargerThanTheDiskIsServedWholeAndTakesLittleOfIt) {
   restart("ttl: 1h", "1MiB");
   for (int round = 0; round < 3; ++round) EXPECT_TRUE(get("/file").body == file(0));
-  EXPECT_LE(folder_bytes(), size_t{1} << 20U);
+  EXPECT_LE(figure("disk_written_bytes_total"), 200'000);
 }
 
 }  // namespace

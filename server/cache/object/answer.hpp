@@ -16,7 +16,8 @@ struct Answer {
   bool is_public = false;
   bool from_credentials = false;  // the origin may refuse it to a stranger
   bool is_compressible = false;
-  bool is_outline = false;  // of a large file: the body is an Outline, and the file is in slices
+  bool is_outline = false;       // of a large file: the body is an Outline, and the file is in slices
+  bool stays_in_memory = false;  // it is not worth a place on disk
 
   policy::Variant variant() const { return {std::string(vary), std::string(values)}; }
   bool has_variant_of(const Answer& other) const { return vary == other.vary && values == other.values; }

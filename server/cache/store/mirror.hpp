@@ -19,8 +19,8 @@ class Mirror {
  public:
   virtual ~Mirror() = default;
 
-  // Whether it has room for files that memory has not.
-  virtual bool takes_slices() const = 0;
+  // The largest file that it would keep whole, in slices. 0 if it takes none.
+  virtual uint64_t room_for_a_file() const = 0;
   virtual bool may_have(std::string_view key) const = 0;
   // The entry's times after the purges since it was copied. Nothing if it has been removed or replaced.
   virtual std::optional<policy::Freshness> vouch_for(std::string_view key, const Recalled& recalled) = 0;

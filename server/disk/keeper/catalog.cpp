@@ -115,8 +115,9 @@ SQLite::Database& Catalog::prepared() {
         "CREATE TABLE summary (only INTEGER PRIMARY KEY, own_time INTEGER, wall_time INTEGER, bookmark BLOB,"
         " pages_sum INTEGER, tags_sum INTEGER, rest_sum INTEGER); COMMIT"));
   }
-  if (sql::number_of(database_, "PRAGMA application_id") != application_id)
-    throw sql::damaged("it is not a file of herdless");
+  if (sql::number_of(database_, "PRAGMA application_id") != application_id &&
+      !database_.tableExists("summary"))
+    throw NotOurs(concat(database_.getFilename(), " is another program's"));
   if (const int64_t version = sql::number_of(database_, "PRAGMA user_version"); version != format_version) {
     throw sql::damaged(
         concat("it is of the newer format ", version, ", and this release reads ", format_version));

@@ -16,6 +16,10 @@ struct Row {
   std::string type;  // its Content-Type
 };
 
+struct NotOurs : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
 // A folder's index, in SQLite. For one thread. Methods throw SQLite::Exception.
 //
 // SQLite does not notice a changed byte, and one could undo a purge. So each table has a sum of its rows'
@@ -25,7 +29,8 @@ class Catalog {
   static constexpr int64_t application_id = 0x48726c73;  // "Hrls"
   static constexpr int64_t format_version = 2;
 
-  // Creates the file if there is none, and sets the timeline. One of another format counts as damaged.
+  // Creates the file if there is none, and sets the timeline. One of another format counts as damaged, and
+  // another program's database gives NotOurs.
   Catalog(const std::string& path, Timeline& timeline, Clocks clocks);
 
   const std::vector<PlacedPurge>& purges_at_start() const { return purges_at_start_; }

@@ -23,11 +23,16 @@ void Keeper::guarded(const std::function<void()>& work) {
     work();
   } catch (const InUse& error) {
     meet_other_process(error.what());
+  } catch (const NotOurs& error) {
+    // Release 0.1.0 set such a file aside.
+    give_up(error.what(), shelf_.settings.is_snapshot());
+    is_emptied_ = !volume_;
   } catch (const SQLite::Exception& error) {
     // Release 0.1.0 locks its file, and no folder.
     if (error.getErrorCode() == SQLITE_BUSY)
       return meet_other_process("another process is using " + shelf_.settings.snapshot);
     give_up(error.what(), sql::says_damaged(error));
+    if (error.getErrorCode() == SQLITE_FULL && free_some_room()) guarded([this] { open(); });
   } catch (const std::exception& error) {
     give_up(error.what(), false);
   }
@@ -38,7 +43,9 @@ void Keeper::open() {
   next_try_ = {};
   if (folder_ && !folder_->is_in_place()) {
     // It would miss the purges from now on, and may be put back.
-    folder_->empty();
+    if (folder_->empty())
+      observe::log_error(shelf_.settings.name() +
+                         " is no longer where it was, so the pages there are deleted");
     folder_.reset();
   }
   if (!folder_) folder_.emplace(shelf_.settings);
@@ -86,12 +93,27 @@ void Keeper::give_up(std::string_view why, bool is_damaged) {
   if (folder_->empty() && !std::exchange(was_damaged_, true)) guarded([this] { open(); });
 }
 
+// The index needs only a little, and the oldest pages are a small price for all the others.
+bool Keeper::free_some_room() {
+  const std::vector<uint32_t> segments = folder_->segments();
+  shelf_.segments.close_unused();
+  try {
+    for (size_t i = 0; i < segments.size() && i <= segments.size() / 16; ++i)
+      folder_->delete_segment(segments[i]);
+  } catch (const std::system_error&) {
+    return false;
+  }
+  return !segments.empty();
+}
+
 bool Keeper::secure_purges() {
   const uint64_t head = shelf_.store.purges().head();
   if (!is_emptied_ && committed_through_ < head) {
     try {
       if (!folder_) folder_.emplace(shelf_.settings);
       is_emptied_ = folder_->empty() && restore_.remove_earlier_files();
+      if (is_emptied_)
+        observe::log_error(shelf_.settings.name() + " could not take a purge, so its pages are deleted");
     } catch (const std::exception&) {
       return false;
     }

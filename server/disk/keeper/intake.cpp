@@ -93,6 +93,7 @@ std::optional<Name> Intake::offer(const cache::Page& page, const cache::EntryPtr
   const std::optional<Spot> spot = directory.find(name);
   const bool is_there = spot && !spot->is_outdated;
   if (is_there && (spot->has_forms || entry->forms() == nullptr)) return std::nullopt;
+  if (entry->answer().stays_in_memory) return std::nullopt;
   if (!spot && !earns_room(page, *entry, name, occasion)) return std::nullopt;
 
   const size_t waiting = directory.unwritten_bytes();
@@ -107,7 +108,8 @@ std::optional<Name> Intake::offer(const cache::Page& page, const cache::EntryPtr
   }
   const bool is_new = directory.add_unwritten({name, std::string(page.key()), entry, page.purges_seen,
                                                !page.standing.is_newcomer(), Time::clock::now()});
-  if (is_new && occasion != Occasion::save) agenda_.write(name, waiting > shelf_.most_unwritten_bytes() / 8);
+  if (is_new && occasion != Occasion::save)
+    agenda_.write(name, directory.unwritten_bytes() > shelf_.most_unwritten_bytes() / 8);
   return name;
 }
 

@@ -13,8 +13,8 @@ class Intake final : public cache::Mirror {
  public:
   Intake(Shelf& shelf, Agenda& agenda);
 
-  bool takes_slices() const override {
-    return !shelf_.settings.is_snapshot() && shelf_.state != Shelf::State::off;
+  uint64_t room_for_a_file() const override {
+    return shelf_.settings.is_snapshot() || shelf_.state == Shelf::State::off ? 0 : shelf_.max_size() / 2;
   }
   bool may_have(std::string_view key) const override;
   std::optional<policy::Freshness> vouch_for(std::string_view key, const cache::Recalled& recalled) override;

@@ -45,6 +45,7 @@ class Keeper {
   void open();
   void check_folder();
   void give_up(std::string_view why, bool is_damaged);
+  bool free_some_room();
   // Whether no purged page could come back at a start.
   bool secure_purges();
   void set_state(Shelf::State state);

@@ -107,12 +107,15 @@ void Sweeper::sweep_broad() {
 void Sweeper::meet(const Row& row) {
   const Lingering::Effect effect = volume_.effect_on(row);
   if (effect.id == 0) return;
-  // If memory has the page too, it counts there, and that outdates the spot.
-  { const cache::Store::Slot meets_the_purge(shelf_.store, row.key); }
+  // If memory has the page too, it counts there. A hard purge then outdates the spot.
+  const auto is_it = [&](const cache::EntryPtr& entry) {
+    return Name::of(row.key, entry->answer()) == row.spot.name();
+  };
+  const bool is_in_memory = std::ranges::any_of(shelf_.store.entries_of(row.key), is_it);
   const std::optional<Spot> spot = shelf_.directory.find(row.spot.name());
+  volume_.apply(effect, row);
   const auto tally = tallies_.find(effect.id);
-  if (volume_.apply(effect, row) && spot && !spot->is_outdated && tally != tallies_.end())
-    ++tally->second.count;
+  if (!is_in_memory && spot && !spot->is_outdated && tally != tallies_.end()) ++tally->second.count;
 }
 
 void Sweeper::retire_first(Queue& queue) {

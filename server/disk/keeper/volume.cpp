@@ -54,17 +54,23 @@ Place Volume::end() const {
 bool Volume::load_spots() {
   const int64_t today = shelf_.timeline.own_time_of(now());
   SegmentPtr segment;
-  const bool is_done = catalog_.load_rows([&, number = uint32_t{0}](const Spot& spot,
-                                                                    int64_t worthless_from) mutable {
-    if (std::exchange(number, segment_of(spot.place)) != number) segment = shelf_.segments.find(number);
-    if (!segment || offset_of(spot.place) + uint64_t{spot.size} > segment->size() || worthless_from < today)
-      return lost_.push_back(spot.place);
-    load_->add(spot);
-    count(spot, true);
-  });
+  const bool is_done =
+      catalog_.load_rows([&, number = uint32_t{0}](const Spot& spot, int64_t worthless_from) mutable {
+        if (std::exchange(number, segment_of(spot.place)) != number) segment = shelf_.segments.find(number);
+        const bool is_cut_off = !segment || offset_of(spot.place) + uint64_t{spot.size} > segment->size();
+        cut_off_ += is_cut_off && segment ? 1 : 0;
+        if (is_cut_off || worthless_from < today) return lost_.push_back(spot.place);
+        load_->add(spot);
+        count(spot, true);
+      });
   if (!is_done) return false;
   shelf_.directory.take(std::move(*load_));
   load_.reset();
+  if (cut_off_ > 0) {
+    ++shelf_.counts.failures;
+    observe::log_error(
+        concat(shelf_.settings.name(), " has lost ", cut_off_, " entries, in files that were cut short"));
+  }
   return true;
 }
 
@@ -156,16 +162,15 @@ Lingering::Effect Volume::effect_on(const Row& row) const {
                                     shelf_.timeline.time_of(row.fetch_began));
 }
 
-bool Volume::apply(const Lingering::Effect& effect, const Row& row) {
-  if (effect.removes) return remove(row), true;
-  if (effect.id == 0 || row.spot.softened_at != 0) return false;
+void Volume::apply(const Lingering::Effect& effect, const Row& row) {
+  if (effect.removes) return remove(row);
+  if (effect.id == 0 || row.spot.softened_at != 0) return;
   Row softened = row;
   softened.spot.softened_at = shelf_.timeline.own_second_of(effect.softened_at);
   shelf_.directory.change(row.spot.name(), [&](Spot& spot) { spot.softened_at = softened.spot.softened_at; });
   catalog_.remove(row);
   catalog_.add(softened);
   limit_log();
-  return true;
 }
 
 void Volume::commit() {

@@ -35,8 +35,7 @@ class Volume {
   std::optional<Frame> read(const Spot& spot, std::string& bytes) const;
   void remove(Place place);
   void remove(const Row& row);
-  // Says whether that changed it.
-  bool apply(const Lingering::Effect& effect, const Row& row);
+  void apply(const Lingering::Effect& effect, const Row& row);
   // Of the purges that are lingering.
   Lingering::Effect effect_on(const Row& row) const;
   void commit();
@@ -77,6 +76,7 @@ class Volume {
   Catalog catalog_;
   std::optional<Directory::Load> load_{shelf_.directory};
   std::vector<Place> lost_;
+  size_t cut_off_ = 0;  // of those
   std::map<uint32_t, Usage> usage_;
   Usage total_;
   uint64_t last_turn_ = 0;

@@ -19,6 +19,7 @@ void report_hit(Visit& visit, const policy::Freshness& times, Time now) {
   visit.report.outcome = policy::Outcome::hit;
   visit.report.tier = policy::Tier::disk;
   visit.report.ttl = times.time_left(now);
+  visit.report.saved = times.delta;
   visit.is_shared = true;
 }
 

@@ -14,6 +14,7 @@ using policy::Reason;
 
 // A slice is never fresh by itself, and good for as long as its outline leads to it.
 constexpr Duration life_of_a_slice = 24h * 365;
+constexpr uint64_t slices_kept_of_a_seek = 16;
 constexpr Duration patience_without_readers = 500ms;
 // For a disk that is behind. A reader loses little by it, however slow the disk is.
 constexpr Duration longest_pause_with_readers = 10ms;
@@ -32,11 +33,11 @@ class DownloadRun final : public Fetch::Demand {
         fetch_(std::move(begun)) {}
   DownloadRun(const DownloadRun&) = delete;
   DownloadRun& operator=(const DownloadRun&) = delete;
-  ~DownloadRun() override { downloads_.remove(download_, status_, reason_); }
+  ~DownloadRun() override { downloads_.remove(download_, failure_); }
 
   static Task<> run(std::unique_ptr<DownloadRun> self) {
     bool goes_on = true;
-    if (!self->fetch_) goes_on = co_await self->ask_for_range();
+    if (!self->fetch_) goes_on = co_await self->ask_from(self->outline_.start_of(self->next_));
     while (goes_on && self->next_ < self->end_) goes_on = co_await self->take_slice();
   }
 
@@ -46,48 +47,60 @@ class DownloadRun final : public Fetch::Demand {
     return download_->follower_count() > 0 ? std::optional(download_->follower_count()) : std::nullopt;
   }
 
-  Task<bool> ask_for_range() {
+  Task<bool> ask_from(uint64_t first) {
+    asked_from_ = first;
+    bool will_do = co_await ask(concat("bytes=", first, '-', outline_.start_of(end_) - 1));
+    // It may be ranges that are refused, and not this client.
+    if (failure_.status == Downloads::refused && fetch_->arrival().head.status != 429 &&
+        first == outline_.start_of(next_))
+      will_do = co_await ask("");
+    if (failure_.status == Downloads::changed) co_await drop_outline();
+    if (failure_.reason == Reason::origin_error && failure_.status >= 500)
+      downloads_.note_failure(outline_, failure_, worker_.now(), worker_.random);
+    if (will_do) downloads_.note_success(outline_);
+    co_return will_do;
+  }
+
+  Task<bool> ask(std::string range) {
+    failure_ = {Downloads::try_again, Reason::origin_error};
+    unused_ = {};
+    fetch_.reset();
     fetch_ = std::make_unique<Fetch>(worker_, site_, request_, observe::FetchKind::fill);
     fetch_->claim().is_known_page = true;
     Fault fault = co_await fetch_->queue(origin::Lane::fill, this, request_.route->wait_timeout);
     if (fault == Fault::none) {
       http::RequestHead head = *request_.head;
-      head.fields.set("Range", concat("bytes=", outline_.start_of(next_), '-', outline_.start_of(end_) - 1));
+      if (!range.empty()) head.fields.set("Range", range);
       fetch_->prepare(head);
       fault = co_await fetch_->start();
     }
     while (fault == Fault::none && !fetch_->has_head()) fault = co_await fetch_->read_head();
-    if (fault != Fault::none) {
-      co_return fault == Fault::cancelled ? false : end_with(fetch_->report(fault).status, reason_for(fault));
-    }
-    const bool will_do = take_head();
-    if (status_ == Downloads::changed) co_await drop_outline();
-    co_return will_do;
+    if (fault == Fault::none) co_return take_head();
+    co_return fault == Fault::cancelled ? false : end_with(fetch_->report(fault).status, reason_for(fault));
   }
 
   bool take_head() {
     const cache::Arrival& arrival = fetch_->arrival();
     const int status = arrival.head.status;
+    failure_.retry_after = std::chrono::seconds(std::min<uint64_t>(
+        http::parse_decimal(arrival.head.fields.value("Retry-After")).value_or(0), 86'400));
     if (status >= 500) return end_with(status, Reason::origin_error);
-    if (policy::may_depend_on_asker(status) && status != 416)
-      return end_with(Downloads::refused, Reason::status);
-
     const auto range = http::parse_content_range(arrival.head.fields.value("Content-Range"));
+    if (policy::may_depend_on_asker(status)) return end_with(Downloads::refused, Reason::status);
+
     const bool has_its_length =
         status == 206 ? range && range->length == outline_.length
                       : status == 200 && arrival.length.value_or(outline_.length) == outline_.length;
     if (!has_its_length || !policy::is_same_version(file_.fields, arrival.head.fields))
       return end_with(Downloads::changed, Reason::range);
     if (!may_be_shared(arrival)) return end_with(Downloads::refused, Reason::range);
+    if (status == 206) return range->first == asked_from_ || end_with(Downloads::refused, Reason::range);
 
-    if (status == 200) {
-      next_ = 0;
-      end_ = outline_.count();
-      return downloads_.make_whole(*download_, outline_);
-    }
-    const bool has_a_slice =
-        range->first == outline_.start_of(next_) && range->last + 1 >= outline_.start_of(next_ + 1);
-    return has_a_slice || end_with(Downloads::refused, Reason::range);
+    if (asked_from_ != outline_.start_of(next_)) return false;
+    next_ = 0;
+    end_ = outline_.count();
+    asked_from_ = 0;
+    return downloads_.make_whole(*download_, outline_);
   }
 
   // A 206 need not repeat all that the whole file's head said.
@@ -113,6 +126,7 @@ class DownloadRun final : public Fetch::Demand {
   }
 
   Task<bool> take_slice() {
+    download_->has_answer = true;
     const std::shared_ptr<cache::Broadcast> slice = co_await await_demand();
     if (!slice) co_return false;
     const Time began = worker_.now();
@@ -122,7 +136,13 @@ class DownloadRun final : public Fetch::Demand {
     while (body->size() < size) {
       if (unused_.data.empty()) {
         if (body->size() > 0) slice->publish(body, false);
-        if (unused_.last) co_return false;
+        // Some origins send only so much of a range at a time.
+        const uint64_t position = outline_.start_of(next_) + body->size();
+        if (unused_.last) {
+          if (position == asked_from_) co_return false;
+          const bool will_do = co_await ask_from(position);
+          if (!will_do || asked_from_ != position) co_return false;
+        }
         unused_ = co_await fetch_->relay_body(net::never);
         if (unused_.fault != Fault::none) co_return false;
       }
@@ -144,7 +164,7 @@ class DownloadRun final : public Fetch::Demand {
     if (storage.disk != nullptr) co_await storage.disk->let_it_catch_up(worker_.loop, pause);
 
     // Where the origin ignores ranges, what is left out now could only be had by fetching it all again.
-    const bool fits = storage.disk != nullptr && outline_.length <= storage.disk->totals().limit_bytes / 2;
+    const bool fits = outline_.length <= storage.store.room_for_a_file() && !is_purged();
     for (net::Wake wake = net::Wake::ready;;) {
       if (auto slice = downloads_.next_slice(*download_, fits, wanted_.notifier())) co_return slice;
       if (wake == net::Wake::cancelled || (wake == net::Wake::timeout && download_->follower_count() == 0))
@@ -154,24 +174,41 @@ class DownloadRun final : public Fetch::Demand {
     }
   }
 
+  bool is_purged() const {
+    return worker_.storage.store.purges().since(began_after_, {request_.key, tags_}) ==
+           cache::Overtaken::hard;
+  }
+
+  // A file that the disk cannot hold would push everything else out of it, and then its own beginning.
+  bool is_worth_disk() const {
+    const uint64_t room = worker_.storage.store.room_for_a_file();
+    return outline_.length <= room || outline_.start_of(next_) < room / 4 ||
+           (file_.is_for_a_seek && next_ < first_ + slices_kept_of_a_seek);
+  }
+
   void store(const cache::BodyPtr& body, Duration delta) const {
     cache::Store& store = worker_.storage.store;
     const std::string key = outline_.key_of(request_.key, next_);
-    if (has_slice(worker_.storage, key)) return;
-    const std::string tags = http::tags_of(file_.fields);
+    if (has_slice(worker_.storage, key) || is_purged()) return;
     const std::string head =
         concat("HTTP/1.1 206 Partial Content\r\nContent-Type: ", file_.fields.value("Content-Type"), "\r\n",
                "Cache-Control: no-transform\r\n");
-    const cache::Answer answer{head, "", "", tags, request_.route->rules, 206};
+    cache::Answer answer{head, "", "", tags_, request_.route->rules, 206};
+    answer.stays_in_memory = !is_worth_disk();
     const Time now = worker_.now();
     cache::EntryPtr entry = cache::Entry::make(answer, body, {now, now, 0s, delta, 0s, life_of_a_slice});
-    cache::Store::Slot(store, key).edit().put_entry(std::move(entry), 1);
+    {
+      cache::Store::Slot slot(store, key);
+      // Warming is no crawl.
+      slot.edit().standing.has_returned |= request_.is_own();
+      slot.edit().put_entry(std::move(entry), 1);
+    }
     store.note_growth();
   }
 
   bool end_with(int status, Reason reason) {
-    status_ = status;
-    reason_ = reason;
+    failure_.status = status;
+    failure_.reason = reason;
     return false;
   }
 
@@ -187,8 +224,11 @@ class DownloadRun final : public Fetch::Demand {
   std::unique_ptr<Fetch> fetch_;
   net::Event wanted_{worker_.loop};
   net::BodyPiece unused_;  // what the last read brought beyond a slice
-  int status_ = Downloads::try_again;
-  Reason reason_ = Reason::origin_error;
+  Downloads::Failure failure_{Downloads::try_again, Reason::origin_error};
+  uint64_t asked_from_ = 0;
+  const uint64_t first_ = next_;
+  const uint64_t began_after_ = worker_.storage.store.purges().head();
+  const std::string tags_ = http::tags_of(file_.fields);
 };
 
 }  // namespace

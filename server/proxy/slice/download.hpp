@@ -9,6 +9,7 @@ struct SlicedFile {
   cache::Outline outline;
   http::Fields fields;      // of its stored head
   cache::FlightPtr errand;  // only for its request, which is a stranger's
+  bool is_for_a_seek = false;
 };
 
 // Both run as tasks of their own, which store each slice and stream it to those who wait.

@@ -24,6 +24,8 @@ class Downloads {
    public:
     // Those who want more of it hold a copy.
     const std::shared_ptr<const int> interest = std::make_shared<int>();
+    std::atomic<bool> has_answer{false};
+    std::atomic<Duration> retry_after{};  // as the origin said with its failure
     size_t follower_count() const { return static_cast<size_t>(interest.use_count() - 1); }
 
    private:
@@ -32,23 +34,35 @@ class Downloads {
     uint64_t next = 0;
     uint64_t end = 0;
     uint64_t wanted = 0;
-    bool is_paced = false;  // it is of the whole file, and stays just ahead of its readers
-    bool is_only_way = false;
+    bool is_paced = false;  // it is long, and stays just ahead of its readers
+    bool is_whole = false;
+    bool is_only_way = false;  // since the origin ignores ranges
     std::map<uint64_t, std::shared_ptr<cache::Broadcast>> slices;
     cache::Waker wake;
   };
   using DownloadPtr = std::shared_ptr<Download>;
 
-  struct Seat {
-    std::optional<cache::Reader> reader;  // none if the slice has just arrived
-    std::shared_ptr<const int> interest;
-    uint64_t end = 0;
-    DownloadPtr started;  // for the caller to run, from the slice up to `end`
+  struct Failure {
+    int status = 0;  // or an Ending
+    policy::Reason reason = policy::Reason::none;
+    Duration retry_after{};
   };
-  // A new download goes up to `end`, or to the first slice that is at hand. The first is tested with
-  // `has_come`.
-  Seat join(const cache::Outline& file, uint64_t slice, uint64_t end, const std::function<bool()>& has_come,
-            const std::function<bool(uint64_t)>& is_at_hand);
+  struct Seat {
+    std::optional<cache::Reader> reader;  // none if the slice has just arrived, or with a failure
+    std::shared_ptr<const int> interest;
+    DownloadPtr joined;
+    DownloadPtr started;  // for the caller to run, from the slice up to `end`
+    uint64_t end = 0;
+    Failure failure;
+  };
+  struct Wish {
+    uint64_t slice;
+    size_t max_waiters;
+    Time now;
+    std::function<bool()> has_come;
+    std::function<uint64_t()> end;  // of a new download
+  };
+  Seat join(const cache::Outline& file, const Wish& wish);
   // Says that a reader has got to this slice. Gives its interest in the paced download that is near, if any.
   std::shared_ptr<const int> approach(const cache::Outline& file, uint64_t slice);
 
@@ -61,13 +75,23 @@ class Downloads {
   std::shared_ptr<cache::Broadcast> next_slice(Download& download, bool finishes_alone, cache::Waker wake);
   void advance(Download& download);
   // Tells those who still wait.
-  void remove(const DownloadPtr& download, int status, policy::Reason reason);
+  void remove(const DownloadPtr& download, const Failure& failure);
+  // As for a page, a file whose ranges keep failing is left alone for a while.
+  void note_failure(const cache::Outline& file, const Failure& failure, Time now, Random& random);
+  void note_success(const cache::Outline& file);
 
  private:
   static std::shared_ptr<cache::Broadcast> slice_of(Download& download, uint64_t slice);
   static void want(Download& download, uint64_t slice);
 
+  struct Pause {
+    int failures = 0;
+    Time until;
+    Failure failure;
+  };
+
   std::mutex mutex_;
+  std::map<uint64_t, Pause> pauses_;  // by file
   std::multimap<uint64_t, DownloadPtr> by_file_;
 };
 

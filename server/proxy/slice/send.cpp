@@ -10,6 +10,8 @@ namespace {
 using policy::Outcome;
 using policy::Reason;
 
+constexpr uint64_t slices_ahead_of_a_range = 4;
+
 Task<> answer_without(Visit& visit, SlicedBody::Failure failure) {
   if (failure.reason == Reason::client_left) co_return;
   visit.is_shared = false;
@@ -21,7 +23,10 @@ Task<> answer_without(Visit& visit, SlicedBody::Failure failure) {
     visit.report.cause = failure.reason;
     co_await pass(visit, nullptr);
   } else {
-    co_await send_stale_or_error(visit, nullptr, failure.status, failure.reason);
+    visit.report.outcome = failure.reason == Reason::origin_error ? Outcome::miss : Outcome::rejected;
+    visit.report.cause = failure.reason;
+    co_await send_error(visit, failure.status, "",
+                        failure.retry_after > 0s ? std::optional(failure.retry_after) : std::nullopt);
   }
 }
 
@@ -42,7 +47,9 @@ void report_first_slice(policy::Report& report, const SlicedBody& body) {
 Task<net::Fault> send_sliced(Visit& visit, cache::Answer answer, cache::Outline outline,
                              std::optional<Duration> age) {
   if (visit.order != nullptr) {
-    co_await send_stale_or_error(visit, nullptr, 502, Reason::esi);
+    // A fragment is needed whole, and at once.
+    const SlicedBody::Failure no_use{Downloads::refused, Reason::too_large};
+    co_await answer_without(visit, no_use);
     co_return net::Fault::none;
   }
   const Reply reply = shape_reply(visit.request, {answer.status, answer.head}, outline.length);
@@ -51,7 +58,10 @@ Task<net::Fault> send_sliced(Visit& visit, cache::Answer answer, cache::Outline 
   SlicedBody body(visit, answer, outline, reply.offset + size);
   body.seek(reply.offset);
   if (size > 0) {
-    const SlicedBody::Failure failure = co_await body.open_slice();
+    // One who asks for ranges can take up a broken response, and often leaves long before its end.
+    const uint64_t ahead = visit.request.is_ranged ? slices_ahead_of_a_range : UINT64_MAX;
+    const SlicedBody::Failure failure =
+        co_await body.make_sure(ahead, net::now() + visit.request.route->wait_timeout);
     if (failure.status != 0) {
       co_await answer_without(visit, failure);
       co_return net::Fault::none;
@@ -65,8 +75,7 @@ Task<net::Fault> send_sliced(Visit& visit, cache::Answer answer, cache::Outline 
 
 Task<bool> fetch_all_slices(Visit& visit, const cache::Entry& file) {
   const cache::Outline outline = cache::Outline::in(file.body());
-  const disk::Disk* disk = visit.worker.storage.disk;
-  if (disk == nullptr || outline.length > disk->totals().limit_bytes / 2) co_return false;
+  if (outline.length > visit.worker.storage.store.room_for_a_file()) co_return false;
   SlicedBody body(visit, file.answer(), outline, outline.length);
   for (uint64_t slice = 0; slice < outline.count(); ++slice) {
     if (has_slice(visit.worker.storage, outline.key_of(visit.request.key, slice))) continue;
@@ -77,6 +86,9 @@ Task<bool> fetch_all_slices(Visit& visit, const cache::Entry& file) {
       const net::BodySource::Piece piece = co_await body.read();
       if (piece.fault != net::Fault::none) co_return false;
     }
+  }
+  for (uint64_t slice = 0; slice < outline.count(); ++slice) {
+    if (!has_slice(visit.worker.storage, outline.key_of(visit.request.key, slice))) co_return false;
   }
   co_return true;
 }

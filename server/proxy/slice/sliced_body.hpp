@@ -14,12 +14,13 @@ class SlicedBody final : public net::BodySource {
   SlicedBody& operator=(const SlicedBody&) = delete;
   ~SlicedBody() override { let_go(); }
 
-  struct Failure {
-    int status = 0;  // or a Downloads::Ending
-    policy::Reason reason = policy::Reason::none;
-  };
-  // Waits until the next byte is sure to be of this version. Gives a status of 0 then.
-  Task<Failure> open_slice();
+  using Failure = Downloads::Failure;
+  // Both give a status of 0 if all is well. The first is for before the head: it waits until the origin has
+  // agreed to send the first slice that is missing among so many, while the client can still be told
+  // otherwise.
+  Task<Failure> make_sure(uint64_t slices_ahead, Time deadline);
+  // Waits until the next byte is sure to be of this version.
+  Task<Failure> open_slice(Time deadline = net::never);
   // Of the last that was opened. Empty if it had to be fetched.
   std::optional<policy::Tier> source() const { return source_; }
   uint64_t position() const { return position_; }
@@ -32,7 +33,9 @@ class SlicedBody final : public net::BodySource {
 
  private:
   Task<> find_stored(const std::string& key, bool is_reuse);
-  void join_download(const std::string& key);
+  // Sets `reader_`, unless the slice has just arrived.
+  Task<Failure> join_download(uint64_t slice, Time deadline);
+  bool has(uint64_t slice) const;
   void let_go();
 
   Visit& visit_;
@@ -52,10 +55,11 @@ class SlicedBody final : public net::BodySource {
   std::optional<policy::Tier> source_;
 
   std::shared_ptr<const int> interest_;
-  uint64_t fetched_until_ = 0;  // the end of the download that it last joined
-  uint64_t span_ = 1;           // of the last that it started
+  uint64_t fetched_until_ = 0;           // the end of the download that it last joined
+  std::shared_ptr<const int> promised_;  // its interest in the download that make_sure() found
   bool has_started_a_fetch_ = false;
-  int failures_ = 0;  // since its last byte
+  int failures_ = 0;  // both since its last byte
+  int pauses_ = 0;
 };
 
 }  // namespace herdless::proxy
