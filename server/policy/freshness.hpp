@@ -1,6 +1,7 @@
 #pragma once
 
 #include "policy/lifetime.hpp"
+#include "policy/pace.hpp"
 
 namespace herdless::policy {
 
@@ -39,7 +40,10 @@ Freshness start_freshness(const Lifetime& lifetime, const Route& route, Time las
 Freshness capped(Freshness freshness, const Route& route);
 
 // XFetch (Vattani, Chierichetti and Lowenstein, VLDB 2015): whether this hit starts a refresh.
-bool should_refresh_early(const Freshness& freshness, const Route& route, Time now, Random& random);
+bool should_refresh_early(const Freshness& freshness, const Route& route, Time now, Random& random,
+                          Pace pace = {});
+// For the refresh that a request starts now.
+Pace pace_after(Pace pace, const Freshness& freshness, const Route& route, Time now);
 
 // From when a refresh has to hurry, if the copy is to be replaced before requests must wait for it.
 Time last_moment_to_refresh(const Freshness& freshness);

@@ -43,8 +43,12 @@ struct ErrorPage {
 
 // The settings of one route. config/table.cpp has the meaning and the default of each.
 struct Route {
+  static constexpr double auto_beta = -1;
+
   std::string name = "default";  // in logs and metrics
   size_t index = 0;              // its place in Routes
+  std::optional<size_t> item;    // its place in the file's `routes`
+  bool is_observed = false;      // by `mode: observe`
   Match match;
 
   bool cache{};

@@ -27,11 +27,12 @@ Entry::Entry(const Answer& answer, const BodyPtr& bytes, const policy::Freshness
       from_credentials_(answer.from_credentials),
       is_compressible_(answer.is_compressible && bytes->size() >= http::least_compressed_size),
       is_outline_(answer.is_outline),
+      stays_in_memory_(answer.stays_in_memory),
       head_size_(static_cast<uint32_t>(answer.head.size())),
       vary_size_(static_cast<uint32_t>(answer.vary.size())),
       values_size_(static_cast<uint32_t>(answer.values.size())),
       tags_size_(static_cast<uint32_t>(answer.tags.size())),
-      small_body_size_(size_within_entry(*bytes)),
+      small_body_size_(static_cast<uint32_t>(size_within_entry(*bytes))),
       large_body_(small_body_size_ == bytes->size() ? nullptr : bytes),
       memory_(bytes->memory()),
       rules_(answer.rules),
@@ -60,6 +61,7 @@ BodyPtr Entry::shared_body() const {
 
 EntryPtr Entry::renewed(const Answer& answer, const policy::Freshness& times, uint64_t id_in_fleet) const {
   EntryPtr entry = make(answer, shared_body(), times, id_in_fleet);
+  entry->pace_ = pace_;
   if (const Forms* made = forms(); made != nullptr && entry->lacks_forms() && entry->claim_forms()) {
     EncodedBodies bodies;
     for (size_t i = 0; i < bodies.size(); ++i) bodies[i] = (*made)[i].body;

@@ -48,7 +48,8 @@ class Entry : public boost::intrusive_ref_counter<Entry>, public WithTail<Entry>
             is_public_,
             from_credentials_,
             is_compressible_,
-            is_outline_};
+            is_outline_,
+            stays_in_memory_};
   }
   http::Bytes body() const {
     return large_body_ ? large_body_->bytes() : http::Bytes{tail() + answer().text_size(), small_body_size_};
@@ -56,6 +57,9 @@ class Entry : public boost::intrusive_ref_counter<Entry>, public WithTail<Entry>
   // Without the forms.
   size_t footprint() const { return own_bytes() + (large_body_ ? large_body_->footprint() : 0); }
   BodyPtr shared_body() const;
+  policy::Pace pace() const { return pace_; }
+  // Only until another thread can see the entry.
+  void set_pace(policy::Pace pace) const { pace_ = pace; }
   Memory& memory() const { return memory_; }
   bool has_large_body() const { return large_body_ != nullptr; }
   // Whether a large body would outlive it.
@@ -83,12 +87,14 @@ class Entry : public boost::intrusive_ref_counter<Entry>, public WithTail<Entry>
   bool from_credentials_ : 1;
   bool is_compressible_ : 1;
   bool is_outline_ : 1;
+  bool stays_in_memory_ : 1;
   mutable std::atomic<bool> forms_claimed_{false};
   uint32_t head_size_;
   uint32_t vary_size_;
   uint32_t values_size_;
   uint32_t tags_size_;
-  size_t small_body_size_;
+  uint32_t small_body_size_;
+  mutable policy::Pace pace_;
   BodyPtr large_body_;
   Memory& memory_;
   uint64_t rules_;

@@ -10,7 +10,8 @@ const Entry* HotEntries::find(const policy::Request& request, Hint& hint, Time n
   if (store_.purges().newest_unswept() > place.seen.purges || place.seen.version != store_.version_of(hash))
     return nullptr;
   const Entry& entry = *place.entry;
-  return is_plain_hit(entry.answer(), entry.freshness, request, hint, now, random) ? &entry : nullptr;
+  return is_plain_hit(entry.answer(), entry.freshness, request, hint, now, random, entry.pace()) ? &entry
+                                                                                                 : nullptr;
 }
 
 void HotEntries::consider(const policy::Request& request, const Lookup& lookup) {
