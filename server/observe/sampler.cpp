@@ -1,0 +1,53 @@
+#include "observe/sampler.hpp"
+
+namespace herdless::observe {
+namespace {
+
+// Of all workers together, between two takes.
+constexpr int64_t most_request_bytes = int64_t{2} << 20U;
+constexpr int64_t most_render_bytes = int64_t{1} << 20U;
+constexpr int64_t most_render_bytes_observing = int64_t{8} << 20U;
+
+}  // namespace
+
+void Sampler::add_request(std::string_view scheme, const http::RequestHead& head, uint32_t weight, Time now) {
+  const std::lock_guard lock(mutex_);
+  if (std::ssize(request_text_) > most_request_bytes / workers_) return;
+  // No head has a zero byte.
+  append(request_text_, weight, ' ', now.time_since_epoch().count(), ' ', scheme, ' ', head.method, ' ',
+         head.target, '\n', head.fields.wire(), '\0');
+}
+
+void Sampler::add_render(RenderSample sample, bool is_observing) {
+  const std::lock_guard lock(mutex_);
+  if (std::cmp_greater(render_bytes_,
+                       (is_observing ? most_render_bytes_observing : most_render_bytes) / workers_))
+    return;
+  render_bytes_ +=
+      sample.body.size() + sample.answer.fields.wire().size() + sample.request.head.fields.wire().size();
+  render_samples_.push_back(std::move(sample));
+}
+
+Sampler::Batch Sampler::take() {
+  std::unique_lock lock(mutex_);
+  const std::string text = request_text_;
+  request_text_.clear();
+  Batch batch{{}, std::exchange(render_samples_, {})};
+  render_bytes_ = 0;
+  lock.unlock();
+
+  for (std::string_view rest = text; !rest.empty();) {
+    std::string_view one = http::take_until(rest, '\0');
+    const auto number = [&] { return http::parse_decimal(http::take_until(one, ' ')).value_or(0); };
+    RequestSample& sample = batch.requests.emplace_back();
+    sample.weight = static_cast<uint32_t>(number());
+    sample.at = Time(Duration(number()));
+    sample.scheme = http::take_until(one, ' ');
+    sample.head.method = http::take_until(one, ' ');
+    sample.head.target = http::take_until(one, '\n');
+    sample.head.fields = http::Fields::from_wire(one);
+  }
+  return batch;
+}
+
+}  // namespace herdless::observe
