@@ -1,0 +1,263 @@
+#include "advice/survey.hpp"
+
+#include <brotli/decode.h>
+
+#include "cache/compress/gunzip.hpp"
+#include "http/cookies.hpp"
+#include "policy/key.hpp"
+#include "policy/route.hpp"
+
+namespace herdless::advice {
+namespace {
+
+constexpr size_t requests_of_a_page = 128;
+constexpr size_t bare_renders_of_a_page = 12;
+constexpr size_t other_renders_of_a_page = 36;
+constexpr size_t longest_path = 300;
+constexpr size_t longest_text = observe::RenderSample::longest_body;
+constexpr size_t most_names = 500;
+constexpr Duration longest_period = 2h;
+
+constexpr auto fields_that_decide = std::to_array<std::string_view>(
+    {"Cache-Control", "CDN-Cache-Control", "Surrogate-Control", "X-Accel-Expires", "Expires", "Date",
+     "Last-Modified", "Pragma", "Age", "Vary", "Content-Type"});
+
+// Beside those, they are about one answer's way or making.
+constexpr auto fields_of_no_account =
+    std::to_array<std::string_view>({"Set-Cookie",        "ETag",
+                                     "Content-Length",    "Content-Encoding",
+                                     "Transfer-Encoding", "Connection",
+                                     "Keep-Alive",        "Accept-Ranges",
+                                     "X-Request-Id",      "X-Correlation-Id",
+                                     "X-Runtime",         "X-Response-Time",
+                                     "Server-Timing",     "Traceparent",
+                                     "X-Amzn-*",          "X-Debug-*",
+                                     "X-Cache*",          "Cache-Status",
+                                     "X-Varnish",         "X-Nextjs-Cache"});
+
+struct Sign {
+  std::string_view preset;
+  std::string_view text;
+  bool is_in_head;
+};
+constexpr auto signs_of_apps = std::to_array<Sign>({
+    {"wordpress", "https://api.w.org/", true},
+    {"wordpress", "content=\"WordPress", false},
+    {"mediawiki", "content=\"MediaWiki", false},
+    {"django", ": csrftoken=", true},
+    {"django", "name=\"csrfmiddlewaretoken\"", false},
+    {"laravel", "laravel_session=", true},
+    {"nextjs", ": Next.js", true},
+    {"nextjs", "src=\"/_next/static/", false},
+    {"rails", "content=\"authenticity_token\"", false},
+    {"rails", "name=\"authenticity_token\"", false},
+    {"symfony", "src=\"/_fragment?", false},
+    {"symfony", "data-controller=\"symfony--", false},
+});
+
+// Nothing for a coding that we cannot read, or for a coded body that was cut off.
+std::optional<std::string> text_of(const observe::RenderSample& sample) {
+  const std::string coding = http::lowercase(sample.answer.fields.value("Content-Encoding"));
+  if (coding.empty() || coding == "identity" || sample.body.empty()) return sample.body;
+  if (coding == "gzip") return cache::gunzip(sample.body, longest_text);
+  if (coding != "br") return std::nullopt;
+  std::string text(longest_text, '\0');
+  size_t size = text.size();
+  if (BrotliDecoderDecompress(sample.body.size(), reinterpret_cast<const uint8_t*>(sample.body.data()), &size,
+                              reinterpret_cast<uint8_t*>(text.data())) != BROTLI_DECODER_RESULT_SUCCESS)
+    return std::nullopt;
+  return text.substr(0, size);
+}
+
+bool is_text(const http::Fields& answer) {
+  const std::string type = http::lowercase(http::media_type(answer));
+  return type.empty() || type.starts_with("text/") || type.ends_with("json") || type.ends_with("xml");
+}
+
+http::ResponseHead deciding_part_of(const http::ResponseHead& answer) {
+  http::ResponseHead head = http::ResponseHead::with_status(answer.status);
+  for (const http::Field field : answer.fields) {
+    if (policy::lists_header(fields_that_decide, field.name))
+      head.fields.add(field.name, field.value.substr(0, 256));
+    if (http::is_set_cookie(field))
+      head.fields.add("Set-Cookie", concat(http::set_cookie_name(field).substr(0, 64), '='));
+  }
+  return head;
+}
+
+std::string compared_part_of(const http::ResponseHead& answer) {
+  std::string text;
+  for (const http::Field field : answer.fields) {
+    if (!policy::lists_header(fields_that_decide, field.name) &&
+        !policy::lists_header(fields_of_no_account, field.name))
+      append(text, field.name, ' ', field.value, '\n');
+  }
+  return text;
+}
+
+std::string without_secrets(std::string_view path) {
+  constexpr size_t shortest_secret = 16;
+  std::string shown;
+  while (!path.empty()) {
+    const std::string_view segment = http::before(path, '/');
+    const bool is_secret = segment.size() >= shortest_secret && looks_like_a_token(segment) &&
+                           segment.find_first_of(".%") == std::string_view::npos &&
+                           std::ranges::any_of(segment, http::is_digit);
+    append(shown, is_secret ? "*" : segment, path.substr(segment.size(), 1));
+    path.remove_prefix(std::min(segment.size() + 1, path.size()));
+  }
+  return shown;
+}
+
+size_t bytes_of(const Traits& traits) {
+  return sizeof(Traits) + traits.capacity() * (sizeof(Trait) + 16);
+}
+
+bool overflows(const Changes& changes) {
+  return std::ranges::count(changes, Change::of_the_rest, &Change::slot) > 0;
+}
+
+}  // namespace
+
+bool is_bare(const Traits& traits) {
+  return std::ranges::none_of(traits, [](const Trait& trait) {
+    return trait.feature.kind == Feature::Kind::cookie || trait.feature.kind == Feature::Kind::header;
+  });
+}
+
+void Survey::add(const observe::Sampler::Batch& batch, size_t most_bytes) {
+  for (const observe::RequestSample& request : batch.requests) add(request);
+  for (const observe::RenderSample& render : batch.renders) add(render);
+  if (bytes_ > most_bytes) make_room(most_bytes);
+  if (period() < longest_period) return;
+  since_ += period() / 2;
+  requests_ /= 2;
+  for (auto& [url, page] : pages_) page.requests /= 2;
+}
+
+void Survey::add(const observe::RequestSample& request) {
+  if (requests_ == 0) since_ = request.at;
+  latest_ = std::max(latest_, request.at);
+  requests_ += request.weight;
+  PageSamples* page = request.head.is_get() || request.head.is_head() ? page_of(request) : nullptr;
+  if (page == nullptr) return;
+  page->requests += request.weight;
+  std::vector<Traits>& kept = page->some_requests;
+  if (kept.size() < requests_of_a_page) {
+    kept.push_back(traits_of(request.head));
+  } else if (random_.unit() < requests_of_a_page * request.weight / page->requests) {
+    kept[random_.bits() % kept.size()] = traits_of(request.head);
+  }
+  recount(*page);
+}
+
+void Survey::add(const observe::RenderSample& sample) {
+  const http::RequestHead& request = sample.request.head;
+  const http::ResponseHead& answer = sample.answer;
+  for (const http::Field field : answer.fields) {
+    const std::string name(http::is_set_cookie(field) ? http::set_cookie_name(field).substr(0, 64) : "");
+    if (!name.empty() && (is_casual_.size() < most_names || is_casual_.contains(name)))
+      is_casual_[name] |=
+          request.is_get() && http::lowercase(field.value).find("httponly") == std::string::npos;
+  }
+  if (!request.is_get() || answer.status == 304 || answer.status == 429 || answer.status >= 500) return;
+  std::optional<std::string> text = text_of(sample);
+  PageSamples* page = text ? page_of(sample.request) : nullptr;
+  if (page == nullptr) return;
+
+  if (answer.status == 200 && sites_.size() < most_names)
+    sites_.insert(concat(page->url.scheme, "://", page->url.authority));
+  for (const Sign& sign : signs_of_apps) {
+    if ((sign.is_in_head ? answer.fields.wire() : std::string_view(*text)).find(sign.text) !=
+        std::string_view::npos)
+      ++signs_[std::string(sign.preset)];
+  }
+  // Scripts and styles have no nonces, and many words.
+  const bool has_words = is_text(answer.fields) && http::media_type(answer.fields) != "text/css" &&
+                         !http::media_type(answer.fields).ends_with("javascript");
+  const std::string whole =
+      compared_part_of(answer) + (has_words ? *text : concat("contents-of-the-file-", digest_of(*text)));
+  Render render{
+      sample.request.at, traits_of(request, sample.client, whole), {}, deciding_part_of(answer), sample.time,
+      sample.company,    has_words && text->size() >= longest_text};
+  add(*page, render, whole);
+  if (const std::string_view query = http::query_of(request.target);
+      !query.empty() && overflows(page->renders.back().changes))
+    add(*page_of(sample.request, query), std::move(render), whole);
+}
+
+void Survey::add(PageSamples& page, Render render, std::string_view text) {
+  render.changes = page.baseline.changes_in(text);
+  const bool is_plain = is_bare(render.traits) &&
+                        (page.is_of_one_query || std::ranges::none_of(render.traits, [](const Trait& each) {
+                           return each.feature.kind == Feature::Kind::parameter;
+                         }));
+  // It has been rewritten, or was first seen as a member's, and its nonces would be lost among the rest.
+  if (page.renders.empty() || (is_plain && overflows(render.changes))) {
+    page.baseline = Baseline(text);
+    render.changes.clear();
+    // Of others, only that they were unlike it is still known, and after a rewrite not even that.
+    std::erase_if(page.renders,
+                  [&](const Render& each) { return page.has_plain_baseline || is_bare(each.traits); });
+    page.has_plain_baseline = is_plain;
+    for (Render& each : page.renders)
+      each.changes = {each.changes.front(),
+                      {Change::of_the_rest, static_cast<uint32_t>(random_.bits()), 1000}};
+  }
+  render.changes.insert(render.changes.begin(),
+                        {Change::of_head, static_cast<uint32_t>(render.answer.status), 1000});
+
+  const bool is_its_kind_bare = is_bare(render.traits);
+  const auto is_of_its_kind = [&](const Render& each) { return is_bare(each.traits) == is_its_kind_bare; };
+  if (std::cmp_greater_equal(std::ranges::count_if(page.renders, is_of_its_kind),
+                             is_its_kind_bare ? bare_renders_of_a_page : other_renders_of_a_page))
+    page.renders.erase(std::ranges::find_if(page.renders, is_of_its_kind));
+  page.renders.push_back(std::move(render));
+  recount(page);
+}
+
+PageSamples* Survey::page_of(const observe::RequestSample& request, std::string_view query) {
+  const std::string_view path = http::path_of(request.head.target);
+  std::string name;
+  policy::append_site(name, request.scheme, request.head.fields.value("Host"));
+  if (name.size() + path.size() > longest_path) return nullptr;
+  http::Url url{request.scheme, name.substr(request.scheme.size() + 3), std::string(path)};
+  append(name, path, query.empty() ? "" : concat('?', digest_of(query)));
+  const auto [found, is_new] = pages_.try_emplace(std::move(name));
+  if (is_new) {
+    found->second.url = std::move(url);
+    found->second.shown_path = without_secrets(path);
+    found->second.is_of_one_query = !query.empty();
+  }
+  return &found->second;
+}
+
+void Survey::recount(PageSamples& page) {
+  size_t bytes = sizeof(page) + 1000 + 2 * page.url.target.size() + page.baseline.size() * sizeof(uint32_t);
+  for (const Traits& traits : page.some_requests) bytes += bytes_of(traits);
+  for (const Render& render : page.renders)
+    bytes += sizeof(render) + bytes_of(render.traits) + render.changes.capacity() * sizeof(Change) +
+             3 * render.answer.fields.wire().size();
+  bytes_ += bytes - std::exchange(page.bytes, bytes);
+}
+
+void Survey::make_room(size_t most_bytes) {
+  std::vector<std::pair<double, decltype(pages_)::iterator>> order;
+  for (auto page = pages_.begin(); page != pages_.end(); ++page)
+    order.emplace_back(
+        std::max(page->second.requests, static_cast<double>(page->second.renders.size())) + random_.unit(),
+        page);
+  std::ranges::sort(order, {}, &decltype(order)::value_type::first);
+  for (auto each = order.begin(); each != order.end() && bytes_ > most_bytes / 8 * 7; ++each) {
+    bytes_ -= each->second->second.bytes;
+    pages_.erase(each->second);
+  }
+}
+
+bool Survey::may_be_a_login(const std::string& cookie) const {
+  const auto found = is_casual_.find(cookie);
+  return (found != is_casual_.end() && !found->second) ||
+         http::lowercase(cookie).find("sess") != std::string::npos;
+}
+
+}  // namespace herdless::advice
