@@ -1,0 +1,227 @@
+#include "advice/comparison.hpp"
+
+#include "http/cache_control.hpp"
+
+namespace herdless::advice {
+namespace {
+
+using Kind = Feature::Kind;
+using Extras = std::vector<std::pair<Feature, uint32_t>>;
+
+// More than a page's nonces and clocks have.
+constexpr uint32_t most_noisy_words = 24;
+
+Change change_at(const Render& render, uint32_t slot) {
+  const auto found = std::ranges::lower_bound(render.changes, slot, {}, &Change::slot);
+  return found != render.changes.end() && found->slot == slot ? *found : Change{slot};
+}
+
+// Visits each slot in which the two differ.
+template <typename Visit>
+void for_each_difference(const Render& one, const Render& other, const Visit& visit) {
+  for (const Change& change : one.changes) {
+    if (const Change theirs = change_at(other, change.slot); theirs.content != change.content)
+      visit(change, theirs);
+  }
+  for (const Change& change : other.changes) {
+    if (const Change ours = change_at(one, change.slot); ours.content == 0 && change.content != 0)
+      visit(ours, change);
+  }
+}
+
+uint32_t value_of(const Render& render, const Feature& feature) {
+  const auto found = std::ranges::find(render.traits, feature, &Trait::feature);
+  return found != render.traits.end() ? found->value : 0;
+}
+
+// Whether a slot's content follows the feature, and not just the time.
+bool goes_by(const std::vector<const Render*>& renders, uint32_t slot, const Feature& feature) {
+  std::map<uint32_t, uint32_t> content_by_value;
+  std::set<uint32_t> left_behind;
+  size_t repeats = 0;
+  bool has_come_back = false;
+  uint32_t last = change_at(*renders.front(), slot).content;
+  for (const Render* render : renders) {
+    const uint32_t content = change_at(*render, slot).content;
+    const auto [known, is_new] = content_by_value.emplace(value_of(*render, feature), content);
+    if (known->second != content) return false;
+    repeats += is_new ? 0 : 1;
+    if (content != last) left_behind.insert(last), has_come_back |= left_behind.contains(content);
+    last = content;
+  }
+  return !left_behind.empty() && repeats >= 2 && (has_come_back || repeats >= content_by_value.size());
+}
+
+bool is_public(const Render& render) {
+  const http::CacheControl control = http::parse_cache_control(render.answer.fields);
+  return control.is_public || control.s_maxage > 0s;
+}
+
+bool is_strangers(const Extras& extras) {
+  return std::ranges::all_of(extras, [](const auto& each) { return each.first.kind == Kind::parameter; });
+}
+
+class Student {
+ public:
+  Student(const PageSamples& page, const std::function<bool(const Feature&)>& is_harmless) : page_(page) {
+    for (const Render& render : page.renders) {
+      Extras& own = extras_.emplace_back();
+      for (const Trait& trait : render.traits) {
+        if (trait.feature.kind != Kind::visitor && !is_harmless(trait.feature))
+          own.emplace_back(trait.feature, trait.value);
+        if (trait.feature.kind == Kind::visitor && trait.is_echoed)
+          result_.visitor_features.insert(trait.feature);
+      }
+      groups_[own].push_back(&render);
+    }
+  }
+
+  PageStudy finish(const Nonces& of_the_site) && {
+    // What differs between one member's renders may be all that is theirs.
+    const bool has_strangers = std::ranges::any_of(
+        groups_, [&](const auto& each) { return is_strangers(each.first) && each.second.size() > 1; });
+    for (const auto& [extras, renders] : groups_) {
+      if (renders.size() > 1 && (!has_strangers || is_strangers(extras))) learn_noise(renders);
+    }
+    uint32_t noisy_words = 0;
+    for (const auto& [slot, noise] : noise_) {
+      if (is_constant(noise)) noisy_words += noise.words;
+      if (noise.pairs > 1 && noise.words == 1 && 2 * noise.nonces > noise.pairs) result_.nonces.insert(slot);
+    }
+    result_.is_unsteady =
+        noisy_words > most_noisy_words || std::ranges::any_of(page_.renders, &Render::is_cut);
+    for (const auto& [slot, noise] : noise_) {
+      if (is_constant(noise)) judge_noise(slot, noise);
+    }
+    for (const std::vector<uint32_t>& slots : edited_) {
+      result_.edits +=
+          std::ranges::any_of(slots, [&](uint32_t slot) { return !is_constant(noise_[slot]); }) ? 1 : 0;
+    }
+    for (const uint32_t slot : of_the_site) noise_.try_emplace(slot, Noise{.words = 1});
+    for (size_t i = 0; i < extras_.size() && !result_.is_unsteady; ++i) compare_with_nearest(i);
+    return std::move(result_);
+  }
+
+ private:
+  struct Noise {
+    size_t pairs = 0;
+    uint32_t words = 0;
+    bool varies_in_length = false;
+    // Of the pairs.
+    size_t nonces = 0;
+    size_t randoms = 0;
+    size_t secrets = 0;
+  };
+
+  bool is_constant(const Noise& noise) const { return 2 * noise.pairs > result_.like_pairs; }
+
+  void learn_noise(const std::vector<const Render*>& renders) {
+    std::set<uint32_t> slots;
+    for (size_t i = 1; i < renders.size(); ++i) {
+      ++result_.like_pairs;
+      std::vector<uint32_t>& edited = edited_.emplace_back();
+      for_each_difference(*renders[i - 1], *renders[i], [&](const Change& one, const Change& other) {
+        Noise& noise = noise_[one.slot];
+        ++noise.pairs;
+        noise.words = std::max({noise.words, one.words, other.words});
+        noise.varies_in_length |= one.words != other.words;
+        noise.nonces += one.has_number || one.has_random || other.has_number || other.has_random ? 1 : 0;
+        noise.randoms += one.has_random || other.has_random ? 1 : 0;
+        noise.secrets += one.has_secret || other.has_secret ? 1 : 0;
+        slots.insert(one.slot);
+        edited.push_back(one.slot);
+      });
+    }
+    result_.watched += renders.back()->at - renders.front()->at;
+    for (const std::string_view name : {"accept-language", "accept", "user-agent", Feature::address.data()}) {
+      const Feature feature{Kind::visitor, std::string(name)};
+      // Each visitor has their own of all of these, so the first that explains a slot is taken.
+      if (std::erase_if(slots, [&](uint32_t slot) { return goes_by(renders, slot, feature); }) > 0)
+        result_.visitor_features.insert(feature);
+    }
+  }
+
+  // What is new in every render may be a nonce, or may be made for that visitor.
+  void judge_noise(uint32_t slot, const Noise& noise) {
+    const auto is_mostly = [&](size_t count) { return 2 * count > noise.pairs; };
+    result_.may_hand_out_secrets |= is_mostly(noise.secrets) || !is_mostly(noise.nonces) ||
+                                    http::media_type(page_.renders.back().answer.fields).ends_with("json");
+    if (!is_mostly(noise.randoms)) return;
+    std::map<Feature, std::vector<const Render*>> owners;
+    for (const Render& render : page_.renders) {
+      for (const Trait& trait : render.traits) {
+        if (trait.feature.kind == Kind::cookie) owners[trait.feature].push_back(&render);
+      }
+    }
+    for (const auto& [cookie, renders] : owners) {
+      if (goes_by(renders, slot, cookie))
+        result_.comparisons.push_back(
+            {&page_, {cookie}, {}, Comparison::Result::different, is_public(*renders.back())});
+    }
+  }
+
+  Extras difference_of(size_t one, size_t other) const {
+    Extras difference;
+    std::ranges::set_symmetric_difference(extras_[one], extras_[other], std::back_inserter(difference));
+    return difference;
+  }
+
+  void compare_with_nearest(size_t index) {
+    const Render& render = page_.renders[index];
+    std::optional<std::tuple<bool, bool, size_t, Duration, size_t>> nearest;
+    for (size_t i = 0; i < extras_.size() && !extras_[index].empty(); ++i) {
+      if (extras_[i] == extras_[index]) continue;
+      const Extras difference = difference_of(index, i);
+      const bool is_other_page =
+          !is_strangers(extras_[index]) && std::ranges::any_of(difference, [](const auto& each) {
+            return each.first.kind == Kind::parameter;
+          });
+      // Two members' pages have nonces that no stranger's has shown.
+      const std::tuple distance(is_other_page, !is_strangers(extras_[i]), difference.size(),
+                                std::chrono::abs(page_.renders[i].at - render.at), i);
+      nearest = std::min(nearest.value_or(distance), distance);
+    }
+    if (!nearest) return;
+
+    const Render& other = page_.renders[std::get<4>(*nearest)];
+    Comparison comparison{&page_, {}, {}, Comparison::Result::same};
+    for (const auto& [feature, value] : difference_of(index, std::get<4>(*nearest))) {
+      if (!comparison.features.empty() && comparison.features.back() == feature) {
+        comparison.lacked.pop_back();
+      } else {
+        comparison.features.push_back(feature), comparison.lacked.push_back(feature);
+      }
+    }
+    for_each_difference(render, other, [&](const Change& one, const Change& theirs) {
+      const auto noise = noise_.find(one.slot);
+      const uint32_t words = std::max(one.words, theirs.words);
+      // Where the baseline is a member's, a stranger's greeting and the nonce beside it are one change.
+      const bool is_lopsided =
+          noise != noise_.end() && words > 1 && one.words != theirs.words && !noise->second.varies_in_length;
+      if (noise != noise_.end() && !is_lopsided && words <= std::min(noise->second.words, most_noisy_words))
+        return;
+      const bool is_sure = noise == noise_.end() ? result_.like_pairs > 0 || words > most_noisy_words
+                                                 : words > noise->second.words || is_lopsided;
+      if (comparison.result != Comparison::Result::different)
+        comparison.result = is_sure ? Comparison::Result::different : Comparison::Result::unclear;
+    });
+    comparison.was_public = is_public(render);
+    result_.comparisons.push_back(std::move(comparison));
+  }
+
+  const PageSamples& page_;
+  std::vector<Extras> extras_;  // of each render
+  std::map<Extras, std::vector<const Render*>> groups_;
+  std::map<uint32_t, Noise> noise_;
+  std::vector<std::vector<uint32_t>> edited_;  // for each like pair, the slots that differed
+  PageStudy result_;
+};
+
+}  // namespace
+
+PageStudy study(const PageSamples& page, const std::function<bool(const Feature&)>& is_harmless,
+                const Nonces& of_the_site) {
+  return Student(page, is_harmless).finish(of_the_site);
+}
+
+}  // namespace herdless::advice

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "advice/survey.hpp"
+#include "policy/routes.hpp"
+#include "policy/sharing.hpp"
+
+namespace herdless::advice {
+
+// What some routes would have made of the traffic that was seen, starting cold.
+struct Prediction {
+  double hit_ratio = 0;  // of all requests, those that wait for no render
+  double render_seconds = 0;
+  double render_seconds_saved = 0;
+};
+Prediction predict(const Survey& survey, const policy::Routes& routes);
+
+// On a stranger's latest render of the page.
+policy::Verdict verdict_under(const policy::Routes& routes, const PageSamples& page);
+
+struct Capacity {
+  size_t most_seen = 0;        // requests at once
+  size_t carried = 0;          // with no slowing
+  double slowing_past_it = 0;  // 0 if it was never seen to slow
+};
+Capacity capacity_in(const Survey& survey);
+
+}  // namespace herdless::advice
