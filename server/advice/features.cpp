@@ -1,0 +1,200 @@
+// The advice on cookies, headers and parameters.
+
+#include "advice/draft.hpp"
+#include "policy/request.hpp"
+
+namespace herdless::advice {
+namespace {
+
+using Kind = Feature::Kind;
+using Level = Finding::Level;
+using Verdict = FeatureEvidence::Verdict;
+
+// Of one kind. Clients choose the names, and may send any number.
+constexpr size_t most_findings = 40;
+constexpr size_t enough_to_split = 20;
+
+class FeatureAdvisor {
+ public:
+  explicit FeatureAdvisor(Draft& draft) : draft_(draft), route_(draft.defaults()) {}
+
+  void advise() {
+    std::vector<const std::pair<const Feature, FeatureEvidence>*> features;
+    for (const auto& each : draft_.evidence.features) features.push_back(&each);
+    // What changes pages must never be left out.
+    std::ranges::stable_sort(features, std::greater(), [](const auto* each) {
+      return std::pair(each->second.different > 0, each->second.seen + each->second.set);
+    });
+    std::map<Kind, size_t> counts;
+    for (const auto* each : features) {
+      const auto& [feature, own] = *each;
+      if (!http::is_token(feature.name) || feature.name.find_first_of("*$") != std::string::npos ||
+          ++counts[feature.kind] > most_findings + own.different)
+        continue;
+      if (feature.kind == Kind::cookie) advise_on_cookie(feature, own);
+      if (feature.kind == Kind::parameter) advise_on_parameter(feature, own);
+      if (feature.kind == Kind::header) advise_on_header(feature, own);
+    }
+    advise_on_languages();
+    for (auto& [path, findings] : lists_) write(path, std::move(findings));
+  }
+
+ private:
+  static Finding finding_on(const Feature& feature, Level level, std::string_view what, size_t samples) {
+    std::string text = concat(feature.text(), ' ', what);
+    text.front() = static_cast<char>(text.front() - 'a' + 'A');
+    return {level,
+            feature.kind == Kind::cookie      ? "cookie"
+            : feature.kind == Kind::parameter ? "parameter"
+                                              : "header",
+            feature.name, text, samples};
+  }
+  static Finding harmless(const Feature& feature, const FeatureEvidence& own) {
+    return finding_on(feature, Level::change,
+                      concat("changed nothing in ", counted(own.same, "comparison"), '.'), own.same);
+  }
+  static Finding changing(const Feature& feature, const FeatureEvidence& own, Level level,
+                          std::string_view so) {
+    return finding_on(feature, level,
+                      concat("changed pages such as ", own.example, " in ", own.different, " of ",
+                             counted(own.different + own.same, "comparison"), ". ", so),
+                      own.different + own.same);
+  }
+  static std::string doubt_about(const FeatureEvidence& own) {
+    if (own.pages_untried > 0 && own.unclear == 0)
+      return concat("It could not be compared on ", counted(own.pages_untried, "page"), " that had it.");
+    return own.unclear > 0
+               ? concat("It may change ", own.example, '.')
+               : concat("It changed nothing in ", counted(own.same, "comparison"), ", which is no proof.");
+  }
+
+  void advise_on_cookie(const Feature& feature, const FeatureEvidence& own) {
+    using Role = policy::CookieRole;
+    const Role role = policy::role_of_cookie(feature.name, route_);
+    const bool is_listed = policy::matches_any(route_.bypass_cookies, feature.name) || role == Role::key ||
+                           (route_.session_cookies && role == Role::credential);
+    if (own.verdict == Verdict::changes_pages) {
+      if (role == Role::key || policy::matches_any(route_.bypass_cookies, feature.name)) return;
+      if (own.has_few_values() && !is_listed) {
+        return add({"cookies", "key"}, changing(feature, own, Level::change,
+                                                concat("It has ", counted(own.values.size(), "value"),
+                                                       ", and each gets a copy of its own.")));
+      }
+      const bool is_unguarded = role != Role::credential || own.changes_public_page;
+      const Finding finding = changing(
+          feature, own, is_unguarded ? Level::change : Level::note,
+          own.changes_public_page ? "The app calls them public all the same, so its requests are passed on."
+                                  : "Its requests are passed on.");
+      return is_unguarded ? add({"cookies", "bypass"}, finding) : draft_.report(finding);
+    }
+    if (is_listed || role == Role::ignored || (role == Role::unlisted && own.set == 0)) return;
+    if (own.verdict == Verdict::harmless) return add({"cookies", "ignore_also"}, harmless(feature, own));
+    const std::string cost =
+        own.seen > own.set
+            ? concat("kept ", counted(own.seen, "sampled request"), " from the cache. ")
+            : concat("is set by ", counted(own.set, "sampled answer"), ", which are then not shared. ");
+    Finding finding = finding_on(feature, Level::unsure, cost + doubt_about(own), own.seen + own.set);
+    finding.risk = "If it is a login, or a form needs it, its owners get a stranger's page.";
+    if (draft_.offer(finding)) add({"cookies", "ignore_also"}, finding);
+  }
+
+  void advise_on_parameter(const Feature& feature, const FeatureEvidence& own) {
+    if (route_.kept_parameters || policy::matches_any(route_.ignored_parameters, feature.name) ||
+        policy::matches_any(route_.bypass_parameters, feature.name))
+      return;
+    if (own.verdict == Verdict::harmless) {
+      Finding finding = harmless(feature, own);
+      append(finding.text, " It splits the cache, with ", counted(own.values.size(), "value"), " or more.");
+      return add({"query", "ignore_also"}, finding);
+    }
+    if (own.values.size() < enough_to_split || 5 * own.values.size() < 4 * std::min<size_t>(own.seen, 300))
+      return;
+    Finding finding = finding_on(
+        feature, Level::unsure,
+        concat("splits the cache: nearly all of ", own.seen, " sampled requests had a value of their own. ",
+               own.verdict == Verdict::changes_pages ? concat("It changes ", own.example, '.')
+                                                     : doubt_about(own)),
+        own.seen);
+    if (own.verdict == Verdict::changes_pages) return finding.level = Level::note, draft_.report(finding);
+    finding.risk = "If it selects a page anywhere, visitors get the wrong one.";
+    if (draft_.offer(finding)) add({"query", "ignore_also"}, finding);
+  }
+
+  void advise_on_header(const Feature& feature, const FeatureEvidence& own) {
+    if (own.different + own.unclear == 0 || policy::lists_header(route_.key_headers, feature.name)) return;
+    const bool is_credential = policy::lists_header(route_.credential_headers, feature.name);
+    if (is_credential && !own.changes_public_page) return;
+    if (is_in_vary(feature.name)) return;
+    // In the key, it keeps each caller's pages apart even where the app calls them public.
+    Finding finding =
+        own.different > 0
+            ? changing(feature, own, Level::change, "Each value gets a copy of its own.")
+            : finding_on(feature, Level::change,
+                         concat("may change ", own.example, ", so each value gets a copy of its own."),
+                         own.unclear);
+    add({"headers", "key"}, finding);
+    if (is_credential || own.has_few_values() || own.different == 0) return;
+    add({"headers", "credentials"},
+        finding_on(feature, Level::change, "seems to name its sender, so those pages are not stored.",
+                   own.different));
+  }
+
+  // Whether every page that it was sent to says so.
+  bool is_in_vary(const std::string& name) const {
+    return std::ranges::all_of(draft_.evidence.pages, [&](const PageEvidence& page) {
+      return std::ranges::all_of(page.study.comparisons,
+                                 [&](const Comparison& each) {
+                                   return each.result == Comparison::Result::same ||
+                                          std::ranges::count(each.features, Feature{Kind::header, name}) ==
+                                              0 ||
+                                          page.samples->renders.back().answer.fields.has_token("Vary", name);
+                                 }) &&
+             (!page.study.comparisons.empty() ||
+              std::ranges::none_of(page.samples->renders.back().traits, [&](const Trait& each) {
+                return each.is_echoed && each.feature.name == name;
+              }));
+    });
+  }
+
+  void advise_on_languages() {
+    for (const std::string name : {"accept-language", "accept"}) {
+      const auto page = std::ranges::find_if(draft_.evidence.pages, [&](const PageEvidence& each) {
+        return each.study.visitor_features.contains({Kind::visitor, name}) &&
+               !each.samples->renders.back().answer.fields.has_token("Vary", name);
+      });
+      if (page == draft_.evidence.pages.end() || policy::lists_header(route_.key_headers, name)) continue;
+      const size_t samples = page->samples->renders.size();
+      add({"headers", "key"},
+          finding_on({Kind::header, name}, Level::change,
+                     concat("changed ", page->samples->shown_path, " in ", counted(samples, "render"),
+                            ", and the app does not say so in Vary."),
+                     samples));
+    }
+  }
+
+  void add(const YamlEditor::Path& list, Finding finding) { lists_[list].push_back(std::move(finding)); }
+
+  void write(YamlEditor::Path path, std::vector<Finding> findings) {
+    policy::Names names;
+    for (const Finding& finding : findings) names.push_back(finding.name);
+    // A preset's lists are added to the file's by themselves.
+    const bool has_defaults = path.back() == "credentials" && draft_.config().preset.empty();
+    const policy::Names unwritten = has_defaults ? route_.credential_headers.names : policy::Names();
+    path.insert(path.begin(), "defaults");
+    draft_.change(std::move(findings), [&](YamlEditor& file, const std::string& comment) {
+      file.add_to_list(path, names, unwritten, comment);
+    });
+  }
+
+  Draft& draft_;
+  const policy::Route route_;
+  std::map<YamlEditor::Path, std::vector<Finding>> lists_;
+};
+
+}  // namespace
+
+void advise_on_features(Draft& draft) {
+  FeatureAdvisor(draft).advise();
+}
+
+}  // namespace herdless::advice

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <yaml-cpp/yaml.h>
+
+#include <optional>
+
+#include "policy/patterns.hpp"
+
+namespace herdless::advice {
+
+// As YAML that the loader reads back as that text.
+std::string yaml_text(std::string_view text);
+std::string yaml_list(const policy::Names& names);
+// With what the loader would take for a wildcard, a variable, a list or a regular expression escaped.
+std::string as_a_pattern(std::string_view path);
+// On one line, and as it was written.
+std::string in_flow_style(const YAML::Node& node);
+
+// Changes a file's text by whole lines, so that its comments, its order and its `${NAME}` stay. Only a
+// mapping in flow style that has to change is written anew.
+class YamlEditor {
+ public:
+  using Path = std::vector<std::string>;
+
+  explicit YamlEditor(std::string_view text);
+  std::string text() const;
+  // Undefined if it is not written.
+  YAML::Node at(const Path& path) const;
+
+  // A comment may have several lines.
+  void set(const Path& path, const std::string& yaml, std::string_view comment);
+  // `unwritten` is what the list has while it is not in the file.
+  void add_to_list(const Path& path, const policy::Names& names, const policy::Names& unwritten,
+                   std::string_view comment);
+  // Before that item, or at the end.
+  void add_route(std::optional<size_t> before, const std::string& yaml, std::string_view comment);
+
+ private:
+  struct Key {
+    size_t line;
+    size_t column;
+  };
+
+  YAML::Node root() const { return YAML::Load(text()); }
+  std::optional<Key> key_at(const Path& path) const;
+  // The line after the last of its value.
+  size_t end_of(Key key) const;
+  bool is_own_block(const YAML::Node& value, Key key) const;
+  // Makes the mapping or list there one in block style, unless it is empty.
+  void unfold(const Path& path);
+  // In place of that key and its value, or else last in the mapping, which must be in block style.
+  void put(const Path& path, std::string_view comment, const std::vector<std::string>& lines);
+  void replace(size_t first, size_t end, size_t indent, std::string_view comment,
+               const std::vector<std::string>& lines);
+
+  std::vector<std::string> lines_;
+};
+
+}  // namespace herdless::advice
