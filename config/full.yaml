@@ -3,6 +3,8 @@
 
 # preset: wordpress                     # Built-in settings for an app, beneath whatever this file writes
 
+mode: cache                             # observe passes everything on, and measures what caching would do
+
 workers: auto                           # Threads; auto is one for each processor that the process may use, within its cgroup's quota
 
 trusted_proxies: []                     # Networks whose forwarding headers are believed, such as 10.0.0.0/8
@@ -91,7 +93,7 @@ defaults:                               # Inherited by every route, and used whe
   ttl_mode: override                    # How ttl meets the origin's headers
   not_found_ttl: 10s                    # Upper bound on ttl for 404 and 410
   heuristic: false                      # Where nothing gives a lifetime, a tenth of the time since Last-Modified, up to a day
-  beta: 1                               # XFetch: higher refreshes earlier, 0 never
+  beta: 1                               # XFetch: higher refreshes earlier, 0 never, and auto by each page's traffic and render time
   early_window: 50%                     # The last part of a lifetime in which XFetch may act
   jitter: 10%                           # Shortens each lifetime by a uniform share up to this
   # stale_while_revalidate: 1m          # How long an expired copy is served while it refreshes
@@ -111,6 +113,7 @@ defaults:                               # Inherited by every route, and used whe
   esi: false                            # true fills in fragments where the origin's Surrogate-Control asks, and always on every HTML page too
   query:                                # Parameters
     # ignore: [utm_*, gclid, gclsrc, ...]  # Parameters left out of the key and of shared fetches
+    # ignore_also: [ref]                # Adds to ignore
     bypass: []                          # Parameters whose presence bypasses the cache
     # keep: [page, q]                   # If set, all other parameters are ignored, in place of those of ignore
     sort: false                         # true orders parameters by name, in the key and in shared fetches
@@ -127,6 +130,7 @@ defaults:                               # Inherited by every route, and used whe
       set: {}                           # Headers of every response, in place of the origin's
   cookies:                              # Cookies
     # ignore: [_ga, _ga_*, _gat, ...]   # Cookies that do not change a page
+    # ignore_also: [theme]              # Adds to ignore
     # session: [sessionid]              # If set, even to [], only these are credentials and the rest are ignored
     key: []                             # Cookies that select a shared copy, such as a language
     bypass: []                          # Cookies that pass a request on, even for a public page

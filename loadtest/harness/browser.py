@@ -43,9 +43,14 @@ class Browser:
         """`certificate` is the one to trust, for an https site."""
         self._site = site
         tls = ssl.create_default_context(cafile=certificate) if certificate else None
+        self._jar = http.cookiejar.CookieJar()
         self._opener = urllib.request.build_opener(
-            urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor(http.cookiejar.CookieJar()),
+            urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor(self._jar),
             urllib.request.HTTPSHandler(context=tls))
+
+    def cookies(self) -> str:
+        """As the value of a Cookie header."""
+        return "; ".join(f"{cookie.name}={cookie.value}" for cookie in self._jar if cookie.path == "/")
 
     def open(self, target: str, data: bytes | None = None, headers: dict[str, str] | None = None) -> Page:
         request = urllib.request.Request(urllib.parse.urljoin(self._site, target), data, headers or {})

@@ -1,5 +1,6 @@
 #include "admin/advice.hpp"
 
+#include "advice/yaml_editor.hpp"
 #include "http/text.hpp"
 #include "http/url.hpp"
 #include "observe/log.hpp"
@@ -9,18 +10,9 @@ namespace {
 
 using policy::Reason;
 
-// Names come from clients, and must stay text in a file that the operator pastes this into.
-std::string yaml_text(std::string_view text) {
-  std::string out = "\"";
-  observe::append_escaped(out, text);
-  return out + '"';
-}
-
-std::string yaml_list(const policy::Names& names) {
-  std::string out;
-  for (const std::string& name : names) append(out, out.empty() ? "" : ", ", yaml_text(name));
-  return '[' + out + ']';
-}
+using advice::as_a_pattern;
+using advice::yaml_list;
+using advice::yaml_text;
 
 std::string start_of_route(const policy::Match& match) {
   const auto one_or_list = [](const policy::Names& names) {
@@ -33,31 +25,19 @@ std::string start_of_route(const policy::Match& match) {
   return yaml;
 }
 
+// Empty for a name that the loader would read as something else.
+std::string ignoring(const std::string& cookie, const std::string& place) {
+  if (!http::is_token(cookie) || cookie.find_first_of("*$") != std::string::npos) return "";
+  return concat(place, "cookies: {ignore_also: ", yaml_list({cookie}), '}');
+}
+
 Advice advise_on_cookie(const std::string& name, const policy::Route& route, const std::string& place) {
   if (policy::matches_any(route.bypass_cookies, name)) return {"The cookie is in cookies.bypass."};
   if (route.session_cookies)
     return {
         "This is a session cookie, so these pages are personal. The app can share one by saying `public`."};
-  const std::string text =
-      "Every cookie that herdless does not know counts as a login. Name the ones that are, and the rest stop "
-      "counting.";
-  // The loader refuses this placeholder: with a wrong name, everyone would seem to be logged out.
-  return {text, place + "cookies: {session: [PUT THEIR NAMES HERE]}",
-          concat("if the list misses a cookie that changes the page",
-                 name.empty() ? "" : ", as " + name + " may", ": its owner would get a stranger's page.")};
-}
-
-// With what the loader would take for a wildcard, a variable, a list or a regular expression escaped.
-std::string as_a_pattern(std::string_view path) {
-  constexpr std::string_view special = "*${|\\,";
-  constexpr std::string_view hex = "0123456789ABCDEF";
-  std::string pattern;
-  for (const char c : path) {
-    const auto byte = static_cast<unsigned char>(c);
-    special.find(c) == std::string_view::npos ? pattern.push_back(c)
-                                              : append(pattern, '%', hex[byte >> 4U], hex[byte & 15U]);
-  }
-  return pattern;
+  return {"Every cookie that herdless does not know counts as a login.", ignoring(name, place),
+          "if the cookie changes the page: its owner would get a stranger's."};
 }
 
 // A route for this page alone: of this host only, and with the origin that it has now.
@@ -74,6 +54,8 @@ std::string forcing_route(std::string_view example, const proxy::Site& site, con
     append(yaml, "\n    origin: {url: ", yaml_list(urls), '}');
   }
   yaml.append("\n    ttl: 30s\n    ttl_mode: force");
+  if (route.bypass_parameters != site.routes.back().bypass_parameters)
+    append(yaml, "\n    query: {bypass: ", yaml_list(route.bypass_parameters), '}');
   if (&route != &site.routes.back())
     append(yaml, "\n    # and the other keys of route ", yaml_text(route.name));
   return yaml;
@@ -93,7 +75,9 @@ Advice advise(const observe::CauseCount& cause, const proxy::Site& site, const p
               const cache::Settings& cache) {
   const bool is_default_route = &route == &site.routes.back();
   const std::string place = is_default_route ? "defaults:\n  " : start_of_route(route.match);
-  const std::string forced = forcing_route(cause.example, site, route);
+  const std::string_view next_line = is_default_route ? "\n  " : "\n    ";
+  // A route has no say on the query, so it would force more than this page.
+  const std::string forced = cause.has_query ? "" : forcing_route(cause.example, site, route);
   const std::string personal =
       forced.empty()
           ? ""
@@ -109,16 +93,17 @@ Advice advise(const observe::CauseCount& cause, const proxy::Site& site, const p
       return {"The app says not to cache this. Changing the app is the safe way.", forced, personal};
     case Reason::set_cookie:
       return {"The app sets a cookie with this page. Setting it only where it is needed is the safe way.",
-              forced, personal};
+              ignoring(cause.culprit, place),
+              "if the cookie is a login, or a form needs it: only the visitor who caused the render would "
+              "get it."};
     case Reason::no_lifetime:
-      return {"Neither the app nor the route says how long this page is fresh.", place + "ttl: 30s",
+      return {"Neither the app nor the route says how long this page is fresh.",
+              concat(place, "ttl: 30s", next_line, "ttl_mode: fallback"),
               "if the app tells visitors apart by anything but cookies and headers.credentials."};
     case Reason::route:
       return {"The route has caching off.",
               concat(place, "cache: true",
-                     route.ttl          ? ""
-                     : is_default_route ? "\n  ttl: 30s"
-                                        : "\n    ttl: 30s"),
+                     route.ttl ? "" : concat(next_line, "ttl: 30s", next_line, "ttl_mode: fallback")),
               "if it is off because these pages are personal."};
     case Reason::query: {
       policy::Names kept = route.bypass_parameters;
@@ -160,6 +145,8 @@ Advice advise(const observe::CauseCount& cause, const proxy::Site& site, const p
     case Reason::purge: return {"These are purges from the app, which herdless has carried out."};
     case Reason::purge_refused:
       return {"Purges were refused. If they are the app's, its pages stay stale: the log says why."};
+    case Reason::observing:
+      return {"herdless is only observing. The advice has a file that turns caching on."};
     case Reason::acme: return {"These are challenges for a certificate, which herdless has answered."};
     case Reason::esi: return {"A page could not be put together from its fragments. The log says why."};
     case Reason::client_left: return {"The client hung up while it waited."};

@@ -1,5 +1,6 @@
 #include "admin/api.hpp"
 
+#include "admin/assets.hpp"
 #include "admin/guard.hpp"
 #include "http/url.hpp"
 
@@ -27,6 +28,10 @@ Task<Response> answer(Backend& backend, net::Exchange& client, const Endpoint* e
   const net::Incoming& incoming = client.incoming();
   const http::RequestHead& request = incoming.head;
   if (incoming.fault != net::Fault::none) co_return refusal_of(incoming.fault);
+  for (const Asset& asset : assets) {
+    if (asset.path == http::path_of(request.target) && request.is_safe())
+      co_return Response{200, std::string(asset.text), asset.type};
+  }
   if (endpoint == nullptr) co_return Response::error(404, "no such endpoint");
   if (endpoint->method != (request.is_head() ? "GET" : request.method))
     co_return Response::error(405, concat("use ", endpoint->method));
@@ -64,7 +69,10 @@ Task<> serve(Backend& backend, net::Exchange& client) {
   if (response.status == 401) head.fields.add("WWW-Authenticate", "Bearer");
   if (response.status == 405) head.fields.add("Allow", endpoint->method);
   const http::HeadView view(head);
-  co_await client.respond(view, http::Bytes::of(response.body));
+  if (response.stream) client.mark_endless();
+  Task<net::Fault> sending = response.stream ? client.respond(view, std::nullopt, *response.stream)
+                                             : client.respond(view, http::Bytes::of(response.body));
+  co_await sending;
 }
 
 }  // namespace herdless::admin

@@ -4,6 +4,8 @@
 #include <optional>
 
 #include "admin/figures.hpp"
+#include "admin/history.hpp"
+#include "advice/surveyor.hpp"
 #include "cache/purge/sweep.hpp"
 #include "config/config.hpp"
 #include "fleet/node.hpp"
@@ -15,12 +17,6 @@ namespace herdless::admin {
 struct Purged {
   size_t entries = 0;
   tier::Receipt receipt;
-};
-
-struct Reloaded {
-  std::string error;  // set if the old configuration stays
-  std::vector<std::string> needs_restart;
-  size_t dropped = 0;
 };
 
 enum class Condition { serving, leaving, stuck };
@@ -35,6 +31,9 @@ class Backend {
   virtual fleet::Node* fleet() = 0;
   virtual Condition condition() const = 0;
   virtual Figures figures() = 0;
+  virtual const History& history() const = 0;
+  virtual const config::Config& running() const = 0;
+  virtual advice::Surveyor& surveyor() = 0;
   virtual Task<Purged> purge(cache::Purge order) = 0;
   virtual Task<Reloaded> reload() = 0;
 };

@@ -1,6 +1,6 @@
 #include "admin/endpoints.hpp"
 
-#include "admin/assets.hpp"
+#include "admin/insight.hpp"
 #include "admin/pages.hpp"
 #include "policy/key.hpp"
 #include "policy/sharing.hpp"
@@ -73,16 +73,6 @@ Task<Response> health(Backend& backend, const Json&) {
 // The origin has no say, since stale pages are served while it is down.
 Task<Response> readiness(Backend& backend, const Json&) {
   co_return describe_condition(backend.condition());
-}
-
-Task<Response> page(Backend&, const Json&) {
-  co_return Response{200, std::string(dashboard_html), "text/html; charset=utf-8"};
-}
-Task<Response> styles(Backend&, const Json&) {
-  co_return Response{200, std::string(dashboard_css), "text/css; charset=utf-8"};
-}
-Task<Response> script(Backend&, const Json&) {
-  co_return Response{200, std::string(dashboard_js), "text/javascript; charset=utf-8"};
 }
 
 Response describe_reload(const Reloaded& reloaded) {
@@ -172,14 +162,15 @@ Task<Response> entry(Backend& backend, const Json& arguments) {
 
 std::span<const Endpoint> endpoints() {
   static constexpr auto all = std::to_array<Endpoint>({
-      {"GET", "/", page, false},
-      {"GET", "/dashboard.css", styles, false},
-      {"GET", "/dashboard.js", script, false},
       {"GET", "/healthz", health, false},
       {"GET", "/readyz", readiness, false},
       {"GET", "/stats", stats},
       {"GET", "/metrics", metrics},
       {"GET", "/entry", entry},
+      {"GET", "/advice", give_advice},
+      {"GET", "/history", give_history},
+      {"GET", "/find", find_page},
+      {"GET", "/trace", follow_requests},
       {"POST", "/reload", reload},
       {"POST", "/purge", purge},
       {"POST", "/refresh", refresh},

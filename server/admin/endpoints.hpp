@@ -11,6 +11,7 @@ struct Response {
   int status = 200;
   std::string body;
   std::string_view type = "application/json";
+  std::shared_ptr<net::BodySource> stream = nullptr;  // in place of the body, and without end
 
   static Response of(const Json& value, int status = 200) { return {status, dump(value)}; }
   static Response error(int status, std::string_view message) { return of({{"error", message}}, status); }

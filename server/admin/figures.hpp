@@ -25,7 +25,16 @@ struct BusyPage {
   std::optional<Duration> time_left = {};
 };
 
+struct Reloaded {
+  std::string error;  // set if the old configuration stays
+  std::vector<std::string> needs_restart;
+  size_t dropped = 0;
+};
+
 struct Figures {
+  Time now;
+  std::optional<std::pair<Time, Reloaded>> last_reload;
+  std::vector<cache::PurgeLog::Item> purges;  // the latest
   std::shared_ptr<const proxy::Site> site;
   cache::Settings cache;
   std::vector<BusyPage> busiest;

@@ -54,6 +54,7 @@ std::string describe_node(const std::vector<Figure>& load) {
 
 std::string to_json(const Figures& figures) {
   Json stats{{"version", HERDLESS_VERSION}, {"routes", Json::array()}};
+  stats["mode"] = figures.site->routes.back().is_observed ? "observe" : "cache";
   for (const Figure& figure : figures.process) stats[std::string(figure.name)] = figure.value;
   for (const observe::RouteTotals& route : figures.routes) {
     Json own{{"name", route.name}, {"reasons", Json::array()}, {"notes", Json::array()}};
@@ -63,12 +64,14 @@ std::string to_json(const Figures& figures) {
     const auto current = std::find_if(routes.begin(), routes.end(),
                                       [&](const policy::Route& known) { return known.name == route.name; });
     if (current == routes.end()) continue;  // a reload removed it
+    own["order"] = current->index;
     for (const observe::CauseCount& cause : route.causes) {
       const Advice advice = advise(cause, *figures.site, *current, figures.cache);
       own["reasons"].push_back({{"reason", name_of(cause.reason)},
                                 {"culprit", cause.culprit},
                                 {"count", cause.count},
                                 {"example", cause.example},
+                                {"seconds_ago", to_seconds(figures.now - cause.last_at)},
                                 {"advice", advice.text},
                                 {"yaml", advice.yaml},
                                 {"warning", advice.warning}});
@@ -85,8 +88,10 @@ std::string to_json(const Figures& figures) {
              {"greediest_clients", describe(origin.greediest_clients)},
              {"greediest_families", describe(origin.greediest_families)}};
     for (const origin::Health::Replica& replica : origin.replicas) {
-      own["replicas"].push_back(
-          {{"url", replica.url}, {"up", !replica.down}, {"outstanding", replica.outstanding}});
+      own["replicas"].push_back({{"url", replica.url},
+                                 {"up", !replica.down},
+                                 {"state", replica.state(figures.now)},
+                                 {"outstanding", replica.outstanding}});
     }
     stats["origins"].push_back(std::move(own));
   }
@@ -97,6 +102,26 @@ std::string to_json(const Figures& figures) {
     node["id"] = id;
     node["self"] = id == figures.own_node;
     stats["nodes"].push_back(std::move(node));
+  }
+  if (figures.last_reload) {
+    const auto& [at, reloaded] = *figures.last_reload;
+    stats["last_reload"] = {{"seconds_ago", to_seconds(figures.now - at)},
+                            {"error", reloaded.error},
+                            {"needs_restart", reloaded.needs_restart},
+                            {"dropped", reloaded.dropped}};
+  }
+  stats["purges"] = Json::array();
+  for (const cache::PurgeLog::Item& item : figures.purges) {
+    static constexpr auto scopes =
+        std::to_array<std::string_view>({"url", "prefix", "tag", "all", "pattern"});
+    const cache::Purge& order = item.order;
+    // A query may hold a secret, and a write to any URL is a purge.
+    const std::string_view text =
+        order.scope == cache::Purge::Scope::url ? http::before(order.text, '?') : order.text;
+    stats["purges"].push_back({{"scope", scopes.at(static_cast<size_t>(order.scope))},
+                               {"text", text.substr(0, observe::longest_example)},
+                               {"soft", order.soft},
+                               {"seconds_ago", to_seconds(figures.now - item.at)}});
   }
   stats["busiest"] = Json::array();
   for (const BusyPage& page : figures.busiest) {

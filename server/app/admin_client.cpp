@@ -44,7 +44,21 @@ AdminClient::AdminClient(const net::Address& address, std::string token)
 AdminClient::~AdminClient() = default;
 
 admin::Json AdminClient::post(const std::string& path, const admin::Json& body) {
-  beast::http::request<Text> request(beast::http::verb::post, path, 11, admin::dump(body));
+  return call(path, admin::dump(body));
+}
+
+admin::Json AdminClient::get(const std::string& target) {
+  return call(target, "");
+}
+
+void AdminClient::follow(const std::string& target, const std::function<void(std::string_view)>& take) {
+  throw std::runtime_error(call(target, "", take).value("error", ""));
+}
+
+admin::Json AdminClient::call(const std::string& target, const std::string& body,
+                              const std::function<void(std::string_view)>& take) {
+  beast::http::request<Text> request(body.empty() ? beast::http::verb::get : beast::http::verb::post, target,
+                                     11, body);
   request.set("Host", address_.text());
   request.set("Content-Type", "application/json");
   if (!token_.empty()) request.set("Authorization", "Bearer " + token_);
@@ -52,7 +66,8 @@ admin::Json AdminClient::post(const std::string& path, const admin::Json& body) 
 
   const std::string where = "the admin API at " + address_.text();
   beast::http::response_parser<Text> answer;
-  answer.body_limit(largest_reply);
+  answer.body_limit(take ? UINT64_MAX : largest_reply);
+  answer.eager(!take);  // which would hold a chunk back until the next
   try {
     if (!connection_) {
       net::Address::Ip ip = address_.ip();
@@ -63,9 +78,14 @@ admin::Json AdminClient::post(const std::string& path, const admin::Json& body) 
       });
     }
     beast::http::write(connection_->stream, request);
-    connection_->await(time_to_answer, [&](auto done) {
-      beast::http::async_read(connection_->stream, connection_->buffer, answer, done);
-    });
+    while (!answer.is_done()) {
+      connection_->await(time_to_answer, [&](auto done) {
+        beast::http::async_read_some(connection_->stream, connection_->buffer, answer, done);
+      });
+      if (take && answer.is_header_done() && answer.get().result_int() == 200)
+        take(std::exchange(answer.get().body(), {}));
+    }
+    if (take && answer.get().result_int() == 200) return {{"error", "herdless has stopped"}};
   } catch (const beast::system_error& error) {
     connection_.reset();
     throw std::runtime_error(

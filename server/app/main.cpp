@@ -76,7 +76,15 @@ int run_command(int argc, char** argv) {
   add_flag({"--admin", "admin", "listen", ""}, "ADDR", "The admin listener, or off");
   add_flag({"--ttl", "defaults", "ttl", ""}, "TIME",
            "How long a page is fresh; without it, as the origin says");
-  add_flag({"--beta", "defaults", "beta", ""}, "NUMBER", "How early XFetch refreshes; 0 is never");
+  add_flag({"--beta", "defaults", "beta", ""}, "NUMBER",
+           "How early XFetch refreshes: 0 is never, and auto by each page's traffic");
+  cli.add_flag_callback(
+         "--observe",
+         [&flags] {
+           flags.push_back({"--observe", "", "mode", "observe"});
+         },
+         "Pass everything on, and measure what caching would do")
+      ->excludes(config_option);
   add_flag({"--stale-while-revalidate", "defaults", "stale_while_revalidate", ""}, "TIME",
            "How long an expired page is served while it refreshes");
 
@@ -122,6 +130,19 @@ int run_command(int argc, char** argv) {
   warm->add_option("--file", sources.file, "One URL to a line; - is standard input")->type_name("FILE");
   warm->add_option("--parallel", at_once, "Pages at once (8)")->check(CLI::Range(1, 256));
 
+  AdviceOptions wishes;
+  CLI::App* advise =
+      add_remote("advise", "Print a whole configuration, from what a running herdless has measured");
+  advise->add_option("--accept", wishes.accepted, "Also make a change that it is unsure of")->type_name("ID");
+  advise->add_flag("--no-preset", wishes.has_no_preset,
+                   "Go by the samples alone, even for an app that has a preset");
+
+  std::string pattern = "*";
+  CLI::App* trace =
+      add_remote("trace", "Follow requests live: both sides' heads, each decision and its timing");
+  trace->add_option("--url", pattern, "A URL or a path, in which * matches anything (all)")
+      ->type_name("PATTERN");
+
   try {
     cli.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -130,7 +151,7 @@ int run_command(int argc, char** argv) {
 
   // These set up a server, and a command would pass them over in silence.
   for (const config::Flag& flag : cli.get_subcommands().empty() ? std::vector<config::Flag>() : flags) {
-    if (flag.name != "--admin" || !(*purge || *warm))
+    if (flag.name != "--admin" || !(*purge || *warm || *advise || *trace))
       throw std::invalid_argument(flag.name + " does not go with " +
                                   cli.get_subcommands().front()->get_name());
     if (!admin.empty() && admin != flag.value) throw std::invalid_argument("--admin is given twice");
@@ -151,6 +172,10 @@ int run_command(int argc, char** argv) {
     if (sources.urls.empty() && sources.sitemap.empty() && sources.file.empty())
       throw std::invalid_argument("give URLs, --sitemap or --file");
     warm_command(admin_target(file, admin), sources, at_once);
+  } else if (*advise) {
+    advise_command(admin_target(file, admin), wishes);
+  } else if (*trace) {
+    trace_command(admin_target(file, admin), pattern);
   } else if (*config_option || *origin) {
     run(with_warnings_shown(*origin ? config::config_from_flags(flags) : config::load_config(file)), argv);
   } else {

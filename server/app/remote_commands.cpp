@@ -6,9 +6,13 @@
 #include <future>
 #include <iostream>
 
+#include <boost/url/encode.hpp>
+#include <boost/url/rfc/unreserved_chars.hpp>
+#include <cmath>
 #include "app/admin_client.hpp"
 #include "http/text.hpp"
 #include "http/url.hpp"
+#include "observe/log.hpp"
 
 namespace herdless::app {
 namespace {
@@ -17,6 +21,10 @@ using admin::Json;
 
 Json post_once(const AdminTarget& target, const std::string& path, const Json& body) {
   return AdminClient(target.address, target.token).post(path, body);
+}
+
+std::string as_a_parameter(std::string_view text) {
+  return boost::urls::encode(text, boost::urls::unreserved_chars);
 }
 
 void require_url(std::string_view text, std::string_view where) {
@@ -132,6 +140,48 @@ void warm_command(const AdminTarget& target, const WarmSources& sources, size_t 
   if (!sitemap_error.empty()) throw std::runtime_error("sitemap " + sitemap_error);
   if (warming.failed > 0) throw std::runtime_error("not every page could be fetched");
   if (warming.stored == 0) throw std::runtime_error("no page was stored");
+}
+
+void advise_command(const AdminTarget& target, const AdviceOptions& options) {
+  std::string accepted;
+  for (const std::string& id : options.accepted) append(accepted, id, ',');
+  const Json advice = AdminClient(target.address, target.token)
+                          .get(concat("/advice?accept=", as_a_parameter(accepted),
+                                      options.has_no_preset ? "&preset=off" : ""));
+  if (advice.contains("error")) throw std::runtime_error(advice.value("error", ""));
+  for (const std::string& id : options.accepted) {
+    if (std::ranges::none_of(advice["findings"],
+                             [&](const Json& each) { return each["id"] == id && each["accepted"] == true; }))
+      throw std::invalid_argument(concat("--accept: there is no `", id, "` to accept"));
+  }
+  std::cout << advice.value("config", "");
+  for (const Json& finding : advice["findings"]) {
+    if (finding["level"] == "change" || finding["accepted"] == true) continue;
+    std::string text;
+    observe::append_escaped(text, finding.value("text", ""));
+    std::cerr << finding.value("level", "") << ": " << text << '\n';
+    if (finding["risk"] != "")
+      std::cerr << "  --accept '" << finding.value("id", "") << "' makes the change. "
+                << finding.value("risk", "") << '\n';
+  }
+  std::cerr << "From " << advice["requests"] << " requests in " << std::lround(advice.value("seconds", 0.0))
+            << " s and " << advice["renders"]
+            << " sampled renders: " << std::lround(100 * advice.value("hit_ratio", 0.0))
+            << "% would be hits, which saves " << std::lround(advice.value("render_seconds_saved", 0.0))
+            << " of " << std::lround(advice.value("render_seconds", 0.0)) << " render-seconds.\n";
+  std::cerr << (advice["file"] == "" ? "Save it, and start herdless with --config and that file.\n"
+                                     : "Save it over the running file, and reload.\n");
+}
+
+void trace_command(const AdminTarget& target, const std::string& pattern) {
+  bool is_between_requests = true;
+  AdminClient(target.address, target.token)
+      .follow("/trace?url=" + as_a_parameter(pattern), [&](std::string_view text) {
+        // An empty line by itself only keeps the connection in use.
+        if (text.empty() || (is_between_requests && text == "\n")) return;
+        is_between_requests = text.ends_with("\n\n");
+        std::cout << text << std::flush;
+      });
 }
 
 }  // namespace herdless::app

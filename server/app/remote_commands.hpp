@@ -23,4 +23,14 @@ struct WarmSources {
 };
 void warm_command(const AdminTarget& target, const WarmSources& sources, size_t at_once);
 
+struct AdviceOptions {
+  std::vector<std::string> accepted;
+  bool has_no_preset = false;
+};
+// The configuration goes to standard output, and the findings to standard error.
+void advise_command(const AdminTarget& target, const AdviceOptions& options);
+
+// Until herdless stops.
+void trace_command(const AdminTarget& target, const std::string& pattern);
+
 }  // namespace herdless::app

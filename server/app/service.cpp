@@ -10,18 +10,6 @@
 #include "observe/log.hpp"
 
 namespace herdless::app {
-namespace {
-
-Task<> keep_house(proxy::Worker& worker) {
-  for (;;) {
-    const bool running = co_await net::sleep_for(worker.loop, 250ms);
-    if (!running) break;
-    worker.storage.evictor.sweep(worker.now());
-    for (const auto& origin : worker.site->origins) origin->admission.tick(worker.now());
-  }
-}
-
-}  // namespace
 
 Service::Service(config::Config config, Surroundings surroundings, Heritage heritage)
     : config_(with_worker_count(std::move(config))),
@@ -34,6 +22,7 @@ Service::Service(config::Config config, Surroundings surroundings, Heritage heri
   admin_ = std::make_unique<Thread>(*this, config_.workers, true);
   // First, so that clients who come while the tiers open wait in the kernel's queue.
   listen(heritage);
+  surveyor_.set_running(config_);
   open_tiers(heritage.link);
   start_threads();
   if (predecessor_) predecessor_->tell_serving();
@@ -106,6 +95,19 @@ void Service::listen(Heritage& heritage) {
   }
 }
 
+Task<> Service::keep_house() {
+  constexpr int turns_a_second = 4;
+  proxy::Worker& worker = admin_->worker;
+  for (uint64_t turn = 0;; ++turn) {
+    if (turn % turns_a_second == 0) record_history();
+    const bool running = co_await net::sleep_for(worker.loop, 1000ms / turns_a_second);
+    if (!running) break;
+    worker.storage.evictor.sweep(worker.now());
+    surveyor_.collect(worker.now());
+    for (const auto& origin : worker.site->origins) origin->admission.tick(worker.now());
+  }
+}
+
 void Service::start_threads() {
   workers_.front()->loop.post([this] {
     for (const auto& listener : listeners_) workers_.front()->loop.spawn(listener->run());
@@ -113,7 +115,7 @@ void Service::start_threads() {
   admin_->loop.post([this] {
     net::Loop& loop = admin_->loop;
     if (admin_listener_) loop.spawn(admin_listener_->run());
-    loop.spawn(keep_house(admin_->worker));
+    loop.spawn(keep_house());
     loop.spawn(watch_certificates());
     start_warming();
   });

@@ -54,6 +54,9 @@ class Service final : public admin::Backend {
   fleet::Node* fleet() override { return fleet_ ? &*fleet_ : nullptr; }
   admin::Condition condition() const override;
   admin::Figures figures() override;
+  const admin::History& history() const override { return history_; }
+  const config::Config& running() const override { return config_; }
+  advice::Surveyor& surveyor() override { return surveyor_; }
   Task<admin::Purged> purge(cache::Purge order) override;
   Task<admin::Reloaded> reload() override;
 
@@ -65,6 +68,8 @@ class Service final : public admin::Backend {
   fleet::Host as_fleet_host();
   void start_threads();
   void start_warming();
+  Task<> keep_house();
+  void record_history();
   Task<> watch_certificates();
   // Also for the figures.
   void update_entrances();
@@ -80,7 +85,11 @@ class Service final : public admin::Backend {
   proxy::Storage storage_;
   observe::Metrics metrics_;
   observe::AccessLog access_log_;
-  std::mutex site_mutex_;  // guards the next two
+  advice::Surveyor surveyor_{config_.workers + 1};
+  observe::Tracer tracer_;
+  admin::History history_;  // the admin thread's
+  std::mutex site_mutex_;   // guards the next three
+  std::optional<std::pair<Time, admin::Reloaded>> last_reload_;
   std::shared_ptr<const proxy::Site> site_;
   std::map<std::string, net::CertificatePtr> certificates_;  // by file
   std::atomic<bool> is_leaving_{false};

@@ -1,3 +1,4 @@
+#include <numeric>
 #include "admin/pages.hpp"
 #include "app/service.hpp"
 #include "app/service_thread.hpp"
@@ -11,7 +12,14 @@ admin::Figures Service::figures() {
   const Time now = surroundings_.clock();
   size_t queued = 0;
   size_t active = 0;
+  figures.now = now;
   figures.site = site();
+  constexpr uint64_t purges_shown = 10;
+  figures.purges = storage_.store.purges().latest(purges_shown);
+  {
+    const std::lock_guard lock(site_mutex_);
+    figures.last_reload = last_reload_;
+  }
   figures.cache = storage_.store.settings();
   for (const auto& origin : figures.site->origins) {
     const origin::Admission::Status& status = figures.origins.emplace_back(origin->admission.status(now));
@@ -39,6 +47,12 @@ admin::Figures Service::figures() {
       {"connections", "Open client connections.", number(connections_.load())},
       {"waiters", "Requests that are waiting for a flight.",
        metrics_.total(&observe::WorkerCounters::waiters)},
+      {"long_waits", "Visitors who have waited over 5 s for the origin, and still do.",
+       metrics_.total(&observe::WorkerCounters::long_waits)},
+      {"failed_total", "Visitors who got a 5xx, or left after a second without an answer.",
+       metrics_.total(&observe::WorkerCounters::failed)},
+      {"saved_seconds_total", "Render time that the cache has spared the origin.",
+       metrics_.total(&observe::WorkerCounters::saved_microseconds) / 1'000'000},
       {"flights", "Shared fetches, queued or under way.", number(totals.flights)},
       {"queued", "Requests that are waiting for a slot at any origin.", number(queued)},
       {"rendering", "Requests that hold a slot at any origin.", number(active)},
@@ -90,6 +104,33 @@ admin::Figures Service::figures() {
         });
   }
   return figures;
+}
+
+void Service::record_history() {
+  int64_t requests = 0, from_cache = 0, fetches = 0, errors = 0, finished = 0, origin_time = 0, wait_time = 0,
+          active = 0, queued = 0;
+  const auto sum = [](const auto& counts, size_t most = SIZE_MAX) {
+    return std::accumulate(counts.begin(), counts.begin() + std::min(most, counts.size()), int64_t{0});
+  };
+  for (const observe::RouteTotals& route : metrics_.route_totals()) {
+    requests += sum(route.outcomes);
+    from_cache += sum(route.outcomes, static_cast<size_t>(policy::Outcome::stale_error) + 1) +
+                  route.outcomes[static_cast<size_t>(policy::Outcome::collapsed)];
+    fetches += sum(route.fetches), errors += route.origin_errors, finished += sum(route.origin_time.buckets);
+    origin_time += route.origin_time.microseconds, wait_time += route.waits.microseconds;
+  }
+  for (const auto& origin : admin_->worker.site->origins) {
+    const origin::Admission::Status status = origin->admission.status(surroundings_.clock());
+    for (const origin::Health::Replica& replica : status.replicas)
+      active += static_cast<int64_t>(replica.outstanding);
+    queued += static_cast<int64_t>(status.queued);
+  }
+  using Counters = observe::WorkerCounters;
+  history_.add({std::chrono::system_clock::now().time_since_epoch() / 1ms, started_.time_since_epoch() / 1ms,
+                requests, from_cache, metrics_.total(&Counters::failed), fetches, errors, finished,
+                origin_time, wait_time, metrics_.total(&Counters::saved_microseconds), active, queued,
+                metrics_.total(&Counters::long_waits), static_cast<int64_t>(storage_.store.memory().used()),
+                static_cast<int64_t>(disk_ ? disk_->totals().bytes : 0)});
 }
 
 fleet::Host Service::as_fleet_host() {

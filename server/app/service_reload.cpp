@@ -71,6 +71,7 @@ Task<admin::Reloaded> Service::reload() {
   if (result.error.empty()) {
     co_await switch_site(site);
     metrics_.forget_causes();
+    surveyor_.set_running(config_);
     if (!site->routes.has_rules_of(before->routes)) {
       net::Mailbox<size_t> dropped(admin_->loop);
       storage_.purger.drop_changed({site, &site->routes}, dropped.sender());
@@ -84,6 +85,10 @@ Task<admin::Reloaded> Service::reload() {
   } else {
     observe::log_error("not reloaded, and the old configuration stays: " + result.error);
     access_log_.try_reopen();
+  }
+  {
+    const std::lock_guard lock(site_mutex_);
+    last_reload_.emplace(surroundings_.clock(), result);
   }
   reloading_ = false;
   co_return result;
@@ -145,6 +150,7 @@ Task<> Service::reload_unasked() {
 
 void Service::start_warming() {
   warming_ = std::make_shared<int>();
+  if (config_.mode == config::Mode::observe) return;
   for (const proxy::WarmItem& item : config_.warm)
     admin_->loop.spawn(proxy::keep_warm(admin_->worker, item, warming_));
 }

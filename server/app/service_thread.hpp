@@ -35,7 +35,9 @@ struct Service::Thread {
                service.surroundings_.clock,
                Random(std::random_device()()),
                service.storage_,
-               own_handle(service.site_)},
+               own_handle(service.site_),
+               &service.surveyor_.sampler(index),
+               &service.tracer_},
         desk{worker, service.metrics_.worker(index), service.access_log_},
         server(loop, is_admin ? admin_limits() : service.config_.limits,
                is_admin ? service.admin_connections_ : service.connections_,
@@ -57,6 +59,7 @@ struct Service::Thread {
   Task<> beat() {
     for (bool running = true; running; desk.hot_entries.clear()) {
       last_beat = net::now();
+      desk.count_long_waits();
       running = co_await net::sleep_for(loop, 1s);
     }
   }

@@ -13,15 +13,28 @@ Shared* find_or_make(std::vector<std::shared_ptr<Shared>>& own,
   return own.emplace_back(kept != last.end() ? *kept : std::make_shared<Shared>(arguments...)).get();
 }
 
+// Without all that would change a request or an answer. A write still purges what was stored earlier.
+policy::Routes only_observing(const policy::Routes& routes) {
+  policy::Routes observed;
+  for (policy::Route route : routes) {
+    route.is_observed = true;
+    route.request_rules = route.response_rules = {};
+    route.browser_ttl.reset();
+    route.esi = policy::Esi::off;
+    observed.add(std::move(route));
+  }
+  return observed;
+}
+
 }  // namespace
 
 std::shared_ptr<const proxy::Site> build_site(const config::Config& config, observe::Metrics& metrics,
                                               const origin::Resolver& resolver, const proxy::Site* before) {
   auto site = std::make_shared<proxy::Site>();
-  site->routes = config.routes;
+  site->routes = config.mode == config::Mode::observe ? only_observing(config.routes) : config.routes;
   site->trusted_proxies = proxy::TrustedProxies(config.trusted_proxies);
   site->limits = config.limits;
-  site->purge = config.purge;
+  if (config.mode != config::Mode::observe) site->purge = config.purge;
   for (const config::Listen& each : config.listen) site->ports.push_back(each.address.port());
   const proxy::Site& last = before != nullptr ? *before : *site;
   if (last.challenges && last.challenges->web_root() == config.acme_challenges) {

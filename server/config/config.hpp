@@ -31,9 +31,13 @@ struct AdminSettings {
   std::string token;
 };
 
+enum class Mode { cache, observe };
+
 // config/table.cpp has the meaning and the default of each.
 struct Config {
   std::string file;  // empty if it came from flags
+  std::string text;  // of that file, or what it would say
+  Mode mode{};
   std::string preset;
   std::string acme_challenges;
   std::vector<Listen> listen;

@@ -9,6 +9,7 @@
 #include "config/site_rules.hpp"
 #include "config/types.hpp"
 #include "config/units.hpp"
+#include "config/warnings.hpp"
 
 namespace herdless::config {
 namespace {
@@ -34,6 +35,8 @@ Table::Table() {
   root = section({
       {"preset", preset_name(), unset("wordpress"),
        "[Built-in settings for an app](presets.md), beneath whatever this file writes"},
+      {"mode", choice(draft_.mode, {"cache", "observe"}), "cache",
+       "`observe` passes everything on, and [measures what caching would do](advice.md)"},
       {"workers", count(draft_.workers, 1, 1024, "auto"), "auto",
        "Threads; `auto` is one for each processor that the process may use, within its cgroup's quota"},
       {"trusted_proxies",
@@ -183,18 +186,21 @@ Type Table::cache_section() {
                       "How often the snapshot is brought up to date, and the disk with pages that change "
                       "more often than this"},
                  })
-      .then([this](const Value& v) { settle_cache(v, draft_.cache); });
+      .then([this](const Value& v) { settle_cache(v, draft_.cache), warn_of_disk(v, draft_); });
 }
 
 Type Table::disk_section() {
   return section(
-      {
-          {"path", text(draft_.disk.path, read_folder_name), required("/var/cache/herdless"),
-           "A folder, which is made if its parent exists"},
-          {"max_size", size(draft_.disk.max_size, kib * kib, 2 * kib * kib * kib * kib), "10GiB",
-           "Of all its files together"},
-      },
-      "path");
+             {
+                 {"path", text(draft_.disk.path, read_folder_name), unset("/var/cache/herdless", "required"),
+                  "A folder, which is made if its parent exists"},
+                 {"max_size", size(draft_.disk.max_size, kib * kib, 2 * kib * kib * kib * kib), "10GiB",
+                  "Of all its files together"},
+             },
+             "path")
+      .then([](const Value& v) {
+        if (v.is_mapping() && !v.member("path")) v.fail("needs a value for `path`");
+      });
 }
 
 Type Table::limits_section() {
@@ -306,6 +312,8 @@ Type Table::route_section() {
   const Type query = section({
       {"ignore", names(route.ignored_parameters), bracketed(default_ignored_parameters()),
        "Parameters left out of the key and of shared fetches", affected_in_0_1},
+      {"ignore_also", more_of(names(route.ignored_parameters)), unset("[ref]"), "Adds to `ignore`",
+       unaffected},
       {"bypass", names(route.bypass_parameters), "[]", "Parameters whose presence bypasses the cache",
        affected_in_0_1},
       {"keep", names(route.kept_parameters), unset("[page, q]"),
@@ -345,6 +353,8 @@ Type Table::route_section() {
        "be set by a page that is shared. The default has those of the common analytics, consent managers, "
        "load balancers and bot screens.",
        affected_in_0_1},
+      {"ignore_also", more_of(names(route.ignored_cookies)), unset("[theme]"), "Adds to `ignore`",
+       unaffected},
       {"session", names(route.session_cookies), unset("[sessionid]"),
        "If set, even to `[]`, only these are credentials and the rest are ignored", affected_in_0_1},
       {"key", names(route.key_cookies), "[]", "Cookies that select a shared copy, such as a language",
@@ -369,7 +379,9 @@ Type Table::route_section() {
        unaffected},
       {"heuristic", flag(route.heuristic), "false",
        "Where nothing gives a lifetime, a tenth of the time since `Last-Modified`, up to a day", unaffected},
-      {"beta", number(route.beta, 0, 1000), "1", "XFetch: higher refreshes earlier, `0` never", unaffected},
+      {"beta", or_auto(number(route.beta, 0, 1000), route.beta, policy::Route::auto_beta), "1",
+       "XFetch: higher refreshes earlier, `0` never, and `auto` by each page's traffic and render time",
+       unaffected},
       {"early_window", share(route.early_window), "50%",
        "The last part of a lifetime in which XFetch may act", unaffected},
       {"jitter", share(route.jitter), "10%", "Shortens each lifetime by a uniform share up to this",

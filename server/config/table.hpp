@@ -45,6 +45,7 @@ class Table {
   Config draft_;
   origin::Settings origin_;  // as `route`
   Type route_keys_;          // of an item of `routes`
+  size_t routes_read_ = 0;
   Type purge_keys_;
   Source preset_source_;
   std::optional<Value> preset_defaults_;

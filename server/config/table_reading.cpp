@@ -63,6 +63,7 @@ void Table::take_route(const Value& written) {
     const policy::Route of_preset = route;
     route.match = {.preset_paths = of_preset.match.paths};
     route.name = inherited_route_.name;
+    route.item = routes_read_;
     route_keys_.read(written);
     if (policy::may_overlap(route.match.paths, route.match.preset_paths)) {
       warn_of_overrides(written, route, of_preset, draft_);
@@ -71,6 +72,7 @@ void Table::take_route(const Value& written) {
     }
     route = inherited_route_, origin_ = inherited_origin_;
   }
+  route.item = routes_read_++;
   route_keys_.read(written);
   name_route();
   warn_of_settings(written, route, inherited_route_, draft_);
@@ -109,6 +111,7 @@ Config Table::read(const Source& source, const YAML::Node& document) {
   if (origin_.replicas.empty())
     whole.fail("`origin` is missing; add a line such as `origin: http://127.0.0.1:3000`");
   draft_.file = source.file;
+  draft_.text = source.text.empty() ? YAML::Dump(document) : std::string(source.text);
   begin_routes();
   for (const Value& of_preset : preset_routes_) {
     route_keys_.read(of_preset);

@@ -81,6 +81,15 @@ Type number(double& field, double least, double most) {
           .bounds = {{least, most}}};
 }
 
+Type or_auto(Type number, double& field, double mark) {
+  number.read = [&field, mark, read = number.read](const Value& value) {
+    value.is("auto") ? void(field = mark) : read(value);
+  };
+  number.show = [&field, mark, show = number.show] { return field == mark ? "auto" : show(); };
+  number.range += ", or `auto`";
+  return number;
+}
+
 Type share(double& field) {
   return {.read = [&field](const Value& value) { field = value.share(); },
           .show = [&field] { return format_number(field * 100) + '%'; },
@@ -131,6 +140,10 @@ Type names(policy::Patterns& field) {
 
 Type names(http::NameList<policy::Names>& field) {
   return names_in(field, [&field] { return &field.names; });
+}
+
+Type more_of(const Type& list) {
+  return {.read = list.add, .show = [] { return std::nullopt; }, .is_list = true};
 }
 
 std::string bracketed(const policy::Names& list) {

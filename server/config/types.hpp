@@ -14,6 +14,8 @@ Type flag(bool& field);
 // With `for_zero`, that word is allowed too, and is kept as 0.
 Type count(size_t& field, size_t least, size_t most, std::string_view for_zero = {});
 Type number(double& field, double least, double most);
+// The word `auto` is allowed too, and is kept as `mark`.
+Type or_auto(Type number, double& field, double mark);
 Type share(double& field);
 Type size(size_t& field, size_t least, size_t most = Value::largest_size);
 Type duration(Duration& field, Duration least = 0s);
@@ -36,6 +38,8 @@ Type names(policy::Names& field, ReadItem read_item = read_name);
 Type names(std::optional<policy::Names>& field);
 Type names(policy::Patterns& field);
 Type names(http::NameList<policy::Names>& field);
+// A key that adds to the list of another, which is read before it.
+Type more_of(const Type& list);
 std::string bracketed(const policy::Names& list);
 std::string in_canonical_order(policy::Names list);
 

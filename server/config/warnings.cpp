@@ -169,4 +169,10 @@ void warn_of_match(const Value& value, const policy::Match& match, Config& confi
   }
 }
 
+void warn_of_disk(const Value& cache, Config& config) {
+  if (!config.disk.path.empty() && config.disk.max_size < config.cache.max_memory)
+    config.warnings.push_back(cache.member("disk")->describe(
+        "is smaller than max_memory, so it adds little, and a restart loses pages"));
+}
+
 }  // namespace herdless::config

@@ -10,7 +10,6 @@ namespace {
 constexpr size_t max_tallies = 64;
 constexpr size_t longest_key = 2048;
 constexpr Duration half_life = 30s;
-constexpr uint64_t longest_gap = 63;
 
 }  // namespace
 
@@ -18,10 +17,7 @@ double BusyPages::decay_until(Time now) const {
   return std::exp2(-std::max(to_seconds(now - decayed_at_), 0.0) / to_seconds(half_life));
 }
 
-void BusyPages::sample(std::string_view key, Time now, Random& random) {
-  // Uneven gaps, so that traffic with a rhythm cannot hide a page.
-  until_sample_ = static_cast<int64_t>(1 + random.bits() % longest_gap);
-  const double weight = std::exchange(weight_, static_cast<double>(until_sample_));
+void BusyPages::sample(std::string_view key, Time now, double weight) {
   if (key.size() > longest_key) return;
   const std::lock_guard lock(mutex_);
   if (now - decayed_at_ > 1s) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "observe/sampler.hpp"
 #include "policy/time.hpp"
 
 namespace herdless::observe {
@@ -16,9 +17,9 @@ struct PageCount {
 // One worker's busiest pages, from a sample of its requests, in bounded memory (the Space-Saving algorithm).
 class BusyPages {
  public:
-  // All but one request in 32 cost only a countdown.
-  void count(std::string_view key, Time now, Random& random) {
-    if (--until_sample_ <= 0) sample(key, now, random);
+  // Past 500 requests a second, most cost only a comparison.
+  void count(std::string_view key, Time now) {
+    if (const uint32_t weight = picker_.pick(now, 2ms, 2s)) sample(key, now, weight);
   }
   void add_to(std::vector<PageCount>& totals, Time now) const;
 
@@ -28,11 +29,10 @@ class BusyPages {
     double count = 0;
     double inherited = 0;  // from the page that it displaced
   };
-  void sample(std::string_view key, Time now, Random& random);
+  void sample(std::string_view key, Time now, double weight);
   double decay_until(Time now) const;
 
-  int64_t until_sample_ = 1;
-  double weight_ = 1;
+  Picker picker_;
   mutable std::mutex mutex_;  // guards the next two
   std::vector<Tally> tallies_;
   Time decayed_at_;

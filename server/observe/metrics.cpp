@@ -13,31 +13,32 @@ CauseCount* find_cause(std::vector<CauseCount>& causes, policy::Reason reason, s
   return nullptr;
 }
 
-void add_cause(std::vector<CauseCount>& causes, policy::Reason reason, std::string_view culprit,
-               int64_t count, std::string_view example) {
+CauseCount& cause_in(std::vector<CauseCount>& causes, policy::Reason reason, std::string_view culprit,
+                     std::string_view example) {
   CauseCount* known = find_cause(causes, reason, culprit);
   if (known == nullptr && causes.size() >= max_named_causes) {
     culprit = {};
     known = find_cause(causes, reason, culprit);
   }
-  if (known != nullptr) {
-    known->count += count;
-  } else {
-    causes.push_back(
-        {reason, std::string(culprit), count,
-         std::string(example.substr(0, std::min<size_t>(example.find_first_of("?;"), longest_example)))});
-  }
+  if (known != nullptr) return *known;
+  const size_t end = example.find_first_of("?;");
+  return causes.emplace_back(CauseCount{reason, std::string(culprit), 0,
+                                        std::string(example.substr(0, std::min(end, longest_example))),
+                                        end != std::string_view::npos});
 }
 
 }  // namespace
 
-void RouteCounters::count_request(const policy::Report& report, std::string_view key, Duration waited) {
+void RouteCounters::count_request(const policy::Report& report, std::string_view key, Duration waited,
+                                  Time now) {
   outcomes_[static_cast<size_t>(report.outcome)].add();
   waits_.add(waited);
   if (!report.cause) return;
   reasons_[static_cast<size_t>(report.cause.reason)].add();
   const std::lock_guard lock(mutex_);
-  add_cause(causes_, report.cause.reason, report.cause.culprit, 1, key);
+  CauseCount& cause = cause_in(causes_, report.cause.reason, report.cause.culprit, key);
+  ++cause.count;
+  cause.last_at = now;
 }
 
 std::vector<RouteCounters>& Metrics::route(const std::string& name) {
@@ -70,8 +71,12 @@ std::vector<RouteTotals> Metrics::route_totals() const {
       counters.waits_.add_to(totals.waits);
       counters.origin_time.add_to(totals.origin_time);
       const std::lock_guard causes_lock(counters.mutex_);
-      for (const CauseCount& cause : counters.causes_)
-        add_cause(totals.causes, cause.reason, cause.culprit, cause.count, cause.example);
+      for (const CauseCount& cause : counters.causes_) {
+        CauseCount& total = cause_in(totals.causes, cause.reason, cause.culprit, cause.example);
+        total.count += cause.count;
+        total.has_query |= cause.has_query;
+        total.last_at = std::max(total.last_at, cause.last_at);
+      }
     }
     std::stable_sort(totals.causes.begin(), totals.causes.end(),
                      [](const CauseCount& a, const CauseCount& b) { return a.count > b.count; });

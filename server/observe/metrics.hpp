@@ -22,12 +22,14 @@ struct CauseCount {
   std::string culprit;
   int64_t count;
   std::string example;  // a URL, without its query or parameters, which may hold a secret
+  bool has_query = false;
+  Time last_at = {};
 };
 
 // One worker's counts for one route.
 class alignas(64) RouteCounters {
  public:
-  void count_request(const policy::Report& report, std::string_view key, Duration waited);
+  void count_request(const policy::Report& report, std::string_view key, Duration waited, Time now);
 
   std::array<Counter, fetch_kind_names.size()> fetches;
   Counter origin_errors;
@@ -46,6 +48,9 @@ class alignas(64) RouteCounters {
 struct alignas(64) WorkerCounters {
   Counter waiters;
   Counter bytes_sent;
+  Counter failed;              // visitors who got a 5xx, or gave up waiting
+  Counter long_waits;          // under way, as of the last second
+  Counter saved_microseconds;  // of renders
   BusyPages busy_pages;
 };
 

@@ -20,6 +20,15 @@ bool is_due_for_probe(const Health::Replica& replica, Time now) {
 
 }  // namespace
 
+std::string_view Health::Replica::state(Time now) const {
+  constexpr Duration long_silence = 5s;
+  constexpr uint32_t last_three = 7;
+  if (failures > 0 || (down && was_unreachable)) return "unreachable";
+  if (down || (latest & last_three) == last_three) return "failing";
+  if (outstanding > 0 && now > awaited_since + long_silence) return "silent";
+  return heard_at == Time::min() ? "untried" : "up";
+}
+
 Health::Health(const std::vector<std::string>& urls) : blame_(urls.size()) {
   for (const std::string& url : urls) replicas_.emplace_back().url = url;
 }
@@ -44,7 +53,7 @@ std::optional<size_t> Health::choose(Time now) {
   }
   if (!best) return best;
   turn_ = *best + 1;
-  ++replicas_[*best].outstanding;
+  if (replicas_[*best].outstanding++ == 0) replicas_[*best].awaited_since = now;
   return best;
 }
 
@@ -65,6 +74,10 @@ void Health::report(size_t index, Event event, size_t family, Time now) {
     return;
   }
   if (event != Event::failed) replica.heard_at = now;
+  if (event != Event::connected) {
+    replica.awaited_since = now;
+    replica.latest = replica.latest << 1U | (event == Event::failed ? 1U : 0U);
+  }
   if (event != Event::connected) blame_.note(index, family, event == Event::failed);
   // The last one stays in for as long as it connects: errors on some pages must not take down the rest.
   const bool is_last = std::all_of(replicas_.begin(), replicas_.end(),

@@ -34,6 +34,11 @@ class Health {
     Time probe_at;
     Time back_at;
     Time heard_at = Time::min();  // when it last took a connection or answered
+    Time awaited_since{};         // its last answer, or the first request after a time with none
+    uint32_t latest = 0;  // a bit for each of its last answers, the newest lowest, which is set if it failed
+
+    // In a word, for an operator.
+    std::string_view state(Time now) const;
   };
 
   explicit Health(const std::vector<std::string>& urls);

@@ -56,6 +56,7 @@ std::string_view name_of(Reason reason) {
     case Reason::self_redirect: return "self-redirect";
     case Reason::too_large: return "too-large";
     case Reason::acme: return "acme";
+    case Reason::observing: return "observing";
     case Reason::esi: return "esi";
     case Reason::memory: return "memory";
     case Reason::variants: return "variants";

@@ -43,6 +43,7 @@ enum class Reason : uint8_t {
   purge,
   purge_refused,
   acme,
+  observing,
   // The answer
   private_response,
   no_store,
@@ -99,6 +100,7 @@ struct Report {
   int origin_status = 0;        // where it differs from the status that was served
   bool stored = false;
   Tier tier = Tier::memory;
+  Duration saved{};  // the time of the render that this request was spared
 };
 
 // Appends the X-Cache and Cache-Status lines.

@@ -33,6 +33,7 @@ bool may_escape_route(const http::RequestHead& head, std::string_view scheme, co
 
 Cause bypass_by_request_line(const http::RequestHead& head, const Envelope& envelope, const Route& route,
                              const Routes& routes) {
+  if (route.is_observed) return Reason::observing;
   if (route.redirect &&
       !redirect_location(route, envelope.scheme, head.fields.value("Host"), head.target).empty())
     return Reason::redirect;

@@ -11,6 +11,9 @@ using net::Fault;
 using Event = origin::Health::Event;
 using Admitted = origin::Admission::State;
 
+constexpr auto titles_of_fetches =
+    std::to_array<std::string_view>({"shared fetch", "refresh", "fetch for one client"});
+
 policy::Reason reason_for(Fault fault) {
   switch (fault) {
     case Fault::queue_full: return policy::Reason::queue_full;
@@ -35,11 +38,12 @@ Fetch::Fetch(Worker& worker, std::shared_ptr<const Site> site, const policy::Req
              .route = request.route->name,
              .family = policy::family_of(request),
              .route_limit = request.route->max_concurrency},
-      call_(target_.settings, worker.pool, site_->limits) {}
+      call_(target_.settings, worker.pool, site_->limits),
+      trace_(worker.trace(request, titles_of_fetches[static_cast<size_t>(kind)])) {}
 
 Task<Fault> Fetch::queue(origin::Lane lane, Demand* demand, Duration patience) {
   std::optional<size_t> waiters = demand != nullptr ? demand->waiters() : 0;
-  claim_.lane = route_.long_poll ? origin::Lane::long_poll : lane;
+  claim_.lane = route_.long_poll || route_.is_observed ? origin::Lane::long_poll : lane;
   claim_.waiters = waiters.value_or(0);
   const Time now = worker_.now();
   if (claim_.waiters == 1) claim_.waiter_gives_up_at = now + route_.wait_timeout;
@@ -59,6 +63,9 @@ Task<Fault> Fetch::queue(origin::Lane lane, Demand* demand, Duration patience) {
         co_return wake == net::Wake::timeout ? Fault::queue_timeout : Fault::cancelled;
     }
   }
+  if (trace_)
+    trace_->note(state == Admitted::admitted ? "has its turn at the origin"
+                                             : "is shed, or the origin is down");
   if (state == Admitted::admitted) co_return Fault::none;
   co_return state == Admitted::shed ? Fault::queue_full : Fault::origin_down;
 }
@@ -95,6 +102,19 @@ Task<Fault> Fetch::connect() {
 
 void Fetch::prepare(const http::RequestHead& request, const http::Framing& framing,
                     std::string_view upgrade) {
+  // A range or a 304 is not the page, and neither is what is asked for with them.
+  const bool is_whole = !request.is_head() && !request.fields.has("Range");
+  if (is_whole && worker_.sampler != nullptr &&
+      worker_.sampler->wants_render(worker_.now(), route_.is_observed)) {
+    sample_ = std::make_unique<observe::RenderSample>();
+    sample_->request = {std::string(request_.scheme), request, 1, worker_.now()};
+    sample_->client = request_.client();
+  }
+  if (trace_) {
+    http::RequestHead sent = request;
+    policy::edit_for_origin(sent.fields, route_);
+    trace_->note_request(sent);
+  }
   if (!policy::edits_for_origin(route_)) return call_.prepare(request, framing, upgrade);
   http::RequestHead edited = request;
   policy::edit_for_origin(edited.fields, route_);
@@ -106,6 +126,10 @@ Task<Fault> Fetch::start() {
   Fault fault = co_await connect();
   if (fault != Fault::none) co_return fault;
   if (!call_.is_on_reused_connection()) tell_health(Event::connected);
+  if (trace_)
+    trace_->note(concat("sent to ", origin().replicas[ticket_->replica()].url,
+                        call_.is_on_reused_connection() ? "" : ", on a new connection"));
+  if (sample_) sample_->company = ticket_->company();
   sent_ = true;
   arrival_.sent_at = worker_.now();
   deadline_ = net::now() + call_.settings().response_timeout;
@@ -126,6 +150,8 @@ Task<Fault> Fetch::read_head() {
   arrival_.length = call_.length();
   arrival_.now = worker_.now();
   arrival_.today = today();
+  if (trace_) trace_->note("has the head"), trace_->note_answer(head);
+  if (sample_) sample_->answer = head;
   head.fields.remove("X-Cache");
   if (!head.fields.has("Date")) head.fields.add("Date", http::format_date(arrival_.today));
   if (policy::is_failure(head.status)) counters_.origin_errors.add();
@@ -141,10 +167,20 @@ Task<net::BodyPiece> Fetch::relay_body(Time deadline) {
   const bool endless = deadline == net::never && http::is_endless_stream(arrival_.head);
   const Duration patience = endless ? site_->limits.stream_timeout : call_.settings().response_timeout;
   const net::BodyPiece piece = co_await call_.read_body(patience, deadline);
+  note_body(piece);
   if (piece.fault != Fault::none)
     report(endless && piece.fault == Fault::body_timeout ? Fault::stream_timeout : piece.fault);
   if (net::now() > deadline_) give_slot_back();
   co_return piece;
+}
+
+void Fetch::note_body(const net::BodyPiece& piece) {
+  if (!sample_ || piece.fault != Fault::none) return;
+  std::string& body = sample_->body;
+  body.append(piece.data.substr(0, observe::RenderSample::longest_body - body.size()));
+  if (!piece.last && body.size() < observe::RenderSample::longest_body) return;
+  sample_->time = worker_.now() - arrival_.sent_at;
+  worker_.sampler->add_render(std::move(*std::exchange(sample_, nullptr)), route_.is_observed);
 }
 
 void Fetch::give_slot_back() {
@@ -154,12 +190,14 @@ void Fetch::give_slot_back() {
 void Fetch::finish() {
   if (!std::exchange(sent_, false)) return give_slot_back();
   const Time now = worker_.now();
+  if (trace_) std::exchange(trace_, nullptr)->note("done");
   counters_.origin_time.add(now - arrival_.sent_at);
   ticket_->release(now, origin::Admission::Ticket::Render{now - arrival_.sent_at, overloaded_});
 }
 
 net::Explanation Fetch::report(Fault fault) {
   const net::Explanation why = net::explain_origin_fault(fault);
+  if (trace_) trace_->note(concat("failed: ", why.text));
   if (fault == Fault::cancelled) return why;
   const std::string& url = origin().replicas[ticket_->replica()].url;
   observe::log_warning(concat("origin ", why.text), concat("origin ", url, ": ", why.text));

@@ -44,6 +44,8 @@ class Fetch {
   // For a body that goes to one client. An endless one may be silent for longer.
   Task<net::BodyPiece> relay_body(Time deadline);
 
+  // Each piece that is taken from call() itself, in case this fetch is a sample.
+  void note_body(const net::BodyPiece& piece);
   // For a fetch that now goes on at a client's pace, or without end.
   void give_slot_back();
   // The origin has done its work. The last bytes that were read stay valid.
@@ -72,6 +74,8 @@ class Fetch {
   origin::Call call_;
   std::optional<origin::Admission::Ticket> ticket_;
   cache::Arrival arrival_;
+  std::unique_ptr<observe::RenderSample> sample_;
+  std::unique_ptr<observe::Trace> trace_;
   Time deadline_;
   bool sent_ = false;
   bool has_head_ = false;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "observe/sampler.hpp"
+#include "observe/tracer.hpp"
 #include "origin/pool.hpp"
 #include "proxy/site.hpp"
 #include "proxy/storage.hpp"
@@ -16,12 +18,21 @@ struct Worker {
     return (*used.targets[route.index].counters)[index];
   }
 
+  // Null unless somebody is listening for that request.
+  std::unique_ptr<observe::Trace> trace(const policy::Request& request, std::string_view title) const {
+    return tracer != nullptr && tracer->wants(request)
+               ? std::make_unique<observe::Trace>(*tracer, request, title)
+               : nullptr;
+  }
+
   size_t index;
   net::Loop& loop;
   Clock now;
   Random random;
   Storage& storage;
-  std::shared_ptr<const Site> site;  // for requests that come from now on
+  std::shared_ptr<const Site> site;     // for requests that come from now on
+  observe::Sampler* sampler = nullptr;  // with the next, unless nobody is to know of its requests
+  observe::Tracer* tracer = nullptr;
   origin::Pool pool{loop};
   const cache::Post post = loop.poster();
 };

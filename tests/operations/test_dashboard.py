@@ -1,55 +1,88 @@
 """The dashboard in headless Chromium. Screenshots go to build/screenshots."""
 
 import asyncio
-import os
+import json
 import random
-import shutil
+import signal
 import threading
+import time
 import unittest
 from contextlib import ExitStack
+from pathlib import Path
 
-from selenium import webdriver
-from selenium.webdriver.chrome.service import Service
+from selenium.common.exceptions import StaleElementReferenceException
+from selenium.webdriver import ActionChains
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.wait import WebDriverWait
 
+from loadtest.harness import site
+from loadtest.harness.chromium import chromium
 from loadtest.harness.client import get
-from loadtest.harness.processes import ROOT, free_port, herdless, wait_until
-from loadtest.harness.slow_origin import SlowOrigin
+from loadtest.harness.processes import ROOT, free_port, herdless, scratch_folder, wait_until
 from loadtest.harness.traffic import ROUTES, one_visit
 
 MARKUP = "/<img/src=x/onerror=document.title='run'>\"'<script>document.title='run'</script>"
 
 
-class Dashboard(unittest.TestCase):
-    def setUp(self):
-        self.stack = self.enterContext(ExitStack())
-        self.origin = SlowOrigin(lambda _: 0.3, workers=64)
+class App:
+    def __init__(self):
+        self.port = 0
+        self.trouble = None
+        self.lines = []
         threading.Thread(target=asyncio.run, args=[self.serve()], daemon=True).start()
-        wait_until(lambda: self.origin.port, "the origin")
-        options = webdriver.ChromeOptions()
-        options.binary_location = shutil.which("chromium")
-        for flag in ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-background-networking",
-                     "disable-component-update", "disable-sync", "hide-scrollbars"]:
-            options.add_argument(f"--{flag}")
-        if os.geteuid() == 0:
-            options.add_argument("--no-sandbox")
-        self.browser = webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options)
-        self.addCleanup(self.browser.quit)
+        wait_until(lambda: self.port, "the origin")
 
     async def serve(self):
-        async with self.origin.serving():
-            await asyncio.sleep(300)
+        async with site.serving(self.answer) as self.port:
+            await asyncio.sleep(120)
 
-    def start(self, **admin):
-        port = free_port()
-        self.proxy = self.stack.enter_context(herdless({
-            "origin": self.origin.url, "defaults": {"ttl": 30}, "routes": ROUTES,
-            "admin": {"listen": port, **admin}}, admin_port=port))
-        self.browser.get(f"http://127.0.0.1:{port}/")
+    async def answer(self, request):
+        while self.trouble == "hangs":
+            await asyncio.sleep(0.05)
+        await asyncio.sleep(2 if request.target == "/slow" else 0.1 if "example" in request.headers["host"] else 0)
+        return site.Reply(502 if self.trouble == "errors" else 200, ["Content-Type: text/html", *self.lines], b"a page")
+
+
+class Dashboard(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.browser = cls.enterClassContext(chromium("", "hide-scrollbars")).driver
+
+    def setUp(self):
+        self.app = App()
+        self.stack = self.enterContext(ExitStack())
+        self.addCleanup(self.browser.get, "about:blank")
+        self.admin_port = free_port()
+        self.resize(1200, 1000)
+
+    def start(self, token=None, opens=True, **config):
+        admin = {"listen": self.admin_port, **({"token": token} if token else {})}
+        self.proxy = self.stack.enter_context(herdless(
+            {"origin": f"http://127.0.0.1:{self.app.port}", "defaults": {"ttl": 30}, "admin": admin, **config},
+            admin_port=self.admin_port))
+        if opens:
+            self.browser.get_log("browser")
+            self.browser.get(f"http://127.0.0.1:{self.admin_port}/")
+
+    def visit(self, target="/", lines=(), patience=30):
+        return asyncio.run(get(self.proxy.port, target, lines, patience))
+
+    def text(self, element):
+        return self.browser.find_element(By.ID, element).text
+
+    def until(self, condition, what=""):
+        return WebDriverWait(self.browser, 20, 0.1, [StaleElementReferenceException]).until(
+            lambda _: condition(), what)
 
     def await_text(self, element, text):
-        WebDriverWait(self.browser, 20).until(lambda _: text in self.browser.find_element(By.ID, element).text)
+        self.until(lambda: text in self.text(element), f"{text} in {element}")
+
+    def click(self, selector):
+        self.until(lambda: self.browser.find_element(By.CSS_SELECTOR, selector).click() is None)
+
+    def resize(self, width, height):
+        self.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
+            "width": width, "height": height, "deviceScaleFactor": 1, "mobile": False})
 
     def photograph(self, state):
         folder = ROOT / "build" / "screenshots"
@@ -57,11 +90,23 @@ class Dashboard(unittest.TestCase):
         for scheme in ("light", "dark"):
             self.browser.execute_cdp_cmd("Emulation.setEmulatedMedia",
                                          {"features": [{"name": "prefers-color-scheme", "value": scheme}]})
-            for shape, width, height in (("wide", 1200, 1050), ("narrow", 380, 2200)):
-                self.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
-                    "width": width, "height": height, "deviceScaleFactor": 1, "mobile": False})
+            for shape, width, height in (("narrow", 380, 3200), ("wide", 1200, 1900)):
+                self.resize(width, height)
+                time.sleep(0.6)
                 self.assertLessEqual(self.browser.execute_script("return document.documentElement.scrollWidth"), width)
                 self.browser.save_screenshot(str(folder / f"{state}-{scheme}-{shape}.png"))
+
+    def follow_advice(self):
+        """Downloads the file, saves it where the screen says, and reloads."""
+        with scratch_folder() as folder:
+            self.browser.execute_cdp_cmd("Browser.setDownloadBehavior",
+                                         {"behavior": "allow", "downloadPath": str(folder)})
+            self.click("#download")
+            file = folder / "herdless.yaml"
+            wait_until(lambda: file.exists() and file.stat().st_size, "the download", 10)
+            Path(self.text("advice-note").split(" as ")[1].split(",")[0]).write_text(file.read_text())
+        self.click("#reload")
+        self.await_text("last-reload", "worked")
 
     async def traffic(self, seconds):
         chance = random.Random(1)
@@ -70,37 +115,169 @@ class Dashboard(unittest.TestCase):
                 visits.create_task(one_visit(self.proxy.port, chance, "example.com"))
                 await asyncio.sleep(chance.expovariate(100))
 
-    def test_it_shows_traffic_and_why_pages_are_not_cached(self):
-        self.start()
-        self.await_text("reasons", "No request has gone uncached")
-        self.photograph("empty")
-        asyncio.run(self.traffic(15))
-        for text in ("cookie theme", "session: [PUT THEIR NAMES HERE]", "Unsafe if", "http://example.com/account"):
-            self.await_text("reasons", text)
-        self.await_text("pages", "http://example.com/news/1")
-        self.await_text("routes", "/news/*")
-        self.photograph("busy")
-        self.assertNotIn("dark", self.browser.find_element(By.TAG_NAME, "body").text)
+    def test_it_says_that_visitors_are_served_and_keeps_its_history_through_a_reload(self):
+        folder = self.stack.enter_context(scratch_folder())
+        self.start(routes=ROUTES, cache={"disk": str(folder)})
+        self.await_text("health", "No visitors just now")
+        self.await_text("origins", "has not been tried yet")
+        asyncio.run(self.traffic(8))
+        self.proxy.admin("/purge", {"tag": "news"})
+        self.browser.refresh()
+        for element, text in (("health", "Visitors are being served"), ("health", "saved the origin"),
+                              ("reasons", "cookie theme"), ("pages", "http://example.com/news/1"),
+                              ("greediest", "127.0.0.1"), ("purges", "news"), ("disk", "in use"),
+                              ("difference", "+     ignore_also: [theme]")):
+            self.await_text(element, text)
+        self.assertGreater(int(self.text("tiles").split("\n")[1].replace(",", "")), 700)
+        self.photograph("healthy")
+        ActionChains(self.browser).move_to_element(self.browser.find_element(By.CLASS_NAME, "plot")).perform()
+        self.until(lambda: ":" in self.text("legend-0"), "a time in the legend")
+        self.assertTrue(self.browser.find_elements(By.CLASS_NAME, "dygraph-axis-label-y"))
         loaded = self.browser.execute_script("return performance.getEntriesByType('resource').map((r) => r.name)")
         self.assertEqual([name for name in loaded if not name.startswith(self.browser.current_url)], [])
         self.assertEqual(self.browser.get_log("browser"), [])
 
+    def test_failing_visitors_come_first_and_age_out(self):
+        self.start()
+        self.app.trouble = "hangs"
+        waiting = threading.Thread(target=self.visit, args=["/hangs"])
+        waiting.start()
+        self.await_text("health", "Visitors are not getting their pages")
+        self.await_text("origins", "does not answer")
+        self.app.trouble = "errors"
+        waiting.join()
+        for number in range(20):
+            self.visit(f"/{number}")
+        for element, text in (("health", "21 failed"), ("health", "answers with errors"), ("reasons", "origin-error")):
+            self.await_text(element, text)
+        self.assertTrue(self.text("main").startswith("Visitors are not getting their pages"))
+        self.photograph("failing")
+        self.app.trouble = None
+        self.until(lambda: self.visit("/back").ok and self.text("health").startswith("Visitors are being served\n"))
+        self.until(lambda: "origin-error" not in self.text("reasons"))
+
+    def test_each_replica_is_named_with_its_state(self):
+        gone = f"http://127.0.0.1:{free_port()}"
+        self.start(origin={"url": [f"http://127.0.0.1:{self.app.port}", gone]})
+        for number in range(4):
+            self.visit(f"/{number}")
+        self.await_text("origins", f"{gone} cannot be reached")
+        self.await_text("origins", f"{self.app.port} answers")
+
+    def test_a_click_stops_nothing_and_a_selection_says_that_it_does(self):
+        self.start()
+        self.await_text("tiles", "Pages in memory\n0")
+        self.click("#tiles section:nth-child(4)")
+        self.visit()
+        self.await_text("tiles", "Pages in memory\n1")
+        self.browser.execute_script("getSelection().selectAllChildren(document.getElementById('tiles'))")
+        self.await_text("paused", "not updated")
+
+    def test_a_pause_and_a_restart_give_a_warning_and_a_gap(self):
+        self.start()
+        self.until(lambda: self.visit().ok and "being served" in self.text("health"))
+        self.proxy.process.send_signal(signal.SIGSTOP)
+        self.await_text("health", "herdless does not answer")
+        self.proxy.process.send_signal(signal.SIGCONT)
+        self.await_text("health", "stood still for")
+        self.stack.close()
+        self.start(opens=False)
+        self.await_text("health", "restarted at")
+        self.assertEqual(self.browser.find_element(By.ID, "charts").get_attribute("data-gaps"), "2")
+        self.assertNotRegex(self.text("charts") + self.text("tiles"), r"-\d")
+
+    def test_a_wrong_token_is_said_to_be_and_signing_out_clears_the_screen(self):
+        self.start(token="sesame")
+        self.visit("/private-plans")
+        for token, element, text in (("wrong", "login-error", "wrong"), ("sesame", "pages", "private-plans")):
+            self.until(self.browser.find_element(By.ID, "token").is_displayed)
+            self.browser.find_element(By.ID, "token").send_keys(token + "\n")
+            self.await_text(element, text)
+        self.click("#sign-out")
+        self.assertNotIn("private-plans", self.browser.page_source)
+        self.browser.refresh()
+        self.await_text("status", "Sign in")
+
+    def test_following_the_screen_alone_leads_to_hits(self):
+        self.app.lines = ["Set-Cookie: visits=1"]
+        self.start(defaults={})
+        pages = [f"/page-{letter}" for letter in "abcdefghij"]
+        for page in pages * 2:
+            self.visit(page, ["Cookie: theme=dark"])
+        for name in ("theme", "visits"):
+            self.click(f"input[value='cookie:{name}']")
+            self.until(lambda: name in self.text("difference"))
+        self.await_text("difference", "/page-j")
+        self.follow_advice()
+        for page in pages:
+            self.assertEqual([self.visit(page, ["Cookie: theme=dark"]).outcome for _ in range(2)], ["MISS", "HIT"])
+        self.await_text("difference", "needs no change")
+
+    def test_the_advice_does_what_it_says_and_no_more(self):
+        self.start(defaults={"query": {"bypass": ["preview"]}})
+        for _ in range(3):
+            self.visit("/index.php?page=article")
+        self.await_text("difference", "/index.php")
+        self.follow_advice()
+        self.app.lines = ["Cache-Control: max-age=3600"]
+        self.visit("/index.php?page=long")
+        self.assertIn("ttl=3", self.visit("/index.php?page=long").headers["cache-status"])
+        self.assertEqual(self.visit("/index.php?preview=1").outcome, "BYPASS")
+        self.app.lines = ["Cache-Control: private"]
+        self.assertEqual([self.visit("/index.php?page=me").waited for _ in range(2)], [True, True])
+
+        Path(self.proxy.admin("/advice")["file"]).write_text("origin: [")
+        self.click("#reload")
+        self.await_text("last-reload", "was refused")
+
+    def test_it_names_the_parameter_that_splits_the_cache(self):
+        self.start()
+        for number in range(200):
+            self.visit(f"/?cb={number}")
+        self.await_text("difference", "Parameter cb changed nothing")
+        self.await_text("difference", "It splits the cache")
+
+    def test_one_page_is_found_however_it_is_typed_and_a_slow_result_overwrites_none(self):
+        self.start()
+        self.visit("/a")
+        self.await_text("tiles", "Pages")
+        box = self.browser.find_element(By.ID, "url")
+        for typed, action, result in (("site.test/a", "entry", "http://site.test/a is stored"),
+                                      ("/a/", "entry", "http://site.test/a is stored"),
+                                      ("https://site.test/a", "refresh", "http://site.test/a was rendered again"),
+                                      ("https://other.test/a", "refresh", "nobody may read this copy"),
+                                      ("/slow", "refresh", "Working"),
+                                      ("site.test/a", "purge", "http://site.test/a is purged")):
+            box.clear()
+            box.send_keys(typed)
+            self.click(f"button[value={action}]")
+            self.await_text("result", result)
+        self.until(lambda: self.proxy.admin("/stats")["flights"] == 0)
+        time.sleep(0.3)
+        self.assertIn("is purged", self.text("result"))
+
+    def test_many_routes_on_a_phone_are_short_in_order_and_right(self):
+        self.resize(380, 800)
+        self.start(routes=[{"path": f"/{30 - number}/*"} for number in range(30)])
+        for number in range(1, 31):
+            self.visit(f"/{number}/me", ["Cookie: id=1"])
+        for page in list("abcde") * 10:
+            self.visit(f"/{page}")
+        for _ in range(499):
+            self.visit("/30/a")
+        self.await_text("routes", "/30/* 500 99.6%")
+        self.assertLess(self.browser.execute_script("return document.body.scrollHeight"), 4500)
+        self.click("#all-routes-box summary")
+        names = [line.split()[0] for line in self.text("all-routes").split("\n") if line.startswith(("/", "default"))]
+        self.assertEqual(names, [f"/{30 - number}/*" for number in range(30)] + ["default"])
+        counts = [page["requests"] for page in self.proxy.admin("/stats")["busiest"][1:6]]
+        self.assertTrue(all(8 < count <= 10 for count in counts), json.dumps(counts))
+
     def test_markup_in_urls_and_cookie_names_stays_text(self):
         self.start()
-        for lines in [[]] * 200 + [["Cookie: <b>name=1"]]:
-            asyncio.run(get(self.proxy.port, MARKUP + "x" * 300, lines))
+        for lines in [[]] * 20 + [["Cookie: <b>name=1"]]:
+            self.visit(MARKUP + "x" * 300, lines)
         self.await_text("pages", MARKUP)
         self.await_text("reasons", "<b>name")
-        self.photograph("markup")
         self.assertEqual(self.browser.find_elements(By.CSS_SELECTOR, "main img, main script"), [])
         self.assertEqual(self.browser.title, "herdless")
-
-    def test_with_a_token_it_signs_in_and_looks_up_refreshes_and_purges(self):
-        self.start(token="sesame")
-        self.await_text("status", "sign in")
-        self.browser.find_element(By.ID, "token").send_keys("sesame\n")
-        self.await_text("tiles", "Pages stored")
-        self.browser.find_element(By.ID, "url").send_keys("http://site.test/a?b=1&c=2")
-        for action, result in (("refresh", '"stored": true'), ("entry", "delta_seconds"), ("purge", '"purged": 1')):
-            self.browser.find_element(By.CSS_SELECTOR, f"button[value={action}]").click()
-            self.await_text("result", result)

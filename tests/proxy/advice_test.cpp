@@ -28,10 +28,26 @@ TEST_F(Advising, AForcedRouteKeepsItsOriginAndLeavesOtherHostsAlone) {
   for (int i = 0; i < 2; ++i) EXPECT_NE(get(path, {"Host: bank.test"}).outcome(), "HIT");
 }
 
-TEST_F(Advising, TheCookiePlaceholderDoesNotLoadAsItStands) {
-  start("", "routes: [{path: /*, ttl: 60s}]");
-  get("/", {"Cookie: sessionid=alice"});
-  EXPECT_THAT(reload("", suggested_yaml()).body, HasSubstr("cookies.session"));
+TEST_F(Advising, ACookieIsNamedAndOneLineMendsEveryPageThatSetsIt) {
+  origin.serve_pages({"Set-Cookie: visits=1"});
+  start();
+  get("/");
+  ASSERT_EQ(suggested_yaml(), "defaults:\n  cookies: {ignore_also: [visits]}\n");
+  ASSERT_EQ(reload("ttl: 60s, cookies: {ignore_also: [visits]}").status(), 200);
+  for (const char* path : {"/a", "/b"}) {
+    get(path);
+    EXPECT_EQ(get(path, {"Cookie: visits=1; _ga=1"}).outcome(), "HIT");
+  }
+}
+
+TEST_F(Advising, ALifetimeLeavesTheAppsOwnAloneAndAQueryIsNeverForced) {
+  start("", "routes: [{path: /*}]");
+  get("/");
+  EXPECT_THAT(suggested_yaml(), HasSubstr("ttl_mode: fallback"));
+  origin.serve_pages({"Cache-Control: private"});
+  start();
+  get("/index.php?page=article");
+  EXPECT_EQ(suggested_yaml(), "\n");
 }
 
 TEST_F(Advising, ALargerMaxObjectComesWithTheMemoryForIt) {

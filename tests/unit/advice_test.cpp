@@ -20,8 +20,7 @@ TEST(Advice, EverySuggestionIsYamlThatLoadsWhateverTheClientsSent) {
           static_cast<policy::Reason>(reason), "a\"]: [", 1,
           reason % 2 == 0 ? "http://a.test/\"x\":[${A}" : "http://a.test/\"x\":[{A}"};
       const admin::Advice advice = admin::advise(cause, *site, route, {});
-      if (advice.yaml.empty() || cause.reason == policy::Reason::cookie)
-        continue;  // that one has a placeholder
+      if (advice.yaml.empty()) continue;
       const std::string origin =
           advice.yaml.starts_with("origin:") ? "\n  url: http://a" : "\norigin: http://a";
       EXPECT_NO_THROW(config::parse_config(advice.yaml + origin, "advice.yaml")) << advice.yaml;

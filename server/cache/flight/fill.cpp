@@ -138,8 +138,9 @@ void Fill::end_unshared(const policy::Cause& cause, const std::function<void(Pag
 }
 
 std::optional<Outline> Fill::outline_for(const Arrival& arrival, Random& random) const {
-  if (arrival.length <= store_.settings().max_object || !store_.takes_slices() ||
-      !policy::may_be_sliced(flight_->request, arrival.head, arrival.today))
+  if (arrival.length <= store_.settings().max_object ||
+      !policy::may_be_sliced(flight_->request, arrival.head, *arrival.length, store_.room_for_a_file(),
+                             arrival.today))
     return std::nullopt;
   // An origin that gives no 304 may still have the same file.
   if (const EntryPtr& previous = flight_->previous;
@@ -321,6 +322,7 @@ void Fill::put_entry(Page& page, const EntryPtr& entry) {
 }
 
 void Fill::store(const EntryPtr& entry) {
+  entry->set_pace(flight_->pace_of_page);
   if (destination_ == Destination::entry) made_ = entry;
   // The entry comes first, so that a client that has the last byte finds it on its next request.
   leave_table([&](Page& page) {

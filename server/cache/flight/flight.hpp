@@ -21,6 +21,7 @@ struct Flight : Broadcast {
   policy::Asker asker;         // of the request that caused it
   EntryPtr previous;           // the copy that it refreshes
   uint64_t previous_seen = 0;  // how far the purge log stood when that was found
+  policy::Pace pace_of_page;
   bool background = false;
   bool is_known_page = false;
   Time urgent_from = Time::max();

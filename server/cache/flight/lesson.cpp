@@ -63,7 +63,7 @@ Lesson take_lesson(Store& store, const policy::Request& request, uint64_t began_
   if (verdict.refusal) {
     mark(Marker::Kind::unshareable);
   } else if (arrival.length > store.settings().max_object &&
-             !(store.takes_slices() && policy::may_be_sliced(request, head, arrival.today))) {
+             !policy::may_be_sliced(request, head, *arrival.length, store.room_for_a_file(), arrival.today)) {
     lesson.cause = policy::Reason::too_large;
     lesson.relieves_scout = true;
     if (!request.credentials) mark(Marker::Kind::too_large);

@@ -52,6 +52,8 @@ class Decision {
       flight_->background = true;
       flight_->must_render = must_render;
     }
+    // Somebody wants it kept, so a full disk must not take it for part of a crawl.
+    if (store_.mirror() != nullptr) slot_.edit().standing.has_returned = true;
     flight_->is_observed = true;
     flight_->wants_forms = true;
     result_.reader.emplace(flight_, Reader::Role::observer);
@@ -112,9 +114,9 @@ class Decision {
     if (!result_.entry) return false;
     const policy::Freshness& freshness = result_.entry->freshness;
     if (freshness.is_fresh(now_)) {
-      const bool early =
-          (hint_.drew_early || policy::should_refresh_early(freshness, route_, now_, random)) &&
-          refresh_in_background();
+      const bool early = (hint_.drew_early || policy::should_refresh_early(freshness, route_, now_, random,
+                                                                           result_.entry->pace())) &&
+                         refresh_in_background();
       return decide(Action::serve, early ? Outcome::early : Outcome::hit);
     }
     result_.report.held = policy::Held::stale_copy;
@@ -218,6 +220,8 @@ class Decision {
       flight->urgent_from = policy::last_moment_to_refresh(result_.entry->freshness);
     flight->previous_seen = edited.purges_seen;
     if (result_.entry) {
+      flight->pace_of_page =
+          policy::pace_after(result_.entry->pace(), result_.entry->freshness, route_, now_);
       flight->tags = result_.entry->answer().tags;
       flight->answer_head = result_.entry->answer().head;
       flight->wants_forms = result_.entry->forms() != nullptr;

@@ -63,10 +63,10 @@ struct Lookup {
 
 // Whether look_up() would serve this copy, and do nothing else.
 inline bool is_plain_hit(const Answer& answer, const policy::Freshness& times, const policy::Request& request,
-                         Hint& hint, Time now, Random& random) {
+                         Hint& hint, Time now, Random& random, policy::Pace pace = {}) {
   if (hint.drew_early || !answer.may_go_to(request) || !answer.matches(request) || !times.is_fresh(now))
     return false;
-  hint.drew_early = policy::should_refresh_early(times, *request.route, now, random);
+  hint.drew_early = policy::should_refresh_early(times, *request.route, now, random, pace);
   return !hint.drew_early;
 }
 

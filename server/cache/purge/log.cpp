@@ -185,6 +185,14 @@ PurgeLog::Tail PurgeLog::after(uint64_t number) const {
   return tail;
 }
 
+std::vector<PurgeLog::Item> PurgeLog::latest(size_t most) const {
+  const std::lock_guard lock(mutex_);
+  std::vector<Item> items;
+  for (auto item = by_number_.rbegin(); item != by_number_.rend() && items.size() < most; ++item)
+    items.push_back(item->second->second);
+  return items;
+}
+
 bool PurgeLog::is_whole() const {
   const std::lock_guard lock(mutex_);
   return forgotten_through_ == 0;

@@ -68,6 +68,8 @@ class PurgeLog {
   std::optional<policy::Freshness> apply_since(uint64_t number, const Traits& page,
                                                policy::Freshness times) const;
   Tail after(uint64_t number) const;
+  // The newest first.
+  std::vector<Item> latest(size_t most) const;
   // Whether none has ever been forgotten.
   bool is_whole() const;
 

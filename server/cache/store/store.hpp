@@ -68,7 +68,7 @@ class Store {
   Mirror* mirror() const { return mirror_.load(std::memory_order_acquire); }
 
   // Call it with a Slot held, or on a worker.
-  bool takes_slices() const { return mirror() != nullptr && mirror()->takes_slices(); }
+  uint64_t room_for_a_file() const { return mirror() != nullptr ? mirror()->room_for_a_file() : 0; }
 
   std::vector<EntryPtr> entries_of(std::string_view key);
   // While it stays the same, every entry that was found under that hash is still the one to find.

@@ -257,6 +257,11 @@ void Admission::Ticket::report(Health::Event event, Time now) {
   admission_.dispatch(now);
 }
 
+size_t Admission::Ticket::company() const {
+  const std::lock_guard lock(admission_.mutex_);
+  return admission_.health_.replicas()[replica_].outstanding;
+}
+
 bool Admission::Ticket::has_heard_since(Time then) const {
   const std::lock_guard lock(admission_.mutex_);
   return admission_.health_.replicas()[replica_].heard_at > then;

@@ -105,6 +105,8 @@ class Admission::Ticket {
   void set_waiters(size_t waiters);
 
   size_t replica() const { return replica_; }
+  // The requests at its replica now, itself included.
+  size_t company() const;
   void report(Health::Event event, Time now);
   // Whether its replica has shown since then that it is alive.
   bool has_heard_since(Time then) const;

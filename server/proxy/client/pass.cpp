@@ -128,6 +128,8 @@ Task<> exchange(Visit& visit, cache::Lookup* lookup, std::unique_ptr<Fetch>& fet
 }  // namespace
 
 Task<> pass(Visit& visit, cache::Lookup* lookup) {
+  visit.begin_waiting();
+  visit.trace([] { return "goes to the origin alone"; });
   auto fetch = std::make_unique<Fetch>(visit.worker, visit.site, visit.request, observe::FetchKind::pass);
   Upload upload(visit.client);
   std::exception_ptr error;

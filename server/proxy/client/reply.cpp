@@ -157,6 +157,7 @@ Task<> send_fetch(Visit& visit, Fetch& fetch, const Reply& reply, cache::EntryPt
 
 Task<net::Fault> send_entry(Visit& visit, const cache::Entry& entry, Time now) {
   visit.report.ttl = entry.freshness.time_left(now);
+  visit.report.saved = entry.freshness.delta;
   visit.is_shared = true;
   return send_negotiated(visit, entry, entry.freshness.age(now));
 }

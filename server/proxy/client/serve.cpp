@@ -45,6 +45,24 @@ void warn_of_limits(const policy::Report& report) {
   }
 }
 
+std::string describe(const cache::Lookup& lookup) {
+  const bool is_fresh = lookup.action == Action::serve && lookup.report.outcome <= Outcome::early;
+  const std::string_view found = is_fresh                                            ? "a fresh copy"
+                                 : lookup.entry                                      ? "a stale copy"
+                                 : lookup.report.held == policy::Held::other_variant ? "only other variants"
+                                                                                     : "nothing in memory";
+  std::string_view next;
+  switch (lookup.action) {
+    case Action::serve: next = lookup.fill ? "; starts its refresh" : ""; break;
+    case Action::recall: next = "; asks the disk"; break;
+    case Action::wait: next = lookup.fill ? "; starts a shared fetch" : "; joins a shared fetch"; break;
+    case Action::pass: next = "; cannot share a fetch"; break;
+    case Action::reject: next = "; is turned away"; break;
+  }
+  const policy::Cause& cause = lookup.report.cause;
+  return concat("lookup: ", found, next, cause ? concat(" (", name_of(cause.reason), ')') : "");
+}
+
 Task<> reject(Visit& visit, const cache::Lookup& lookup) {
   if (lookup.notice) {
     co_await send_negotiated(visit, *lookup.notice, std::nullopt);
@@ -81,6 +99,7 @@ Task<> serve_page(Host& host, net::Exchange& client, Order&... order) {
   cache::Hint hint;
   if (const cache::Entry* hot = desk.hot_entries.find(request, hint, visit.started, worker.random)) {
     visit.report.outcome = Outcome::hit;
+    visit.trace([] { return "lookup: a fresh copy"; });
     Task<net::Fault> sending = send_entry(visit, *hot, visit.started);
     // All workers share the entry's count, so only a send that has to wait takes a reference.
     const cache::EntryPtr kept = sending.start() ? nullptr : hot;
@@ -94,6 +113,7 @@ Task<> serve_page(Host& host, net::Exchange& client, Order&... order) {
     const Time now = round == 0 ? visit.started : worker.now();
     const bool takes_memory = hint.recalled.entry != nullptr;
     cache::Lookup lookup = cache::look_up(worker.storage.store, request, hint, now, worker.random);
+    visit.trace([&] { return describe(lookup); });
     if (takes_memory) worker.storage.store.note_growth();
     if (lookup.action == Action::recall) {
       const bool is_answered = co_await serve_from_disk(visit, hint);
@@ -134,9 +154,10 @@ Task<> serve(FrontDesk& desk, net::Exchange& client) {
   const net::Incoming& incoming = client.incoming();
   if (is_purge_method(incoming.head.method) && incoming.fault == net::Fault::none) {
     if (desk.worker.site->purge.is_on) return serve_purge(desk, client);
-    observe::log_warning("purge",
-                         concat("passing ", incoming.head.method, " from ", client.peer().host,
-                                " on to the origin; to have herdless carry it out, set purge.allow"));
+    if (!desk.worker.site->routes.back().is_observed)
+      observe::log_warning("purge",
+                           concat("passing ", incoming.head.method, " from ", client.peer().host,
+                                  " on to the origin; to have herdless carry it out, set purge.allow"));
   }
   Challenges* challenges = desk.worker.site->challenges.get();
   if (challenges != nullptr && incoming.head.target.starts_with(Challenges::path) &&

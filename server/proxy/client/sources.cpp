@@ -25,6 +25,7 @@ Task<BodySource::Piece> FlightBody::read() {
 
 Fault OriginBody::look_ahead() {
   first_ = fetch_.call().take_body();
+  fetch_.note_body(first_);
   return first_.fault == Fault::again ? Fault::none : first_.fault;
 }
 

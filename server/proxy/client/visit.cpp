@@ -7,7 +7,8 @@
 namespace herdless::proxy {
 namespace {
 
-constexpr int client_closed_request = 499;  // nginx's code, which log tools know
+constexpr int client_closed_request = 499;      // nginx's code, which log tools know
+constexpr Duration patience_of_a_visitor = 1s;  // one who leaves sooner has only moved on
 
 policy::Request prepare_request(net::Exchange& client, const Site& site, policy::Request&& spent) {
   net::Incoming& incoming = client.incoming();
@@ -36,7 +37,9 @@ Visit::Visit(FrontDesk& desk, net::Exchange& exchange)
       request(prepare_request(exchange, *site, std::move(desk.spare_request))),
       desk_(&desk) {
   request.site = site;
-  if (!request.bypass) desk.counters.busy_pages.count(request.key, started, worker.random);
+  if (!request.bypass) desk.counters.busy_pages.count(request.key, started);
+  if (worker.sampler != nullptr && client.incoming().fault == net::Fault::none)
+    worker.sampler->count_request(request.scheme, *request.head, started, request.route->is_observed);
   // The origin gets the id too, so that its log can be matched with ours.
   http::Fields& fields = client.incoming().head.fields;
   if (desk.access_log.enabled() && !fields.has("X-Request-Id")) {
@@ -44,6 +47,7 @@ Visit::Visit(FrontDesk& desk, net::Exchange& exchange)
     std::to_chars(id.begin(), id.end(), worker.random.bits() | uint64_t{1} << 63U, 16);
     fields.add("X-Request-Id", {id.data(), id.size()});
   }
+  begin_trace("client");
 }
 
 Visit::Visit(Worker& serving, net::Exchange& exchange, bool is_fragment)
@@ -69,6 +73,24 @@ Visit::Visit(const Visit& page, net::Exchange& exchange, FragmentOrder& ordered)
       order(&ordered),
       desk_(page.desk_) {
   request.site = site;
+  begin_trace("fragment");
+}
+
+void Visit::begin_trace(std::string_view title) {
+  if (!(trace_ = worker.trace(request, title))) return;
+  trace_->note_request(*request.head);
+  trace_->note(concat("from ", request.client(), ", route ", request.route->name, ", key ",
+                      trace_->masked_url(request.key)));
+  if (request.credentials) trace_->note(concat("has credentials: ", request.credentials.culprit));
+}
+
+void Visit::begin_waiting() {
+  // An upload, or a long poll, takes as long as its client or its app likes.
+  if (desk_ == nullptr || unanswered_.is_linked() || request.route->long_poll ||
+      client.incoming().framing.has_body())
+    return;
+  unanswered_.since = started;
+  desk_->unanswered.push_back(unanswered_);
 }
 
 Visit::~Visit() {
@@ -78,6 +100,11 @@ Visit::~Visit() {
     count(client_closed_request);
   }
   const uint64_t bytes = order == nullptr ? client.take_bytes_sent() : 0;
+  trace([&] {
+    return concat("done: ", status_, ' ', name_of(report.outcome), report.cause ? " because of " : "",
+                  name_of(report.cause.reason), report.cause.culprit.empty() ? "" : " ", report.cause.culprit,
+                  ", ", bytes, " bytes");
+  });
   desk_->counters.bytes_sent.add(static_cast<int64_t>(bytes));
   if (desk_->access_log.enabled() && order == nullptr) {
     desk_->access_log.write(worker.index, {*request.head, client.peer().host, request.route->name, report,
@@ -89,6 +116,12 @@ Visit::~Visit() {
 
 http::HeadView Visit::with_own_fields(const http::HeadView& head, std::optional<Duration> age) {
   count(head.status());
+  const http::HeadView sent = edited(head, age);
+  if (trace_) trace_->note("answering"), trace_->note_answer(sent.copy());
+  return sent;
+}
+
+http::HeadView Visit::edited(const http::HeadView& head, std::optional<Duration> age) {
   thread_local std::string more;
   more = own_cookies;
   if (age)
@@ -128,7 +161,14 @@ void Visit::count(int status) {
   }
   status_ = status;
   if (report.outcome > policy::Outcome::stale) waited_ = worker.now() - started;
-  worker.counters_of(*site, *request.route).count_request(report, request.key, waited_);
+  worker.counters_of(*site, *request.route).count_request(report, request.key, waited_, started + waited_);
+  const bool gave_up =
+      status == client_closed_request && unanswered_.is_linked() && waited_ > patience_of_a_visitor;
+  unanswered_.unlink();
+  if ((status >= 500 || gave_up) && order == nullptr) desk_->counters.failed.add();
+  // One who joins a render is spared at least the part that it waited for.
+  if (report.outcome == policy::Outcome::collapsed) report.saved = waited_;
+  if (report.outcome != policy::Outcome::early) desk_->counters.saved_microseconds.add(report.saved / 1us);
 }
 
 }  // namespace herdless::proxy

@@ -48,6 +48,14 @@ class Visit {
   std::optional<observe::Counted> count_as_waiting();
   // Instead of responding, for a fragment.
   Task<net::Fault> yield(const cache::Entry& entry, std::optional<Duration> age);
+  // For a request that may have to wait for the origin.
+  void begin_waiting();
+  // `describe` gives the text, and is called only if somebody traces this request.
+  template <typename Describe>
+  void trace(const Describe& describe) {
+    if (trace_) trace_->note(describe());
+  }
+
   FrontDesk& desk() const { return *desk_; }
   bool may_meet_esi() const {
     return order != nullptr || (request.route->esi != policy::Esi::off && desk_ != nullptr);
@@ -69,6 +77,8 @@ class Visit {
  private:
   // Valid until this thread's next response.
   http::HeadView with_own_fields(const http::HeadView& head, std::optional<Duration> age);
+  http::HeadView edited(const http::HeadView& head, std::optional<Duration> age);
+  void begin_trace(std::string_view title);
   void count(int status);
 
   FrontDesk* desk_ = nullptr;
@@ -76,6 +86,8 @@ class Visit {
   int status_ = 0;
 
   Duration waited_{};
+  Unanswered unanswered_;
+  std::unique_ptr<observe::Trace> trace_;
 };
 
 }  // namespace herdless::proxy

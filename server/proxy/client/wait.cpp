@@ -89,6 +89,7 @@ Task<AfterWait> take_unshared(Visit& visit, cache::Lookup& lookup, Handover* han
 Task<AfterWait> wait_for_flight(Visit& visit, cache::Lookup& lookup, Handover* handover, cache::Hint& hint,
                                 Time deadline) {
   const policy::Request& request = visit.request;
+  visit.begin_waiting();
   net::Event changed(visit.worker.loop);
   lookup.reader->on_change(visit.worker.post, changed.notifier());
   visit.client.watch_for_departure(changed.notifier());

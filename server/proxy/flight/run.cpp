@@ -166,6 +166,7 @@ class FlightRun final : public Fetch::Demand {
 
   Task<> take_piece(const net::BodyPiece& piece) {
     if (piece.fault != Fault::none) co_return end_with(piece.fault);
+    fetch_->note_body(piece);
     if (piece.last) {
       fetch_->finish();
       co_await detach_if_superseded();
