@@ -45,8 +45,6 @@ foreach(suite unit cli net fuzz)
   set_tests_properties(${suite} PROPERTIES TIMEOUT 600)
 endforeach()
 
-find_library(BROTLI_DECODER_LIBRARY brotlidec REQUIRED)
-target_link_libraries(proxy_tests PRIVATE ${BROTLI_DECODER_LIBRARY})
 
 foreach(suite cli fleet)
   target_compile_definitions(${suite}_tests PRIVATE HERDLESS_BINARY="$<TARGET_FILE:herdless>")

@@ -144,6 +144,23 @@ TEST_F(Running, PurgeTalksToTheAdminThatIsNamedAndTakesItsFlagsAtTheirWord) {
   EXPECT_EQ(purge.output(), "purged 1 entry\n");
 }
 
+TEST_F(Running, AdviseGivesAFileThatPassesCheckAndTraceShowsARequestAtOnce) {
+  start();
+  get("/");
+  const std::string admin = proxy->announced("admin: http://").text();
+  Process advise({HERDLESS_BINARY, "advise", "--config", dir.path("herdless.yaml"), "--admin", admin});
+  ASSERT_EQ(advise.wait(), 0);
+  EXPECT_THAT(advise.output(), HasSubstr("beta: auto"));
+  EXPECT_EQ(Process({HERDLESS_BINARY, "check", "--config", dir.write("new.yaml", advise.output())}).wait(),
+            0);
+
+  const Process trace({HERDLESS_BINARY, "trace", "--config", dir.path("herdless.yaml"), "--admin", admin});
+  ASSERT_TRUE(eventually([&] { return get("/"), !trace.output().empty(); }));
+  get("/last");
+  EXPECT_TRUE(eventually(
+      [&] { return trace.output().find("/last") != std::string::npos && trace.output().ends_with("\n\n"); }));
+}
+
 TEST_F(Running, WarmingNothingIsAFailure) {
   origin.handle([](Render& render) { render.reply(200, {"Cache-Control: private"}, "<urlset/>"); });
   start();

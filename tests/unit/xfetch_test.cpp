@@ -42,7 +42,8 @@ struct Model {
 };
 
 policy::Routes routes_for(double beta, std::string_view early_window, const Workload& load) {
-  return routes_of(concat("jitter: 0, ttl: ", load.ttl / 1s, ", beta: ", config::format_number(beta),
+  return routes_of(concat("jitter: 0, ttl: ", load.ttl / 1s,
+                          ", beta: ", beta == policy::Route::auto_beta ? "auto" : config::format_number(beta),
                           ", early_window: ", early_window));
 }
 
@@ -132,7 +133,69 @@ void expect_row(const Measured& measured, double renders, double lead, double wa
   EXPECT_NEAR(measured.waiting_percent, waiting, 0.12);
 }
 
+struct Expiries {
+  double share_with_waits;
+  double renders_per_ttl;
+};
+
+// Through the real policy, with renders that vary by 20%. `next_request` gives the first after a moment. Only
+// those that can start a refresh are played, so that a thousand a second cost no more than one.
+Expiries under_auto(Duration delta, const std::function<Time(Time, Random&)>& next_request) {
+  constexpr int cycles = 4000;
+  const policy::Route route = routes_for(policy::Route::auto_beta, "50%", {}).back();
+  Random random(1);
+  policy::Freshness copy = policy::start_freshness({60s}, route, Time(), delta, random);
+  policy::Pace pace;
+  double waits = 0;
+  for (int cycle = 0; cycle < cycles; ++cycle) {
+    Time due = copy.stored_at;
+    for (Duration step = 32s; step > 100us; step /= 2)
+      due += policy::should_refresh_early(copy, route, due + step, random, pace) ? 0s : step;
+    const Time start = next_request(due + 1ms, random);
+    const Duration render = scaled(delta, 0.8 + 0.4 * random.unit());
+    waits += start >= copy.expires_at || next_request(copy.expires_at, random) < start + render ? 1 : 0;
+    pace = policy::pace_after(pace, copy, route, start);
+    copy = policy::start_freshness({60s}, route, start + render, render, random);
+  }
+  return {waits / cycles, cycles / (to_seconds(copy.stored_at - Time()) / 60)};
+}
+
+Time after_a_gap(Time now, double rate, Random& random) {
+  return now + scaled(1s, -std::log(random.unit()) / rate);
+}
+
 }  // namespace
+
+TEST(AutoBeta, FewExpiriesMakeAnyoneWaitAndFewRendersAreAdded) {
+  for (const double rate : {0.3, 1.0, 10.0, 100.0, 1000.0}) {
+    for (const Duration delta : {50ms, 200ms, 1000ms, 3000ms}) {
+      const Expiries measured =
+          under_auto(delta, [&](Time now, Random& random) { return after_a_gap(now, rate, random); });
+      RecordProperty(concat(config::format_number(rate), '_', delta / 1ms),
+                     concat(config::format_number(measured.share_with_waits), ' ',
+                            config::format_number(measured.renders_per_ttl)));
+      EXPECT_LE(measured.share_with_waits, 0.02) << rate << ' ' << delta / 1ms;
+      EXPECT_LE(measured.renders_per_ttl, rate >= 1 ? 1.1 : 1.35) << rate << ' ' << delta / 1ms;
+    }
+  }
+}
+
+// Bursts of 2 s at 50 requests a second, which come at random, every 10 s on average.
+TEST(AutoBeta, InBurstsItGoesByThePausesAndNotByTheMeanRate) {
+  const Expiries measured = under_auto(1s, [](Time now, Random& random) {
+    return after_a_gap(now, random.unit() < 0.2 ? 50 : 1.0 / 8, random);
+  });
+  RecordProperty("bursts", concat(config::format_number(measured.share_with_waits), ' ',
+                                  config::format_number(measured.renders_per_ttl)));
+  EXPECT_LE(measured.share_with_waits, 0.05);
+  EXPECT_LE(measured.renders_per_ttl, 1.7);
+}
+
+TEST(AutoBeta, APageKeepsItsPaceFromOneCopyToTheNext) {
+  const Measured measured = simulate(WithFlights(policy::Route::auto_beta, "50%", {2, 1s, 60s, 30'000s}));
+  EXPECT_LT(measured.waiting_percent, 0.05);
+  EXPECT_NEAR(measured.renders_per_ttl, 1.04, 0.02);
+}
 
 TEST(XFetch, PlainTtlStampedes) {
   expect_row(simulate(WithoutFlights(0)), 31, 0, 4.7);
