@@ -5,6 +5,7 @@
 # Views get no cookies but those below when they render a shared page. If they read another, or you have changed
 # SESSION_COOKIE_NAME, add it to cookies.session or cookies.key.
 defaults:
+  beta: auto
   ttl: 20s
   ttl_mode: fallback  # @cache_control and @never_cache in the views win
   stale_while_revalidate: 10s

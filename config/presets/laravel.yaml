@@ -4,6 +4,7 @@
 # Laravel sends no purges: an edit or a deletion shows within 20 s.
 # Add no `ttl`: response()->file() and download() say `public`, whoever they are for.
 defaults:
+  beta: auto
   max_ttl: 15s
   stale_while_revalidate: 5s
   stale_if_error: 5m  # s-maxage would otherwise forbid it

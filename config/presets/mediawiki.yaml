@@ -14,6 +14,7 @@ purge:
 # There is no ttl: a page is shared only if MediaWiki says so. It says Vary: Cookie, so a visitor with any cookie
 # outside cookies.ignore is passed on.
 defaults:
+  beta: auto
   max_ttl: 10m
   stale_if_error: 5m
   # Last-Modified misses a changed sidebar, and a second edit in the same second.

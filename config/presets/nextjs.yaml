@@ -5,6 +5,7 @@
 # Add no `ttl`: it would also cache those route handlers.
 
 defaults:
+  beta: auto
   max_ttl: 15s
   stale_while_revalidate: 5s
   # s-maxage would otherwise forbid it.

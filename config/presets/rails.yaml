@@ -2,6 +2,7 @@
 # write to the session, so leave csrf_meta_tags and forms with a token out of it and its layout.
 # Rails sends no purges: an edit or a deletion shows within 20 s.
 defaults:
+  beta: auto
   max_ttl: 15s
   stale_while_revalidate: 5s
   stale_if_error: 5m  # s-maxage would otherwise forbid it

@@ -9,6 +9,7 @@ purge:
   allow: [127.0.0.1, "::1"]
 
 defaults:
+  beta: auto
   esi: true
   stale_if_error: 5m  # s-maxage would otherwise forbid it
   headers:

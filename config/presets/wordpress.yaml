@@ -9,6 +9,7 @@ purge:
   allow: [127.0.0.1, "::1"]
 
 defaults:
+  beta: auto
   ttl: 1m
   stale_while_revalidate: 1m
   # A feed keeps its ETag, and answers 304, after an older post is deleted.
