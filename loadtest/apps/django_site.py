@@ -56,6 +56,12 @@ def note(request: Any, name: str) -> Any:
     return HttpResponse(file.read_text() if "HX-Request" in request.headers else f"<main>{file.read_text()}</main>")
 
 
+def greeted(request: Any, name: str) -> Any:
+    """A note or the form, under a greeting."""
+    page = contact(request) if name == "contact" else note(request, name)
+    return HttpResponse(f"<p>Hello {request.user}</p>{page.content.decode()}")
+
+
 def edit_note(request: Any, name: str) -> Any:
     """An empty text deletes the note. The answer does not lead to it, so nothing tells a cache."""
     if not request.user.is_staff:
@@ -96,6 +102,7 @@ def set_up() -> list[Any]:
             path("device/", never_cache(device)), path("notes/<slug:name>/", note),
             path("notes/<slug:name>/edit/", edit_note), path("public/", cache_control(public=True, max_age=60)(home)),
             path("timed/<slug:name>/", cache_control(max_age=20)(note)),
+            path("greeted/<slug:name>/", greeted),
             path("static/<path:path>", serve, {"document_root": Path(admin.__file__).with_name("static")})]
 
 

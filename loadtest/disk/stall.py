@@ -37,8 +37,8 @@ def _mounted() -> Iterator[tuple[Path, "subprocess.Popen[bytes]"]]:
 def _period(server: Server, hot: Traffic) -> tuple[list[float], list[Answer]]:
     """Hits on a page in memory, beside requests for pages on disk and for new ones."""
     with ThreadPoolExecutor(1) as beside:
-        others = beside.submit(asyncio.run, open_loop(
-            [server.port], 50, SECONDS, lambda chance: f"/32k/{int.from_bytes(os.urandom(2)) % (2 * PAGES)}"))
+        others = beside.submit(lambda: asyncio.run(open_loop(
+            [server.port], 50, SECONDS, lambda chance: f"/32k/{int.from_bytes(os.urandom(2)) % (2 * PAGES)}")))
         return load.run(server, hot, "open", seconds=SECONDS, rate=2000).latencies, others.result()
 
 

@@ -25,6 +25,7 @@ STRATEGIES: dict[str, dict[str, Any]] = {
     "single flight": {**NO_REMEDY, "on_busy": "wait"},
     "stale-while-revalidate": {**NO_REMEDY, "on_busy": "wait", "stale_while_revalidate": 60},
     "XFetch": {**NO_REMEDY, "on_busy": "wait", "beta": 1},
+    "beta: auto": {**NO_REMEDY, "on_busy": "wait", "beta": "auto"},
     "all together": {"ttl": TTL, "stale_while_revalidate": 60},
 }
 

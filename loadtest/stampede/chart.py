@@ -34,7 +34,7 @@ def kind_of(answer: Answer) -> str:
 
 
 def draw(loads: dict[str, dict[str, Run]], seconds: float, picture: Path) -> None:
-    figure = Figure(figsize=(13, 7.5), layout="constrained")
+    figure = Figure(figsize=(15, 7.5), layout="constrained")
     for panel, (load, runs) in zip(figure.subfigures(len(loads), 1), loads.items()):
         panel.suptitle(f"A 3 s page at {load}", fontweight="bold")
         upper, lower = panel.subplots(2, len(runs), sharex=True, sharey="row")
