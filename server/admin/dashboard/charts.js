@@ -29,6 +29,9 @@ const CHARTS = {
 /** @param {string} name */
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 
+/** @param {number} value */
+const axisLabel = (value) => String(Number(value.toPrecision(3)));
+
 class Chart {
   /** @param {string} title @param {number} index */
   constructor(title, index) {
@@ -49,7 +52,7 @@ class Chart {
       strokeWidth: 1.5,
       rightGap: 20,
       interactionModel: {},
-      axes: { x: { drawGrid: false, pixelsPerLabel: 80 }, y: { axisLabelWidth: 48, pixelsPerLabel: 28, digitsAfterDecimal: 3 } },
+      axes: { x: { drawGrid: false, pixelsPerLabel: 80 }, y: { axisLabelWidth: 48, pixelsPerLabel: 28, axisLabelFormatter: axisLabel } },
       highlightCallback: hover,
       unhighlightCallback: hover,
     });
