@@ -145,7 +145,7 @@ void Survey::add(const observe::RequestSample& request) {
   std::vector<Traits>& kept = page->some_requests;
   if (kept.size() < requests_of_a_page) {
     kept.push_back(traits_of(request.head));
-  } else if (random_.unit() < requests_of_a_page * request.weight / page->requests) {
+  } else if (random_.unit() < double{requests_of_a_page} * request.weight / page->requests) {
     kept[random_.bits() % kept.size()] = traits_of(request.head);
   }
   recount(*page);

@@ -160,7 +160,7 @@ void advise_command(const AdminTarget& target, const AdviceOptions& options) {
     std::string text;
     observe::append_escaped(text, finding.value("text", ""));
     std::cerr << finding.value("level", "") << ": " << text << '\n';
-    if (finding["risk"] != "")
+    if (!finding.value("risk", "").empty())
       std::cerr << "  --accept '" << finding.value("id", "") << "' makes the change. "
                 << finding.value("risk", "") << '\n';
   }
@@ -169,8 +169,9 @@ void advise_command(const AdminTarget& target, const AdviceOptions& options) {
             << " sampled renders: " << std::lround(100 * advice.value("hit_ratio", 0.0))
             << "% would be hits, which saves " << std::lround(advice.value("render_seconds_saved", 0.0))
             << " of " << std::lround(advice.value("render_seconds", 0.0)) << " render-seconds.\n";
-  std::cerr << (advice["file"] == "" ? "Save it, and start herdless with --config and that file.\n"
-                                     : "Save it over the running file, and reload.\n");
+  std::cerr << (advice.value("file", "").empty()
+                    ? "Save it, and start herdless with --config and that file.\n"
+                    : "Save it over the running file, and reload.\n");
 }
 
 void trace_command(const AdminTarget& target, const std::string& pattern) {

@@ -3,8 +3,19 @@
 namespace herdless::disk {
 namespace {
 
-auto spots_of(std::vector<Spot>& spots, uint64_t page) {
-  return std::ranges::equal_range(spots, page, {}, &Spot::page);
+// Clang 14 cannot compile this library's subrange.
+struct Run {
+  std::vector<Spot>::iterator first;
+  std::vector<Spot>::iterator past_last;
+
+  auto begin() const { return first; }
+  auto end() const { return past_last; }
+  size_t size() const { return static_cast<size_t>(past_last - first); }
+};
+
+Run spots_of(std::vector<Spot>& spots, uint64_t page) {
+  const auto first = std::ranges::lower_bound(spots, page, {}, &Spot::page);
+  return {first, std::find_if(first, spots.end(), [&](const Spot& each) { return each.page != page; })};
 }
 
 size_t bytes_held_by(const Unwritten& unwritten) {
