@@ -79,7 +79,7 @@ def purge_a_tenth(server: Server, targets: Targets) -> None:
 def main(rounds: int) -> Targets:
     targets = Targets()
     os.sched_setaffinity(0, {LOAD_CPU})
-    with serving() as origin, servers.herdless(origin.port, Setup(SERVER_CPU)) as server:
+    with serving() as origin, servers.herdless(origin.port, Setup(SERVER_CPU, cache_bytes=2 << 30)) as server:
         bodies = noise(memory.BODY, memory.ENTRIES)
         hit = origin.publish("tagged_a", bodies, memory.ENTRIES - PURGED)
         load.run(server, Traffic(replace(hit, keys=1)), "fill")

@@ -142,13 +142,13 @@ def _stop(process: "subprocess.Popen[bytes]") -> None:
 
 @contextmanager
 def herdless(config: dict[str, Any], cpu: int | None = None, port: int = 0,
-             admin_port: int = 0, binary: Path = BINARY) -> Iterator[Server]:
+             admin_port: int = 0, binary: Path = BINARY, env: dict[str, str] | None = None) -> Iterator[Server]:
     port, admin_port = port or free_port(), admin_port or free_port()
     with scratch_folder() as folder:
         file = folder / "herdless.yaml"
         file.write_text(json.dumps({"listen": f"127.0.0.1:{port}", "log": {"access": "off"},
                                     "admin": {"listen": f"127.0.0.1:{admin_port}"}, **config}))
-        with running([binary, "--config", file], port, cpu) as server:
+        with running([binary, "--config", file], port, cpu, env) as server:
             wait_until(lambda: b"listening on" in server.output.read_bytes(), "herdless to start")
             server.admin_port = admin_port
             yield server

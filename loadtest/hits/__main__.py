@@ -1,4 +1,4 @@
-"""herdless beside Debian's nginx, HAProxy, Varnish and Traffic Server, and a bare epoll loop as the floor."""
+"""herdless beside nginx, HAProxy, Varnish and Traffic Server. H2O and a bare epoll loop are for reference."""
 
 import argparse
 import os
@@ -8,17 +8,29 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from loadtest.hits import chart, compressed, latency, memory, rates, tables, waiters
+from loadtest.hits import chart, clients, compressed, latency, memory, preset, rates, tables, waiters
 from loadtest.hits.origin import LOAD_CPU, SERVER_CPU, Origin, serving
 from loadtest.hits.rates import Work
 from loadtest.hits.rounds import Comparison, Finding, Plan, Result
-from loadtest.hits.servers import HERDLESS, NAMES
+from loadtest.hits.servers import CURRENT_NGINX, HERDLESS, NAMES, NEW_OPENSSL
+from loadtest.harness.peers import current_nginx
 from loadtest.harness.processes import ROOT, raise_descriptor_limit
 from loadtest.harness.report import Targets
 
 Row = Callable[[Origin, Plan], Result]
 
 WORK = {
+    "wrk-1k": Work("1 KiB hits, by wrk", 1.35, clients.hits),
+    "wrk-32k": Work("32 KiB hits, by wrk", 1.5, clients.hits, kib=32),
+    "wrk-256k": Work("256 KiB hits, by wrk", 1.3, clients.hits, kib=256),
+    "h2-1k": Work("1 KiB hits over HTTP/2", 1.1, clients.http2_hits, tls=True, http2=True),
+    "h2-32k": Work("32 KiB hits over HTTP/2", 1.2, clients.http2_hits, kib=32, tls=True, http2=True),
+    "304": Work("A 304 to If-None-Match", 1.5, clients.conditional_hits),
+    "tls-256k": Work("256 KiB hits over TLS", 1.2, clients.tls_hits, kib=256, tls=True),
+    "miss": Work("8 KiB misses in a full cache", 1.1, clients.misses, kib=8, fills=True),
+    "post": Work("Small POSTs", 1.0, clients.posts, uncached=True),
+    "handshake": Work("Full TLS handshakes", 1.0, clients.full_handshakes, tls=True, http2=True),
+    "resumed": Work("Resumed TLS handshakes", 1.0, clients.resumed_handshakes, tls=True),
     "1k": Work("1 KiB hits", 1.3),
     "32k": Work("32 KiB hits", 1.3, kib=32),
     "256k": Work("256 KiB hits", 1.2, kib=256),
@@ -28,10 +40,11 @@ WORK = {
     "pass": Work("Uncached pass-through", 1.0, uncached=True),
     "connect": Work("A new connection for each hit", 1.0, reconnect=True),
 }
-HERDLESS_ALONE: dict[str, Row] = {"memory": memory.measure, "compressed": compressed.measure}
+HERDLESS_ALONE: dict[str, Row] = {"memory": memory.measure, "compressed": compressed.measure,
+                                  "preset": preset.measure}
 ROWS: dict[str, Row] = {**{name: partial(rates.compare, work) for name, work in WORK.items()},
                         "latency": latency.compare, "waiters": waiters.compare, **HERDLESS_ALONE}
-SERVERS = {name.lower().replace(" ", ""): name for name in NAMES}
+SERVERS = {"openssl" if name == NEW_OPENSSL else name.lower().replace(" ", ""): name for name in NAMES}
 
 
 def main(rows: list[str], plan: Plan, picture: Path) -> Targets:
@@ -51,7 +64,7 @@ def main(rows: list[str], plan: Plan, picture: Path) -> Targets:
     findings = [row for row in results if isinstance(row, Finding)]
     tables.print_tables(comparisons, findings, plan)
     if comparisons:
-        chart.draw(comparisons, plan.servers, picture)
+        chart.draw(comparisons, picture)
         print(f"\nThe chart is in {picture}")
     return tables.targets_of(comparisons, findings)
 
@@ -67,5 +80,6 @@ if __name__ == "__main__":
     options = parser.parse_args()
     if options.rounds < 1 or options.seconds < 0.01:
         parser.error("it takes at least one round of 0.01 seconds")
-    chosen = [name for option, name in SERVERS.items() if option in options.servers]
+    chosen = [name for option, name in SERVERS.items()
+              if option in options.servers and (name not in (CURRENT_NGINX, NEW_OPENSSL) or current_nginx())]
     main(options.only, Plan(options.rounds, options.seconds, chosen), options.picture).finish()

@@ -9,22 +9,22 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from loadtest.hits.rounds import Comparison, Unit
-from loadtest.hits.servers import FLOOR, HERDLESS
+from loadtest.hits.servers import FLOOR, H2O, HERDLESS, NEW_OPENSSL
 from loadtest.hits.tables import figure
 
-COLOURS = {HERDLESS: "#0072b2", FLOOR: "#e2e2e2"}
+COLOURS = {HERDLESS: "#0072b2", NEW_OPENSSL: "#7fb8d8", FLOOR: "#e2e2e2", H2O: "#e2e2e2"}
 PEER_COLOUR = "#9a9a9a"
 AXES = {Unit.RATE: "thousands per server CPU-second (more is better)", Unit.TIME: "ms, log scale (less is better)"}
 
 
-def _draw_row(panel: Any, row: Comparison, names: Sequence[str]) -> None:
-    for place, name in enumerate(names):
-        if values := row.samples.get(name):
-            median = statistics.median(values)
-            panel.barh(place, median, color=COLOURS.get(name, PEER_COLOUR), height=0.7)
-            panel.plot([min(values), max(values)], [place, place], color="#222222", linewidth=0.8)
-            panel.annotate(figure(median), (max(values), place), (4, 0), textcoords="offset points", va="center",
-                           fontsize=9, fontweight="bold" if name == HERDLESS else "normal")
+def _draw_row(panel: Any, row: Comparison) -> None:
+    names = list(row.samples)
+    for place, (name, values) in enumerate(row.samples.items()):
+        median = statistics.median(values)
+        panel.barh(place, median, color=COLOURS.get(name, PEER_COLOUR), height=0.7)
+        panel.plot([min(values), max(values)], [place, place], color="#222222", linewidth=0.8)
+        panel.annotate(figure(median), (max(values), place), (4, 0), textcoords="offset points", va="center",
+                       fontsize=9, fontweight="bold" if name == HERDLESS else "normal")
     every = [value for values in row.samples.values() for value in values]
     if row.unit is Unit.TIME:
         panel.set(xscale="log", xlim=(min(every) / 3, max(every) * 3))
@@ -32,7 +32,7 @@ def _draw_row(panel: Any, row: Comparison, names: Sequence[str]) -> None:
         panel.minorticks_off()
     else:
         panel.set_xlim(0, max(every) * 1.15)
-    panel.set_yticks(range(len(names)), [name if name in row.samples else f"({name}: n/a)" for name in names])
+    panel.set_yticks(range(len(names)), names)
     panel.set_ylim(len(names) - 0.4, -0.6)
     panel.set_xlabel(AXES[row.unit], fontsize=8)
     panel.tick_params(labelsize=9, left=False)
@@ -43,12 +43,12 @@ def _draw_row(panel: Any, row: Comparison, names: Sequence[str]) -> None:
                         color=COLOURS[HERDLESS] if lead[0] >= row.target else "#cc3311")
 
 
-def draw(rows: Sequence[Comparison], names: Sequence[str], picture: Path) -> None:
-    columns = min(len(rows), 2)
+def draw(rows: Sequence[Comparison], picture: Path) -> None:
+    columns = min(len(rows), 3)
     lines = math.ceil(len(rows) / columns)
-    chart = Figure(figsize=(6 * columns, 2.1 * lines + 0.4), layout="constrained")
+    chart = Figure(figsize=(5.4 * columns, 2.1 * lines + 0.4), layout="constrained")
     chart.suptitle("One core each. Bars are medians, lines are ranges, and ratios are to the best peer.", fontsize=9)
     for number, row in enumerate(rows, 1):
-        _draw_row(chart.add_subplot(lines, columns, number), row, names)
+        _draw_row(chart.add_subplot(lines, columns, number), row)
     picture.parent.mkdir(parents=True, exist_ok=True)
     chart.savefig(picture, dpi=90)

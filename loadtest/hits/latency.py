@@ -7,7 +7,7 @@ from loadtest.hits.load import Traffic
 from loadtest.hits.origin import SERVER_CPU, Origin, noise
 from loadtest.hits.rates import warm
 from loadtest.hits.rounds import Comparison, Plan, Samples, Unit, interleave
-from loadtest.hits.servers import PEERS, started
+from loadtest.hits.servers import H2O, NEW_OPENSSL, PEERS, started
 from loadtest.harness.peers import Setup
 from loadtest.harness.report import percentile
 
@@ -28,7 +28,7 @@ def compare(origin: Origin, plan: Plan) -> Comparison:
         pooled.setdefault(name, []).extend(latencies)
         return percentile(latencies, 0.99) * 1000
 
-    with started(plan.servers, origin.port, Setup(SERVER_CPU, collapse=False), traffic.pages) as servers:
+    with started(plan.without(H2O, NEW_OPENSSL), origin.port, Setup(SERVER_CPU, collapse=False), traffic.pages) as servers:
         for server in servers.values():
             warm(server, traffic)
         with origin.left_alone("latency"):

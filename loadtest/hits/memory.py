@@ -25,7 +25,7 @@ def stored_head_bytes(port: int, target: str) -> int:
 
 def measure(origin: Origin, plan: Plan) -> Finding:
     pages = origin.publish("small", noise(BODY, ENTRIES), ENTRIES)
-    with herdless(origin.port, Setup(SERVER_CPU)) as server:
+    with herdless(origin.port, Setup(SERVER_CPU, cache_bytes=2 << 30)) as server:
         load.run(server, Traffic(replace(pages, keys=1)), "fill")
         before = server.resident_bytes()
         load.run(server, Traffic(pages), "fill")

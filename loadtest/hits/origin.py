@@ -68,6 +68,7 @@ def serving() -> Iterator[Origin]:
             default_type application/octet-stream;
             add_header Cache-Control "public, max-age=3600";
             location = /status {{ stub_status; }}
+            location = /form {{ add_header Cache-Control no-store; return 200 thanks; }}
             location ~ ^/(tagged_\w+)/(\d*(\d))$ {{
                 set $tags "$1-$2 digit-$3 all"; try_files /$1/$3 =404;
                 add_header Cache-Control "public, max-age=3600"; add_header Surrogate-Key $tags;

@@ -1,34 +1,46 @@
 """Requests per second of server CPU, for each kind of work."""
 
 import subprocess
+import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 from loadtest.hits import load
-from loadtest.hits.load import Traffic
-from loadtest.hits.origin import SERVER_CPU, Origin, noise
+from loadtest.hits.clients import Client
+from loadtest.hits.load import SETTLE, Traffic
+from loadtest.hits.origin import SERVER_CPU, Origin, Pages, noise
 from loadtest.hits.rounds import Comparison, Plan, Unit, interleave
-from loadtest.hits.servers import FLOOR, started
+from loadtest.hits.servers import FLOOR, H2O, NEW_OPENSSL, started
 from loadtest.harness.peers import Certificate, Setup, open_files_for
 from loadtest.harness.processes import Server, scratch_folder, wait_until
+
+DEFAULT_MEMORY = 256 << 20
 
 
 @dataclass(frozen=True)
 class Work:
     title: str
     target: float
+    client: Client | None = None  # or our own
     kib: int = 1
     keys: int = 1
     tls: bool = False
+    http2: bool = False
     access_log: bool = False
     uncached: bool = False
+    fills: bool = False  # a full cache
     reconnect: bool = False
 
+    @property
+    def reaches_origin(self) -> bool:
+        return self.uncached or self.fills
+
     def unable(self) -> list[str]:
-        beyond_the_floor = self.keys > 1 or self.tls or self.access_log or self.uncached
-        return [FLOOR] * beyond_the_floor + ["Varnish"] * self.tls
+        beyond_the_floor = self.client or self.keys > 1 or self.tls or self.access_log or self.uncached
+        return ([FLOOR] * bool(beyond_the_floor) + ["Varnish" if self.tls else NEW_OPENSSL]
+                + [H2O] * (not self.http2))
 
 
 @contextmanager
@@ -47,13 +59,26 @@ def warm(server: Server, traffic: Traffic) -> None:
         load.run(server, traffic, "fill")
 
 
-def _passed_on(name: str, server: Server, traffic: Traffic, origin: Origin, seconds: float) -> tuple[int, float]:
+def cost(client: Client, server: Server, pages: Pages, seconds: float) -> tuple[int, float]:
+    before = server.cpu_seconds()
+    requests = client(server, pages, seconds)
+    time.sleep(SETTLE)
+    return requests, server.cpu_seconds() - before
+
+
+def _passed_on(name: str, origin: Origin, run: Callable[[], tuple[int, float]]) -> tuple[int, float]:
     before = origin.counts()
-    requests, cpu_seconds = load.cost(server, traffic, seconds)
+    requests, cpu_seconds = run()
     connections, fetches = (after - earlier for after, earlier in zip(origin.counts(), before))
-    if fetches < requests or connections > 2 * traffic.connections + requests / 100:
+    if fetches < requests or connections > 256 + requests / 100:
         raise SystemExit(f"{name}: {requests} requests reached the origin as {fetches}, on {connections} connections")
     return requests, cpu_seconds
+
+
+def _overfill(client: Client, server: Server, pages: Pages, size: int) -> None:
+    sent = 0
+    while sent < 1.1 * DEFAULT_MEMORY:
+        sent += client(server, pages, 1) * size
 
 
 def _check_log(name: str, server: Server, requests: int) -> None:
@@ -64,8 +89,6 @@ def _check_log(name: str, server: Server, requests: int) -> None:
 
 
 def _note(work: Work, plan: Plan) -> str:
-    if work.tls:
-        return "Varnish has no TLS."
     if "nginx" in plan.servers and (files := open_files_for(work.keys)) < work.keys:
         return f"The hard limit on descriptors lets nginx keep only {files:,} of its {work.keys:,} files open."
     return ""
@@ -77,20 +100,28 @@ def compare(work: Work, origin: Origin, plan: Plan) -> Comparison:
     traffic = Traffic(pages, tls=work.tls, reconnect=work.reconnect, spin=not work.uncached)
     served: Counter[str] = Counter()
 
+    def run(server: Server) -> tuple[int, float]:
+        return (cost(work.client, server, pages, plan.seconds) if work.client
+                else load.cost(server, traffic, plan.seconds))
+
     def measure(name: str) -> float:
-        if work.uncached:
-            requests, cpu_seconds = _passed_on(name, servers[name], traffic, origin, plan.seconds)
+        if work.reaches_origin:
+            requests, cpu_seconds = _passed_on(name, origin, lambda: run(servers[name]))
         else:
             with origin.left_alone(name):
-                requests, cpu_seconds = load.cost(servers[name], traffic, plan.seconds)
+                requests, cpu_seconds = run(servers[name])
         served[name] += requests
         return requests / cpu_seconds / 1000
 
     with ecdsa_certificate() as certificate:
-        setup = Setup(SERVER_CPU, size, work.keys, certificate if work.tls else None, work.access_log, collapse=False)
+        setup = Setup(SERVER_CPU, size, work.keys, certificate if work.tls else None, work.http2,
+                      DEFAULT_MEMORY if work.fills else None, work.access_log, collapse=False,
+                      reuses_for_posts=work.uncached and work.client is not None)
         with started(plan.without(*work.unable()), origin.port, setup, pages) as servers:
             for server in servers.values():
                 warm(server, traffic)
+                if work.fills and work.client:
+                    _overfill(work.client, server, pages, size)
             samples = interleave(servers, plan.rounds, measure)
             if work.access_log:
                 for name, server in servers.items():

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import Enum
 
-from loadtest.hits.servers import HERDLESS, PEERS
+from loadtest.hits.servers import CURRENT_NGINX, HERDLESS, NEW_OPENSSL, PEERS
 
 Samples = dict[str, list[float]]
 
@@ -55,7 +55,8 @@ class Comparison:
         return min(((self._times_better_than(name), name) for name in PEERS if name in self.samples), default=None)
 
     def _times_better_than(self, peer: str) -> float:
-        ours, theirs = self.samples[HERDLESS], self.samples[peer]
+        like_for_like = peer == CURRENT_NGINX and NEW_OPENSSL in self.samples
+        ours, theirs = self.samples[NEW_OPENSSL if like_for_like else HERDLESS], self.samples[peer]
         return paired_ratio(ours, theirs) if self.unit is Unit.RATE else paired_ratio(theirs, ours)
 
 

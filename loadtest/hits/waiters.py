@@ -12,7 +12,7 @@ from loadtest.hits import load
 from loadtest.hits.load import Traffic
 from loadtest.hits.origin import SERVER_CPU, Origin, Pages, noise
 from loadtest.hits.rounds import Comparison, Plan, Unit, interleave
-from loadtest.hits.servers import FLOOR, started
+from loadtest.hits.servers import FLOOR, H2O, NEW_OPENSSL, started
 from loadtest.harness.peers import Setup
 from loadtest.harness.processes import Server, wait_until
 
@@ -54,6 +54,7 @@ def compare(origin: Origin, plan: Plan) -> Comparison:
 
     with socket.create_server(("127.0.0.1", 0)) as gate:
         gate.settimeout(30)
-        with started(plan.without("HAProxy", FLOOR), gate.getsockname()[1], Setup(SERVER_CPU), pages) as servers:
+        able = plan.without("HAProxy", H2O, NEW_OPENSSL, FLOOR)
+        with started(able, gate.getsockname()[1], Setup(SERVER_CPU), pages) as servers:
             samples = interleave(servers, plan.rounds, measure)
     return Comparison(f"Last of {WAITERS:,} waiters", Unit.TIME, samples, 1.0, "HAProxy cannot collapse requests.")

@@ -22,7 +22,7 @@ def haproxy(origin_port: int, setup: Setup = Setup()) -> Iterator[Server]:
         tls = ""
         if setup.certificate:
             (folder / "site.pem").write_text(setup.certificate.chain.read_text() + setup.certificate.key.read_text())
-            tls = f"ssl crt {folder}/site.pem"
+            tls = f"ssl crt {folder}/site.pem" + " alpn h2,http/1.1" * setup.http2
         (folder / "haproxy.cfg").write_text(f"""
             global
                 nbthread 1
@@ -35,7 +35,7 @@ def haproxy(origin_port: int, setup: Setup = Setup()) -> Iterator[Server]:
                 timeout client 60s
                 timeout server 60s
             cache pages
-                total-max-size 512
+                total-max-size {(setup.cache_bytes or 512 << 20) >> 20}
                 max-object-size 1048576
                 max-age 3600
             listen site

@@ -17,6 +17,7 @@ RECORDS: Records = {
     "exec_thread.limit": 1,
     "accept_threads": 0,
     "task_threads": 1,
+    "http.keep_alive_post_out": 1,
     "net.listen_backlog": 4096,
     "http.wait_for_cache": 2,
     "cache.ram_cache.use_seen_filter": 0,
@@ -66,7 +67,7 @@ def _files(folder: Path, port: int, origin_port: int, setup: Setup) -> dict[str,
         }),
         "remap.config": f"map {'https' if tls else 'http'}://site.test/ http://127.0.0.1:{origin_port}/"
                         + (RANGES if setup.slices else ""),
-        "storage.config": f"{folder} 1G",
+        "storage.config": f"{folder} {setup.cache_bytes or 1 << 30}",
         "ssl_multicert.config": f"dest_ip=* ssl_cert_name={tls.chain} ssl_key_name={tls.key}" if tls else "",
         "ip_allow.yaml": json.dumps(
             {"ip_allow": [{"apply": "in", "ip_addrs": "127.0.0.1", "action": "allow", "methods": "ALL"}]}),

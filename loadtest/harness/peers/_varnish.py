@@ -22,7 +22,8 @@ def varnish(origin_port: int, setup: Setup = Setup(), backend: str = "", vcl: st
             f'{HIT_FOR_PASS}\n{vcl}\n')
         server = stack.enter_context(running(
             ["varnishd", "-F", "-a", f"127.0.0.1:{port}", "-T", "none", "-j", "none", "-t", "3600", *parameters,
-             "-n", folder / "state", "-f", folder / "site.vcl", "-s", "malloc,1g"], port, setup.cpu))
+             "-n", folder / "state", "-f", folder / "site.vcl", "-s", f"malloc,{setup.cache_bytes or 1 << 30}"],
+            port, setup.cpu))
         wait_until(lambda: b"Child starts" in server.output.read_bytes(), "Varnish to start")
         if setup.access_log:
             server.access_log = folder / "access.log"

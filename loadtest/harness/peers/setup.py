@@ -16,9 +16,12 @@ class Setup:
     body_bytes: int = 0
     keys: int = 1
     certificate: Certificate | None = None
+    http2: bool = False
+    cache_bytes: int | None = None  # a limit that the work is meant to reach
     access_log: bool = False  # to a file, in the combined format
     collapse: bool = True  # nginx and Traffic Server make uncacheable requests wait for each other with it
     memory_bytes: int = 1 << 30  # of a proxy that has a disk too
+    reuses_for_posts: bool = False  # which the peers do unasked
     slices: bool = False  # large files are fetched and kept in ranges
 
     @property
