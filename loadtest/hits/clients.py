@@ -31,10 +31,10 @@ def tls_hits(server: Server, pages: Pages, seconds: float) -> int:
 
 
 def conditional_hits(server: Server, pages: Pages, seconds: float) -> int:
-    """Not by wrk, which waits for a body after HAProxy's 304, since that has a length."""
     condition = "If-None-Match: " + asyncio.run(get(server.port, pages.prefix + "0", BROWSER)).headers["etag"]
-    return h2load.run(_url("http", server, pages), LOAD_CPU, [*KEEP_ALIVE, condition],
-                      ["--h1", "-c64", f"-D{seconds * 1000:.0f}ms"])
+    if (status := asyncio.run(get(server.port, pages.prefix + "0", [*BROWSER, condition])).status) != 304:
+        raise SystemExit(f"port {server.port} gave {status} in place of 304")
+    return hits(server, pages, seconds, [condition])
 
 
 def misses(server: Server, pages: Pages, seconds: float) -> int:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from loadtest.hits import load
-from loadtest.hits.clients import Client
+from loadtest.hits.clients import Client, conditional_hits
 from loadtest.hits.load import SETTLE, Traffic
 from loadtest.hits.origin import SERVER_CPU, Origin, Pages, noise
 from loadtest.hits.rounds import Comparison, Plan, Unit, interleave
@@ -116,7 +116,8 @@ def compare(work: Work, origin: Origin, plan: Plan) -> Comparison:
     with ecdsa_certificate() as certificate:
         setup = Setup(SERVER_CPU, size, work.keys, certificate if work.tls else None, work.http2,
                       DEFAULT_MEMORY if work.fills else None, work.access_log, collapse=False,
-                      reuses_for_posts=work.uncached and work.client is not None)
+                      reuses_for_posts=work.uncached and work.client is not None,
+                      conditional=work.client is conditional_hits)
         with started(plan.without(*work.unable()), origin.port, setup, pages) as servers:
             for server in servers.values():
                 warm(server, traffic)

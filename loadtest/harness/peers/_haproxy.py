@@ -12,6 +12,9 @@ COMBINED_LOG = r"""
     capture request header User-Agent len 128
     log-format '%ci - - [%trl] %{+Q}r %ST %B %{+Q}[capture.req.hdr(0)] %{+Q}[capture.req.hdr(1)]'"""
 
+# wrk would wait for a body.
+NO_LENGTH_ON_304 = "http-after-response del-header content-length if { status 304 }"
+
 
 @contextmanager
 def haproxy(origin_port: int, setup: Setup = Setup()) -> Iterator[Server]:
@@ -44,6 +47,7 @@ def haproxy(origin_port: int, setup: Setup = Setup()) -> Iterator[Server]:
                 http-reuse always
                 http-request cache-use pages
                 http-response cache-store pages
+                {NO_LENGTH_ON_304 if setup.conditional else ""}
                 server app 127.0.0.1:{origin_port}
             \n""")
         with running(["haproxy", "-db", "-f", folder / "haproxy.cfg"], port, setup.cpu) as server:

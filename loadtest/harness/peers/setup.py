@@ -22,6 +22,7 @@ class Setup:
     collapse: bool = True  # nginx and Traffic Server make uncacheable requests wait for each other with it
     memory_bytes: int = 1 << 30  # of a proxy that has a disk too
     reuses_for_posts: bool = False  # which the peers do unasked
+    conditional: bool = False
     slices: bool = False  # large files are fetched and kept in ranges
 
     @property
