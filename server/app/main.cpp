@@ -7,6 +7,7 @@
 #include "config/explain.hpp"
 #include "config/presets.hpp"
 #include "config/units.hpp"
+#include "http/hash.hpp"
 
 namespace {
 
@@ -188,6 +189,7 @@ int run_command(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   try {
+    herdless::http::choose_hash_key();
     return run_command(argc, argv);
   } catch (const std::exception& error) {
     std::cerr << "herdless: " << error.what() << '\n';

@@ -4,10 +4,13 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "http/hash.hpp"
+
 namespace herdless::http {
 
-struct TextHash : std::hash<std::string_view> {
+struct TextHash {
   using is_transparent = void;
+  size_t operator()(std::string_view text) const { return keyed_hash(text); }
 };
 
 // A map that is searched with a view, without making a string of it.

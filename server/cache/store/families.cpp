@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "http/hash.hpp"
+
 namespace herdless::cache {
 namespace {
 
@@ -31,7 +33,7 @@ uint32_t minute_of(Time now) {
 
 // With the host, since one route may lead to many sites.
 size_t family_hash(const policy::Request& request) {
-  return std::hash<std::string>()(
+  return http::keyed_hash(
       concat(request.route->name, ' ', request.head->fields.value("Host"), policy::family_of(request)));
 }
 

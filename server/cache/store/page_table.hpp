@@ -1,11 +1,12 @@
 #pragma once
 
 #include "cache/store/page.hpp"
+#include "http/hash.hpp"
 
 namespace herdless::cache {
 
 inline size_t hash_of(std::string_view key) {
-  return std::hash<std::string_view>()(key);
+  return http::keyed_hash(key);
 }
 
 // One shard's pages by key. They are chained through themselves, so the table takes one pointer for each.

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cache/object/with_tail.hpp"
+#include "http/hash.hpp"
 
 namespace herdless::cache {
 
@@ -57,9 +58,7 @@ class TagIndex {
   TagIndex& operator=(const TagIndex&) = delete;
   ~TagIndex();
 
-  static uint32_t hash_of(std::string_view tag) {
-    return static_cast<uint32_t>(std::hash<std::string_view>()(tag));
-  }
+  static uint32_t hash_of(std::string_view tag) { return static_cast<uint32_t>(http::keyed_hash(tag)); }
 
   // Makes these the page's tags. The key must outlive the links.
   void update(std::unique_ptr<Links>& links, std::string_view key, std::vector<uint32_t> hashes);

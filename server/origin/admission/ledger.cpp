@@ -4,6 +4,8 @@
 #include <cmath>
 #include <utility>
 
+#include "http/hash.hpp"
+
 namespace herdless::origin {
 namespace {
 
@@ -30,7 +32,7 @@ constexpr size_t most_counted_waiting = 16;
 constexpr size_t least_backlog_of_a_client = 6;  // a browser asks for this many at once
 
 size_t hash_with(size_t seed, std::string_view text) {
-  return seed * 0x9e3779b97f4a7c15 + std::hash<std::string_view>()(text);
+  return seed * 0x9e3779b97f4a7c15 + http::keyed_hash(text);
 }
 
 }  // namespace
