@@ -58,12 +58,13 @@ pid_t Heritage::bequeath(char* const* command) const {
   return child;
 }
 
-int Heritage::take_listener(std::string_view name) {
-  const auto found = std::ranges::find(listeners, name, &std::pair<std::string, int>::first);
-  if (found == listeners.end()) return -1;
-  const int socket = found->second;
-  listeners.erase(found);
-  return socket;
+std::vector<int> Heritage::take_listeners(std::string_view name) {
+  std::vector<int> sockets;
+  std::erase_if(listeners, [&](const auto& listener) {
+    if (listener.first == name) sockets.push_back(listener.second);
+    return listener.first == name;
+  });
+  return sockets;
 }
 
 void Heritage::close_other_listeners() {

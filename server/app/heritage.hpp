@@ -16,8 +16,8 @@ class Heritage {
   // Starts the command with them, and gives its process. Throws if it cannot.
   pid_t bequeath(char* const* command) const;
 
-  // -1 if there is none of that name.
-  int take_listener(std::string_view name);
+  // All of that name: there is one for each worker of the process that first listened there.
+  std::vector<int> take_listeners(std::string_view name);
   void close_other_listeners();
 
   int link = -1;                                       // to the other process

@@ -14,7 +14,7 @@ namespace herdless::app {
 Service::Service(config::Config config, Surroundings surroundings, Heritage heritage)
     : config_(with_worker_count(std::move(config))),
       surroundings_(std::move(surroundings)),
-      storage_(config_.cache),
+      storage_(config_.cache, config_.workers),
       metrics_(config_.workers + 1),
       access_log_(config_.log, config_.workers),
       site_(build_site(config_, metrics_, surroundings_.resolver)) {
@@ -69,23 +69,40 @@ void Service::listen(Heritage& heritage) {
   servers.reserve(workers_.size());
   for (const auto& each : workers_) servers.push_back(&each->server);
   // By the addresses as they were written, since port 0 gives another each time.
-  std::vector<int> inherited;
-  for (const config::Listen& listen : config_.listen)
-    inherited.push_back(heritage.take_listener(listen.address.text()));
+  std::vector<std::string> names;
+  std::vector<std::vector<int>> inherited;
+  for (const config::Listen& listen : config_.listen) {
+    const std::string text = listen.address.text();
+    // Port 0 may be written more than once.
+    names.push_back(std::ranges::count(names, text) == 0 ? text : concat(text, '#', names.size()));
+    inherited.push_back(heritage.take_listeners(names.back()));
+  }
   const std::string admin_name = config_.admin.listen ? "admin=" + config_.admin.listen->text() : "";
-  inherited.push_back(heritage.take_listener(admin_name));
+  std::vector<int> admin_sockets = heritage.take_listeners(admin_name);
   heritage.close_other_listeners();
 
-  for (const config::Listen& listen : config_.listen) {
-    listeners_.push_back(
-        std::make_unique<net::Listener>(listen.address, servers, inherited[listeners_.size()]));
-    listening_sockets_.emplace_back(listen.address.text(), listeners_.back()->descriptor());
+  using Dealing = net::Listener::Dealing;
+  for (size_t place = 0; place < names.size(); ++place) {
+    std::vector<int>& sockets = inherited[place];
+    if (sockets.empty()) sockets = net::listen_on(config_.listen[place].address, workers_.size());
+    const Dealing dealing = sockets.size() % workers_.size() == 0 ? Dealing::to_even_out : Dealing::in_turn;
+    for (size_t i = 0; i < sockets.size(); ++i) {
+      Thread& home = *workers_[i % workers_.size()];
+      const auto added =
+          home.listeners.emplace(std::piecewise_construct, std::tuple(place),
+                                 std::forward_as_tuple(sockets[i], home.server, servers, dealing));
+      if (i == 0) addresses_.push_back(added->second.address());
+      listening_sockets_.emplace_back(names[place], sockets[i]);
+    }
   }
   update_entrances();
+
   if (!config_.admin.listen) return;
   try {
-    admin_listener_.emplace(*config_.admin.listen, std::vector{&admin_->server}, inherited.back());
-    listening_sockets_.emplace_back(admin_name, admin_listener_->descriptor());
+    if (admin_sockets.empty()) admin_sockets = net::listen_on(*config_.admin.listen, 1);
+    admin_listener_.emplace(admin_sockets.front(), admin_->server, std::vector{&admin_->server},
+                            Dealing::in_turn);
+    listening_sockets_.emplace_back(admin_name, admin_sockets.front());
   } catch (const std::system_error& error) {
     // A port that nobody asked for should not keep a second instance from starting.
     if (!config_.admin.listen_is_default) throw;
@@ -109,9 +126,6 @@ Task<> Service::keep_house() {
 }
 
 void Service::start_threads() {
-  workers_.front()->loop.post([this] {
-    for (const auto& listener : listeners_) workers_.front()->loop.spawn(listener->run());
-  });
   admin_->loop.post([this] {
     net::Loop& loop = admin_->loop;
     if (admin_listener_) loop.spawn(admin_listener_->run());
@@ -121,13 +135,6 @@ void Service::start_threads() {
   });
   for (const auto& each : workers_) each->start("herdless-worker");
   admin_->start("herdless-admin");
-}
-
-std::vector<net::Address> Service::addresses() const {
-  std::vector<net::Address> all;
-  all.reserve(listeners_.size());
-  for (const auto& listener : listeners_) all.push_back(listener->address());
-  return all;
 }
 
 std::optional<net::Address> Service::admin_address() const {
@@ -179,12 +186,16 @@ void Service::drain() {
       own.loop.post([&own, done] { own.server.drain([done] { done->set_value(); }); });
     });
   }
-  // From the listeners' thread, so that each worker hears of its last connections before it hears of the
+  // All listeners close first, so that each worker hears of its last connections before it hears of the
   // drain.
-  workers_.front()->loop.post([this, starts] {
-    for (size_t i = 0; !has_given_way_ && i < listeners_.size(); ++i) listeners_[i]->close();
-    for (const auto& start : starts) start();
-  });
+  const auto accepting = std::make_shared<std::atomic<size_t>>(workers_.size());
+  for (const auto& each : workers_) {
+    each->loop.post([this, &own = *each, starts, accepting] {
+      for (auto& [place, listener] : own.listeners) has_given_way_ ? void() : listener.close();
+      if (--*accepting > 0) return;
+      for (const auto& start : starts) start();
+    });
+  }
   for (const auto& worker : drained) {
     if (worker.wait_until(deadline) == std::future_status::timeout) {
       observe::log_warning("drain_timeout", "cutting off requests that outlasted limits.drain_timeout");

@@ -33,7 +33,7 @@ class Service final : public admin::Backend {
   Service& operator=(const Service&) = delete;
   ~Service() override;
 
-  std::vector<net::Address> addresses() const;
+  std::vector<net::Address> addresses() const { return addresses_; }
   std::optional<net::Address> admin_address() const;
   size_t worker_count() const { return workers_.size(); }
 
@@ -97,7 +97,7 @@ class Service final : public admin::Backend {
   std::atomic<size_t> admin_connections_{0};
   std::vector<std::unique_ptr<Thread>> workers_;
   std::unique_ptr<Thread> admin_;
-  std::vector<std::unique_ptr<net::Listener>> listeners_;
+  std::vector<net::Address> addresses_;
   std::optional<net::Listener> admin_listener_;
   std::vector<std::pair<std::string, int>> listening_sockets_;  // as a Heritage has them
   bool has_given_way_ = false;

@@ -120,9 +120,12 @@ Task<> Service::switch_site(std::shared_ptr<const proxy::Site> site) {
 }
 
 void Service::update_entrances() {
-  workers_.front()->loop.post([this, entrances = entrances_of(config_)] {
-    for (size_t i = 0; i < listeners_.size(); ++i) listeners_[i]->set_entrance(entrances[i]);
-  });
+  const auto entrances = entrances_of(config_);
+  for (const auto& each : workers_) {
+    each->loop.post([&own = *each, entrances] {
+      for (auto& [place, listener] : own.listeners) listener.set_entrance(entrances[place]);
+    });
+  }
   const std::lock_guard lock(site_mutex_);
   certificates_.clear();
   for (const config::Listen& listen : config_.listen) {

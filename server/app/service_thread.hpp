@@ -49,6 +49,7 @@ struct Service::Thread {
     loop.post([this] {
       loop.spawn(worker.pool.run());
       loop.spawn(beat());
+      for (auto& [place, listener] : listeners) loop.spawn(listener.run());
     });
     thread = std::thread([this, name] {
       pthread_setname_np(pthread_self(), name);
@@ -69,6 +70,7 @@ struct Service::Thread {
   proxy::Worker worker;
   proxy::FrontDesk desk;
   net::Server server;
+  std::multimap<size_t, net::Listener> listeners;  // by their place in `listen`
   std::thread thread;
 };
 

@@ -56,9 +56,11 @@ pid_t Service::start_successor(char* const* command) {
 }
 
 void Service::give_way() {
-  run_on(workers_.front()->loop, [this] {
-    for (const auto& listener : listeners_) listener->let_go();
-  });
+  for (const auto& each : workers_) {
+    run_on(each->loop, [&] {
+      for (auto& [place, listener] : each->listeners) listener.let_go();
+    });
+  }
   run_on(admin_->loop, [this] {
     if (admin_listener_) admin_listener_->let_go();
     warming_.reset();

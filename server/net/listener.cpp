@@ -14,97 +14,91 @@ namespace {
 constexpr int backlog = 65535;  // the kernel lowers it to net.core.somaxconn
 constexpr int accepts_per_turn = 64;
 
+using SharedPort = asio::detail::socket_option::boolean<SOL_SOCKET, SO_REUSEPORT>;
+
 }  // namespace
 
-struct Listener::Acceptor : Shared {
-  explicit Acceptor(Loop::State& loop) : socket(loop.context.get_executor()), waiting(loop, *this) {}
-
-  void listen_on(const Address& address) {
-    const auto endpoint = endpoint_of(address);
-    socket.open(endpoint.protocol());
+std::vector<int> listen_on(const Address& address, size_t count) try {
+  asio::io_context context;
+  std::vector<asio::basic_socket_acceptor<asio::generic::stream_protocol>> sockets;
+  auto endpoint = endpoint_of(address);
+  while (sockets.size() < count) {
+    auto& socket = sockets.emplace_back(context, endpoint.protocol());
     socket.set_option(asio::ip::tcp::no_delay(true));  // connections inherit it
     socket.set_option(asio::socket_base::reuse_address(true));
     if (address.ip().is_v6()) socket.set_option(asio::ip::v6_only(true));
+    // The first shares the port only once it has it, or a second herdless would join in unnoticed.
+    socket.set_option(SharedPort(sockets.size() > 1));
     socket.bind(endpoint);
+    socket.set_option(SharedPort(count > 1));
     socket.listen(backlog);
+    endpoint = socket.local_endpoint();
   }
-
-  Wait has_callers() {
-    if (waiting.loop.stopping || !socket.is_open()) return Wait(Wake::cancelled);
-    socket.async_wait(asio::socket_base::wait_read, [this, alive = shared_from_this()](error_code error) {
-      waiting.resume(error ? Wake::cancelled : Wake::ready);
-    });
-    return {waiting, never};
-  }
-
-  asio::basic_socket_acceptor<asio::generic::stream_protocol, Executor> socket;
-  Parking waiting;
-};
-
-Listener::Listener(const Address& address, std::vector<Server*> servers, int inherited)
-    : servers_(std::move(servers)), acceptor_(std::make_shared<Acceptor>(servers_.front()->loop().state())) {
-  try {
-    inherited < 0 ? acceptor_->listen_on(address)
-                  : acceptor_->socket.assign(endpoint_of(address).protocol(), inherited);
-    // Without this, Asio would block until the next caller.
-    acceptor_->socket.set_option(asio::socket_base::enable_connection_aborted(true));
-    acceptor_->socket.non_blocking(true);
-  } catch (const boost::system::system_error& error) {
-    throw std::system_error(error.code().value(), std::generic_category(),
-                            "cannot listen on " + address.text());
-  }
-  address_ = address_of(acceptor_->socket.local_endpoint());
+  std::vector<int> descriptors;
+  descriptors.reserve(count);
+  for (auto& socket : sockets) descriptors.push_back(socket.release());
+  return descriptors;
+} catch (const boost::system::system_error& error) {
+  throw std::system_error(error.code().value(), std::generic_category(),
+                          "cannot listen on " + address.text());
 }
 
-Listener::~Listener() {
-  error_code closed_all_the_same;
-  acceptor_->socket.close(closed_all_the_same);
+Listener::Listener(int listening, Server& own, std::vector<Server*> all, Dealing dealing)
+    : own_(own),
+      all_(std::move(all)),
+      dealing_(dealing),
+      socket_(std::in_place, own.loop(), listening),
+      address_(socket_->local_address()) {
+  socket_->never_block();
+}
+
+void Listener::set_entrance(const EntrancePtr& entrance) {
+  // With a count of its own, so that connections do not write to one that all workers share.
+  entrance_ = {std::make_shared<EntrancePtr>(entrance), entrance.get()};
 }
 
 Task<> Listener::run() {
-  for (bool running = true; running;) {
-    const Wake wake = co_await acceptor_->has_callers();
+  for (bool running = true; running && socket_;) {
+    const Wake wake = co_await socket_->readable(never);
     running = wake == Wake::ready;
     // The socket stays readable while nothing can be accepted, so without a pause this would spin.
-    if (running && !accept_some(accepts_per_turn))
-      running = co_await sleep_for(servers_.front()->loop(), 50ms);
+    if (running && socket_ && !accept_some(accepts_per_turn)) running = co_await sleep_for(own_.loop(), 50ms);
   }
 }
 
 void Listener::close() {
   accept_some(backlog);
-  acceptor_->socket.close();
-}
-
-void Listener::let_go() {
-  // Closing alone would leave it in this loop's epoll set.
-  ::close(acceptor_->socket.release());
-}
-
-int Listener::descriptor() const {
-  return acceptor_->socket.native_handle();
+  socket_.reset();
 }
 
 bool Listener::accept_some(int most) {
   for (int i = 0; i < most; ++i) {
-    auto accepted = std::make_shared<Socket::State>(acceptor_->waiting.loop);
     asio::generic::stream_protocol::endpoint peer;
-    error_code error;
-    acceptor_->socket.accept(accepted->socket, peer, error);
-    if (const int code = error.value(); code != 0) {
+    auto size = static_cast<socklen_t>(peer.capacity());
+    const int accepted = accept4(socket_->descriptor(), peer.data(), &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (const int code = errno; accepted < 0) {
+      if (code == EAGAIN) socket_->note_read(Socket::Left::nothing);
       if (code != EMFILE && code != ENFILE && code != ENOBUFS && code != ENOMEM) return true;
-      observe::log_warning(
-          "accept", concat("cannot accept on ", address_.text(), ": ", error.message(), "; see `ulimit -n`"));
+      observe::log_warning("accept", concat("cannot accept on ", address_.text(), ": ",
+                                            std::generic_category().message(code), "; see `ulimit -n`"));
       return false;
     }
-    Server& server = *servers_[next_++ % servers_.size()];
-    if (&server == servers_.front()) {
-      server.adopt(Socket(std::move(accepted)), address_of(peer), entrance_);
+    peer.resize(size);
+    if (Server& server = choose_server(); &server == &own_) {
+      server.adopt(accepted, address_of(peer), entrance_);
     } else {
-      server.adopt_from_elsewhere(accepted->socket.release(), address_of(peer), entrance_);
+      server.adopt_from_elsewhere(accepted, address_of(peer), entrance_);
     }
   }
   return true;
+}
+
+// The kernel chooses by a hash, which shares out a balancer's few lasting connections badly.
+Server& Listener::choose_server() {
+  Server& other = *all_[next_++ % all_.size()];
+  if (dealing_ == Dealing::in_turn) return other;
+  const size_t own = own_.connection_count();
+  return own > 1 && other.connection_count() + 1 < own - own / 4 ? other : own_;
 }
 
 }  // namespace herdless::net

@@ -6,18 +6,19 @@
 namespace herdless::net {
 
 bool Server::count_in() {
+  ++own_connections_;
   const bool fits = open_connections_++ < max_connections_;
   if (!fits) --open_connections_;
   return fits;
 }
 
-void Server::adopt(Socket socket, const Address& peer, const EntrancePtr& entrance) {
-  loop_.spawn(serve(std::move(socket), peer, entrance, !count_in()));
+void Server::adopt(int descriptor, const Address& peer, const EntrancePtr& entrance) {
+  loop_.spawn(serve(Socket(loop_, descriptor, true), peer, entrance, !count_in()));
 }
 
 void Server::adopt_from_elsewhere(int descriptor, const Address& peer, const EntrancePtr& entrance) {
   loop_.post([this, descriptor, peer, entrance, over_limit = !count_in()] {
-    loop_.spawn(serve(Socket(loop_, descriptor), peer, entrance, over_limit));
+    loop_.spawn(serve(Socket(loop_, descriptor, true), peer, entrance, over_limit));
   });
 }
 
@@ -30,6 +31,7 @@ struct Server::Caller {
   Caller& operator=(const Caller&) = delete;
   ~Caller() {
     if (!over_limit) --server.open_connections_;
+    --server.own_connections_;
     server.callers_.erase(this);
     if (server.callers_.empty() && server.drained_) std::exchange(server.drained_, nullptr)();
   }

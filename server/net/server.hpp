@@ -41,10 +41,13 @@ class Server {
 
   Loop& loop() { return loop_; }
   void set_limits(const Limits& limits) { limits_ = limits, max_connections_ = limits.max_connections; }
-  void adopt(Socket socket, const Address& peer, const EntrancePtr& entrance);
+  // Both take over a descriptor that does not block.
+  void adopt(int descriptor, const Address& peer, const EntrancePtr& entrance);
   // From any thread.
   void adopt_from_elsewhere(int descriptor, const Address& peer, const EntrancePtr& entrance);
 
+  // From any thread.
+  size_t connection_count() const { return own_connections_.load(std::memory_order_relaxed); }
   // Lets requests under way finish, closes everything else, and calls back when nothing is left.
   void drain(std::function<void()> drained);
 
@@ -67,8 +70,9 @@ class Server {
 
   Loop& loop_;
   Limits limits_;
-  std::atomic<size_t> max_connections_;  // for the listener's thread
+  std::atomic<size_t> max_connections_;  // for the listeners' threads
   std::atomic<size_t>& open_connections_;
+  std::atomic<size_t> own_connections_{0};
   Handler handler_;
   std::unordered_set<Caller*> callers_;
   std::vector<std::unique_ptr<Workspace>> spare_workspaces_;

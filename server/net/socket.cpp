@@ -49,39 +49,54 @@ Address address_of(const Endpoint& endpoint) {
   return {tcp.address(), tcp.port()};
 }
 
-void Socket::State::watch_reads(bool has_input) {
-  if (has_input) {
-    asio::post(reading.loop.context, [this, alive = shared_from_this()] { tell_reader(); });
-  } else if (!std::exchange(watches_reads, true)) {
-    socket.async_wait(AsioSocket::wait_read, [this, alive = shared_from_this()](error_code) {
+EdgeSocket& Socket::State::watched() {
+  // Only opening a socket looks at its protocol.
+  if (unwatched >= 0) socket.assign({AF_UNSPEC, 0}, unwatched), unwatched = -1;
+  return socket;
+}
+
+void Socket::State::watch_reads(bool has_input, bool is_exact) {
+  if (has_input)
+    return asio::post(reading.loop.context, [this, alive = shared_from_this()] { tell_reader(); });
+  if (watches_reads) return;
+  if (left == Left::nothing || (left == Left::no_bytes && !is_exact)) {
+    watched().await_edge(*this, [](Shared& owner) {
+      static_cast<State&>(owner).watches_reads = false;
+      static_cast<State&>(owner).tell_reader();
+    });
+  } else {
+    watched().async_wait(AsioSocket::wait_read, [this, alive = shared_from_this()](error_code) {
       watches_reads = false;
       tell_reader();
     });
   }
+  watches_reads = true;
 }
 
 void Socket::State::tell_reader() {
+  left = Left::unknown;
   if (!reading.resume(Wake::ready) && on_readable) std::exchange(on_readable, nullptr)();
 }
 
 Socket::Socket(Loop& loop) : state_(std::make_shared<State>(loop.state())) {}
 
-Socket::Socket(Loop& loop, int connected) : Socket(loop) {
-  descriptor_ = connected;
-  // Only opening a socket looks at its protocol.
-  state_->socket.assign({AF_UNSPEC, 0}, connected);
+Socket::Socket(Loop& loop, int connected, bool is_non_blocking) : Socket(loop) {
+  descriptor_ = state_->unwatched = connected;
+  state_->is_non_blocking = is_non_blocking;
 }
 
-Socket::Socket(std::shared_ptr<State> connected)
-    : state_(std::move(connected)), descriptor_(state_->socket.native_handle()) {}
-
 void Socket::never_block() {
-  if (!state_->socket.native_non_blocking()) state_->socket.native_non_blocking(true);
+  if (!std::exchange(state_->is_non_blocking, true)) state_->watched().native_non_blocking(true);
+}
+
+void Socket::note_read(Left left) {
+  state_->left = left;
 }
 
 Socket::~Socket() {
   if (!state_) return;
   state_->on_readable = nullptr;
+  if (state_->unwatched >= 0) close(state_->unwatched);
   error_code closed_all_the_same;
   state_->socket.close(closed_all_the_same);
   state_->reading.timer.cancel();
@@ -110,23 +125,19 @@ Task<Fault> Socket::connect(Address address, Time deadline) {
 
 Address Socket::local_address() const {
   error_code reset_already;
-  return address_of(state_->socket.local_endpoint(reset_already));
+  return address_of(state_->watched().local_endpoint(reset_already));
 }
 
 Wait Socket::readable(Time deadline, bool has_input) {
   if (state_->reading.loop.stopping || state_->reads_cancelled) return Wait(Wake::cancelled);
-  state_->watch_reads(has_input);
+  state_->watch_reads(has_input, true);
   return {state_->reading, deadline};
 }
 
 Wait Socket::readable_again(Time from, Time deadline) {
   if (state_->reading.loop.stopping || state_->reads_cancelled) return Wait(Wake::cancelled);
-  if (!std::exchange(state_->watches_reads, true)) {
-    state_->socket.await_edge(*state_, [](Shared& owner) {
-      static_cast<State&>(owner).watches_reads = false;
-      static_cast<State&>(owner).tell_reader();
-    });
-  }
+  state_->watch_reads(false, false);
+  if (state_->left == Left::nothing) return {state_->reading, deadline};
   const Time look_at = from + trust_in_an_edge;
   return look_at < deadline ? Wait(state_->reading, look_at, Wake::ready) : Wait(state_->reading, deadline);
 }
@@ -134,7 +145,7 @@ Wait Socket::readable_again(Time from, Time deadline) {
 Wait Socket::writable(Time deadline) {
   if (state_->writing.loop.stopping) return Wait(Wake::cancelled);
   if (!std::exchange(state_->watches_writes, true)) {
-    state_->socket.async_wait(AsioSocket::wait_write, [state = state_](error_code) {
+    state_->watched().async_wait(AsioSocket::wait_write, [state = state_](error_code) {
       state->watches_writes = false;
       state->writing.resume(Wake::ready);
     });
@@ -142,13 +153,13 @@ Wait Socket::writable(Time deadline) {
   return {state_->writing, deadline};
 }
 
-void Socket::when_readable(std::function<void()> callback, bool has_input) {
+void Socket::when_readable(std::function<void()> callback, bool has_input, bool is_exact) {
   state_->on_readable = std::move(callback);
-  if (state_->on_readable) state_->watch_reads(has_input);
+  if (state_->on_readable) state_->watch_reads(has_input, is_exact);
 }
 
-bool Socket::is_awaiting_input() const {
-  return state_->watches_reads;
+bool Socket::may_have_input() const {
+  return state_->left == Left::unknown || !state_->watches_reads;
 }
 
 void Socket::cancel_reads(bool cancelled) {

@@ -11,10 +11,16 @@ namespace herdless::net {
 class Socket {
  public:
   struct State;
+  // What the last read left in the socket, unless more has come since.
+  enum class Left {
+    unknown,
+    no_bytes,  // but the peer's close may have come along with them
+    nothing,
+  };
 
   explicit Socket(Loop& loop);
-  // Takes over a connected descriptor.
-  Socket(Loop& loop, int connected);
+  // Takes over a descriptor. The loop learns of it at the first wait, which a short connection never has.
+  Socket(Loop& loop, int connected, bool is_non_blocking = false);
   Socket(Socket&&) noexcept = default;
   Socket& operator=(Socket&&) = delete;
   ~Socket();
@@ -22,26 +28,26 @@ class Socket {
   Task<Fault> connect(Address address, Time deadline);
   int descriptor() const { return descriptor_; }
   Address local_address() const;
-  // For a call that cannot say MSG_DONTWAIT. Most connections end without one, and are spared the system
-  // call.
+  // For a call that cannot say MSG_DONTWAIT.
   void never_block();
+  // Lets the next wait do without a system call.
+  void note_read(Left left);
 
   // It may end with nothing to read. With `has_input`, which the caller holds, it only gives others a turn.
   Wait readable(Time deadline, bool has_input = false);
-  // As readable() and cheaper, for a socket whose last read took all the bytes that there were. It may be
-  // up to a second late in noticing that the peer closed its side along with those.
+  // As readable() and cheaper. It may be up to a second late in noticing that the peer closed its side along
+  // with the last bytes that were read.
   Wait readable_again(Time from, Time deadline);
   Wait writable(Time deadline);
-  // Calls back once, unless a coroutine is waiting to read. An empty function withdraws it.
-  void when_readable(std::function<void()> callback, bool has_input);
-  bool is_awaiting_input() const;
+  // Calls back once, unless a coroutine is waiting to read. An empty function withdraws it. Unless
+  // `is_exact`, it is cheaper, and misses a close that came along with the last bytes.
+  void when_readable(std::function<void()> callback, bool has_input, bool is_exact);
+  // False if it has been watched since the last read, and nothing has come.
+  bool may_have_input() const;
   // While set, every wait to read ends as cancelled.
   void cancel_reads(bool cancelled);
 
  private:
-  friend class Listener;
-  explicit Socket(std::shared_ptr<State> connected);
-
   std::shared_ptr<State> state_;
   int descriptor_ = -1;
 };

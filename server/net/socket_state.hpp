@@ -8,10 +8,15 @@ namespace herdless::net {
 struct Socket::State : Shared {
   explicit State(Loop::State& loop) : socket(loop.context), reading(loop, *this), writing(loop, *this) {}
 
-  void watch_reads(bool has_input);
+  // Tells the loop of a descriptor that was taken over.
+  EdgeSocket& watched();
+  void watch_reads(bool has_input, bool is_exact);
   void tell_reader();
 
   EdgeSocket socket;
+  int unwatched = -1;
+  Left left = Left::unknown;
+  bool is_non_blocking = false;
   Parking reading;
   Parking writing;
   std::function<void()> on_readable;

@@ -52,9 +52,13 @@ Stream::Read Stream::try_read(std::span<char> into) {
 
 Stream::Read Stream::receive(std::span<char> into) {
   const ssize_t size = recv(socket_.descriptor(), into.data(), into.size(), MSG_DONTWAIT);
-  is_drained_ = size > 0 && static_cast<size_t>(size) < into.size();
+  const Read read = read_of(size);
+  using Left = Socket::Left;
+  socket_.note_read(read.fault == Fault::again            ? Left::nothing
+                    : size > 0 && read.size < into.size() ? Left::no_bytes
+                                                          : Left::unknown);
   has_met_end_ = size == 0;
-  return read_of(size);
+  return read;
 }
 
 Stream::Read Stream::try_peek(std::span<char> into) const {

@@ -42,7 +42,7 @@ class Stream {
   Wait readable(Time deadline) { return socket_.readable(deadline, tls_has_input_); }
   // For the wait between a client's requests, which began at `from`: see Socket::readable_again().
   Wait readable_again(Time from, Time deadline) {
-    return is_drained_ && !tls_has_input_ ? socket_.readable_again(from, deadline) : readable(deadline);
+    return tls_has_input_ ? readable(deadline) : socket_.readable_again(from, deadline);
   }
   Read try_read(std::span<char> into);
   // Leaves the bytes to be read. Only before TLS.
@@ -50,11 +50,12 @@ class Stream {
   bool holds_input() const { return tls_has_input_; }
   // In a tunnel, whose own protocol knows whether it was cut short.
   void accept_close_without_notice() { accepts_bare_close_ = true; }
-  void when_readable(std::function<void()> callback) {
-    socket_.when_readable(std::move(callback), tls_has_input_);
+  // See Socket::when_readable().
+  void when_readable(std::function<void()> callback, bool is_exact = true) {
+    socket_.when_readable(std::move(callback), tls_has_input_, is_exact);
   }
   // False if when_readable() has watched since the last read, and seen nothing.
-  bool may_have_input() const { return !is_drained_ || tls_has_input_ || !socket_.is_awaiting_input(); }
+  bool may_have_input() const { return tls_has_input_ || socket_.may_have_input(); }
   void cancel_reads(bool cancelled) { socket_.cancel_reads(cancelled); }
 
   // Sends what the socket takes, and removes that from `data`.
@@ -81,7 +82,6 @@ class Stream {
 
   Socket socket_;
   TlsSession tls_{nullptr, nullptr};
-  bool is_drained_ = false;     // the last read took bytes, and all that there were
   bool tls_has_input_ = false;  // that it has taken from the socket already
   bool more_records_follow_ = false;
   bool has_met_end_ = false;

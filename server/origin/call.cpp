@@ -26,13 +26,21 @@ void Call::prepare(const http::RequestHead& request, const http::Framing& framin
   head_text_.append("\r\n");
 }
 
+bool Call::attach_body(std::string_view whole) {
+  // What any socket takes at once, so that an early answer is never waiting behind it.
+  constexpr size_t largest = size_t{8} << 10U;
+  has_sent_body_ = whole.size() <= largest;
+  if (has_sent_body_) head_text_.append(whole);
+  return has_sent_body_;
+}
+
 Task<Fault> Call::connect(AddressBook& book, const net::TlsContext* tls, const std::string* host) {
   tls_ = tls;
   handshake_failed_ = false;
   host_ = host;
   book_ = &book;
   // The origin may close an idle connection just as we write, so what cannot be repeated gets a new one.
-  connection_ = may_reuse_ ? pool_.take(book_->generation()) : nullptr;
+  connection_ = may_reuse_ ? pool_.take(book_->generation(), !repeatable_) : nullptr;
   is_reused_ = connection_ != nullptr;
   may_retry_ = is_reused_ && repeatable_;
   Fault fault = Fault::none;
@@ -70,7 +78,7 @@ Task<Fault> Call::send_head() {
   const net::Outgoing data{head_text_, {}, {}};
   const Fault fault = co_await connection_->stream.write(data, settings().response_timeout);
   last_sent_ = net::now();
-  sending_ = request_framing_.has_body();
+  sending_ = request_framing_.has_body() && !has_sent_body_;
   // On a reused connection the read will fail as well, and retry.
   co_return may_retry_&& fault == Fault::reset ? Fault::none : fault;
 }

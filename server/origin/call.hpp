@@ -16,6 +16,8 @@ class Call {
 
   void prepare(const http::RequestHead& request, const http::Framing& framing = {},
                std::string_view upgrade = {});
+  // After prepare(), for a body with a length: it goes with the head. False if it is too large for that.
+  bool attach_body(std::string_view whole);
   // With `tls`, the origin must prove that it is `host`.
   Task<net::Fault> connect(AddressBook& book, const net::TlsContext* tls = nullptr,
                            const std::string* host = nullptr);

@@ -7,21 +7,21 @@ constexpr size_t max_idle = 128;  // for each origin
 constexpr size_t max_closing = 128;
 constexpr Duration time_to_close = 1s;
 
-bool is_quiet(Connection& connection) {
+bool is_quiet(Connection& connection, bool must_be_sure) {
   connection.stream.when_readable(nullptr);
-  return !connection.stream.may_have_input() ||
+  return (!must_be_sure && !connection.stream.may_have_input()) ||
          connection.reader.try_fill(connection.stream, net::MessageReader::head_read_size) ==
              net::Fault::again;
 }
 
 }  // namespace
 
-std::unique_ptr<Connection> Pool::take(uint64_t generation) {
+std::unique_ptr<Connection> Pool::take(uint64_t generation, bool must_be_sure) {
   auto& idle = idle_[generation];
   while (!idle.empty()) {
     auto connection = std::move(idle.back());
     idle.pop_back();
-    if (net::now() < connection->idle_until && is_quiet(*connection)) return connection;
+    if (net::now() < connection->idle_until && is_quiet(*connection, must_be_sure)) return connection;
   }
   return nullptr;
 }
@@ -35,7 +35,7 @@ void Pool::put(std::unique_ptr<Connection> connection, Duration idle_timeout) {
   }
   connection->idle_until = net::now() + idle_timeout;
   // Keeps may_have_input() up to date, and then serves as the wait for the next answer.
-  connection->stream.when_readable([] {});
+  connection->stream.when_readable([] {}, false);
   idle.push_back(std::move(connection));
 }
 

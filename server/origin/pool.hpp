@@ -24,8 +24,9 @@ class Pool {
   explicit Pool(net::Loop& loop) : loop_(loop) {}
 
   net::Loop& loop() { return loop_; }
-  // The one used last, of those on which the origin has neither closed nor said anything since.
-  std::unique_ptr<Connection> take(uint64_t generation);
+  // The one used last, of those on which the origin has neither closed nor said anything since. Unless
+  // `must_be_sure`, it may have closed along with the last byte of its answer.
+  std::unique_ptr<Connection> take(uint64_t generation, bool must_be_sure);
   void put(std::unique_ptr<Connection> connection, Duration idle_timeout);
   // Lets the origin close first. Whoever does keeps the port for a minute, and at some hundred requests a
   // second ours would run out. One that it leaves open is reset, which keeps no port either.

@@ -252,4 +252,16 @@ TEST_F(Upgrading, AfterASignalItServesForTheDelayWhileNotReady) {
   EXPECT_EQ(first->wait(), 0);
 }
 
+TEST_F(Upgrading, EveryCallerIsAnsweredWhateverTheNumberOfWorkersAndASecondProcessCannotJoin) {
+  start({}, "workers: 3");
+  for (const int workers : {2, 5, 1}) {
+    configure(concat("workers: ", workers));
+    upgrade();
+    for (int i = 0; i < 60; ++i) ASSERT_EQ(get("/").body, "render 1");
+    Process rival({HERDLESS_BINARY, "--origin", origin.url(), "--listen", address.text()});
+    EXPECT_EQ(rival.wait(), 1);
+    EXPECT_THAT(rival.errors(), HasSubstr("cannot listen on " + address.text()));
+  }
+}
+
 }  // namespace herdless::test

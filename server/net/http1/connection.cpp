@@ -21,7 +21,6 @@ Task<> Http1Connection::run(bool over_limit) {
   Time idle_until = idle_from + limits().head_timeout;
   int pipelined = 0;
   bool is_first_read = true;
-  uint64_t answered = 0;
   while (!state_.closing) {
     if (!workspace_ || workspace_->reader.buffered() == 0) {
       server_.return_workspace(std::move(workspace_));
@@ -32,7 +31,7 @@ Task<> Http1Connection::run(bool over_limit) {
       if (!over_limit) {
         // The first request is often there already, and a client with only one may close its side at once.
         Wait input = std::exchange(is_first_read, false) ? Wait(Wake::ready)
-                     : answered > 1                      ? stream_.readable_again(idle_from, idle_until)
+                     : keeps_asking()                    ? stream_.readable_again(idle_from, idle_until)
                                                          : stream_.readable(idle_until);
         wake = co_await input;
       }
@@ -67,7 +66,7 @@ Task<> Http1Connection::run(bool over_limit) {
       if (state_.body == Body::until_close) stream_.reset_on_close();
       co_return;
     }
-    ++answered;
+    ++answered_;
     idle_from = now();
     idle_until = idle_from + limits().idle_timeout;
   }
@@ -204,7 +203,7 @@ void Http1Connection::watch_for_departure(std::function<void()> notify) {
   on_departure_ = std::move(notify);
   // While there is a body to read, its reader is the one who notices.
   if (on_departure_ && !state_.left && workspace_->reader.body_done()) {
-    stream_.when_readable([this] { check_for_departure(); });
+    stream_.when_readable([this] { check_for_departure(); }, !keeps_asking());
   } else {
     stream_.when_readable(nullptr);
   }

@@ -43,6 +43,8 @@ class Http1Connection final : public Connection, public Exchange {
   Task<Fault> send(http::Bytes bytes, bool last) override;
 
   const Limits& limits() const { return server_.limits(); }
+  // Such a client seldom closes its side along with a request, so the cheaper waits will do.
+  bool keeps_asking() const { return answered_ > 1; }
   Fault take_request();
   Task<Fault> read_rest_of_head();
   void admit(Fault fault);
@@ -54,6 +56,7 @@ class Http1Connection final : public Connection, public Exchange {
   std::unique_ptr<Workspace> workspace_;
   ExchangeState state_;
   std::function<void()> on_departure_;
+  uint64_t answered_ = 0;
   bool idle_ = false;
   bool is_nudged_ = false;  // the wait for a request was cancelled only to shorten it
 };

@@ -43,12 +43,13 @@ Task<Fault> pass_head(Visit& visit, Fetch& fetch, Upload& upload) {
   fetch.prepare(incoming.head, incoming.framing, incoming.upgrade);
   const bool has_request = co_await upload.read_ahead();
   if (!has_request) co_return Fault::cancelled;
+  const bool body_follows = incoming.framing.has_body() && !upload.attach_to(fetch.call());
   ClientDemand demand(visit.client);
   const origin::Lane lane = upload.is_large() ? origin::Lane::upload : origin::Lane::pass;
   Fault fault = co_await fetch.queue(lane, &demand, visit.request.route->wait_timeout);
   visit.client.watch_for_departure(nullptr);
   if (fault == Fault::none) fault = co_await fetch.start();
-  if (fault == Fault::none && incoming.framing.has_body()) upload.start(fetch.call());
+  if (fault == Fault::none && body_follows) upload.start(fetch.call());
   while (fault == Fault::none) {
     fault = co_await fetch.read_head();
     if (fault != Fault::none || !fetch.head_is_interim()) break;

@@ -17,6 +17,8 @@ class Upload {
   // Whether the client can keep the origin waiting.
   bool is_large() const { return client_.incoming().framing.has_body() && !whole_; }
 
+  // True if the body goes with the head, and there is nothing to start.
+  bool attach_to(origin::Call& call) const { return whole_ && call.attach_body(*whole_); }
   void start(origin::Call& call);
   // Until the client has ended it, or has sent nothing for `patience`.
   Task<> await_end(net::Loop& loop, Duration patience);
