@@ -1,5 +1,6 @@
 #include "proxy/fetch.hpp"
 
+#include "http/hash.hpp"
 #include "observe/log.hpp"
 #include "policy/family.hpp"
 #include "policy/header_rules.hpp"
@@ -34,7 +35,7 @@ Fetch::Fetch(Worker& worker, std::shared_ptr<const Site> site, const policy::Req
       counters_(worker.counters_of(*site_, *request.route)),
       kind_(kind),
       claim_{.client = request.client(),
-             .agent = std::hash<std::string_view>()(request.head->fields.value("User-Agent")),
+             .agent = http::keyed_hash(request.head->fields.value("User-Agent")),
              .route = request.route->name,
              .family = policy::family_of(request),
              .route_limit = request.route->max_concurrency},

@@ -13,7 +13,8 @@ namespace herdless::proxy {
 
 // The process's pages, and what looks after them. All workers share it.
 struct Storage {
-  explicit Storage(const cache::Settings& settings) : store(settings) {}
+  explicit Storage(const cache::Settings& settings, size_t workers = 1)
+      : store(settings), evictor(store, workers) {}
 
   // Waits, for a bounded time, until every tier has the purges up to that number.
   Task<tier::Receipt> confirm_purges(net::Loop& loop, uint64_t number) const {
@@ -37,7 +38,7 @@ struct Storage {
   }
 
   cache::Store store;
-  cache::Evictor evictor{store};
+  cache::Evictor evictor;
   cache::Compressor compressor{store};
   Downloads downloads;
   std::vector<tier::Tier*>

@@ -204,4 +204,29 @@ TEST(AutoLimit, FallsOnErrorsAndHoldsStillWithoutDemand) {
   EXPECT_LE(limit.limit(), 5U);
 }
 
+// So brisk that slots are taken without the lock.
+TEST_F(AdmissionTest, ThousandsOfQuickRequestsASecondKeepTheLimitAndNobodyIsForgotten) {
+  start(8);
+  Random random(1);
+  for (int round = 0; round < 20; ++round) {
+    for (int tick = 0; tick < 3; ++tick) {
+      for (int i = 0; i < 1000; ++i) ask().release(now += 250us, {{100us, false}}), tickets.pop_back();
+      admission->tick(now);
+    }
+    const size_t burst = 1 + random.bits() % 30;
+    for (size_t i = 0; i < burst; ++i) ask();
+    const auto admitted = static_cast<size_t>(
+        std::ranges::count(tickets, Admitted::admitted, [](const Ticket& each) { return each.state(); }));
+    EXPECT_EQ(admitted, std::min<size_t>(burst, 8));
+    EXPECT_EQ(active(), admitted);
+    EXPECT_EQ(drain().size(), burst);
+    EXPECT_EQ(active(), 0U);
+    tickets.clear();
+  }
+  for (int i = 0; i < 1000; ++i) ask().release(now += 250us), tickets.pop_back();
+  admission->tick(now);
+  fail_to_connect(5);
+  EXPECT_EQ(ask().state(), Admitted::origin_down);
+}
+
 }  // namespace herdless::test

@@ -164,4 +164,25 @@ TEST_F(StoreTest, APurgeIsInForceBeforeItIsSweptAndCountsWhatLookupsRemoved) {
   EXPECT_EQ(store.totals().entries, 1U);
 }
 
+TEST(HotEntries, ALargePageGetsAPlaceAtTheDefaultSize) {
+  const policy::Routes routes = routes_of("ttl: 60, beta: 0");
+  cache::Store store(config::defaults().cache);
+  cache::HotEntries hot(store);
+  const Sample sample(routes, "/large");
+  const std::string body(size_t{2} << 20U, 'x');
+  Random random(1);
+  cache::Hint hint;
+  for (int i = 0; i < 200; ++i) {
+    cache::Lookup lookup = cache::look_up(store, sample.request, hint, {}, random);
+    hot.consider(sample.request, lookup);
+    if (!lookup.fill) continue;
+    cache::Arrival arrival{answer_of(200, {}), body.size(), {}, {}, new_year};
+    lookup.fill->queue();
+    lookup.fill->begin();
+    lookup.fill->take_head(arrival, random);
+    lookup.fill->append(body, true, {}, random);
+  }
+  EXPECT_NE(hot.find(sample.request, hint, {}, random), nullptr);
+}
+
 }  // namespace herdless::test

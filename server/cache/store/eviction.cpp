@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <thread>
 
 #include "cache/object/body_file.hpp"
 #include "cache/store/store.hpp"
@@ -12,6 +13,7 @@ namespace {
 
 // Each of its allocations may keep a page of memory resident.
 constexpr size_t pinned_by_a_page = size_t{3} * 4096;
+constexpr size_t buckets_read_ahead = 24;
 
 // Picks the page to evict from those that it is shown.
 class Sample {
@@ -74,37 +76,47 @@ bool Store::evict(size_t spare) {
   // Reckoned once, since each eviction adds to the holes.
   const size_t uncounted = uncounted_bytes();
   while (memory_.used() + uncounted + spare > memory_.limit()) {
-    const auto key = choose_victim();
+    const auto key = choose_victim(take_hand());
     if (!key) return !memory_.exceeded();
     Slot slot(*this, *key);
-    if (slot.page() == nullptr) continue;
-    evictions_ += slot.page()->entries().size();
-    popularity_.count_eviction(slot.hash_, slot.page()->standing);
-    slot.evict();
+    if (slot.page() != nullptr) slot.evict();
   }
   return_free_heap();
   return true;
 }
 
+// Each thread comes back to its own, so that its memory stays with one core.
+Store::Hand& Store::take_hand() {
+  thread_local size_t own = 0;
+  while (!hands_[own].mutex.try_lock()) {
+    own = (own + 1) % hands_.size();
+    std::this_thread::yield();
+  }
+  return hands_[own];
+}
+
 // Samples the next pages under a hand that goes round all the tables. Their order is that
 // of a hash, so they are a fair sample, and no queue has to be kept in order.
-std::optional<std::string> Store::choose_victim() {
-  const std::lock_guard hand_lock(hand_.mutex);
+std::optional<std::string> Store::choose_victim(Hand& hand) {
+  const std::lock_guard hand_lock(hand.mutex, std::adopt_lock);
   const size_t used = memory_.used();
   Sample sample((used - std::min(used, memory_.lent())) / std::max<size_t>(pages_, 1));
   for (size_t visited = 0; visited <= shard_count; ++visited) {
-    Shard& shard = shards_[hand_.shard];
+    Shard& shard = shards_[hand.shard];
     const std::lock_guard lock(shard.mutex);
-    for (; hand_.bucket < shard.pages.bucket_count(); ++hand_.bucket) {
+    for (; hand.bucket < shard.pages.bucket_count(); ++hand.bucket) {
       if (sample.is_full()) return std::move(sample).victim();
-      for (const Page* page = shard.pages.bucket(hand_.bucket); page != nullptr;
+      // Nearly all of the time here is spent waiting for memory.
+      if (const size_t ahead = hand.bucket + buckets_read_ahead; ahead < shard.pages.bucket_count())
+        __builtin_prefetch(shard.pages.bucket(ahead));
+      for (const Page* page = shard.pages.bucket(hand.bucket); page != nullptr;
            page = page->next_in_bucket.get()) {
         if (page->is_evictable()) sample.add(*page);
       }
     }
     if (shard.walkers == 0) shard.pages.shrink_if_sparse();
-    hand_.shard = (hand_.shard + 1) % shard_count;
-    hand_.bucket = 0;
+    hand.shard = (hand.shard + 1) % shard_count;
+    hand.bucket = 0;
   }
   return std::move(sample).victim();
 }

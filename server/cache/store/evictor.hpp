@@ -5,39 +5,44 @@
 
 namespace herdless::cache {
 
-// Evicts, drops what has expired and returns free heap, on a thread of its own. It starts a little short of
+// Evicts, drops what has expired and returns free heap, on threads of its own. It starts a little short of
 // the budget, so that a fill seldom has to wait for it. Thread-safe.
 class Evictor {
  public:
   // From now on, the store's growth is its business. It must be made before other threads use the store.
-  explicit Evictor(Store& store) : store_(store) {
+  explicit Evictor(Store& store, size_t workers = 1)
+      : store_(store), threads_(1 + workers / workers_for_a_thread) {
     store.on_growth([this] { return keep_headroom(); });
   }
 
-  // `done` is called on the evictor's thread.
+  // `done` is called on one of the evictor's threads.
   void make_room(std::function<void()> done) {
-    thread_.add([this, done = std::move(done)] { evict(), done(); });
+    threads_[turn_++ % threads_.size()].add([this, done = std::move(done)] { evict(), done(); });
   }
 
   void sweep(Time now) {
-    thread_.add([this, now] { store_.sweep(now), evict(); });
+    threads_.front().add([this, now] { store_.sweep(now), evict(); });
   }
 
  private:
+  // An eviction takes about a tenth of the time of a miss.
+  static constexpr size_t workers_for_a_thread = 8;
+
   size_t headroom() const { return store_.memory().limit() / 256; }
 
   void evict() { is_all_in_use_ = !store_.has_room_for(headroom()) && !store_.evict(2 * headroom()); }
 
   bool keep_headroom() {
     if (store_.has_room_for(headroom())) return true;
-    if (!is_due_.exchange(true)) thread_.add([this] { is_due_ = false, evict(); });
+    if (!is_due_.exchange(true)) threads_.front().add([this] { is_due_ = false, evict(); });
     return !is_all_in_use_ || !store_.memory().exceeded();
   }
 
   Store& store_;
   std::atomic<bool> is_due_{false};
   std::atomic<bool> is_all_in_use_{false};
-  JobThread thread_;
+  std::atomic<size_t> turn_{0};
+  std::vector<JobThread> threads_;  // all but the first work only while fills are waiting
 };
 
 }  // namespace herdless::cache

@@ -22,7 +22,11 @@ void HotEntries::consider(const policy::Request& request, const Lookup& lookup) 
   // Asked for twice in a row, or traffic that is spread evenly would change the places for nothing.
   if (std::exchange(place.last_asked, hash) != hash) return;
   // What is held here cannot be evicted, so all of it together is a small part of the budget.
-  if (lookup.entry->footprint() > store_.memory().limit() / 16 / place_count) return;
+  const size_t budget = store_.memory().limit() / 16;
+  const size_t bytes = lookup.entry->footprint();
+  const size_t held = held_ - (place.entry ? place.entry->footprint() : 0) + bytes;
+  if (bytes > budget / 4 || held > budget) return;
+  held_ = held;
   place.seen = *lookup.hot;
   place.key = request.key;
   place.entry = lookup.entry;
@@ -30,6 +34,7 @@ void HotEntries::consider(const policy::Request& request, const Lookup& lookup) 
 
 void HotEntries::clear() {
   for (Place& place : places_) place.entry.reset();
+  held_ = 0;
 }
 
 }  // namespace herdless::cache

@@ -28,6 +28,7 @@ class HotEntries {
 
   Store& store_;
   std::array<Place, place_count> places_;
+  size_t held_ = 0;  // bytes
 };
 
 }  // namespace herdless::cache

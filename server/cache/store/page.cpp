@@ -270,7 +270,9 @@ void Page::drop_all_but_flights() {
 
 bool Page::is_evictable() const {
   if (entries().empty()) return has_notes();
-  return !std::ranges::all_of(entries(), [](const EntryPtr& entry) { return entry->is_lent(); });
+  // Only a large body can be lent, and the entries are elsewhere in memory.
+  return size_ < Body::file_threshold ||
+         !std::ranges::all_of(entries(), [](const EntryPtr& entry) { return entry->is_lent(); });
 }
 
 bool Page::settle() {

@@ -25,11 +25,10 @@ void Standing::set_price(Duration render_time, size_t bytes) {
       std::log2(to_seconds(std::max(render_time, least_render_time)) / static_cast<double>(bytes)));
 }
 
-Standing Popularity::welcome(size_t hash) {
+Standing Popularity::welcome(size_t hash, const Ghosts& ghosts) const {
   const double clock = clock_.load(std::memory_order_relaxed);
-  const std::lock_guard lock(mutex_);
-  if (ghosts_.empty()) return {clock};
-  const Ghost& ghost = ghosts_[hash % ghosts_.size()];
+  if (ghosts.empty()) return {clock};
+  const Ghost& ghost = ghosts[hash % ghosts.size()];
   if (ghost.tag != tag_of(hash)) return {clock};
   return {.heat = heat_after_request(ghost.heat, clock), .has_returned = true};
 }
@@ -48,13 +47,12 @@ bool Popularity::is_busy(const Standing& standing) const {
   return standing.heat - clock_.load(std::memory_order_relaxed) >= std::log2(requests_of_a_busy_page);
 }
 
-void Popularity::count_eviction(size_t hash, const Standing& standing) {
+void Popularity::count_eviction(size_t hash, const Standing& standing, Ghosts& ghosts, size_t shard_count) {
   clock_.fetch_add(clock_per_turnover * share_of_a_page(), std::memory_order_relaxed);
-  const size_t wanted = ghosts_per_page * pages_;
-  const std::lock_guard lock(mutex_);
+  const size_t wanted = ghosts_per_page * pages_ / shard_count + 1;
   // A new size forgets them all, so it waits for a large change.
-  if (ghosts_.size() < wanted / 2 || ghosts_.size() > wanted * 2) ghosts_ = std::vector<Ghost>(wanted);
-  ghosts_[hash % ghosts_.size()] = {tag_of(hash), static_cast<float>(standing.heat)};
+  if (ghosts.size() * 2 < wanted || ghosts.size() > wanted * 2) ghosts = Ghosts(wanted);
+  ghosts[hash % ghosts.size()] = {tag_of(hash), static_cast<float>(standing.heat)};
 }
 
 double Popularity::share_of_a_page() const {

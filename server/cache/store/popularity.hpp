@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <mutex>
 #include <vector>
 
 #include "cache/object/memory.hpp"
@@ -22,27 +21,30 @@ struct Standing {
   bool is_newcomer() const { return !was_reused && !has_returned; }
 };
 
-// Counts requests so that old ones fade. Thread-safe; the caller guards the Standing.
+// Counts requests so that old ones fade. Thread-safe; the caller guards the Standing and the Ghosts.
 //
 // Counts halve with each step of a clock that follows competition, not time: one step when as many pages
 // as the cache holds have had their second request, but only a small part of one when as many have been
 // evicted. So a new working set soon displaces the old, and a scan does not.
 class alignas(64) Popularity {
  public:
-  Popularity(const Memory& memory, const std::atomic<size_t>& pages) : memory_(memory), pages_(pages) {}
-
-  // For a page's first request. One that was evicted not long ago goes on from where it was.
-  Standing welcome(size_t hash);
-  // True once the page is so popular that a few uncounted requests do not matter.
-  bool count_request(Standing& standing);
-  bool is_busy(const Standing& standing) const;
-  void count_eviction(size_t hash, const Standing& standing);
-
- private:
   struct Ghost {
     uint32_t tag = 0;
     float heat = 0;
   };
+  // What is remembered of one shard's evicted pages.
+  using Ghosts = std::vector<Ghost>;
+
+  Popularity(const Memory& memory, const std::atomic<size_t>& pages) : memory_(memory), pages_(pages) {}
+
+  // For a page's first request. One that was evicted not long ago goes on from where it was.
+  Standing welcome(size_t hash, const Ghosts& ghosts) const;
+  // True once the page is so popular that a few uncounted requests do not matter.
+  bool count_request(Standing& standing);
+  bool is_busy(const Standing& standing) const;
+  void count_eviction(size_t hash, const Standing& standing, Ghosts& ghosts, size_t shard_count);
+
+ private:
   static uint32_t tag_of(size_t hash) { return static_cast<uint32_t>(hash >> 32U) | 1U; }
   // The part of the budget that an average page takes.
   double share_of_a_page() const;
@@ -50,8 +52,6 @@ class alignas(64) Popularity {
   const Memory& memory_;
   const std::atomic<size_t>& pages_;
   std::atomic<double> clock_{0};
-  alignas(64) std::mutex mutex_;  // guards `ghosts_`, and comes after a shard's
-  std::vector<Ghost> ghosts_;
 };
 
 }  // namespace herdless::cache

@@ -15,6 +15,7 @@ constexpr size_t least_log_bytes = size_t{4} << 20U;
 }  // namespace
 
 Store::Store(const Settings& settings) : memory_(settings.max_memory) {
+  for (size_t i = 0; i < hands_.size(); ++i) hands_[i].shard = i * shard_count / hands_.size();
   set_settings(settings);
   BodyFile::instance();  // opened now, while there are descriptors to be had
 }
@@ -27,6 +28,16 @@ void Store::set_settings(const Settings& settings) {
   relayed_.set_limit(settings.max_memory / relayed_part);
   purges_.set_max_bytes(std::max(settings.max_memory / purge_log_part, least_log_bytes));
   evict();
+}
+
+Store::Totals Store::totals() const {
+  Totals sum{};
+  for (const Shard& shard : shards_) {
+    sum.entries += shard.entries;
+    sum.flights += shard.flights;
+    sum.evictions += shard.evictions;
+  }
+  return sum;
 }
 
 void Store::set_mirror(Mirror* mirror) {
@@ -94,8 +105,8 @@ Store::Slot::~Slot() {
     if (page_->purges_seen != store_.purges_.head()) apply_purges(), index_tags();
     tell_mirror();
   }
-  store_.entries_ += page_->entries().size() - entries_before_.size();
-  store_.flights_ += page_->flight_count() - flights_before_;
+  shard_.entries += page_->entries().size() - entries_before_.size();
+  shard_.flights += page_->flight_count() - flights_before_;
   if (!entries_before_.empty() && !std::ranges::equal(entries_before_, page_->entries())) ++shard_.version;
   const bool stays = page_->settle();
   store_.memory_.recount(footprint_before_, stays ? page_->footprint() : 0);
@@ -108,7 +119,7 @@ Page& Store::Slot::edit() {
   if (edited_) return *page_;
   if (page_ == nullptr) {
     page_ = &shard_.pages.add(key_);
-    page_->standing = store_.popularity_.welcome(hash_);
+    page_->standing = store_.popularity_.welcome(hash_, shard_.ghosts);
     page_->has_odd_key = policy::normal_form(key_) != key_;
     if (page_->has_odd_key) store_.has_odd_keys_ = true;
     page_->purges_seen = store_.purges_.head();
@@ -146,6 +157,8 @@ void Store::Slot::tell_mirror() {
 }
 
 void Store::Slot::evict() {
+  shard_.evictions += page_->entries().size();
+  store_.popularity_.count_eviction(hash_, page_->standing, shard_.ghosts, shard_count);
   if (Mirror* const mirror = store_.mirror()) mirror->note_eviction(*page_);
   is_evicted_ = true;
   edit().drop_all_but_flights();

@@ -21,10 +21,15 @@ struct Settings {
 // The pages, in shards, within one memory budget. Thread-safe.
 class Store {
   struct alignas(64) Shard {
-    std::mutex mutex;  // guards the next three, and the pages
+    std::mutex mutex;  // guards the next four, and the pages
     PageTable pages;
     size_t walkers = 0;
     uint64_t purges_seen = 0;  // by every page
+    Popularity::Ghosts ghosts;
+    // Written under the lock, and read without it.
+    std::atomic<size_t> entries{0};
+    std::atomic<size_t> flights{0};
+    std::atomic<uint64_t> evictions{0};
     // Changes whenever an entry goes or gets a rival. Apart from the lock, which every lookup writes to.
     alignas(64) std::atomic<uint64_t> version{0};
   };
@@ -53,7 +58,7 @@ class Store {
   // Whether any key has ever differed from its normal form. Such a page has that form as a tag.
   bool has_odd_keys() const { return has_odd_keys_; }
   bool is_busy(const Page& page) const { return popularity_.is_busy(page.standing); }
-  Totals totals() const { return {entries_.load(), flights_.load(), evictions_.load()}; }
+  Totals totals() const;
 
   bool has_room_for(size_t bytes);
   // Evicts until the budget holds, with so much to spare. False if it is exceeded by what is all in use. That
@@ -82,13 +87,22 @@ class Store {
   void sweep(Time now);
 
  private:
+  // Where the search for a victim goes on.
+  struct alignas(64) Hand {
+    std::mutex mutex;  // comes before a shard's
+    size_t shard = 0;
+    size_t bucket = 0;
+  };
+
   // Of max_memory.
   static constexpr size_t purge_log_part = 16;
   static constexpr size_t relayed_part = 8;
 
   Shard& shard_of(size_t hash) { return shards_[(hash >> 32U) % shard_count]; }
 
-  std::optional<std::string> choose_victim();
+  std::optional<std::string> choose_victim(Hand& hand);
+  // With its lock held.
+  Hand& take_hand();
   size_t uncounted_bytes();
   size_t heap_bytes() const;
   size_t heap_holes();
@@ -99,24 +113,16 @@ class Store {
   std::atomic<size_t> max_object_{0};
   std::atomic<size_t> max_variants_{0};
   std::atomic<size_t> max_waiters_{0};
-  Memory memory_;
-  Memory relayed_{0};
+  alignas(64) Memory memory_;
   std::atomic<size_t> pages_{0};
+  alignas(64) Memory relayed_{0};
   Popularity popularity_{memory_, pages_};
   PurgeLog purges_{0};
   Families families_;
   TagIndex tags_;
   std::atomic<bool> has_odd_keys_{false};
   std::array<Shard, shard_count> shards_;
-  struct {
-    std::mutex mutex;  // comes before a shard's
-    size_t shard = 0;
-    size_t bucket = 0;
-  } hand_;
-
-  std::atomic<size_t> entries_{0};
-  std::atomic<size_t> flights_{0};
-  std::atomic<uint64_t> evictions_{0};
+  std::array<Hand, 8> hands_;  // so that as many threads can evict at once
   std::atomic<size_t> next_sweep_{0};
   std::atomic<size_t> heap_extent_{0};  // how far the heap has spread
   std::atomic<size_t> heap_peak_{0};    // of bytes plus extent, since heap was last returned

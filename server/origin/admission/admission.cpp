@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "http/hash.hpp"
+
 namespace herdless::origin {
 namespace {
 
@@ -75,6 +77,7 @@ void Admission::set_limits(const Settings& settings, Time now) {
   const std::lock_guard lock(mutex_);
   fixed_limit_ = settings.max_concurrency;
   max_queue_ = settings.max_queue;
+  bypass_.close();
   line_.rank_again();
   dispatch(now);
 }
@@ -95,14 +98,31 @@ void Admission::tick(Time now) {
     settle(*ticket, State::shed);
   }
   if (line_.size() == 0) patience_.reset();
+  bypass_.review(arrivals_, room_in_bypass(), now);
   line_.rank_again();
+  dispatch(now);
+}
+
+// Several replicas, a fleet and `auto` each need to see every request. What is left over is the reserve,
+// which also covers a slot that the queue is giving at the same moment.
+size_t Admission::room_in_bypass() const {
+  const Health::Replica& replica = health_.replicas().front();
+  const bool is_plain = health_.replicas().size() == 1 && fixed_limit_ > 1 && fleet_limit_ == SIZE_MAX;
+  return is_plain && line_.size() == 0 && !replica.down && replica.allowance >= limit() ? limit() - reserve()
+                                                                                        : 0;
+}
+
+void Admission::leave_bypass(Time now) {
+  if (!bypass_.leave()) return;
+  const std::lock_guard lock(mutex_);
+  line_.reconsider();
   dispatch(now);
 }
 
 Admission::Status Admission::status(Time now) {
   const std::lock_guard lock(mutex_);
   return {limit(),
-          active_,
+          active(),
           line_.size(),
           health_.replicas(),
           ledger_.greediest_clients(greediest_named, now),
@@ -117,7 +137,7 @@ bool Admission::may_take_slot(const Ticket& ticket, Time now) const {
   const Ledger::Account& family = *ticket.accounts_.family;
   if (is_quick(family, now)) return true;
   if (active_not_quick_ >= share_for_slow_ && !is_new(family)) return false;
-  if (std::max(active_not_quick_, family.running()) + reserve() < limit()) return true;
+  if (std::max(active_not_quick_, family.running()) + bypass_.taken() + reserve() < limit()) return true;
   if (family.hold(now) >= long_hold) return false;
   const bool is_alone =
       family.has_rendered() && latest_family_ == &family && other_family_seen_at_ < now - long_absence;
@@ -158,7 +178,7 @@ Admission::Ticket* Admission::next_by_age(Time now) const {
 
 void Admission::dispatch(Time now) {
   const auto rank_now = [&](const Ticket& ticket) { return rank(ticket, now); };
-  while (active_ < std::min(limit(), share_) && line_.size() > 0) {
+  while (active() < std::min(limit(), share_) && line_.size() > 0) {
     // Where there is no choice, there is no need to work out anyone's greed.
     Ticket* ticket = line_.size() > 1               ? line_.best(rank_now)
                      : may_take_slot(line_[0], now) ? &line_[0]
@@ -214,6 +234,15 @@ void Admission::shed_greediest(Ticket& newcomer, Time now) {
 
 Admission::Ticket::Ticket(Admission& admission, Claim claim, Time now)
     : admission_(admission), claim_(std::move(claim)), since_(now) {
+  if ((claim_.lane == Lane::fill || claim_.lane == Lane::pass) && claim_.route_limit == 0) {
+    const Bypass::Entry entry = admission_.bypass_.enter(admission_.active_);
+    if (entry == Bypass::Entry::withdrawn) admission_.leave_bypass(now);
+    is_in_bypass_ = entry == Bypass::Entry::admitted;
+    if (is_in_bypass_) {
+      state_ = State::admitted;
+      return;
+    }
+  }
   const std::lock_guard lock(admission_.mutex_);
   if (claim_.lane == Lane::long_poll) {
     auto replica = admission_.health_.choose(now);
@@ -228,13 +257,11 @@ Admission::Ticket::Ticket(Admission& admission, Claim claim, Time now)
   if (family_before != nullptr && family_before != accounts_.family) admission_.other_family_seen_at_ = now;
   admission_.line_.add(*this);
   admission_.dispatch(now);
+  // Again, since a slot of the bypass that came free just now has told nobody.
+  if (state_ == State::queued && admission_.bypass_.close())
+    admission_.line_.reconsider(), admission_.dispatch(now);
   if (state_ == State::queued && admission_.line_.size() > admission_.max_queue_)
     admission_.shed_greediest(*this, now);
-}
-
-Admission::State Admission::Ticket::state() const {
-  const std::lock_guard lock(admission_.mutex_);
-  return state_;
 }
 
 void Admission::Ticket::on_change(std::function<void()> wake) {
@@ -251,15 +278,18 @@ void Admission::Ticket::set_waiters(size_t waiters) {
 }
 
 void Admission::Ticket::report(Health::Event event, Time now) {
-  const size_t family = std::hash<std::string_view>()(claim_.route) ^ std::hash<std::string>()(claim_.family);
+  const bool is_good = event == Health::Event::connected || event == Health::Event::answered;
+  if (is_good && is_in_bypass_ && admission_.bypass_.is_open()) return;
+  const size_t family = http::keyed_hash(claim_.route) ^ http::keyed_hash(claim_.family);
   const std::lock_guard lock(admission_.mutex_);
+  if (!is_good) admission_.bypass_.close();
   admission_.health_.report(replica_, event, family, now);
   admission_.dispatch(now);
 }
 
 size_t Admission::Ticket::company() const {
   const std::lock_guard lock(admission_.mutex_);
-  return admission_.health_.replicas()[replica_].outstanding;
+  return admission_.health_.replicas()[replica_].outstanding + admission_.bypass_.taken();
 }
 
 bool Admission::Ticket::has_heard_since(Time then) const {
@@ -277,12 +307,14 @@ bool Admission::Ticket::try_another_replica() {
 
 void Admission::Ticket::release(Time now, std::optional<Render> render) {
   Admission& queue = admission_;
+  if (state_ == State::released) return;
+  if (is_in_bypass_) return state_ = State::released, queue.leave_bypass(now);
   const std::lock_guard lock(queue.mutex_);
   if (state_ == State::queued) {
     queue.note_giving_up(*this, now);
     queue.settle(*this, State::released);
   }
-  if (std::exchange(state_, State::released) != State::admitted) return;
+  if (state_.exchange(State::released) != State::admitted) return;
   queue.health_.release(replica_);
   if (claim_.lane == Lane::long_poll) return;
 

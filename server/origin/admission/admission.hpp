@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "origin/admission/auto_limit.hpp"
+#include "origin/admission/bypass.hpp"
 #include "origin/admission/ledger.hpp"
 #include "origin/admission/line.hpp"
 #include "origin/health.hpp"
@@ -61,6 +62,9 @@ class Admission {
     return std::min(fixed_limit_ != 0 ? fixed_limit_ : auto_limit_.limit(), fleet_limit_);
   }
   size_t reserve() const { return limit() == 1 ? 0 : std::max<size_t>(limit() / 8, 1); }
+  size_t active() const { return active_ + bypass_.taken(); }
+  size_t room_in_bypass() const;
+  void leave_bypass(Time now);
   bool may_take_slot(const Ticket& ticket, Time now) const;
   std::optional<Rank> rank(const Ticket& ticket, Time now);
   Ticket* next_by_age(Time now) const;
@@ -70,6 +74,7 @@ class Admission {
   void settle(Ticket& ticket, State state);
   void shed_greediest(Ticket& newcomer, Time now);
 
+  Bypass bypass_;
   std::mutex mutex_;  // guards all below, and the tickets
   size_t fixed_limit_;
   size_t max_queue_;
@@ -81,7 +86,7 @@ class Admission {
   Health health_;
   Ledger ledger_;
   Line<Ticket> line_;
-  size_t active_ = 0;
+  std::atomic<size_t> active_{0};  // the bypass reads it
   size_t active_uploads_ = 0;
   size_t active_by_age_ = 0;
   std::optional<Duration> patience_;  // how long those who left the present backlog had waited
@@ -99,7 +104,7 @@ class Admission::Ticket {
   Ticket(const Ticket&) = delete;
   Ticket& operator=(const Ticket&) = delete;
 
-  State state() const;
+  State state() const { return state_; }
   // `wake` is called, from any thread, when the ticket leaves the queue.
   void on_change(std::function<void()> wake);
   void set_waiters(size_t waiters);
@@ -134,7 +139,8 @@ class Admission::Ticket {
   Line<Ticket>::ByAge::iterator place_by_age;
   uint64_t number_ = 0;
   Time since_;  // when it was queued, and later when it was admitted
-  State state_ = State::queued;
+  std::atomic<State> state_{State::queued};
+  bool is_in_bypass_ = false;
   bool is_quick_ = false;
   bool is_by_age_ = false;  // as far as was known when it was admitted
   size_t replica_ = 0;

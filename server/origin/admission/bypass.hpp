@@ -1,0 +1,53 @@
+#pragma once
+
+#include <atomic>
+#include <utility>
+
+#include "policy/time.hpp"
+
+namespace herdless::origin {
+
+// Slots that are taken without the queue's lock. While an origin answers thousands of requests a second and
+// nobody waits, there is nothing to decide, and that lock would be all that the workers wait for.
+class alignas(64) Bypass {
+ public:
+  // From any thread. `others` are the slots that the queue has given.
+  enum class Entry { refused, admitted, withdrawn };
+  Entry enter(const std::atomic<size_t>& others) {
+    // These go through the queue, and keep its accounts and its view of the origin's health up to date.
+    thread_local uint32_t arrivals = 0;
+    const size_t room = room_.load();
+    if (room == 0 || ++arrivals % sampled_one_in == 0) return Entry::refused;
+    return ++taken_ + others.load() <= room ? Entry::admitted : Entry::withdrawn;
+  }
+  // After any entry that was not refused. True if the queue may be waiting for that slot.
+  bool leave() { return --taken_, !is_open(); }
+  bool is_open() const { return room_.load() != 0; }
+  size_t taken() const { return taken_.load(); }
+
+  // The rest needs the queue's lock. With `room`, it opens if all has been well since the last review.
+  void review(uint64_t arrivals, size_t room, Time now) {
+    const auto seen = static_cast<double>((arrivals - arrivals_) * (is_open() ? sampled_one_in : 1));
+    const bool is_brisk = seen > least_rate * to_seconds(now - reviewed_at_) && now > reviewed_at_;
+    room_ = is_brisk && !std::exchange(was_troubled_, false) ? room : 0;
+    arrivals_ = arrivals;
+    reviewed_at_ = now;
+  }
+  // True if it was open.
+  bool close() {
+    was_troubled_ = true;
+    return is_open() && room_.exchange(0) != 0;
+  }
+
+ private:
+  static constexpr uint32_t sampled_one_in = 16;
+  static constexpr double least_rate = 2000;  // a second
+
+  std::atomic<size_t> room_{0};
+  std::atomic<size_t> taken_{0};
+  bool was_troubled_ = false;
+  uint64_t arrivals_ = 0;
+  Time reviewed_at_{};
+};
+
+}  // namespace herdless::origin
