@@ -5,33 +5,40 @@
 
 namespace herdless::cache {
 
-// Gives entries their compressed forms, on a thread of its own. Thread-safe.
+// Gives entries their compressed forms, on threads of its own. Thread-safe.
 class Compressor {
  public:
   explicit Compressor(Store& store) : store_(store) {}
 
   // Never waits. With a long queue it does nothing, and a later hit asks again.
-  void ask_for_forms(const Entry& entry) {
-    if (entry.lacks_forms() && !is_full() && entry.claim_forms()) enqueue(entry, &Compressor::make_forms);
-  }
+  void ask_for_forms(const Entry& entry);
   // For an entry with a layout. A small one has its runs deflated at once.
   void ask_for_deflated(const Entry& entry);
   // What is queued cannot be evicted.
-  bool is_full() const {
-    return queued_bytes_.load(std::memory_order_relaxed) > store_.memory().limit() / 16;
+  bool is_full(size_t body_size) const {
+    return lanes_[lane_for(body_size)].queued_bytes.load(std::memory_order_relaxed) >
+           store_.memory().limit() / 32;
   }
   uint64_t compressed() const { return compressed_.load(); }
 
  private:
+  // One for each range of sizes, so that no page waits for a much larger one.
+  struct Lane {
+    std::atomic<size_t> queued_bytes{0};
+    JobThread thread;
+  };
+
+  static size_t lane_for(size_t body_size) {
+    return body_size <= size_t{256} << 10U ? 0 : body_size <= size_t{2} << 20U ? 1 : 2;
+  }
   void enqueue(const Entry& entry, void (Compressor::*job)(const Entry&));
 
   void make_forms(const Entry& entry);
   void make_deflated(const Entry& entry);
 
   Store& store_;
-  std::atomic<size_t> queued_bytes_{0};
   std::atomic<uint64_t> compressed_{0};
-  JobThread thread_;
+  std::array<Lane, 3> lanes_;
 };
 
 }  // namespace herdless::cache

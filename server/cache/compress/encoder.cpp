@@ -1,14 +1,14 @@
 #include "cache/compress/encoder.hpp"
 
 #include <brotli/encode.h>
-#include <zlib.h>
-
-#include <numeric>
 
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <memory>
+#include <numeric>
+
+#include "cache/compress/deflater.hpp"
 
 namespace herdless::cache {
 namespace {
@@ -58,42 +58,18 @@ bool write_brotli(http::Bytes plain, Body& out) {
   });
 }
 
-class Deflater {
- public:
-  enum class Wrapper { none = -MAX_WBITS, gzip = MAX_WBITS + 16 };
+int gzip_level_for(size_t plain_size) {
+  return plain_size <= largest_at_best_gzip_level ? Z_BEST_COMPRESSION : Z_DEFAULT_COMPRESSION;
+}
 
-  Deflater(Wrapper wrapper, size_t plain_size) {
-    const int level = plain_size <= largest_at_best_gzip_level ? Z_BEST_COMPRESSION : Z_DEFAULT_COMPRESSION;
-    is_ready_ =
-        deflateInit2(&stream_, level, Z_DEFLATED, static_cast<int>(wrapper), 8, Z_DEFAULT_STRATEGY) == Z_OK;
-  }
-  Deflater(const Deflater&) = delete;
-  Deflater& operator=(const Deflater&) = delete;
-  ~Deflater() { deflateEnd(&stream_); }
-
-  bool write(std::string& block, int flush, Body& out) {
-    if (!is_ready_) return false;
-    stream_.next_in = reinterpret_cast<Bytef*>(block.data());
-    stream_.avail_in = static_cast<uInt>(block.size());
-    std::array<char, block_size> made;
-    do {
-      stream_.next_out = reinterpret_cast<Bytef*>(made.data());
-      stream_.avail_out = made.size();
-      deflate(&stream_, flush);
-      if (!out.append({made.data(), made.size() - stream_.avail_out})) return false;
-    } while (stream_.avail_out == 0);
-    return true;
-  }
-
- private:
-  z_stream stream_{};
-  bool is_ready_;
-};
+auto appending_to(Body& out) {
+  return [&out](std::string_view made) { return out.append(made); };
+}
 
 bool write_gzip(http::Bytes plain, Body& out) {
-  Deflater deflater(Deflater::Wrapper::gzip, plain.size);
+  Deflater deflater(Deflater::Wrapper::gzip, gzip_level_for(plain.size));
   return for_each_block(plain, [&](std::string& block, bool last) {
-    return deflater.write(block, last ? Z_FINISH : Z_NO_FLUSH, out);
+    return deflater.write(block, last ? Z_FINISH : Z_NO_FLUSH, appending_to(out));
   });
 }
 
@@ -101,10 +77,10 @@ bool write_gzip(http::Bytes plain, Body& out) {
 
 bool looks_random(http::Bytes plain) {
   constexpr size_t samples = 4;
-  constexpr size_t sample_size = 1024;
-  // Twice what bytes of noise give on average. Text gives a hundred times that.
+  constexpr size_t sample_size = 256;
+  // Twice what bytes of noise give on average. Text gives thirty times that.
   constexpr size_t most_chi_squared = 512;
-  if (plain.size < samples * sample_size) return false;
+  if (plain.size < 4 * samples * sample_size) return false;
   std::array<uint32_t, 256> counts{};
   for (size_t i = 0; i < samples; ++i) {
     for (const char byte : plain.part(plain.size / samples * i, sample_size).text())
@@ -127,7 +103,7 @@ std::optional<Layout::Deflated> deflate_runs(Memory& memory, const Layout& layou
   const size_t count = layout.includes().size() + 1;
   const Body::Growing out = Body::with_capacity(
       memory, compressBound(layout.size()) + count * most_added_to_a_run, Body::Place::heap);
-  Deflater deflater(Deflater::Wrapper::none, layout.size());
+  Deflater deflater(Deflater::Wrapper::none, gzip_level_for(layout.size()));
   Layout::Deflated made;
   for (size_t index = 0; index < count; ++index) {
     const http::Bytes run = layout.run(index);
@@ -135,7 +111,7 @@ std::optional<Layout::Deflated> deflate_runs(Memory& memory, const Layout& layou
     const bool fits = for_each_block(run, [&](std::string& block, bool last) {
       checksum = crc32_z(checksum, reinterpret_cast<const Bytef*>(block.data()), block.size());
       // A full flush ends on a whole byte, and nothing after it refers back.
-      return deflater.write(block, last ? Z_FULL_FLUSH : Z_NO_FLUSH, *out);
+      return deflater.write(block, last ? Z_FULL_FLUSH : Z_NO_FLUSH, appending_to(*out));
     });
     if (!fits) return std::nullopt;
     made.runs.push_back({out->size(), static_cast<uint32_t>(checksum),

@@ -10,7 +10,7 @@ constexpr size_t largest_passing_body = size_t{256} << 10U;
 // What is worked out for an entry is worked out once, in memory.
 bool can_pass_through(const Visit& visit, const cache::Entry& entry) {
   return entry.body().size <= largest_passing_body && !entry.answer().is_outline &&
-         !(entry.lacks_forms() && !visit.worker.storage.compressor.is_full() &&
+         !(entry.lacks_forms() && !visit.worker.storage.compressor.is_full(entry.body().size) &&
            http::wants_a_coding(visit.request.head->fields));
 }
 
@@ -33,7 +33,7 @@ Task<bool> serve_from_disk(Visit& visit, cache::Hint& hint) {
 
   if (auto cached = moves_up || !visit.client.sends_from_files()
                         ? std::nullopt
-                        : storage.disk->peek(request, !storage.compressor.is_full())) {
+                        : storage.disk->peek(request, !storage.compressor.is_full(largest_passing_body))) {
     const Time now = worker.now();
     if (cache::is_plain_hit(cached->answer, cached->freshness, request, hint, now, worker.random)) {
       report_hit(visit, cached->freshness, now);
