@@ -3,6 +3,7 @@
 #include <brotli/decode.h>
 
 #include "cache/compress/gunzip.hpp"
+#include "http/coding.hpp"
 #include "http/cookies.hpp"
 #include "policy/key.hpp"
 #include "policy/route.hpp"
@@ -69,9 +70,8 @@ std::optional<std::string> text_of(const observe::RenderSample& sample) {
   return text.substr(0, size);
 }
 
-bool is_text(const http::Fields& answer) {
-  const std::string type = http::lowercase(http::media_type(answer));
-  return type.empty() || type.starts_with("text/") || type.ends_with("json") || type.ends_with("xml");
+bool may_be_text(const http::Fields& answer) {
+  return http::media_type(answer).empty() || http::is_text(answer);
 }
 
 http::ResponseHead deciding_part_of(const http::ResponseHead& answer) {
@@ -173,7 +173,7 @@ void Survey::add(const observe::RenderSample& sample) {
       ++signs_[std::string(sign.preset)];
   }
   // Scripts and styles have no nonces, and many words.
-  const bool has_words = is_text(answer.fields) && http::media_type(answer.fields) != "text/css" &&
+  const bool has_words = may_be_text(answer.fields) && http::media_type(answer.fields) != "text/css" &&
                          !http::media_type(answer.fields).ends_with("javascript");
   const std::string whole =
       compared_part_of(answer) + (has_words ? *text : concat("contents-of-the-file-", digest_of(*text)));

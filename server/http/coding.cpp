@@ -8,8 +8,8 @@ namespace herdless::http {
 namespace {
 
 // Not a bare `-gzip`, which Apache puts on tags of its own.
-std::string tag_suffix(std::string_view coding) {
-  return concat("-herdless-", coding);
+std::string tag_suffix(std::string_view form) {
+  return concat("-herdless-", form);
 }
 
 // An origin may compress any other type, so we try them all.
@@ -40,7 +40,9 @@ bool is_packed_type(std::string_view spelled) {
                                                                     "application/vnd.rar",
                                                                     "application/java-archive",
                                                                     "application/vnd.openxmlformats-*"});
-  const std::string type = lowercase(spelled);
+  thread_local std::string type;
+  type = spelled;
+  for (char& c : type) c = to_lower(c);
   return std::any_of(patterns.begin(), patterns.end(),
                      [&](std::string_view pattern) { return glob_matches(pattern, type); });
 }
@@ -49,8 +51,8 @@ void restore_tags(Fields& request, std::string_view name) {
   if (!request.has(name)) return;
   const std::string sent = request.joined(name);
   std::string tags = sent;
-  for (const std::string_view coding : codings) {
-    const std::string suffix = tag_suffix(coding);
+  for (const std::string_view form : forms) {
+    const std::string suffix = tag_suffix(form);
     for (size_t at = tags.find(suffix); at != std::string::npos; at = tags.find(suffix, at))
       tags.erase(at, suffix.size());
   }
@@ -70,25 +72,32 @@ bool may_be_compressed(const ResponseHead& response) {
          (!is_packed_type(media_type(fields)) || fields.has_token("Vary", "Accept-Encoding"));
 }
 
+bool is_text(const Fields& response) {
+  const std::string type = lowercase(media_type(response));
+  return type.starts_with("text/") || type.ends_with("json") || type.ends_with("xml") ||
+         type.ends_with("javascript");
+}
+
 CodingWeights coding_weights(const Fields& request) {
   const auto [br, gzip, identity] = encoding_weights(request);
   if (request.has_token("Cache-Control", "no-transform")) return {};
   return {br >= identity ? br : 0, gzip >= identity ? gzip : 0};
 }
 
-ResponseHead encoded_head(ResponseHead plain, std::string_view coding) {
+ResponseHead encoded_head(ResponseHead plain, std::string_view form) {
   static constexpr auto of_the_plain_bytes = std::to_array<std::string_view>(
       {"Content-Encoding", "Content-MD5", "Digest", "Content-Digest", "Repr-Digest", "Accept-Ranges"});
   Fields& fields = plain.fields;
   fields.remove_if([](Field field) { return is_one_of(field.name, of_the_plain_bytes); });
-  fields.add("Content-Encoding", coding);
-  if (std::string tag(fields.value("ETag")); !tag.empty())
-    fields.set("ETag", tag.insert(tag.size() - (tag.ends_with('"') ? 1 : 0), tag_suffix(coding)));
+  fields.add("Content-Encoding", form == live_gzip ? "gzip" : form);
+  thread_local std::string tag;
+  if (tag = fields.value("ETag"); !tag.empty())
+    fields.set("ETag", tag.insert(tag.size() - (tag.ends_with('"') ? 1 : 0), tag_suffix(form)));
   return plain;
 }
 
-bool names_coding(std::string_view tags, std::string_view coding) {
-  return tags.find(tag_suffix(coding)) != std::string_view::npos;
+bool names_form(std::string_view tags, std::string_view form) {
+  return tags.find(tag_suffix(form)) != std::string_view::npos;
 }
 
 void restore_origin_tags(RequestHead& request) {

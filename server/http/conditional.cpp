@@ -36,9 +36,9 @@ bool names_nonce_or_hash(std::string_view value) {
 bool is_not_modified(const Fields& request, const ResponseHead& response, Date today) {
   if (response.status < 200 || response.status > 299) return false;
   if (request.has("If-None-Match")) {
-    return list_has_tag(request.joined("If-None-Match"), response.fields.value("ETag"));
+    return list_has_tag(request.whole("If-None-Match"), response.fields.value("ETag"));
   }
-  const auto since = parse_date(request.joined("If-Modified-Since"), today);
+  const auto since = parse_date(request.whole("If-Modified-Since"), today);
   if (!since) return false;
   const auto modified =
       parse_date(response.fields.first("Last-Modified").value_or(response.fields.value("Date")), today);
@@ -58,13 +58,12 @@ bool if_range_holds(const Fields& request, const ResponseHead& response, Date to
          wanted == parse_date(response.fields.value("Last-Modified"), today);
 }
 
-ResponseHead not_modified(const ResponseHead& response) {
-  ResponseHead head = ResponseHead::with_status(304);
-  head.fields = response.fields;
+void make_not_modified(ResponseHead& head) {
+  head.status = 304;
+  head.reason = reason_phrase(304);
   head.fields.remove_if([](Field field) {
     return istarts_with(field.name, "Content-") && !iequals(field.name, "Content-Location");
   });
-  return head;
 }
 
 bool has_validator(const Fields& response) {

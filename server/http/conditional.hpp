@@ -11,8 +11,8 @@ bool is_not_modified(const Fields& request, const ResponseHead& response, Date t
 // Whether the client's If-Range, if it sent one, names this response.
 bool if_range_holds(const Fields& request, const ResponseHead& response, Date today);
 
-// The 304 that stands for a response (RFC 9110 section 15.4.5).
-ResponseHead not_modified(const ResponseHead& response);
+// Turns a head into the 304 that stands for it (RFC 9110 section 15.4.5).
+void make_not_modified(ResponseHead& head);
 
 bool has_validator(const Fields& response);
 void add_validators(const Fields& stored, Fields& request);

@@ -27,6 +27,11 @@ std::string Fields::joined(std::string_view name) const {
   return out;
 }
 
+std::string_view Fields::whole(std::string_view name) const {
+  thread_local std::string several;
+  return count(name) > 1 ? several = joined(name) : value(name);
+}
+
 bool Fields::has_token(std::string_view name, std::string_view token) const {
   bool found = false;
   for_each_item(name, [&](std::string_view item) { found = found || iequals(item, token); });

@@ -67,6 +67,8 @@ class Fields {
   bool has(std::string_view name) const { return first(name).has_value(); }
   size_t count(std::string_view name) const;
   std::string joined(std::string_view name) const;
+  // The same, valid until this thread asks again. It allocates only for a field of several lines.
+  std::string_view whole(std::string_view name) const;
   bool has_token(std::string_view name, std::string_view token) const;
 
   // Visits the non-empty members of a list-valued field, across all of its lines.

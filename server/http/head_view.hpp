@@ -21,7 +21,8 @@ class HeadView {
   }
 
   int status() const { return status_; }
-  ResponseHead copy() const;
+  // It reuses the buffers of `spent`.
+  ResponseHead copy(ResponseHead&& spent = {}) const;
 
   template <typename Visit>
   void for_each_field(const Visit& visit) const {

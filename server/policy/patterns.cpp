@@ -19,8 +19,10 @@ uint32_t start_of(std::string_view name) {
 }  // namespace
 
 bool matches_any(const Names& patterns, std::string_view name) {
-  return std::any_of(patterns.begin(), patterns.end(),
-                     [&](const std::string& pattern) { return http::glob_matches(pattern, name); });
+  return std::any_of(patterns.begin(), patterns.end(), [&](const std::string& pattern) {
+    const bool may_match = name.empty() || pattern[0] == name[0] || pattern[0] == '*';
+    return may_match && http::glob_matches(pattern, name);
+  });
 }
 
 Patterns::Patterns(Names names) : names_(std::move(names)) {

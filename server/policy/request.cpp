@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "http/cookies.hpp"
+#include "http/hash.hpp"
 #include "http/path.hpp"
 #include "http/range.hpp"
 #include "policy/device.hpp"
@@ -58,34 +59,34 @@ Reason bypass_by_field(http::Field field, const Asked& asked) {
 }
 
 void read_cookies(Request& request) {
-  std::vector<http::Cookie> key_cookies;
+  thread_local std::vector<http::Cookie> key_cookies;
+  key_cookies.clear();
   http::for_each_cookie(request.head->fields, [&](http::Cookie cookie) {
-    if (!request.bypass && matches_any(request.route->bypass_cookies, cookie.name))
-      request.bypass = {Reason::cookie, cookie.name};
     switch (role_of_cookie(cookie.name, *request.route)) {
       case CookieRole::unlisted: request.has_unlisted_cookies = true; [[fallthrough]];
       case CookieRole::ignored: request.has_ignored_cookies = true; break;
       case CookieRole::key: key_cookies.push_back(cookie); break;
       case CookieRole::credential:
+        if (!request.bypass && matches_any(request.route->bypass_cookies, cookie.name))
+          request.bypass = {Reason::cookie, cookie.name};
         if (!request.credentials) request.credentials = {Reason::cookie, cookie.name};
         break;
     }
   });
-  // Stable, since the order of two cookies with one name decides which of them the origin uses.
-  std::stable_sort(key_cookies.begin(), key_cookies.end(),
-                   [](http::Cookie a, http::Cookie b) { return a.name < b.name; });
+  // The order of two cookies with one name decides which of them the origin uses.
+  std::ranges::sort(key_cookies, {},
+                    [](http::Cookie each) { return std::pair(each.name, each.pair.data()); });
   for (const http::Cookie cookie : key_cookies) append(request.partition, "cookie: ", cookie.pair, '\n');
 }
 
 }  // namespace
 
 bool Request::seeks() const {
-  return is_ranged && !http::is_open_from_start(head->fields.joined("Range"));
+  return is_ranged && !http::is_open_from_start(head->fields.whole("Range"));
 }
 
 Asker Request::asker() const {
-  const std::hash<std::string_view> hash;
-  return {hash(client()), hash(head->fields.value("User-Agent"))};
+  return {http::keyed_hash(client()), http::keyed_hash(head->fields.value("User-Agent"))};
 }
 
 http::Url Request::url() const {

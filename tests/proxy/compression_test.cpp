@@ -1,5 +1,6 @@
 #include <brotli/decode.h>
 #include <zlib.h>
+#include <future>
 
 #include "support/proxy_test.hpp"
 
@@ -54,6 +55,23 @@ class Compressing : public ProxyTest {
       return answer.body;
     }
     return out.substr(0, size);
+  }
+
+  // The rest of the page waits for the body's gate.
+  void serve_in_two_parts(size_t first, bool is_whole = true) {
+    origin.handle([this, first, is_whole](Render& render) {
+      render.wire.send(
+          "HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nETag: \"v1\"\r\nTransfer-Encoding: chunked\r\n\r\n" +
+          chunk(page.substr(0, first)));
+      origin.body_gate.pass();
+      is_whole ? void(render.wire.send(chunk(page.substr(first)) + chunk(""))) : render.wire.close();
+    });
+  }
+
+  ~Compressing() override {
+    origin.gate.open();
+    origin.body_gate.open();
+    origin.forget();
   }
 
   std::string page = text_of(20'000);
@@ -229,6 +247,87 @@ TEST_F(Compressing, WhatOnlyTheOriginMayCompressIsFetchedInEachEncoding) {
     EXPECT_EQ(get().body, "plain and large");
   }
   EXPECT_EQ(origin.renders(), 2U);
+}
+
+TEST_F(Compressing, AHerdOnAColdPageGetsItCompressedAsItComes) {
+  page = text_of(300'000);
+  serve_in_two_parts(100'000);
+  start("ttl: 60s", "workers: 2");
+  origin.gate.close();
+  origin.body_gate.close();
+  std::vector<Wire> herd = park(20, "/", {"Accept-Encoding: gzip, br"});
+  std::vector<Wire> plain = park(2);
+  origin.gate.open();
+  std::vector<Message> answers;
+  answers.reserve(herd.size() + 1);
+  for (Wire& client : herd) answers.push_back(client.read_head());
+  answers.push_back(herd.emplace_back(ask("/", {"Accept-Encoding: gzip"})).read_head());
+  origin.body_gate.open();
+  for (size_t i = 0; i < herd.size(); ++i) {
+    herd[i].read_body(answers[i], true);
+    EXPECT_EQ(answers[i].header("Content-Encoding"), "gzip");
+    EXPECT_EQ(answers[i].header("Vary"), "Accept-Encoding");
+    EXPECT_TRUE(answers[i].body == answers[0].body);
+  }
+  EXPECT_TRUE(decoded(answers[0]) == page);
+  EXPECT_LT(answers[0].body.size(), page.size() / 3);
+  for (const Message& answer : responses(plain)) EXPECT_TRUE(answer.body == page);
+
+  await_figure("compressions_total", 1);
+  const std::string tag = answers[0].header("ETag");
+  EXPECT_EQ(get("/", {"Accept-Encoding: gzip, br", "If-None-Match: " + tag}).status(), 304);
+  EXPECT_EQ(get("/", {"Accept-Encoding: gzip", "Range: bytes=10-", "If-Range: " + tag}).status(), 200)
+      << "no stored form has those bytes";
+  EXPECT_EQ(origin.renders(), 1U);
+  ask("/", {"If-Match: " + tag, "Content-Length: 0"}, "PUT").response();
+  EXPECT_EQ(origin.last_request().header("If-Match"), "\"v1\"");
+}
+
+TEST_F(Compressing, AHerdSeesTheStartOfAPageBeforeItsEndAndIsToldOfABreak) {
+  serve_in_two_parts(5000, false);
+  start();
+  origin.gate.close();
+  origin.body_gate.close();
+  std::vector<Wire> herd = park(3, "/", {"Accept-Encoding: gzip"});
+  origin.gate.open();
+  EXPECT_EQ(herd[0].read_head().header("Content-Encoding"), "gzip");
+  EXPECT_EQ(herd[0].read(500).size(), 500U);
+  origin.body_gate.open();
+  EXPECT_FALSE(herd[1].response().complete);
+}
+
+TEST_F(Compressing, AHerdOnAPageTooLargeToStoreGetsItWholeAndLeavesNothingBehind) {
+  page = text_of(3'000'000);
+  serve_in_two_parts(10'000);
+  start("ttl: 60s", "workers: 2\ncache: {max_object: 100KiB}");
+  origin.gate.close();
+  std::vector<Wire> herd = park(4, "/", {"Accept-Encoding: gzip"});
+  origin.gate.open();
+  std::vector<std::future<Message>> answers;
+  answers.reserve(herd.size());
+  for (Wire& client : herd)
+    answers.push_back(std::async(std::launch::async, [&] { return client.response(); }));
+  for (auto& coming : answers) {
+    const Message answer = coming.get();
+    EXPECT_EQ(answer.header("Content-Encoding"), "gzip");
+    EXPECT_TRUE(decoded(answer) == page);
+  }
+  EXPECT_EQ(origin.renders(), 1U);
+  admin_post("/purge", R"({"all": true})");
+  await_figure("memory_bytes", 0);
+}
+
+TEST_F(Compressing, ASmallPageDoesNotWaitBehindLargeOnes) {
+  start("ttl: 60s", "cache: {max_memory: 1GiB}");
+  page = text_of(6'000'000);
+  serve({});
+  for (const char* target : {"/a", "/b", "/c"}) get(target);
+  page = text_of(20'000);
+  serve({});
+  get();
+  for (const char* target : {"/a", "/b", "/c"}) ask(target, {"Accept-Encoding: br"}, "HEAD").read_head();
+  ASSERT_TRUE(eventually([&] { return coding_for("br") == "br"; }));
+  EXPECT_LT(figure("compressions_total"), 4);
 }
 
 }  // namespace herdless::test

@@ -20,6 +20,18 @@ void count_allocation() {
     ++allocations_by_workers;
 }
 
+// A buffer that is still growing, or a timer, spoils a round now and then. Whatever a hit takes spoils them
+// all.
+bool comes_to_allocate_nothing(const std::function<void(int)>& hit) {
+  int clean_rounds = 0;
+  for (int round = 0; round < 50 && clean_rounds < 5; ++round) {
+    const size_t before = allocations_by_workers;
+    for (int i = 0; i < 200; ++i) hit(i);
+    clean_rounds += allocations_by_workers == before ? 1 : 0;
+  }
+  return clean_rounds == 5;
+}
+
 }  // namespace
 
 // Operator new, coroutine frames, Asio and the C libraries all end up in these.
@@ -49,6 +61,12 @@ namespace herdless::test {
 
 class HitPath : public ProxyTest {
  protected:
+#ifndef HERDLESS_SANITIZED
+  ~HitPath() override {
+    is_counting = false;
+  }
+#endif
+
   // Enough hits for the worker to hold the entry itself.
   void make_hot(const Lines& headers = {}) {
     Wire client = connect();
@@ -81,16 +99,39 @@ TEST_F(HitPath, AHitAllocatesNothing) {
   for (int page = 0; page < 10; ++page) hit(page);
   await_figure("compressions_total", 10);
   EXPECT_GT(allocations_by_workers, 100U) << "those of the misses must be seen";
-  // A buffer that is still growing, or a timer, spoils a round now and then. Whatever a hit takes spoils them
-  // all.
-  int clean_rounds = 0;
-  for (int round = 0; round < 50 && clean_rounds < 5; ++round) {
-    const size_t before = allocations_by_workers;
-    for (int i = 0; i < 200; ++i) ASSERT_EQ(hit(i % 2 == 0 ? 0 : i / 2 % 10), "HIT");
-    clean_rounds += allocations_by_workers == before ? 1 : 0;
+  EXPECT_TRUE(comes_to_allocate_nothing([&](int i) { ASSERT_EQ(hit(i % 2 == 0 ? 0 : i / 2 % 10), "HIT"); }));
+}
+
+TEST_F(HitPath, NorDoesOneWithAConditionARangeOrKeyCookies) {
+  uses_http2 = false;
+  const std::string date = "Sun, 06 Nov 1994 08:49:37 GMT";
+  const std::string tag = "\"a-tag-that-is-too-long-for-a-short-string";
+  origin.handle([=](Render& render) {
+    render.reply(200,
+                 {"Content-Type: text/html; charset=utf-8", "ETag: " + tag + '"', "Last-Modified: " + date},
+                 std::string(2000, 'x'));
+  });
+  start("ttl: 60s, cookies: {key: [language, currency]}", "workers: 1");
+  const std::string cookies = "Cookie: language=pt-BR; _ga=GA1.1.123; currency=BRL";
+  get("/", {cookies, "Accept-Encoding: gzip, br"});
+  await_figure("compressions_total", 1);
+  is_counting = true;
+  Wire client = connect();
+  const std::map<std::string, int> statuses{{"Accept: */*", 200},
+                                            {"If-None-Match: " + tag + '"', 304},
+                                            {"If-None-Match: " + tag + "-herdless-br\"", 304},
+                                            {"If-None-Match: " + tag + "-herdless-live\"", 304},
+                                            {"If-None-Match: \"another\"", 200},
+                                            {"If-Modified-Since: " + date, 304},
+                                            {"Range: bytes=1000-1499", 206},
+                                            {"Range: bytes=1000-\r\nIf-Range: " + tag + '"', 206}};
+  for (const auto& each : statuses) {
+    EXPECT_TRUE(comes_to_allocate_nothing([&](int) {
+      client.send(request_text("/", {cookies, "Accept-Encoding: gzip, br", each.first}));
+      ASSERT_EQ(client.response().status(), each.second);
+    })) << each.first;
   }
-  is_counting = false;
-  EXPECT_EQ(clean_rounds, 5);
+  EXPECT_EQ(origin.renders(), 1U);
 }
 #endif
 

@@ -162,12 +162,17 @@ void Broadcast::Reader::move_to(uint64_t position) {
   broadcast_->tell_producer();
 }
 
-void Broadcast::Reader::skip_to(uint64_t position) {
+bool Broadcast::Reader::skip_to(uint64_t position) {
   const std::lock_guard lock(broadcast_->mutex_);
-  if (!is_dropped()) move_to(position);
+  return !is_dropped() && (move_to(position), true);
 }
 
-Broadcast::Piece Broadcast::Reader::read() {
+uint64_t Broadcast::Reader::first_kept() const {
+  const std::lock_guard lock(broadcast_->mutex_);
+  return broadcast_->allowed_lag_ ? broadcast_->slowest_position() : 0;
+}
+
+Broadcast::Piece Broadcast::Reader::read(uint64_t most) {
   const std::lock_guard lock(broadcast_->mutex_);
   const Step step = broadcast_->progress_.step;
   const bool complete = step == Step::complete;
@@ -180,7 +185,7 @@ Broadcast::Piece Broadcast::Reader::read() {
   const auto& segments = broadcast_->segments_;
   const Segment& segment = *std::partition_point(
       segments.begin(), segments.end(), [&](const Segment& earlier) { return earlier.end <= position; });
-  const uint64_t size = std::min(segment.end - position, relay_window);
+  const uint64_t size = std::min({segment.end - position, relay_window, most});
   const http::Bytes bytes = segment.body->bytes(position - segment.start, size);
   move_to(position + size);
   return {complete && position_ == broadcast_->size_ ? Piece::State::last : Piece::State::more, bytes,

@@ -8,6 +8,7 @@
 #include <mutex>
 #include <optional>
 
+#include "cache/flight/live_gzip.hpp"
 #include "cache/flight/steps.hpp"
 #include "cache/object/entry.hpp"
 
@@ -48,6 +49,7 @@ struct Opening {
   // For readers that need an answer whole which was not stored. The first of them makes it for all.
   mutable std::once_flag is_whole_made;
   mutable EntryPtr whole;
+  mutable LiveGzip live_gzip;
 };
 
 struct Progress {
@@ -154,8 +156,13 @@ class Broadcast::Reader {
   // `thread` leads to this thread, and is the same object for all of its readers.
   void on_change(const Post& thread, Waker wake);
   Progress progress() const { return broadcast_->progress(); }
-  void skip_to(uint64_t position);
-  Piece read();
+  // False if it has been dropped for lagging.
+  bool skip_to(uint64_t position);
+  Piece read(uint64_t most = UINT64_MAX);
+  uint64_t position() const { return position_; }
+  // No reader is before this, and none can come there any more.
+  uint64_t first_kept() const;
+  bool has_company() const { return broadcast_->reader_count() > 1; }
 
  private:
   bool is_dropped() const { return position_ < broadcast_->dropped_below_; }

@@ -28,13 +28,15 @@ const cache::Entry::Form* choose_form(Visit& visit, const cache::Entry& entry) {
     if (weights[i] == 0 || !(*forms)[i].body || (best != nullptr && weights[i] <= weights[best_index]))
       continue;
     // Forms come and go, so a range counts plain bytes unless the client says which form it has begun.
-    if (visit.request.is_ranged && !http::names_coding(request.value("If-Range"), http::codings[i])) continue;
+    if (visit.request.is_ranged && !http::names_form(request.value("If-Range"), http::codings[i])) continue;
     best = &(*forms)[best_index = i];
   }
   if (best == nullptr || !visit.request.is_conditional || !request.has("If-None-Match")) return best;
-  const http::ResponseHead plain = http::ResponseHead::from_wire(entry.answer().head);
-  const bool holds_a_form = http::is_not_modified(request, plain, today()) || unchanged_form(request, plain);
-  return holds_a_form ? nullptr : best;
+  // The usual case: it gets a 304 for that form, or the new page in it.
+  const std::string_view tags = request.whole("If-None-Match");
+  if (tags.find(',') == std::string_view::npos && http::names_form(tags, http::codings[best - forms->data()]))
+    return best;
+  return holds_a_form(request, {entry.answer().status, entry.answer().head}) ? nullptr : best;
 }
 
 Task<net::Fault> send_part(Visit& visit, const Reply& reply, net::BodySource& body,
@@ -49,6 +51,30 @@ Task<net::Fault> send_large(Visit& visit, const cache::Entry& entry, http::HeadV
   Task<net::Fault> sending = send_part(visit, shape_reply(visit.request, head, form.size), body, age);
   const net::Fault fault = co_await sending;
   co_return fault;
+}
+
+// Only in a herd: for each lone visitor, a crawl would keep the workers compressing.
+bool gets_live_gzip(const Visit& visit, const cache::Reader& reader, const cache::Progress& progress,
+                    const Reply& reply) {
+  constexpr uint64_t one_packet = 1400;
+  const cache::Opening& opening = *progress.opening;
+  const http::RequestHead& request = *visit.request.head;
+  if (!opening.answer.is_compressible || (!reader.has_company() && !opening.live_gzip.has_begun()) ||
+      reply.head().status() != opening.answer.status || http::is_redirect(opening.answer.status) ||
+      visit.request.is_ranged || visit.request.is_own() || !request.is_get() || request.version < 11 ||
+      progress.length.value_or(UINT64_MAX) < one_packet)
+    return false;
+  const auto [br, gzip] = http::coding_weights(request.fields);
+  return gzip > 0 && http::is_text((*http::ScratchHead(reply.head())).fields) &&
+         opening.live_gzip.begin(visit.worker.storage.store.relayed());
+}
+
+Task<net::Fault> send_live_gzip(Visit& visit, const cache::Opening& opening, FlightBody& body,
+                                std::optional<Duration> age) {
+  const http::ResponseHead head =
+      http::encoded_head(http::ResponseHead::from_wire(opening.answer.head), http::live_gzip);
+  body.pass_through(opening.live_gzip);
+  return visit.respond(head, std::nullopt, body, age);
 }
 
 Task<> send_failure_to_gather(Visit& visit, policy::Reason failure, cache::EntryPtr stale) {
@@ -130,7 +156,10 @@ Task<> send_flight(Visit& visit, cache::Reader& reader, net::Event& changed, con
     co_return;
   }
   stale.reset();
-  Task<net::Fault> sending = send_part(visit, shape_reply(visit.request, head, progress.length), body, age);
+  const Reply reply = shape_reply(visit.request, head, progress.length);
+  Task<net::Fault> sending = gets_live_gzip(visit, reader, progress, reply)
+                                 ? send_live_gzip(visit, opening, body, age)
+                                 : send_part(visit, reply, body, age);
   co_await sending;
 }
 

@@ -6,6 +6,7 @@ using net::BodySource;
 using net::Fault;
 
 BodySource::Piece FlightBody::take() {
+  if (gzip_ != nullptr) return take_compressed();
   using State = cache::Broadcast::Piece::State;
   cache::Broadcast::Piece piece = reader_.read();
   owner_ = std::move(piece.owner);
@@ -13,7 +14,26 @@ BodySource::Piece FlightBody::take() {
   return {piece.bytes, piece.state == State::last, piece.state == State::broken ? Fault::reset : Fault::none};
 }
 
+BodySource::Piece FlightBody::take_compressed() {
+  using State = cache::Broadcast::Piece::State;
+  State state = State::wait;
+  const cache::LiveGzip::Block block =
+      gzip_->block_at(reader_.position(), [&]() -> std::optional<cache::LiveGzip::Plain> {
+        const cache::Broadcast::Piece plain = reader_.read(cache::LiveGzip::block_size);
+        state = plain.state;
+        has_compressed_ = state == State::more || state == State::last;
+        if (!has_compressed_) return std::nullopt;
+        return {{plain.bytes.text(), state == State::last}};
+      });
+  if (!(owner_ = block.body)) return {{}, false, state == State::wait ? Fault::again : Fault::reset};
+  if (!reader_.skip_to(block.plain_end)) return {{}, false, Fault::reset};
+  gzip_->release_before(reader_.first_kept());
+  return {owner_->bytes(), block.last};
+}
+
 Task<BodySource::Piece> FlightBody::read() {
+  // The worker's other clients get a turn between two blocks.
+  if (std::exchange(has_compressed_, false)) co_await changed_.wait(net::now());
   Piece piece = take();
   while (piece.fault == Fault::again) {
     // The flight's own timeouts bound this wait.

@@ -34,12 +34,18 @@ class FlightBody final : public net::BodySource {
   Piece take() override;
   Task<Piece> read() override;
   const cache::BodyPtr& owner() const { return owner_; }
+  // Before the first piece is taken.
+  void pass_through(cache::LiveGzip& gzip) { gzip_ = &gzip; }
 
  private:
+  Piece take_compressed();
+
   cache::Reader& reader_;
   net::Event& changed_;
   const net::Exchange& client_;
   cache::BodyPtr owner_;  // of the last piece
+  cache::LiveGzip* gzip_ = nullptr;
+  bool has_compressed_ = false;  // the last piece, itself
 };
 
 // Of a call to the origin that is for one client alone, read at that client's pace.
