@@ -1,9 +1,11 @@
-// What the store's eviction saves the origin against exact LRU, on seeded traces.
+// What the store's eviction saves the origin against exact LRU, on seeded traces or on recorded ones.
 
 #include <cmath>
 #include <cstdio>
-#include <set>
+#include <fstream>
+#include <unordered_map>
 
+#include "models.hpp"
 #include "visitor.hpp"
 
 namespace herdless::micro {
@@ -14,36 +16,13 @@ constexpr size_t requests = 1'000'000;
 constexpr size_t requests_between_scans = 100'000;
 constexpr size_t scan_length = working_set / 5;  // twice the cache
 constexpr uint64_t seeds = 3;
+constexpr size_t recorded_page_size = 30 << 10U;
 
 struct Shape {
   const char* name;
   double zipf;
   bool mixed_sizes = false;
   size_t working_sets = 1;  // each replaces the one before, at once
-};
-
-struct Page {
-  size_t size;
-  double seconds;
-};
-
-struct Trace {
-  std::vector<Page> pages;
-  std::vector<size_t> visits;
-  size_t capacity = 0;  // bytes, for bodies alone
-};
-
-struct Cost {
-  double seconds = 0;
-  double hits = 0;
-  double visits = 0;
-
-  void add(bool hit, const Page& page) {
-    ++visits;
-    hit ? ++hits : seconds += page.seconds;
-  }
-  double percent_hits() const { return 100 * hits / visits; }
-  double percent_below(const Cost& other) const { return 100 * (1 - seconds / other.seconds); }
 };
 
 Trace make_trace(const Shape& shape, bool equal_times, uint64_t seed) {
@@ -85,29 +64,6 @@ void run_store(const Trace& trace, Cost& cost) {
   }
 }
 
-// An exact cache that evicts the lowest priority. `priority` takes the page, its count of visits, the
-// priority of the last victim, and the time.
-template <typename Priority>
-void run_model(const Trace& trace, Cost& cost, const Priority& priority) {
-  std::set<std::pair<double, size_t>> held;
-  std::vector<double> priorities(trace.pages.size());
-  std::vector<double> counts(trace.pages.size());
-  size_t used = 0;
-  double floor = 0;
-  for (const size_t number : trace.visits) {
-    const Page& page = trace.pages[number];
-    const bool hit = held.erase({priorities[number], number}) > 0;
-    cost.add(hit, page);
-    counts[number] = hit ? counts[number] + 1 : 1;
-    for (used += hit ? 0 : page.size; used > trace.capacity; held.erase(held.begin())) {
-      floor = held.begin()->first;
-      used -= trace.pages[held.begin()->second].size;
-    }
-    priorities[number] = priority(page, counts[number], floor, cost.visits);
-    held.emplace(priorities[number], number);
-  }
-}
-
 struct Comparison {
   Cost store;
   Cost lru;
@@ -119,7 +75,7 @@ Comparison compare(const Shape& shape, bool equal_times) {
   for (uint64_t seed = 1; seed <= seeds; ++seed) {
     const Trace trace = make_trace(shape, equal_times, seed);
     run_store(trace, costs.store);
-    run_model(trace, costs.lru, [](const Page&, double, double, double time) { return time; });
+    run_lru(trace, costs.lru);
     run_model(trace, costs.gdsf, [](const Page& page, double count, double floor, double) {
       return floor + count * page.seconds / static_cast<double>(page.size);
     });
@@ -138,10 +94,7 @@ bool report(const Shape& shape) {
   return met;
 }
 
-}  // namespace
-}  // namespace herdless::micro
-
-int main() {
+bool report_seeded() {
   std::puts(
       "Render-seconds saved against LRU (target: 30%), and hit ratios with equal render times (target: "
       "LRU's)\n");
@@ -149,13 +102,56 @@ int main() {
       "| %-32s | Saved   | GDSF saves | Our hit ratio | LRU's     | Target |\n|---|---|---|---|---|---|\n",
       "Trace");
   bool met = true;
-  for (const herdless::micro::Shape& shape :
-       std::initializer_list<herdless::micro::Shape>{{"Zipf 0.7", 0.7},
-                                                     {"Zipf 0.9", 0.9},
-                                                     {"Zipf 1.1", 1.1},
-                                                     {"Zipf 0.9, pages of 1 to 64 KiB", 0.9, true},
-                                                     {"Zipf 0.9, a new working set", 0.9, false, 2}}) {
-    met &= herdless::micro::report(shape);
+  for (const Shape& shape : std::initializer_list<Shape>{{"Zipf 0.7", 0.7},
+                                                         {"Zipf 0.9", 0.9},
+                                                         {"Zipf 1.1", 1.1},
+                                                         {"Zipf 0.9, pages of 1 to 64 KiB", 0.9, true},
+                                                         {"Zipf 0.9, a new working set", 0.9, false, 2}}) {
+    met &= report(shape);
   }
+  return met;
+}
+
+// A key of four bytes for each request, as in cache2k's traces. They have neither sizes nor render times.
+Trace read_trace(const char* path) {
+  Trace trace;
+  std::unordered_map<std::string, size_t> numbers;
+  std::ifstream file(path, std::ios::binary);
+  for (std::string key(4, '\0'); file.read(key.data(), 4);)
+    trace.visits.push_back(numbers.try_emplace(key, numbers.size()).first->second);
+  trace.pages.assign(numbers.size(), {recorded_page_size, 0.1});
+  return trace;
+}
+
+bool report_recorded(const char* path) {
+  Trace trace = read_trace(path);
+  if (trace.visits.empty()) return std::fprintf(stderr, "cannot read a trace from %s\n", path), false;
+  std::printf(
+      "%s: %zu requests for %zu pages\n\n| Room, in pages | Our hit ratio | LRU's | S3-FIFO's "
+      "|\n|---|---|---|---|\n",
+      path, trace.visits.size(), trace.pages.size());
+  bool met = true;
+  for (const size_t room : {300, 1200, 3000}) {
+    trace.capacity = room * recorded_page_size;
+    Cost ours;
+    Cost lru;
+    Cost s3_fifo;
+    run_store(trace, ours);
+    run_lru(trace, lru);
+    S3Fifo model(trace.pages.size(), room);
+    for (const size_t number : trace.visits) s3_fifo.add(model.visit(number), trace.pages[number]);
+    std::printf("| %zu | %.1f%% | %.1f%% | %.1f%% |\n", room, ours.percent_hits(), lru.percent_hits(),
+                s3_fifo.percent_hits());
+    met &= ours.hits >= lru.hits;
+  }
+  return met;
+}
+
+}  // namespace
+}  // namespace herdless::micro
+
+int main(int argc, char** argv) {
+  bool met = argc > 1 || herdless::micro::report_seeded();
+  for (int i = 1; i < argc; ++i) met &= herdless::micro::report_recorded(argv[i]);
   return met ? 0 : 1;
 }
