@@ -15,8 +15,12 @@ std::string Bytes::text() const {
 void Bytes::append_to(std::string& out) const {
   if (!in_file()) return void(out.append(data, size));
   out.resize(out.size() + size);
-  if (pread(file, out.data() + out.size() - size, size, static_cast<off_t>(file_offset)) !=
-      static_cast<ssize_t>(size))
+  copy_to(out.data() + out.size() - size);
+}
+
+void Bytes::copy_to(char* out) const {
+  if (!in_file()) return void(std::copy_n(data, size, out));
+  if (pread(file, out, size, static_cast<off_t>(file_offset)) != static_cast<ssize_t>(size))
     throw std::runtime_error("cannot read a stored body");
 }
 

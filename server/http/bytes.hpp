@@ -20,6 +20,7 @@ struct Bytes {
   bool in_file() const { return file >= 0; }
   std::string text() const;
   void append_to(std::string& out) const;
+  void copy_to(char* out) const;
 
   Bytes part(size_t offset, size_t most) const {
     Bytes rest = *this;

@@ -58,6 +58,7 @@ class Fields {
   size_t size() const { return spans_.size(); }
   std::string_view wire() const { return text_; }
 
+  void reserve(size_t count, size_t bytes) { spans_.reserve(count), text_.reserve(bytes); }
   bool may_have(std::string_view name) const { return filter_.may_have(name); }
   std::optional<std::string_view> first(std::string_view name) const {
     const Span* span = find(name, spans_.data());

@@ -24,10 +24,15 @@ std::string lowercase(std::string_view text) {
 }
 
 bool is_token(std::string_view text) {
-  constexpr std::string_view symbols = "!#$%&'*+-.^_`|~";
-  return !text.empty() && std::all_of(text.begin(), text.end(), [&](char c) {
-    return is_alpha(c) || is_digit(c) || symbols.find(c) != std::string_view::npos;
-  });
+  static constexpr auto belongs = [] {
+    std::array<bool, 256> table{};
+    for (char c = '!'; c <= '~'; ++c) table[static_cast<unsigned char>(c)] = is_alpha(c) || is_digit(c);
+    for (const char c : std::string_view("!#$%&'*+-.^_`|~")) table[static_cast<unsigned char>(c)] = true;
+    return table;
+  }();
+  bool is_one = !text.empty();
+  for (const char c : text) is_one &= belongs[static_cast<unsigned char>(c)];
+  return is_one;
 }
 
 int hex_value(char c) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <concepts>
@@ -93,7 +94,7 @@ void append_texts(std::string& out, Texts... texts) {
   const size_t start = out.size();
   out.resize(start + (texts.size() + ...));
   char* end = out.data() + start;
-  ((end += texts.copy(end, texts.size())), ...);
+  ((end = std::copy_n(texts.data(), texts.size(), end)), ...);
 }
 
 // It grows the string once, so no part may point into it.

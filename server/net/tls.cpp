@@ -69,7 +69,7 @@ std::shared_ptr<const TlsContext> TlsContext::for_server(std::vector<Certificate
     throw std::runtime_error(tls_error());
   // Tickets resume sessions, in no memory of ours.
   SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
-  // A browser opens one connection, and a second ticket costs a tenth of a handshake.
+  // A browser opens one connection at a time, so a second ticket would be made for nothing.
   SSL_CTX_set_num_tickets(context, 1);
   if (tls->certificates_.size() == 1) {
     tls->certificates_.front()->offer_in(context);

@@ -132,6 +132,7 @@ http::RequestHead shared_request(const Request& request, std::string_view vary, 
   http::RequestHead shared;
   shared.method = "GET";
   shared.target = request.clean_target();
+  shared.fields.reserve(request.head->fields.size() + 1, request.head->fields.wire().size() + 32);
   for (const http::Field field : request.head->fields) {
     const bool rewritten = http::iequals(field.name, "Cookie") ||
                            http::iequals(field.name, "Accept-Encoding") || tells_device(field.name, route);

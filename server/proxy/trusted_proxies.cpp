@@ -46,7 +46,11 @@ std::string_view TrustedProxies::nearest_stranger(const std::vector<std::string_
 }
 
 std::string TrustedProxies::client_of(const http::Fields& request) const {
-  const std::string_view hop = nearest_stranger(hops_of(request));
+  const std::vector<std::string_view> hops = hops_of(request);
+  // Our own peer, as we wrote it.
+  if (hops.size() == 1 && hops[0].find(':') == std::string_view::npos)
+    return std::string(hops[0].substr(0, longest_client));
+  const std::string_view hop = nearest_stranger(hops);
   const auto address = address_in(hop);
   return address ? address->subscriber() : std::string(hop.substr(0, longest_client));
 }

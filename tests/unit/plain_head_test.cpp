@@ -71,6 +71,9 @@ TEST(PlainHead, WhateverTheShortcutTakesTheFullParserReadsTheSame) {
                 "GET /a/b?c=d HTTP/1.1\r\nHost: site.test\r\nUser-Agent: Mozilla/5.0 (X11; Linux) \"b\"\r\n"
                 "A-Name-That-Is-Longer-Than-A-Block: 1\r\nConnection: keep-alive\r\n\r\n"),
             7000U);
+  EXPECT_GT(compare_on_mutants<http::RequestHead>(
+                "POST /form HTTP/1.1\r\nHost: site.test\r\nContent-Length: 12\r\n\r\n"),
+            6000U);
   EXPECT_GT(compare_on_mutants<http::ResponseHead>("HTTP/1.1 200 OK\r\nContent-Length: 12\r\nCache-Control: "
                                                    "public, max-age=60\r\nConnection: close\r\n\r\n"),
             7000U);

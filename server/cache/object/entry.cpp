@@ -40,7 +40,7 @@ Entry::Entry(const Answer& answer, const BodyPtr& bytes, const policy::Freshness
       shared_id(id_in_fleet),
       serial(++last_serial) {
   answer.copy_to(tail());
-  if (!large_body_) bytes->bytes().text().copy(tail() + answer.text_size(), small_body_size_);
+  if (!large_body_) bytes->bytes().copy_to(tail() + answer.text_size());
   memory_.recount(0, own_bytes());
 }
 

@@ -15,6 +15,12 @@ namespace {
 constexpr size_t pinned_by_a_page = size_t{3} * 4096;
 constexpr size_t buckets_read_ahead = 24;
 
+void read_ahead(const Page* page) {
+  if (page == nullptr) return;
+  __builtin_prefetch(page);
+  __builtin_prefetch(page + 1);
+}
+
 // Picks the page to evict from those that it is shown.
 class Sample {
  public:
@@ -107,8 +113,11 @@ std::optional<std::string> Store::choose_victim(Hand& hand) {
     for (; hand.bucket < shard.pages.bucket_count(); ++hand.bucket) {
       if (sample.is_full()) return std::move(sample).victim();
       // Nearly all of the time here is spent waiting for memory.
-      if (const size_t ahead = hand.bucket + buckets_read_ahead; ahead < shard.pages.bucket_count())
-        __builtin_prefetch(shard.pages.bucket(ahead));
+      if (const size_t ahead = hand.bucket + buckets_read_ahead; ahead < shard.pages.bucket_count()) {
+        read_ahead(shard.pages.bucket(ahead));
+        const Page* nearer = shard.pages.bucket(ahead - buckets_read_ahead / 2);
+        if (nearer != nullptr) read_ahead(nearer->next_in_bucket.get());
+      }
       for (const Page* page = shard.pages.bucket(hand.bucket); page != nullptr;
            page = page->next_in_bucket.get()) {
         if (page->is_evictable()) sample.add(*page);

@@ -84,14 +84,15 @@ size_t take_plain_fields(std::string_view text, size_t line, const Limits& limit
 
 size_t take_plain_head(std::string_view input, const Limits& limits, http::RequestHead& head) {
   const std::string_view text = input.substr(0, std::min(limits.max_request_head, longest_plain_head));
-  constexpr size_t target = std::string_view("GET ").size();
-  if (!has_at(text, 0, "GET /")) return 0;
+  const std::string_view method = has_at(text, 0, "GET /") ? "GET" : has_at(text, 0, "POST /") ? "POST" : "";
+  if (method.empty()) return 0;
+  const size_t target = method.size() + 1;
   const size_t target_end = scan(text, target, ends_target);
   if (!has_at(text, target_end, " HTTP/1.1\r\n") || target_end - target > limits.max_target) return 0;
   const size_t size =
       take_plain_fields(text, target_end + std::string_view(" HTTP/1.1\r\n").size(), limits, head.fields);
   if (size == 0) return 0;
-  head.method = "GET";
+  head.method = method;
   head.target = text.substr(target, target_end - target);
   head.version = 11;
   return size;

@@ -1,6 +1,7 @@
 #include "net/http2/request_builder.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 namespace herdless::net {
 namespace {
@@ -9,9 +10,13 @@ constexpr size_t line_overhead = 4;
 
 // nghttp2 refuses these too, but a request's lines must not hang on that.
 bool is_one_line(std::string_view value) {
-  bool breaks = false;
-  for (const char c : value) breaks |= c == '\r' || c == '\n' || c == '\0';
-  return !breaks;
+  // Eight bytes at a time, as long as none is as low as those.
+  constexpr uint64_t ones = 0x0101010101010101;
+  for (uint64_t word = 0; value.size() >= sizeof(word); value.remove_prefix(sizeof(word))) {
+    std::memcpy(&word, value.data(), sizeof(word));
+    if (((word - ones * ('\r' + 1)) & ~word & ones * 0x80) != 0) break;
+  }
+  return std::ranges::none_of(value, [](char c) { return c == '\r' || c == '\n' || c == '\0'; });
 }
 
 }  // namespace
