@@ -71,7 +71,8 @@ def main(rows: list[str], plan: Plan, picture: Path) -> Targets:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="loadtest/run hits", description=__doc__)
-    parser.add_argument("--rounds", type=int, default=9, help="of each row (%(default)s)")
+    parser.add_argument("--rounds", type=int, default=9,
+                        help="of each row; a rate has three times as many, of half the length (%(default)s)")
     parser.add_argument("--seconds", type=float, default=0.3, help="of each measurement (%(default)s)")
     parser.add_argument("--only", nargs="+", choices=ROWS, default=list(ROWS), metavar="ROW", help="%(choices)s")
     parser.add_argument("--servers", nargs="+", type=str.lower, choices=SERVERS, default=list(SERVERS),

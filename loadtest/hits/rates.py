@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from loadtest.hits import load
-from loadtest.hits.clients import Client, conditional_hits
+from loadtest.hits.clients import Client, conditional_hits, hits
 from loadtest.hits.load import SETTLE, Traffic
 from loadtest.hits.origin import SERVER_CPU, Origin, Pages, noise
-from loadtest.hits.rounds import Comparison, Plan, Unit, interleave
+from loadtest.hits.rounds import Comparison, Plan, Unit, race
 from loadtest.hits.servers import FLOOR, H2O, NEW_OPENSSL, started
 from loadtest.harness.peers import Certificate, Setup, open_files_for
 from loadtest.harness.processes import Server, scratch_folder, wait_until
@@ -38,8 +38,9 @@ class Work:
         return self.uncached or self.fills
 
     def unable(self) -> list[str]:
-        beyond_the_floor = self.client or self.keys > 1 or self.tls or self.access_log or self.uncached
-        return ([FLOOR] * bool(beyond_the_floor) + ["Varnish" if self.tls else NEW_OPENSSL]
+        beyond_the_floor = (self.client not in (None, hits) or self.keys > 1 or self.tls or self.access_log
+                            or self.uncached)
+        return ([FLOOR] * beyond_the_floor + ["Varnish" if self.tls else NEW_OPENSSL]
                 + [H2O] * (not self.http2))
 
 
@@ -101,8 +102,9 @@ def compare(work: Work, origin: Origin, plan: Plan) -> Comparison:
     served: Counter[str] = Counter()
 
     def run(server: Server) -> tuple[int, float]:
-        return (cost(work.client, server, pages, plan.seconds) if work.client
-                else load.cost(server, traffic, plan.seconds))
+        # Short turns, since a shared machine's speed changes within a second.
+        seconds = plan.seconds / 2
+        return cost(work.client, server, pages, seconds) if work.client else load.cost(server, traffic, seconds)
 
     def measure(name: str) -> float:
         if work.reaches_origin:
@@ -123,7 +125,7 @@ def compare(work: Work, origin: Origin, plan: Plan) -> Comparison:
                 warm(server, traffic)
                 if work.fills and work.client:
                     _overfill(work.client, server, pages, size)
-            samples = interleave(servers, plan.rounds, measure)
+            samples = race(servers, 3 * plan.rounds, measure)
             if work.access_log:
                 for name, server in servers.items():
                     _check_log(name, server, served[name])

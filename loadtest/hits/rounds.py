@@ -1,5 +1,6 @@
 """Interleaved rounds, and what a row of the benchmark makes of them."""
 
+import math
 import statistics
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -34,6 +35,16 @@ def paired_ratio(ours: list[float], theirs: list[float]) -> float:
     return statistics.median(one / other for one, other in zip(ours, theirs))
 
 
+def race(names: Iterable[str], rounds: int, measure: Callable[[str], float]) -> Samples:
+    """For rates. After the first fifth of the rounds, the time goes to those who decide the lead."""
+    samples = interleave(names, math.ceil(rounds / 5), measure)
+    peers = {name: statistics.median(own) for name, own in samples.items() if name in PEERS}
+    close = [name for name in samples if name not in peers or peers[name] >= 0.65 * max(peers.values())]
+    for name, more in interleave(close, rounds - math.ceil(rounds / 5), measure).items():
+        samples[name] += more
+    return samples
+
+
 class Unit(Enum):
     RATE = "Thousands of requests per server CPU-second"
     TIME = "Milliseconds"
@@ -52,12 +63,19 @@ class Comparison:
         """How many times better herdless is than the peer that does best against it, and that peer."""
         if HERDLESS not in self.samples:
             return None
-        return min(((self._times_better_than(name), name) for name in PEERS if name in self.samples), default=None)
+        return min(((statistics.median(self._ratios_to(name)), name) for name in PEERS if name in self.samples),
+                   default=None)
 
-    def _times_better_than(self, peer: str) -> float:
+    def likely_leads(self, peer: str) -> tuple[float, float]:
+        """The median's 95% interval, by the order of the rounds' ratios."""
+        ratios = sorted(self._ratios_to(peer))
+        beyond = max(int(len(ratios) / 2 - math.sqrt(len(ratios))), 0)
+        return ratios[beyond], ratios[-1 - beyond]
+
+    def _ratios_to(self, peer: str) -> list[float]:
         like_for_like = peer == CURRENT_NGINX and NEW_OPENSSL in self.samples
-        ours, theirs = self.samples[NEW_OPENSSL if like_for_like else HERDLESS], self.samples[peer]
-        return paired_ratio(ours, theirs) if self.unit is Unit.RATE else paired_ratio(theirs, ours)
+        pairs = zip(self.samples[NEW_OPENSSL if like_for_like else HERDLESS], self.samples[peer])
+        return [ours / theirs if self.unit is Unit.RATE else theirs / ours for ours, theirs in pairs]
 
 
 @dataclass(frozen=True)

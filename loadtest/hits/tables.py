@@ -19,7 +19,7 @@ def _spread(values: list[float] | None) -> str:
 
 def _lead(row: Comparison) -> str:
     lead = row.lead()
-    return f"{lead[0]:.2f}x {lead[1]}" if lead else ""
+    return "{:.2f}x {} ({:.2f} to {:.2f})".format(*lead, *row.likely_leads(lead[1])) if lead else ""
 
 
 def _print_notes(rows: Sequence[Result]) -> None:
@@ -30,8 +30,8 @@ def _print_notes(rows: Sequence[Result]) -> None:
 def print_tables(comparisons: Sequence[Comparison], findings: Sequence[Finding], plan: Plan) -> None:
     for unit in Unit:
         if rows := [row for row in comparisons if row.unit is unit]:
-            print_table(f"{unit.value}: median (range) of {plan.rounds} rounds",
-                        ["Work", *plan.servers, "Lead over the best peer", "Target"],
+            print_table(f"{unit.value}: median (range)",
+                        ["Work", *plan.servers, "Lead over the best peer (95% interval)", "Target"],
                         [[row.title, *(_spread(row.samples.get(name)) for name in plan.servers), _lead(row),
                           f"{row.target}x"] for row in rows])
             _print_notes(rows)

@@ -14,6 +14,7 @@ void misses(benchmark::State& state) {
   static cache::Store store(defaults.cache);
   static origin::Admission admission({std::vector<origin::Endpoint>(1), 64, 1000});
   static std::atomic<size_t> runs{0};
+  net::BlockPool::of_this_thread().open();  // as a worker does
   Visitor visitor(store);
   size_t page = ++runs << 32U;
   while (store.totals().evictions == 0) visitor.visit(++page, size, 10ms);
@@ -27,6 +28,7 @@ void misses(benchmark::State& state) {
       state.SkipWithError("no fill");
     ticket.release(now);
   }
+  net::BlockPool::of_this_thread().close();
   state.SetItemsProcessed(state.iterations());
 }
 

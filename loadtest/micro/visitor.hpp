@@ -37,7 +37,8 @@ class Visitor {
     lookup.fill->queue();
     lookup.fill->begin();
     lookup.fill->take_head(arrival, random);
-    lookup.fill->append(std::string(size, 'x'), true, now, random);
+    body_.resize(size, 'x');
+    lookup.fill->append(body_, true, now, random);
     return false;
   }
 
@@ -49,6 +50,7 @@ class Visitor {
   policy::Routes routes_;
   http::RequestHead head_{"GET", "/", 11, {}};
   policy::Request request_;
+  std::string body_;
 };
 
 }  // namespace herdless::micro
