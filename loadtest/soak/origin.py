@@ -9,7 +9,9 @@ import sys
 
 from loadtest.harness.client import read_head
 
-FILLER = random.Random(0).randbytes(1 << 20) * 4
+FILLER = random.Random(0).randbytes(1 << 19).hex().encode() * 4
+SEAM = b"<hr>"
+FRAGMENTS = ["small", "public", "vary"]
 SIZES = {"small": 900, "large": 200_000, "huge": 3_000_000}
 
 
@@ -33,6 +35,10 @@ def reset(writer: asyncio.StreamWriter) -> None:
 
 def answer(target: str, headers: dict[str, str], upload: bytes) -> tuple[list[str], bytes]:
     kind = target.split("/")[1]
+    if kind == "assembled":
+        number = target.split("/")[2]
+        includes = SEAM.join(f'<esi:include src="/{part}/{number}"/>'.encode() for part in FRAGMENTS)
+        return ['Surrogate-Control: content="ESI/1.0"'], includes
     cookies = dict(pair.split("=") for pair in headers.get("cookie", "").split("; ") if pair)
     lines = {"private": ["Cache-Control: private"], "cookie": ["Set-Cookie: visit=1"],
              "vary": ["Vary: Accept-Language"], "public": ["Cache-Control: public", 'ETag: "1"']}.get(kind, [])
@@ -48,6 +54,7 @@ def answer(target: str, headers: dict[str, str], upload: bytes) -> tuple[list[st
 async def respond(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
     words, headers = await read_head(reader)
     lines, body = answer(words[1], headers, await reader.readexactly(int(headers.get("content-length", 0))))
+    lines.append("Content-Type: text/html")
     status = "200 OK"
     if headers.get("if-none-match") == '"1"':
         status, body = "304 Not Modified", b""
