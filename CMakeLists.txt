@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(herdless VERSION 0.1.0 DESCRIPTION "A caching reverse proxy that ends cache stampedes" LANGUAGES CXX)
+project(herdless VERSION 0.2.0 DESCRIPTION "A caching reverse proxy that ends cache stampedes" LANGUAGES CXX)
 
 option(HERDLESS_TESTS "Build the tests" OFF)
 option(HERDLESS_BENCHMARKS "Build the benchmarks" OFF)
