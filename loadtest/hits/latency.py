@@ -28,7 +28,8 @@ def compare(origin: Origin, plan: Plan) -> Comparison:
         pooled.setdefault(name, []).extend(latencies)
         return percentile(latencies, 0.99) * 1000
 
-    with started(plan.without(H2O, NEW_OPENSSL), origin.port, Setup(SERVER_CPU, collapse=False), traffic.pages) as servers:
+    setup = Setup(SERVER_CPU, collapse=False)
+    with started(plan.without(H2O, NEW_OPENSSL), origin.port, setup, traffic.pages) as servers:
         for server in servers.values():
             warm(server, traffic)
         with origin.left_alone("latency"):

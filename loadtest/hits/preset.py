@@ -12,6 +12,7 @@ from loadtest.hits.rounds import Finding, Plan, interleave, paired_ratio
 from loadtest.hits.servers import herdless
 from loadtest.harness.client import BROWSER, get
 from loadtest.harness.peers import Setup
+from loadtest.harness.processes import Server
 
 LEAST = 0.85
 TRACKERS = {"_ga": 14, "_ga_X1Y2Z3W4V5": 28, "_gid": 14, "_fbp": 18, "_gcl_au": 12, "_hjSessionUser_123456": 70,
@@ -26,7 +27,7 @@ def measure(origin: Origin, plan: Plan) -> Finding:
     pages = origin.publish("1k", noise(1024))
     with herdless(origin.port, Setup(SERVER_CPU)) as plain, herdless(
             origin.port, Setup(SERVER_CPU), preset="wordpress", defaults={"headers": {"response": RULES}}) as site:
-        kinds = {"plain": (plain, []), "under the preset": (site, [COOKIES])}
+        kinds: dict[str, tuple[Server, list[str]]] = {"plain": (plain, []), "under the preset": (site, [COOKIES])}
 
         def microseconds(kind: str) -> float:
             server, lines = kinds[kind]

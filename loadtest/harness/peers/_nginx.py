@@ -41,7 +41,8 @@ def nginx_with(http: str, location: str, cpu: int | None = None, listen: str = "
                          for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     with scratch_folder() as folder:
         (folder / "nginx.conf").write_text(f"""
-            daemon off; user nobody nogroup; worker_processes 1; pid FOLDER/pid; worker_rlimit_nofile {_descriptor_limit()};
+            daemon off; user nobody nogroup; worker_processes 1; pid FOLDER/pid;
+            worker_rlimit_nofile {_descriptor_limit()};
             events {{ worker_connections 16000; }}
             http {{
                 access_log off; keepalive_requests 1000000000; {temp_paths} {http}
