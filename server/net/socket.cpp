@@ -59,7 +59,8 @@ void Socket::State::watch_reads(bool has_input, bool is_exact) {
   if (has_input)
     return asio::post(reading.loop.context, [this, alive = shared_from_this()] { tell_reader(); });
   if (watches_reads) return;
-  if (left == Left::nothing || (left == Left::no_bytes && !is_exact)) {
+  awaits_edge = left == Left::nothing || (left == Left::no_bytes && !is_exact);
+  if (awaits_edge) {
     watched().await_edge(*this, [](Shared& owner) {
       static_cast<State&>(owner).watches_reads = false;
       static_cast<State&>(owner).tell_reader();
@@ -131,7 +132,10 @@ Address Socket::local_address() const {
 Wait Socket::readable(Time deadline, bool has_input) {
   if (state_->reading.loop.stopping || state_->reads_cancelled) return Wait(Wake::cancelled);
   state_->watch_reads(has_input, true);
-  return {state_->reading, deadline};
+  // A cheaper watch that is under way cannot be called off, and may have missed a close.
+  constexpr Duration doubt_lasts = 50ms;
+  const Time look_at = state_->awaits_edge && state_->left == Left::no_bytes ? now() + doubt_lasts : never;
+  return look_at < deadline ? Wait(state_->reading, look_at, Wake::ready) : Wait(state_->reading, deadline);
 }
 
 Wait Socket::readable_again(Time from, Time deadline) {

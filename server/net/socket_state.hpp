@@ -22,6 +22,7 @@ struct Socket::State : Shared {
   std::function<void()> on_readable;
   // A wait that timed out stays with Asio, and serves the next.
   bool watches_reads = false;
+  bool awaits_edge = false;  // of the latest watch
   bool watches_writes = false;
   bool reads_cancelled = false;
   error_code connect_error;

@@ -1,6 +1,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <fstream>
 
 #include "support/proxy_test.hpp"
@@ -57,6 +59,20 @@ TEST_F(Connecting, ConnectionsThatAreNotUsedAgainKeepNoPortOfOurs) {
   }
   ASSERT_TRUE(eventually([&] { return origin.open_connections() == 0; }));
   EXPECT_LE(ports_kept(), before);
+}
+
+TEST_F(Connecting, AnOriginThatClosesItsSideAlongWithAnAnswerHoldsUpNobody) {
+  origin.handle([](Render& render) {
+    // Corked, the answer and the end arrive as one event.
+    const int closes = render.number % 3 == 0 ? 1 : 0;
+    setsockopt(render.wire.descriptor(), IPPROTO_TCP, TCP_CORK, &closes, sizeof(closes));
+    render.page();
+    if (closes == 0) return;
+    render.wire.finish_writing();
+    render.wire.read(SIZE_MAX);
+  });
+  start("cache: false", "workers: 1");
+  for (int i = 0; i < 12; ++i) ASSERT_EQ(get().status(), 200);
 }
 
 }  // namespace herdless::test
