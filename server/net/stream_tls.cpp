@@ -62,12 +62,8 @@ struct Stream::TlsTransport {
 
   static int write(BIO* transport, const char* data, int size) {
     const auto& stream = *static_cast<const Stream*>(BIO_get_data(transport));
-    // Nothing waits for a session ticket, so it goes along with the first answer.
-    const bool may_wait =
-        stream.more_records_follow_ || (SSL_get_state(stream.tls_.get()) == TLS_ST_SW_SESSION_TICKET &&
-                                        SSL_version(stream.tls_.get()) == TLS1_3_VERSION);
     const ssize_t sent = send(stream.socket_.descriptor(), data, static_cast<size_t>(size),
-                              MSG_NOSIGNAL | MSG_DONTWAIT | (may_wait ? MSG_MORE : 0));
+                              MSG_NOSIGNAL | MSG_DONTWAIT | (stream.more_records_follow_ ? MSG_MORE : 0));
     BIO_clear_retry_flags(transport);
     if (sent < 0 && (errno == EAGAIN || errno == EINTR)) BIO_set_retry_write(transport);
     return static_cast<int>(sent);
