@@ -229,4 +229,22 @@ TEST_F(AdmissionTest, ThousandsOfQuickRequestsASecondKeepTheLimitAndNobodyIsForg
   EXPECT_EQ(ask().state(), Admitted::origin_down);
 }
 
+TEST_F(AdmissionTest, AFamilyThatTurnsSlowAmidBriskTrafficLeavesTheReserve) {
+  start(16);
+  const auto visit = [&](const std::string& family) {
+    Ticket ticket(*admission, {.lane = Lane::pass, .family = family}, now);
+    const bool was_admitted = ticket.state() == Admitted::admitted;
+    ticket.release(now += 250us, {{250us, false}});
+    return was_admitted;
+  };
+  for (int i = 0; i < 100; ++i) visit("/api");
+  for (int tick = 0; tick < 24; ++tick) {
+    // So many that the requests which the queue samples are all among these.
+    for (int i = 0; i < 1007; ++i) ASSERT_TRUE(visit("/fast")) << tick;
+    admission->tick(now);
+    tickets.emplace_back(*admission, origin::Claim{.lane = Lane::pass, .family = "/api"}, now);
+  }
+  EXPECT_EQ(active(), 14U);
+}
+
 }  // namespace herdless::test

@@ -112,8 +112,8 @@ size_t Admission::room_in_bypass() const {
                                                                                         : 0;
 }
 
-void Admission::leave_bypass(Time now) {
-  if (!bypass_.leave()) return;
+void Admission::leave_bypass(Bypass::Slot slot, Time now) {
+  if (!bypass_.leave(slot)) return;
   const std::lock_guard lock(mutex_);
   line_.reconsider();
   dispatch(now);
@@ -236,12 +236,12 @@ Admission::Ticket::Ticket(Admission& admission, Claim claim, Time now)
     : admission_(admission), claim_(std::move(claim)), since_(now) {
   if ((claim_.lane == Lane::fill || claim_.lane == Lane::pass) && claim_.route_limit == 0) {
     const Bypass::Entry entry = admission_.bypass_.enter(admission_.active_);
-    if (entry == Bypass::Entry::withdrawn) admission_.leave_bypass(now);
-    is_in_bypass_ = entry == Bypass::Entry::admitted;
-    if (is_in_bypass_) {
+    if (entry.is_admitted) {
+      slot_in_bypass_ = entry.slot;
       state_ = State::admitted;
       return;
     }
+    if (entry.slot != nullptr) admission_.leave_bypass(entry.slot, now);
   }
   const std::lock_guard lock(admission_.mutex_);
   if (claim_.lane == Lane::long_poll) {
@@ -279,7 +279,7 @@ void Admission::Ticket::set_waiters(size_t waiters) {
 
 void Admission::Ticket::report(Health::Event event, Time now) {
   const bool is_good = event == Health::Event::connected || event == Health::Event::answered;
-  if (is_good && is_in_bypass_ && admission_.bypass_.is_open()) return;
+  if (is_good && slot_in_bypass_ != nullptr && admission_.bypass_.is_open()) return;
   const size_t family = http::keyed_hash(claim_.route) ^ http::keyed_hash(claim_.family);
   const std::lock_guard lock(admission_.mutex_);
   if (!is_good) admission_.bypass_.close();
@@ -308,7 +308,7 @@ bool Admission::Ticket::try_another_replica() {
 void Admission::Ticket::release(Time now, std::optional<Render> render) {
   Admission& queue = admission_;
   if (state_ == State::released) return;
-  if (is_in_bypass_) return state_ = State::released, queue.leave_bypass(now);
+  if (slot_in_bypass_ != nullptr) return state_ = State::released, queue.leave_bypass(slot_in_bypass_, now);
   const std::lock_guard lock(queue.mutex_);
   if (state_ == State::queued) {
     queue.note_giving_up(*this, now);

@@ -64,7 +64,7 @@ class Admission {
   size_t reserve() const { return limit() == 1 ? 0 : std::max<size_t>(limit() / 8, 1); }
   size_t active() const { return active_ + bypass_.taken(); }
   size_t room_in_bypass() const;
-  void leave_bypass(Time now);
+  void leave_bypass(Bypass::Slot slot, Time now);
   bool may_take_slot(const Ticket& ticket, Time now) const;
   std::optional<Rank> rank(const Ticket& ticket, Time now);
   Ticket* next_by_age(Time now) const;
@@ -140,7 +140,7 @@ class Admission::Ticket {
   uint64_t number_ = 0;
   Time since_;  // when it was queued, and later when it was admitted
   std::atomic<State> state_{State::queued};
-  bool is_in_bypass_ = false;
+  Bypass::Slot slot_in_bypass_ = nullptr;
   bool is_quick_ = false;
   bool is_by_age_ = false;  // as far as was known when it was admitted
   size_t replica_ = 0;

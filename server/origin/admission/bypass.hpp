@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <utility>
 
@@ -11,25 +12,36 @@ namespace herdless::origin {
 // nobody waits, there is nothing to decide, and that lock would be all that the workers wait for.
 class alignas(64) Bypass {
  public:
+  // Slots are counted by the period between two reviews in which they were taken.
+  using Slot = std::atomic<size_t>*;
+  struct Entry {
+    Slot slot = nullptr;  // to be left, even if it was not admitted
+    bool is_admitted = false;
+  };
+
   // From any thread. `others` are the slots that the queue has given.
-  enum class Entry { refused, admitted, withdrawn };
   Entry enter(const std::atomic<size_t>& others) {
     // These go through the queue, and keep its accounts and its view of the origin's health up to date.
     thread_local uint32_t arrivals = 0;
     const size_t room = room_.load();
-    if (room == 0 || ++arrivals % sampled_one_in == 0) return Entry::refused;
-    return ++taken_ + others.load() <= room ? Entry::admitted : Entry::withdrawn;
+    if (room == 0 || ++arrivals % sampled_one_in == 0) return {};
+    std::atomic<size_t>& count = taken_[period_.load()];
+    ++count;
+    return {&count, taken() + others.load() <= room};
   }
-  // After any entry that was not refused. True if the queue may be waiting for that slot.
-  bool leave() { return --taken_, !is_open(); }
+  // True if the queue may be waiting for that slot.
+  bool leave(Slot slot) const { return --*slot, !is_open(); }
   bool is_open() const { return room_.load() != 0; }
-  size_t taken() const { return taken_.load(); }
+  size_t taken() const { return taken_[0].load() + taken_[1].load(); }
 
   // The rest needs the queue's lock. With `room`, it opens if all has been well since the last review.
   void review(uint64_t arrivals, size_t room, Time now) {
     const auto seen = static_cast<double>((arrivals - arrivals_) * (is_open() ? sampled_one_in : 1));
     const bool is_brisk = seen > least_rate * to_seconds(now - reviewed_at_) && now > reviewed_at_;
-    room_ = is_brisk && !std::exchange(was_troubled_, false) ? room : 0;
+    // The queue must see a family that has turned slow, to keep it from the reserve.
+    const bool is_held_long = taken_[period_ ^ 1U] > 0;
+    if (!is_held_long) period_ ^= 1U;
+    room_ = !std::exchange(was_troubled_, false) && is_brisk && !is_held_long ? room : 0;
     arrivals_ = arrivals;
     reviewed_at_ = now;
   }
@@ -44,7 +56,8 @@ class alignas(64) Bypass {
   static constexpr double least_rate = 2000;  // a second
 
   std::atomic<size_t> room_{0};
-  std::atomic<size_t> taken_{0};
+  std::atomic<size_t> period_{0};
+  std::array<std::atomic<size_t>, 2> taken_{};
   bool was_troubled_ = false;
   uint64_t arrivals_ = 0;
   Time reviewed_at_{};
