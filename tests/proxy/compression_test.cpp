@@ -330,4 +330,14 @@ TEST_F(Compressing, ASmallPageDoesNotWaitBehindLargeOnes) {
   EXPECT_LT(figure("compressions_total"), 4);
 }
 
+TEST_F(Compressing, ADownloadThatIsKnownToBeLargeKeepsItsLength) {
+  page = text_of(200'000);
+  serve({});
+  start("ttl: 60s", "cache: {max_object: 100KiB}");
+  origin.gate.close();
+  std::vector<Wire> herd = park(2, "/", {"Accept-Encoding: gzip"});
+  origin.gate.open();
+  for (const Message& answer : responses(herd)) EXPECT_EQ(answer.header("Content-Length"), "200000");
+}
+
 }  // namespace herdless::test

@@ -22,7 +22,7 @@ class Compressor {
   uint64_t compressed() const { return compressed_.load(); }
 
  private:
-  // One for each range of sizes, so that no page waits for a much larger one.
+  // One for each range of sizes, so that an ordinary page never waits for one of megabytes.
   struct Lane {
     std::atomic<size_t> queued_bytes{0};
     JobThread thread;

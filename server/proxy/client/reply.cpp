@@ -57,16 +57,17 @@ Task<net::Fault> send_large(Visit& visit, const cache::Entry& entry, http::HeadV
 bool gets_live_gzip(const Visit& visit, const cache::Reader& reader, const cache::Progress& progress,
                     const Reply& reply) {
   constexpr uint64_t one_packet = 1400;
+  cache::Store& store = visit.worker.storage.store;
   const cache::Opening& opening = *progress.opening;
   const http::RequestHead& request = *visit.request.head;
   if (!opening.answer.is_compressible || (!reader.has_company() && !opening.live_gzip.has_begun()) ||
       reply.head().status() != opening.answer.status || http::is_redirect(opening.answer.status) ||
       visit.request.is_ranged || visit.request.is_own() || !request.is_get() || request.version < 11 ||
-      progress.length.value_or(UINT64_MAX) < one_packet)
+      (progress.length && (*progress.length < one_packet || *progress.length > store.settings().max_object)))
     return false;
   const auto [br, gzip] = http::coding_weights(request.fields);
   return gzip > 0 && http::is_text((*http::ScratchHead(reply.head())).fields) &&
-         opening.live_gzip.begin(visit.worker.storage.store.relayed());
+         opening.live_gzip.begin(store.relayed());
 }
 
 Task<net::Fault> send_live_gzip(Visit& visit, const cache::Opening& opening, FlightBody& body,
