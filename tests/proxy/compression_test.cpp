@@ -292,8 +292,10 @@ TEST_F(Compressing, AHerdSeesTheStartOfAPageBeforeItsEndAndIsToldOfABreak) {
   origin.gate.open();
   EXPECT_EQ(herd[0].read_head().header("Content-Encoding"), "gzip");
   EXPECT_EQ(herd[0].read(500).size(), 500U);
+  Message broken = herd[1].read_head();
   origin.body_gate.open();
-  EXPECT_FALSE(herd[1].response().complete);
+  herd[1].read_body(broken, true);
+  EXPECT_FALSE(broken.complete);
 }
 
 TEST_F(Compressing, AHerdOnAPageTooLargeToStoreGetsItWholeAndLeavesNothingBehind) {

@@ -1,9 +1,11 @@
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include <netinet/in.h>
-#include <netinet/tcp.h>
+#include <boost/asio/ip/tcp.hpp>
 #include <fstream>
+#include <set>
 
 #include "support/proxy_test.hpp"
 
@@ -40,25 +42,30 @@ TEST_F(Connecting, AFullBacklogIsWaitedOutAndIsNotTheOriginsFault) {
 }
 
 TEST_F(Connecting, ConnectionsThatAreNotUsedAgainKeepNoPortOfOurs) {
-  const auto ports_kept = [&] {
-    std::ifstream sockets("/proc/net/tcp");
-    size_t count = 0;
-    for (std::string number, local, remote, state, rest; sockets >> number >> local >> remote >> state;
-         std::getline(sockets, rest)) {
-      const bool is_ours =
-          std::strtoul(remote.substr(remote.find(':') + 1).c_str(), nullptr, 16) == origin.address().port();
-      count += is_ours && state == "06" ? 1 : 0;  // TIME_WAIT
-    }
-    return count;
-  };
-  const size_t before = ports_kept();
+  origin.handle([](Render& render) {
+    boost::asio::ip::tcp::endpoint proxy;
+    socklen_t size = proxy.capacity();
+    getpeername(render.wire.descriptor(), proxy.data(), &size);
+    render.reply(200, {}, std::to_string(proxy.port()));
+  });
   start("cache: false", "origin: {url: 'ORIGIN', idle_timeout: 0}");
+  std::set<unsigned long> used;
   for (int i = 0; i < 20; ++i) {
-    EXPECT_EQ(raw(request_text("/", {"Content-Length: 1"}, "POST") + 'x').status(), 200);
-    EXPECT_EQ(get().status(), 200);
+    used.insert(std::stoul(raw(request_text("/", {"Content-Length: 1"}, "POST") + 'x').body));
+    used.insert(std::stoul(get().body));
   }
   ASSERT_TRUE(eventually([&] { return origin.open_connections() == 0; }));
-  EXPECT_LE(ports_kept(), before);
+
+  const auto port_of = [](const std::string& end) {
+    return std::strtoul(end.substr(end.find(':') + 1).c_str(), nullptr, 16);
+  };
+  std::ifstream sockets("/proc/net/tcp");
+  ASSERT_TRUE(sockets.is_open());
+  for (std::string number, local, remote, state, rest; sockets >> number >> local >> remote >> state;
+       std::getline(sockets, rest)) {
+    const bool is_ours = used.contains(port_of(local)) && port_of(remote) == origin.address().port();
+    EXPECT_FALSE(is_ours && state == "06") << local << " is in TIME_WAIT";
+  }
 }
 
 TEST_F(Connecting, AnOriginThatClosesItsSideAlongWithAnAnswerHoldsUpNobody) {
