@@ -18,11 +18,26 @@ void Sampler::add_request(std::string_view scheme, const http::RequestHead& head
          head.target, '\n', head.fields.wire(), '\0');
 }
 
+size_t Sampler::share_of_render_bytes(bool is_observing) const {
+  return static_cast<size_t>((is_observing ? most_render_bytes_observing : most_render_bytes) / workers_);
+}
+
+bool Sampler::Draft::add_body(std::string_view data, bool is_last) {
+  data = data.substr(0, RenderSample::longest_body - bytes_);
+  // One large body that stalls still leaves room for small ones.
+  const size_t room = RenderSample::longest_body + sampler_.share_of_render_bytes(is_observing_);
+  if (sampler_.draft_bytes_ + data.size() > room) return false;
+  sample.body.append(data);
+  bytes_ += data.size();
+  sampler_.draft_bytes_ += data.size();
+  if (!is_last && bytes_ < RenderSample::longest_body) return true;
+  sampler_.add_render(std::move(sample), is_observing_);
+  return false;
+}
+
 void Sampler::add_render(RenderSample sample, bool is_observing) {
   const std::lock_guard lock(mutex_);
-  if (std::cmp_greater(render_bytes_,
-                       (is_observing ? most_render_bytes_observing : most_render_bytes) / workers_))
-    return;
+  if (render_bytes_ > share_of_render_bytes(is_observing)) return;
   render_bytes_ +=
       sample.body.size() + sample.answer.fields.wire().size() + sample.request.head.fields.wire().size();
   render_samples_.push_back(std::move(sample));

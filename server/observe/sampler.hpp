@@ -53,7 +53,7 @@ class Sampler {
 
   explicit Sampler(size_t workers) : workers_(static_cast<int64_t>(workers)) {}
 
-  // These three are for the worker. The first allocates nothing, since a hit may be picked.
+  // These two are for the worker. The first allocates nothing, since a hit may be picked.
   void count_request(std::string_view scheme, const http::RequestHead& head, Time now, bool is_observing) {
     if (const uint32_t weight = requests_.pick(now, gap(is_observing), saved_up))
       add_request(scheme, head, weight, now);
@@ -61,7 +61,25 @@ class Sampler {
   bool wants_render(Time now, bool is_observing) {
     return renders_.pick(now, gap(is_observing), saved_up) > 0;
   }
-  void add_render(RenderSample sample, bool is_observing);
+
+  // A sample whose body is still arriving. Its bytes count against the worker's share while it exists.
+  class Draft {
+   public:
+    Draft(Sampler& sampler, bool is_observing) : sampler_(sampler), is_observing_(is_observing) {}
+    Draft(const Draft&) = delete;
+    Draft& operator=(const Draft&) = delete;
+    ~Draft() { sampler_.draft_bytes_ -= bytes_; }
+
+    // False once it wants no more: it has been handed in, or there is no room for it.
+    bool add_body(std::string_view data, bool is_last);
+
+    RenderSample sample;
+
+   private:
+    Sampler& sampler_;
+    bool is_observing_;
+    size_t bytes_ = 0;
+  };
 
   Batch take();
 
@@ -71,10 +89,13 @@ class Sampler {
   // Between two samples of one worker.
   Duration gap(bool is_observing) const { return (is_observing ? Duration(1ms) : Duration(10ms)) * workers_; }
   void add_request(std::string_view scheme, const http::RequestHead& head, uint32_t weight, Time now);
+  void add_render(RenderSample sample, bool is_observing);
+  size_t share_of_render_bytes(bool is_observing) const;
 
   int64_t workers_;
   Picker requests_;
   Picker renders_;
+  size_t draft_bytes_ = 0;
   std::mutex mutex_;  // guards the next three
   std::string request_text_;
   std::vector<RenderSample> render_samples_;

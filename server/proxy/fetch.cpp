@@ -107,9 +107,9 @@ void Fetch::prepare(const http::RequestHead& request, const http::Framing& frami
   const bool is_whole = !request.is_head() && !request.fields.has("Range");
   if (is_whole && worker_.sampler != nullptr &&
       worker_.sampler->wants_render(worker_.now(), route_.is_observed)) {
-    sample_ = std::make_unique<observe::RenderSample>();
-    sample_->request = {std::string(request_.scheme), request, 1, worker_.now()};
-    sample_->client = request_.client();
+    draft_ = std::make_unique<observe::Sampler::Draft>(*worker_.sampler, route_.is_observed);
+    draft_->sample.request = {std::string(request_.scheme), request, 1, worker_.now()};
+    draft_->sample.client = request_.client();
   }
   if (trace_) {
     http::RequestHead sent = request;
@@ -130,7 +130,7 @@ Task<Fault> Fetch::start() {
   if (trace_)
     trace_->note(concat("sent to ", origin().replicas[ticket_->replica()].url,
                         call_.is_on_reused_connection() ? "" : ", on a new connection"));
-  if (sample_) sample_->company = ticket_->company();
+  if (draft_) draft_->sample.company = ticket_->company();
   sent_ = true;
   arrival_.sent_at = worker_.now();
   deadline_ = net::now() + call_.settings().response_timeout;
@@ -152,7 +152,7 @@ Task<Fault> Fetch::read_head() {
   arrival_.now = worker_.now();
   arrival_.today = today();
   if (trace_) trace_->note("has the head"), trace_->note_answer(head);
-  if (sample_) sample_->answer = head;
+  if (draft_) draft_->sample.answer = head;
   head.fields.remove("X-Cache");
   if (!head.fields.has("Date")) head.fields.add("Date", http::format_date(arrival_.today));
   if (policy::is_failure(head.status)) counters_.origin_errors.add();
@@ -176,12 +176,9 @@ Task<net::BodyPiece> Fetch::relay_body(Time deadline) {
 }
 
 void Fetch::note_body(const net::BodyPiece& piece) {
-  if (!sample_ || piece.fault != Fault::none) return;
-  std::string& body = sample_->body;
-  body.append(piece.data.substr(0, observe::RenderSample::longest_body - body.size()));
-  if (!piece.last && body.size() < observe::RenderSample::longest_body) return;
-  sample_->time = worker_.now() - arrival_.sent_at;
-  worker_.sampler->add_render(std::move(*std::exchange(sample_, nullptr)), route_.is_observed);
+  if (!draft_ || piece.fault != Fault::none) return;
+  draft_->sample.time = worker_.now() - arrival_.sent_at;
+  if (!draft_->add_body(piece.data, piece.last)) draft_.reset();
 }
 
 void Fetch::give_slot_back() {

@@ -74,7 +74,7 @@ class Fetch {
   origin::Call call_;
   std::optional<origin::Admission::Ticket> ticket_;
   cache::Arrival arrival_;
-  std::unique_ptr<observe::RenderSample> sample_;
+  std::unique_ptr<observe::Sampler::Draft> draft_;
   std::unique_ptr<observe::Trace> trace_;
   Time deadline_;
   bool sent_ = false;
