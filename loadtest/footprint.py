@@ -24,10 +24,10 @@ TRANSFER = 2000 * MIB
 
 
 @contextmanager
-def within_budget(origin_port: int, what: str, targets: Targets) -> Iterator[Server]:
+def within_budget(origin_port: int, what: str, targets: Targets, workers: int = 2) -> Iterator[Server]:
     """A proxy whose resident memory is sampled for as long as the block runs."""
     with herdless({"origin": f"http://127.0.0.1:{origin_port}", "cache": {"max_memory": CACHE},
-                   "defaults": {"ttl": "1h"}}) as proxy:
+                   "workers": workers, "defaults": {"ttl": "1h"}}) as proxy:
         samples, done = [proxy.resident_bytes()], threading.Event()
 
         def sample() -> None:
@@ -61,13 +61,16 @@ async def large_pages(port: int) -> None:
 def many_pages(targets: Targets) -> None:
     with scratch_folder() as folder, peers.nginx_with(
             "", f"root {folder}; location /tiny {{ return 200 tiny; }}") as origin:
-        for kib in (40, 300, 4096):
+        for kib in (4, 40, 300, 4096):
             (folder / f"{kib}.bin").write_bytes(bytes(kib * 1024))
         with within_budget(origin.port, "a million tiny pages, then large ones", targets) as proxy:
             asyncio.run(request_many(proxy.port, "/tiny/{}", 1_000_000))
             asyncio.run(large_pages(proxy.port))
         with within_budget(origin.port, "ten times the cache in large pages", targets) as proxy:
             asyncio.run(large_pages(proxy.port))
+        with within_budget(origin.port, "small pages, through one of four workers at a time", targets, 4) as proxy:
+            for turn in range(16):
+                asyncio.run(request_many(proxy.port, f"/4.bin?{turn}-{{}}", 10_000, connections=1))
 
 
 async def swallow(reader: asyncio.StreamReader, size: int) -> None:

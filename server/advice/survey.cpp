@@ -175,11 +175,16 @@ void Survey::add(const observe::RenderSample& sample) {
   // Scripts and styles have no nonces, and many words.
   const bool has_words = may_be_text(answer.fields) && http::media_type(answer.fields) != "text/css" &&
                          !http::media_type(answer.fields).ends_with("javascript");
-  const std::string whole =
-      compared_part_of(answer) + (has_words ? *text : concat("contents-of-the-file-", digest_of(*text)));
-  Render render{
-      sample.request.at, traits_of(request, sample.client, whole), {}, deciding_part_of(answer), sample.time,
-      sample.company,    has_words && text->size() >= longest_text};
+  const bool is_cut = has_words && text->size() >= longest_text;
+  std::string whole = has_words ? std::move(*text) : concat("contents-of-the-file-", digest_of(*text));
+  whole.insert(0, compared_part_of(answer));
+  Render render{sample.request.at,
+                traits_of(request, sample.client, whole),
+                {},
+                deciding_part_of(answer),
+                sample.time,
+                sample.company,
+                is_cut};
   add(*page, render, whole);
   if (const std::string_view query = http::query_of(request.target);
       !query.empty() && overflows(page->renders.back().changes))

@@ -1,5 +1,3 @@
-#include <malloc.h>
-
 #include <algorithm>
 #include <cmath>
 #include <thread>
@@ -87,7 +85,6 @@ bool Store::evict(size_t spare) {
     Slot slot(*this, *key);
     if (slot.page() != nullptr) slot.evict();
   }
-  return_free_heap();
   return true;
 }
 
@@ -146,14 +143,9 @@ size_t Store::heap_holes() {
   return (extent - on_heap) / 4 * 3;
 }
 
-// Heap that small pages leave behind would stay resident beside the large bodies that replace them.
-// The last few of them hold few bytes but pin much, so a fall in the extent counts as well.
-void Store::return_free_heap() {
-  const size_t spread = heap_bytes() + heap_extent_.load(std::memory_order_relaxed);
-  const size_t peak = heap_peak_.load(std::memory_order_relaxed);
-  const bool has_shrunk = spread + std::max(size_t{4} << 20U, memory_.limit() / 16) < peak;
-  if (spread > peak || has_shrunk) heap_peak_.store(spread, std::memory_order_relaxed);
-  if (has_shrunk) malloc_trim(0);
+// The last few small pages hold few bytes but pin much, so a fall in the extent counts as well.
+size_t Store::heap_needed() const {
+  return (heap_bytes() + heap_extent_.load(std::memory_order_relaxed)) / 2;
 }
 
 }  // namespace herdless::cache

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cache/job_thread.hpp"
+#include "cache/store/heap_trimmer.hpp"
 #include "cache/store/store.hpp"
 
 namespace herdless::cache {
@@ -30,7 +31,10 @@ class Evictor {
 
   size_t headroom() const { return store_.memory().limit() / 256; }
 
-  void evict() { is_all_in_use_ = !store_.has_room_for(headroom()) && !store_.evict(2 * headroom()); }
+  void evict() {
+    is_all_in_use_ = !store_.has_room_for(headroom()) && !store_.evict(2 * headroom());
+    trimmer_.trim_if_due(store_.heap_needed(), store_.memory().limit());
+  }
 
   bool keep_headroom() {
     if (store_.has_room_for(headroom())) return true;
@@ -39,6 +43,7 @@ class Evictor {
   }
 
   Store& store_;
+  HeapTrimmer trimmer_;
   std::atomic<bool> is_due_{false};
   std::atomic<bool> is_all_in_use_{false};
   std::atomic<size_t> turn_{0};

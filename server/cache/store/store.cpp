@@ -84,7 +84,6 @@ void Store::follow_purges_in_shard(size_t index, uint64_t number) {
 
 void Store::sweep(Time now) {
   for_each_in_shard(next_sweep_++ % shard_count, [&](Slot& slot) { slot.edit().drop_expired(now); });
-  return_free_heap();
 }
 
 Store::Slot::Slot(Store& store, std::string_view key)

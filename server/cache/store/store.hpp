@@ -85,6 +85,8 @@ class Store {
 
   // Drops what has expired for good, one shard for each call.
   void sweep(Time now);
+  // About how much of the heap its pages keep resident.
+  size_t heap_needed() const;
 
  private:
   // Where the search for a victim goes on.
@@ -106,7 +108,6 @@ class Store {
   size_t uncounted_bytes();
   size_t heap_bytes() const;
   size_t heap_holes();
-  void return_free_heap();
 
   std::function<bool()> on_growth_ = [this] { return evict(); };
   std::atomic<Mirror*> mirror_{nullptr};
@@ -125,7 +126,6 @@ class Store {
   std::array<Hand, 8> hands_;  // so that as many threads can evict at once
   std::atomic<size_t> next_sweep_{0};
   std::atomic<size_t> heap_extent_{0};  // how far the heap has spread
-  std::atomic<size_t> heap_peak_{0};    // of bytes plus extent, since heap was last returned
 };
 
 // One key's place in the store, locked for as long as this lives. All that is done through one Slot is

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+namespace herdless::cache {
+
+// Gives free heap back to the system. Each thread has a heap of its own, so without this every worker would
+// keep as much as it ever held of the cache. Thread-safe.
+class HeapTrimmer {
+ public:
+  HeapTrimmer();
+  HeapTrimmer(const HeapTrimmer&) = delete;
+  HeapTrimmer& operator=(const HeapTrimmer&) = delete;
+  ~HeapTrimmer();
+
+  // Trims once what is resident beyond `needed` has grown by a part of the cache's `limit`.
+  void trim_if_due(size_t needed, size_t limit);
+
+ private:
+  int64_t resident_bytes() const;
+
+  int statistics_;
+  std::atomic<int64_t> least_slack_{INT64_MAX};  // since the last trim
+};
+
+}  // namespace herdless::cache
