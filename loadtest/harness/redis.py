@@ -28,7 +28,7 @@ def _read_reply(stream: BufferedIOBase) -> Any:
         return None if rest == "-1" else os.fsdecode(stream.read(int(rest) + 2)[:-2])
     if kind == "*":
         return [_read_reply(stream) for _ in range(int(rest))]
-    raise SystemExit(f"Redis answered {line!r}")
+    raise SystemExit(f"Redis answered {line!r}") if line else ConnectionError("Redis has closed the connection")
 
 
 def _encode(command: Sequence[object]) -> bytes:
@@ -69,7 +69,10 @@ class Instance:
         return int(self.info().get(statistic, "calls=0").split(",")[0].partition("=")[2])
 
     def is_master(self) -> bool:
-        return bool(self.call("ROLE")[0] == "master")
+        try:
+            return bool(self.call("ROLE")[0] == "master")
+        except OSError:  # Sentinel closes its clients' connections as it promotes it
+            return False
 
     def is_in_step(self) -> bool:
         return self.info().get("master_link_status") == "up"
