@@ -10,11 +10,7 @@
 
 namespace herdless::cache {
 
-HeapTrimmer::HeapTrimmer() : statistics_(open("/proc/self/statm", O_RDONLY | O_CLOEXEC)) {
-  // Once it has freed one large block, glibc would take them all from the heaps, and keep twice that in each.
-  mallopt(M_MMAP_THRESHOLD, 256 << 10);
-  mallopt(M_TRIM_THRESHOLD, 1 << 20);
-}
+HeapTrimmer::HeapTrimmer() : statistics_(open("/proc/self/statm", O_RDONLY | O_CLOEXEC)) {}
 
 HeapTrimmer::~HeapTrimmer() {
   close(statistics_);
