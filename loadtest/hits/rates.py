@@ -54,10 +54,19 @@ def ecdsa_certificate() -> Iterator[Certificate]:
         yield made
 
 
+def _works_on(server: Server) -> bool:
+    before = server.cpu_seconds()
+    time.sleep(0.1)
+    return server.cpu_seconds() - before > 0.03
+
+
 def warm(server: Server, traffic: Traffic) -> None:
-    """Twice, since nginx and Traffic Server bring a page into their memory on its first hit."""
-    for _ in range(2):
+    """Twice, since nginx and Traffic Server bring a page into their memory on its first hit. Then for as long as hits
+    leave work behind, as they do until herdless has tried to compress each page once."""
+    for turn in range(30):
         load.run(server, traffic, "fill")
+        if turn > 0 and not _works_on(server):
+            return
 
 
 def cost(client: Client, server: Server, pages: Pages, seconds: float) -> tuple[int, float]:
