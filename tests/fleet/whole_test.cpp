@@ -24,15 +24,22 @@ TEST_F(WholeFleet, TheOriginsLimitHoldsAcrossNodesFollowsDemandAndOutlivesANode)
   // One slot is kept for a family that has yet to show itself.
   ASSERT_TRUE(eventually([&] { return rendering(0) >= 5; }));
   crowd(1), crowd(2);
-  const auto let_one_through_until = [&](const std::function<bool()>& condition) {
-    return eventually([&] {
-      EXPECT_LE(origin.gate.waiting(), 6U);
-      if (condition()) return true;
-      if (origin.gate.waiting() >= 5) origin.gate.admit(1);
-      return false;
-    });
+  // One render ends for each round of reports, or the crowds would be gone before the shares had moved.
+  const auto reported_at = [&](const char* rank) {
+    const std::string reply =
+        redis_cli({"ZRANGE", "herdless:{purges}:sharers " + origin.url(), rank, rank, "WITHSCORES"});
+    return reply.substr(reply.find('\n') + 1);
   };
-  EXPECT_TRUE(let_one_through_until([&] { return rendering(1) >= 2 && rendering(2) >= 2; }));
+  std::string last_admitted_at;
+  EXPECT_TRUE(eventually([&] {
+    EXPECT_LE(origin.gate.waiting(), 6U);
+    if (rendering(1) >= 2 && rendering(2) >= 2) return true;
+    if (origin.gate.waiting() >= 5 && reported_at("0") > last_admitted_at) {
+      origin.gate.admit(1);
+      last_admitted_at = reported_at("-1");
+    }
+    return false;
+  }));
 
   members[2].process.signal(SIGKILL);
   EXPECT_TRUE(eventually(
