@@ -51,8 +51,10 @@ TEST_F(Connecting, ConnectionsThatAreNotUsedAgainKeepNoPortOfOurs) {
   start("cache: false", "origin: {url: 'ORIGIN', idle_timeout: 0}");
   std::set<unsigned long> used;
   for (int i = 0; i < 20; ++i) {
-    used.insert(std::stoul(raw(request_text("/", {"Content-Length: 1"}, "POST") + 'x').body));
-    used.insert(std::stoul(get().body));
+    for (const Message& answer : {raw(request_text("/", {"Content-Length: 1"}, "POST") + 'x'), get()}) {
+      ASSERT_EQ(answer.status(), 200);
+      used.insert(std::stoul(answer.body));
+    }
   }
   ASSERT_TRUE(eventually([&] { return origin.open_connections() == 0; }));
 
