@@ -91,6 +91,7 @@ TEST_F(Coalescing, AFetchThatNeverAnswersEndsAtItsDeadlineAndTheKeyRecovers) {
   origin.body_gate.close();
   start("ttl: 60s", "origin: {url: 'ORIGIN', response_timeout: 300ms}");
   EXPECT_EQ(get().status(), 504);
+  ASSERT_EQ(reload("ttl: 60s").status(), 200);
   EXPECT_EQ(get().body, "render 2");
   EXPECT_THAT(log(), HasSubstr("origin.response_timeout"));
 }

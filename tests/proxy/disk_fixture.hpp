@@ -24,10 +24,13 @@ class DiskTest : public ProxyTest {
     service.reset();
   }
 
+  std::string cache_with_disk(const std::string& max_size = "64MiB") const {
+    return concat("cache: {max_memory: 1MiB, max_object: 200KiB, disk: {path: ", dir.path("disk"),
+                  ", max_size: ", max_size, "}}\n");
+  }
   void start_with_disk(const std::string& route = "ttl: 1h", const std::string& max_size = "64MiB",
                        const std::string& more = "") {
-    start(route, concat("cache: {max_memory: 1MiB, max_object: 200KiB, disk: {path: ", dir.path("disk"),
-                        ", max_size: ", max_size, "}}\n", more));
+    start(route, cache_with_disk(max_size) + more);
   }
   // As after kill -9: the files are as they were, with no last save.
   void crash() {

@@ -194,7 +194,7 @@ TEST_F(Slices, AFileThatWasOnlyBegunIsSentWholeWhateverBecomesOfRanges) {
 }
 
 TEST_F(Slices, OneClientsRefusalIsNotAnothersAndAWaitHasItsLimit) {
-  restart("ttl: 1h, wait_timeout: 2s");
+  restart();
   begin_file();
   origin.gate.close();
   Wire bot = ask("/file", {"User-Agent: bot"});
@@ -205,8 +205,10 @@ TEST_F(Slices, OneClientsRefusalIsNotAnothersAndAWaitHasItsLimit) {
   EXPECT_TRUE(others.front().response().body == file(0));
 
   purge(R"({"all": true})");
-  restart("ttl: 1h, wait_timeout: 100ms");
+  restart();
   begin_file();
+  // Only now, since on a busy machine a wait that is meant to succeed takes longer.
+  ASSERT_EQ(reload("ttl: 1h, wait_timeout: 100ms", cache_with_disk()).status(), 200);
   origin.gate.close();
   EXPECT_EQ(ask_for(2'000'000, 10).response().status(), 504);
   origin.gate.open();
