@@ -6,6 +6,11 @@ class SlowDownloads : public ProxyTest {
  protected:
   static constexpr size_t file_size = 7'000'000;
 
+  // On a busy machine, the last reader's turn may come after the usual limit.
+  void start_patiently(const char* max_memory) {
+    start("ttl: 1h", concat("cache: {max_memory: ", max_memory, "}\nlimits: {send_timeout: 1h}"));
+  }
+
   void start_with_popular_pages(bool is_chunked) {
     origin.handle([is_chunked, file = std::string(file_size, 'x')](Render& render) {
       if (render.request.target() == "/long") return render.reply(200, {}, patterned(500'000));
@@ -13,7 +18,7 @@ class SlowDownloads : public ProxyTest {
       if (!is_chunked) return render.reply(200, {}, file);
       render.wire.send("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n" + chunk(file) + chunk(""));
     });
-    start("ttl: 1h", "cache: {max_memory: 48MiB}");
+    start_patiently("48MiB");
     for (int i = 0; i < 400; ++i) get(concat("/page/", i % 200));
   }
 
@@ -51,7 +56,7 @@ TEST_F(SlowDownloads, ManyThatAreRelayedCannotCrowdThePagesOutEither) {
   origin.handle([file = std::string(file_size, 'x')](Render& render) {
     render.reply(200, {}, render.request.target().starts_with("/file") ? file : patterned(5000));
   });
-  start("ttl: 1h", "cache: {max_memory: 2MiB}");
+  start_patiently("2MiB");
   for (int i = 0; i < 60; ++i) get(concat("/page/", i % 20));
   std::vector<std::pair<Wire, Message>> readers;
   while (readers.size() < 24) {

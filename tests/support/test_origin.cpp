@@ -87,6 +87,9 @@ void TestOrigin::forget() {
 void TestOrigin::serve(int socket, int spare) {
   std::unique_lock lock(mutex_, std::defer_lock);
   Wire wire(socket);
+  // A test may leave a body unread for as long as it runs. close_connections() ends that wait.
+  const timeval for_ever{};
+  setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &for_ever, sizeof(for_ever));
   for (Message request = wire.read_head(); !request.start_line.empty(); request = wire.read_head()) {
     lock.lock();
     requests_.push_back(request);
