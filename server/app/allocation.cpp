@@ -1,5 +1,5 @@
-// The program's operator new. If a request's short-lived blocks went back to malloc, entries would be cut out
-// of them, and the leftovers would waste about 70 bytes for each entry.
+// The program's operator new. It reuses a request's short-lived blocks, so that malloc cuts no lasting ones
+// out of them.
 
 #include "net/block_pool.hpp"
 

@@ -12,7 +12,7 @@
 namespace herdless::cache {
 
 // Bytes that only ever grow at the end, so one thread can append while others send what is there.
-class Body : public boost::intrusive_ref_counter<Body>, public WithTail<Body> {
+class Body : public boost::intrusive_ref_counter<Body>, public WithTail<Body, Lifespan::often_short> {
  public:
   // From here up, sending from a file beats copying.
   static constexpr size_t file_threshold = size_t{32} * 1024;

@@ -8,6 +8,8 @@
 #include <array>
 #include <sstream>
 
+#include "cache/object/page_heap.hpp"
+
 namespace herdless::cache {
 
 HeapTrimmer::HeapTrimmer() : statistics_(open("/proc/self/statm", O_RDONLY | O_CLOEXEC)) {}
@@ -22,6 +24,7 @@ void HeapTrimmer::trim_if_due(size_t needed, size_t limit) {
   const int64_t now = slack();
   if (now < least_slack_) least_slack_ = now;
   if (now - step < least_slack_) return;
+  PageHeap::instance().trim();
   malloc_trim(0);
   least_slack_ = slack();
 }

@@ -6,8 +6,7 @@
 
 namespace herdless::cache {
 
-// Gives free heap back to the system. Each thread has a heap of its own, so without this every worker would
-// keep as much as it ever held of the cache. Thread-safe.
+// Gives free heap back to the system, both malloc's and the pages' own. Thread-safe.
 class HeapTrimmer {
  public:
   HeapTrimmer();
