@@ -105,8 +105,10 @@ void Disk::take_over() {
 
 bool Disk::is_popular(std::string_view key) {
   cache::Store& store = parts_->shelf.store;
-  return parts_->shelf.settings.is_snapshot() || store.has_room_for(store.memory().limit() / 16) ||
-         parts_->recent.has_seen(hash_of(key), store.totals().entries / part_of_memory_between_hits + 16);
+  if (parts_->shelf.settings.is_snapshot() || store.has_room_for(store.memory().limit() / 16)) return true;
+  // The page that it would push out may have yet to be written.
+  return parts_->recent.has_seen(hash_of(key), store.totals().entries / part_of_memory_between_hits + 16) &&
+         !is_behind();
 }
 
 std::optional<Cached> Disk::peek(const policy::Request& request, bool can_compress) {

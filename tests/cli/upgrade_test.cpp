@@ -36,11 +36,10 @@ class Upgrading : public testing::Test {
   }
 
   std::string configure(const std::string& more = "") const {
-    return dir.write(
-        "herdless.yaml",
-        concat("listen: 127.0.0.1:0\nadmin: {listen: '127.0.0.1:0'}\nlog: {access: off}\n",
-               "purge: {allow: [127.0.0.1]}\ndefaults: {ttl: 1h}\norigin: ", origin.url(),
-               "\ncache: {snapshot: ", dir.path("cache.db"), ", snapshot_interval: 1h}\n", more));
+    return dir.write("herdless.yaml",
+                     concat("listen: 127.0.0.1:0\nadmin: {listen: '127.0.0.1:0'}\nlog: {access: off}\n",
+                            "purge: {allow: [127.0.0.1]}\ndefaults: {ttl: 1h}\norigin: ", origin.url(),
+                            "\ncache: ", cache, '\n', more));
   }
 
   void start(Lines command = {}, const std::string& more = "") {
@@ -89,6 +88,7 @@ class Upgrading : public testing::Test {
 
   TempDir dir;
   TestOrigin origin;
+  std::string cache = concat("{snapshot: ", dir.path("cache.db"), ", snapshot_interval: 1h}");
   std::optional<Process> first;
   pid_t successor = 0;
   net::Address address;
@@ -144,6 +144,42 @@ TEST_F(Upgrading, APurgeOnEitherSideHoldsOnTheOtherAndInTheSnapshot) {
   start();
   EXPECT_EQ(get("/kept").outcome(), "HIT");
   EXPECT_EQ(get("/written").outcome(), "MISS");
+}
+
+TEST_F(Upgrading, TheDiskPassesOnWithTenTimesWhatMemoryHoldsAndThePurgesOfBothSides) {
+  cache = concat("{max_memory: 1MiB, max_object: 200KiB, disk: ", dir.path("disk"), "}");
+  origin.handle([this](Render& render) {
+    if (render.request.has("X-Slow")) origin.body_gate.pass();
+    render.reply(200, {}, render.request.target() + patterned(10'000));
+  });
+  const auto renders_for_all = [&] {
+    const size_t before = origin.renders();
+    for (int i = 0; i < 1000; ++i) EXPECT_TRUE(get(concat('/', i)).body == concat('/', i, patterned(10'000)));
+    return origin.renders() - before;
+  };
+  const auto purge = [&](const char* path) { EXPECT_EQ(ask(path, {}, "PURGE").response().status(), 200); };
+  start();
+  EXPECT_EQ(renders_for_all(), 1000U);
+  purge("/0");
+  origin.body_gate.close();
+  Wire write = ask("/1", {"X-Slow: 1"}, "POST");
+  await_held(1);
+  upgrade();
+  await_line("entries restored");
+  purge("/2");
+  EXPECT_EQ(renders_for_all(), 2U);
+  EXPECT_EQ(first->errors().find("too slow"), std::string::npos);
+  origin.body_gate.open();
+  write.response();
+  write.close();
+  EXPECT_EQ(first->wait(), 0);
+  EXPECT_TRUE(eventually([&] { return get("/1").outcome() == "MISS"; }));
+
+  purge("/3");
+  end_successor(SIGKILL);
+  start();
+  EXPECT_EQ(get("/3").outcome(), "MISS");
+  EXPECT_EQ(get("/4").outcome(), "HIT");
 }
 
 TEST_F(Upgrading, AWriteThatOutlastsTwoUpgradesStillPurges) {

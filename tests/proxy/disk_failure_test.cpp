@@ -83,6 +83,20 @@ TEST_F(FailingDisk, AStalledWriterCostsNoRequestAndPurgesAreInForceMeanwhile) {
   EXPECT_LE(visit("/old/", 100, 20'000), 1U);
 }
 
+TEST_F(FailingDisk, OnceTheWriterIsBehindPagesStopMovingUpAndPushingOutUnwrittenOnes) {
+  serve_bodies(10'000);
+  restart("ttl: 10s");
+  visit("/changing/", 90, 10'000);
+  advance(6s);
+  visit("/steady/", 200, 10'000);
+  advance(5s);
+  ASSERT_EQ(visit("/changing/", 90, 10'000), 90U);
+  settle();
+  keeper.close();
+  for (int i = 0; i < 600; ++i) ASSERT_EQ(get(concat("/steady/", i / 3)).outcome(), "HIT");
+  EXPECT_LT(figure("disk_skipped_total"), 20);
+}
+
 TEST_F(FailingDisk, AFolderThatVanishesIsReportedAndMadeAgain) {
   start("ttl: 1h", concat("cache: {snapshot_interval: 50ms, disk: ", dir.path("disk"), "}"));
   get("/");

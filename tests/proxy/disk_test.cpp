@@ -21,6 +21,21 @@ TEST_F(OnDisk, TenTimesWhatMemoryHoldsIsRenderedOnceAndOutlastsARestart) {
   }
 }
 
+TEST_F(OnDisk, NoPageIsLostWhenAllOfMemoryHasYetToBeWritten) {
+  serve_bodies(20'000);
+  restart("ttl: 10s");
+  visit("/", 40, 20'000);
+  settle();
+  advance(11s);
+  ASSERT_EQ(visit("/", 40, 20'000), 40U);
+  for (int i = 0; i < 20; ++i) {
+    for (int hits = 0; hits < 3; ++hits) get(concat("/popular/", i));
+    settle();
+  }
+  EXPECT_EQ(figure("disk_skipped_total"), 0);
+  EXPECT_EQ(visit("/", 40, 20'000), 0U);
+}
+
 TEST_F(OnDisk, APopularPageMovesUpAndOneThatIsAskedForOnceDoesNot) {
   serve_bodies(40'000);
   restart();

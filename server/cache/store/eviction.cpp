@@ -79,11 +79,11 @@ bool Store::has_room_for(size_t bytes) {
 bool Store::evict(size_t spare) {
   // Reckoned once, since each eviction adds to the holes.
   const size_t uncounted = uncounted_bytes();
-  while (memory_.used() + uncounted + spare > memory_.limit()) {
+  for (size_t leaving = 0; memory_.used() + uncounted + spare > memory_.limit() + leaving;) {
     const auto key = choose_victim(take_hand());
     if (!key) return !memory_.exceeded();
     Slot slot(*this, *key);
-    if (slot.page() != nullptr) slot.evict();
+    if (slot.page() != nullptr) leaving += slot.evict();
   }
   return true;
 }

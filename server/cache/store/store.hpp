@@ -157,7 +157,8 @@ class Store::Slot {
   void apply_purges();
   void index_tags();
   void tell_mirror();
-  void evict();
+  // Gives the bytes that will be free only once the mirror has written them.
+  size_t evict();
 
   Store& store_;
   std::string_view key_;

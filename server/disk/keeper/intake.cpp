@@ -54,12 +54,17 @@ void Intake::note_change(const cache::Page& page, std::span<const cache::EntryPt
   }
 }
 
-void Intake::note_eviction(const cache::Page& page) {
-  if (shelf_.state == Shelf::State::off) return;
+size_t Intake::note_eviction(const cache::Page& page) {
+  if (shelf_.state == Shelf::State::off) return 0;
+  size_t kept = 0;
   for (const cache::EntryPtr& entry : page.entries()) {
-    shelf_.settings.is_snapshot() ? doom(Name::of(page.key(), entry->answer()))
-                                  : void(offer(page, entry, Occasion::eviction));
+    if (shelf_.settings.is_snapshot()) {
+      doom(Name::of(page.key(), entry->answer()));
+    } else if (offer(page, entry, Occasion::eviction)) {
+      kept += entry->footprint();
+    }
   }
+  return kept;
 }
 
 std::vector<Name> Intake::save_shard(size_t index) {
@@ -99,7 +104,9 @@ std::optional<Name> Intake::offer(const cache::Page& page, const cache::EntryPtr
   const size_t waiting = directory.unwritten_bytes();
   // A save sets its own pace.
   if (occasion != Occasion::save && (waiting >= shelf_.most_unwritten_bytes() || !agenda_.has_room())) {
-    if (occasion == Occasion::eviction && !is_there && !directory.find_unwritten(name)) {
+    // Until the index is read, as in an upgrade, the page may well be there.
+    const bool is_lost = !is_there && shelf_.state == Shelf::State::open && !directory.find_unwritten(name);
+    if (occasion == Occasion::eviction && is_lost) {
       ++shelf_.counts.skipped;
       observe::log_warning("slow disk", shelf_.settings.name() + " is too slow to take every page");
       doom(name);

@@ -19,7 +19,7 @@ class Intake final : public cache::Mirror {
   bool may_have(std::string_view key) const override;
   std::optional<policy::Freshness> vouch_for(std::string_view key, const cache::Recalled& recalled) override;
   void note_change(const cache::Page& page, std::span<const cache::EntryPtr> before) override;
-  void note_eviction(const cache::Page& page) override;
+  size_t note_eviction(const cache::Page& page) override;
 
   // Gives those of one shard of the store that are now unwritten, for the caller to write.
   std::vector<Name> save_shard(size_t index);
