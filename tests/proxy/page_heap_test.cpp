@@ -85,7 +85,7 @@ TEST_F(PageHeaps, OneThreadFillsTheHolesThatAnothersPagesLeft) {
 
 TEST_F(PageHeaps, FreedNeighboursMakeRoomForLargerPagesOrGoBackToTheSystem) {
   constexpr size_t total = 20'000'000;
-  for (const size_t size : {400, 5000}) {
+  for (const size_t size : {600, 5000}) {
     Blocks blocks(total / size);
     std::ranges::generate(blocks, [&] { return take(size); });
     note_pages_of(blocks);

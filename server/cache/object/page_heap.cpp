@@ -17,6 +17,9 @@ namespace herdless::cache {
 namespace {
 
 constexpr size_t heap_parts = 16;
+// Small blocks have half of the parts to themselves, so that a walk over the keys touches little memory.
+constexpr size_t largest_small_block = 512;
+constexpr size_t parts_for_a_size = heap_parts / 2;
 constexpr size_t heap_unit = 16;
 constexpr size_t region_bytes = size_t{4} << 20U;
 // Long enough that a part's lists stay with one core, and short beside any cache.
@@ -167,12 +170,14 @@ PageHeap::PageHeap() : parts_(std::make_unique<Part[]>(heap_parts)) {}
 PageHeap::~PageHeap() = default;
 
 void* PageHeap::take(size_t size) {
-  thread_local constinit size_t taken = 0;
+  thread_local constinit std::array<size_t, 2> taken_by_half{};
   const size_t bytes = heap_size(size);
+  const size_t half = bytes <= largest_small_block ? 0 : 1;
+  size_t& taken = taken_by_half[half];
   for (size_t busy = 0;; ++busy, taken += bytes_for_a_turn) {
-    const size_t number = taken / bytes_for_a_turn % heap_parts;
+    const size_t number = half * parts_for_a_size + taken / bytes_for_a_turn % parts_for_a_size;
     std::unique_lock lock(parts_[number].mutex, std::try_to_lock);
-    if (!lock && busy < heap_parts) continue;
+    if (!lock && busy < parts_for_a_size) continue;
     if (!lock) lock.lock();
     taken += bytes;
     return parts_[number].take(bytes / heap_unit, number);

@@ -140,7 +140,7 @@ size_t Store::heap_holes() {
   const size_t extent =
       std::clamp(std::min(known, memory_.limit()), on_heap, on_heap + pages_ * pinned_by_a_page);
   if (extent != known) heap_extent_.store(extent, std::memory_order_relaxed);
-  return (extent - on_heap) / 4 * 3;
+  return (extent - on_heap) / 6 * 5;
 }
 
 // The last few small pages hold few bytes but pin much, so a fall in the extent counts as well.
