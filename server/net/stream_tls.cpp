@@ -9,6 +9,7 @@ namespace herdless::net {
 namespace {
 
 constexpr size_t tls_record_size = 16384;
+constexpr size_t records_per_read = 4;
 
 Fault tls_fault(const SSL* session, int result) {
   const int error = SSL_get_error(session, result);
@@ -107,16 +108,23 @@ Stream::Read Stream::try_read_tls(std::span<char> into) {
 }
 
 Fault Stream::try_write_tls(Outgoing& data) {
-  std::array<char, tls_record_size> record;
-  while (data.size() > 0) {
-    const bool is_at_hand = data.before.size() >= std::min(data.size(), tls_record_size);
-    const size_t size = is_at_hand ? std::min(data.size(), tls_record_size) : gather(data, record);
-    if (size == 0) return Fault::reset;
+  std::array<char, records_per_read * tls_record_size> buffer;
+  // One record at first, since a socket that was full may take no more.
+  size_t room = tls_record_size;
+  for (std::string_view plain; data.size() > 0;) {
+    if (plain.empty() && data.before.size() >= std::min(data.size(), tls_record_size)) {
+      plain = data.before.substr(0, tls_record_size);
+    } else if (plain.empty()) {
+      plain = {buffer.data(), gather(data, std::span(buffer).first(std::exchange(room, buffer.size())))};
+      if (plain.empty()) return Fault::reset;
+    }
+    const size_t size = std::min(plain.size(), tls_record_size);
     size_t sent = 0;
     more_records_follow_ = size < data.size();
-    const int result = SSL_write_ex(tls_.get(), is_at_hand ? data.before.data() : record.data(), size, &sent);
+    const int result = SSL_write_ex(tls_.get(), plain.data(), size, &sent);
     more_records_follow_ = false;
     if (result != 1) return tls_fault(tls_.get(), result);
+    plain.remove_prefix(sent);
     data.remove_prefix(sent);
   }
   return Fault::none;
