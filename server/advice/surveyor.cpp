@@ -60,7 +60,7 @@ void Surveyor::take_samples() {
 void Surveyor::log_warnings() {
   for (const Finding& finding : warnings_for(weigh(survey_), running_)) {
     if (warned_of_.size() < most_warnings && warned_of_.insert(finding.text).second)
-      observe::log_info("warning: " + finding.text);
+      observe::log_warning(finding.text);
   }
 }
 

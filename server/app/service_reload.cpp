@@ -63,7 +63,7 @@ Task<admin::Reloaded> Service::reload() {
     result.needs_restart = keep_fixed_settings(next, config_);
     site = build_site(next, metrics_, surroundings_.resolver, before.get());
     access_log_.reopen(next.log);
-    for (const std::string& warning : next.warnings) observe::log_info("warning: " + warning);
+    for (const std::string& warning : next.warnings) observe::log_warning(warning);
     config_ = std::move(next);
   } catch (const std::exception& error) {
     result.error = error.what();

@@ -81,6 +81,11 @@ void log_info(std::string_view message) {
   log_state().write(spdlog::level::info, std::string(message));
 }
 
+void log_warning(std::string_view message) {
+  const std::lock_guard lock(log_state().mutex);
+  log_state().write(spdlog::level::warn, std::string(message));
+}
+
 void log_error(std::string_view message) {
   const std::lock_guard lock(log_state().mutex);
   log_state().write(spdlog::level::err, std::string(message));

@@ -9,6 +9,7 @@ namespace herdless::observe {
 
 // The operator's log: one line for each message, on standard error.
 void log_info(std::string_view message);
+void log_warning(std::string_view message);
 void log_error(std::string_view message);
 
 // For what clients or origins can cause without end: at most one line a second for each topic.
