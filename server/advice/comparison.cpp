@@ -11,24 +11,6 @@ using Extras = std::vector<std::pair<Feature, uint32_t>>;
 // More than a page's nonces and clocks have.
 constexpr uint32_t most_noisy_words = 24;
 
-Change change_at(const Render& render, uint32_t slot) {
-  const auto found = std::ranges::lower_bound(render.changes, slot, {}, &Change::slot);
-  return found != render.changes.end() && found->slot == slot ? *found : Change{slot};
-}
-
-// Visits each slot in which the two differ.
-template <typename Visit>
-void for_each_difference(const Render& one, const Render& other, const Visit& visit) {
-  for (const Change& change : one.changes) {
-    if (const Change theirs = change_at(other, change.slot); theirs.content != change.content)
-      visit(change, theirs);
-  }
-  for (const Change& change : other.changes) {
-    if (const Change ours = change_at(one, change.slot); ours.content == 0 && change.content != 0)
-      visit(ours, change);
-  }
-}
-
 uint32_t value_of(const Render& render, const Feature& feature) {
   const auto found = std::ranges::find(render.traits, feature, &Trait::feature);
   return found != render.traits.end() ? found->value : 0;
@@ -40,9 +22,9 @@ bool goes_by(const std::vector<const Render*>& renders, uint32_t slot, const Fea
   std::set<uint32_t> left_behind;
   size_t repeats = 0;
   bool has_come_back = false;
-  uint32_t last = change_at(*renders.front(), slot).content;
+  uint32_t last = change_at(renders.front()->changes, slot).content;
   for (const Render* render : renders) {
-    const uint32_t content = change_at(*render, slot).content;
+    const uint32_t content = change_at(render->changes, slot).content;
     const auto [known, is_new] = content_by_value.emplace(value_of(*render, feature), content);
     if (known->second != content) return false;
     repeats += is_new ? 0 : 1;
@@ -88,15 +70,16 @@ class Student {
       if (is_constant(noise)) noisy_words += noise.words;
       if (noise.pairs > 1 && noise.words == 1 && 2 * noise.nonces > noise.pairs) result_.nonces.insert(slot);
     }
-    result_.is_unsteady =
-        noisy_words > most_noisy_words || std::ranges::any_of(page_.renders, &Render::is_cut);
+    result_.is_unsteady = noisy_words > most_noisy_words || page_.past.alternates() ||
+                          std::ranges::any_of(page_.renders, &Render::is_cut);
     for (const auto& [slot, noise] : noise_) {
-      if (is_constant(noise)) judge_noise(slot, noise);
+      if (is_constant(noise)) judge_noise(slot, noise), explained_.insert(slot);
     }
-    for (const std::vector<uint32_t>& slots : edited_) {
-      result_.edits +=
-          std::ranges::any_of(slots, [&](uint32_t slot) { return !is_constant(noise_[slot]); }) ? 1 : 0;
-    }
+    const auto is_edit = [&](uint32_t slot) { return !explained_.contains(slot); };
+    for (const std::vector<uint32_t>& slots : edited_)
+      result_.edits += std::ranges::any_of(slots, is_edit) ? 1 : 0;
+    result_.edits += page_.past.edits(explained_);
+    result_.watched += page_.past.watched();
     for (const uint32_t slot : of_the_site) noise_.try_emplace(slot, Noise{.words = 1});
     for (size_t i = 0; i < extras_.size() && !result_.is_unsteady; ++i) compare_with_nearest(i);
     return std::move(result_);
@@ -120,24 +103,29 @@ class Student {
     for (size_t i = 1; i < renders.size(); ++i) {
       ++result_.like_pairs;
       std::vector<uint32_t>& edited = edited_.emplace_back();
-      for_each_difference(*renders[i - 1], *renders[i], [&](const Change& one, const Change& other) {
-        Noise& noise = noise_[one.slot];
-        ++noise.pairs;
-        noise.words = std::max({noise.words, one.words, other.words});
-        noise.varies_in_length |= one.words != other.words;
-        noise.nonces += one.has_number || one.has_random || other.has_number || other.has_random ? 1 : 0;
-        noise.randoms += one.has_random || other.has_random ? 1 : 0;
-        noise.secrets += one.has_secret || other.has_secret ? 1 : 0;
-        slots.insert(one.slot);
-        edited.push_back(one.slot);
-      });
+      for_each_difference(
+          renders[i - 1]->changes, renders[i]->changes, [&](const Change& one, const Change& other) {
+            Noise& noise = noise_[one.slot];
+            ++noise.pairs;
+            noise.words = std::max({noise.words, one.words, other.words});
+            noise.varies_in_length |= one.words != other.words;
+            noise.nonces += one.has_number || one.has_random || other.has_number || other.has_random ? 1 : 0;
+            noise.randoms += one.has_random || other.has_random ? 1 : 0;
+            noise.secrets += one.has_secret || other.has_secret ? 1 : 0;
+            slots.insert(one.slot);
+            edited.push_back(one.slot);
+          });
     }
     result_.watched += renders.back()->at - renders.front()->at;
     for (const std::string_view name : {"accept-language", "accept", "user-agent", Feature::address.data()}) {
       const Feature feature{Kind::visitor, std::string(name)};
       // Each visitor has their own of all of these, so the first that explains a slot is taken.
-      if (std::erase_if(slots, [&](uint32_t slot) { return goes_by(renders, slot, feature); }) > 0)
+      for (const uint32_t slot : std::set(slots)) {
+        if (!goes_by(renders, slot, feature)) continue;
+        slots.erase(slot);
+        explained_.insert(slot);
         result_.visitor_features.insert(feature);
+      }
     }
   }
 
@@ -192,7 +180,7 @@ class Student {
         comparison.features.push_back(feature), comparison.lacked.push_back(feature);
       }
     }
-    for_each_difference(render, other, [&](const Change& one, const Change& theirs) {
+    for_each_difference(render.changes, other.changes, [&](const Change& one, const Change& theirs) {
       const auto noise = noise_.find(one.slot);
       const uint32_t words = std::max(one.words, theirs.words);
       // Where the baseline is a member's, a stranger's greeting and the nonce beside it are one change.
@@ -214,6 +202,7 @@ class Student {
   std::map<Extras, std::vector<const Render*>> groups_;
   std::map<uint32_t, Noise> noise_;
   std::vector<std::vector<uint32_t>> edited_;  // for each like pair, the slots that differed
+  std::set<uint32_t> explained_;               // slots that change with each render, or with the visitor
   PageStudy result_;
 };
 

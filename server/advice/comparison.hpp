@@ -25,7 +25,7 @@ using Nonces = std::set<uint32_t>;
 // What one page's renders say when they are held against each other.
 struct PageStudy {
   size_t like_pairs = 0;     // of renders for requests that no feature told apart
-  bool is_unsteady = false;  // much of it differs each time, or was not seen
+  bool is_unsteady = false;  // much of it differs each time or by turns, or was not seen
   bool may_hand_out_secrets = false;
   std::set<Feature> visitor_features;  // that it shows, or goes by
   Nonces nonces;

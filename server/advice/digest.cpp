@@ -76,6 +76,15 @@ uint32_t digest_of(std::string_view text) {
   return static_cast<uint32_t>(XXH3_64bits_withSeed(text.data(), text.size(), key));
 }
 
+Change change_at(const Changes& changes, uint32_t slot) {
+  const auto found = std::ranges::lower_bound(changes, slot, {}, &Change::slot);
+  return found != changes.end() && found->slot == slot ? *found : Change{slot};
+}
+
+bool overflows(const Changes& changes) {
+  return std::ranges::count(changes, Change::of_the_rest, &Change::slot) > 0;
+}
+
 Baseline::Baseline(std::string_view text) {
   for_each_pair(text, [&](uint32_t pair, std::string_view) { pairs_.push_back(pair); });
   std::ranges::sort(pairs_);

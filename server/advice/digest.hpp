@@ -28,6 +28,24 @@ struct Change {
 // In order of slot.
 using Changes = std::vector<Change>;
 
+// An empty one if there is none.
+Change change_at(const Changes& changes, uint32_t slot);
+// Whether there are too many to keep apart.
+bool overflows(const Changes& changes);
+
+// Visits each slot in which the two differ.
+template <typename Visit>
+void for_each_difference(const Changes& one, const Changes& other, const Visit& visit) {
+  for (const Change& change : one) {
+    if (const Change theirs = change_at(other, change.slot); theirs.content != change.content)
+      visit(change, theirs);
+  }
+  for (const Change& change : other) {
+    if (const Change ours = change_at(one, change.slot); ours.content == 0 && change.content != 0)
+      visit(ours, change);
+  }
+}
+
 // The pairs of words of one body, as digests. A nonce makes a short change in the same slot of each render,
 // and so can be told from a name that only some visitors get.
 class Baseline {

@@ -119,8 +119,9 @@ class Jury {
       for (const Feature& feature : blamed) {
         FeatureEvidence& own = evidence_.features[feature];
         ++(each.result == Result::different ? own.different : own.unclear);
+        if (own.example.empty() || (each.was_public && !own.changes_public_page))
+          own.example = each.page->shown_path;
         own.changes_public_page |= each.was_public;
-        if (own.example.empty()) own.example = each.page->shown_path;
       }
     }
   }

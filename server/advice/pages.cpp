@@ -154,7 +154,8 @@ class PageAdvisor {
                (own == draft_.evidence.features.end() ||
                 own->second.verdict != FeatureEvidence::Verdict::harmless);
       });
-      return (renders.size() > 1 || has_header) && std::ranges::count(doubtful, page) > 0;
+      return (renders.size() > 1 || has_header || page->samples->past.alternates()) &&
+             std::ranges::count(doubtful, page) > 0;
     };
     std::set<std::string> folders;
     for (const auto& [folder, count] : counts) {

@@ -109,12 +109,28 @@ std::string without_secrets(std::string_view path) {
   return shown;
 }
 
+std::string site_of(const PageSamples& page) {
+  return concat(page.url.scheme, "://", page.url.authority);
+}
+
 size_t bytes_of(const Traits& traits) {
   return sizeof(Traits) + traits.capacity() * (sizeof(Trait) + 16);
 }
 
-bool overflows(const Changes& changes) {
-  return std::ranges::count(changes, Change::of_the_rest, &Change::slot) > 0;
+// No setting would keep their pages apart.
+bool are_alike(const Traits& one, const Traits& other) {
+  return std::ranges::equal(one, other, [](const Trait& ours, const Trait& theirs) {
+    const bool is_own = ours.feature.name == Feature::address || ours.feature.name == "user-agent";
+    return ours.feature == theirs.feature && (is_own || ours.value == theirs.value);
+  });
+}
+
+void retire(PageSamples& page, const std::deque<Render>::iterator& render) {
+  const auto next = std::find_if(render + 1, page.renders.end(),
+                                 [&](const Render& each) { return are_alike(render->traits, each.traits); });
+  if (is_bare(render->traits) && next != page.renders.end())
+    page.past.add_pair(render->changes, next->changes, next->at - render->at);
+  page.renders.erase(render);
 }
 
 }  // namespace
@@ -132,7 +148,7 @@ void Survey::add(const observe::Sampler::Batch& batch, size_t most_bytes) {
   if (period() < longest_period) return;
   since_ += period() / 2;
   requests_ /= 2;
-  for (auto& [url, page] : pages_) page.requests /= 2;
+  for (auto& [url, page] : pages_) page.requests /= 2, page.past.fade();
 }
 
 void Survey::add(const observe::RequestSample& request) {
@@ -165,13 +181,14 @@ void Survey::add(const observe::RenderSample& sample) {
   PageSamples* page = text ? page_of(sample.request) : nullptr;
   if (page == nullptr) return;
 
-  if (answer.status == 200 && sites_.size() < most_names)
-    sites_.insert(concat(page->url.scheme, "://", page->url.authority));
+  if (answer.status == 200 && sites_.size() < most_names) sites_.insert(site_of(*page));
+  std::set<std::string_view> apps;
   for (const Sign& sign : signs_of_apps) {
     if ((sign.is_in_head ? answer.fields.wire() : std::string_view(*text)).find(sign.text) !=
         std::string_view::npos)
-      ++signs_[std::string(sign.preset)];
+      apps.insert(sign.preset);
   }
+  for (const std::string_view app : apps) ++signs_[std::string(app)];
   // Scripts and styles have no nonces, and many words.
   const bool has_words = may_be_text(answer.fields) && http::media_type(answer.fields) != "text/css" &&
                          !http::media_type(answer.fields).ends_with("javascript");
@@ -199,6 +216,8 @@ void Survey::add(PageSamples& page, Render render, std::string_view text) {
                          }));
   // It has been rewritten, or was first seen as a member's, and its nonces would be lost among the rest.
   if (page.renders.empty() || (is_plain && overflows(render.changes))) {
+    if (page.has_plain_baseline)
+      page.past.add_rewrite(std::move(page.baseline), text, render.at - page.renders.front().at);
     page.baseline = Baseline(text);
     render.changes.clear();
     // Of others, only that they were unlike it is still known, and after a rewrite not even that.
@@ -216,7 +235,7 @@ void Survey::add(PageSamples& page, Render render, std::string_view text) {
   const auto is_of_its_kind = [&](const Render& each) { return is_bare(each.traits) == is_its_kind_bare; };
   if (std::cmp_greater_equal(std::ranges::count_if(page.renders, is_of_its_kind),
                              is_its_kind_bare ? bare_renders_of_a_page : other_renders_of_a_page))
-    page.renders.erase(std::ranges::find_if(page.renders, is_of_its_kind));
+    retire(page, std::ranges::find_if(page.renders, is_of_its_kind));
   page.renders.push_back(std::move(render));
   recount(page);
 }
@@ -238,7 +257,8 @@ PageSamples* Survey::page_of(const observe::RequestSample& request, std::string_
 }
 
 void Survey::recount(PageSamples& page) {
-  size_t bytes = sizeof(page) + 1000 + 2 * page.url.target.size() + page.baseline.size() * sizeof(uint32_t);
+  size_t bytes = sizeof(page) + 1000 + 2 * page.url.target.size() + page.baseline.size() * sizeof(uint32_t) +
+                 page.past.bytes();
   for (const Traits& traits : page.some_requests) bytes += bytes_of(traits);
   for (const Render& render : page.renders)
     bytes += sizeof(render) + bytes_of(render.traits) + render.changes.capacity() * sizeof(Change) +
@@ -257,6 +277,16 @@ void Survey::make_room(size_t most_bytes) {
     bytes_ -= each->second->second.bytes;
     pages_.erase(each->second);
   }
+}
+
+std::set<std::string> Survey::sites() const {
+  std::map<std::string, double> requests;
+  for (const auto& [name, page] : pages_) requests[site_of(page)] += page.requests;
+  std::set<std::string> all = sites_;
+  for (const auto& [site, count] : requests) {
+    if (count >= requests_ / 10) all.insert(site);
+  }
+  return all;
 }
 
 bool Survey::may_be_a_login(const std::string& cookie) const {

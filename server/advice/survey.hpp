@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "advice/digest.hpp"
+#include "advice/past.hpp"
 #include "advice/traits.hpp"
 #include "http/url.hpp"
 #include "observe/sampler.hpp"
@@ -30,6 +30,7 @@ struct PageSamples {
   Baseline baseline;
   bool has_plain_baseline = false;  // of a request with no cookie, header or parameter
   std::deque<Render> renders;       // the latest, in order
+  Past past;
   // It is for one query, whose page is too unlike the rest of its path's to be compared in detail.
   bool is_of_one_query = false;
   size_t bytes = 0;
@@ -48,8 +49,8 @@ class Survey {
   const std::map<std::string, size_t>& signs() const { return signs_; }
   // By its name, by being hidden from scripts, or by being set only in answer to writes.
   bool may_be_a_login(const std::string& cookie) const;
-  // Each scheme and host that has had a page.
-  const std::set<std::string>& sites() const { return sites_; }
+  // Each scheme and host that has rendered a page, or has a tenth of the requests, which may all be hits.
+  std::set<std::string> sites() const;
 
  private:
   void add(const observe::RequestSample& request);

@@ -171,7 +171,7 @@ void advise_command(const AdminTarget& target, const AdviceOptions& options) {
             << " of " << std::lround(advice.value("render_seconds", 0.0)) << " render-seconds.\n";
   std::cerr << (advice.value("file", "").empty()
                     ? "Save it, and start herdless with --config and that file.\n"
-                    : "Save it over the running file, and reload.\n");
+                    : "Save it as a new file, move that over the running one, and reload.\n");
 }
 
 void trace_command(const AdminTarget& target, const std::string& pattern) {

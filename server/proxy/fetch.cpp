@@ -114,6 +114,7 @@ void Fetch::prepare(const http::RequestHead& request, const http::Framing& frami
   if (trace_) {
     http::RequestHead sent = request;
     policy::edit_for_origin(sent.fields, route_);
+    sent.fields.add("Via", concat(request.version_text(), " herdless"));
     trace_->note_request(sent);
   }
   if (!policy::edits_for_origin(route_)) return call_.prepare(request, framing, upgrade);

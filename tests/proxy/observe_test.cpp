@@ -157,6 +157,68 @@ TEST_F(Observing, APageThatMayBeMadeForItsVisitorGetsNoLifetime) {
   EXPECT_THAT(advice()["config"].get<std::string>(), HasSubstr("x-caller changed pages such as /phone"));
 }
 
+// So unlike that of another edition that the two are not compared in detail.
+std::string long_page_in(const std::string& edition) {
+  std::string page;
+  for (int i = 0; i < 100; ++i) append(page, "<li>item ", i, " ", edition, " list</li>");
+  return page;
+}
+
+TEST_F(Observing, ABusyPagesLifetimeComesFromAllItsChangesAndNotFromItsLatestRendersAlone) {
+  origin.handle([](Render& render) {
+    const std::string edition(1, static_cast<char>('a' + render.number / 100));
+    const std::string path(render.request.target());
+    render.reply(200, {"Content-Type: text/html"},
+                 path == "/edited"      ? "<p>The story is " + edition
+                 : path == "/rewritten" ? long_page_in(edition)
+                                        : "<p>Welcome in " + render.request.header("Accept-Language"));
+  });
+  observe();
+  for (int i = 0; i < 330; ++i) {
+    for (const char* path : {"/edited", "/rewritten", "/steady"})
+      get(path, {path[1] == 's' && i % 5 == 0 ? "Accept-Language: de" : "Accept-Language: en"});
+    advance(100ms);
+  }
+  EXPECT_THAT(advice()["config"].get<std::string>(),
+              AllOf(HasSubstr("[/edited, /rewritten], ttl: 2s"), HasSubstr("/steady, ttl: 1m"),
+                    HasSubstr("with 0 real changes in 65s")));
+}
+
+TEST_F(Observing, APageWithAWhollyOtherLayoutForSomeVisitorsGetsNoLifetime) {
+  origin.handle([](Render& render) {
+    const bool is_apart = render.request.target() == "/a/home" && render.request.has("User-Agent");
+    render.reply(200, {"Content-Type: text/html"}, long_page_in(is_apart ? "phone" : "desktop"));
+  });
+  observe();
+  for (int i = 0; i < 40; ++i) {
+    for (const char* path : {"/a/1", "/a/2", "/a/3", "/a/home"})
+      get(path, i % 10 == 3 ? Lines{"User-Agent: Mobile"} : Lines());
+  }
+  EXPECT_THAT(advice()["config"].get<std::string>(), HasSubstr("{path: [/a/1, /a/2, /a/3], ttl: 1m"));
+}
+
+TEST_F(Observing, TheEvidenceNamesThePageThatIsPublicAndCountsEachAnswerOnce) {
+  observe();
+  for (int i = 0; i < 12; ++i) {
+    for (const char* path : {"/", "/open"}) get(path), get(path, {concat("Cookie: k1=member-secret-", i)});
+  }
+  origin.handle([](Render& render) {
+    render.reply(200, {"Link: </wp-json/>; rel=\"https://api.w.org/\""}, "<meta content=\"WordPress\">");
+  });
+  for (int i = 0; i < 5; ++i) get("/blog");
+  EXPECT_THAT(advice("?preset=off").dump(),
+              AllOf(HasSubstr("k1 changed pages such as /open"), HasSubstr("5 answers had the marks")));
+}
+
+TEST_F(Observing, APageIsFoundByItsPathThoughNoneHasBeenRenderedSinceTheStart) {
+  const std::string with_disk = concat("cache: {disk: ", dir.path("disk"), '}');
+  start("ttl: 1h", with_disk);
+  get("/kept");
+  start("ttl: 1h", with_disk);
+  ASSERT_EQ(get("/kept").outcome(), "HIT");
+  EXPECT_EQ(admin::Json::parse(admin_get("/find?url=/kept").body)["candidates"][0]["stored"], true);
+}
+
 TEST_F(Observing, ASessionOrAParameterIsNotIgnoredOnOtherPagesEvidence) {
   origin.handle([](Render& render) { render.reply(200, {"Set-Cookie: zz=1; HttpOnly"}, "same"); });
   observe();
@@ -222,6 +284,7 @@ TEST_F(Observing, WhileCachingItWarnsOfASharedPageThatLooksPersonal) {
             "http://site.test/api is shared, and looks personal: it goes by header x-zq.");
   EXPECT_NE(findings[1]["level"], "warning");
   EXPECT_TRUE(eventually([&] { return advance(1min), log().find("looks personal") != std::string::npos; }));
+  EXPECT_THAT(log(), HasSubstr("Z warning http://site.test/api is shared"));
 }
 
 TEST_F(Observing, ATraceShowsBothSidesOfTheChosenRequestsWithSecretsMasked) {
@@ -238,7 +301,7 @@ TEST_F(Observing, ATraceShowsBothSidesOfTheChosenRequestsWithSecretsMasked) {
   for (const char* part : {"* fetch for one client http://site.test/a?token=***&b=c", "> Cookie: id=***",
                            "uthorization: ***", "< Set-Cookie: id=***; Path=/", "route default, key",
                            "lookup: nothing in memory; cannot share a fetch (", " ms  has the head",
-                           "< X-Cache: BYPASS", "\\xc2\\x9b"})
+                           "< X-Cache: BYPASS", "> Via: 1.1 herdless", "\\xc2\\x9b"})
     EXPECT_THAT(text, HasSubstr(part));
   EXPECT_THAT(text, AllOf(Not(HasSubstr("secret")), Not(HasSubstr("/other"))));
 }
