@@ -105,8 +105,10 @@ Task<RefreshedEverywhere> refresh_page(Backend& backend, http::Url url) {
   co_await proxy::recall(worker, url);
   Json shared = Json::array();
   co_await add_variants_in_redis(backend, url, shared);
+  // A node that is stopped cannot say what its disk holds.
+  const bool may_be_on_a_disk = backend.fleet() != nullptr && worker.storage.disk != nullptr;
   const bool is_elsewhere =
-      !holders.is_whole || shared.size() > variants_here(worker, url).size() ||
+      may_be_on_a_disk || !holders.is_whole || shared.size() > variants_here(worker, url).size() ||
       std::ranges::any_of(holders.by_node, [](const auto& answer) { return answer.second != "no"; });
   const std::vector<std::string> keys = policy::keys_of(url, worker.site->routes);
   for (size_t i = 0; is_elsewhere && i < keys.size(); ++i) {

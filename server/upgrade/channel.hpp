@@ -22,6 +22,7 @@ enum class Kind : char {
   copied = 'C',
   serving = 'S',
   released = 'L',  // the disk or the snapshot
+  owed = 'O',      // a purge that the fleet has yet to hear of
   purge = 'P',     // these three go both ways
   sync = '?',
   synced = '!',

@@ -3,6 +3,27 @@
 #include "net/mailbox.hpp"
 
 namespace herdless::upgrade {
+namespace {
+
+// Sparing what was fetched since makes it harmless to hear of it twice, as from the fleet too.
+std::string text_of_purge(const cache::PurgeLog::Item& item) {
+  const cache::Purge& order = item.order;
+  return concat(text_of(std::min(order.spare_from, item.at + 1us)), ' ', static_cast<int>(order.scope),
+                order.soft ? " 1 " : " 0 ", order.text);
+}
+
+cache::Purge purge_from(std::string_view text) {
+  cache::Purge order;
+  order.spare_from = take_time(text);
+  const uint64_t scope = http::parse_decimal(http::take_until(text, ' ')).value_or(UINT64_MAX);
+  const bool is_known = scope <= static_cast<uint64_t>(cache::Purge::Scope::pattern);
+  if (is_known) order.scope = static_cast<cache::Purge::Scope>(scope);
+  order.soft = http::take_until(text, ' ') == "1" || !is_known;
+  order.text = text;
+  return order;
+}
+
+}  // namespace
 
 void Sibling::connect(std::shared_ptr<Channel> channel, uint64_t after) {
   const std::lock_guard lock(mutex_);
@@ -21,7 +42,9 @@ void Sibling::disconnect() {
 }
 
 void Sibling::dispatch(const std::optional<Message>& message) {
-  if (message && message->kind == Kind::purge) return take_purge(message->text);
+  if (message && message->kind == Kind::purge) return take_purge(purge_from(message->text));
+  if (message && message->kind == Kind::owed)
+    return void(purger_.purge_each({purge_from(message->text)}, net::now()));
   if (message && message->kind != Kind::sync && message->kind != Kind::synced) return take(*message);
   if (!message) note_gone();
   const std::lock_guard lock(mutex_);
@@ -47,24 +70,18 @@ void Sibling::post_purges() {
   const cache::PurgeLog::Tail tail = store_.purges().after(posted_through_);
   posted_through_ = tail.through;
   for (const cache::PurgeLog::Item& item : tail.items) {
-    const cache::Purge& order = item.order;
-    // Sparing what was fetched since makes it harmless to hear of it twice, as from the fleet too.
-    const Time spare_from = std::min(order.spare_from, item.at + 1us);
-    if (spare_from == cache::Purge::spare_all) continue;
-    channel_->post(Kind::purge, concat(text_of(spare_from), ' ', static_cast<int>(order.scope),
-                                       order.soft ? " 1 " : " 0 ", order.text));
+    if (item.order.spare_from != cache::Purge::spare_all) channel_->post(Kind::purge, text_of_purge(item));
   }
 }
 
-void Sibling::take_purge(std::string_view text) {
-  cache::Purge order;
-  order.spare_from = take_time(text);
-  const uint64_t scope = http::parse_decimal(http::take_until(text, ' ')).value_or(UINT64_MAX);
-  const bool is_known = scope <= static_cast<uint64_t>(cache::Purge::Scope::pattern);
-  if (is_known) order.scope = static_cast<cache::Purge::Scope>(scope);
-  order.soft = http::take_until(text, ' ') == "1" || !is_known;
-  order.text = text;
+void Sibling::post_owed_purges() {
+  const std::lock_guard lock(mutex_);
+  if (!is_connected_) return;
+  for (const cache::PurgeLog::Item& item : store_.purges().awaiting_fleet(SIZE_MAX))
+    channel_->post(Kind::owed, text_of_purge(item));
+}
 
+void Sibling::take_purge(const cache::Purge& order) {
   std::unique_lock lock(mutex_);
   post_purges();
   auto sweep =

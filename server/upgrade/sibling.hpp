@@ -19,6 +19,8 @@ class Sibling : public tier::Tier {
  protected:
   // Shares the purges after that number.
   void connect(std::shared_ptr<Channel> channel, uint64_t after);
+  // The other makes them its own, since this process may end before Redis is back.
+  void post_owed_purges();
   // Call it before this goes. No call of the next two is under way once it returns.
   void disconnect();
   // On the channel's thread.
@@ -30,7 +32,7 @@ class Sibling : public tier::Tier {
  private:
   void dispatch(const std::optional<Message>& message);
   void post_purges();
-  void take_purge(std::string_view text);
+  void take_purge(const cache::Purge& order);
 
   cache::Purger& purger_;
   std::atomic<bool> is_connected_{false};

@@ -30,6 +30,7 @@ std::string Successor::hand_over(int socket) {
     is_watching_ = true;
   }
   connect(std::move(channel), log.through);
+  post_owed_purges();
   watcher_ = std::jthread([this](const std::stop_token& asked) {
     for (; !asked.stop_requested(); std::this_thread::sleep_for(watch_interval)) send_new_renders();
   });
@@ -48,6 +49,7 @@ void Successor::leave() {
   if (!channel_) return;
   // Not every page that is stored has had a flight from the start.
   send_pages(began_ - overlap);
+  post_owed_purges();
   stop();
 }
 

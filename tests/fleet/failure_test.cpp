@@ -117,6 +117,38 @@ TEST_F(Fleet, APurgeMadeWhileRedisIsGoneIsDeliveredWhenItIsBack) {
   members[1].await("entries", 0);
 }
 
+TEST_F(Fleet, APurgeThatRedisHasYetToHearOfOutlastsAnUpgrade) {
+  Member& upgraded = join("", "timeout: 200ms");
+  const Member& other = join();
+  upgraded.await("fleet_up", 1);
+  other.get();
+  redis_cli({"save"});
+  redis.reset();
+  upgraded.await("fleet_up", 0);
+  ASSERT_EQ(upgraded.post("/purge", R"({"url": "http://site.test/"})").status(), 202);
+  upgraded.process.signal(SIGUSR2);
+  ASSERT_EQ(upgraded.process.wait(), 0);
+  const std::string log = upgraded.process.errors(), label = "handed over to process ";
+  const pid_t successor = std::stoi(log.substr(log.find(label) + label.size()));
+  start_redis();
+  EXPECT_TRUE(eventually([&] { return other.get().body != "render 1"; }));
+  EXPECT_NE(upgraded.get().body, "render 1");
+  kill(successor, SIGKILL);
+}
+
+TEST_F(Fleet, ARefreshReachesTheDiskOfANodeThatWasStopped) {
+  const auto with_disk = [&](const char* name) { return concat("cache: {disk: ", dir.path(name), '}'); };
+  Member& stopped = join("", "", with_disk("one"));
+  const Member& other = join("", "", with_disk("other"));
+  stopped.get();
+  other.get();
+  stopped.process.signal(SIGTERM);
+  EXPECT_EQ(stopped.process.wait(), 0);
+  ASSERT_EQ(other.post("/refresh", R"({"url": "http://site.test/"})").status(), 200);
+  const Member& restarted = join("", "", with_disk("one"));
+  EXPECT_TRUE(eventually([&] { return restarted.get().body != "render 1"; }));
+}
+
 TEST_F(Fleet, ANodeThatRestartsFromItsSnapshotMeetsThePurgesItMissed) {
   const std::string snapshot = "cache: {snapshot: " + dir.path("cache.db") + "}";
   Member& stopped = join("", "", snapshot);
