@@ -182,6 +182,34 @@ TEST_F(Upgrading, TheDiskPassesOnWithTenTimesWhatMemoryHoldsAndThePurgesOfBothSi
   EXPECT_EQ(get("/4").outcome(), "HIT");
 }
 
+TEST_F(Upgrading, AReplacedPageThatTheNewProcessHasNoRoomForDoesNotComeBackFromTheDisk) {
+  const auto with_memory = [&](const char* size) {
+    cache = concat("{max_memory: ", size, ", max_object: 200KiB, disk: ", dir.path("disk"), "}");
+  };
+  const auto publish = [&](const char* version) {
+    origin.handle([version](Render& render) { render.reply(200, {}, version + patterned(10'000)); });
+  };
+  with_memory("8MiB");
+  start();
+  publish("old");
+  for (int i = 0; i < 300; ++i) get(concat('/', i));
+  ask("/none", {}, "PURGE").response();
+  publish("new");
+  for (int i = 0; i < 300; ++i) {
+    const std::string json = concat(R"({"url": "http://site.test/)", i, "\"}");
+    const Lines head{"Host: localhost", "Content-Type: application/json",
+                     concat("Content-Length: ", json.size())};
+    Wire admin(first->announced("admin: http://"));
+    admin.send(request_text("/refresh", head, "POST") + json);
+    ASSERT_EQ(admin.response().status(), 200);
+  }
+  with_memory("1MiB");
+  configure();
+  upgrade();
+  await_line("entries restored");
+  for (int i = 0; i < 300; ++i) ASSERT_EQ(get(concat('/', i)).body.substr(0, 3), "new");
+}
+
 TEST_F(Upgrading, AWriteThatOutlastsTwoUpgradesStillPurges) {
   start();
   get("/written");

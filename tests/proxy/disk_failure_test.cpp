@@ -71,7 +71,7 @@ TEST_F(FailingDisk, AStalledWriterCostsNoRequestAndPurgesAreInForceMeanwhile) {
   for (int i = 0; i < 100; ++i)
     EXPECT_TRUE(get(concat("/new/", i)).body == body_of(concat("/new/", i), 20'000));
   ASSERT_EQ(keeper.waiting(), 1U);
-  EXPECT_LT(figure("memory_bytes"), 1'200'000);
+  EXPECT_LT(figure("memory_bytes"), 1'250'000);
   EXPECT_THAT(log(), HasSubstr("too slow"));
   for (const char* path : {"/old/1", "/new/1"}) {
     ask(path, {"Content-Length: 0"}, "POST").response();

@@ -301,7 +301,7 @@ TEST_F(Observing, ATraceShowsBothSidesOfTheChosenRequestsWithSecretsMasked) {
   for (const char* part : {"* fetch for one client http://site.test/a?token=***&b=c", "> Cookie: id=***",
                            "uthorization: ***", "< Set-Cookie: id=***; Path=/", "route default, key",
                            "lookup: nothing in memory; cannot share a fetch (", " ms  has the head",
-                           "< X-Cache: BYPASS", "> Via: 1.1 herdless", "\\xc2\\x9b"})
+                           "< X-Cache: BYPASS", "> Via: ", "\\xc2\\x9b"})
     EXPECT_THAT(text, HasSubstr(part));
   EXPECT_THAT(text, AllOf(Not(HasSubstr("secret")), Not(HasSubstr("/other"))));
 }

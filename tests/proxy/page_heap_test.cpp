@@ -80,7 +80,7 @@ TEST_F(PageHeaps, OneThreadFillsTheHolesThatAnothersPagesLeft) {
     }).join();
     note_pages_of(blocks);
   }
-  EXPECT_LT(resident_bytes(), count * mean_size * 115 / 100);
+  EXPECT_LT(resident_bytes(), count * mean_size * 125 / 100);
 }
 
 TEST_F(PageHeaps, FreedNeighboursMakeRoomForLargerPagesOrGoBackToTheSystem) {

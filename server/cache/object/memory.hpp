@@ -16,7 +16,14 @@ class Memory {
   size_t used() const { return used_.load(std::memory_order_relaxed); }
   size_t limit() const { return limit_.load(std::memory_order_relaxed); }
   void set_limit(size_t limit) { limit_.store(limit, std::memory_order_relaxed); }
-  bool exceeded() const { return used() > limit(); }
+  // What waits for the disk comes on top. Evicting it frees nothing yet, so the evictor would take ever more.
+  size_t ceiling() const { return limit() + unwritten(); }
+  bool exceeded() const { return used() > ceiling(); }
+
+  size_t unwritten() const { return unwritten_.load(std::memory_order_relaxed); }
+  void recount_unwritten(size_t before, size_t after) {
+    unwritten_.fetch_add(after - before, std::memory_order_relaxed);
+  }
 
   // Of the bodies that are being filled or sent, which evicting would not free.
   size_t lent() const { return lent_.load(std::memory_order_relaxed); }
@@ -33,6 +40,7 @@ class Memory {
  private:
   std::atomic<size_t> used_{0};
   std::atomic<size_t> lent_{0};
+  std::atomic<size_t> unwritten_{0};
   std::atomic<size_t> limit_;
 };
 

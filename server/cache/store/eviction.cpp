@@ -73,17 +73,17 @@ size_t Store::uncounted_bytes() {
 }
 
 bool Store::has_room_for(size_t bytes) {
-  return memory_.used() + uncounted_bytes() + bytes <= memory_.limit();
+  return memory_.used() + uncounted_bytes() + bytes <= memory_.ceiling();
 }
 
 bool Store::evict(size_t spare) {
   // Reckoned once, since each eviction adds to the holes.
   const size_t uncounted = uncounted_bytes();
-  for (size_t leaving = 0; memory_.used() + uncounted + spare > memory_.limit() + leaving;) {
+  while (memory_.used() + uncounted + spare > memory_.ceiling()) {
     const auto key = choose_victim(take_hand());
     if (!key) return !memory_.exceeded();
     Slot slot(*this, *key);
-    if (slot.page() != nullptr) leaving += slot.evict();
+    if (slot.page() != nullptr) slot.evict();
   }
   return true;
 }

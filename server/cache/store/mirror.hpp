@@ -27,8 +27,7 @@ class Mirror {
 
   // `before` is what the page had, with any entry that it has just taken back.
   virtual void note_change(const Page& page, std::span<const EntryPtr> before) = 0;
-  // Gives the bytes that it keeps in memory until they are written.
-  virtual size_t note_eviction(const Page& page) = 0;
+  virtual void note_eviction(const Page& page) = 0;
 };
 
 }  // namespace herdless::cache

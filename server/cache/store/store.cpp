@@ -155,14 +155,12 @@ void Store::Slot::tell_mirror() {
   mirror->note_change(*page_, known);
 }
 
-size_t Store::Slot::evict() {
+void Store::Slot::evict() {
   shard_.evictions += page_->entries().size();
   store_.popularity_.count_eviction(hash_, page_->standing, shard_.ghosts, shard_count);
-  Mirror* const mirror = store_.mirror();
-  const size_t leaving = mirror != nullptr ? mirror->note_eviction(*page_) : 0;
+  if (Mirror* const mirror = store_.mirror()) mirror->note_eviction(*page_);
   is_evicted_ = true;
   edit().drop_all_but_flights();
-  return leaving;
 }
 
 bool Store::Slot::count_request() {

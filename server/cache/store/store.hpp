@@ -157,8 +157,7 @@ class Store::Slot {
   void apply_purges();
   void index_tags();
   void tell_mirror();
-  // Gives the bytes that will be free only once the mirror has written them.
-  size_t evict();
+  void evict();
 
   Store& store_;
   std::string_view key_;

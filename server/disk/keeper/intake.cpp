@@ -8,6 +8,8 @@ namespace {
 // Of the disk, for each page that it remembers having turned away.
 constexpr size_t bytes_for_each_mark = size_t{16} << 10U;
 constexpr size_t least_marks = 4096;
+// Only a disk that hangs at the start sees so many.
+constexpr size_t most_lost_while_opening = 1'000'000;
 
 const cache::EntryPtr* with_variant_of(std::span<const cache::EntryPtr> entries, const cache::Entry& other) {
   const auto found = std::ranges::find_if(
@@ -50,21 +52,18 @@ void Intake::note_change(const cache::Page& page, std::span<const cache::EntryPt
     const bool changes_often =
         replaced != nullptr &&
         entry->freshness.stored_at < (*replaced)->freshness.stored_at + shelf_.settings.interval;
-    if (!changes_often && !shelf_.settings.is_snapshot()) offer(page, entry, Occasion::arrival);
+    // In an upgrade all pages arrive at once, and would leave no room for those that are evicted.
+    const bool can_wait = changes_often || shelf_.state == Shelf::State::opening;
+    if (!can_wait && !shelf_.settings.is_snapshot()) offer(page, entry, Occasion::arrival);
   }
 }
 
-size_t Intake::note_eviction(const cache::Page& page) {
-  if (shelf_.state == Shelf::State::off) return 0;
-  size_t kept = 0;
+void Intake::note_eviction(const cache::Page& page) {
+  if (shelf_.state == Shelf::State::off) return;
   for (const cache::EntryPtr& entry : page.entries()) {
-    if (shelf_.settings.is_snapshot()) {
-      doom(Name::of(page.key(), entry->answer()));
-    } else if (offer(page, entry, Occasion::eviction)) {
-      kept += entry->footprint();
-    }
+    shelf_.settings.is_snapshot() ? lose(Name::of(page.key(), entry->answer()))
+                                  : void(offer(page, entry, Occasion::eviction));
   }
-  return kept;
 }
 
 std::vector<Name> Intake::save_shard(size_t index) {
@@ -86,6 +85,16 @@ void Intake::outdate_what_memory_has() {
                                 [](Spot& spot) { spot.is_outdated = true; });
     });
   }
+  const std::lock_guard lock(mutex_);
+  for (const Name name : std::exchange(lost_while_opening_, {})) doom(name);
+}
+
+void Intake::lose(Name name) {
+  if (shelf_.state == Shelf::State::opening) {
+    const std::lock_guard lock(mutex_);
+    if (lost_while_opening_.size() < most_lost_while_opening) lost_while_opening_.push_back(name);
+  }
+  doom(name);
 }
 
 void Intake::doom(Name name) {
@@ -96,7 +105,7 @@ std::optional<Name> Intake::offer(const cache::Page& page, const cache::EntryPtr
   Directory& directory = shelf_.directory;
   const Name name = Name::of(page.key(), entry->answer());
   const std::optional<Spot> spot = directory.find(name);
-  const bool is_there = spot && !spot->is_outdated;
+  const bool is_there = spot && !spot->is_outdated && shelf_.state == Shelf::State::open;
   if (is_there && (spot->has_forms || entry->forms() == nullptr)) return std::nullopt;
   if (entry->answer().stays_in_memory) return std::nullopt;
   if (!spot && !earns_room(page, *entry, name, occasion)) return std::nullopt;
@@ -104,12 +113,10 @@ std::optional<Name> Intake::offer(const cache::Page& page, const cache::EntryPtr
   const size_t waiting = directory.unwritten_bytes();
   // A save sets its own pace.
   if (occasion != Occasion::save && (waiting >= shelf_.most_unwritten_bytes() || !agenda_.has_room())) {
-    // Until the index is read, as in an upgrade, the page may well be there.
-    const bool is_lost = !is_there && shelf_.state == Shelf::State::open && !directory.find_unwritten(name);
-    if (occasion == Occasion::eviction && is_lost) {
+    if (occasion == Occasion::eviction && !is_there && !directory.find_unwritten(name)) {
       ++shelf_.counts.skipped;
       observe::log_warning("slow disk", shelf_.settings.name() + " is too slow to take every page");
-      doom(name);
+      lose(name);
     }
     return std::nullopt;
   }

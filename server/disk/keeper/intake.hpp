@@ -19,7 +19,7 @@ class Intake final : public cache::Mirror {
   bool may_have(std::string_view key) const override;
   std::optional<policy::Freshness> vouch_for(std::string_view key, const cache::Recalled& recalled) override;
   void note_change(const cache::Page& page, std::span<const cache::EntryPtr> before) override;
-  size_t note_eviction(const cache::Page& page) override;
+  void note_eviction(const cache::Page& page) override;
 
   // Gives those of one shard of the store that are now unwritten, for the caller to write.
   std::vector<Name> save_shard(size_t index);
@@ -33,11 +33,14 @@ class Intake final : public cache::Mirror {
 
   // Gives its name, if it is now unwritten.
   std::optional<Name> offer(const cache::Page& page, const cache::EntryPtr& entry, Occasion occasion);
+  void lose(Name name);
   bool earns_room(const cache::Page& page, const cache::Entry& entry, Name name, Occasion occasion);
 
   Shelf& shelf_;
   Agenda& agenda_;
   Sieve turned_away_;
+  std::mutex mutex_;                      // guards the next
+  std::vector<Name> lost_while_opening_;  // whose earlier copies may yet be loaded
 };
 
 }  // namespace herdless::disk

@@ -71,7 +71,7 @@ bool Directory::add_unwritten(Unwritten unwritten) {
   Part& part = parts_[part_of(unwritten.name.page)];
   const std::lock_guard lock(part.mutex);
   if (std::ranges::count(part.unwritten, unwritten.name, &Unwritten::name) > 0) return false;
-  unwritten_bytes_ += bytes_held_by(unwritten);
+  memory_.recount_unwritten(0, bytes_held_by(unwritten));
   part.unwritten.push_back(std::move(unwritten));
   return true;
 }
@@ -137,7 +137,8 @@ void Directory::clear() {
   take(Load(*this));
   for (Part& part : parts_) {
     const std::lock_guard lock(part.mutex);
-    for (const Unwritten& each : std::exchange(part.unwritten, {})) unwritten_bytes_ -= bytes_held_by(each);
+    for (const Unwritten& each : std::exchange(part.unwritten, {}))
+      memory_.recount_unwritten(bytes_held_by(each), 0);
   }
 }
 
@@ -156,7 +157,7 @@ std::vector<Spot>::iterator Directory::spot_in(Part& part, Name name) {
 bool Directory::take_unwritten(Part& part, Name name, const cache::Entry* entry) {
   const auto found = std::ranges::find(part.unwritten, name, &Unwritten::name);
   if (found == part.unwritten.end() || (entry != nullptr && found->entry != entry)) return false;
-  unwritten_bytes_ -= bytes_held_by(*found);
+  memory_.recount_unwritten(bytes_held_by(*found), 0);
   part.unwritten.erase(found);
   if (part.unwritten.empty()) part.unwritten = std::vector<Unwritten>();
   return true;

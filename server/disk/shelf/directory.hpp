@@ -40,8 +40,10 @@ class Directory {
     std::vector<std::vector<Spot>> parts_{part_count};
   };
 
+  explicit Directory(cache::Memory& memory) : memory_(memory) {}
+
   size_t size() const { return size_; }
-  size_t unwritten_bytes() const { return unwritten_bytes_; }
+  size_t unwritten_bytes() const { return memory_.unwritten(); }
 
   bool has(uint64_t page) const;
   Copies copies_of(uint64_t page) const;
@@ -94,7 +96,7 @@ class Directory {
   const uint64_t scrambler_ = Random(std::random_device()()).bits() | 1U;
   mutable std::vector<Part> parts_{part_count};
   std::atomic<size_t> size_{0};
-  std::atomic<size_t> unwritten_bytes_{0};
+  cache::Memory& memory_;
 };
 
 }  // namespace herdless::disk

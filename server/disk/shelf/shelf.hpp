@@ -30,7 +30,7 @@ struct Shelf {
   const Settings settings;
   cache::Store& store;
   Timeline timeline;
-  Directory directory;
+  Directory directory{store.memory()};
   Segments segments;
   Lingering lingering;
   std::atomic<State> state{State::opening};
