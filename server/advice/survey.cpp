@@ -117,7 +117,7 @@ size_t bytes_of(const Traits& traits) {
   return sizeof(Traits) + traits.capacity() * (sizeof(Trait) + 16);
 }
 
-// No setting would keep their pages apart.
+// But for the address and the browser, which each visitor has their own of.
 bool are_alike(const Traits& one, const Traits& other) {
   return std::ranges::equal(one, other, [](const Trait& ours, const Trait& theirs) {
     const bool is_own = ours.feature.name == Feature::address || ours.feature.name == "user-agent";

@@ -41,6 +41,7 @@ TEST_F(OnDisk, APopularPageMovesUpAndOneThatIsAskedForOnceDoesNot) {
   restart();
   visit("/", 100, 40'000);
   settle();
+  service->admin_worker().storage.store.evict(16'384);
   const int64_t evictions = figure("evictions_total");
   std::string cold;
   for (int i = 0; tier_of(get(cold = concat('/', i))) != "HIT disk"; ++i) ASSERT_LT(i, 100);

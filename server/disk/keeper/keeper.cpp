@@ -147,6 +147,8 @@ void Keeper::write_waiting(bool may_defer) {
       write(*unwritten);
     }
   }
+  // Those that are still in memory now count against its limit.
+  shelf_.store.note_growth();
 }
 
 void Keeper::write(const Unwritten& unwritten) {
