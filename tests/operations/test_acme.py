@@ -1,4 +1,7 @@
-"""lego gets and renews a certificate from pebble. Names are resolved by pebble's own mock, on loopback."""
+"""lego gets and renews a certificate from pebble, and the shipped hook hands it to herdless.
+
+Names are resolved by pebble's own mock, on loopback.
+"""
 
 import asyncio
 import json
@@ -16,11 +19,12 @@ from http.client import HTTPConnection
 
 from echo_origin import echo_origin
 from loadtest.harness.client import get
-from loadtest.harness.processes import accepts, free_port, herdless, running, scratch_folder, wait_until
+from loadtest.harness.processes import ROOT, accepts, free_port, herdless, running, scratch_folder, wait_until
 from loadtest.harness.tls import Certificate, self_signed
 
 NAME = "site.test"
 VISITORS = 4
+HOOK = ROOT / "config" / "packaging" / "certbot-hook"
 
 
 class Acme(unittest.TestCase):
@@ -28,7 +32,7 @@ class Acme(unittest.TestCase):
         self.folder = self.enterContext(scratch_folder())
         self.http, self.https = free_port(), free_port()
         self.start_authority()
-        self.issued = Certificate(*(self.folder / "lego" / "certificates" / f"{NAME}.{end}" for end in ("crt", "key")))
+        self.issued = Certificate(*(self.folder / "tls" / f"{NAME}.{end}" for end in ("crt", "key")))
         (self.folder / "webroot").mkdir()
         self.enterContext(herdless({
             "origin": self.enterContext(echo_origin()).url, "acme_challenges": str(self.folder / "webroot"),
@@ -56,11 +60,13 @@ class Acme(unittest.TestCase):
             self.tls = ssl.create_default_context(cadata=root.read().decode())
 
     def lego(self, *arguments):
-        """Gives the certificate that it wrote."""
+        """Gives the certificate that its hook copied."""
         done = subprocess.run(
             ["lego", "--server", f"https://127.0.0.1:{self.acme}/dir", "--accept-tos", "--email", f"admin@{NAME}",
              "--path", self.folder / "lego", "--domains", NAME, "--http", "--http.webroot", self.folder / "webroot",
-             *arguments], env={"PATH": os.environ["PATH"], "LEGO_CA_CERTIFICATES": self.authority.cert},
+             *arguments],
+            env={"PATH": os.environ["PATH"], "LEGO_CA_CERTIFICATES": self.authority.cert,
+                 "HERDLESS_STATE": self.folder},
             capture_output=True, text=True, timeout=60)
         self.assertEqual(done.returncode, 0, done.stderr)
         self.assertIn("The server validated our request", done.stderr)
@@ -97,14 +103,14 @@ class Acme(unittest.TestCase):
         self.assertIsNone(self.presented())
         self.assertEqual(asyncio.run(get(self.http, "/page")).headers["location"], f"https://{NAME}/page")
 
-        first = self.lego("run")
+        first = self.lego("run", "--run-hook", HOOK)
         wait_until(lambda: self.presented() == first, "the first certificate to be used", 10)
 
         done = threading.Event()
         with ThreadPoolExecutor(VISITORS) as pool:
             visitors = [pool.submit(self.visit_until, done) for _ in range(VISITORS)]
             try:
-                second = self.lego("renew", "--days", "9999", "--no-random-sleep")
+                second = self.lego("renew", "--renew-hook", HOOK, "--days", "9999", "--no-random-sleep")
                 wait_until(lambda: self.presented() == second, "the second certificate to be used", 10)
                 done.wait(0.5)
             finally:

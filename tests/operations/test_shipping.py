@@ -61,23 +61,30 @@ class Shipping(unittest.TestCase):
         pod = objects["Deployment", "herdless"]["spec"]["template"]["spec"]
         self.assertGreater(pod["terminationGracePeriodSeconds"], drain)
 
-    def run_hook(self, folder):
-        (folder / "example.com").mkdir()
-        for name in ("fullchain", "privkey"):
-            (folder / "example.com" / f"{name}.pem").write_text(name)
-        output_of(PACKAGING / "certbot-hook", env={**os.environ, "RENEWED_LINEAGE": str(folder / "example.com"),
-                                                   "HERDLESS_STATE": str(folder / "state")})
+    def run_hook(self, folder, client="certbot"):
+        """With the files and the variables that this ACME client gives its hooks."""
+        source = folder / "example.com"
+        source.mkdir()
+        names = ("fullchain.pem", "privkey.pem") if client == "certbot" else ("example.com.crt", "example.com.key")
+        cert, key = (source / name for name in names)
+        cert.write_text("fullchain")
+        key.write_text("privkey")
+        variables = {"certbot": {"RENEWED_LINEAGE": source},
+                     "lego 4": {"LEGO_CERT_PATH": cert, "LEGO_CERT_KEY_PATH": key},
+                     "lego 5": {"LEGO_HOOK_CERT_PATH": cert, "LEGO_HOOK_CERT_KEY_PATH": key}}[client]
+        output_of(PACKAGING / "certbot-hook", env={**os.environ, **variables, "HERDLESS_STATE": folder / "state"})
 
     def test_the_hook_copies_a_pair_for_the_service_alone(self):
-        with scratch_folder() as folder:
-            (folder / "state").mkdir()
-            owner = os.getuid() or 65534
-            os.chown(folder / "state", owner, -1)
-            self.run_hook(folder)
-            self.assertEqual({file.name: (file.read_text(), file.stat().st_uid, file.stat().st_mode & 0o777)
-                              for file in (folder / "state/tls").iterdir()},
-                             {"example.com.crt": ("fullchain", owner, 0o600),
-                              "example.com.key": ("privkey", owner, 0o600)})
+        for client in ("certbot", "lego 4", "lego 5"):
+            with self.subTest(client), scratch_folder() as folder:
+                (folder / "state").mkdir()
+                owner = os.getuid() or 65534
+                os.chown(folder / "state", owner, -1)
+                self.run_hook(folder, client)
+                self.assertEqual({file.name: (file.read_text(), file.stat().st_uid, file.stat().st_mode & 0o777)
+                                  for file in (folder / "state/tls").iterdir()},
+                                 {"example.com.crt": ("fullchain", owner, 0o600),
+                                  "example.com.key": ("privkey", owner, 0o600)})
 
     @unittest.skipUnless(os.getuid() == 0, "needs root")
     def test_the_hook_follows_no_planted_link_as_root(self):
