@@ -26,6 +26,38 @@ def output_of(*command, **options):
     return done.stdout
 
 
+def calls_in(names):
+    """Expands systemd's groups of system calls, such as @system-service."""
+    calls = set()
+    for name in names:
+        if name.startswith("@"):
+            members = re.findall(r"^ +([@\w-]+)$", output_of("systemd-analyze", "syscall-filter", name), re.MULTILINE)
+            calls |= calls_in(members)
+        else:
+            calls.add(name)
+    return calls
+
+
+def calls_that_the_unit_allows():
+    allowed = set()
+    for denies, names in re.findall(r"^SystemCallFilter=(~?)(.*)", (PACKAGING / "herdless.service").read_text(),
+                                    re.MULTILINE):
+        calls = calls_in(names.split())
+        allowed = allowed - calls if denies else allowed | calls
+    return allowed
+
+
+def calls_that_the_server_makes():
+    """The functions that it imports under a system call's name, and the numbers that its source gives syscall()."""
+    existing = set(re.findall(r"#define __NR_(\w+)", output_of("cpp", "-dM", input="#include <sys/syscall.h>")))
+    names = set(re.findall(r" (\w+)@", output_of("nm", "--dynamic", "--undefined-only", BINARY)))
+    for file in (ROOT / "server").rglob("*.[ch]pp"):
+        names.update(re.findall(r"\b(?:SYS|__NR)_(\w+)", file.read_text()))
+    # The C library's name can differ a little: posix_fadvise() makes the call fadvise64.
+    stems = {re.sub(r"^(posix_|__)|(64)?(_chk)?$", "", name) for name in names}
+    return {call for call in existing if call.removesuffix("64") in stems}
+
+
 class Shipping(unittest.TestCase):
     def test_promtool_accepts_the_metrics_and_the_rules_that_use_them(self):
         port = free_port()
@@ -60,6 +92,11 @@ class Shipping(unittest.TestCase):
         drain = sum(int(limits[key].removesuffix("s")) for key in ("drain_delay", "drain_timeout"))
         pod = objects["Deployment", "herdless"]["spec"]["template"]["spec"]
         self.assertGreater(pod["terminationGracePeriodSeconds"], drain)
+
+    def test_the_unit_allows_every_system_call_that_the_server_makes(self):
+        made = calls_that_the_server_makes()
+        self.assertLessEqual({"accept4", "fadvise64", "sendfile"}, made)
+        self.assertEqual(made - calls_that_the_unit_allows(), set())
 
     def run_hook(self, folder, client="certbot"):
         """With the files and the variables that this ACME client gives its hooks."""
