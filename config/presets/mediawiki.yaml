@@ -21,9 +21,12 @@ defaults:
   revalidate: false
   # An article answers 200 to anyone's POST, and MediaWiki purges what really changed.
   on_write: ignore
+  headers:
+    # OAuth clients sign in with this, and have no cookie.
+    bypass: [Authorization]
 
 routes:
-  - {name: modules, path: "*/load.php"}
+  - {name: modules, path: "*/load.php", headers: {bypass: []}}
   - {name: scripts, path: ["*/index.php", "*/api.php", "*/rest.php/*"], max_ttl: 30s, browser_ttl: 0s}
   # Cookies still count here, since a private wiki may guard its uploads.
   - name: uploads
@@ -37,6 +40,7 @@ routes:
            /mediawiki/resources/*, /mediawiki/skins/*, /mediawiki/extensions/*]
     ttl: 10m
     revalidate: true
+    headers: {bypass: []}
     cookies: {session: []}
   # MediaWiki's s-maxage is meant for the one cache that it purges, and not for those further on.
   - {name: pages, path: "*", browser_ttl: 0s}

@@ -14,10 +14,15 @@ defaults:
     # Draft mode
     bypass: [__prerender_bypass, __next_preview_data]
   headers:
-    # Cookie: a static page says s-maxage even if middleware keeps it for members. So whoever has a token, or a
-    # cookie that is not in cookies.ignore, gets pages of their own.
+    # Cookie: a static page says s-maxage even if middleware keeps it for members. So whoever has a cookie that is
+    # not in cookies.ignore is passed on.
     # The others turn a page into data for the router, and are not always in Vary.
     key: [Cookie, RSC, X-Nextjs-Data, X-Middleware-Prefetch]
+    # Whoever has a token is passed on too. The last header asks Next.js to render an ISR page again.
+    bypass: [Authorization, X-Api-Key, Api-Key, X-Auth-*, X-Access-Token, X-Session-Token, Private-Token,
+             Remote-User, X-Remote-User, X-Forwarded-User, X-Forwarded-Email, X-Forwarded-Access-Token,
+             X-Forwarded-Client-Cert, Cf-Access-Jwt-Assertion, X-Amzn-Oidc-*, X-Goog-Iap-Jwt-Assertion,
+             X-Prerender-Revalidate]
 
 routes:
   # Named by their content, and the same for everyone.
@@ -25,4 +30,4 @@ routes:
     path: /_next/static/*
     max_ttl: 365d
     cookies: {session: [], bypass: []}
-    headers: {key: []}
+    headers: {key: [], bypass: []}

@@ -11,12 +11,16 @@ defaults:
   headers:
     key:
       # Rails leaves a page `public` when its layout greets the user, and each app has its own name for the session.
-      # With this, whoever has a token, or a cookie that is not in cookies.ignore, is passed on.
+      # With this, whoever has a cookie that is not in cookies.ignore is passed on.
       - Cookie
       # respond_to and Turbo pick a form by these, and the page for a browser does not say so in Vary.
       - Accept
       - X-Requested-With
       - Turbo-Frame
+    # Whoever has a token is passed on too.
+    bypass: [Authorization, X-Api-Key, Api-Key, X-Auth-*, X-Access-Token, X-Session-Token, Private-Token,
+             Remote-User, X-Remote-User, X-Forwarded-User, X-Forwarded-Email, X-Forwarded-Access-Token,
+             X-Forwarded-Client-Cert, Cf-Access-Jwt-Assertion, X-Amzn-Oidc-*, X-Goog-Iap-Jwt-Assertion]
 
 routes:
   # Named by their content, and the same for everyone. Not all of /assets/*, which may be a resource of the app's.
@@ -27,4 +31,4 @@ routes:
     max_ttl: 1d
     revalidate: true
     cookies: {session: []}
-    headers: {key: []}
+    headers: {key: [], bypass: []}

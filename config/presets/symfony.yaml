@@ -17,6 +17,10 @@ defaults:
     key: [X-Requested-With, Turbo-Frame]
     # FOSHttpCache trusts the proxy to set this, so a visitor must not.
     request: {remove: [X-User-Context-Hash]}
+    # FOSHttpCache answers this at any URL with an empty body that says `public`, which must not become the page.
+    bypass: ["Accept: *vnd.fos.user-context-hash*"]
+    # These are meant for the proxy alone.
+    response: {remove: [X-User-Context-Hash, X-Cache-Tags, xkey]}
 
 routes:
   # The whole query is signed.

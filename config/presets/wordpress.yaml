@@ -5,6 +5,8 @@
 # plugin this proxy's plain HTTP address, and if WordPress is on another machine, list that in purge.allow.
 # A deleted post can still take the 120 s: Proxy Cache Purge 5.2 purges /?p=ID for it, and not its old address.
 # If the theme calls wp_is_mobile(), add split_mobile: true to the defaults.
+# The consent cookies of Cookiebot, CookieYes and Borlabs differ for each visitor, so they are ignored. If PHP code
+# on your site reads one, add it to cookies.bypass.
 purge:
   allow: [127.0.0.1, "::1"]
 
@@ -18,16 +20,27 @@ defaults:
   on_write: ignore
   query:
     bypass: [preview, preview_id, customize_changeset_uuid, unapproved, _wpnonce, doing_wp_cron,
-             rest_route, wc-ajax, wc-api, add-to-cart, edd_action]
+             rest_route, graphql, wc-ajax, wc-api, add-to-cart, edd_action]
   headers:
     # Plugins have cookies of their own, and they and web servers often mark every page as public.
     # So whoever has a cookie outside cookies.ignore is passed on, whatever the page says.
     key: [Cookie]
+    # So is whoever has a token, or a WooCommerce cart in a header. Plugins such as ActivityPub answer a page's own
+    # URL with JSON when Accept asks for it.
+    bypass: [Authorization, X-Api-Key, Api-Key, X-Auth-*, X-Access-Token, X-Session-Token, Private-Token,
+             Remote-User, X-Remote-User, X-Forwarded-User, X-Forwarded-Email, X-Forwarded-Access-Token,
+             X-Forwarded-Client-Cert, Cf-Access-Jwt-Assertion, X-Amzn-Oidc-*, X-Goog-Iap-Jwt-Assertion,
+             Woocommerce-Session, Cart-Token,
+             "Accept: *application/json*", "Accept: *application/activity+json*", "Accept: *application/ld+json*"]
   cookies:
     # These hold even if you write cookies.session. WordPress marks neither unlocked posts nor commenters'
     # details as private.
     bypass: [wordpress_logged_in_*, wordpress_sec_*, wp-postpass_*, comment_author_*,
              wp_woocommerce_session_*, woocommerce_*, edd_*, PHPSESSID]
+    # Plugins read these on the server to decide which trackers a page gets. They belong to the WP Consent API,
+    # Complianz, Cookie Notice, Cookie Law Info and GDPR Cookie Compliance.
+    key: [wp_consent_*, cmplz_marketing, cmplz_statistics, cmplz_preferences, cmplz_consented_services,
+          cookie_notice_accepted, viewed_cookie_policy, cookielawinfo-checkbox-*, moove_gdpr_popup]
 
 routes:
   # Plugins' APIs know their callers by headers of their own, such as Cart-Token, and send no cache headers.
@@ -42,5 +55,10 @@ routes:
     path: ["*/wp-includes/*", "*/wp-content/themes/*", "*/wp-content/plugins/*"]
     ttl: 10m
     revalidate: true
-    headers: {key: []}
+    headers: {key: [], bypass: []}
     cookies: {session: [], bypass: []}
+
+# Pages that release 0.2.0 stored stay valid although these names were added.
+added_since_0_2: [graphql, wp_consent_*, cmplz_marketing, cmplz_statistics, cmplz_preferences,
+                  cmplz_consented_services, cookie_notice_accepted, viewed_cookie_policy, cookielawinfo-checkbox-*,
+                  moove_gdpr_popup]
