@@ -1,0 +1,41 @@
+# Drupal 8 or later. Under Configuration > Development > Performance, set a maximum age: with none, no page is shared.
+# In settings.php, set $settings['reverse_proxy'] = TRUE and list this proxy in 'reverse_proxy_addresses'.
+# An edit shows at once with the Purge and Varnish purger modules, and otherwise within that maximum age. Give the
+# purger this proxy's plain HTTP address, and if Drupal is on another machine, list that in purge.allow.
+# Like Drupal's own page cache, this preset treats every visitor without a session alike. If a module signs people in
+# or changes pages by a cookie of its own, add that cookie to cookies.bypass or cookies.key.
+purge:
+  allow: [127.0.0.1, "::1"]
+
+defaults:
+  beta: auto
+  # Any page answers 200 to anyone's POST, and Drupal purges what really changed.
+  on_write: ignore
+  cookies:
+    session: [SESS*, SSESS*, NO_CACHE]
+    bypass: [SESS*, SSESS*, NO_CACHE]
+  headers:
+    # Basic authentication, OAuth and API keys sign a user in without a session.
+    bypass: [Authorization, X-Api-Key, Api-Key, X-Auth-*, X-Access-Token, X-Session-Token, Private-Token,
+             Remote-User, X-Remote-User, X-Forwarded-User, X-Forwarded-Email, X-Forwarded-Access-Token,
+             X-Forwarded-Client-Cert, Cf-Access-Jwt-Assertion, X-Amzn-Oidc-*, X-Goog-Iap-Jwt-Assertion]
+    response: {remove: [Cache-Tags, Purge-Cache-Tags, X-Drupal-Cache-Tags]}
+
+routes:
+  - name: scripts
+    path: [/update.php*, /status.php, /core/*.php*]
+    cache: false
+  # These are the same for everyone. Private files are at /system/files.
+  - name: files
+    path: [/core/*, /sites/*/files/*, /modules/contrib/*, /modules/custom/*, /themes/contrib/*, /themes/custom/*,
+           /libraries/*.css, /libraries/*.js]
+    ttl: 10m
+    ttl_mode: fallback
+    max_ttl: 10m  # Drupal's .htaccess says a year, and no purge says when a file is replaced
+    headers: {bypass: []}
+    cookies: {session: [], bypass: []}
+  - name: personal
+    path: ["*/admin", "*/admin/*", "*/system/files/*", /flag/*, "*/ajax/*"]
+    cache: false
+  # Drupal's one max-age is meant for the cache that it purges, and not for browsers.
+  - {name: pages, path: "*", browser_ttl: 0s}

@@ -1,0 +1,32 @@
+# Nuxt under `node .output/server/index.mjs`. A page is shared if a route rule gives it a lifetime, such as
+#   routeRules: {'/news/**': {swr: 60}}
+# Nitro 2 does not put a rule's `varies` in Vary, so add those headers to headers.key.
+# Nuxt sends no purges: once it has an edit or a deletion, that shows within 20 s.
+# Add no `ttl`: pages and API routes without a rule send no Cache-Control, whoever they are for.
+defaults:
+  beta: auto
+  max_ttl: 15s
+  stale_while_revalidate: 5s
+  stale_if_error: 5m  # s-maxage would otherwise forbid it
+  query:
+    bypass: [preview]  # usePreviewMode()
+  headers:
+    # A cached page says s-maxage even if server middleware keeps it for members. So whoever has a cookie that is not in
+    # cookies.ignore is passed on.
+    key: [Cookie]
+    # Whoever has a token is passed on too. The last header turns a page into an empty shell.
+    bypass: [Authorization, X-Api-Key, Api-Key, X-Auth-*, X-Access-Token, X-Session-Token, Private-Token,
+             Remote-User, X-Remote-User, X-Forwarded-User, X-Forwarded-Email, X-Forwarded-Access-Token,
+             X-Forwarded-Client-Cert, Cf-Access-Jwt-Assertion, X-Amzn-Oidc-*, X-Goog-Iap-Jwt-Assertion,
+             X-Nuxt-No-SSR]
+
+routes:
+  # These are the same for everyone, and named by their content. The exception is builds/latest.json, which tells
+  # browsers of a new build and says max-age=1.
+  - name: static
+    path: /_nuxt/*
+    ttl_mode: fallback
+    max_ttl: 365d
+    stale_while_revalidate: 0s
+    headers: {key: [], bypass: []}
+    cookies: {session: []}

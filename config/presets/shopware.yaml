@@ -1,0 +1,58 @@
+# Shopware 6.6 or later. In config/packages/shopware.yaml, with this proxy's plain HTTP address:
+#   shopware:
+#     http_cache:
+#       reverse_proxy: {enabled: true, hosts: ["http://127.0.0.1:8080"]}
+# In 6.6, add use_varnish_xkey: true there. List this proxy in Symfony's trusted proxies.
+# An edit shows when Shopware purges it. If the shop or its workers are on another machine, list that in purge.allow.
+# If a plugin sets a cookie on every page, nothing is shared until you add that cookie to cookies.set_on_public.
+purge:
+  allow: [127.0.0.1, "::1"]
+
+# There is no ttl: a page is shared only if Shopware says `public`, and visitors with a session then share it too.
+defaults:
+  beta: auto
+  esi: true
+  stale_while_revalidate: 5m
+  stale_if_error: 3d
+  # Shopware purges what really changed.
+  on_write: ignore
+  query:
+    sort: true
+    ignore_also: [matomo_*, piwik_*, pk_keyword, hsa_*, _bta_*, trk_*, _ke, _kx, _branch_match_id, dm_i, ef_id, epik,
+                  mkwid, pcrid, s_kwcid, ScCid]
+  cookies:
+    # This stands for the prices and rules that apply to a visitor. If it is wrong for the session, Shopware changes it,
+    # and that answer is not shared.
+    key: [sw-cache-hash]
+    # Before 6.8, sw-states marks a login or a filled cart, and sw-currency a chosen currency. The currency itself is in
+    # the session, which a background refresh does not send, so sw-currency cannot select a copy.
+    bypass: [sw-states, sw-currency]
+    # Shopware starts a session for every visitor who has none.
+    set_on_public: [session-*]
+  headers:
+    # Older releases do not name these in Vary.
+    key: [sw-cache-hash, sw-language-id, sw-currency-id]
+    bypass: [Authorization]
+    response: {remove: [xkey, sw-invalidation-states, sw-dynamic-cache-bypass]}
+
+routes:
+  # These are the same for everyone, and browsers keep them as long as the web server says.
+  - name: files
+    path: [/theme/*, /media/*, /thumbnail/*, /bundles/*]
+    ttl: 2m
+    ttl_mode: fallback
+    headers: {key: []}
+    cookies: {session: [], key: [], bypass: []}
+  # The Store API carries the visitor's cart in the header sw-context-token, in requests and in answers.
+  - {name: api, path: [/api, /api/*, /store-api/*, /admin, /admin/*], cache: false}
+  - name: personal
+    path: ["*/checkout", "*/checkout/*", "*/account", "*/account/*"]
+    cache: false
+    headers:
+      # Shopware's s-maxage is meant for the cache that it purges. A CDN that followed it would not know of
+      # sw-cache-hash. This covers answers that are passed on too, which browser_ttl does not.
+      response: &no_store
+        set: {Cache-Control: "no-store, no-cache, must-revalidate, max-age=0"}
+  - name: pages
+    path: "*"
+    headers: {response: *no_store}
