@@ -17,7 +17,6 @@ COPY config/container.yaml /etc/herdless/herdless.yaml
 USER 10001
 WORKDIR /var/lib/herdless
 VOLUME /var/lib/herdless
-ENV HERDLESS_TTL=30s
 EXPOSE 8080
 HEALTHCHECK --interval=10s --timeout=2s CMD ["curl", "-fsS", "http://127.0.0.1:9901/healthz"]
 ENTRYPOINT ["herdless"]

@@ -4,4 +4,4 @@ origin: ${HERDLESS_ORIGIN}
 cache:
   snapshot: cache.db  # in the working directory, /var/lib/herdless
 defaults:
-  ttl: ${HERDLESS_TTL}
+  ttl: ${HERDLESS_TTL:-off}

@@ -119,6 +119,8 @@ defaults:                               # Inherited by every route, and used whe
     sort: false                         # true orders parameters by name, in the key and in shared fetches
   headers:                              # Headers
     # credentials: [Authorization, X-Api-Key, ...]  # Headers that identify a person
+    ignore: []                          # Request headers that do not change a page, beside the built-in ones
+    bypass: []                          # Headers that pass a request on, even for a public page
     # forward: [Accept]                 # If set, a shared fetch sends only these and the ones in Vary
     key: []                             # Request headers that select a copy, as if the origin had named them in Vary
     ignore_vary: []                     # Names in the origin's Vary that select nothing
@@ -134,6 +136,7 @@ defaults:                               # Inherited by every route, and used whe
     # session: [sessionid]              # If set, even to [], only these are credentials and the rest are ignored
     key: []                             # Cookies that select a shared copy, such as a language
     bypass: []                          # Cookies that pass a request on, even for a public page
+    set_on_public: []                   # Cookies that the app sets on pages that it marks public, though those do not depend on them
 
 # routes:                               # A list in which the first match wins, each item with any key of defaults
 #   - path: /news/*                     # A pattern for the decoded path, without the query, or a list

@@ -9,7 +9,7 @@ services:
     ports: ["127.0.0.1:8080:8080"]
     environment:
       HERDLESS_ORIGIN: http://app:3000
-      HERDLESS_TTL: 30s
+      # HERDLESS_TTL: 30s  # also caches the answers that have no cache headers
     depends_on: [app]
     volumes: ["state:/var/lib/herdless"]
     stop_grace_period: 45s  # limits.drain_delay and drain_timeout, and time to write the snapshot

@@ -25,9 +25,11 @@ std::string start_of_route(const policy::Match& match) {
   return yaml;
 }
 
-// Empty for a name that the loader would read as something else.
+// Empty for a name that the loader would read as something else, or that the app is sure to read.
 std::string ignoring(const std::string& cookie, const std::string& place) {
-  if (!http::is_token(cookie) || cookie.find_first_of("*$") != std::string::npos) return "";
+  if (!http::is_token(cookie) || cookie.find_first_of("*$") != std::string::npos ||
+      policy::is_like_session(cookie))
+    return "";
   return concat(place, "cookies: {ignore_also: ", yaml_list({cookie}), '}');
 }
 
@@ -84,6 +86,7 @@ Advice advise(const observe::CauseCount& cause, const proxy::Site& site, const p
           : "if the page is personal or has a form: everyone would get a stranger's copy, and no cookie.";
   switch (cause.reason) {
     case Reason::cookie: return advise_on_cookie(cause.culprit, route, place);
+    case Reason::header: return {"The header is in headers.bypass."};
     case Reason::credentials:
       return {"The request names a person. The app can share the page by saying `public`.", forced, personal};
     case Reason::private_response:

@@ -88,6 +88,8 @@ class FeatureAdvisor {
       return is_unguarded ? add({"cookies", "bypass"}, finding) : draft_.report(finding);
     }
     if (is_listed || role == Role::ignored || (role == Role::unlisted && own.set == 0)) return;
+    // The app reads it, whatever the sampled pages show.
+    if (policy::is_like_session(feature.name)) return;
     if (own.verdict == Verdict::harmless) return add({"cookies", "ignore_also"}, harmless(feature, own));
     const std::string cost =
         own.seen > own.set
@@ -177,12 +179,9 @@ class FeatureAdvisor {
   void write(YamlEditor::Path path, std::vector<Finding> findings) {
     policy::Names names;
     for (const Finding& finding : findings) names.push_back(finding.name);
-    // A preset's lists are added to the file's by themselves.
-    const bool has_defaults = path.back() == "credentials" && draft_.config().preset.empty();
-    const policy::Names unwritten = has_defaults ? route_.credential_headers.names : policy::Names();
     path.insert(path.begin(), "defaults");
     draft_.change(std::move(findings), [&](YamlEditor& file, const std::string& comment) {
-      file.add_to_list(path, names, unwritten, comment);
+      file.add_to_list(path, names, comment);
     });
   }
 

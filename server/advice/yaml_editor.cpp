@@ -188,8 +188,7 @@ void YamlEditor::set(const Path& path, const std::string& yaml, std::string_view
   put(path, comment, {concat(path.back(), ": ", yaml)});
 }
 
-void YamlEditor::add_to_list(const Path& path, const policy::Names& names, const policy::Names& unwritten,
-                             std::string_view comment) {
+void YamlEditor::add_to_list(const Path& path, const policy::Names& names, std::string_view comment) {
   const YAML::Node written = at(path);
   if (const std::optional<Key> key = key_at(path);
       key && written.IsSequence() && is_own_block(written, *key)) {
@@ -198,10 +197,9 @@ void YamlEditor::add_to_list(const Path& path, const policy::Names& names, const
     const size_t first_item = static_cast<size_t>(written[0].Mark().line);
     return replace(end_of(*key), end_of(*key), indent_of(lines_.at(first_item)), comment, lines);
   }
-  std::string items = !written.IsDefined() ? yaml_list(unwritten)
-                      : written.IsScalar() ? '[' + in_flow_style(written) + ']'
-                      : written.IsNull()   ? "[]"
-                                           : in_flow_style(written);
+  std::string items = !written.IsDefined() || written.IsNull() ? "[]"
+                      : written.IsScalar()                     ? '[' + in_flow_style(written) + ']'
+                                                               : in_flow_style(written);
   items.pop_back();
   set(path, concat(items, items.size() > 1 ? ", " : "", yaml_list(names).substr(1)), comment);
 }

@@ -29,9 +29,7 @@ class YamlEditor {
 
   // A comment may have several lines.
   void set(const Path& path, const std::string& yaml, std::string_view comment);
-  // `unwritten` is what the list has while it is not in the file.
-  void add_to_list(const Path& path, const policy::Names& names, const policy::Names& unwritten,
-                   std::string_view comment);
+  void add_to_list(const Path& path, const policy::Names& names, std::string_view comment);
   // Before that item, or at the end.
   void add_route(std::optional<size_t> before, const std::string& yaml, std::string_view comment);
 

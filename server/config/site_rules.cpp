@@ -76,6 +76,45 @@ Type patterns(policy::Names& field, ReadItem read_item) {
   });
 }
 
+Type credential_headers(policy::Route& route) {
+  Type type = names(route.written_credential_headers).then([&route](const Value&) {
+    policy::Names all = route.credential_headers.names;
+    for (const std::string& name : route.written_credential_headers) {
+      if (std::ranges::count(all, name) == 0) all.push_back(name);
+    }
+    route.credential_headers = std::move(all);
+  });
+  type.show = [&route] { return bracketed(route.credential_headers.names); };
+  return type;
+}
+
+Type headers_to_bypass(policy::Route& route) {
+  const auto add = [&route](const Value& list) {
+    constexpr std::string_view expected = R"(a header's name, or "Name: pattern" in quotes)";
+    for (const Value& item : list.items()) {
+      const std::string text = item.text(expected);
+      std::string_view value = text;
+      policy::HeaderPattern pattern{std::string(http::take_until(value, ':'))};
+      if (!http::is_token(pattern.name) || pattern.name.find('*') < pattern.name.size() - 1)
+        item.fail_expecting(expected);
+      if (!http::trim(value).empty()) pattern.value = http::lowercase(http::trim(value));
+      if (std::ranges::count(route.bypass_headers, pattern) > 0) continue;
+      route.bypass_header_filter = route.bypass_header_filter | http::NameFilter(std::array{pattern.name});
+      route.bypass_headers.push_back(std::move(pattern));
+    }
+  };
+  const auto show = [&route] {
+    policy::Names items;
+    for (const auto& [name, value] : route.bypass_headers)
+      items.push_back(value == "*" ? name : concat('"', name, ": ", value, '"'));
+    return bracketed(items);
+  };
+  return {.read = [&route, add](const Value& list) { route.bypass_headers.clear(), add(list); },
+          .add = add,
+          .show = show,
+          .is_list = true};
+}
+
 Type redirect_target(std::optional<policy::Redirect>& field) {
   return scalar(
       [&field](const Value& value) {

@@ -8,6 +8,9 @@ namespace herdless::config {
 
 // One pattern or several.
 Type patterns(policy::Names& field, std::string (*read_item)(const Value&));
+// Each list that is read adds to the route's.
+Type credential_headers(policy::Route& route);
+Type headers_to_bypass(policy::Route& route);
 Type redirect_target(std::optional<policy::Redirect>& field);
 Type error_page_file(std::shared_ptr<const policy::ErrorPage>& field);
 Type esi_switch(policy::Esi& field);

@@ -4,6 +4,7 @@
 
 #include "config/built_in_lists.hpp"
 #include "config/checks.hpp"
+#include "config/digest.hpp"
 #include "config/presets.hpp"
 #include "config/readers.hpp"
 #include "config/site_rules.hpp"
@@ -305,9 +306,7 @@ Type Table::route_section() {
     return format_duration(built_in) + " (unless the origin says otherwise)";
   };
   const auto ignored_cookies = [this] {
-    const policy::Names& list = route.ignored_cookies.names();
-    static const policy::Names built_in = default_ignored_cookies();
-    return in_canonical_order(list == built_in ? cookies_ignored_from_the_first() : list);
+    return in_canonical_order(ignored_cookies_for_digest(route.ignored_cookies.names()));
   };
   const Type query = section({
       {"ignore", names(route.ignored_parameters), bracketed(default_ignored_parameters()),
@@ -336,8 +335,19 @@ Type Table::route_section() {
        unaffected},
   });
   const Type headers = section({
-      {"credentials", names(route.credential_headers), bracketed(default_credential_headers()),
-       "Headers that identify a person", affected_in_0_1},
+      {"credentials", credential_headers(route), bracketed(default_credential_headers()),
+       "Headers that identify a person. What you write adds to these, and a route's add to those of "
+       "`defaults`.",
+       affected_in_0_1},
+      {"ignore", names(route.ignored_headers), "[]",
+       "Request headers that do not change a page, beside the [built-in "
+       "ones](sharing.md#apps-that-send-no-cache-headers)",
+       unaffected},
+      {"bypass", headers_to_bypass(route), "[]",
+       "Headers that pass a request on, even for a public page. An item is a name, or `\"Name: pattern\"` "
+       "for "
+       "some of its values.",
+       unaffected},
       {"forward", names(route.forwarded_headers), unset("[Accept]"),
        "If set, a shared fetch sends only these and the ones in `Vary`", affected_in_0_1},
       {"key", names(route.key_headers, read_key_header), "[]",
@@ -348,9 +358,10 @@ Type Table::route_section() {
       {"response", response, {}, "Changes on the way to the client"},
   });
   const Type cookies = section({
-      {"ignore", spelled(names(route.ignored_cookies), ignored_cookies), bracketed(default_ignored_cookies()),
-       "Cookies that do not change a page. They are no credentials, are left out of shared fetches, and may "
-       "be set by a page that is shared. The default has those of the common analytics, consent managers, "
+      {"ignore", spelled(names(route.ignored_cookies), ignored_cookies),
+       bracketed(policy::third_party_cookies()),
+       "Cookies that do not change a page. They are no credentials, and are left out of shared fetches. The "
+       "default has those of the common analytics, consent managers, "
        "load balancers and bot screens.",
        affected_in_0_1},
       {"ignore_also", more_of(names(route.ignored_cookies)), unset("[theme]"), "Adds to `ignore`",
@@ -361,13 +372,18 @@ Type Table::route_section() {
        affected_in_0_1},
       {"bypass", names(route.bypass_cookies), "[]", "Cookies that pass a request on, even for a public page",
        affected},
+      {"set_on_public", names(route.cookies_set_on_public), "[]",
+       "Cookies that the app sets on pages that it marks `public`, though those do not depend on them. Such "
+       "a "
+       "page is shared, and only the request that caused it gets the cookie.",
+       affected},
   });
   return section({
       repeated(
           {"origin", origin_section(), {}, "Overrides the keys that it writes of the top-level `origin`"}),
       {"cache", spelled(flag(route.cache), [this] { return route.cache ? "c" : "-"; }), "true",
        "`false` passes everything on", affected_in_0_1},
-      {"ttl", duration(route.ttl), unset("30s"),
+      {"ttl", or_off(duration(route.ttl), route.ttl), unset("30s"),
        "The lifetime of 200, 203, 204, 301, 308, 404 and 410. With none, only the origin's headers make a "
        "page cacheable.",
        unaffected},

@@ -50,6 +50,7 @@ class Table {
   Source preset_source_;
   std::optional<Value> preset_defaults_;
   std::vector<Value> preset_routes_;
+  policy::Names preset_additions_;
   policy::Route inherited_route_;
   origin::Settings inherited_origin_;
   // The item of each list that is being read.

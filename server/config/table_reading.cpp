@@ -3,6 +3,7 @@
 #include "config/digest.hpp"
 #include "config/presets.hpp"
 #include "config/table.hpp"
+#include "config/types.hpp"
 #include "config/warnings.hpp"
 
 namespace herdless::config {
@@ -28,7 +29,8 @@ policy::Names joined(policy::Names own, const policy::Names& more) {
 void add_built_in_lists(policy::Route& route, const policy::Route& preset) {
   route.ignored_parameters = joined(route.ignored_parameters, preset.ignored_parameters);
   route.ignored_cookies = joined(route.ignored_cookies.names(), preset.ignored_cookies.names());
-  route.credential_headers = joined(route.credential_headers.names, preset.credential_headers.names);
+  route.written_credential_headers =
+      joined(route.written_credential_headers, preset.written_credential_headers);
 }
 
 }  // namespace
@@ -39,7 +41,8 @@ void Table::take_preset() {
   Mapping(whole).read(
       {{"purge", purge_keys_.read},
        {"defaults", [this](const Value& v) { route_settings.read(preset_defaults_.emplace(v)); }},
-       {"routes", [this](const Value& v) { preset_routes_ = v.items(); }}});
+       {"routes", [this](const Value& v) { preset_routes_ = v.items(); }},
+       {"added_since_0_2", names(preset_additions_).read}});
   inherited_route_ = route;
 }
 
@@ -94,7 +97,7 @@ void Table::name_route() {
 }
 
 void Table::add_route() {
-  route.rules = digest_of(route_settings);
+  route.rules = digest_of(route_settings, preset_additions_);
   draft_.routes.add(std::exchange(route, inherited_route_));
   draft_.origins.push_back(std::exchange(origin_, inherited_origin_));
 }

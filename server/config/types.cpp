@@ -115,6 +115,16 @@ Type duration(std::optional<Duration>& field, Duration least) {
   return duration_in(field, least);
 }
 
+Type or_off(Type duration, std::optional<Duration>& field) {
+  duration.read = [&field, read = duration.read](const Value& value) {
+    value.is("off") ? field.reset() : read(value);
+  };
+  duration.json_types.emplace_back("boolean");
+  duration.range = "a time, or `off`";
+  duration.pattern = R"(^[0-9.]|^off$|\$\{)";
+  return duration;
+}
+
 Type text(std::string& field, std::string (*read)(const Value&)) {
   return {
       .read = [&field, read](const Value& value) { field = read != nullptr ? read(value) : value.text(); },
@@ -134,12 +144,8 @@ Type names(std::optional<policy::Names>& field) {
   return names_in(field, [&field] { return field ? &*field : nullptr; });
 }
 
-Type names(policy::Patterns& field) {
+Type names(policy::CookiePatterns& field) {
   return names_in(field, [&field] { return &field.names(); });
-}
-
-Type names(http::NameList<policy::Names>& field) {
-  return names_in(field, [&field] { return &field.names; });
 }
 
 Type more_of(const Type& list) {

@@ -2,8 +2,7 @@
 
 #include "config/patterns.hpp"
 #include "config/setting.hpp"
-#include "http/name_filter.hpp"
-#include "policy/patterns.hpp"
+#include "policy/cookie_names.hpp"
 
 // The types of the table. Each refers to its field, which must outlive it.
 namespace herdless::config {
@@ -20,6 +19,8 @@ Type share(double& field);
 Type size(size_t& field, size_t least, size_t most = Value::largest_size);
 Type duration(Duration& field, Duration least = 0s);
 Type duration(std::optional<Duration>& field, Duration least = 0s);
+// The word `off` is allowed too, and leaves the field unset.
+Type or_off(Type duration, std::optional<Duration>& field);
 // An empty one counts as not set.
 Type text(std::string& field, std::string (*read)(const Value&) = nullptr);
 // For what the others do not cover. `show` is needed for a route's key, and for one that is required.
@@ -36,8 +37,7 @@ Type choice(Enum& field, const std::vector<std::string_view>& words) {
 // Of parameters, headers or cookies.
 Type names(policy::Names& field, ReadItem read_item = read_name);
 Type names(std::optional<policy::Names>& field);
-Type names(policy::Patterns& field);
-Type names(http::NameList<policy::Names>& field);
+Type names(policy::CookiePatterns& field);
 // A key that adds to the list of another, which is read before it.
 Type more_of(const Type& list);
 std::string bracketed(const policy::Names& list);

@@ -86,10 +86,13 @@ void warn_of_settings(const Value& value, const Route& route, const Route& inher
            config);
     if (!route.ttl) warn(value, "`ttl_mode: force` has no `ttl` to force", config);
   }
-  if (route.cache && policy::lists_header(inherited.credential_headers, "Authorization") &&
-      !policy::lists_header(route.credential_headers, "Authorization"))
-    warn(value, "headers.credentials leaves out Authorization, so those who send it share personal pages",
-         config);
+  for (const std::string& name : those_not_in(inherited.ignored_headers, route.ignored_headers)) {
+    if (name == "*" || http::iequals(name, "X-*"))
+      warn(value,
+           concat("headers.ignore has ", name,
+                  ": if any such header tells people apart, they share a personal page"),
+           config);
+  }
   for (const std::string& name : those_not_in(inherited.ignored_vary, route.ignored_vary)) {
     if (!policy::lists_header(of_no_person, name)) {
       warn(value,
@@ -128,11 +131,10 @@ void warn_of_overrides(const Value& value, const Route& route, const Route& pres
     const Names logins = those_not_in(*route.session_cookies, preset.session_cookies.value_or(Names()));
     lost.insert(lost.end(), logins.begin(), logins.end());
   }
-  for (const auto& [own, of_preset] :
-       {std::pair(&route.bypass_parameters, &preset.bypass_parameters),
-        std::pair(&route.credential_headers.names, &preset.credential_headers.names)}) {
-    const Names others = those_not_in(*own, *of_preset);
-    lost.insert(lost.end(), others.begin(), others.end());
+  const Names parameters = those_not_in(route.bypass_parameters, preset.bypass_parameters);
+  lost.insert(lost.end(), parameters.begin(), parameters.end());
+  for (const policy::HeaderPattern& pattern : preset.bypass_headers) {
+    if (std::ranges::count(route.bypass_headers, pattern) == 0) lost.push_back(pattern.name);
   }
   for (const std::string& name : preset.key_headers) {
     const bool guards =

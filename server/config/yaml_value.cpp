@@ -73,10 +73,13 @@ std::string Value::text(std::string_view expected) const {
   for (size_t start = rest.find("${"); start != std::string_view::npos; start = rest.find("${")) {
     const size_t end = rest.find('}', start);
     if (end == std::string_view::npos) fail("`${` has no closing `}`");
-    const std::string name(rest.substr(start + 2, end - start - 2));
+    const std::string_view inside = rest.substr(start + 2, end - start - 2);
+    const size_t dash = inside.find(":-");
+    const std::string name(inside.substr(0, dash));
     const char* variable = std::getenv(name.c_str());
-    if (variable == nullptr) fail(concat("the environment variable ", name, " is not set"));
-    append(out, rest.substr(0, start), variable);
+    const bool takes_default = dash != std::string_view::npos && (variable == nullptr || *variable == '\0');
+    if (variable == nullptr && !takes_default) fail(concat("the environment variable ", name, " is not set"));
+    append(out, rest.substr(0, start), takes_default ? inside.substr(dash + 2) : variable);
     rest.remove_prefix(end + 1);
   }
   out.append(rest);

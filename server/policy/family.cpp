@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "http/cookies.hpp"
+
 namespace herdless::policy {
 namespace {
 
@@ -50,9 +52,14 @@ std::string family_of(const Request& request) {
 
 bool goes_untouched(const Request& request, Sharing of_its_family) {
   if (of_its_family != Sharing::unknown) return of_its_family == Sharing::unshared;
-  // A login's callback has its code in the query, and its state in a cookie that nobody has listed.
-  return request.head->is_head() ||
-         (request.has_unlisted_cookies && !http::query_of(request.head->target).empty());
+  // A form's CSRF token, or a login's state, is in a cookie that a shared fetch would leave out.
+  bool loses_cookie_of_the_app = false;
+  http::for_each_cookie(request.head->fields, [&](http::Cookie cookie) {
+    const CookieRole role = role_of_cookie(cookie.name, *request.route);
+    loses_cookie_of_the_app |=
+        (role == CookieRole::ignored || role == CookieRole::unlisted) && !is_third_party_cookie(cookie.name);
+  });
+  return request.head->is_head() || loses_cookie_of_the_app;
 }
 
 }  // namespace herdless::policy

@@ -38,6 +38,7 @@ std::string_view name_of(Reason reason) {
     case Reason::precondition: return "precondition";
     case Reason::query: return "query";
     case Reason::cookie: return "cookie";
+    case Reason::header: return "header";
     case Reason::credentials: return "credentials";
     case Reason::range: return "range";
     case Reason::untouched: return "untouched";

@@ -36,6 +36,7 @@ enum class Reason : uint8_t {
   precondition,
   query,
   cookie,
+  header,
   credentials,
   range,
   untouched,

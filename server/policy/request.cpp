@@ -58,12 +58,26 @@ Reason bypass_by_field(http::Field field, const Asked& asked) {
   return Reason::none;
 }
 
+Cause bypass_by_pattern(const http::Fields& fields, const Route& route) {
+  thread_local std::string value;  // kept, so that a hit allocates nothing
+  Cause cause;
+  fields.for_each_among(route.bypass_header_filter, [&](http::Field field) {
+    for (const HeaderPattern& pattern : route.bypass_headers) {
+      if (!names_header(pattern.name, field.name)) continue;
+      value = field.value;
+      std::ranges::transform(value, value.begin(), http::to_lower);
+      if (http::glob_matches(pattern.value, value)) cause = {Reason::header, field.name};
+    }
+  });
+  return cause;
+}
+
 void read_cookies(Request& request) {
   thread_local std::vector<http::Cookie> key_cookies;
   key_cookies.clear();
   http::for_each_cookie(request.head->fields, [&](http::Cookie cookie) {
     switch (role_of_cookie(cookie.name, *request.route)) {
-      case CookieRole::unlisted: request.has_unlisted_cookies = true; [[fallthrough]];
+      case CookieRole::unlisted:
       case CookieRole::ignored: request.has_ignored_cookies = true; break;
       case CookieRole::key: key_cookies.push_back(cookie); break;
       case CookieRole::credential:
@@ -130,6 +144,8 @@ Request classify(http::RequestHead& head, const Envelope& envelope, const Routes
   }
 
   request.bypass = bypass_by_request_line(head, envelope, route, routes);
+  if (!request.bypass && !route.bypass_headers.empty())
+    request.bypass = bypass_by_pattern(head.fields, route);
   head.fields.for_each_among(route.credential_headers.filter, [&](http::Field field) {
     if (lists_header(route.credential_headers, field.name))
       request.credentials = {Reason::credentials, field.name};

@@ -41,7 +41,6 @@ struct Request {
   Cause credentials;           // set if it carries any
   bool has_ignored_parameters = false;
   bool has_ignored_cookies = false;  // or unlisted ones
-  bool has_unlisted_cookies = false;
   bool is_ranged = false;
   bool is_conditional = false;
 

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "http/name_filter.hpp"
+#include "policy/cookie_names.hpp"
 #include "policy/match.hpp"
-#include "policy/patterns.hpp"
 #include "policy/time.hpp"
 
 namespace herdless::policy {
@@ -26,6 +26,14 @@ struct HeaderRules {
       set;  // name and value, by the name in lower case
   Names remove;
   http::NameList<Names> dropped;  // the names of both
+};
+
+// Fits the request headers of that name whose value, in lower case, matches.
+struct HeaderPattern {
+  bool operator==(const HeaderPattern&) const = default;
+
+  std::string name;  // it may end in `*`
+  std::string value = "*";
 };
 
 // A part that is empty stays as it is in the request.
@@ -80,16 +88,21 @@ struct Route {
   Names bypass_parameters;
   std::optional<Names> kept_parameters;
   bool sorts_parameters{};
-  http::NameList<Names> credential_headers;
+  http::NameList<Names> credential_headers;  // the built-in ones, and all that any level of the file adds
+  Names written_credential_headers;          // the nearest list alone, which is what the digest has
+  std::vector<HeaderPattern> bypass_headers;
+  http::NameFilter bypass_header_filter;  // of their names
+  Names ignored_headers;
   std::optional<Names> forwarded_headers;
   Names key_headers;
   Names ignored_vary;
   HeaderRules request_rules;
   HeaderRules response_rules;
-  Patterns ignored_cookies;
+  CookiePatterns ignored_cookies;
   std::optional<Names> session_cookies;
   Names key_cookies;
   Names bypass_cookies;
+  Names cookies_set_on_public;
 
   uint64_t rules =
       0;  // a stored page is valid only under those that it was stored with; see config/digest.hpp
@@ -107,15 +120,17 @@ constexpr bool same_header(std::string_view a, std::string_view b) {
   return true;
 }
 
-// A name in the list may end in `*`.
+// The listed name may end in `*`.
+constexpr bool names_header(std::string_view listed, std::string_view name) {
+  const size_t stem = listed.size() - 1;
+  return listed.ends_with('*') ? same_header(listed.substr(0, stem), name.substr(0, stem))
+                               : same_header(listed, name);
+}
+
 template <typename List>
 bool lists_header(const List& names, std::string_view name) {
   for (const std::string_view listed : names) {
-    const size_t stem = listed.size() - 1;
-    if (listed.ends_with('*') ? same_header(listed.substr(0, stem), name.substr(0, stem))
-                              : same_header(listed, name)) {
-      return true;
-    }
+    if (names_header(listed, name)) return true;
   }
   return false;
 }

@@ -5,8 +5,8 @@
 
 #include "http/coding.hpp"
 #include "http/conditional.hpp"
-#include "http/cookies.hpp"
 #include "http/negotiation.hpp"
+#include "policy/cookies.hpp"
 #include "policy/key.hpp"
 #include "policy/shared_fetch.hpp"
 
@@ -44,14 +44,11 @@ bool varies_on_credentials(const Route& route, const http::Fields& answer) {
 }
 
 // What no setting can override.
-Cause refusal_by_nature(const Request& sent, const http::ResponseHead& answer) {
+Cause refusal_by_nature(const Request& sent, const http::ResponseHead& answer, bool is_public) {
   if (http::is_endless_stream(answer)) return Reason::stream;
   if (is_partial_answer(answer.status) || answer.status > 599) return Reason::status;
-  for (const http::Field field : answer.fields) {
-    if (!http::is_set_cookie(field)) continue;
-    const std::string_view name = http::set_cookie_name(field);
-    if (role_of_cookie(name, *sent.route) != CookieRole::ignored) return {Reason::set_cookie, name};
-  }
+  if (const auto name = cookie_tied_to_page(sent, answer.fields, is_public))
+    return {Reason::set_cookie, *name};
   if (redirects_to_itself(sent, answer)) return Reason::self_redirect;
   return {};
 }
@@ -84,15 +81,15 @@ Verdict judge_as_page(const Request& sent, const http::ResponseHead& answer,
   const Route& route = *sent.route;
   const bool forced =
       route.ttl_mode == TtlMode::force && !sent.credentials && route_ttl(route, answer.status);
+  const bool is_public =
+      (control.is_public || control.s_maxage) && !forbids_reuse(answer.fields, control, today);
 
-  if (Cause cause = refusal_by_nature(sent, answer)) return refused(std::move(cause));
+  if (Cause cause = refusal_by_nature(sent, answer, is_public)) return refused(std::move(cause));
   if (Cause cause = refusal_by_directive(control, answer.status); cause && !forced)
     return refused(std::move(cause));
   auto vary = vary_of(sent, answer);
   if (!vary) return refused({Reason::vary, "Vary"});
 
-  const bool is_public =
-      (control.is_public || control.s_maxage) && !forbids_reuse(answer.fields, control, today);
   if (sent.credentials && (!is_public || varies_on_credentials(route, answer.fields)))
     return refused(sent.credentials);
 
@@ -118,7 +115,8 @@ Verdict judge(const Request& sent, const http::ResponseHead& answer, http::Date 
   if (answer.status < 502 || answer.status > 504) return verdict;
   // `no-store` is usual here, and says only that the outage will not last.
   auto vary = vary_of(sent, answer);
-  verdict.is_notice = vary && !sent.credentials && !control.is_private && !refusal_by_nature(sent, answer);
+  verdict.is_notice =
+      vary && !sent.credentials && !control.is_private && !refusal_by_nature(sent, answer, false);
   if (verdict.is_notice) {
     verdict.vary = std::move(*vary);
     verdict.is_compressible = sent.route->compress && http::may_be_compressed(answer);

@@ -60,7 +60,7 @@ TEST(CommandLine, APresetIsAFlagAndExplainShowsIt) {
   Process explain({HERDLESS_BINARY, "explain", "--preset", "wordpress", "http://b/wp-admin/"});
   EXPECT_EQ(explain.wait(), 0);
   EXPECT_THAT(explain.output(), AllOf(ContainsRegex("preset: +wordpress"), HasSubstr("bypass (route")));
-  Process typo({HERDLESS_BINARY, "--origin", "http://127.0.0.1:1", "--preset", "drupal"});
+  Process typo({HERDLESS_BINARY, "--origin", "http://127.0.0.1:1", "--preset", "drupel"});
   EXPECT_EQ(typo.wait(), 2);
   EXPECT_THAT(typo.errors(), AllOf(HasSubstr("--preset"), HasSubstr("mediawiki")));
 }

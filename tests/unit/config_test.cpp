@@ -170,7 +170,6 @@ TEST(Config, ForceOnACatchAllAndAShadowedRouteAreWarnedOf) {
 
 TEST(Config, EveryShippedFileLoadsWithoutWarnings) {
   setenv("HERDLESS_ORIGIN", "http://app:3000", 1);
-  setenv("HERDLESS_TTL", "30s", 1);
   size_t loaded = 0;
   for (const auto& file : std::filesystem::directory_iterator(HERDLESS_SOURCE_DIR "/config")) {
     if (file.path().extension() != ".yaml") continue;
@@ -178,6 +177,19 @@ TEST(Config, EveryShippedFileLoadsWithoutWarnings) {
     ++loaded;
   }
   EXPECT_GE(loaded, 3U);
+}
+
+TEST(Config, TheContainersFileHasNoTtlUnlessItIsGivenOne) {
+  const auto ttl = [] {
+    return config::load_config(HERDLESS_SOURCE_DIR "/config/container.yaml").routes.back().ttl;
+  };
+  setenv("HERDLESS_ORIGIN", "http://app:3000", 1);
+  unsetenv("HERDLESS_TTL");
+  EXPECT_EQ(ttl(), std::nullopt);
+  setenv("HERDLESS_TTL", "", 1);
+  EXPECT_EQ(ttl(), std::nullopt);
+  setenv("HERDLESS_TTL", "30s", 1);
+  EXPECT_EQ(ttl(), 30s);
 }
 
 }  // namespace herdless::test

@@ -64,7 +64,7 @@ TEST(SiteConfig, ARuleThatCouldShareAPersonalPageIsWarnedOf) {
            {"preset: rails\nroutes: [{path: /a, headers: {key: [Origin]}}]", "Cookie in headers.key"},
            {"preset: laravel\nroutes: [{path: /a, headers: {key: []}}]", "Authorization in headers.key"},
            {"preset: nextjs\ndefaults: {ttl: 30s}", "the preset has no `ttl`"},
-           {"defaults: {headers: {credentials: [X-My-Token]}}", "leaves out Authorization"},
+           {"defaults: {headers: {ignore: [X-*]}}", "headers.ignore has X-*"},
            {"routes: [{path: [/a/*, /b]}, {path: [/a/account, /c]}]", "never used for \"/a/account"},
            {"routes: [{path: /a/*}, {path: /a/b/*}]", "never used: the earlier route /a/*"},
            {"routes: [{path: '*.css'}, {path: '*.js'}, {path: [/a.css, /a.js], host: a.test}]", "never used"},
@@ -93,7 +93,7 @@ TEST(SiteConfig, TheManualsExamplesLoadWithoutAWarning) {
 }
 
 TEST(Presets, EachLoadsWithoutAWarning) {
-  EXPECT_EQ(config::presets().size(), 7U);
+  EXPECT_EQ(config::presets().size(), 11U);
   for (const auto& [name, text] : config::presets())
     EXPECT_THAT(config_with(concat("preset: ", name)).warnings, testing::IsEmpty()) << name;
 }

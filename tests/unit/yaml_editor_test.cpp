@@ -11,7 +11,7 @@ TEST(YamlEditing, OnlyTheLinesThatMustChangeDo) {
       "# Ours\r\norigin: ${APP}  # the app\r\ndefaults:\r\n    ttl: 5s\r\n\r\n# Last\r\nroutes:\r\n# "
       "First\r\n- path: /a\r\n  cache: false\r\n");
   file.set({"defaults", "cookies", "key"}, "[a]", "Why\nand \x1b");
-  file.add_to_list({"defaults", "cookies", "key"}, {"b"}, {}, "");
+  file.add_to_list({"defaults", "cookies", "key"}, {"b"}, "");
   file.add_route(0, "{path: /z}", "Before");
   file.add_route(std::nullopt, "{path: /y}", "");
   EXPECT_EQ(file.text(),
@@ -33,7 +33,7 @@ TEST(YamlEditing, EveryWayToWriteAFileGivesTheSameSettings) {
        "-\n      path: '*.css'\n"}) {
     advice::YamlEditor file(text);
     file.set({"origin", "max_concurrency"}, "7", "a");
-    file.add_to_list({"defaults", "cookies", "key"}, {"b"}, {}, "b");
+    file.add_to_list({"defaults", "cookies", "key"}, {"b"}, "b");
     file.add_route(0, "{path: /first}", "c");
     file.set({"mode"}, "cache", "d");
     const config::Config config = config::parse_config(file.text(), "test.yaml");
@@ -46,7 +46,7 @@ TEST(YamlEditing, EveryWayToWriteAFileGivesTheSameSettings) {
 
 TEST(YamlEditor, AListOfLinesKeepsItsComments) {
   advice::YamlEditor file("a:\n  - b  # why\n  # and\n  - c\nd: 1\n");
-  file.add_to_list({"a"}, {"e"}, {}, "New");
+  file.add_to_list({"a"}, {"e"}, "New");
   EXPECT_EQ(file.text(), "a:\n  - b  # why\n  # and\n  - c\n  # New\n  - e\nd: 1\n");
 }
 

@@ -1,5 +1,6 @@
 #include "proxy/client/wait.hpp"
 
+#include "policy/cookies.hpp"
 #include "policy/sharing.hpp"
 #include "proxy/client/reply.hpp"
 #include "proxy/esi/gather.hpp"
@@ -51,8 +52,9 @@ void report_as_leader(policy::Report& report, const cache::Progress& progress) {
   report.stored = !progress.cause;
 }
 
-Task<> send_handed_over(Visit& visit, Handover& handover, cache::EntryPtr stale) {
-  const cache::Arrival& arrival = handover.fetch->arrival();
+Task<> send_handed_over(Visit& visit, Handover& handover, bool sent_credentials) {
+  cache::Arrival& arrival = handover.fetch->arrival();
+  policy::remove_replacement_cookies(arrival.head.fields, visit.request, sent_credentials);
   const http::HeadView head(arrival.head);
   if (handover.body) {
     handover.fetch->finish();
@@ -61,7 +63,7 @@ Task<> send_handed_over(Visit& visit, Handover& handover, cache::EntryPtr stale)
     co_return;
   }
   const Reply reply = shape_reply(visit.request, head, arrival.length);
-  co_await send_fetch(visit, *handover.fetch, reply, std::move(stale));
+  co_await send_fetch(visit, *handover.fetch, reply, nullptr);
 }
 
 // The answer was for the request that caused the flight alone.
@@ -72,6 +74,9 @@ Task<AfterWait> take_unshared(Visit& visit, cache::Lookup& lookup, Handover* han
 
   if (handover == nullptr || !handover->fetch) co_return AfterWait::look_again;
   if (request.is_personal() && !progress.sent_credentials) co_return AfterWait::look_again;
+  if (policy::was_made_for_removed_cookies(handover->fetch->arrival().head, request,
+                                           progress.sent_credentials))
+    co_return pass_because(visit, cause);
   visit.report.cause = cause;
   lookup.reader.reset();
   const int status = handover->fetch->arrival().head.status;
@@ -79,7 +84,7 @@ Task<AfterWait> take_unshared(Visit& visit, cache::Lookup& lookup, Handover* han
     handover->fetch.reset();
     co_await send_stale_or_error(visit, lookup.entry, status, cause.reason);
   } else {
-    co_await send_handed_over(visit, *handover, nullptr);
+    co_await send_handed_over(visit, *handover, progress.sent_credentials);
   }
   co_return AfterWait::answered;
 }
@@ -129,7 +134,7 @@ Task<AfterWait> wait_for_flight(Visit& visit, cache::Lookup& lookup, Handover* h
     lookup.reader.reset();
     if (handover != nullptr && handover->fetch && !can_fall_back(visit, lookup.entry)) {
       visit.report.cause = progress.cause;
-      co_await send_handed_over(visit, *handover, nullptr);
+      co_await send_handed_over(visit, *handover, progress.sent_credentials);
     } else {
       if (handover != nullptr) handover->fetch.reset();
       co_await send_stale_or_error(visit, lookup.entry, progress.status, progress.cause.reason);
@@ -146,7 +151,10 @@ Task<AfterWait> wait_for_flight(Visit& visit, cache::Lookup& lookup, Handover* h
       !is_needed_whole(visit, {answer.status, answer.head}))
     co_return pass_because(visit, Reason::range);
 
-  if (handover != nullptr) visit.own_cookies = std::move(handover->cookies);
+  if (handover != nullptr) {
+    policy::remove_replacement_cookies(handover->cookies, request, answer.from_credentials);
+    visit.own_cookies = handover->cookies.wire();
+  }
   visit.report.cause = progress.cause;
   if (visit.report.outcome == Outcome::miss) report_as_leader(visit.report, progress);
   co_await send_flight(visit, *lookup.reader, changed, progress, std::move(lookup.entry));

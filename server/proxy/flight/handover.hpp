@@ -13,7 +13,7 @@ struct Handover {
   }
 
   std::deque<http::ResponseHead> interim;
-  std::string cookies;  // the Set-Cookie lines of a shared head, from before the readers have it
+  http::Fields cookies;  // the Set-Cookie fields of a shared head, from before the readers have it
 
   // Readers may hear that the flight has ended before the next two are final, so this request waits for that.
   bool is_settled = false;

@@ -112,7 +112,7 @@ class FlightRun final : public Fetch::Demand {
     const bool was_304 = arrival.head.status == 304;
     const auto handover = cause_.lock();
     if (handover && !flight_.request.is_forced())
-      handover->cookies = http::set_cookie_lines(arrival.head.fields);
+      handover->cookies = http::Fields::from_wire(http::set_cookie_lines(arrival.head.fields));
     fill_.take_head(arrival, worker_.random);
     if (const std::optional<cache::Outline>& outline = fill_.outline()) {
       // First, so that the readers find it.
