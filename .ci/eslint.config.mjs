@@ -12,4 +12,15 @@ export default [
     // ESLint does not count a component's tag as a use.
     rules: { 'no-unused-vars': ['error', { varsIgnorePattern: '^[A-Z][a-z]' }] },
   },
+  { files: ['loadtest/apps/sites/{nuxt,yoga}/**/*.js'], languageOptions: { globals: { process: 'readonly' } } },
+  {
+    // Nuxt imports these by itself.
+    files: ['loadtest/apps/sites/nuxt/**/*.js'],
+    languageOptions: {
+      globals: Object.fromEntries([
+        'callerOf', 'createError', 'defineEventHandler', 'defineNuxtConfig', 'getCookie', 'getHeader', 'getRouterParam',
+        'readBody', 'readCheckedForm', 'sendRedirect', 'setCookie', 'signed',
+      ].map((name) => [name, 'readonly'])),
+    },
+  },
 ];

@@ -1,14 +1,16 @@
-"""Runs each preset in front of the real app."""
+"""Runs herdless in front of real apps, with their presets and without."""
 
 import argparse
 import importlib
+import shutil
 import subprocess
 
 from loadtest.harness.processes import ROOT, raise_descriptor_limit
 from loadtest.harness.report import Targets
 
 QUICK = ["django", "symfony", "laravel", "mediawiki"]
-APPS = [*QUICK, "rails", "wordpress", "nextjs"]
+NEED_MICROMAMBA = ["wagtail", "nuxt", "yoga"]
+APPS = [*QUICK, "rails", "wordpress", "nextjs", "redmine", *NEED_MICROMAMBA]
 
 
 def main() -> None:
@@ -18,9 +20,12 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.apps) - set(APPS):
         parser.error(f"no such app: {unknown.pop()}")
+    chosen = arguments.apps or (QUICK if arguments.quick else APPS)
+    if set(chosen) & set(NEED_MICROMAMBA) and not shutil.which("micromamba"):
+        parser.error(f"{', '.join(NEED_MICROMAMBA)} need micromamba: put it on PATH, or name other apps")
     raise_descriptor_limit()
     targets = Targets()
-    for name in arguments.apps or (QUICK if arguments.quick else APPS):
+    for name in chosen:
         subprocess.run([ROOT / "scripts" / "install-packages", name], check=True)
         targets.subject = f"{name}: "
         importlib.import_module(f"loadtest.apps.{name}").run(targets)

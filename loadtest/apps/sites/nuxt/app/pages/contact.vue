@@ -1,0 +1,3 @@
+<template>
+  <main><TokenForm action="/api/contact" /></main>
+</template>

@@ -1,0 +1,3 @@
+<template>
+  <main><NuxtLink to="/articles/alder">An article</NuxtLink></main>
+</template>

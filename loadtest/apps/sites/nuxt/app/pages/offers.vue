@@ -1,0 +1,3 @@
+<template>
+  <main>The offers, which Nuxt itself caches</main>
+</template>

@@ -1,0 +1,1 @@
+export default defineEventHandler((event) => ({ text: `About the ${getRouterParam(event, 'name')}.` }));
