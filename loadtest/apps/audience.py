@@ -9,7 +9,7 @@ import secrets
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -55,6 +55,7 @@ class App:
     member_forms: Sequence[Form]  # likewise
     preset: str = ""
     visits: int = 500  # in a day
+    has_quiet_day: bool = False  # whether to try the advice from a day without members or programs too
     more_settings: dict[str, dict[str, Any]] = field(default_factory=dict)  # files to run under too, by their titles
 
 
@@ -159,6 +160,16 @@ class Audience:
         day = self.comparison.tally - before
         return day["hits"] / day["reads"]
 
+    def spend_a_quiet_day(self) -> None:
+        """Only strangers come. Every second one fills a form, and then reads pages that its cookie does not change."""
+        chance = random.Random(1)
+        for turn in range(self._app.visits // 10):
+            visitor = self._visitor(BROWSER_HEADERS)
+            if turn % 2:
+                self._fill(visitor, self._app.guest_forms[:1])
+            for request in chance.sample(self._app.pages, 3):
+                self.comparison.ask(visitor, request)
+
 
 class Trial:
     """herdless always has the same ports, since the advised file names them."""
@@ -179,25 +190,30 @@ class Trial:
     def with_settings(self, settings: dict[str, Any]) -> Proxy:
         return partial(herdless, {"origin": self._origin, **settings}, port=self._port, admin_port=self._admin_port)
 
-    def advised_files(self) -> Iterator[tuple[str, Path]]:
-        """Observes a day. Where the advice names a preset, it also gives the advice without one."""
+    def advised_files(self) -> dict[str, Path]:
+        """By their titles. Where the advice names a preset, the advice without one is there too."""
         audience = Audience(self._app, self._port)
         with self.with_flags("--observe")():
             audience.sign_in()
             alike = audience.impersonal_requests()
             self._targets.check(not alike, f"each personal page depends on who asks{f', but {alike}' * bool(alike)}")
-            self._report("--observe", audience, audience.spend_a_day())
-            time.sleep(1.5)  # herdless digests its samples about once a second
-            usual, bare = self._advise(), self._advise("--no-preset")
-        for title, suffix, text in [("advise", "", usual), ("advise --no-preset", "-no-preset", bare)]:
-            if not suffix or re.search(r"^preset:", usual, re.MULTILINE):
-                file = INSTALLS / f"advised-{self._app.name.lower()}{suffix}.yaml"
-                file.write_text(text)
-                yield title, file
+            hit_ratio = audience.spend_a_day()
+            files = {"advise": self._advise("")}
+            if re.search(r"^preset:", files["advise"].read_text(), re.MULTILINE):
+                files["advise --no-preset"] = self._advise("-no-preset", "--no-preset")
+        if self._app.has_quiet_day:
+            with self.with_flags("--observe")():
+                audience.spend_a_quiet_day()
+                files["advise, having seen only strangers"] = self._advise("-strangers")
+        self._report("--observe", audience, hit_ratio)
+        return files
 
-    def _advise(self, *flags: str) -> str:
-        return subprocess.run([BINARY, "advise", "--admin", f"127.0.0.1:{self._admin_port}", *flags],
-                              check=True, capture_output=True, text=True).stdout
+    def _advise(self, suffix: str, *flags: str) -> Path:
+        time.sleep(1.5)  # herdless digests its samples about once a second
+        file = INSTALLS / f"advised-{self._app.name.lower()}{suffix}.yaml"
+        file.write_bytes(subprocess.run([BINARY, "advise", "--admin", f"127.0.0.1:{self._admin_port}", *flags],
+                                        check=True, capture_output=True).stdout)
+        return file
 
     def run_under(self, title: str, proxy: Proxy) -> int:
         """Each part meets a new herdless, which has no copies and knows nothing of the app. Gives the hits."""
@@ -242,7 +258,7 @@ def compare_under_each_setting(app: App, targets: Targets) -> None:
             targets.check(trial.run_under(title, proxy) > 0, f"{title}: some of those answers came from the cache")
         except SystemExit as error:  # the other settings are still worth a run
             targets.check(False, f"{title}: {error}")
-    for title, file in trial.advised_files():
+    for title, file in trial.advised_files().items():
         trial.run_under(title, trial.with_file(file))
     print_table(f"{app.name}. The advised files and a list of the faults are in {INSTALLS.name}/",
                 ["Setting", "Answers", "Foreign", "Public copies for members", "Forms", "Failed", "Hits"], trial.rows)

@@ -27,7 +27,7 @@ def run(targets: Targets) -> None:
     port, programs = free_port(), from_conda_forge("wagtail-env", PACKAGES)
     forms = [form_page(path) for path in ("/contact/", "/terms/", "/news/2027-open-day/")]
     app = App(
-        "Wagtail", port, preset="django",
+        "Wagtail", port, preset="django", has_quiet_day=True,
         pages=[Request(path) for path in ("/", "/news/2026-report/", "/news/",
                                           *(f"/news/{name}/" for name in ARTICLES))],
         files=[Request(f"/static/wagtailadmin/{file}", {"Accept": "*/*"}) for file in FILES],
