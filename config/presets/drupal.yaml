@@ -16,9 +16,7 @@ defaults:
     bypass: [SESS*, SSESS*, NO_CACHE]
   headers:
     # Basic authentication, OAuth and API keys sign a user in without a session.
-    bypass: [Authorization, X-Api-Key, Api-Key, X-Auth-*, X-Access-Token, X-Session-Token, Private-Token,
-             Remote-User, X-Remote-User, X-Forwarded-User, X-Forwarded-Email, X-Forwarded-Access-Token,
-             X-Forwarded-Client-Cert, Cf-Access-Jwt-Assertion, X-Amzn-Oidc-*, X-Goog-Iap-Jwt-Assertion]
+    bypass: [credentials]
     response: {remove: [Cache-Tags, Purge-Cache-Tags, X-Drupal-Cache-Tags]}
 
 routes:

@@ -19,10 +19,7 @@ defaults:
     # The others turn a page into data for the router, and are not always in Vary.
     key: [Cookie, RSC, X-Nextjs-Data, X-Middleware-Prefetch]
     # Whoever has a token is passed on too. The last header asks Next.js to render an ISR page again.
-    bypass: [Authorization, X-Api-Key, Api-Key, X-Auth-*, X-Access-Token, X-Session-Token, Private-Token,
-             Remote-User, X-Remote-User, X-Forwarded-User, X-Forwarded-Email, X-Forwarded-Access-Token,
-             X-Forwarded-Client-Cert, Cf-Access-Jwt-Assertion, X-Amzn-Oidc-*, X-Goog-Iap-Jwt-Assertion,
-             X-Prerender-Revalidate]
+    bypass: [credentials, X-Prerender-Revalidate]
 
 routes:
   # Named by their content, and the same for everyone.

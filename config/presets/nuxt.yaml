@@ -15,10 +15,7 @@ defaults:
     # cookies.ignore is passed on.
     key: [Cookie]
     # Whoever has a token is passed on too. The last header turns a page into an empty shell.
-    bypass: [Authorization, X-Api-Key, Api-Key, X-Auth-*, X-Access-Token, X-Session-Token, Private-Token,
-             Remote-User, X-Remote-User, X-Forwarded-User, X-Forwarded-Email, X-Forwarded-Access-Token,
-             X-Forwarded-Client-Cert, Cf-Access-Jwt-Assertion, X-Amzn-Oidc-*, X-Goog-Iap-Jwt-Assertion,
-             X-Nuxt-No-SSR]
+    bypass: [credentials, X-Nuxt-No-SSR]
 
 routes:
   # These are the same for everyone, and named by their content. The exception is builds/latest.json, which tells

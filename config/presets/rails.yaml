@@ -18,9 +18,7 @@ defaults:
       - X-Requested-With
       - Turbo-Frame
     # Whoever has a token is passed on too.
-    bypass: [Authorization, X-Api-Key, Api-Key, X-Auth-*, X-Access-Token, X-Session-Token, Private-Token,
-             Remote-User, X-Remote-User, X-Forwarded-User, X-Forwarded-Email, X-Forwarded-Access-Token,
-             X-Forwarded-Client-Cert, Cf-Access-Jwt-Assertion, X-Amzn-Oidc-*, X-Goog-Iap-Jwt-Assertion]
+    bypass: [credentials]
 
 routes:
   # Named by their content, and the same for everyone. Not all of /assets/*, which may be a resource of the app's.

@@ -27,10 +27,7 @@ defaults:
     key: [Cookie]
     # So is whoever has a token, or a WooCommerce cart in a header. Plugins such as ActivityPub answer a page's own
     # URL with JSON when Accept asks for it.
-    bypass: [Authorization, X-Api-Key, Api-Key, X-Auth-*, X-Access-Token, X-Session-Token, Private-Token,
-             Remote-User, X-Remote-User, X-Forwarded-User, X-Forwarded-Email, X-Forwarded-Access-Token,
-             X-Forwarded-Client-Cert, Cf-Access-Jwt-Assertion, X-Amzn-Oidc-*, X-Goog-Iap-Jwt-Assertion,
-             Woocommerce-Session, Cart-Token,
+    bypass: [credentials, Woocommerce-Session, Cart-Token,
              "Accept: *application/json*", "Accept: *application/activity+json*", "Accept: *application/ld+json*"]
   cookies:
     # These hold even if you write cookies.session. WordPress marks neither unlocked posts nor commenters'

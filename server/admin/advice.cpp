@@ -86,6 +86,19 @@ Advice advise(const observe::CauseCount& cause, const proxy::Site& site, const p
           : "if the page is personal or has a form: everyone would get a stranger's copy, and no cookie.";
   switch (cause.reason) {
     case Reason::cookie: return advise_on_cookie(cause.culprit, route, place);
+    case Reason::unknown_header: {
+      const std::string line = policy::line_to_ignore(cause.culprit);
+      if (line.empty())
+        return {
+            "This header may hold a secret, so each of its values gets a copy of its own. If it names a "
+            "person, add it to headers.credentials."};
+      return {"herdless does not know this header, so each of its values gets a copy of its own.",
+              place + line,
+              "if the app tells people apart by this header: they would share a personal page."};
+    }
+    case Reason::shows_address:
+      return {
+          "The page shows the visitor's address. Loading that part with a script would let it be shared."};
     case Reason::header: return {"The header is in headers.bypass."};
     case Reason::credentials:
       return {"The request names a person. The app can share the page by saying `public`.", forced, personal};
@@ -102,7 +115,7 @@ Advice advise(const observe::CauseCount& cause, const proxy::Site& site, const p
     case Reason::no_lifetime:
       return {"Neither the app nor the route says how long this page is fresh.",
               concat(place, "ttl: 30s", next_line, "ttl_mode: fallback"),
-              "if the app tells visitors apart by anything but cookies and headers.credentials."};
+              "if the app treats some public addresses, languages or browsers specially."};
     case Reason::route:
       return {"The route has caching off.",
               concat(place, "cache: true",

@@ -36,6 +36,10 @@ std::shared_ptr<const proxy::Site> build_site(const config::Config& config, obse
   site->limits = config.limits;
   if (config.mode != config::Mode::observe) site->purge = config.purge;
   for (const config::Listen& each : config.listen) site->ports.push_back(each.address.port());
+  site->has_only_local_visitors =
+      config.trusted_proxies.empty() && std::ranges::all_of(config.listen, [](const config::Listen& each) {
+        return each.address.ip().is_loopback();
+      });
   const proxy::Site& last = before != nullptr ? *before : *site;
   if (last.challenges && last.challenges->web_root() == config.acme_challenges) {
     site->challenges = last.challenges;

@@ -98,6 +98,7 @@ Type headers_to_bypass(policy::Route& route) {
       if (!http::is_token(pattern.name) || pattern.name.find('*') < pattern.name.size() - 1)
         item.fail_expecting(expected);
       if (!http::trim(value).empty()) pattern.value = http::lowercase(http::trim(value));
+      route.bypasses_credentials |= pattern.name == "credentials";
       if (std::ranges::count(route.bypass_headers, pattern) > 0) continue;
       route.bypass_header_filter = route.bypass_header_filter | http::NameFilter(std::array{pattern.name});
       route.bypass_headers.push_back(std::move(pattern));
@@ -109,7 +110,10 @@ Type headers_to_bypass(policy::Route& route) {
       items.push_back(value == "*" ? name : concat('"', name, ": ", value, '"'));
     return bracketed(items);
   };
-  return {.read = [&route, add](const Value& list) { route.bypass_headers.clear(), add(list); },
+  return {.read =
+              [&route, add](const Value& list) {
+                route.bypass_headers.clear(), route.bypasses_credentials = false, add(list);
+              },
           .add = add,
           .show = show,
           .is_list = true};

@@ -344,9 +344,8 @@ Type Table::route_section() {
        "ones](sharing.md#apps-that-send-no-cache-headers)",
        unaffected},
       {"bypass", headers_to_bypass(route), "[]",
-       "Headers that pass a request on, even for a public page. An item is a name, or `\"Name: pattern\"` "
-       "for "
-       "some of its values.",
+       "Headers that pass a request on, even for a public page. An item is a name, `\"Name: pattern\"` for "
+       "some of its values, or the word `credentials` for all of those.",
        unaffected},
       {"forward", names(route.forwarded_headers), unset("[Accept]"),
        "If set, a shared fetch sends only these and the ones in `Vary`", affected_in_0_1},

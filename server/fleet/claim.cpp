@@ -33,7 +33,8 @@ Task<> Claim::look_up() {
   const cache::Flight& flight = fill_.flight();
   const policy::OnBusy on_busy = flight.background ? policy::OnBusy::wait : flight.request.route->on_busy;
   const Time deadline = net::now() + longest_wait;
-  policy::Variant variant = variant_under(flight, flight.previous ? flight.previous->answer().vary : "");
+  policy::Variant variant = variant_under(
+      flight, flight.previous ? policy::audience::for_anyone(flight.previous->answer().vary) : "");
   uint64_t unwanted = flight.previous ? flight.previous->shared_id : 0;
   for (int detours = 0; detours < max_detours;) {
     const std::string former_values =
@@ -129,6 +130,9 @@ void Claim::publish() {
   const Time now = caller_.now();
   // Each node has its own slices.
   if (fill_.made() && fill_.made()->answer().is_outline) return lease_.release("unshared");
+  // A page's copies in Redis have one Vary, and a password's digest is never written there.
+  if (fill_.made() && fill_.made()->answer().is_for_one_password()) return lease_.release("");
+  if (fill_.made() && fill_.made()->answer().is_for_one_address()) return lease_.release("refused");
   // Its stamp tells the others whether a purge has overtaken it.
   if (const cache::EntryPtr& entry = fill_.made()) {
     const policy::Freshness& times = entry->freshness;

@@ -2,6 +2,7 @@
 
 #include "fleet/large_record.hpp"
 #include "fleet/page_steps.hpp"
+#include "policy/audience.hpp"
 
 namespace herdless::fleet {
 namespace {
@@ -101,7 +102,8 @@ struct Lease::Holding {
     if (record.empty()) co_return tidy_up({}), self->release("", {});
     node.post(
         page_step(self->keys.all(), {"publish", variant.values, self->token, variant.vary,
-                                     self->stamp.stamp(), concat(life / 1ms), concat(max_variants), record}),
+                                     self->stamp.stamp(), concat(life / 1ms), concat(max_variants), record,
+                                     policy::audience::is_plain(variant.vary, variant.values) ? "1" : "0"}),
         tidy_up);
     self->end();
   }

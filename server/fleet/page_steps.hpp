@@ -91,13 +91,19 @@ function steps.release(variant, token, ending, record)
   return {'released', removed}
 end
 
-function steps.publish(variant, token, vary, stamp, life, max_variants, record)
+function steps.publish(variant, token, vary, stamp, life, max_variants, record, is_plain)
   local held = key_held_by(token)
   if not held then return {'lost'} end
   local function number_in(text) return tonumber(text and text:match('%d+$')) or 0 end
   if held == overtaken and number_in(call('HGET', entries, 'stamp:' .. variant)) > number_in(stamp) then
     call('DEL', held)
     return {'superseded'}
+  end
+  -- Copies for unknown headers have no end, and must not push out the others.
+  if is_plain == '0' and call('HLEN', entries) > tonumber(max_variants) and call('HEXISTS', entries, 'id:' .. variant) == 0 then
+    call('DEL', held)
+    wake_waiters()
+    return {'full'}
   end
   local replaced = id_in_parts(variant)
   if call('HGET', entries, 'vary') ~= vary or call('HLEN', entries) > 4 * max_variants + 1 then call('DEL', entries) end

@@ -9,6 +9,7 @@ namespace herdless::http {
 // Ten bits of a field name, the same in either case and with `_` for `-`. The high five come from its first
 // three characters alone.
 using Signature = uint32_t;
+constexpr size_t signature_count = 1024;
 
 constexpr Signature signature_of(std::string_view name) {
   if (name.empty()) return 0;

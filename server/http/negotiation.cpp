@@ -16,6 +16,25 @@ int weight_of(std::string_view parameter) {
   return weight > 0 ? static_cast<int>(std::ceil(std::min(weight, 1.0) * 1000)) : 0;
 }
 
+struct MediaRange {
+  explicit MediaRange(std::string_view item) : name(trim(take_until(item, ';'))) {
+    while (!item.empty()) weight = std::min(weight, weight_of(take_until(item, ';')));
+  }
+  // 2 for a type, 1 for one such as `image/*`, and 0 for any.
+  int precision() const { return name.starts_with('*') ? 0 : name.ends_with('*') ? 1 : 2; }
+  bool covers(std::string_view type) const {
+    return precision() == 2 ? iequals(name, type) : istarts_with(type, before(name, '*'));
+  }
+
+  std::string_view name;
+  int weight = 1000;
+};
+
+bool is_same_medium(std::string_view range, std::string_view type) {
+  const std::string_view medium = before(type, '/');
+  return (medium == "image" || medium == "video" || medium == "audio") && iequals(before(range, '/'), medium);
+}
+
 }  // namespace
 
 std::optional<std::string> vary_names(const Fields& response, bool one_encoding) {
@@ -55,6 +74,27 @@ void append_normalised(std::string& out, const Fields& request, std::string_view
       out.push_back(',');
     } while (!field.value.empty());
   }
+}
+
+std::string_view type_preferred_to(std::string_view type, const Fields& request) {
+  // Nearly every request is one of these.
+  const std::string_view accept = request.value("Accept");
+  if (accept == "*/*" || (accept.starts_with(type) && accept.substr(type.size()).starts_with(','))) return {};
+
+  std::optional<MediaRange> favourite;
+  std::optional<MediaRange> of_the_type;  // the most precise one that covers it (RFC 9110 section 12.5.1)
+  const auto rank = [](const MediaRange& range) { return std::pair(range.weight, range.precision() > 0); };
+  request.for_each_item("Accept", [&](std::string_view item) {
+    const MediaRange range(item);
+    if (!favourite || rank(range) > rank(*favourite)) favourite = range;
+    if (range.covers(type) && (!of_the_type || range.precision() > of_the_type->precision()))
+      of_the_type = range;
+  });
+  if (!favourite) return {};
+  const bool is_accepted = of_the_type && of_the_type->weight > 0;
+  if (is_accepted && (rank(*of_the_type) == rank(*favourite) || is_same_medium(favourite->name, type)))
+    return {};
+  return favourite->name.empty() ? "?" : favourite->name;
 }
 
 bool is_encoded(const Fields& response) {

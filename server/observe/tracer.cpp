@@ -1,6 +1,7 @@
 #include "observe/tracer.hpp"
 
 #include "http/cookies.hpp"
+#include "policy/header_names.hpp"
 #include "policy/key.hpp"
 
 namespace herdless::observe {
@@ -22,16 +23,6 @@ bool is_traced(std::string_view pattern, std::string_view url) {
 std::string url_of(const policy::Request& request) {
   return concat(std::string_view(request.key).substr(0, request.key.size() - request.clean_target().size()),
                 request.head->target);
-}
-
-bool sounds_secret(std::string_view name) {
-  const std::string lower = http::lowercase(name);
-  for (const std::string_view part : {"auth", "token", "secret", "key", "pass", "sess", "sig", "nonce", "jwt",
-                                      "csrf", "xsrf", "credential", "otp", "ticket", "websocket-protocol"}) {
-    if (lower.find(part) != std::string::npos)
-      return lower != "surrogate-key" && lower != "xkey" && lower != "www-authenticate";
-  }
-  return lower == "code" || lower == "state" || lower == "sid" || lower == "pwd";
 }
 
 }  // namespace
@@ -119,7 +110,7 @@ std::string Trace::masked(http::Field field) const {
     return names;
   }
   // What a route sets for the origin is often how the origin knows this proxy.
-  const bool is_secret = sounds_secret(field.name) ||
+  const bool is_secret = policy::is_like_secret(field.name) ||
                          policy::lists_header(route_->credential_headers, field.name) ||
                          route_->request_rules.set.contains(http::lowercase(field.name));
   return is_secret ? std::string(mask) : masked_url(field.value);
@@ -135,7 +126,7 @@ std::string Trace::masked_url(std::string_view url) const {
     const std::string_view name = http::before(parameter, '=');
     // Its value may be another URL, with parameters of its own.
     const bool is_nested = http::lowercase(parameter).find("%3d") != std::string::npos;
-    const bool is_secret = sounds_secret(is_nested ? parameter : name) ||
+    const bool is_secret = policy::is_like_secret(is_nested ? parameter : name) ||
                            policy::matches_any(route_->bypass_parameters, name.substr(1));
     append(out, is_secret ? concat(name, '=', mask) : std::string(parameter));
   }

@@ -61,6 +61,12 @@ bool forbids_reuse(const http::Fields& answer, const http::CacheControl& control
   return control.no_cache || explicit_lifetime(answer, with_expires, today) == Duration(0);
 }
 
+bool declares_lifetime(const http::Fields& answer, const http::CacheControl& control, http::Date today) {
+  const auto stated = explicit_lifetime(answer, control, today);
+  return stated && *stated + control.stale_while_revalidate.value_or(0s) > 0s && !control.is_private &&
+         !control.no_store && !control.no_cache;
+}
+
 std::optional<Lifetime> lifetime_of(const Route& route, const http::ResponseHead& answer,
                                     const http::CacheControl& control, bool forced, http::Date today) {
   const Duration age = http::parse_age(answer.fields);

@@ -24,6 +24,10 @@ std::optional<Duration> route_ttl(const Route& route, int status);
 // `s-maxage`: apps write `s-maxage=0` to mean "not for shared caches".
 bool forbids_reuse(const http::Fields& answer, const http::CacheControl& control, http::Date today);
 
+// Whether the origin itself lets a shared cache use this answer for some time. If not, it may never have
+// thought about caches.
+bool declares_lifetime(const http::Fields& answer, const http::CacheControl& control, http::Date today);
+
 // Nothing where neither the origin nor the route gives one.
 std::optional<Lifetime> lifetime_of(const Route& route, const http::ResponseHead& answer,
                                     const http::CacheControl& control, bool forced, http::Date today);

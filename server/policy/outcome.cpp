@@ -1,6 +1,7 @@
 #include "policy/outcome.hpp"
 
 #include "http/text.hpp"
+#include "policy/header_names.hpp"
 
 namespace herdless::policy {
 namespace {
@@ -42,6 +43,7 @@ std::string_view name_of(Reason reason) {
     case Reason::credentials: return "credentials";
     case Reason::range: return "range";
     case Reason::untouched: return "untouched";
+    case Reason::unknown_header: return "unknown-header";
     case Reason::redirect: return "redirect";
     case Reason::purge: return "purge";
     case Reason::purge_refused: return "purge-refused";
@@ -55,6 +57,7 @@ std::string_view name_of(Reason reason) {
     case Reason::zero_lifetime: return "zero-lifetime";
     case Reason::stream: return "stream";
     case Reason::self_redirect: return "self-redirect";
+    case Reason::shows_address: return "shows-address";
     case Reason::too_large: return "too-large";
     case Reason::acme: return "acme";
     case Reason::observing: return "observing";
@@ -75,6 +78,12 @@ std::string_view name_of(Reason reason) {
   return "";
 }
 
+std::string line_to_ignore(std::string_view header) {
+  const auto is_plain = [](char c) { return http::is_alpha(c) || http::is_digit(c) || c == '-' || c == '_'; };
+  if (header.empty() || !std::ranges::all_of(header, is_plain) || is_like_secret(header)) return "";
+  return concat("headers: {ignore: [", header, "]}");
+}
+
 void append_status_fields(std::string& out, const Report& report) {
   append(out, "X-Cache: ", outcome_capitals[static_cast<size_t>(report.outcome)],
          "\r\nCache-Status: herdless");
@@ -90,6 +99,12 @@ void append_status_fields(std::string& out, const Report& report) {
   if (report.outcome == Outcome::collapsed) out.append("; collapsed");
   if (report.cause) {
     append(out, "; detail=", name_of(report.cause.reason));
+    // A header's name is a token, so it needs no escapes here.
+    if (report.cause.reason == Reason::unknown_header) {
+      append(out, "; header=\"", report.cause.culprit, '"');
+      if (const std::string line = line_to_ignore(report.cause.culprit); !line.empty())
+        append(out, "; if-harmless=\"", line, '"');
+    }
   } else if (from_copy && report.outcome != Outcome::hit) {
     append(out, "; detail=", name_of(report.outcome));
   }

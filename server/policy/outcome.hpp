@@ -40,6 +40,7 @@ enum class Reason : uint8_t {
   credentials,
   range,
   untouched,
+  unknown_header,
   redirect,
   purge,
   purge_refused,
@@ -56,6 +57,7 @@ enum class Reason : uint8_t {
   zero_lifetime,
   stream,
   self_redirect,
+  shows_address,
   too_large,
   esi,
   // The cache and the origin
@@ -103,6 +105,10 @@ struct Report {
   Tier tier = Tier::memory;
   Duration saved{};  // the time of the render that this request was spared
 };
+
+// The setting with which an unknown header stops costing hits. It is empty for a name like a secret's, since
+// that line would share personal pages, and for a name that YAML would read as something else.
+std::string line_to_ignore(std::string_view header);
 
 // Appends the X-Cache and Cache-Status lines.
 void append_status_fields(std::string& out, const Report& report);

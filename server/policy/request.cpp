@@ -99,6 +99,13 @@ bool Request::seeks() const {
   return is_ranged && !http::is_open_from_start(head->fields.whole("Range"));
 }
 
+ClientAddresses Request::addresses() const {
+  if (!is_own()) return clients->addresses_of(head->fields);
+  std::string_view hops = head->fields.value("X-Forwarded-For");
+  const std::string_view first = http::take_until(hops, ',');
+  return hops.empty() ? ClientAddresses{first, {}} : ClientAddresses{http::trim(hops), first};
+}
+
 Asker Request::asker() const {
   return {http::keyed_hash(client()), http::keyed_hash(head->fields.value("User-Agent"))};
 }
@@ -150,6 +157,8 @@ Request classify(http::RequestHead& head, const Envelope& envelope, const Routes
     if (lists_header(route.credential_headers, field.name))
       request.credentials = {Reason::credentials, field.name};
   });
+  if (route.bypasses_credentials && request.credentials && !request.bypass)
+    request.bypass = request.credentials;
   const Asked asked{head.method, envelope.scheme, authority, head.target};
   head.fields.for_each_among(fields_with_rules, [&](http::Field field) {
     if (const Reason reason = bypass_by_field(field, asked); reason != Reason::none && !request.bypass)

@@ -5,16 +5,19 @@
 
 #include "http/head.hpp"
 #include "http/url.hpp"
+#include "policy/addresses.hpp"
 #include "policy/outcome.hpp"
 #include "policy/routes.hpp"
 
 namespace herdless::policy {
 
-// Works out who sent a request. It is asked only on the way to the origin, so that a hit pays nothing.
+// Works out who sent a request.
 class ClientFinder {
  public:
   virtual ~ClientFinder() = default;
   virtual std::string client_of(const http::Fields& request) const = 0;
+  // They point into the request. It allocates nothing, since a hit may ask.
+  virtual ClientAddresses addresses_of(const http::Fields& request) const = 0;
 };
 
 // Hashes of what an origin most often refuses a request for.
@@ -51,6 +54,7 @@ struct Request {
   bool seeks() const;
   bool is_own() const { return clients == nullptr; }
   std::string client() const { return is_own() ? "herdless" : clients->client_of(head->fields); }
+  ClientAddresses addresses() const;
   Asker asker() const;
   // Whether it brings parameters or cookies that a shared fetch drops.
   bool has_extras() const { return has_ignored_parameters || has_ignored_cookies; }

@@ -92,6 +92,7 @@ struct Route {
   Names written_credential_headers;          // the nearest list alone, which is what the digest has
   std::vector<HeaderPattern> bypass_headers;
   http::NameFilter bypass_header_filter;  // of their names
+  bool bypasses_credentials{};            // the list has the word `credentials`
   Names ignored_headers;
   std::optional<Names> forwarded_headers;
   Names key_headers;

@@ -4,6 +4,7 @@
 #include "http/coding.hpp"
 #include "http/cookies.hpp"
 #include "http/negotiation.hpp"
+#include "policy/audience.hpp"
 #include "policy/device.hpp"
 #include "policy/forwarding.hpp"
 #include "policy/gateway.hpp"
@@ -15,13 +16,6 @@ namespace {
 // What one reader wants done with the page, as opposed to which page it wants.
 constexpr auto reader_headers = http::name_list({"If-None-Match", "If-Modified-Since", "If-Range", "Range",
                                                  "Request-Range", "Cache-Control", "Pragma", "Expect"});
-
-bool vary_lists(std::string_view vary, std::string_view name) {
-  while (!vary.empty()) {
-    if (http::iequals(http::take_until(vary, ','), name)) return true;
-  }
-  return false;
-}
 
 std::string_view encoding_class(const Request& request, std::string_view vary) {
   if (request.route->compress && !vary_lists(vary, "Accept-Encoding")) return "identity";
@@ -41,14 +35,6 @@ void append_kept_cookies(std::string& out, const Request& request, bool keep_cre
   });
 }
 
-bool is_withheld(std::string_view name, const Route& route, std::string_view vary) {
-  static constexpr auto always =
-      std::to_array<std::string_view>({"Host", "Via", "X-Request-Id", "Cookie", "Accept-Encoding"});
-  return route.forwarded_headers && !lists_header(*route.forwarded_headers, name) &&
-         !vary_lists(vary, name) && !http::is_one_of(name, always) && !is_forwarding_header(name) &&
-         !lists_header(route.credential_headers, name) && !lists_header(route.key_headers, name);
-}
-
 // A gateway's copy of the method or the URL would bring back what a shared fetch leaves out.
 bool copies_request_line(const Request& request, http::Field field) {
   const http::RequestHead& head = *request.head;
@@ -58,10 +44,12 @@ bool copies_request_line(const Request& request, http::Field field) {
 
 void assign_variant_values(std::string& values, const Request& request, std::string_view vary) {
   values = request.partition;
-  while (!vary.empty()) {
-    const std::string_view name = http::take_until(vary, ',');
+  for (std::string_view names = vary; !names.empty();) {
+    const std::string_view name = http::take_until(names, ',');
     values.push_back('\r');  // no field value holds one
-    if (name == "accept-encoding") {
+    if (audience::is_name(name)) {
+      audience::append_value(values, name, request, vary);
+    } else if (name == "accept-encoding") {
       values.append(encoding_class(request, name));
     } else if (name == "cookie") {
       // Key cookies are in the partition already.
@@ -75,6 +63,21 @@ void assign_variant_values(std::string& values, const Request& request, std::str
 }
 
 }  // namespace
+
+bool vary_lists(std::string_view vary, std::string_view name) {
+  while (!vary.empty()) {
+    if (http::iequals(http::take_until(vary, ','), name)) return true;
+  }
+  return false;
+}
+
+bool is_withheld(std::string_view name, const Route& route, std::string_view vary) {
+  static constexpr auto always =
+      std::to_array<std::string_view>({"Host", "Via", "X-Request-Id", "Cookie", "Accept-Encoding"});
+  return route.forwarded_headers && !lists_header(*route.forwarded_headers, name) &&
+         !vary_lists(vary, name) && !http::is_one_of(name, always) && !is_forwarding_header(name) &&
+         !lists_header(route.credential_headers, name) && !lists_header(route.key_headers, name);
+}
 
 std::optional<std::string> vary_under(const Route& route, const http::Fields& answer, bool one_encoding) {
   if (route.key_headers.empty() && route.ignored_vary.empty() && !route.split_mobile)
@@ -119,7 +122,11 @@ void replay_variant(const Variant& variant, http::Fields& request) {
   for (std::string_view names = variant.vary; !names.empty();) {
     const std::string_view name = http::take_until(names, ',');
     std::string_view value = http::take_until(values, '\r');
-    if (name == "cookie") continue;
+    if (name == audience::network) request.set("X-Forwarded-For", value.empty() ? public_stand_in : value);
+    if (name.starts_with(audience::type))
+      request.set("Accept", value.empty() ? concat(name.substr(audience::type.size()), ",*/*;q=0.8")
+                                          : std::string(value));
+    if (name == "cookie" || audience::is_name(name)) continue;
     request.remove(name);
     if (value.empty()) continue;
     if (value.ends_with(',')) value.remove_suffix(1);

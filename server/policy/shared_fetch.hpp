@@ -6,11 +6,15 @@ namespace herdless::policy {
 
 // Which requests one answer serves.
 struct Variant {
-  std::string vary;    // field names, as http::vary_names() gives them
+  std::string vary;    // field names, as http::vary_names() gives them, and then those of policy/audience.hpp
   std::string values;  // the request's partition, then its cleaned value of each of those fields
 
   bool operator==(const Variant&) const = default;
 };
+
+bool vary_lists(std::string_view vary, std::string_view name);
+// Whether `headers.forward` keeps this header out of a shared fetch.
+bool is_withheld(std::string_view name, const Route& route, std::string_view vary);
 
 // As http::vary_names(), with what the route adds and ignores.
 std::optional<std::string> vary_under(const Route& route, const http::Fields& answer, bool one_encoding);
@@ -32,7 +36,7 @@ class VariantMatcher {
   bool has_values_ = false;
 };
 
-// Gives a request the fields that make it one for this variant.
+// Gives a request the fields that make it one for this variant, but for those of which it has only a digest.
 void replay_variant(const Variant& variant, http::Fields& request);
 
 // The clean, full GET that stands for everyone who asks for this variant. `vary` is what is known so far.

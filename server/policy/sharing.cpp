@@ -6,6 +6,7 @@
 #include "http/coding.hpp"
 #include "http/conditional.hpp"
 #include "http/negotiation.hpp"
+#include "policy/audience.hpp"
 #include "policy/cookies.hpp"
 #include "policy/key.hpp"
 #include "policy/shared_fetch.hpp"
@@ -90,8 +91,13 @@ Verdict judge_as_page(const Request& sent, const http::ResponseHead& answer,
   auto vary = vary_of(sent, answer);
   if (!vary) return refused({Reason::vary, "Vary"});
 
-  if (sent.credentials && (!is_public || varies_on_credentials(route, answer.fields)))
-    return refused(sent.credentials);
+  const bool is_for_everyone = is_public && !varies_on_credentials(route, answer.fields);
+  if (sent.credentials && !is_for_everyone) return refused(sent.credentials);
+  using audience::Declared;
+  audience::add_names(*vary, sent, answer.fields,
+                      !declares_lifetime(answer.fields, control, today) ? Declared::nothing
+                      : is_for_everyone                                 ? Declared::everyone
+                                                                        : Declared::lifetime);
 
   const auto lifetime = lifetime_of(route, answer, control, forced, today);
   const bool can_revalidate = route.revalidate && http::has_validator(answer.fields);
@@ -118,10 +124,15 @@ Verdict judge(const Request& sent, const http::ResponseHead& answer, http::Date 
   verdict.is_notice =
       vary && !sent.credentials && !control.is_private && !refusal_by_nature(sent, answer, false);
   if (verdict.is_notice) {
+    audience::add_names(*vary, sent, answer.fields, audience::Declared::nothing);
     verdict.vary = std::move(*vary);
     verdict.is_compressible = sent.route->compress && http::may_be_compressed(answer);
   }
   return verdict;
+}
+
+bool may_show_address(std::string_view vary, const http::Fields& answer) {
+  return vary_lists(vary, audience::headers) && (http::is_text(answer) || !answer.has("Content-Type"));
 }
 
 bool is_still_public(const http::Fields& stored) {

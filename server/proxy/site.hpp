@@ -32,6 +32,7 @@ struct Site {
   PurgeSettings purge;
   std::shared_ptr<Challenges> challenges;  // with acme_challenges
   std::vector<uint16_t> ports;             // of the listeners
+  bool has_only_local_visitors = false;    // it listens on loopback alone, and trusts no proxy
   mutable std::atomic_flag warned_of_forwarding;
 };
 

@@ -9,16 +9,14 @@ namespace {
 
 constexpr size_t longest_client = 64;
 
-// Some proxies write a port after it.
 std::optional<net::Address> address_in(std::string_view hop) {
-  if (hop.starts_with('"')) hop = http::before(hop.substr(1), '"');
-  const auto whole = net::Address::parse(hop, 0);
-  return whole ? whole : net::Address::parse(http::host_of(hop), 0);
+  return net::Address::parse(policy::bare_address(hop), 0);
 }
 
-// From the client to our own peer.
-std::vector<std::string_view> hops_of(const http::Fields& request) {
-  std::vector<std::string_view> hops;
+// From the client to our own peer. Valid until this thread asks again.
+const std::vector<std::string_view>& hops_of(const http::Fields& request) {
+  thread_local std::vector<std::string_view> hops;
+  hops.clear();
   request.for_each_item("X-Forwarded-For", [&](std::string_view hop) { hops.push_back(hop); });
   // If the peer wrote no hop there, it may have used one of these.
   if (hops.size() == 1) {
@@ -39,14 +37,14 @@ bool TrustedProxies::contains(const net::Address& address) const {
 
 std::string_view TrustedProxies::nearest_stranger(const std::vector<std::string_view>& hops) const {
   for (size_t i = hops.size(); i-- > 0;) {
-    const auto address = address_in(hops[i]);
-    if (i == 0 || !address || !contains(*address)) return hops[i];
+    const auto address = i == 0 ? std::nullopt : address_in(hops[i]);
+    if (!address || !contains(*address)) return hops[i];
   }
   return {};
 }
 
 std::string TrustedProxies::client_of(const http::Fields& request) const {
-  const std::vector<std::string_view> hops = hops_of(request);
+  const std::vector<std::string_view>& hops = hops_of(request);
   // Our own peer, as we wrote it.
   if (hops.size() == 1 && hops[0].find(':') == std::string_view::npos)
     return std::string(hops[0].substr(0, longest_client));
@@ -55,8 +53,18 @@ std::string TrustedProxies::client_of(const http::Fields& request) const {
   return address ? address->subscriber() : std::string(hop.substr(0, longest_client));
 }
 
+policy::ClientAddresses TrustedProxies::addresses_of(const http::Fields& request) const {
+  // With no proxy to trust, the header has only our own peer.
+  if (networks_.empty()) return {request.value("X-Forwarded-For"), {}};
+  const std::vector<std::string_view>& hops = hops_of(request);
+  if (hops.empty()) return {};
+  const std::string_view client = policy::bare_address(nearest_stranger(hops));
+  const std::string_view first = policy::bare_address(hops.front());
+  return {client, first == client ? std::string_view() : first};
+}
+
 std::optional<net::Address> TrustedProxies::relayed_client(const http::Fields& request) const {
-  const std::vector<std::string_view> hops = hops_of(request);
+  const std::vector<std::string_view>& hops = hops_of(request);
   return hops.size() > 1 ? address_in(nearest_stranger(hops)) : std::nullopt;
 }
 

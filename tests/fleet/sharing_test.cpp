@@ -87,6 +87,7 @@ TEST_F(Fleet, AStaleRefreshAndWarmingTakeTheSameLease) {
 
 TEST_F(Fleet, AnEntryThatIsUnreadableOrFromOtherRulesIsAMiss) {
   const std::string key = "herdless:{http://site.test/}";
+  origin.serve_pages({"Cache-Control: public, max-age=3600"});
   join().get();
   for (const Lines& damage : {Lines{"HSET", key, "record:", "\x02 from a later release"},
                               Lines{"SET", key, "text"}, Lines{"HSET", key, "id:", "x"}}) {
@@ -228,6 +229,30 @@ TEST_F(Fleet, APageThatRelease010SharedUnderALoadBalancersHeaderIsAHit) {
       "redis.call('HDEL', KEYS[1], name) end";
   redis_cli({"EVAL", script, "1", "herdless:{http://site.test/}", "x-forwarded-port: 80\n"});
   EXPECT_EQ(join("", "", trust).get("/", {"X-Forwarded-Port: 80"}).outcome(), "HIT");
+}
+
+TEST_F(Fleet, NodesShareThePageForAFixedHeaderAndNoSecretReachesRedis) {
+  origin.handle([](Render& render) {
+    if (!render.request.has("Authorization")) return render.page();
+    render.page({"Cache-Control: public, max-age=60"});
+  });
+  const Member& first = join();
+  const Member& second = join();
+  first.get("/", {"X-Origin-Secret: open-sesame"});
+  first.await("fleet_published_total", 1);
+  EXPECT_EQ(second.get("/", {"X-Origin-Secret: open-sesame"}).body, "render 1");
+  EXPECT_EQ(second.get("/", {"X-Origin-Secret: another"}).body, "render 2");
+  EXPECT_EQ(second.get("/").body, "render 3");
+  second.await("fleet_published_total", 2);
+  EXPECT_THAT(redis_cli({"HGETALL", "herdless:{http://site.test/}"}), testing::Not(HasSubstr("open-sesame")));
+
+  for (int i = 0; i < 300; ++i) second.get("/", {concat("X-Nonsense: ", i)});
+  EXPECT_EQ(first.get("/").body, "render 3");
+
+  first.get("/staging", {"Authorization: Basic YTpi"});
+  first.post("/purge", R"({"url": "http://site.test/staging", "soft": true})");
+  EXPECT_EQ(first.get("/staging", {"Authorization: Basic YTpi"}).outcome(), "MISS");
+  EXPECT_EQ(redis_cli({"EXISTS", "herdless:{http://site.test/staging}"}), "0\n");
 }
 
 }  // namespace herdless::test

@@ -134,7 +134,8 @@ TEST_F(WholeFleet, ARefreshCoversARenderElsewhereAndACopyThatOnlyRedisHas) {
 
 TEST_F(WholeFleet, APageThatIsRefusedToEveryoneLeavesRedis) {
   const Member& node = join("ttl: 1ms, stale_if_error: 1h", "", "trusted_proxies: [127.0.0.1]\n");
-  origin.handle([](Render& render) { render.reply(200, {}, patterned(300'000)); });
+  origin.handle(
+      [](Render& render) { render.reply(200, {"Cache-Control: public, max-age=3600"}, patterned(300'000)); });
   node.get();
   node.await("fleet_published_total", 1);
   origin.handle([](Render& render) { render.reply(403, {}, "withdrawn"); });
@@ -190,7 +191,9 @@ TEST_F(WholeFleet, ACopyWithinItsStaleWindowIsServedWithoutAWait) {
 }
 
 TEST_F(WholeFleet, ALargePagePassesNoLuaAndLeavesNoPartsBehind) {
-  origin.handle([](Render& render) { render.reply(200, {}, patterned(5'000'000) + concat(render.number)); });
+  origin.handle([](Render& render) {
+    render.reply(200, {"Cache-Control: public, max-age=3600"}, patterned(5'000'000) + concat(render.number));
+  });
   const std::string large = "herdless:{http://site.test/}";
   const Member& first = join();
   for (const int64_t round : {1, 2}) {

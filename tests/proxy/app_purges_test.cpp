@@ -14,6 +14,10 @@ class AppPurges : public ProxyTest {
     });
   }
 
+  void start(const std::string& route = "ttl: 60s", const std::string& more = "") {
+    ProxyTest::start("headers: {ignore: [X-Send]}, " + route, more);
+  }
+
   void store_pages(const std::string& tag_header = "Cache-Tag") {
     for (const auto& [name, page] : pages) {
       Lines headers = page.headers;

@@ -164,7 +164,7 @@ void Broadcast::Reader::move_to(uint64_t position) {
 
 bool Broadcast::Reader::skip_to(uint64_t position) {
   const std::lock_guard lock(broadcast_->mutex_);
-  return !is_dropped() && (move_to(position), true);
+  return !is_cut_off() && (move_to(position), true);
 }
 
 uint64_t Broadcast::Reader::first_kept() const {
@@ -177,7 +177,7 @@ Broadcast::Piece Broadcast::Reader::read(uint64_t most) {
   const Step step = broadcast_->progress_.step;
   const bool complete = step == Step::complete;
   const uint64_t position = position_;
-  if (is_dropped()) return {Piece::State::broken, {}, {}};
+  if (is_cut_off()) return {Piece::State::broken, {}, {}};
   if (position >= broadcast_->size_) {
     if (!has_ended(step)) return {};
     return {complete ? Piece::State::last : Piece::State::broken, {}, {}};

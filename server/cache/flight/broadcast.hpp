@@ -46,6 +46,14 @@ struct Opening {
   std::optional<policy::Asker> only_for;
   bool is_notice = false;  // of an outage: a stale copy is better
 
+  // Whether it is, or may yet prove to be, for another client's address alone.
+  bool may_be_anothers(const policy::Request& request) const {
+    return !searched_addresses.empty() && searched_addresses != request.addresses().text();
+  }
+  bool is_anothers(const policy::Request& request) const { return shows_address && may_be_anothers(request); }
+  std::string searched_addresses;                  // the asker's, if the answer is searched for them
+  mutable std::atomic<bool> shows_address{false};  // set before readers can have the bytes that show it
+
   // For readers that need an answer whole which was not stored. The first of them makes it for all.
   mutable std::once_flag is_whole_made;
   mutable EntryPtr whole;
@@ -156,7 +164,9 @@ class Broadcast::Reader {
   // `thread` leads to this thread, and is the same object for all of its readers.
   void on_change(const Post& thread, Waker wake);
   Progress progress() const { return broadcast_->progress(); }
-  // False if it has been dropped for lagging.
+  // Once the flag is set, the body is broken for this reader. It must outlive the reader.
+  void stop_when(const std::atomic<bool>& flag) { stop_ = &flag; }
+  // False if it has been dropped for lagging, or stopped.
   bool skip_to(uint64_t position);
   Piece read(uint64_t most = UINT64_MAX);
   uint64_t position() const { return position_; }
@@ -166,12 +176,14 @@ class Broadcast::Reader {
 
  private:
   bool is_dropped() const { return position_ < broadcast_->dropped_below_; }
+  bool is_cut_off() const { return is_dropped() || (stop_ != nullptr && *stop_); }
   // Call both with the lock held.
   void leave_position();
   void move_to(uint64_t position);
 
   std::shared_ptr<Broadcast> broadcast_;
   uint64_t position_ = 0;
+  const std::atomic<bool>* stop_ = nullptr;
   Bench* bench_ = nullptr;
   std::list<Waker>::iterator seat_;
   size_t weight_;

@@ -18,7 +18,10 @@ constexpr size_t largest_slice = size_t{1} << 20U;
 Fill::Fill(Store& store, FlightPtr flight)
     : store_(store),
       flight_(std::move(flight)),
-      validated_(flight_->request.route->revalidate ? flight_->previous : nullptr) {}
+      validated_(flight_->request.route->revalidate ? flight_->previous : nullptr) {
+  // Only a whole body can show whether it still has the address.
+  if (validated_ && validated_->answer().is_for_one_address()) validated_.reset();
+}
 
 Fill::~Fill() {
   if (flight_) give_up(502, Reason::origin_error);
@@ -60,9 +63,12 @@ void Fill::take_head(Arrival& arrival, Random& random) {
     http::ResponseHead stored = http::ResponseHead::from_wire(previous->answer().head);
     const bool is_confirmed = http::confirms(head.fields, stored.fields);
     http::update_from_304(stored.fields, head.fields);
-    // An outline has no body to hand to one request alone.
-    if (!is_confirmed ||
-        (previous->answer().is_outline && policy::judge(request, stored, arrival.today).refusal)) {
+    const policy::Verdict renewed = policy::judge(request, stored, arrival.today);
+    // An outline has no body to hand to one request alone. And a copy that was stored without these
+    // conditions, as an earlier release's was, may have been made for somebody else.
+    const std::string_view conditions = policy::audience::own_names_in(renewed.vary);
+    if (!is_confirmed || (previous->answer().is_outline && renewed.refusal) ||
+        (!conditions.empty() && conditions != policy::audience::own_names_in(previous->answer().vary))) {
       validated_.reset();
       return flight_->move_to(Step::queued);
     }
@@ -185,6 +191,13 @@ void Fill::open(Arrival& arrival, const policy::Verdict& verdict, bool revalidat
   auto opening = std::make_shared<Opening>(
       answer, verdict.lifetime.age, revalidated ? Opening::Source::revalidation : Opening::Source::render,
       confirm_in_table(answer));
+  if (!revalidated && !outline_ && policy::may_show_address(verdict.vary, arrival.head.fields)) {
+    search_ = std::make_unique<AddressSearch>(request.addresses(), arrival.head.fields);
+    opening->searched_addresses = request.addresses().text();
+    opening->shows_address = search_->has_found();
+    if (search_->has_found()) close_to_others();
+  }
+  store_.visitors().note(request, answer, arrival.now);
   if (destination_ == Destination::asker) opening->only_for = flight_->asker;
   opening->is_notice = destination_ == Destination::notice;
   opening_ = std::move(opening);
@@ -242,6 +255,11 @@ uint64_t Fill::confirm_in_table(const Answer& answer) {
 }
 
 void Fill::append(std::string_view data, bool last, Time now, Random& random) {
+  if (search_ && !search_->has_found()) {
+    search_->read(data, last);
+    opening_->shows_address = search_->has_found();
+    if (search_->has_found()) close_to_others();
+  }
   if (step() == Step::storing) {
     const size_t size = (body_ ? body_->size() : 0) + data.size();
     if (size > largest_kept()) {
@@ -258,11 +276,28 @@ void Fill::append(std::string_view data, bool last, Time now, Random& random) {
     flight_->publish(body_, false);
   } else {
     body_ = body_->fitted();
-    const EntryPtr entry = Entry::make(
-        opening_->answer, body_,
-        start_freshness(lifetime_, *flight_->request.route, now, now - sent_at_, random), shared_id_);
+    const EntryPtr entry = whole_answer(now, random);
     destination_ == Destination::notice ? end_with_notice(entry, now, random) : store(entry);
   }
+}
+
+void Fill::close_to_others() {
+  const Store::Slot slot(store_, flight_->request.key);
+  flight_->close();
+}
+
+EntryPtr Fill::whole_answer(Time now, Random& random) const {
+  Answer answer = opening_->answer;
+  policy::Variant own;
+  if (opening_->shows_address) {
+    own.vary = concat(answer.vary, ',', policy::audience::address);
+    own.values = policy::variant_values(flight_->request, own.vary);
+    answer.vary = own.vary;
+    answer.values = own.values;
+  }
+  return Entry::make(answer, body_,
+                     start_freshness(lifetime_, *flight_->request.route, now, now - sent_at_, random),
+                     shared_id_);
 }
 
 bool Fill::keep(std::string_view data) {
@@ -310,7 +345,8 @@ void Fill::put_entry(Page& page, const EntryPtr& entry) {
   const EntryPtr* current = page.find_entry(request);
   const bool has_newer =
       current != nullptr && *current != flight_->previous && (*current)->freshness.fetch_began() > sent_at_;
-  displaced_a_variant_ = current == nullptr && page.entries().size() >= store_.settings().max_variants;
+  displaced_a_variant_ = current == nullptr && entry->answer().is_plain() &&
+                         page.entries().size() >= store_.settings().max_variants;
   if (has_newer) return;
   // It is still newer than the copy that it replaces.
   stored_ = overtaken() == Overtaken::no
@@ -323,6 +359,7 @@ void Fill::put_entry(Page& page, const EntryPtr& entry) {
 
 void Fill::store(const EntryPtr& entry) {
   entry->set_pace(flight_->pace_of_page);
+  if (flight_->previous || flight_->reader_count() > 1) entry->note_found();
   if (destination_ == Destination::entry) made_ = entry;
   // The entry comes first, so that a client that has the last byte finds it on its next request.
   leave_table([&](Page& page) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cache/flight/address_search.hpp"
 #include "cache/object/outline.hpp"
 #include "cache/object/record.hpp"
 #include "cache/store/store.hpp"
@@ -91,6 +92,8 @@ class Fill {
   std::optional<Outline> outline_for(const Arrival& arrival, Random& random) const;
   void open(Arrival& arrival, const policy::Verdict& verdict, bool revalidated);
   bool is_previous_purged() const;
+  void close_to_others();
+  EntryPtr whole_answer(Time now, Random& random) const;
   Overtaken overtaken() const;
   // Gives Opening::outdated_after.
   uint64_t confirm_in_table(const Answer& answer);
@@ -115,6 +118,7 @@ class Fill {
   policy::Lifetime lifetime_;
   std::optional<uint64_t> length_;
   std::optional<Outline> outline_;
+  std::unique_ptr<AddressSearch> search_;
   Time sent_at_;
   Body::Growing body_;
   BodyPtr body_given_up_;  // until the readers have passed it

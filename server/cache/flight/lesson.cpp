@@ -71,7 +71,9 @@ Lesson take_lesson(Store& store, const policy::Request& request, uint64_t began_
     // This answer may hold what a shared fetch drops, but the next request can make a clean one.
     lesson.cause = policy::Reason::untouched;
     mark(request.credentials ? Marker::Kind::is_public : Marker::Kind::shareable);
-  } else if (page.flight_count() < store.settings().max_variants) {
+  } else if (page.joinable_flight_count(
+                 policy::audience::is_plain(verdict.vary, policy::variant_values(request, verdict.vary))) <
+             store.settings().max_variants) {
     auto flight = std::make_shared<Flight>(store.memory(), request, verdict.vary, request.is_personal());
     flight->wants_forms = http::wants_a_coding(request.head->fields);
     flight->began_after = began_after;

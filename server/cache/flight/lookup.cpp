@@ -33,6 +33,7 @@ class Decision {
     if (!find_entry() && ask_mirror()) return;
     if (meet_refusals() || serve_from_entry(random)) return;
     find_flight();
+    blame_unknown_header();
     if (pass_alone() || back_off()) return;
     flight_ ? meet_flight() : lead_flight();
     hint_.has_waited |= result_.action == Action::wait;
@@ -74,10 +75,39 @@ class Decision {
     const EntryPtr* found = page()->find_entry(request_);
     if (found != nullptr && (*found)->answer().may_go_to(request_)) {
       result_.entry = *found;
+      result_.entry->note_found();
     } else if (found == nullptr && !page()->entries().empty()) {
       result_.report.held = policy::Held::other_variant;
     }
     return found != nullptr;
+  }
+
+  void blame_unknown_header() {
+    if (result_.report.held != policy::Held::other_variant || request_.is_personal()) return;
+    // Held against the usual copy: one that others have found, and with the fewest headers.
+    const std::span<const EntryPtr> entries = page()->entries();
+    const auto size_of_headers = [](const EntryPtr& each) {
+      return std::pair(!each->was_found(),
+                       policy::audience::headers_in(each->answer().vary, each->answer().values).size());
+    };
+    const Answer usual = (*std::ranges::min_element(entries, {}, size_of_headers))->answer();
+    if (std::string name = policy::audience::header_in_the_way(usual.vary, usual.values, request_);
+        !name.empty())
+      hint_.unknown_header = std::move(name);
+  }
+
+  // One client's address may be in a page by chance, as in the history of a wiki.
+  bool has_shown_several_addresses() const {
+    std::string_view seen;
+    for (const EntryPtr& entry : page()->entries()) {
+      const Answer answer = entry->answer();
+      const std::string_view address =
+          policy::audience::value_in(answer.vary, answer.values, policy::audience::address);
+      if (address.empty() || !entry->freshness.is_fresh(now_)) continue;
+      if (!seen.empty() && seen != address) return true;
+      seen = address;
+    }
+    return false;
   }
 
   void find_flight() {
@@ -120,12 +150,15 @@ class Decision {
       return decide(Action::serve, early ? Outcome::early : Outcome::hit);
     }
     result_.report.held = policy::Held::stale_copy;
-    if (!freshness.serves_while_revalidating(now_)) return false;
+    if (!freshness.serves_while_revalidating(now_) || result_.entry->answer().is_for_one_password())
+      return false;
     refresh_in_background();
     return decide(Action::serve, Outcome::stale);
   }
 
   bool refresh_in_background() {
+    // Such a fetch carries nobody's password.
+    if (result_.entry->answer().is_for_one_password()) return false;
     const Backoff* backoff = page()->find_backoff(request_, now_);
     if (backoff != nullptr && now_ < backoff->retry_at) return false;
     const Refusals* refusals = find_refusals();
@@ -147,6 +180,8 @@ class Decision {
       const bool is_public = flight_ ? flight_->is_public.value_or(was_public) : was_public;
       if (hint_.not_public || !is_public) return decide(Action::pass, Outcome::bypass, request_.credentials);
     }
+    if (!result_.entry && page() != nullptr && (hint_.addresses_shown > 1 || has_shown_several_addresses()))
+      return decide(Action::pass, Outcome::bypass, Reason::shows_address);
     if (marker != nullptr && !has_waited_ && !request_.is_personal() && !marker->scope.covers(request_))
       return false;
     if (marked(Marker::Kind::unshareable) || (marked(Marker::Kind::too_large) && request_.is_ranged)) {
@@ -180,6 +215,8 @@ class Decision {
     } else {
       note_wish_for_forms(*flight_);
       result_.reader.emplace(flight_);
+      result_.has_shown_address = std::ranges::any_of(
+          page()->entries(), [](const EntryPtr& each) { return each->answer().is_for_one_address(); });
       decide(Action::wait, Outcome::collapsed);
     }
   }
@@ -196,9 +233,17 @@ class Decision {
     return decide(Action::pass, Outcome::miss);
   }
 
+  bool has_too_many_flights() const {
+    const size_t most = store_.settings().max_variants;
+    if (page() == nullptr || page()->flight_count() < most) return false;
+    const std::string_view vary = policy::audience::for_anyone(page()->vary());
+    return page()->joinable_flight_count(
+               policy::audience::is_plain(vary, policy::variant_values(request_, vary))) >= most;
+  }
+
   void lead_flight() {
     if (scout()) return;
-    if (page() != nullptr && page()->joinable_flight_count() >= store_.settings().max_variants) {
+    if (has_too_many_flights()) {
       decide(Action::pass, Outcome::bypass, Reason::variants);
       return;
     }
@@ -212,7 +257,8 @@ class Decision {
     Page& edited = slot_.edit();
     if (edited.vary().empty())
       edited.learn_vary(hint_.vary.empty() ? policy::vary_under(route_, {}, true).value_or("") : hint_.vary);
-    const std::string_view vary = result_.entry ? result_.entry->answer().vary : edited.vary();
+    const std::string_view vary =
+        result_.entry ? result_.entry->answer().vary : policy::audience::for_anyone(edited.vary());
     auto flight = std::make_shared<Flight>(store_.memory(), request_, vary, keep_credentials);
     flight->previous = result_.entry;
     flight->is_known_page = result_.entry || !edited.standing.is_newcomer();
@@ -281,6 +327,9 @@ bool Hint::learn_from(const Progress& progress, const policy::Request& request) 
   if (progress.opening->only_for && *progress.opening->only_for != request.asker()) return true;
   const Answer& answer = progress.opening->answer;
   if (answer.may_go_to(request) && answer.matches(request)) return false;
+  if (std::string name = policy::audience::header_in_the_way(answer.vary, answer.values, request);
+      !name.empty())
+    unknown_header = std::move(name);
   vary = answer.vary;
   not_public = !answer.is_public;
   drew_early = false;

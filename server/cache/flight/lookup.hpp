@@ -12,6 +12,9 @@ struct Hint {
   std::optional<uint64_t> came_after = {};  // how far the purge log stood at its first lookup
   bool drew_early = false;                  // XFetch has chosen this request already
 
+  std::string unknown_header = {};  // one that has kept it from a copy or a flight
+  int addresses_shown = 0;          // flights that it left because the page showed another client's address
+
   bool has_waited = false;
   int recalls_left = 0;    // how often it may still be sent to the store's mirror
   Recalled recalled = {};  // for the next lookup to store
@@ -56,6 +59,7 @@ struct Lookup {
   std::optional<Fill> fill;  // a flight that this request started, and that the caller must now run
   std::optional<Seen> hot;   // for HotEntries: set if the page is a popular one
   std::optional<Scout> scout;
+  bool has_shown_address = false;  // some copy of the page is for one address alone
   EntryPtr notice;
   int status = 0;
   Duration retry_after{};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cache/purge/order.hpp"
+#include "policy/audience.hpp"
 #include "policy/shared_fetch.hpp"
 
 namespace herdless::cache {
@@ -27,6 +28,9 @@ struct Answer {
   bool may_go_to(const policy::Request& request) const {
     return is_public || (!request.is_personal() && !from_credentials);
   }
+  bool is_plain() const { return policy::audience::is_plain(vary, values); }
+  bool is_for_one_password() const { return policy::vary_lists(vary, policy::audience::password); }
+  bool is_for_one_address() const { return policy::vary_lists(vary, policy::audience::address); }
   Traits traits(std::string_view key) const { return {key, tags, head}; }
   size_t text_size() const { return head.size() + vary.size() + values.size() + tags.size(); }
 

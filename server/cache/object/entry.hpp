@@ -60,6 +60,11 @@ class Entry : public boost::intrusive_ref_counter<Entry>, public WithTail<Entry>
   policy::Pace pace() const { return pace_; }
   // Only until another thread can see the entry.
   void set_pace(policy::Pace pace) const { pace_ = pace; }
+  // Whether a request has found it, or the copy that it replaced.
+  bool was_found() const { return was_found_.load(std::memory_order_relaxed); }
+  void note_found() const {
+    if (!was_found()) was_found_.store(true, std::memory_order_relaxed);
+  }
   Memory& memory() const { return memory_; }
   bool has_large_body() const { return large_body_ != nullptr; }
   // Whether a large body would outlive it.
@@ -82,13 +87,14 @@ class Entry : public boost::intrusive_ref_counter<Entry>, public WithTail<Entry>
   Entry(const Answer& answer, const BodyPtr& bytes, const policy::Freshness& times, uint64_t id_in_fleet);
   size_t own_bytes() const { return heap_size(sizeof(Entry) + answer().text_size() + small_body_size_); }
 
-  uint16_t status_;
+  uint16_t status_ : 10;
   bool is_public_ : 1;
   bool from_credentials_ : 1;
   bool is_compressible_ : 1;
   bool is_outline_ : 1;
   bool stays_in_memory_ : 1;
   mutable std::atomic<bool> forms_claimed_{false};
+  mutable std::atomic<bool> was_found_{false};
   uint32_t head_size_;
   uint32_t vary_size_;
   uint32_t values_size_;

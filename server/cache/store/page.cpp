@@ -1,6 +1,7 @@
 #include "cache/store/page.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace herdless::cache {
 namespace {
@@ -14,6 +15,27 @@ template <typename Item>
 void push_newest(std::vector<Item>& items, Item item, size_t limit) {
   if (items.size() >= limit) items.resize(limit - 1);
   items.insert(items.begin(), std::move(item));
+}
+
+// Copies that are not plain have a quarter of the places, and never take a plain one's. Those of them that no
+// second request has found go first. So a flood of new header values leaves alone the copy for a header that
+// every visitor has.
+bool make_room_for(const Entry& entry, std::vector<EntryPtr>& entries, size_t max_variants) {
+  const auto is_special = [](const EntryPtr& each) { return !each->answer().is_plain(); };
+  const bool is_plain = entry.answer().is_plain();
+  const auto is_full = [&] {
+    return entries.size() >= max_variants ||
+           (!is_plain &&
+            std::cmp_greater_equal(std::ranges::count_if(entries, is_special), (max_variants + 3) / 4));
+  };
+  while (is_full()) {
+    auto victim = std::find_if(entries.rbegin(), entries.rend(),
+                               [&](const EntryPtr& each) { return is_special(each) && !each->was_found(); });
+    if (victim == entries.rend()) victim = std::find_if(entries.rbegin(), entries.rend(), is_special);
+    if (victim == entries.rend() && !is_plain) return false;
+    entries.erase(victim != entries.rend() ? victim.base() - 1 : entries.end() - 1);
+  }
+  return true;
 }
 
 }  // namespace
@@ -40,7 +62,11 @@ void Page::put_entry(EntryPtr entry, size_t max_variants) {
   std::vector<EntryPtr> all = copy_entries();
   const Answer answer = entry->answer();
   std::erase_if(all, [&](const EntryPtr& old) { return old->answer().has_variant_of(answer); });
-  push_newest(all, std::move(entry), max_variants);
+  if (make_room_for(*entry, all, max_variants)) all.insert(all.begin(), std::move(entry));
+  // A program that accepts anything gets the first that fits, and would rather have data than HTML.
+  if (all.size() > 1)
+    std::ranges::stable_partition(
+        all, [](const EntryPtr& each) { return !policy::audience::is_html(each->answer().vary); });
   set_entries(std::move(all));
   forget_public();
 }
@@ -111,10 +137,12 @@ bool Page::has_flight_without_head() const {
                                           [](const FlightPtr& each) { return awaits_head(each->step()); });
 }
 
-size_t Page::joinable_flight_count() const {
-  size_t count = 0;
-  for (size_t i = 0; i < flight_count(); ++i) count += activity_->flights[i]->is_joinable() ? 1 : 0;
-  return count;
+size_t Page::joinable_flight_count(bool are_plain) const {
+  if (!activity_) return 0;
+  return static_cast<size_t>(std::ranges::count_if(activity_->flights, [&](const FlightPtr& each) {
+    return each->is_joinable() &&
+           policy::audience::is_plain(each->variant.vary, each->variant.values) == are_plain;
+  }));
 }
 
 size_t Page::waiter_count() const {

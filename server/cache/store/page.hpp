@@ -71,13 +71,13 @@ class Page : public WithTail<Page> {
 
   std::string_view key() const { return {tail(), key_size_}; }
 
-  // Newest first.
+  // Newest first, but with HTML after the other types.
   std::span<const EntryPtr> entries() const {
     if (only_entry_) return {&only_entry_, 1};
     return activity_ ? activity_->entries : std::span<const EntryPtr>();
   }
   const EntryPtr* find_entry(const policy::Request& request) const;
-  // Replaces every entry that this request would have found. Past the limit the oldest variant goes.
+  // Replaces every entry that this request would have found. Past the limit another variant goes.
   void put_entry(const policy::Request& request, EntryPtr entry, size_t max_variants);
   // Replaces the entry of the same variant.
   void put_entry(EntryPtr entry, size_t max_variants);
@@ -91,7 +91,7 @@ class Page : public WithTail<Page> {
 
   FlightPtr find_flight(const policy::Request& request) const;
   size_t flight_count() const { return activity_ ? activity_->flights.size() : 0; }
-  size_t joinable_flight_count() const;
+  size_t joinable_flight_count(bool are_plain) const;
   bool has_flight_without_head() const;
   size_t waiter_count() const;
   bool holds(const Flight& flight) const;

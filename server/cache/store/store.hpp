@@ -8,6 +8,7 @@
 #include "cache/store/families.hpp"
 #include "cache/store/mirror.hpp"
 #include "cache/store/page_table.hpp"
+#include "cache/store/recent_visitors.hpp"
 
 namespace herdless::cache {
 
@@ -54,6 +55,7 @@ class Store {
   Memory& relayed() { return relayed_; }
   PurgeLog& purges() { return purges_; }
   Families& families() { return families_; }
+  RecentVisitors& visitors() { return visitors_; }
   TagIndex& tags() { return tags_; }
   // Whether any key has ever differed from its normal form. Such a page has that form as a tag.
   bool has_odd_keys() const { return has_odd_keys_; }
@@ -120,6 +122,7 @@ class Store {
   Popularity popularity_{memory_, pages_};
   PurgeLog purges_{0};
   Families families_;
+  RecentVisitors visitors_;
   TagIndex tags_;
   std::atomic<bool> has_odd_keys_{false};
   std::array<Shard, shard_count> shards_;

@@ -107,7 +107,8 @@ std::optional<Name> Intake::offer(const cache::Page& page, const cache::EntryPtr
   const std::optional<Spot> spot = directory.find(name);
   const bool is_there = spot && !spot->is_outdated && shelf_.state == Shelf::State::open;
   if (is_there && (spot->has_forms || entry->forms() == nullptr)) return std::nullopt;
-  if (entry->answer().stays_in_memory) return std::nullopt;
+  // Whoever could read the digest of a password could guess at it without limit.
+  if (entry->answer().stays_in_memory || entry->answer().is_for_one_password()) return std::nullopt;
   if (!spot && !earns_room(page, *entry, name, occasion)) return std::nullopt;
 
   const size_t waiting = directory.unwritten_bytes();

@@ -122,6 +122,7 @@ Task<> serve_page(Host& host, net::Exchange& client, Order&... order) {
     }
     desk.hot_entries.consider(request, lookup);
     visit.report = std::move(lookup.report);
+    visit.unknown_header = hint.unknown_header;
     warn_of_limits(visit.report);
     std::shared_ptr<Handover> handover;
     if (lookup.fill) {

@@ -153,6 +153,16 @@ Task<net::Fault> Visit::yield(const cache::Entry& entry, std::optional<Duration>
   co_return net::Fault::none;
 }
 
+void Visit::blame_unknown_header() {
+  report.cause = {policy::Reason::unknown_header, unknown_header};
+  const std::string line = policy::line_to_ignore(report.cause.culprit);
+  if (line.empty()) return;
+  observe::log_warning("unknown header",
+                       concat("each value of the request header ", report.cause.culprit,
+                              " gets a copy of its own; if the app does not tell people apart by it, add `",
+                              line, "` to defaults"));
+}
+
 void Visit::count(int status) {
   if (desk_ == nullptr) return;
   if (order != nullptr) {
@@ -160,6 +170,8 @@ void Visit::count(int status) {
     order->was_shed = report.cause.reason == policy::Reason::queue_full;
   }
   status_ = status;
+  if (!unknown_header.empty() && report.outcome == policy::Outcome::miss && !report.cause)
+    blame_unknown_header();
   if (report.outcome > policy::Outcome::stale) waited_ = worker.now() - started;
   worker.counters_of(*site, *request.route).count_request(report, request.key, waited_, started + waited_);
   const bool gave_up =

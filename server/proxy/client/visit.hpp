@@ -67,8 +67,9 @@ class Visit {
   const Time started;  // on the worker's clock
   policy::Request request;
   policy::Report report;
-  bool is_shared = false;   // the answer is a page that others get too
-  std::string own_cookies;  // Set-Cookie lines that a shared answer has for this request alone
+  bool is_shared = false;      // the answer is a page that others get too
+  std::string unknown_header;  // one that has kept this request from a copy
+  std::string own_cookies;     // Set-Cookie lines that a shared answer has for this request alone
   // Both are for a large file that changed before its first byte was sent.
   bool has_met_new_version = false;
   bool must_look_again = false;
@@ -79,6 +80,7 @@ class Visit {
   http::HeadView with_own_fields(const http::HeadView& head, std::optional<Duration> age);
   http::HeadView edited(const http::HeadView& head, std::optional<Duration> age);
   void begin_trace(std::string_view title);
+  void blame_unknown_header();
   void count(int status);
 
   FrontDesk* desk_ = nullptr;

@@ -12,6 +12,21 @@ using cache::Step;
 using policy::Outcome;
 using policy::Reason;
 
+// How long a page is kept from other clients while it is searched for its asker's address. Past this they
+// stream it, and are cut off before the address if it does come.
+constexpr Duration longest_search = 1s;
+
+// Until when this request is not sent a body that may yet prove to be another client's.
+Time end_of_search(const Visit& visit, const cache::Lookup& lookup, const cache::Progress& progress,
+                   Time deadline) {
+  const cache::Opening& opening = *progress.opening;
+  if (!opening.may_be_anothers(visit.request) || progress.cause.reason == Reason::too_large)
+    return Time::min();
+  const bool waits_for_all =
+      is_needed_whole(visit, {opening.answer.status, opening.answer.head}) || lookup.has_shown_address;
+  return waits_for_all && progress.step == Step::storing ? deadline : net::now() + longest_search;
+}
+
 bool must_wait(const policy::Request& request, const cache::Progress& progress) {
   if (awaits_head(progress.step)) return true;
   if (has_ended(progress.step)) return false;
@@ -102,6 +117,7 @@ Task<AfterWait> wait_for_flight(Visit& visit, cache::Lookup& lookup, Handover* h
 
   cache::Progress progress;
   bool is_for_others = false;
+  std::optional<Time> held_until;
   for (net::Wake wake = net::Wake::ready;;) {
     while (handover != nullptr && !handover->interim.empty()) {
       co_await visit.client.send_interim(handover->interim.front());
@@ -110,9 +126,13 @@ Task<AfterWait> wait_for_flight(Visit& visit, cache::Lookup& lookup, Handover* h
     progress = lookup.reader->progress();
     is_for_others = hint.learn_from(progress, request);
     const bool awaits_handover = handover != nullptr && !handover->is_settled && !progress.opening;
-    if (!awaits_handover && (is_for_others || !must_wait(request, progress))) break;
+    if (progress.opening && !held_until)
+      held_until = std::min(end_of_search(visit, lookup, progress, deadline), deadline);
+    const bool is_held = held_until > Time::min() && !has_ended(progress.step) &&
+                         !progress.opening->shows_address && net::now() < held_until;
+    if (!awaits_handover && (is_for_others || !(is_held || must_wait(request, progress)))) break;
     if (visit.client.has_left() || wake == net::Wake::cancelled) co_return AfterWait::answered;
-    if (wake == net::Wake::timeout) {
+    if (wake == net::Wake::timeout && net::now() >= deadline) {
       if (progress.opening) break;  // a range that cannot be placed in time gets the whole body
       lookup.reader.reset();
       find_stale_copy(visit, lookup);
@@ -120,7 +140,13 @@ Task<AfterWait> wait_for_flight(Visit& visit, cache::Lookup& lookup, Handover* h
       co_return AfterWait::answered;
     }
     const auto waiting = visit.count_as_waiting();
-    wake = co_await changed.wait(deadline);
+    wake = co_await changed.wait(is_held ? *held_until : deadline);
+  }
+  // Asked again, since the address may have been found just now.
+  const bool is_anothers = progress.opening && progress.opening->is_anothers(request);
+  if (is_anothers && !progress.opening->is_notice) {
+    ++hint.addresses_shown;
+    co_return AfterWait::look_again;
   }
 
   if (!progress.opening || progress.opening->is_notice || progress.step == Step::failed)
@@ -142,7 +168,8 @@ Task<AfterWait> wait_for_flight(Visit& visit, cache::Lookup& lookup, Handover* h
     co_return AfterWait::answered;
   }
   const cache::Answer& answer = progress.opening->answer;
-  if (progress.opening->is_notice && (can_fall_back(visit, lookup.entry) || !answer.matches(request))) {
+  if (progress.opening->is_notice &&
+      (can_fall_back(visit, lookup.entry) || !answer.matches(request) || is_anothers)) {
     lookup.reader.reset();
     co_await send_stale_or_error(visit, lookup.entry, answer.status, Reason::origin_error);
     co_return AfterWait::answered;
@@ -155,6 +182,7 @@ Task<AfterWait> wait_for_flight(Visit& visit, cache::Lookup& lookup, Handover* h
     policy::remove_replacement_cookies(handover->cookies, request, answer.from_credentials);
     visit.own_cookies = handover->cookies.wire();
   }
+  if (progress.opening->may_be_anothers(request)) lookup.reader->stop_when(progress.opening->shows_address);
   visit.report.cause = progress.cause;
   if (visit.report.outcome == Outcome::miss) report_as_leader(visit.report, progress);
   co_await send_flight(visit, *lookup.reader, changed, progress, std::move(lookup.entry));

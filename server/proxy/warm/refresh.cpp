@@ -2,11 +2,11 @@
 
 #include "cache/flight/lookup.hpp"
 #include "net/local_exchange.hpp"
-#include "policy/forwarding.hpp"
 #include "policy/key.hpp"
 #include "proxy/client/wait.hpp"
 #include "proxy/flight/run.hpp"
 #include "proxy/slice/send.hpp"
+#include "proxy/warm/own_requests.hpp"
 
 namespace herdless::proxy {
 namespace {
@@ -72,21 +72,13 @@ Task<> refresh_variant(Worker& worker, net::LocalExchange& client, bool is_fragm
   if (progress.cause) result.cause = progress.cause;
 }
 
+void drop_copy(cache::Store& store, const std::string& key, const cache::EntryPtr& copy) {
+  cache::Store::Slot(store, key).edit().replace_entries([&](const cache::EntryPtr& entry) {
+    return entry == copy ? nullptr : entry;
+  });
+}
+
 }  // namespace
-
-net::Peer own_peer(const http::Url& url) {
-  return {{}, "127.0.0.1", url.scheme == "https"};
-}
-
-http::RequestHead own_request(const http::Url& url) {
-  const net::Peer peer = own_peer(url);
-  http::RequestHead head{"GET", url.target, 11, {}};
-  head.fields.add("Host", url.authority);
-  head.fields.add("User-Agent", "herdless/" HERDLESS_VERSION);
-  head.fields.add("Accept", "*/*");
-  policy::apply_forwarding(head.fields, {peer.host, peer.secure, false});
-  return head;
-}
 
 Task<> recall(Worker& worker, http::Url url) {
   if (worker.storage.disk == nullptr) co_return;
@@ -99,11 +91,15 @@ Task<Refreshed> refresh(Worker& worker, http::Url url, Schedule schedule) {
   co_await recall(worker, url);
   Stored stored(worker, url);
   url = *http::parse_url(stored.key);
-  std::vector<http::RequestHead> heads;
-  if (stored.variants.empty()) heads.push_back(own_request(url));
+  std::vector<http::RequestHead> heads = requests_for_missing_copies(worker, url, stored.variants);
   for (const cache::EntryPtr& entry : std::exchange(stored.variants, {})) {
     if (schedule && schedule(entry->freshness) > worker.now()) continue;
-    policy::replay_variant(entry->answer().variant(), heads.emplace_back(own_request(url)).fields);
+    if (std::optional<http::RequestHead> head = request_for_copy(worker, url, entry->answer(), !schedule)) {
+      heads.push_back(std::move(*head));
+    } else if (!schedule) {
+      // Its visitor must not be left with the old page.
+      drop_copy(worker.storage.store, stored.key, entry);
+    }
   }
   Refreshed result;
   for (http::RequestHead& head : heads) {
@@ -117,6 +113,7 @@ Task<Refreshed> refresh(Worker& worker, http::Url url, Schedule schedule) {
 std::optional<Time> next_due(Worker& worker, const http::Url& url, const Schedule& schedule) {
   std::optional<Time> earliest;
   for (const Stored stored(worker, url); const cache::EntryPtr& entry : stored.variants) {
+    if (!request_for_copy(worker, url, entry->answer(), false)) continue;
     earliest = std::min(earliest.value_or(Time::max()), schedule(entry->freshness));
   }
   return earliest;

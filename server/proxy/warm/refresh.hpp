@@ -27,8 +27,4 @@ Task<> recall(Worker& worker, http::Url url);
 // The earliest of its variants. Nothing if none is stored.
 std::optional<Time> next_due(Worker& worker, const http::Url& url, const Schedule& schedule);
 
-// The head of a request that we make ourselves, and whom it is from.
-http::RequestHead own_request(const http::Url& url);
-net::Peer own_peer(const http::Url& url);
-
 }  // namespace herdless::proxy

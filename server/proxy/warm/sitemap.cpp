@@ -7,7 +7,7 @@
 #include "policy/key.hpp"
 #include "proxy/client/sources.hpp"
 #include "proxy/client/visit.hpp"
-#include "proxy/warm/refresh.hpp"
+#include "proxy/warm/own_requests.hpp"
 #include "proxy/warm/sitemap_text.hpp"
 
 namespace herdless::proxy {
@@ -24,7 +24,7 @@ struct Document {
 
 Task<Document> download(Worker& worker, const http::Url& url) {
   using net::Fault;
-  net::LocalExchange client(own_request(url), own_peer(url));
+  net::LocalExchange client(own_request(worker, url), own_peer(url));
   Visit visit(worker, client);
   Fetch fetch(worker, visit.site, visit.request, observe::FetchKind::background);
   fetch.prepare(client.incoming().head);

@@ -1,0 +1,129 @@
+#include "cache/flight/address_search.hpp"
+
+#include <brotli/decode.h>
+#include <zlib.h>
+
+#include <cstring>
+#include <functional>
+#include <span>
+
+#include "http/negotiation.hpp"
+
+namespace herdless::cache {
+namespace {
+
+// An IPv6 address with a character on each side.
+constexpr size_t longest_match = 48;
+// This bounds the time that one answer takes of a worker.
+constexpr size_t most_decoded_bytes = size_t{256} << 20U;
+
+// 192.0.2.1 is not in 192.0.2.17, nor 2001:db8::1 in 2001:db8::1f.
+bool would_lengthen(std::string_view address, char neighbour) {
+  return address.find(':') == std::string_view::npos ? http::is_digit(neighbour)
+                                                     : http::hex_value(neighbour) >= 0;
+}
+
+}  // namespace
+
+class AddressSearch::Decoder {
+ public:
+  explicit Decoder(bool is_brotli) {
+    if (is_brotli) {
+      brotli_ = BrotliDecoderCreateInstance(nullptr, nullptr, nullptr);
+      is_sound_ = brotli_ != nullptr;
+    } else {
+      is_sound_ = inflateInit2(&zlib_, 32 + MAX_WBITS) == Z_OK;  // with the wrapper of gzip or of deflate
+    }
+  }
+  Decoder(const Decoder&) = delete;
+  Decoder& operator=(const Decoder&) = delete;
+  ~Decoder() { brotli_ != nullptr ? BrotliDecoderDestroyInstance(brotli_) : void(inflateEnd(&zlib_)); }
+
+  // False if the bytes are not of this coding.
+  bool decode(std::string_view packed, const std::function<void(std::string_view)>& take) {
+    std::array<char, 16384> block;
+    for (size_t size = block.size(); is_sound_ && (!packed.empty() || size == block.size());) {
+      size = brotli_ != nullptr ? step_brotli(packed, block) : step_zlib(packed, block);
+      is_sound_ &= (decoded_ += size) <= most_decoded_bytes;
+      take({block.data(), size});
+    }
+    return is_sound_;
+  }
+
+ private:
+  // Each takes some of `packed`, and gives how much it has written.
+  size_t step_zlib(std::string_view& packed, std::span<char> block) {
+    zlib_.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(packed.data()));
+    zlib_.avail_in = static_cast<uInt>(packed.size());
+    zlib_.next_out = reinterpret_cast<Bytef*>(block.data());
+    zlib_.avail_out = static_cast<uInt>(block.size());
+    const int code = inflate(&zlib_, Z_NO_FLUSH);
+    packed.remove_prefix(packed.size() - zlib_.avail_in);
+    // A gzip body may have several members.
+    is_sound_ = code == Z_STREAM_END ? inflateReset(&zlib_) == Z_OK : code == Z_OK || code == Z_BUF_ERROR;
+    return block.size() - zlib_.avail_out;
+  }
+
+  size_t step_brotli(std::string_view& packed, std::span<char> block) {
+    size_t left = packed.size();
+    size_t room = block.size();
+    const auto* in = reinterpret_cast<const uint8_t*>(packed.data());
+    auto* out = reinterpret_cast<uint8_t*>(block.data());
+    const BrotliDecoderResult result =
+        BrotliDecoderDecompressStream(brotli_, &left, &in, &room, &out, nullptr);
+    packed.remove_prefix(packed.size() - left);
+    is_sound_ =
+        result != BROTLI_DECODER_RESULT_ERROR && (result != BROTLI_DECODER_RESULT_SUCCESS || left == 0);
+    return block.size() - room;
+  }
+
+  z_stream zlib_{};
+  BrotliDecoderState* brotli_ = nullptr;
+  size_t decoded_ = 0;
+  bool is_sound_ = false;
+};
+
+AddressSearch::AddressSearch(const policy::ClientAddresses& addresses, const http::Fields& head) {
+  for (const std::string_view address : {addresses.client, addresses.claimed}) {
+    if (address.find_first_of(".:") != std::string_view::npos && address.size() + 2 <= longest_match)
+      addresses_.emplace_back(address);
+  }
+  has_found_ = is_in(head.wire());
+  if (!addresses_.empty() && http::is_encoded(head))
+    decoder_ = std::make_unique<Decoder>(head.has_token("Content-Encoding", "br"));
+}
+
+AddressSearch::~AddressSearch() = default;
+
+void AddressSearch::read(std::string_view piece, bool is_last) {
+  if (has_found_) return;
+  if (!decoder_) {
+    search(piece);
+  } else if (!decoder_->decode(piece, [this](std::string_view text) { search(text); })) {
+    has_found_ = true;
+  }
+  if (is_last) search(" ");
+}
+
+void AddressSearch::search(std::string_view text) {
+  tail_.append(text.substr(0, longest_match));
+  has_found_ = has_found_ || is_in(tail_) || is_in(text);
+  if (text.size() > longest_match) tail_ = text.substr(text.size() - longest_match);
+  tail_.erase(0, tail_.size() - std::min(tail_.size(), longest_match));
+}
+
+// A match counts only with a character on each side. One at an edge is found with the neighbouring piece.
+bool AddressSearch::is_in(std::string_view text) const {
+  for (const std::string& address : addresses_) {
+    for (size_t at = 1; at + address.size() < text.size(); ++at) {
+      const void* found = memmem(&text[at], text.size() - at - 1, address.data(), address.size());
+      if (found == nullptr) break;
+      at = static_cast<size_t>(static_cast<const char*>(found) - text.data());
+      if (!would_lengthen(address, text[at - 1]) && !would_lengthen(address, text[at + address.size()]))
+        return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace herdless::cache

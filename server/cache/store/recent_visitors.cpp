@@ -1,0 +1,69 @@
+#include "cache/store/recent_visitors.hpp"
+
+#include "http/hash.hpp"
+#include "policy/key.hpp"
+
+namespace herdless::cache {
+namespace {
+
+constexpr Duration visitors_remembered = 12h;
+constexpr size_t longest_lines = 2048;
+// So that a kind of visitor that has stopped coming is soon outweighed.
+constexpr int most_fetches_counted = 1000;
+
+size_t hash_of_site(std::string_view key) {
+  return http::keyed_hash(key.substr(0, key.size() - policy::target_in(key).size()));
+}
+
+}  // namespace
+
+void RecentVisitors::note(const policy::Request& request, const Answer& answer, Time now) {
+  namespace audience = policy::audience;
+  const std::string_view digests = audience::headers_in(answer.vary, answer.values);
+  if (request.is_own() || (digests.empty() && !policy::vary_lists(answer.vary, audience::headers))) return;
+  Kind kind{{}, digests.empty() ? "" : audience::header_lines(request, answer.vary)};
+  if (kind.lines.size() > longest_lines) return;
+  policy::append_network(kind.network, request.addresses());
+  const size_t site = hash_of_site(request.key);
+  const policy::Asker asker = digests.empty() ? policy::Asker() : request.asker();
+  Place& place =
+      places_[(site + http::keyed_hash(digests) + 3 * http::keyed_hash(kind.network)) % places_.size()];
+
+  // Workers do not wait for each other here, since the next fetch says the same again.
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock) return;
+  if (place.site != site || place.digests != digests || place.kind.network != kind.network) {
+    if (now < place.forgotten_at && --place.kind.fetches > 0) return;
+    place = {site, std::string(digests), std::move(kind), asker, {}};
+  }
+  place.kind.has_several_askers |= asker != place.first_asker;
+  place.forgotten_at = now + visitors_remembered;
+  if (++place.kind.fetches < most_fetches_counted) return;
+  for (Place& each : places_) each.kind.fetches /= each.site == site ? 2 : 1;
+}
+
+std::optional<RecentVisitors::Kind> RecentVisitors::with_headers_of(std::string_view key,
+                                                                    const Answer& answer, Time now) const {
+  const std::string_view digests = policy::audience::headers_in(answer.vary, answer.values);
+  if (digests.empty()) return Kind();
+  const size_t site = hash_of_site(key);
+  const std::lock_guard lock(mutex_);
+  for (const Place& place : places_) {
+    if (place.site == site && place.digests == digests && now < place.forgotten_at) return place.kind;
+  }
+  return std::nullopt;
+}
+
+std::optional<RecentVisitors::Kind> RecentVisitors::usual(std::string_view key, Time now) const {
+  const size_t site = hash_of_site(key);
+  const std::lock_guard lock(mutex_);
+  const Place* best = nullptr;
+  for (const Place& place : places_) {
+    const bool counts = place.site == site && now < place.forgotten_at &&
+                        (place.digests.empty() || place.kind.has_several_askers);
+    if (counts && (best == nullptr || place.kind.fetches > best->kind.fetches)) best = &place;
+  }
+  return best != nullptr ? std::optional(best->kind) : std::nullopt;
+}
+
+}  // namespace herdless::cache

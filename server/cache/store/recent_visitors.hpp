@@ -1,0 +1,43 @@
+#pragma once
+
+#include <array>
+#include <mutex>
+#include <optional>
+
+#include "cache/object/answer.hpp"
+
+namespace herdless::cache {
+
+// The networks and the unknown headers with which visitors have lately caused fetches. A copy keeps only a
+// digest of such headers, so warming learns here how to ask as those visitors do. It is never written
+// anywhere. Thread-safe.
+class RecentVisitors {
+ public:
+  struct Kind {
+    std::string network;  // as policy::append_network() gives it
+    std::string lines;    // of the unknown headers
+    int fetches = 0;      // less those of other kinds that wanted its place in the table
+    // If not, its headers may be one client's key, which herdless must not go on using by itself.
+    bool has_several_askers = false;
+  };
+
+  void note(const policy::Request& request, const Answer& answer, Time now);
+  // With the headers that this copy of the page is for. Nothing if they have been forgotten.
+  std::optional<Kind> with_headers_of(std::string_view key, const Answer& answer, Time now) const;
+  // What most fetches for this page's site were like. Headers that only one client has sent do not count.
+  std::optional<Kind> usual(std::string_view key, Time now) const;
+
+ private:
+  struct Place {
+    size_t site = 0;      // a hash
+    std::string digests;  // as policy::audience::headers_in() gives them
+    Kind kind;
+    policy::Asker first_asker;
+    Time forgotten_at;
+  };
+
+  mutable std::mutex mutex_;
+  std::array<Place, 256> places_;
+};
+
+}  // namespace herdless::cache

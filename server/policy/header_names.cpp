@@ -1,0 +1,137 @@
+#include "policy/header_names.hpp"
+
+#include <cstring>
+
+#include "policy/forwarding.hpp"
+#include "policy/gateway.hpp"
+#include "policy/route.hpp"
+
+namespace herdless::policy {
+namespace {
+
+// In lower case. A name may end in `*`, but not where the same prefix also carries an identity, as `cf-` and
+// `x-forwarded-` do. A browser's usual names are spelled out as well, since that is the quicker lookup.
+constexpr std::string_view of_browsers =
+    "host cookie accept accept-charset accept-encoding accept-language user-agent referer origin "
+    "cache-control pragma priority dnt sec-gpc upgrade-insecure-requests range request-range if-range "
+    "if-match if-none-match if-modified-since if-unmodified-since content-type content-length date "
+    "early-data sec-fetch-site sec-fetch-mode sec-fetch-user sec-fetch-dest sec-fetch-* sec-ch-ua "
+    "sec-ch-ua-mobile sec-ch-ua-platform sec-ch-* save-data device-memory rtt downlink ect dpr width "
+    "viewport-width purpose sec-purpose x-purpose x-moz sec-speculation-tags service-worker alt-used ua-cpu "
+    "attribution-reporting-* x-client-data x-browser-channel x-browser-copyright x-browser-validation "
+    "x-browser-year sec-ms-gec sec-ms-gec-version x-playback-session-id icy-metadata "
+    "getcontentfeatures.dlna.org";
+constexpr std::string_view of_libraries_and_crawlers =
+    "expect http2-settings postman-token from a-im amp-cache-transform signature-agent x-fb-crawlerbot";
+constexpr std::string_view of_any_proxy =
+    "via cdn-loop max-forwards x-forwarded-for x-forwarded-proto x-forwarded-server x-nginx-proxy "
+    "x-client-port x-request-id x-correlation-id x-trace-id x-request-start x-queue-start x-varnish";
+constexpr std::string_view of_cdns =
+    "cf-ray cf-ipcountry cf-connecting-ipv6 cf-connecting-o2o cf-pseudo-ipv4 cf-ew-via cf-worker "
+    "cf-request-id cf-warp-tag-id cf-ja3-hash cf-ja4 x-amz-cf-id cloudfront-viewer-* cloudfront-is-* "
+    "fastly-client fastly-ff fastly-ssl fastly-orig-accept-encoding fastly-temp-xff x-timer "
+    "x-sigsci-requestid x-sigsci-edgemodule akamai-origin-hop akamai-grn x-akamai-config-log-detail "
+    "x-akamai-request-id x-azure-clientip x-azure-socketip x-azure-ref x-azure-ref-originshield "
+    "x-azure-requestchain x-azure-requestchainv2 x-azure-ja4-fingerprint cdn-requestid cdn-connectionid "
+    "cdn-ja4 cdn-loopcount cdn-proxyver cdn-serverid cdn-serverzone cdn-pullzoneid cdn-requestcountrycode "
+    "cdn-requeststatecode cdn-mobiledevice x-sucuri-clientip x-sucuri-country incap-client-ip incap-proxy-* "
+    "x-vercel-id x-vercel-forwarded-for x-vercel-proxied-for x-vercel-ja4-digest x-vercel-ip-* "
+    "x-vercel-internal-* x-vercel-proxy-signature x-vercel-proxy-signature-ts x-nf-request-id "
+    "x-nf-request-start x-nf-client-connection-ip x-nf-trace-span-id x-nf-geo";
+constexpr std::string_view of_load_balancers =
+    "x-amzn-trace-id x-amzn-requestid x-amzn-tls-version x-amzn-tls-cipher-suite x-cloud-trace-context "
+    "x-appengine-request-log-id x-appengine-user-ip function-execution-id x-appgw-trace-id x-arr-log-id "
+    "x-waws-unencoded-url x-forwarded-tlsversion connect-time total-route-time x-heroku-queue-wait-time "
+    "x-heroku-dynos-in-use fly-client-ip fly-request-id fly-region fly-traceparent fly-tracestate rndr-id "
+    "render-proxy-ttl x-railway-request-id x-railway-edge x-envoy-attempt-count "
+    "x-envoy-expected-rq-timeout-ms x-envoy-external-address x-envoy-decorator-operation "
+    "x-envoy-force-trace x-envoy-peer-metadata x-envoy-peer-metadata-id x-envoy-downstream-service-cluster "
+    "x-envoy-downstream-service-node x-client-trace-id x-kong-request-id kong-request-id";
+constexpr std::string_view of_tracing =
+    "traceparent tracestate baggage b3 x-b3-* uber-trace-id jaeger-debug-id sentry-trace "
+    "elastic-apm-traceparent grpc-trace-bin x-ot-span-context ot-tracer-* x-datadog-* newrelic x-newrelic-* "
+    "x-dynatrace x-dynatrace-* x-dtpc x-dtc x-dtreferer x-instana-* singularityheader adrum sw8 sw8-x sw6 "
+    "request-id request-context x-ms-request-id x-ms-request-root-id x-ms-client-request-id";
+
+// A header's name has only the characters of a token, so setting this bit changes nothing but a letter's
+// case.
+template <typename Word>
+bool has_word_of(std::string_view lower, std::string_view name, size_t at) {
+  Word ours;
+  Word theirs;
+  std::memcpy(&ours, lower.data() + at, sizeof(Word));
+  std::memcpy(&theirs, name.data() + at, sizeof(Word));
+  return ours == (theirs | static_cast<Word>(0x2020202020202020));
+}
+
+// Every hit on a page without cache headers looks up all of its request's headers.
+bool is_spelling_of(std::string_view lower, std::string_view name) {
+  const size_t size = name.size();
+  if (lower.size() != size) return false;
+  if (size < 4) return http::iequals(lower, name);
+  if (size < 8) return has_word_of<uint32_t>(lower, name, 0) && has_word_of<uint32_t>(lower, name, size - 4);
+  for (size_t at = 0; at + 8 < size; at += 8) {
+    if (!has_word_of<uint64_t>(lower, name, at)) return false;
+  }
+  return has_word_of<uint64_t>(lower, name, size - 8);
+}
+
+class HarmlessHeaders {
+ public:
+  HarmlessHeaders() {
+    for (std::string_view words :
+         {of_browsers, of_libraries_and_crawlers, of_any_proxy, of_cdns, of_load_balancers, of_tracing}) {
+      while (!words.empty()) add(http::take_until(words, ' '));
+    }
+  }
+
+  bool has_name(std::string_view name) const {
+    for (size_t place = http::signature_of(name); !names_[place].empty(); place = next(place)) {
+      if (is_spelling_of(names_[place], name)) return true;
+    }
+    return false;
+  }
+  bool has_prefix_of(std::string_view name) const { return lists_header(prefixes_, name); }
+
+ private:
+  static size_t next(size_t place) { return (place + 1) % http::signature_count; }
+
+  void add(std::string_view name) {
+    if (name.ends_with('*')) return prefixes_.push_back(name);
+    size_t place = http::signature_of(name);
+    while (!names_[place].empty()) place = next(place);
+    names_[place] = name;
+  }
+
+  std::array<std::string_view, http::signature_count> names_;  // each at or after its signature
+  std::vector<std::string_view> prefixes_;
+};
+
+const HarmlessHeaders harmless_headers;
+
+}  // namespace
+
+bool is_harmless_header(std::string_view name) {
+  if (harmless_headers.has_name(name)) return true;
+  // The key or a bypass already accounts for the headers that name the URL or the method.
+  if (names_client_address(name) || lists_header(location_headers, name) ||
+      lists_header(override_headers, name))
+    return true;
+  return harmless_headers.has_prefix_of(name) && !is_like_secret(name);
+}
+
+bool is_like_secret(std::string_view name) {
+  thread_local std::string lower;  // kept, so that a hit allocates nothing
+  lower = name;
+  std::ranges::transform(lower, lower.begin(), http::to_lower);
+  for (const std::string_view part : {"auth",   "token",      "secret", "key",       "pass",
+                                      "sess",   "sig",        "nonce",  "jwt",       "csrf",
+                                      "xsrf",   "credential", "otp",    "ticket",    "cert",
+                                      "bearer", "login",      "hmac",   "principal", "websocket-protocol"}) {
+    if (lower.find(part) != std::string::npos)
+      return lower != "surrogate-key" && lower != "xkey" && lower != "www-authenticate";
+  }
+  return lower == "code" || lower == "state" || lower == "sid" || lower == "pwd" || lower.ends_with("-sid");
+}
+
+}  // namespace herdless::policy
