@@ -16,7 +16,7 @@ FILES = ["/stylesheets/application.css", "/stylesheets/responsive.css", "/javasc
 def forced(*paths: str) -> dict[str, object]:
     """A forced route takes no notice of a session or a password, unless it is told to."""
     return {"routes": [{"path": paths, "ttl": "30s", "ttl_mode": "force", "cookies": {"bypass": ["Redmine"]},
-                        "headers": {"key": ["Authorization"]}}]}
+                        "headers": {"bypass": ["Authorization"]}}]}
 
 
 def form(path: str, thanks: str, fields: dict[str, str], name_field: str = "username") -> Form:
