@@ -29,7 +29,7 @@ Task<Response> answer(Backend& backend, net::Exchange& client, const Endpoint* e
   const http::RequestHead& request = incoming.head;
   if (incoming.fault != net::Fault::none) co_return refusal_of(incoming.fault);
   for (const Asset& asset : assets) {
-    if (asset.path == http::path_of(request.target) && request.is_safe())
+    if (asset.path == http::path_of(request.target) && (request.is_get() || request.is_head()))
       co_return Response{200, std::string(asset.text), asset.type};
   }
   if (endpoint == nullptr) co_return Response::error(404, "no such endpoint");

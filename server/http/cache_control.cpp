@@ -30,6 +30,7 @@ bool* flag_directive(CacheControl& control, std::string_view name) {
   if (iequals(name, "no-store")) return &control.no_store;
   if (iequals(name, "no-cache")) return &control.no_cache;
   if (iequals(name, "must-revalidate") || iequals(name, "proxy-revalidate")) return &control.must_revalidate;
+  if (iequals(name, "immutable")) return &control.is_immutable;
   if (iequals(name, "must-understand")) return &control.must_understand;
   return nullptr;
 }

@@ -22,6 +22,7 @@ struct CacheControl {
   bool no_cache = false;         // with or without a list of fields
   bool must_revalidate = false;  // or proxy-revalidate
   bool must_understand = false;
+  bool is_immutable = false;
   bool targeted = false;  // read from a field for shared caches alone, which also sets Expires aside
   std::string_view source = "Cache-Control";
 };

@@ -16,7 +16,11 @@ struct RequestHead {
   std::string_view version_text() const { return version == 20 ? "2.0" : version == 10 ? "1.0" : "1.1"; }
   bool is_get() const { return std::string_view(method) == "GET"; }
   bool is_head() const { return std::string_view(method) == "HEAD"; }
-  bool is_safe() const { return is_get() || is_head() || method == "OPTIONS" || method == "TRACE"; }
+  // The methods that IANA's registry marks as safe. They change nothing at the origin.
+  bool is_safe() const {
+    return is_get() || is_head() || method == "OPTIONS" || method == "TRACE" || method == "QUERY" ||
+           method == "PROPFIND" || method == "REPORT" || method == "SEARCH";
+  }
 };
 
 struct ResponseHead {

@@ -14,7 +14,10 @@ void Call::prepare(const http::RequestHead& request, const http::Framing& framin
   is_head_ = request.is_head();
   wants_upgrade_ = !upgrade.empty();
   repeatable_ = (request.is_get() || is_head_) && !framing.has_body();
-  may_reuse_ = repeatable_ || (settings().reuse == Reuse::always && !request.is_safe());
+  // An origin may leave the body of one of these unread.
+  const bool expects_no_body =
+      request.is_get() || is_head_ || request.method == "OPTIONS" || request.method == "TRACE";
+  may_reuse_ = repeatable_ || (settings().reuse == Reuse::always && !expects_no_body);
   head_text_.reserve(request.target.size() + request.fields.wire().size() + 128);
   append(head_text_, request.method, ' ', request.target, " HTTP/1.1\r\n", request.fields.wire(),
          "Via: ", request.version_text(), " herdless\r\n");

@@ -30,7 +30,7 @@ class JointTerms {
   // They must outlive this.
   void add(const Terms& part, Duration age, std::optional<Duration> browser_ttl);
   void add_personal_part() { is_personal_ = true; }
-  // What is missing now may be there next time.
+  // What is missing or stale now may be there next time.
   void add_gap() { has_gap_ = true; }
   bool is_personal() const { return is_personal_; }
   bool may_be_kept() const { return !is_personal_ && !has_gap_; }

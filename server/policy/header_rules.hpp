@@ -16,9 +16,17 @@ inline bool edits_for_origin(const Route& route) {
 // nobody's credential.
 void edit_for_origin(http::Fields& request, const Route& route);
 
-// Both heads are as http::ResponseHead::wire() gives them. With `shared_at`, it is that of a shared page, and
-// `browser_ttl` applies.
-void edit_for_client(std::string& out, std::string_view head, const Route& route,
-                     std::optional<http::Date> shared_at);
+// What herdless knows of a copy that its own head does not say to browsers and outer caches.
+struct CopyTerms {
+  bool is_shared = false;   // other clients get it too
+  bool is_expired = false;  // it is stale, or a purge has overtaken it
+  bool is_private = false;  // it is for some clients only, and an outer cache could not tell which
+};
+inline bool edits_for_client(const Route& route, CopyTerms terms) {
+  return !route.response_rules.empty() || route.browser_ttl || terms.is_expired || terms.is_private;
+}
+// Both heads are as http::ResponseHead::wire() gives them.
+void edit_for_client(std::string& out, std::string_view head, int status, const Route& route, CopyTerms terms,
+                     http::Date today);
 
 }  // namespace herdless::policy

@@ -79,7 +79,11 @@ std::optional<Lifetime> lifetime_of(const Route& route, const http::ResponseHead
 
   const auto ttl = route_ttl(route, answer.status);
   const bool origin_refuses = stated == Duration(0) && !forced;
-  const bool origin_wins = stated && (origin_refuses || !ttl || route.ttl_mode == TtlMode::fallback);
+  // Pages name such a file by its hash, and break if it expires here after a deploy has removed it.
+  const bool never_changes = control.is_immutable && answer.status < 400 && stated > ttl &&
+                             declares_lifetime(answer.fields, control, today);
+  const bool origin_wins =
+      stated && (origin_refuses || never_changes || !ttl || route.ttl_mode == TtlMode::fallback);
   auto total = origin_wins ? stated : ttl;
   if (!total && route.heuristic && may_guess) total = heuristic_lifetime(answer.fields, today);
   if (!total) return std::nullopt;

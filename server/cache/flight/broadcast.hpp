@@ -44,7 +44,8 @@ struct Opening {
   // A request that came once the purge log was past this number may have come after a purge of this answer.
   uint64_t outdated_after;
   std::optional<policy::Asker> only_for;
-  bool is_notice = false;  // of an outage: a stale copy is better
+  bool is_expired = false;  // it is a stale copy from a tier, or a purge has overtaken it
+  bool is_notice = false;   // of an outage: a stale copy is better
 
   // Whether it is, or may yet prove to be, for another client's address alone.
   bool may_be_anothers(const policy::Request& request) const {

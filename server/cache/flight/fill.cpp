@@ -200,6 +200,7 @@ void Fill::open(Arrival& arrival, const policy::Verdict& verdict, bool revalidat
   store_.visitors().note(request, answer, arrival.now);
   if (destination_ == Destination::asker) opening->only_for = flight_->asker;
   opening->is_notice = destination_ == Destination::notice;
+  opening->is_expired = was_overtaken_at_head_;
   opening_ = std::move(opening);
   lifetime_ = verdict.lifetime;
   length_ = arrival.length;
@@ -243,7 +244,8 @@ uint64_t Fill::confirm_in_table(const Answer& answer) {
   Store::Slot slot(store_, flight_->request.key);
   http::append(flight_->tags, ' ', answer.tags);
   flight_->answer_head = answer.head;
-  const bool is_outdated = overtaken() == Overtaken::hard;
+  was_overtaken_at_head_ = overtaken() != Overtaken::no;
+  const bool is_outdated = was_overtaken_at_head_ && overtaken() == Overtaken::hard;
   if (is_outdated) flight_->close(Boarding::overtaken);
   if (destination_ == Destination::entry && slot.page() != nullptr && slot.page()->holds(*flight_)) {
     Page& page = slot.edit();
@@ -317,10 +319,10 @@ void Fill::take_record(const Record& record, Opening::Source source, Overtaken a
   overtaken_already_ = already;
   const EntryPtr entry = record.into_entry(store_.memory(), *flight_->request.route, shared_id_);
   sent_at_ = entry->freshness.fetch_began();
-  flight_->open(Step::storing,
-                std::make_shared<const Opening>(record.answer, entry->freshness.age(now), source,
-                                                confirm_in_table(record.answer)),
-                entry->body().size, {});
+  auto opening = std::make_shared<Opening>(record.answer, entry->freshness.age(now), source,
+                                           confirm_in_table(record.answer));
+  opening->is_expired = was_overtaken_at_head_ || !entry->freshness.is_fresh(now);
+  flight_->open(Step::storing, std::move(opening), entry->body().size, {});
   store(entry);
 }
 

@@ -114,6 +114,7 @@ class Fill {
   int status_ = 0;  // of the origin's answer
   bool displaced_a_variant_ = false;
   bool was_refused_to_all_ = false;
+  bool was_overtaken_at_head_ = false;
   std::shared_ptr<const Opening> opening_;
   policy::Lifetime lifetime_;
   std::optional<uint64_t> length_;

@@ -20,7 +20,6 @@ void report_hit(Visit& visit, const policy::Freshness& times, Time now) {
   visit.report.tier = policy::Tier::disk;
   visit.report.ttl = times.time_left(now);
   visit.report.saved = times.delta;
-  visit.is_shared = true;
 }
 
 }  // namespace
@@ -37,6 +36,7 @@ Task<bool> serve_from_disk(Visit& visit, cache::Hint& hint) {
     const Time now = worker.now();
     if (cache::is_plain_hit(cached->answer, cached->freshness, request, hint, now, worker.random)) {
       report_hit(visit, cached->freshness, now);
+      visit.take_terms_of(cached->answer, false);
       Task<net::Fault> sending = send_whole(visit, {cached->answer.status, cached->answer.head}, cached->body,
                                             cached->freshness.age(now));
       sending.start();

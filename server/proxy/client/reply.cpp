@@ -80,7 +80,7 @@ Task<net::Fault> send_live_gzip(Visit& visit, const cache::Opening& opening, Fli
 
 Task<> send_failure_to_gather(Visit& visit, policy::Reason failure, cache::EntryPtr stale) {
   if (failure == policy::Reason::client_left) co_return;
-  visit.is_shared = false;
+  visit.terms = {};
   if (failure == policy::Reason::esi) stale.reset();
   co_await send_stale_or_error(visit, std::move(stale), failure == policy::Reason::memory ? 503 : 502,
                                failure);
@@ -127,7 +127,7 @@ Task<net::Fault> send_negotiated(Visit& visit, const cache::Entry& entry, std::o
 Task<> send_flight(Visit& visit, cache::Reader& reader, net::Event& changed, const cache::Progress& progress,
                    cache::EntryPtr stale) {
   const cache::Opening& opening = *progress.opening;
-  visit.is_shared = true;
+  visit.take_terms_of(opening.answer, opening.is_expired, opening.shows_address);
   // Age tells a client that the origin did not make this response for its request.
   std::optional<Duration> age;
   if (visit.report.outcome == policy::Outcome::collapsed || opening.age > 0s) age = opening.age;
@@ -188,7 +188,7 @@ Task<> send_fetch(Visit& visit, Fetch& fetch, const Reply& reply, cache::EntryPt
 Task<net::Fault> send_entry(Visit& visit, const cache::Entry& entry, Time now) {
   visit.report.ttl = entry.freshness.time_left(now);
   visit.report.saved = entry.freshness.delta;
-  visit.is_shared = true;
+  visit.take_terms_of(entry.answer(), *visit.report.ttl <= 0s);
   return send_negotiated(visit, entry, entry.freshness.age(now));
 }
 
@@ -216,7 +216,7 @@ Task<> send_redirect(Visit& visit) {
   head.fields.add("Location", policy::redirect_location(*visit.request.route, visit.request.scheme,
                                                         request.fields.value("Host"), request.target));
   visit.report.outcome = policy::Outcome::local;
-  visit.is_shared = true;
+  visit.terms.is_shared = true;
   Task<net::Fault> sending = visit.respond(head, http::Bytes());
   co_await sending;
 }

@@ -84,6 +84,22 @@ void Visit::begin_trace(std::string_view title) {
   if (request.credentials) trace_->note(concat("has credentials: ", request.credentials.culprit));
 }
 
+bool Visit::may_be_kept_by_outer_cache() const {
+  return request.route->browser_ttl > 0s &&
+         request.head->fields.value("X-Forwarded-For").find(',') != std::string_view::npos;
+}
+
+// `browser_ttl` must not invite an outer cache to share a copy that herdless itself keeps apart.
+void Visit::take_terms_of(const cache::Answer& copy, bool is_expired, bool shows_address) {
+  namespace audience = policy::audience;
+  terms = {true, is_expired, copy.from_credentials && copy.is_for_one_password()};
+  if (request.route->browser_ttl.value_or(0s) == 0s) return;
+  const bool goes_by_address = shows_address || copy.is_for_one_address() ||
+                               !audience::value_in(copy.vary, copy.values, audience::network).empty();
+  terms.is_private |= !audience::headers_in(copy.vary, copy.values).empty() ||
+                      (goes_by_address && may_be_kept_by_outer_cache());
+}
+
 void Visit::begin_waiting() {
   // An upload, or a long poll, takes as long as its client or its app likes.
   if (desk_ == nullptr || unanswered_.is_linked() || request.route->long_poll ||
@@ -130,12 +146,11 @@ http::HeadView Visit::edited(const http::HeadView& head, std::optional<Duration>
            "\r\n");
   policy::append_status_fields(more, report);
   const policy::Route& route = *request.route;
-  if (route.response_rules.empty() && !route.browser_ttl) return head.with(more);
+  if (!policy::edits_for_client(route, terms)) return head.with(more);
   thread_local std::string whole;
   whole.clear();
   head.with(more).append_as_http1(whole);
-  const bool is_page = is_shared && (head.status() < 400 || policy::ttl_covers(head.status()));
-  policy::edit_for_client(more, whole, route, is_page ? std::optional(today()) : std::nullopt);
+  policy::edit_for_client(more, whole, head.status(), route, terms, today());
   return {head.status(), more};
 }
 
@@ -148,7 +163,7 @@ Task<net::Fault> Visit::yield(const cache::Entry& entry, std::optional<Duration>
   count(entry.answer().status);
   order->entry = &entry;
   order->age = age.value_or(Duration());
-  order->is_shared = is_shared;
+  order->terms = terms;
   order->browser_ttl = request.route->browser_ttl;
   co_return net::Fault::none;
 }

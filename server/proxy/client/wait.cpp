@@ -20,8 +20,10 @@ constexpr Duration longest_search = 1s;
 Time end_of_search(const Visit& visit, const cache::Lookup& lookup, const cache::Progress& progress,
                    Time deadline) {
   const cache::Opening& opening = *progress.opening;
-  if (!opening.may_be_anothers(visit.request) || progress.cause.reason == Reason::too_large)
-    return Time::min();
+  // The asker's own head must say `private` to an outer cache if the address is found.
+  const bool must_know = opening.may_be_anothers(visit.request) ||
+                         (!opening.searched_addresses.empty() && visit.may_be_kept_by_outer_cache());
+  if (!must_know || progress.cause.reason == Reason::too_large) return Time::min();
   const bool waits_for_all =
       is_needed_whole(visit, {opening.answer.status, opening.answer.head}) || lookup.has_shown_address;
   return waits_for_all && progress.step == Step::storing ? deadline : net::now() + longest_search;

@@ -23,7 +23,7 @@ Task<> refuse_page(Visit& visit, const cache::Entry& page, int status) {
   visit.report.cause = policy::Reason::esi;
   // The origin has acted on the request, and a session that it began must not be lost.
   visit.own_cookies += http::set_cookie_lines(http::ResponseHead::from_wire(page.answer().head).fields);
-  visit.is_shared = false;
+  visit.terms = {};
   return send_error(visit, status);
 }
 
@@ -42,7 +42,7 @@ Task<> send_assembly(Visit& visit, Assembly& assembly, bool may_compress, std::o
   const bool in_gzip = assembly.wants_gzip() && !may_be_personal;
   if (!assembly.is_complete()) terms.add_personal_part();
   terms.varies_on_encoding = may_compress;
-  visit.is_shared = terms.may_be_kept();
+  visit.terms = {.is_shared = terms.may_be_kept()};
 
   const cache::Answer page = assembly.root().entry->answer();
   std::string head = terms.head_for({page.status, page.head}, age.value_or(Duration()), today());

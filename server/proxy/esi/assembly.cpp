@@ -41,7 +41,7 @@ void Assembly::start(cache::EntryPtr entry, Duration age) {
   fields_ = policy::fragment_fields(request);
   last_launch_ = page_.worker.now() + request.route->wait_timeout;
   bytes_.left = std::max(bytes_.left, entry->layout()->size());
-  const FragmentOrder order{bytes_, std::move(entry), age, page_.is_shared, request.route->browser_ttl};
+  const FragmentOrder order{bytes_, std::move(entry), age, page_.terms, request.route->browser_ttl};
   // An error in place of the answer to a write would have the visitor send it again.
   settle(root_, order, {request.head->target, 0, !request.head->is_safe()});
   launch_jobs();
@@ -50,11 +50,12 @@ void Assembly::start(cache::EntryPtr entry, Duration age) {
 void Assembly::settle(Part& part, const FragmentOrder& order, Place place) {
   part.state = Part::State::here;
   part.entry = order.entry;
-  part.is_shared = order.is_shared;
+  part.is_shared = order.terms.is_shared;
   const cache::Layout& layout = part.layout();
   bytes_.left -= layout.size();
   terms_.add(layout.terms, order.age, order.browser_ttl);
-  if (!part.is_shared) terms_.add_personal_part();
+  if (!part.is_shared || order.terms.is_private) terms_.add_personal_part();
+  if (order.terms.is_expired) terms_.add_gap();
   // The compressed length of a personal part could give its secrets away (BREACH).
   if (wants_gzip_ && !terms_.is_personal()) {
     if (layout.deflated() == nullptr) page_.worker.storage.compressor.ask_for_deflated(*part.entry);

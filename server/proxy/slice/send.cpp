@@ -14,7 +14,7 @@ constexpr uint64_t slices_ahead_of_a_range = 4;
 
 Task<> answer_without(Visit& visit, SlicedBody::Failure failure) {
   if (failure.reason == Reason::client_left) co_return;
-  visit.is_shared = false;
+  visit.terms = {};
   visit.report = {};
   if (failure.status == Downloads::changed && !std::exchange(visit.has_met_new_version, true)) {
     visit.must_look_again = true;
