@@ -46,6 +46,7 @@ struct Request {
   bool has_ignored_cookies = false;  // or unlisted ones
   bool is_ranged = false;
   bool is_conditional = false;
+  bool is_refresh = false;  // an app that may purge wants the page rendered again
 
   // Under `force` a shared fetch drops credentials, so that everyone is a stranger.
   bool is_personal() const { return credentials && route->ttl_mode != TtlMode::force; }

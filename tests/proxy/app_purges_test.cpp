@@ -64,6 +64,12 @@ TEST_F(AppPurges, EachAppsRequestPurgesWhatItMeansAndReachesNoOrigin) {
       {"PURGE", "/blog/a", {}, "a a-tls"},
       {"PURGE", "/", {}, "front"},
       {"PURGE", "/nowhere", {}, ""},
+      {"PURGE", "/chunks/[slug]_(1).js?a[]=b|c", {}, ""},
+      {"PURGE", "/", {"X-Purge-Key: a"}, "front"},
+      {"PURGE", "/blog/a?utm_source=a", {proxy}, "a a-tls other"},
+      {"PURGE", "/blog/%63.png", {"Host: varnish"}, "image"},
+      {"PURGE", "/blog", {proxy}, ""},
+      {"BAN", "/", {proxy}, all},
       {"PURGE", "/blog/a", {"X-Purge-Method: default"}, "a a-tls"},
       {"PURGE", "/", {"X-Purge-Method: tags", "X-Cache-Tags-Pattern: node:1|c.d"}, "a b"},
       {"PURGE", "/.*", {"X-Purge-Method: regex"}, "a a-tls b front image"},
@@ -140,6 +146,15 @@ TEST_F(AppPurges, WhatCannotBeUnderstoodPurgesNothingAndIsLogged) {
       {"PURGE", "/", {"X-Url: ^/blog"}},
       {"PURGE", "/", {"Cache-Tag: list"}},
       {"BAN", "/.*", {"X-Ban-Url: ^/blog"}},
+      {"PURGE", R"(/([a-z0-9_\-]*?)sitemap([a-z0-9_\-]*)?\.xml)", {}},
+      {"PURGE", "/blog/[a-z]+", {}},
+      {"PURGE", "/*/a", {}},
+      {"PURGE", "/blog/(a|b)$", {}},
+      {"PURGE", "/", {"X-Pool: default"}},
+      {"PURGE", "/", {"X-Pool: default", "X-Magento-Tags-Pattern: list"}},
+      {"PURGE", "/", {"X-Product: 7"}},
+      {"BAN", "/", {"X-Product: 7"}},
+      {"PURGE", "/blog/a", {"X-Ban-Url: ^/blog"}},
       {"PURGEKEYS", "/", {}}};
   for (const auto& [method, target, headers] : requests)
     EXPECT_EQ(send(method, target, headers).status(), 400) << testing::PrintToString(headers);
@@ -247,6 +262,42 @@ TEST_F(AppPurges, LifetimesForProxiesOutrankCacheControlButNeverPrivacy) {
     EXPECT_EQ(get().outcome() == "HIT", is_kept) << testing::PrintToString(headers);
     EXPECT_NE(get("/", {"Cookie: id=2"}).outcome(), "HIT") << testing::PrintToString(headers);
   }
+}
+
+TEST_F(AppPurges, AnAppsRefreshRendersThePageAgainAndNobodyElsesReloadDoes) {
+  start("ttl: 60s", allowed);
+  get();
+  const std::string reload = "Cache-Control: no-cache";
+  EXPECT_EQ(get("/", {reload, "X-Forwarded-For: 127.0.0.2"}).body, "render 1");
+  EXPECT_EQ(get("/", {reload, "X-Forwarded-For: 127.0.0.1", "User-Agent: Mozilla/5.0"}).body, "render 1");
+  origin.gate.close();
+  std::vector<Wire> app = park(1, "/", {reload});
+  EXPECT_EQ(get().body, "render 1");
+  origin.gate.open();
+  EXPECT_EQ(app[0].response().body, "render 2");
+  EXPECT_EQ(get().body, "render 2");
+
+  start();
+  get();
+  EXPECT_EQ(get("/", {reload}).outcome(), "HIT");
+}
+
+TEST_F(AppPurges, OnceBrowsersArriveThroughAnUnmarkedProxyItsPurgesAreSoft) {
+  start("ttl: 60s", "purge: {allow: [127.0.0.1], token: open-sesame-open-sesame}");
+  const std::string browser = "User-Agent: Mozilla/5.0 (X11; Linux x86_64)";
+  for (const char* sign :
+       {"Host: localhost:8080", "Host: 127.0.0.1", "Host: 10.0.0.5", "X-Forwarded-For: 203.0.113.5"})
+    get("/", {browser, sign});
+  send("PURGE", "/.*");
+  EXPECT_EQ(get().outcome(), "MISS");
+
+  get("/", {browser});
+  EXPECT_THAT(log(), AllOf(HasSubstr("are now soft"), HasSubstr("add X-Forwarded-For")));
+  EXPECT_EQ(get("/", {"Cache-Control: no-cache"}).outcome(), "HIT");
+  EXPECT_THAT(send("PURGE", "/.*").body, HasSubstr("softly"));
+  EXPECT_EQ(get().outcome(), "STALE");
+  send("PURGE", "/.*", {"X-Purge-Token: open-sesame-open-sesame"});
+  EXPECT_EQ(get().outcome(), "MISS");
 }
 
 }  // namespace herdless::test

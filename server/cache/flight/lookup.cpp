@@ -150,7 +150,8 @@ class Decision {
       return decide(Action::serve, early ? Outcome::early : Outcome::hit);
     }
     result_.report.held = policy::Held::stale_copy;
-    if (!freshness.serves_while_revalidating(now_) || result_.entry->answer().is_for_one_password())
+    if (!freshness.serves_while_revalidating(now_) || request_.is_refresh ||
+        result_.entry->answer().is_for_one_password())
       return false;
     refresh_in_background();
     return decide(Action::serve, Outcome::stale);

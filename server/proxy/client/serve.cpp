@@ -96,6 +96,7 @@ Task<> serve_page(Host& host, net::Exchange& client, Order&... order) {
     co_return;
   }
 
+  if (request.is_refresh) co_await purge_for_refresh(visit);
   cache::Hint hint;
   if (const cache::Entry* hot = desk.hot_entries.find(request, hint, visit.started, worker.random)) {
     visit.report.outcome = Outcome::hit;
@@ -110,7 +111,7 @@ Task<> serve_page(Host& host, net::Exchange& client, Order&... order) {
   Time deadline = net::never;
   hint.recalls_left = max_recalls;
   for (int round = 0; round < max_rounds; ++round) {
-    const Time now = round == 0 ? visit.started : worker.now();
+    const Time now = round == 0 && !request.is_refresh ? visit.started : worker.now();
     const bool takes_memory = hint.recalled.entry != nullptr;
     cache::Lookup lookup = cache::look_up(worker.storage.store, request, hint, now, worker.random);
     visit.trace([&] { return describe(lookup); });

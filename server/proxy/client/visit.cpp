@@ -2,7 +2,7 @@
 
 #include "observe/log.hpp"
 #include "policy/forwarding.hpp"
-#include "policy/header_rules.hpp"
+#include "proxy/purge/senders.hpp"
 
 namespace herdless::proxy {
 namespace {
@@ -13,6 +13,8 @@ constexpr Duration patience_of_a_visitor = 1s;  // one who leaves sooner has onl
 policy::Request prepare_request(net::Exchange& client, const Site& site, policy::Request&& spent) {
   net::Incoming& incoming = client.incoming();
   const net::Peer& peer = client.peer();
+  watch_for_unmarked_proxy(site, peer, incoming.head.fields);
+  const bool is_refresh = asks_for_refresh(site, peer, incoming.head);
   const bool trusted = site.trusted_proxies.contains(peer.address);
   const policy::Forwarding forwarding =
       policy::apply_forwarding(incoming.head.fields, {peer.host, peer.secure, trusted});
@@ -21,10 +23,12 @@ policy::Request prepare_request(net::Exchange& client, const Site& site, policy:
                          concat("ignoring ", forwarding.dropped.substr(0, 64), " from ", peer.host,
                                 "; if that is your load balancer, add it to trusted_proxies"));
   }
-  return policy::classify(
+  policy::Request request = policy::classify(
       incoming.head,
       {forwarding.scheme, incoming.framing.has_body(), !incoming.upgrade.empty(), &site.trusted_proxies},
       site.routes, std::move(spent));
+  request.is_refresh = is_refresh;
+  return request;
 }
 
 }  // namespace

@@ -3,8 +3,7 @@
 #include "cache/purge/pattern.hpp"
 #include "http/tags.hpp"
 #include "net/address.hpp"
-#include "policy/forwarding.hpp"
-#include "policy/gateway.hpp"
+#include "policy/header_names.hpp"
 #include "policy/key.hpp"
 #include "proxy/purge/tag_pattern.hpp"
 
@@ -19,6 +18,14 @@ constexpr std::array<std::string_view, 4> tag_list_fields{"xkey", "xkey-purge", 
 constexpr std::array<std::string_view, 6> tag_pattern_fields{
     "X-Cache-Tags-Pattern", "X-Magento-Tags-Pattern", "ApiPlatform-Ban-Regex", "X-Cache-Tags",
     "Cache-Tags",           "Purge-Cache-Tags"};
+
+constexpr std::string_view only_wildcards = "only a path with a wildcard at its end is understood";
+
+bool is_field_of_a_purge(std::string_view name, std::string_view method) {
+  return http::is_one_of(name, tag_list_fields) || http::is_one_of(name, tag_pattern_fields) ||
+         http::iequals(name, "X-Purge-Method") ||
+         (method == "BAN" && (http::iequals(name, "X-Url") || http::iequals(name, "X-Content-Type")));
+}
 
 // A tag for which several fields ask is purged once for each, which does no harm.
 struct TagsAsked {
@@ -91,28 +98,48 @@ bool names_the_proxy(std::string_view authority) {
   return host.find('.') == std::string_view::npos || net::Address::parse(host, 0);
 }
 
+// An expression that finds this start of a target, however it is spelled.
+std::string expression_for(std::string_view start) {
+  return cache::Pattern::starting_with(policy::target_in(policy::normal_form(concat("http://a", start))));
+}
+
 std::string order_by_start(std::string_view authority, std::string_view start, Orders& orders) {
-  if (start.find_first_of("*^$|\\[]{}()") != std::string_view::npos)
-    return "only a path with a wildcard at its end is understood";
+  if (start.find_first_of("*^$|\\[]{}()") != std::string_view::npos) return std::string(only_wildcards);
   if (!names_the_proxy(authority)) {
     orders.add_prefix(authority, start);
   } else if (start == "/") {
     orders.add(Scope::all, "");
   } else {
-    const std::string expression =
-        cache::Pattern::starting_with(policy::target_in(policy::normal_form(concat("http://a", start))));
-    orders.add(Scope::pattern, cache::Pattern::Conditions{.target = expression}.text());
+    orders.add(Scope::pattern, cache::Pattern::Conditions{.target = expression_for(start)}.text());
   }
   return "";
 }
 
-// On `/`, such a header is the real order, and the front page is not what is meant.
-std::string_view unknown_order(const http::Fields& request) {
-  for (const http::Field field : request) {
-    const std::string name = http::lowercase(field.name);
-    if (policy::is_forwarding_header(name) || policy::lists_header(policy::override_headers, name)) continue;
-    for (const std::string_view word : {"tag", "ban", "regex", "pattern", "url", "group"}) {
-      if (name.starts_with(word) || name.find(concat('-', word)) != std::string::npos) return field.name;
+void order_on_every_host(std::string_view target, Orders& orders) {
+  std::string expression;
+  for (const std::string& spelling : orders.targets_in_keys(target))
+    append(expression, expression.empty() ? "" : "|", expression_for(spelling), '$');
+  orders.add(Scope::pattern, cache::Pattern::Conditions{.target = expression}.text());
+}
+
+// Brackets alone are no sign, since Next.js has files such as `[slug].js`.
+bool looks_like_expression(std::string_view target) {
+  const std::string_view path = http::path_of(target);
+  const auto has = [&](std::string_view text) { return path.find(text) != std::string_view::npos; };
+  return target.find('\\') != std::string_view::npos || path.find_first_of("*^|") != std::string_view::npos ||
+         path.ends_with('$') || path.ends_with('(') || has(".+") || has("]+") || has(")+") || has("]{");
+}
+
+// A header that herdless does not know may be the real order. On `/` any may be, since apps send their tags
+// and patterns there. One like a secret is only how the app proves who it is.
+std::string_view unknown_order(const http::RequestHead& request, bool has_known_order) {
+  const bool names_no_page = !has_known_order && (request.target == "/" || request.target == "/.*");
+  for (const http::Field field : request.fields) {
+    if (policy::is_harmless_header(field.name) || is_field_of_a_purge(field.name, request.method)) continue;
+    if (names_no_page && !policy::is_like_secret(field.name)) return field.name;
+    const std::string name = concat('-', http::lowercase(field.name));
+    for (const std::string_view word : {"-tag", "-ban", "-regex", "-pattern", "-url", "-group", "-pool"}) {
+      if (name.find(word) != std::string::npos && !policy::is_like_secret(name)) return field.name;
     }
   }
   return {};
@@ -123,19 +150,21 @@ std::string order_by_target(const http::RequestHead& request, bool had_absolute_
   const std::string_view authority = request.fields.value("Host");
   const bool is_ban = request.method == "BAN";
   const bool is_regex = http::iequals(request.fields.value("X-Purge-Method"), "regex");
-  if (const std::string_view name = unknown_order(request.fields);
-      !name.empty() && (target == "/" || target == "/.*"))
-    return concat("herdless does not know what ", name, " asks of ", request.method);
-  if (is_ban && target == "/.*") return orders.add(Scope::all, ""), "";
-  // A wiki, which sends absolute targets, may well have a page with that name.
-  if (target.ends_with('*') && (!had_absolute_target || is_ban || is_regex)) {
+  if (is_ban && (target == "/.*" || target == "/")) return orders.add(Scope::all, ""), "";
+  // A wiki, which sends absolute targets, may well have a page with such a name.
+  const bool may_be_pattern = !had_absolute_target || is_ban || is_regex;
+  if (may_be_pattern && target.ends_with('*')) {
     const size_t wildcard = target.ends_with(anything) ? anything.size() : 1;
     return order_by_start(authority, target.substr(0, target.size() - wildcard), orders);
   }
-  if (is_regex) return "only a path with a wildcard at its end is understood";
+  if (is_regex || (may_be_pattern && looks_like_expression(target))) return std::string(only_wildcards);
   if (is_ban || request.method == "PURGEKEYS")
     return "it has neither a wildcard nor a header with tags that herdless knows";
-  orders.add_url(authority, target);
+  if (names_the_proxy(authority) && !had_absolute_target) {
+    order_on_every_host(target, orders);
+  } else {
+    orders.add_url(authority, target);
+  }
   return "";
 }
 
@@ -150,6 +179,8 @@ std::string read_purge(const http::RequestHead& request, bool had_absolute_targe
   if (!asked.mistake.empty()) return asked.mistake;
   if (request.fields.has("xkey-softpurge") && !request.fields.has("xkey-purge")) orders.soften();
   const Ban ban(request);
+  if (const std::string_view name = unknown_order(request, asked.has_field || ban.has_field); !name.empty())
+    return concat("herdless does not know what ", name, " asks of ", request.method);
   if (asked.has_field || ban.has_field) return order_by_fields(asked, ban, orders);
 
   const std::string way = http::lowercase(request.fields.value("X-Purge-Method"));

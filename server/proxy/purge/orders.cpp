@@ -1,7 +1,6 @@
 #include "proxy/purge/orders.hpp"
 
 #include <algorithm>
-#include <set>
 
 #include "policy/key.hpp"
 
@@ -21,6 +20,21 @@ void Orders::add_url(std::string_view authority, std::string_view target) {
 void Orders::add_prefix(std::string_view authority, std::string_view start) {
   for (const http::Url& site : sites_named(authority))
     add(cache::Purge::Scope::prefix, site.text().append(start));
+}
+
+std::set<std::string> Orders::targets_in_keys(std::string_view target) const {
+  std::set<std::string> targets{std::string(target)};
+  if (http::query_of(target).empty()) return targets;
+  const std::string path = http::percent_decode(http::path_of(target));
+  for (const policy::Route& route : routes_) {
+    if (!policy::matches_any(route.match.paths, path)) continue;
+    std::string clean;
+    policy::append_clean_target(clean, target, route);
+    targets.insert(std::move(clean));
+    // A later route is reached only if this one is for some hosts or for one scheme.
+    if (route.match == policy::Match{.paths = route.match.paths}) break;
+  }
+  return targets;
 }
 
 std::vector<http::Url> Orders::sites_named(std::string_view authority) const {

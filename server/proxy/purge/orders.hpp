@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <span>
 #include <vector>
 
@@ -20,6 +21,8 @@ class Orders {
   void add_url(std::string_view authority, std::string_view target);
   void add_prefix(std::string_view authority, std::string_view start);
 
+  // The target as it is, and as each route would have it in a key.
+  std::set<std::string> targets_in_keys(std::string_view target) const;
   const std::vector<cache::Purge>& list() const { return list_; }
 
  private:

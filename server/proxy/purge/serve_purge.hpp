@@ -1,11 +1,14 @@
 #pragma once
 
 #include "net/exchange.hpp"
-#include "proxy/client/front_desk.hpp"
+#include "proxy/client/visit.hpp"
 
 namespace herdless::proxy {
 
 // Answers an app's purge on the public port. The request has no fault.
 Task<> serve_purge(FrontDesk& desk, net::Exchange& client);
+
+// For an app's refresh. The purge is soft, so that other visitors do not wait for the new render.
+Task<> purge_for_refresh(Visit& visit);
 
 }  // namespace herdless::proxy
