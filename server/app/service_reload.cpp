@@ -126,6 +126,11 @@ void Service::update_entrances() {
       for (auto& [place, listener] : own.listeners) listener.set_entrance(entrances[place]);
     });
   }
+  net::Entrance of_admin;
+  of_admin.health_checkers = config_.trusted_proxies;
+  admin_->loop.post([this, entrance = std::make_shared<const net::Entrance>(std::move(of_admin))] {
+    if (admin_listener_) admin_listener_->set_entrance(entrance);
+  });
   const std::lock_guard lock(site_mutex_);
   certificates_.clear();
   for (const config::Listen& listen : config_.listen) {

@@ -24,8 +24,12 @@ Task<ProxyHeader> read_proxy_header(Stream& stream, Time deadline) {
   }
 }
 
+bool is_among(const std::vector<Network>& networks, const Peer& peer) {
+  return std::ranges::any_of(networks, [&](const Network& each) { return each.contains(peer.address); });
+}
+
 Task<bool> meet_balancer(const std::vector<Network>& balancers, Stream& stream, Peer& peer, Time deadline) {
-  if (std::ranges::none_of(balancers, [&](const Network& each) { return each.contains(peer.address); })) {
+  if (!is_among(balancers, peer)) {
     observe::log_warning("proxy_protocol",
                          concat("refused ", peer.host, " on a listener with proxy_protocol; ",
                                 "if that is your load balancer, add it to trusted_proxies"));
@@ -40,14 +44,12 @@ Task<bool> meet_balancer(const std::vector<Network>& balancers, Stream& stream, 
   co_return header.fault == Fault::none;
 }
 
-// By whether it begins with HTTP/2's preface, whose method is no other's.
-Task<Entrance::Protocol> tell_protocol(Stream& stream, Loop& loop, Time deadline) {
-  constexpr std::string_view method = "PRI ";
-  for (std::array<char, method.size()> start; now() < deadline;) {
-    const Stream::Read peeked = stream.try_peek(start);
+// Whether the first bytes are these. It takes none of them, and gives nothing if the client has gone.
+Task<std::optional<bool>> begins_with(std::string_view text, Stream& stream, Loop& loop, Time deadline) {
+  for (std::array<char, 8> start; now() < deadline;) {
+    const Stream::Read peeked = stream.try_peek(std::span(start).first(text.size()));
     const std::string_view seen(start.data(), peeked.size);
-    if (seen == method) co_return Entrance::Protocol::http2;
-    if (!method.starts_with(seen)) co_return Entrance::Protocol::http1;
+    if (seen == text || !text.starts_with(seen)) co_return seen == text;
     bool goes_on = false;
     if (peeked.fault == Fault::again) {
       const Wake wake = co_await stream.readable(deadline);
@@ -58,7 +60,15 @@ Task<Entrance::Protocol> tell_protocol(Stream& stream, Loop& loop, Time deadline
     }
     if (!goes_on) break;
   }
-  co_return Entrance::Protocol::none;
+  co_return std::nullopt;
+}
+
+Task<bool> skip_any_proxy_header(Stream& stream, Loop& loop, Time deadline) {
+  std::optional<bool> has_one = co_await begins_with("PROXY ", stream, loop, deadline);
+  if (has_one == false) has_one = co_await begins_with({"\r\n\r\n\0", 5}, stream, loop, deadline);
+  if (has_one != true) co_return has_one.has_value();
+  const ProxyHeader header = co_await read_proxy_header(stream, deadline);
+  co_return header.fault == Fault::none;
 }
 
 }  // namespace
@@ -66,6 +76,9 @@ Task<Entrance::Protocol> tell_protocol(Stream& stream, Loop& loop, Time deadline
 Task<Entrance::Protocol> Entrance::admit(Loop& loop, Stream& stream, Peer& peer, Time deadline) const {
   if (balancers) {
     const bool is_met = co_await meet_balancer(*balancers, stream, peer, deadline);
+    if (!is_met) co_return Protocol::none;
+  } else if (is_among(health_checkers, peer)) {
+    const bool is_met = co_await skip_any_proxy_header(stream, loop, deadline);
     if (!is_met) co_return Protocol::none;
   }
   Protocol protocol = Protocol::http1;
@@ -80,7 +93,9 @@ Task<Entrance::Protocol> Entrance::admit(Loop& loop, Stream& stream, Peer& peer,
                                   tls->has_certificate() ? problem : "the certificate is still awaited"));
     protocol = !problem.empty() ? Protocol::none : stream.has_agreed_on_http2() ? Protocol::http2 : protocol;
   } else if (http2) {
-    protocol = co_await tell_protocol(stream, loop, deadline);
+    // No request of HTTP/1 has the method of HTTP/2's preface.
+    const std::optional<bool> has_preface = co_await begins_with("PRI ", stream, loop, deadline);
+    protocol = !has_preface ? Protocol::none : *has_preface ? Protocol::http2 : Protocol::http1;
   }
   co_return protocol;
 }

@@ -11,11 +11,13 @@ struct Entrance {
 
   // Brings `peer` up to date.
   Task<Protocol> admit(Loop& loop, Stream& stream, Peer& peer, Time deadline) const;
-  bool is_plain() const { return !tls && !http2 && !balancers; }
+  bool is_plain() const { return !tls && !http2 && !balancers && health_checkers.empty(); }
 
   std::shared_ptr<const TlsContext> tls;
   bool http2 = false;
   std::optional<std::vector<Network>> balancers;  // if set, only these may connect, with the PROXY protocol
+  // These may begin with a PROXY header, which is skipped. AWS's balancer sends one on every port.
+  std::vector<Network> health_checkers = {};
 };
 
 using EntrancePtr = std::shared_ptr<const Entrance>;

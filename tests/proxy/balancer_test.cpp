@@ -89,4 +89,15 @@ TEST_F(Balancers, ItIsReadyWhileTheOriginIsDownAndUnhealthyWhileAWorkerIsStuck) 
   service.reset();
 }
 
+TEST_F(Balancers, AHealthCheckMayBeginWithAProxyHeaderIfItIsFromATrustedProxy) {
+  const std::string check = request_text("/readyz", {"Host: localhost"});
+  const Lines headers{"PROXY TCP4 192.0.2.7 127.0.0.1 1 2\r\n", signature + "\x20\x00\x00\x00"s};
+  start("ttl: 60s", with_header + "[127.0.0.1]");
+  for (const std::string& header : headers) EXPECT_EQ(admin(header + check).status(), 200);
+  EXPECT_EQ(admin(check).status(), 200);
+  EXPECT_EQ(admin_post("/purge", R"({"all": true})").status(), 200);
+  start("ttl: 60s", "trusted_proxies: [192.0.2.0/24]");
+  EXPECT_EQ(admin(headers[0] + check).status(), 400);
+}
+
 }  // namespace herdless::test
