@@ -80,6 +80,7 @@ admin:                                  # The API and the dashboard
 #   timeout: 100ms                      # For a reply, plus 50 ms for each megabyte
 #   lease: 3s                           # The life of a lock on a page
 #   ca_file: ca.pem                     # The authorities that rediss:// trusts
+#   tls_name: cache.example.com         # The name that every rediss:// server must prove, for a cluster that announces addresses but has a certificate for a name
 #   cert: cert.pem                      # A PEM file with the certificate that rediss:// shows, for a server with tls-auth-clients
 #   key: key.pem                        # A PEM file with its key
 

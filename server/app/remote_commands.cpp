@@ -83,12 +83,13 @@ struct Warming {
   void count(const std::string& url, const Json& reply) {
     const std::lock_guard lock(mutex);
     const int status = reply.value("status", 0);
-    const bool has_failed = reply.contains("error") || status >= 400;
+    const bool has_failed = reply.contains("error") || reply.contains("warning") || status >= 400;
     const bool is_stored = !has_failed && reply.value("stored", false);
     stored += is_stored ? 1 : 0;
     failed += has_failed ? 1 : 0;
-    const std::string why = reply.value(
-        "error", concat(has_failed ? concat(status) : "not cacheable", ' ', reply.value("reason", "")));
+    const std::string why =
+        reply.value("error", reply.value("warning", concat(has_failed ? concat(status) : "not cacheable", ' ',
+                                                           reply.value("reason", ""))));
     bar.advance(is_stored ? "" : concat(url, ": ", why));
   }
 };
@@ -109,8 +110,9 @@ void purge_command(const AdminTarget& target, const std::string& scope, const st
     std::cout << (soft ? "softly purged " : "purged ") << reply["purged"]
               << (reply["purged"] == 1 ? " entry\n" : " entries\n");
   }
-  if (reply.contains("warning")) std::cerr << "warning: " << reply.value("warning", "") << '\n';
   if (reply.contains("error")) throw std::runtime_error(reply.value("error", ""));
+  // A deploy script must not go on while some visitors may still get the old page.
+  if (reply.contains("warning")) throw std::runtime_error(reply.value("warning", ""));
 }
 
 void warm_command(const AdminTarget& target, const WarmSources& sources, size_t at_once) {

@@ -219,7 +219,8 @@ Type Table::limits_section() {
        "After a body: 431, or 502 if it is the origin's"},
       {"max_request_body", size(limits.max_request_body, 0), "64GiB", "Of an upload: 413"},
       {"max_variants", count(draft_.cache.max_variants, 1, 1000), "64",
-       "For one URL: the oldest copy goes, and further fetches are not shared"},
+       "For one URL: the oldest copy goes, and further fetches are not shared. Copies for unknown headers, a "
+       "password or one address may be a quarter of these."},
       {"max_waiters", count(draft_.cache.max_waiters, 1, 10'000'000), "50000",
        "For one flight: a stale copy, or 503"},
       {"max_connections", count(limits.max_connections, 1, 10'000'000), "100000", "From clients: 503"},
@@ -282,6 +283,10 @@ Type Table::fleet_section() {
                   "The life of a lock on a page. Its holder renews it every third of that."},
                  {"ca_file", text(fleet.ca_file, read_ca_file), unset("ca.pem", "the system's"),
                   "The authorities that `rediss://` trusts"},
+                 {"tls_name", text(fleet.tls_name, read_host_name),
+                  unset("cache.example.com", "each server's host"),
+                  "The name that every `rediss://` server must prove, for a cluster that announces addresses "
+                  "but has a certificate for a name"},
                  {"cert", text(fleet.identity.cert), unset("cert.pem"),
                   "A PEM file with the certificate that `rediss://` shows, for a server with "
                   "`tls-auth-clients`"},
@@ -342,7 +347,7 @@ Type Table::route_section() {
       {"ignore", names(route.ignored_headers), "[]",
        "Request headers that do not change a page, beside the [built-in "
        "ones](sharing.md#apps-that-send-no-cache-headers)",
-       unaffected},
+       affected},
       {"bypass", headers_to_bypass(route), "[]",
        "Headers that pass a request on, even for a public page. An item is a name, `\"Name: pattern\"` for "
        "some of its values, or the word `credentials` for all of those.",

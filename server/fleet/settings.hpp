@@ -35,6 +35,7 @@ struct Settings {
   Duration timeout{};
   Duration lease{};
   std::string ca_file;
+  std::string tls_name = {};
   net::Identity identity = {};  // empty for none
   size_t max_concurrency{};     // 0 for no limit
 

@@ -160,4 +160,15 @@ TEST_F(Fleet, ANodeThatRestartsFromItsSnapshotMeetsThePurgesItMissed) {
   join("", "", snapshot).await("entries", 1);
 }
 
+TEST_F(Fleet, ThePurgeCommandFailsWhileOtherNodesCannotBeTold) {
+  const Member& node = join("", "timeout: 200ms");
+  node.await("fleet_up", 1);
+  const Lines command{HERDLESS_BINARY, "purge", "--all", "--admin", node.admin_address.text()};
+  EXPECT_EQ(Process(command).wait(), 0);
+  redis.reset();
+  Process purge(command);
+  EXPECT_EQ(purge.wait(), 1);
+  EXPECT_THAT(purge.errors(), HasSubstr("Redis"));
+}
+
 }  // namespace herdless::test

@@ -255,4 +255,17 @@ TEST_F(Fleet, NodesShareThePageForAFixedHeaderAndNoSecretReachesRedis) {
   EXPECT_EQ(redis_cli({"EXISTS", "herdless:{http://site.test/staging}"}), "0\n");
 }
 
+TEST_F(Fleet, AServerThatIsReachedByAddressMayProveAName) {
+  const Certificate certificate("DNS:cache.test");
+  start_redis({"--port", "0", "--tls-port", port, "--tls-cert-file", certificate.cert, "--tls-key-file",
+               certificate.key, "--tls-auth-clients", "no"});
+  const std::string settings = concat("url: 'rediss://127.0.0.1:", port, "', ca_file: ", certificate.cert);
+  join("", settings + ", tls_name: cache.test").await("fleet_up", 1);
+  for (const char* more : {"", ", tls_name: other.test"}) {
+    const Member& refused = join("", settings + more);
+    EXPECT_TRUE(
+        eventually([&] { return refused.process.errors().find("fleet.tls_name") != std::string::npos; }));
+  }
+}
+
 }  // namespace herdless::test

@@ -87,10 +87,11 @@ Task<> Link::connect(Address& server) {
       continue;
     }
     if (!tls_) co_return;
-    Task<std::string> handshake = stream_->start_tls(tls_->client_session(server.endpoint.host), give_up);
+    const std::string& name = settings_.tls_name.empty() ? server.endpoint.host : settings_.tls_name;
+    Task<std::string> handshake = stream_->start_tls(tls_->client_session(name), give_up);
     const std::string problem = co_await handshake;
     has_reached_tls_ = problem.empty() || problem.find("alert") != std::string::npos;
-    if (!problem.empty()) fail(concat("TLS: ", problem, "; see fleet.ca_file"));
+    if (!problem.empty()) fail(concat("TLS: ", problem, "; see fleet.ca_file and fleet.tls_name"));
     co_return;
   }
   fail("it cannot be reached");
