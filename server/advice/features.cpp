@@ -1,6 +1,7 @@
 // The advice on cookies, headers and parameters.
 
 #include "advice/draft.hpp"
+#include "policy/header_names.hpp"
 #include "policy/request.hpp"
 
 namespace herdless::advice {
@@ -60,6 +61,10 @@ class FeatureAdvisor {
                              counted(own.different + own.same, "comparison"), ". ", so),
                       own.different + own.same);
   }
+  static bool is_nearly_always_new(const FeatureEvidence& own) {
+    return own.values.size() >= enough_to_split &&
+           5 * own.values.size() >= 4 * std::min<size_t>(own.seen, 300);
+  }
   static std::string doubt_about(const FeatureEvidence& own) {
     if (own.pages_untried > 0 && own.unclear == 0)
       return concat("It could not be compared on ", counted(own.pages_untried, "page"), " that had it.");
@@ -109,8 +114,7 @@ class FeatureAdvisor {
       append(finding.text, " It splits the cache, with ", counted(own.values.size(), "value"), " or more.");
       return add({"query", "ignore_also"}, finding);
     }
-    if (own.values.size() < enough_to_split || 5 * own.values.size() < 4 * std::min<size_t>(own.seen, 300))
-      return;
+    if (!is_nearly_always_new(own)) return;
     Finding finding = finding_on(
         feature, Level::unsure,
         concat("splits the cache: nearly all of ", own.seen, " sampled requests had a value of their own. ",
@@ -122,8 +126,30 @@ class FeatureAdvisor {
     if (draft_.offer(finding)) add({"query", "ignore_also"}, finding);
   }
 
+  // It has not been seen to change a page, but each of its values gets a copy of a page that has no cache
+  // headers.
+  void advise_on_unknown_header(const Feature& feature, const FeatureEvidence& own) {
+    const std::string line = policy::line_to_ignore(feature.name);
+    if (line.empty() || own.values.size() < enough_to_split || policy::is_harmless_header(feature.name) ||
+        policy::lists_header(route_.ignored_headers, feature.name) ||
+        policy::lists_header(route_.credential_headers, feature.name))
+      return;
+    const std::string cost =
+        concat("had ", counted(own.values.size(), "value"),
+               " or more, and each gets its own copy of a page that has no cache headers. ");
+    Finding finding = finding_on(
+        feature, Level::unsure,
+        concat(cost, doubt_about(own), " If the app does not read it, add `", line, "` to defaults."),
+        own.seen);
+    finding.risk = "If it tells people apart on any page, they get each other's.";
+    if (draft_.offer(finding)) add({"headers", "ignore"}, finding);
+  }
+
   void advise_on_header(const Feature& feature, const FeatureEvidence& own) {
-    if (own.different + own.unclear == 0 || policy::lists_header(route_.key_headers, feature.name)) return;
+    if (policy::lists_header(route_.key_headers, feature.name)) return;
+    // A header that is new on every request leaves no two renders to learn a page's noise from.
+    const bool is_an_id = is_nearly_always_new(own) && !policy::line_to_ignore(feature.name).empty();
+    if (own.different == 0 && (own.unclear == 0 || is_an_id)) return advise_on_unknown_header(feature, own);
     const bool is_credential = policy::lists_header(route_.credential_headers, feature.name);
     if (is_credential && !own.changes_public_page) return;
     if (is_in_vary(feature.name)) return;

@@ -5,6 +5,7 @@
 #include "cache/compress/gunzip.hpp"
 #include "http/coding.hpp"
 #include "http/cookies.hpp"
+#include "policy/cookie_names.hpp"
 #include "policy/key.hpp"
 #include "policy/route.hpp"
 
@@ -47,6 +48,12 @@ constexpr auto signs_of_apps = std::to_array<Sign>({
     {"mediawiki", "content=\"MediaWiki", false},
     {"django", ": csrftoken=", true},
     {"django", "name=\"csrfmiddlewaretoken\"", false},
+    {"drupal", "X-Drupal-", true},
+    {"drupal", "content=\"Drupal ", false},
+    {"magento", "type=\"text/x-magento-init\"", false},
+    {"shopware", "sw-invalidation-states", true},
+    {"shopware", "window.salesChannelId", false},
+    {"nuxt", "id=\"__NUXT_DATA__\"", false},
     {"laravel", "laravel_session=", true},
     {"nextjs", ": Next.js", true},
     {"nextjs", "src=\"/_next/static/", false},
@@ -291,8 +298,7 @@ std::set<std::string> Survey::sites() const {
 
 bool Survey::may_be_a_login(const std::string& cookie) const {
   const auto found = is_casual_.find(cookie);
-  return (found != is_casual_.end() && !found->second) ||
-         http::lowercase(cookie).find("sess") != std::string::npos;
+  return (found != is_casual_.end() && !found->second) || policy::is_like_session(cookie);
 }
 
 }  // namespace herdless::advice

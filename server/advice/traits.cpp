@@ -3,6 +3,7 @@
 #include "advice/digest.hpp"
 #include "http/cookies.hpp"
 #include "http/url.hpp"
+#include "policy/header_names.hpp"
 #include "policy/route.hpp"
 
 namespace herdless::advice {
@@ -18,45 +19,10 @@ constexpr size_t shortest_echo = 7;
 
 constexpr auto of_every_visitor =
     std::to_array<std::string_view>({"User-Agent", "Accept", "Accept-Language"});
-// They are about the way of the request, or about what is done with the page.
-constexpr auto of_no_account = std::to_array<std::string_view>({"Host",
-                                                                "Cookie",
-                                                                "Accept-Encoding",
-                                                                "Accept-Charset",
-                                                                "Referer",
-                                                                "Sec-*",
-                                                                "If-*",
-                                                                "Cache-Control",
-                                                                "Pragma",
-                                                                "DNT",
-                                                                "Priority",
-                                                                "Purpose",
-                                                                "From",
-                                                                "Upgrade-Insecure-Requests",
-                                                                "Content-*",
-                                                                "Via",
-                                                                "Forwarded",
-                                                                "X-Forwarded-For",
-                                                                "X-Forwarded-Proto",
-                                                                "X-Forwarded-Host",
-                                                                "X-Forwarded-Port",
-                                                                "X-Forwarded-Server",
-                                                                "X-Real-IP",
-                                                                "X-Request-Id",
-                                                                "X-Request-Start",
-                                                                "X-Amzn-Trace-Id",
-                                                                "X-Cloud-Trace-Context",
-                                                                "Traceparent",
-                                                                "Tracestate",
-                                                                "Sentry-Trace",
-                                                                "Baggage",
-                                                                "CDN-Loop",
-                                                                "CF-Ray",
-                                                                "CF-Connecting-IP",
-                                                                "CF-Visitor",
-                                                                "True-Client-IP",
-                                                                "X-Varnish",
-                                                                "Surrogate-Capability"});
+// herdless shares pages across these, so the advice has to notice an app that reads one.
+constexpr auto harmless_but_telling = std::to_array<std::string_view>(
+    {"Origin", "Save-Data", "CF-IPCountry", "CloudFront-Viewer-Country", "CloudFront-Is-*",
+     "CDN-RequestCountryCode", "CDN-MobileDevice", "X-Sucuri-Country", "X-Vercel-IP-Country"});
 
 }  // namespace
 
@@ -85,9 +51,12 @@ Traits traits_of(const http::RequestHead& head, std::string_view client, std::st
   };
   if (!client.empty()) add(Kind::visitor, std::string(Feature::address), client);
   for (const http::Field field : head.fields) {
-    if (!policy::lists_header(of_no_account, field.name))
-      add(policy::lists_header(of_every_visitor, field.name) ? Kind::visitor : Kind::header,
-          http::lowercase(field.name), field.value);
+    if (policy::lists_header(of_every_visitor, field.name)) {
+      add(Kind::visitor, http::lowercase(field.name), field.value);
+    } else if (!policy::is_harmless_header(field.name) ||
+               policy::lists_header(harmless_but_telling, field.name)) {
+      add(Kind::header, http::lowercase(field.name), field.value);
+    }
   }
   for (std::string_view query = http::query_of(head.target); !query.empty();) {
     std::string_view value = http::take_until(query, '&');
@@ -113,6 +82,9 @@ http::RequestHead request_with(const Traits& traits, std::string_view authority,
       head.fields.add("Cookie", concat(name, '=', trait.value));
     } else if (trait.feature.kind == Kind::parameter) {
       append(head.target, head.target.size() == path.size() ? '?' : '&', name, '=', trait.value);
+    } else if (trait.feature.kind == Kind::visitor && name == "accept") {
+      // The value is lost, and most pages have one type for everyone.
+      head.fields.add(name, concat("*/*;digest=", trait.value));
     } else if (name != Feature::address) {
       head.fields.add(name, concat(trait.value));
     }

@@ -306,4 +306,20 @@ TEST_F(Observing, ATraceShowsBothSidesOfTheChosenRequestsWithSecretsMasked) {
   EXPECT_THAT(text, AllOf(Not(HasSubstr("secret")), Not(HasSubstr("/other"))));
 }
 
+TEST_F(Observing, AHeaderThatCostsHitsIsNamedWithItsLineAndACsrfCookieIsNeverIgnored) {
+  observe();
+  for (int i = 0; i < 300; ++i) {
+    Lines lines{concat("X-Forwarded-For: 192.0.2.", 100 + i % 40), concat("X-Visit-Id: ", i),
+                concat("X-Amz-Cf-Id: ", i), concat("X-Shop-Key: ", i)};
+    if (i % 2 == 0) lines.push_back(concat("Cookie: csrftoken=", i % 40));
+    get(concat("/a/", i % 3), lines);
+    advance(100ms);
+  }
+  const std::string findings = advice()["findings"].dump();
+  EXPECT_THAT(findings, HasSubstr("add `headers: {ignore: [x-visit-id]}`"));
+  EXPECT_THAT(findings, AllOf(Not(HasSubstr("x-amz-cf-id")), Not(HasSubstr("ignore: [x-shop-key]"))));
+  const std::string file = advice("?accept=header:x-visit-id,cookie:csrftoken")["config"];
+  EXPECT_THAT(file, AllOf(HasSubstr("ignore: [x-visit-id]"), Not(HasSubstr("csrftoken"))));
+}
+
 }  // namespace herdless::test
