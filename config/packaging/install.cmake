@@ -7,6 +7,7 @@ install(FILES ${packaging}/herdless.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/config/ DESTINATION ${CMAKE_INSTALL_DATADIR}/herdless PATTERN packaging EXCLUDE)
 install(FILES ${packaging}/alerts.yml ${packaging}/kubernetes.yaml DESTINATION ${CMAKE_INSTALL_DATADIR}/herdless)
 install(PROGRAMS ${packaging}/certbot-hook DESTINATION ${CMAKE_INSTALL_DATADIR}/herdless)
+install(FILES ${PROJECT_SOURCE_DIR}/CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DOCDIR} OPTIONAL)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR} OPTIONAL)
 install(FILES ${packaging}/herdless.service DESTINATION lib/systemd/system)
 # The prefix is known only now. Under /usr the files go in /etc, and one that is there already is kept.

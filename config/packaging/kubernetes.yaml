@@ -16,7 +16,7 @@ data:
     fleet: {url: "redis://:${REDIS_PASSWORD}@herdless-redis:6379"}
     cache: {max_memory: 256MiB}
     limits: {drain_delay: 10s, drain_timeout: 30s}
-    defaults: {ttl: 30s}
+    # defaults: {ttl: 30s}  # also caches the answers that have no cache headers
 ---
 apiVersion: apps/v1
 kind: Deployment
