@@ -33,7 +33,8 @@ members.each do |user|
 end
 
 # Pages say how long ago things happened, and that must not change during a run.
-[Issue, Attachment].each { |model| model.update_all(created_on: 100.days.ago) }
+members.each(&:atom_key) # or the first page that shows it would create it
+[Issue, Attachment, Token].each { |model| model.update_all(created_on: 100.days.ago) }
 Issue.update_all(updated_on: 100.days.ago)
 
 run Rails.application
