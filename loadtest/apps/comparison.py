@@ -75,8 +75,8 @@ def _cookies_set_by(headers: Message) -> dict[str, str]:
 def _words_of(page: Page) -> list[str]:
     """The separators are words too. No letter of base64 is one, so a random token is always one word."""
     lines = [str(page.status), *(f"{name}: {page.headers[name]}" for name in COMPARED_HEADERS),
-             *(f"Set-Cookie: {name} {value}" for name, value in sorted(_cookies_set_by(page.headers).items())),
-             page.body.decode("latin-1")]
+             page.body.decode("latin-1"),  # before the cookies, since only the first difference is reported
+             *(f"Set-Cookie: {name} {value}" for name, value in sorted(_cookies_set_by(page.headers).items()))]
     return re.split(r"""([\s"'<>,;&]+)""", "\n".join(lines))
 
 
