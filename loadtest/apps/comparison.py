@@ -125,8 +125,11 @@ class Comparison:
         words = _words_of(page)
         fault, is_public_copy = "", False
         if words != _words_of(own):
-            expected = Expected.from_renders(own, visitor.send(self._app_port, request))
-            fault = expected.difference_from(words) or self._claim(visitor, expected.secrets_in(words))
+            again = visitor.send(self._app_port, request)
+            expected = Expected.from_renders(own, again)
+            # A word that the app also gave this visitor directly is no secret. It may be a signed time, for example.
+            secrets = sorted(set(expected.secrets_in(words)) - {*_words_of(own), *_words_of(again)})
+            fault = expected.difference_from(words) or self._claim(visitor, secrets)
             is_public_copy = bool(fault) and self._is_public_copy(visitor, request, words)
         with self._lock:
             self.tally.update({"compared": 1, "public copies": int(is_public_copy)})
