@@ -15,7 +15,7 @@ Json describe_variant(const cache::Answer& answer, const policy::Freshness& time
           {"bytes", bytes},
           {"encoded_bytes", Json::object()},
           {"vary", policy::audience::header_names_in(answer.vary)},
-          {"kept_apart_by", policy::audience::own_names_in(answer.vary)},
+          {"implicit_vary", policy::audience::added_names_in(answer.vary)},
           {"tags", answer.tags},
           {"age_seconds", to_seconds(times.age(now))},
           {"ttl_seconds", to_seconds(times.time_left(now))},

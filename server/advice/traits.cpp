@@ -20,7 +20,7 @@ constexpr size_t shortest_echo = 7;
 constexpr auto of_every_visitor =
     std::to_array<std::string_view>({"User-Agent", "Accept", "Accept-Language"});
 // herdless shares pages across these, so the advice has to notice an app that reads one.
-constexpr auto harmless_but_telling = std::to_array<std::string_view>(
+constexpr auto harmless_but_sometimes_read = std::to_array<std::string_view>(
     {"Origin", "Save-Data", "CF-IPCountry", "CloudFront-Viewer-Country", "CloudFront-Is-*",
      "CDN-RequestCountryCode", "CDN-MobileDevice", "X-Sucuri-Country", "X-Vercel-IP-Country"});
 
@@ -54,7 +54,7 @@ Traits traits_of(const http::RequestHead& head, std::string_view client, std::st
     if (policy::lists_header(of_every_visitor, field.name)) {
       add(Kind::visitor, http::lowercase(field.name), field.value);
     } else if (!policy::is_harmless_header(field.name) ||
-               policy::lists_header(harmless_but_telling, field.name)) {
+               policy::lists_header(harmless_but_sometimes_read, field.name)) {
       add(Kind::header, http::lowercase(field.name), field.value);
     }
   }

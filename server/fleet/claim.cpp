@@ -34,7 +34,8 @@ Task<> Claim::look_up() {
   const policy::OnBusy on_busy = flight.background ? policy::OnBusy::wait : flight.request.route->on_busy;
   const Time deadline = net::now() + longest_wait;
   policy::Variant variant = variant_under(
-      flight, flight.previous ? policy::audience::for_anyone(flight.previous->answer().vary) : "");
+      flight,
+      flight.previous ? policy::audience::without_personal_names(flight.previous->answer().vary) : "");
   uint64_t unwanted = flight.previous ? flight.previous->shared_id : 0;
   for (int detours = 0; detours < max_detours;) {
     const std::string former_values =

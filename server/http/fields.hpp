@@ -42,6 +42,7 @@ class Fields {
       const char* line = text_ + span_->offset;
       return {{line, span_->name_size}, {line + span_->name_size + 2, span_->value_size}};
     }
+    Signature signature() const { return span_->signature; }
     void operator++() { ++span_; }
     bool operator==(const Iterator&) const = default;
 

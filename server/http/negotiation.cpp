@@ -76,7 +76,7 @@ void append_normalised(std::string& out, const Fields& request, std::string_view
   }
 }
 
-std::string_view type_preferred_to(std::string_view type, const Fields& request) {
+std::string_view type_ranked_above(std::string_view type, const Fields& request) {
   // Nearly every request is one of these.
   const std::string_view accept = request.value("Accept");
   if (accept == "*/*" || (accept.starts_with(type) && accept.substr(type.size()).starts_with(','))) return {};

@@ -19,7 +19,7 @@ void append_normalised(std::string& out, const Fields& request, std::string_view
 
 // What a request's Accept asks for most, such as `text/html`. It is empty if that is an answer of this type,
 // or any answer at all. One format of an image, a video or a sound counts as another that is accepted too.
-std::string_view type_preferred_to(std::string_view type, const Fields& request);
+std::string_view type_ranked_above(std::string_view type, const Fields& request);
 
 bool is_encoded(const Fields& response);
 

@@ -17,15 +17,15 @@ struct ClientAddresses {
 // herdless's own requests come from this address when they stand for a visitor from the internet. It was
 // that of the 6to4 relays (RFC 7526), so it is nobody's. The ranges for documentation would not do, since
 // some libraries count them as private.
-constexpr std::string_view public_stand_in = "192.88.99.1";
+constexpr std::string_view internet_placeholder = "192.88.99.1";
 // Likewise, before any visitor has come. It is not yet known who they will be, so such a copy is for all.
-constexpr std::string_view anyones_stand_in = "192.88.99.2";
-constexpr std::string_view loopback_stand_in = "127.0.0.1";
+constexpr std::string_view placeholder_for_anyone = "192.88.99.2";
+constexpr std::string_view loopback_placeholder = "127.0.0.1";
 
 // One address that stands for all those of the same network: loopback, each private range, or the internet.
-std::string_view stand_in_for(std::string_view address);
+std::string_view placeholder_for(std::string_view address);
 
-// Appends the stand-ins of the addresses, as X-Forwarded-For would list them. For an ordinary visitor from
+// Appends the placeholders of the addresses, as X-Forwarded-For would list them. For an ordinary visitor from
 // the internet, that is nothing.
 void append_network(std::string& out, const ClientAddresses& addresses);
 

@@ -55,15 +55,14 @@ const std::vector<http::Field>& unknown_headers(const Request& request, std::str
                                                 bool only_secrets) {
   thread_local std::vector<http::Field> unknown;
   unknown.clear();
+  add_other_headers(request.head->fields, unknown);
+  if (unknown.empty()) return unknown;
   const Route& route = *request.route;
-  for (const http::Field field : request.head->fields) {
-    if (is_harmless_header(field.name)) continue;
+  std::erase_if(unknown, [&](http::Field field) {
     const bool is_accounted_for = lists_header(route.credential_headers, field.name) ||
                                   vary_lists(vary, field.name) || is_withheld(field.name, route, vary);
-    if (!is_accounted_for && !is_ignored(field.name, route) && (!only_secrets || is_like_secret(field.name)))
-      unknown.push_back(field);
-  }
-  if (unknown.size() < 2) return unknown;
+    return is_accounted_for || is_ignored(field.name, route) || (only_secrets && !is_like_secret(field.name));
+  });
   std::ranges::sort(unknown, [](http::Field a, http::Field b) {
     if (http::iequals(a.name, b.name)) return a.name.data() < b.name.data();
     return std::ranges::lexicographical_compare(a.name, b.name, {}, http::to_lower, http::to_lower);
@@ -111,13 +110,13 @@ std::string type_of(const http::Fields& answer) {
 
 void add_names(std::string& vary, const Request& sent, const http::Fields& answer, Declared declared) {
   const auto add = [&](const auto&... parts) { append(vary, vary.empty() ? "" : ",", parts...); };
-  if (declared == Declared::nothing) {
+  if (declared <= Declared::validator) {
     const std::string own_type = type_of(answer);
     const bool goes_by_accept = !own_type.empty() && !vary_lists(vary, "Accept") &&
                                 !is_ignored("Accept", *sent.route) &&
                                 !is_withheld("Accept", *sent.route, vary);
-    add(headers);
-    if (!sent.is_own() || sent.addresses().client != anyones_stand_in) add(network);
+    add(declared == Declared::nothing ? headers : secrets);
+    if (!sent.is_own() || sent.addresses().client != placeholder_for_anyone) add(network);
     if (goes_by_accept) add(type, own_type);
   } else if (declared == Declared::lifetime) {
     add(secrets);
@@ -130,11 +129,11 @@ std::string_view header_names_in(std::string_view vary) {
   return vary.substr(0, is_name(vary) ? 0 : vary.find(",:"));
 }
 
-std::string_view own_names_in(std::string_view vary) {
+std::string_view added_names_in(std::string_view vary) {
   return vary.substr(std::min(vary.find(':'), vary.size()));
 }
 
-std::string_view for_anyone(std::string_view vary) {
+std::string_view without_personal_names(std::string_view vary) {
   const size_t start = std::min(vary.find(password), vary.find(address));
   return start == std::string_view::npos ? vary : vary.substr(0, std::max<size_t>(start, 1) - 1);
 }
@@ -146,7 +145,7 @@ void append_value(std::string& values, std::string_view name, const Request& req
     append_network(values, request.addresses());
   } else if (name.starts_with(type)) {
     const std::string_view preferred =
-        http::type_preferred_to(name.substr(type.size()), request.head->fields);
+        http::type_ranked_above(name.substr(type.size()), request.head->fields);
     append_lowercase(values, preferred.substr(0, 2 * longest_spelling));
   } else if (name == address) {
     Digest digest(request);
@@ -185,10 +184,10 @@ bool is_html(std::string_view vary) {
 }
 
 bool is_plain(std::string_view vary, std::string_view values) {
-  return for_anyone(vary) == vary && headers_in(vary, values).empty();
+  return without_personal_names(vary) == vary && headers_in(vary, values).empty();
 }
 
-std::string header_in_the_way(std::string_view vary, std::string_view values, const Request& request) {
+std::string header_that_differs(std::string_view vary, std::string_view values, const Request& request) {
   const std::string own_values = variant_values(request, vary);
   std::string_view own = headers_in(vary, own_values);
   const std::string_view of_the_copy = headers_in(vary, values);

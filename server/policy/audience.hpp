@@ -16,7 +16,12 @@ constexpr std::string_view password = ":password";  // Authorization, where it h
 constexpr std::string_view address = ":address";    // the client's own, for a page that shows it
 
 // How much an answer says about who may have it.
-enum class Declared { nothing, lifetime, everyone };
+enum class Declared {
+  nothing,    // only the route's `ttl` makes it cacheable
+  validator,  // it has no lifetime, but RFC 9111 lets any cache revalidate it or guess one
+  lifetime,
+  everyone,  // a lifetime, and `public` or `s-maxage`
+};
 
 // Adds to `vary` the names that this answer needs. `sent` is the request as the origin saw it.
 void add_names(std::string& vary, const Request& sent, const http::Fields& answer, Declared declared);
@@ -26,9 +31,9 @@ constexpr bool is_name(std::string_view name) {
 }
 // The part of a variant's Vary that came from the origin or the route, and the part that herdless added.
 std::string_view header_names_in(std::string_view vary);
-std::string_view own_names_in(std::string_view vary);
+std::string_view added_names_in(std::string_view vary);
 // As it would be for an answer that is tied to neither a password nor an address.
-std::string_view for_anyone(std::string_view vary);
+std::string_view without_personal_names(std::string_view vary);
 
 // Appends the request's value for one of these names. Headers, passwords and addresses are given as digests.
 void append_value(std::string& values, std::string_view name, const Request& request, std::string_view vary);
@@ -48,6 +53,6 @@ bool is_html(std::string_view vary);
 bool is_plain(std::string_view vary, std::string_view values);
 
 // Where unknown headers alone keep a request from a copy, the name of one that the request has.
-std::string header_in_the_way(std::string_view vary, std::string_view values, const Request& request);
+std::string header_that_differs(std::string_view vary, std::string_view values, const Request& request);
 
 }  // namespace herdless::policy::audience

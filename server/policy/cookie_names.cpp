@@ -1,6 +1,7 @@
 #include "policy/cookie_names.hpp"
 
 #include <algorithm>
+#include <stdexcept>
 
 #include "http/text.hpp"
 
@@ -49,6 +50,29 @@ constexpr uint32_t packed(std::string_view text) {
   return bits;
 }
 
+constexpr uint32_t folded(char c) {
+  return static_cast<unsigned char>(c) | 0x20U;
+}
+
+constexpr size_t place_of(uint32_t letters) {
+  return letters * 0x9e3779d3U >> 25U;
+}
+
+// Four letters of each of session, csrf, xsrf, auth, token, login, logged_in, member and remember,
+// antiforgery, nonce, sid and jwt. A hit tests its analytics cookies against these, so each has a place of
+// its own in a table.
+constexpr auto session_words = [] {
+  std::array<uint32_t, 128> table{};
+  for (const std::string_view word : {"sess", "csrf", "xsrf", "auth", "oken", "ogin", "ogge", "memb", "forg",
+                                      "nonc", "sid_", "sid-", "sid.", "jwt_", "jwt-", "jwt."}) {
+    uint32_t letters = 0;
+    for (const char c : word) letters = letters << 8U | folded(c);
+    if (table[place_of(letters)] != 0) throw std::logic_error("two words have one place; change the factor");
+    table[place_of(letters)] = letters;
+  }
+  return table;
+}();
+
 uint32_t start_of(std::string_view name) {
   return name.size() < start_size ? 0 : packed(name.substr(0, start_size));
 }
@@ -71,38 +95,23 @@ bool is_third_party_cookie(std::string_view name) {
   return patterns.match(name);
 }
 
-// A hit asks this of its analytics cookies, so the name is read once, four letters at a time.
 bool is_like_session(std::string_view name) {
-  constexpr uint32_t last_three = 0xffffff;
   uint32_t letters = 0;
-  for (size_t i = 0; i < name.size(); ++i) {
-    letters = letters << 8U | static_cast<unsigned char>(http::to_lower(name[i]));
-    switch (letters) {
-      case packed("sess"):
-      case packed("csrf"):
-      case packed("xsrf"):
-      case packed("auth"):
-      case packed("oken"):  // token
-      case packed("ogin"):  // login
-      case packed("ogge"):  // logged_in
-      case packed("memb"):  // member, remember_me
-      case packed("forg"):  // antiforgery
-      case packed("nonc"): return true;
-      default: break;
-    }
-    const bool ends_word = i + 1 == name.size() || !http::is_alpha(name[i + 1]);
-    if (ends_word && ((letters & last_three) == packed("sid") || (letters & last_three) == packed("jwt")))
-      return true;
+  for (const char c : name) {
+    letters = letters << 8U | folded(c);
+    if (session_words[place_of(letters)] == letters) return true;
   }
-  return false;
+  // The end of a name counts as an underscore.
+  letters = letters << 8U | folded('_');
+  return session_words[place_of(letters)] == letters;
 }
 
 CookiePatterns::CookiePatterns(Names names) : names_(std::move(names)) {
   for (uint32_t i = 0; i < names_.size(); ++i) {
     const std::string& pattern = names_[i];
-    const bool spares_sessions = pattern.find('*') != std::string::npos && !is_like_session(pattern) &&
-                                 std::ranges::count(third_party_cookies(), pattern) > 0;
-    by_start_.push_back({start_of(http::before(pattern, '*')), i, spares_sessions});
+    const bool excludes_sessions = pattern.find('*') != std::string::npos && !is_like_session(pattern) &&
+                                   std::ranges::count(third_party_cookies(), pattern) > 0;
+    by_start_.push_back({start_of(http::before(pattern, '*')), i, excludes_sessions});
   }
   std::ranges::stable_sort(by_start_, {}, &Item::start);
 }
@@ -111,7 +120,8 @@ bool CookiePatterns::match(std::string_view name) const {
   for (const uint32_t start : {start_of(name), 0U}) {
     for (auto item = std::ranges::lower_bound(by_start_, start, {}, &Item::start);
          item != by_start_.end() && item->start == start; ++item) {
-      if (http::glob_matches(names_[item->index], name) && !(item->spares_sessions && is_like_session(name)))
+      if (http::glob_matches(names_[item->index], name) &&
+          !(item->excludes_sessions && is_like_session(name)))
         return true;
     }
   }

@@ -28,7 +28,7 @@ class CookiePatterns {
   struct Item {
     uint32_t start;  // the first three characters, or 0 where a star comes earlier
     uint32_t index;
-    bool spares_sessions;
+    bool excludes_sessions;
   };
 
   Names names_;

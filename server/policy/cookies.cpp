@@ -52,8 +52,8 @@ void remove_replacement_cookies(http::Fields& answer, const Request& visitor, bo
   });
 }
 
-bool was_made_for_removed_cookies(const http::ResponseHead& answer, const Request& visitor,
-                                  bool sent_credentials) {
+bool only_replaces_removed_cookies(const http::ResponseHead& answer, const Request& visitor,
+                                   bool sent_credentials) {
   // A load balancer sets its cookie on every answer, one-time links included, and no page depends on it.
   bool sets_cookie_of_the_app = false;
   for (const http::Field field : answer.fields) {

@@ -18,7 +18,7 @@ void remove_replacement_cookies(http::Fields& answer, const Request& visitor, bo
 
 // Whether a personal page was made for a new cookie only because the fetch left the visitor's own out. A form
 // on it would fail with the visitor's cookie, so this is the one case in which a request is sent again.
-bool was_made_for_removed_cookies(const http::ResponseHead& answer, const Request& visitor,
-                                  bool sent_credentials);
+bool only_replaces_removed_cookies(const http::ResponseHead& answer, const Request& visitor,
+                                   bool sent_credentials);
 
 }  // namespace herdless::policy

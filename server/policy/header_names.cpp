@@ -65,7 +65,7 @@ bool has_word_of(std::string_view lower, std::string_view name, size_t at) {
 }
 
 // Every hit on a page without cache headers looks up all of its request's headers.
-bool is_spelling_of(std::string_view lower, std::string_view name) {
+[[gnu::always_inline]] inline bool is_spelling_of(std::string_view lower, std::string_view name) {
   const size_t size = name.size();
   if (lower.size() != size) return false;
   if (size < 4) return http::iequals(lower, name);
@@ -85,8 +85,8 @@ class HarmlessHeaders {
     }
   }
 
-  bool has_name(std::string_view name) const {
-    for (size_t place = http::signature_of(name); !names_[place].empty(); place = next(place)) {
+  [[gnu::always_inline]] bool has_name(std::string_view name, http::Signature signature) const {
+    for (size_t place = signature; !names_[place].empty(); place = next(place)) {
       if (is_spelling_of(names_[place], name)) return true;
     }
     return false;
@@ -112,12 +112,20 @@ const HarmlessHeaders harmless_headers;
 }  // namespace
 
 bool is_harmless_header(std::string_view name) {
-  if (harmless_headers.has_name(name)) return true;
+  if (harmless_headers.has_name(name, http::signature_of(name))) return true;
   // The key or a bypass already accounts for the headers that name the URL or the method.
   if (names_client_address(name) || lists_header(location_headers, name) ||
       lists_header(override_headers, name))
     return true;
   return harmless_headers.has_prefix_of(name) && !is_like_secret(name);
+}
+
+void add_other_headers(const http::Fields& request, std::vector<http::Field>& others) {
+  for (auto each = request.begin(), end = request.end(); each != end; ++each) {
+    const http::Field field = *each;
+    if (!harmless_headers.has_name(field.name, each.signature()) && !is_harmless_header(field.name))
+      others.push_back(field);
+  }
 }
 
 bool is_like_secret(std::string_view name) {

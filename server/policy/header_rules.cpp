@@ -33,7 +33,7 @@ void append_browser_lifetime(std::string& out, std::string_view head, Duration l
 }
 
 // The origin's own Cache-Control, less what it must not promise for this copy.
-void append_narrowed_control(std::string& out, std::string_view head, CopyTerms terms) {
+void append_narrowed_control(std::string& out, std::string_view head, ServedCopy terms) {
   static constexpr auto of_a_lifetime =
       std::to_array<std::string_view>({"max-age", "s-maxage", "immutable", "stale-while-revalidate"});
   static constexpr auto of_sharing = std::to_array<std::string_view>({"public", "private", "s-maxage"});
@@ -83,8 +83,8 @@ void edit_for_origin(http::Fields& request, const Route& route) {
   for (const auto& [lower, field] : route.request_rules.set) request.add(field.first, field.second);
 }
 
-void edit_for_client(std::string& out, std::string_view head, int status, const Route& route, CopyTerms terms,
-                     http::Date today) {
+void edit_for_client(std::string& out, std::string_view head, int status, const Route& route,
+                     ServedCopy terms, http::Date today) {
   const HeaderRules& rules = route.response_rules;
   const bool may_tell = !lists_header(rules.dropped, "Cache-Control");
   // An error may be over at any moment. Zero still applies, since it takes the origin's lifetime away.

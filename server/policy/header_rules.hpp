@@ -17,16 +17,16 @@ inline bool edits_for_origin(const Route& route) {
 void edit_for_origin(http::Fields& request, const Route& route);
 
 // What herdless knows of a copy that its own head does not say to browsers and outer caches.
-struct CopyTerms {
+struct ServedCopy {
   bool is_shared = false;   // other clients get it too
   bool is_expired = false;  // it is stale, or a purge has overtaken it
   bool is_private = false;  // it is for some clients only, and an outer cache could not tell which
 };
-inline bool edits_for_client(const Route& route, CopyTerms terms) {
+inline bool edits_for_client(const Route& route, ServedCopy terms) {
   return !route.response_rules.empty() || route.browser_ttl || terms.is_expired || terms.is_private;
 }
 // Both heads are as http::ResponseHead::wire() gives them.
-void edit_for_client(std::string& out, std::string_view head, int status, const Route& route, CopyTerms terms,
-                     http::Date today);
+void edit_for_client(std::string& out, std::string_view head, int status, const Route& route,
+                     ServedCopy terms, http::Date today);
 
 }  // namespace herdless::policy

@@ -64,7 +64,7 @@ bool forbids_reuse(const http::Fields& answer, const http::CacheControl& control
 bool declares_lifetime(const http::Fields& answer, const http::CacheControl& control, http::Date today) {
   const auto stated = explicit_lifetime(answer, control, today);
   return stated && *stated + control.stale_while_revalidate.value_or(0s) > 0s && !control.is_private &&
-         !control.no_store && !control.no_cache;
+         (!control.no_store || control.must_understand) && !control.no_cache;
 }
 
 std::optional<Lifetime> lifetime_of(const Route& route, const http::ResponseHead& answer,

@@ -57,7 +57,7 @@ std::string_view name_of(Reason reason) {
     case Reason::zero_lifetime: return "zero-lifetime";
     case Reason::stream: return "stream";
     case Reason::self_redirect: return "self-redirect";
-    case Reason::shows_address: return "shows-address";
+    case Reason::shows_address: return "contains-client-ip";
     case Reason::too_large: return "too-large";
     case Reason::acme: return "acme";
     case Reason::observing: return "observing";
@@ -103,7 +103,7 @@ void append_status_fields(std::string& out, const Report& report) {
     if (report.cause.reason == Reason::unknown_header) {
       append(out, "; header=\"", report.cause.culprit, '"');
       if (const std::string line = line_to_ignore(report.cause.culprit); !line.empty())
-        append(out, "; if-harmless=\"", line, '"');
+        append(out, "; suggested-config=\"", line, '"');
     }
   } else if (from_copy && report.outcome != Outcome::hit) {
     append(out, "; detail=", name_of(report.outcome));

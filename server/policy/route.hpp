@@ -122,7 +122,7 @@ constexpr bool same_header(std::string_view a, std::string_view b) {
 }
 
 // The listed name may end in `*`.
-constexpr bool names_header(std::string_view listed, std::string_view name) {
+[[gnu::always_inline]] constexpr bool names_header(std::string_view listed, std::string_view name) {
   const size_t stem = listed.size() - 1;
   return listed.ends_with('*') ? same_header(listed.substr(0, stem), name.substr(0, stem))
                                : same_header(listed, name);

@@ -105,7 +105,7 @@ bool VariantMatcher::operator()(std::string_view vary, std::string_view values) 
   thread_local const VariantMatcher* user = nullptr;
   if (!std::exchange(has_values_, true) || user != this || own.vary != vary) {
     user = this;
-    own.vary = vary;
+    if (own.vary != vary) own.vary = vary;
     assign_variant_values(own.values, request_, vary);
   }
   return own.values == values;
@@ -122,7 +122,8 @@ void replay_variant(const Variant& variant, http::Fields& request) {
   for (std::string_view names = variant.vary; !names.empty();) {
     const std::string_view name = http::take_until(names, ',');
     std::string_view value = http::take_until(values, '\r');
-    if (name == audience::network) request.set("X-Forwarded-For", value.empty() ? public_stand_in : value);
+    if (name == audience::network)
+      request.set("X-Forwarded-For", value.empty() ? internet_placeholder : value);
     if (name.starts_with(audience::type))
       request.set("Accept", value.empty() ? concat(name.substr(audience::type.size()), ",*/*;q=0.8")
                                           : std::string(value));

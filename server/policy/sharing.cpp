@@ -77,6 +77,14 @@ std::optional<std::string> vary_of(const Request& sent, const http::ResponseHead
   return vary_under(*sent.route, answer.fields, sent.route->compress && !origin_encodes);
 }
 
+audience::Declared declared_by(const http::ResponseHead& answer, const http::CacheControl& control,
+                               const Route& route, bool is_for_everyone, http::Date today) {
+  using audience::Declared;
+  if (declares_lifetime(answer.fields, control, today))
+    return is_for_everyone ? Declared::everyone : Declared::lifetime;
+  return route_ttl(route, answer.status) ? Declared::nothing : Declared::validator;
+}
+
 Verdict judge_as_page(const Request& sent, const http::ResponseHead& answer,
                       const http::CacheControl& control, http::Date today) {
   const Route& route = *sent.route;
@@ -93,11 +101,8 @@ Verdict judge_as_page(const Request& sent, const http::ResponseHead& answer,
 
   const bool is_for_everyone = is_public && !varies_on_credentials(route, answer.fields);
   if (sent.credentials && !is_for_everyone) return refused(sent.credentials);
-  using audience::Declared;
   audience::add_names(*vary, sent, answer.fields,
-                      !declares_lifetime(answer.fields, control, today) ? Declared::nothing
-                      : is_for_everyone                                 ? Declared::everyone
-                                                                        : Declared::lifetime);
+                      declared_by(answer, control, route, is_for_everyone, today));
 
   const auto lifetime = lifetime_of(route, answer, control, forced, today);
   const bool can_revalidate = route.revalidate && http::has_validator(answer.fields);
@@ -123,8 +128,8 @@ Verdict judge(const Request& sent, const http::ResponseHead& answer, http::Date 
   auto vary = vary_of(sent, answer);
   verdict.is_notice =
       vary && !sent.credentials && !control.is_private && !refusal_by_nature(sent, answer, false);
-  if (verdict.is_notice) {
-    audience::add_names(*vary, sent, answer.fields, audience::Declared::nothing);
+  if (verdict.is_notice && verdict.refusal) {
+    audience::add_names(*vary, sent, answer.fields, audience::Declared::validator);
     verdict.vary = std::move(*vary);
     verdict.is_compressible = sent.route->compress && http::may_be_compressed(answer);
   }
@@ -132,7 +137,8 @@ Verdict judge(const Request& sent, const http::ResponseHead& answer, http::Date 
 }
 
 bool may_show_address(std::string_view vary, const http::Fields& answer) {
-  return vary_lists(vary, audience::headers) && (http::is_text(answer) || !answer.has("Content-Type"));
+  return (vary_lists(vary, audience::headers) || vary_lists(vary, audience::network)) &&
+         (http::is_text(answer) || !answer.has("Content-Type"));
 }
 
 bool is_still_public(const http::Fields& stored) {

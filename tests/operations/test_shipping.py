@@ -139,6 +139,7 @@ class Shipping(unittest.TestCase):
         async with SlowOrigin(lambda _: 0.2).serving() as origin:
             text = config.read_text().replace("127.0.0.1:8080", str(port)).replace("http://127.0.0.1:3000", origin.url)
             text = text.replace("/var/log/herdless", str(config.parent))
+            text = text.replace("# defaults:", "defaults:")
             config.write_text(text.replace("cache.db", f"{config}.db") + "admin: {listen: off}\n")
             with running([binary, "--config", config], port) as proxy:
                 self.assertTrue(all(answer.ok for answer in await herd(port, 50)))

@@ -12,7 +12,8 @@ namespace {
 const std::string behind_a_proxy = "trusted_proxies: [127.0.0.1]";
 const std::string for_html = "Accept: text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8";
 const std::vector<std::string> ttl_settings{"ttl: 30s", "ttl: 30s, ttl_mode: fallback",
-                                            "ttl: 30s, ttl_mode: force", "heuristic: true"};
+                                            "ttl: 30s, ttl_mode: force",
+                                            "ttl: 1h, max_ttl: 30s, heuristic: true"};
 
 std::string from(const std::string& address) {
   return "X-Forwarded-For: " + address;
@@ -91,6 +92,7 @@ TEST_F(Undeclared, WhatAnAnswerDeclaresDecidesWhichHeadersKeepItApart) {
                                             {"ttl: 30s, ttl_mode: force", "private, max-age=60", true, true},
                                             {"ttl: 30s", "max-age=60", false, true},
                                             {"", "max-age=60", false, true},
+                                            {"", "no-store, must-understand, max-age=60", false, true},
                                             {"", "public, max-age=60", false, false},
                                             {"", "s-maxage=60", false, false},
                                             {"headers: {key: [Cookie]}", "s-maxage=60", false, true},
@@ -136,7 +138,7 @@ TEST_F(Undeclared, AHeaderThatCostsHitsIsNamedWithTheLineToAdd) {
   EXPECT_THAT(
       get("/", {"X-Origin-Secret: fixed", "X-Visit-Id: 2"}).header("Cache-Status"),
       HasSubstr(
-          R"(stored; detail=unknown-header; header="x-visit-id"; if-harmless="headers: {ignore: [x-visit-id]}")"));
+          R"(stored; detail=unknown-header; header="x-visit-id"; suggested-config="headers: {ignore: [x-visit-id]}")"));
   EXPECT_THAT(log(), HasSubstr("add `headers: {ignore: [x-visit-id]}`"));
   EXPECT_THAT(admin_get("/stats").body, HasSubstr("headers: {ignore: [x-visit-id]}"));
 
@@ -395,6 +397,19 @@ TEST_F(Undeclared, NoDrawnAppLeaksUnderAnyTtlSetting) {
       advance(std::chrono::seconds(random() % 25));
     }
   }
+}
+
+TEST_F(Undeclared, AGuessedLifetimeKeepsSecretsNetworksAndAddressesApart) {
+  origin.handle([](Render& render) {
+    const std::string address = render.request.target() == "/address" ? address_seen(render) : "";
+    render.reply(200, {"Last-Modified: Wed, 01 Jan 2020 00:00:00 GMT"}, address);
+  });
+  start("heuristic: true", behind_a_proxy);
+  for (const char* target : {"/", "/address"}) get(target, {from("203.0.113.1")});
+  EXPECT_EQ(get("/", {from("203.0.113.2")}).outcome(), "HIT");
+  EXPECT_EQ(get("/", {from("203.0.113.2"), "X-Shop-Key: a"}).outcome(), "MISS");
+  EXPECT_EQ(get("/", {from("10.0.0.2")}).outcome(), "MISS");
+  EXPECT_EQ(get("/address", {from("203.0.113.2")}).body, "203.0.113.2");
 }
 
 }  // namespace herdless::test

@@ -48,10 +48,12 @@ struct Opening {
   bool is_notice = false;   // of an outage: a stale copy is better
 
   // Whether it is, or may yet prove to be, for another client's address alone.
-  bool may_be_anothers(const policy::Request& request) const {
+  bool may_be_for_other_address(const policy::Request& request) const {
     return !searched_addresses.empty() && searched_addresses != request.addresses().text();
   }
-  bool is_anothers(const policy::Request& request) const { return shows_address && may_be_anothers(request); }
+  bool is_for_other_address(const policy::Request& request) const {
+    return shows_address && may_be_for_other_address(request);
+  }
   std::string searched_addresses;                  // the asker's, if the answer is searched for them
   mutable std::atomic<bool> shows_address{false};  // set before readers can have the bytes that show it
 

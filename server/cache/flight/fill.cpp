@@ -66,9 +66,9 @@ void Fill::take_head(Arrival& arrival, Random& random) {
     const policy::Verdict renewed = policy::judge(request, stored, arrival.today);
     // An outline has no body to hand to one request alone. And a copy that was stored without these
     // conditions, as an earlier release's was, may have been made for somebody else.
-    const std::string_view conditions = policy::audience::own_names_in(renewed.vary);
+    const std::string_view conditions = policy::audience::added_names_in(renewed.vary);
     if (!is_confirmed || (previous->answer().is_outline && renewed.refusal) ||
-        (!conditions.empty() && conditions != policy::audience::own_names_in(previous->answer().vary))) {
+        (!conditions.empty() && conditions != policy::audience::added_names_in(previous->answer().vary))) {
       validated_.reset();
       return flight_->move_to(Step::queued);
     }
@@ -361,7 +361,7 @@ void Fill::put_entry(Page& page, const EntryPtr& entry) {
 
 void Fill::store(const EntryPtr& entry) {
   entry->set_pace(flight_->pace_of_page);
-  if (flight_->previous || flight_->reader_count() > 1) entry->note_found();
+  if (flight_->previous || flight_->reader_count() > 1) entry->note_reuse();
   if (destination_ == Destination::entry) made_ = entry;
   // The entry comes first, so that a client that has the last byte finds it on its next request.
   leave_table([&](Page& page) {

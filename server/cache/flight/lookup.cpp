@@ -75,7 +75,7 @@ class Decision {
     const EntryPtr* found = page()->find_entry(request_);
     if (found != nullptr && (*found)->answer().may_go_to(request_)) {
       result_.entry = *found;
-      result_.entry->note_found();
+      result_.entry->note_reuse();
     } else if (found == nullptr && !page()->entries().empty()) {
       result_.report.held = policy::Held::other_variant;
     }
@@ -87,11 +87,11 @@ class Decision {
     // Held against the usual copy: one that others have found, and with the fewest headers.
     const std::span<const EntryPtr> entries = page()->entries();
     const auto size_of_headers = [](const EntryPtr& each) {
-      return std::pair(!each->was_found(),
+      return std::pair(!each->was_reused(),
                        policy::audience::headers_in(each->answer().vary, each->answer().values).size());
     };
     const Answer usual = (*std::ranges::min_element(entries, {}, size_of_headers))->answer();
-    if (std::string name = policy::audience::header_in_the_way(usual.vary, usual.values, request_);
+    if (std::string name = policy::audience::header_that_differs(usual.vary, usual.values, request_);
         !name.empty())
       hint_.unknown_header = std::move(name);
   }
@@ -237,7 +237,7 @@ class Decision {
   bool has_too_many_flights() const {
     const size_t most = store_.settings().max_variants;
     if (page() == nullptr || page()->flight_count() < most) return false;
-    const std::string_view vary = policy::audience::for_anyone(page()->vary());
+    const std::string_view vary = policy::audience::without_personal_names(page()->vary());
     return page()->joinable_flight_count(
                policy::audience::is_plain(vary, policy::variant_values(request_, vary))) >= most;
   }
@@ -258,8 +258,8 @@ class Decision {
     Page& edited = slot_.edit();
     if (edited.vary().empty())
       edited.learn_vary(hint_.vary.empty() ? policy::vary_under(route_, {}, true).value_or("") : hint_.vary);
-    const std::string_view vary =
-        result_.entry ? result_.entry->answer().vary : policy::audience::for_anyone(edited.vary());
+    const std::string_view vary = result_.entry ? result_.entry->answer().vary
+                                                : policy::audience::without_personal_names(edited.vary());
     auto flight = std::make_shared<Flight>(store_.memory(), request_, vary, keep_credentials);
     flight->previous = result_.entry;
     flight->is_known_page = result_.entry || !edited.standing.is_newcomer();
@@ -328,7 +328,7 @@ bool Hint::learn_from(const Progress& progress, const policy::Request& request) 
   if (progress.opening->only_for && *progress.opening->only_for != request.asker()) return true;
   const Answer& answer = progress.opening->answer;
   if (answer.may_go_to(request) && answer.matches(request)) return false;
-  if (std::string name = policy::audience::header_in_the_way(answer.vary, answer.values, request);
+  if (std::string name = policy::audience::header_that_differs(answer.vary, answer.values, request);
       !name.empty())
     unknown_header = std::move(name);
   vary = answer.vary;

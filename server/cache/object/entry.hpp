@@ -61,9 +61,9 @@ class Entry : public boost::intrusive_ref_counter<Entry>, public WithTail<Entry>
   // Only until another thread can see the entry.
   void set_pace(policy::Pace pace) const { pace_ = pace; }
   // Whether a request has found it, or the copy that it replaced.
-  bool was_found() const { return was_found_.load(std::memory_order_relaxed); }
-  void note_found() const {
-    if (!was_found()) was_found_.store(true, std::memory_order_relaxed);
+  bool was_reused() const { return was_reused_.load(std::memory_order_relaxed); }
+  void note_reuse() const {
+    if (!was_reused()) was_reused_.store(true, std::memory_order_relaxed);
   }
   Memory& memory() const { return memory_; }
   bool has_large_body() const { return large_body_ != nullptr; }
@@ -94,7 +94,7 @@ class Entry : public boost::intrusive_ref_counter<Entry>, public WithTail<Entry>
   bool is_outline_ : 1;
   bool stays_in_memory_ : 1;
   mutable std::atomic<bool> forms_claimed_{false};
-  mutable std::atomic<bool> was_found_{false};
+  mutable std::atomic<bool> was_reused_{false};
   uint32_t head_size_;
   uint32_t vary_size_;
   uint32_t values_size_;

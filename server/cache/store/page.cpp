@@ -30,7 +30,7 @@ bool make_room_for(const Entry& entry, std::vector<EntryPtr>& entries, size_t ma
   };
   while (is_full()) {
     auto victim = std::find_if(entries.rbegin(), entries.rend(),
-                               [&](const EntryPtr& each) { return is_special(each) && !each->was_found(); });
+                               [&](const EntryPtr& each) { return is_special(each) && !each->was_reused(); });
     if (victim == entries.rend()) victim = std::find_if(entries.rbegin(), entries.rend(), is_special);
     if (victim == entries.rend() && !is_plain) return false;
     entries.erase(victim != entries.rend() ? victim.base() - 1 : entries.end() - 1);

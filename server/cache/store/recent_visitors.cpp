@@ -21,49 +21,49 @@ void RecentVisitors::note(const policy::Request& request, const Answer& answer, 
   namespace audience = policy::audience;
   const std::string_view digests = audience::headers_in(answer.vary, answer.values);
   if (request.is_own() || (digests.empty() && !policy::vary_lists(answer.vary, audience::headers))) return;
-  Kind kind{{}, digests.empty() ? "" : audience::header_lines(request, answer.vary)};
-  if (kind.lines.size() > longest_lines) return;
-  policy::append_network(kind.network, request.addresses());
+  Profile profile{{}, digests.empty() ? "" : audience::header_lines(request, answer.vary)};
+  if (profile.lines.size() > longest_lines) return;
+  policy::append_network(profile.network, request.addresses());
   const size_t site = hash_of_site(request.key);
   const policy::Asker asker = digests.empty() ? policy::Asker() : request.asker();
   Place& place =
-      places_[(site + http::keyed_hash(digests) + 3 * http::keyed_hash(kind.network)) % places_.size()];
+      places_[(site + http::keyed_hash(digests) + 3 * http::keyed_hash(profile.network)) % places_.size()];
 
   // Workers do not wait for each other here, since the next fetch says the same again.
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock) return;
-  if (place.site != site || place.digests != digests || place.kind.network != kind.network) {
-    if (now < place.forgotten_at && --place.kind.fetches > 0) return;
-    place = {site, std::string(digests), std::move(kind), asker, {}};
+  if (place.site != site || place.digests != digests || place.profile.network != profile.network) {
+    if (now < place.forgotten_at && --place.profile.fetches > 0) return;
+    place = {site, std::string(digests), std::move(profile), asker, {}};
   }
-  place.kind.has_several_askers |= asker != place.first_asker;
+  place.profile.is_from_several_clients |= asker != place.first_asker;
   place.forgotten_at = now + visitors_remembered;
-  if (++place.kind.fetches < most_fetches_counted) return;
-  for (Place& each : places_) each.kind.fetches /= each.site == site ? 2 : 1;
+  if (++place.profile.fetches < most_fetches_counted) return;
+  for (Place& each : places_) each.profile.fetches /= each.site == site ? 2 : 1;
 }
 
-std::optional<RecentVisitors::Kind> RecentVisitors::with_headers_of(std::string_view key,
-                                                                    const Answer& answer, Time now) const {
+std::optional<RecentVisitors::Profile> RecentVisitors::with_headers_of(std::string_view key,
+                                                                       const Answer& answer, Time now) const {
   const std::string_view digests = policy::audience::headers_in(answer.vary, answer.values);
-  if (digests.empty()) return Kind();
+  if (digests.empty()) return Profile();
   const size_t site = hash_of_site(key);
   const std::lock_guard lock(mutex_);
   for (const Place& place : places_) {
-    if (place.site == site && place.digests == digests && now < place.forgotten_at) return place.kind;
+    if (place.site == site && place.digests == digests && now < place.forgotten_at) return place.profile;
   }
   return std::nullopt;
 }
 
-std::optional<RecentVisitors::Kind> RecentVisitors::usual(std::string_view key, Time now) const {
+std::optional<RecentVisitors::Profile> RecentVisitors::usual(std::string_view key, Time now) const {
   const size_t site = hash_of_site(key);
   const std::lock_guard lock(mutex_);
   const Place* best = nullptr;
   for (const Place& place : places_) {
     const bool counts = place.site == site && now < place.forgotten_at &&
-                        (place.digests.empty() || place.kind.has_several_askers);
-    if (counts && (best == nullptr || place.kind.fetches > best->kind.fetches)) best = &place;
+                        (place.digests.empty() || place.profile.is_from_several_clients);
+    if (counts && (best == nullptr || place.profile.fetches > best->profile.fetches)) best = &place;
   }
-  return best != nullptr ? std::optional(best->kind) : std::nullopt;
+  return best != nullptr ? std::optional(best->profile) : std::nullopt;
 }
 
 }  // namespace herdless::cache

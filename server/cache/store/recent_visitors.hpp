@@ -13,25 +13,25 @@ namespace herdless::cache {
 // anywhere. Thread-safe.
 class RecentVisitors {
  public:
-  struct Kind {
+  struct Profile {
     std::string network;  // as policy::append_network() gives it
     std::string lines;    // of the unknown headers
     int fetches = 0;      // less those of other kinds that wanted its place in the table
     // If not, its headers may be one client's key, which herdless must not go on using by itself.
-    bool has_several_askers = false;
+    bool is_from_several_clients = false;
   };
 
   void note(const policy::Request& request, const Answer& answer, Time now);
   // With the headers that this copy of the page is for. Nothing if they have been forgotten.
-  std::optional<Kind> with_headers_of(std::string_view key, const Answer& answer, Time now) const;
+  std::optional<Profile> with_headers_of(std::string_view key, const Answer& answer, Time now) const;
   // What most fetches for this page's site were like. Headers that only one client has sent do not count.
-  std::optional<Kind> usual(std::string_view key, Time now) const;
+  std::optional<Profile> usual(std::string_view key, Time now) const;
 
  private:
   struct Place {
     size_t site = 0;      // a hash
     std::string digests;  // as policy::audience::headers_in() gives them
-    Kind kind;
+    Profile profile;
     policy::Asker first_asker;
     Time forgotten_at;
   };

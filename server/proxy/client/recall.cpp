@@ -36,7 +36,7 @@ Task<bool> serve_from_disk(Visit& visit, cache::Hint& hint) {
     const Time now = worker.now();
     if (cache::is_plain_hit(cached->answer, cached->freshness, request, hint, now, worker.random)) {
       report_hit(visit, cached->freshness, now);
-      visit.take_terms_of(cached->answer, false);
+      visit.note_copy_served(cached->answer, false);
       Task<net::Fault> sending = send_whole(visit, {cached->answer.status, cached->answer.head}, cached->body,
                                             cached->freshness.age(now));
       sending.start();

@@ -127,7 +127,7 @@ Task<net::Fault> send_negotiated(Visit& visit, const cache::Entry& entry, std::o
 Task<> send_flight(Visit& visit, cache::Reader& reader, net::Event& changed, const cache::Progress& progress,
                    cache::EntryPtr stale) {
   const cache::Opening& opening = *progress.opening;
-  visit.take_terms_of(opening.answer, opening.is_expired, opening.shows_address);
+  visit.note_copy_served(opening.answer, opening.is_expired, opening.shows_address);
   // Age tells a client that the origin did not make this response for its request.
   std::optional<Duration> age;
   if (visit.report.outcome == policy::Outcome::collapsed || opening.age > 0s) age = opening.age;
@@ -188,7 +188,7 @@ Task<> send_fetch(Visit& visit, Fetch& fetch, const Reply& reply, cache::EntryPt
 Task<net::Fault> send_entry(Visit& visit, const cache::Entry& entry, Time now) {
   visit.report.ttl = entry.freshness.time_left(now);
   visit.report.saved = entry.freshness.delta;
-  visit.take_terms_of(entry.answer(), *visit.report.ttl <= 0s);
+  visit.note_copy_served(entry.answer(), *visit.report.ttl <= 0s);
   return send_negotiated(visit, entry, entry.freshness.age(now));
 }
 

@@ -13,7 +13,7 @@ constexpr Duration patience_of_a_visitor = 1s;  // one who leaves sooner has onl
 policy::Request prepare_request(net::Exchange& client, const Site& site, policy::Request&& spent) {
   net::Incoming& incoming = client.incoming();
   const net::Peer& peer = client.peer();
-  watch_for_unmarked_proxy(site, peer, incoming.head.fields);
+  detect_proxy_without_headers(site, peer, incoming.head.fields);
   const bool is_refresh = asks_for_refresh(site, peer, incoming.head);
   const bool trusted = site.trusted_proxies.contains(peer.address);
   const policy::Forwarding forwarding =
@@ -94,7 +94,7 @@ bool Visit::may_be_kept_by_outer_cache() const {
 }
 
 // `browser_ttl` must not invite an outer cache to share a copy that herdless itself keeps apart.
-void Visit::take_terms_of(const cache::Answer& copy, bool is_expired, bool shows_address) {
+void Visit::note_copy_served(const cache::Answer& copy, bool is_expired, bool shows_address) {
   namespace audience = policy::audience;
   terms = {true, is_expired, copy.from_credentials && copy.is_for_one_password()};
   if (request.route->browser_ttl.value_or(0s) == 0s) return;

@@ -17,7 +17,7 @@ struct FragmentOrder {
   PageBytes& bytes;
   cache::EntryPtr entry = {};
   Duration age{};
-  policy::CopyTerms terms = {};
+  policy::ServedCopy terms = {};
   std::optional<Duration> browser_ttl = {};
   int status = 0;
   bool was_shed = false;
@@ -50,7 +50,7 @@ class Visit {
   // Instead of responding, for a fragment.
   Task<net::Fault> yield(const cache::Entry& entry, std::optional<Duration> age);
   // Says that the answer is this copy.
-  void take_terms_of(const cache::Answer& copy, bool is_expired, bool shows_address = false);
+  void note_copy_served(const cache::Answer& copy, bool is_expired, bool shows_address = false);
   // Whether `browser_ttl` would let an outer cache give the answer to clients at other addresses.
   bool may_be_kept_by_outer_cache() const;
   // For a request that may have to wait for the origin.
@@ -72,7 +72,7 @@ class Visit {
   const Time started;  // on the worker's clock
   policy::Request request;
   policy::Report report;
-  policy::CopyTerms terms;     // of the answer
+  policy::ServedCopy terms;    // of the answer
   std::string unknown_header;  // one that has kept this request from a copy
   std::string own_cookies;     // Set-Cookie lines that a shared answer has for this request alone
   // Both are for a large file that changed before its first byte was sent.

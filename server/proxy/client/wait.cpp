@@ -17,11 +17,11 @@ using policy::Reason;
 constexpr Duration longest_search = 1s;
 
 // Until when this request is not sent a body that may yet prove to be another client's.
-Time end_of_search(const Visit& visit, const cache::Lookup& lookup, const cache::Progress& progress,
-                   Time deadline) {
+Time address_search_deadline(const Visit& visit, const cache::Lookup& lookup, const cache::Progress& progress,
+                             Time deadline) {
   const cache::Opening& opening = *progress.opening;
   // The asker's own head must say `private` to an outer cache if the address is found.
-  const bool must_know = opening.may_be_anothers(visit.request) ||
+  const bool must_know = opening.may_be_for_other_address(visit.request) ||
                          (!opening.searched_addresses.empty() && visit.may_be_kept_by_outer_cache());
   if (!must_know || progress.cause.reason == Reason::too_large) return Time::min();
   const bool waits_for_all =
@@ -91,8 +91,8 @@ Task<AfterWait> take_unshared(Visit& visit, cache::Lookup& lookup, Handover* han
 
   if (handover == nullptr || !handover->fetch) co_return AfterWait::look_again;
   if (request.is_personal() && !progress.sent_credentials) co_return AfterWait::look_again;
-  if (policy::was_made_for_removed_cookies(handover->fetch->arrival().head, request,
-                                           progress.sent_credentials))
+  if (policy::only_replaces_removed_cookies(handover->fetch->arrival().head, request,
+                                            progress.sent_credentials))
     co_return pass_because(visit, cause);
   visit.report.cause = cause;
   lookup.reader.reset();
@@ -129,7 +129,7 @@ Task<AfterWait> wait_for_flight(Visit& visit, cache::Lookup& lookup, Handover* h
     is_for_others = hint.learn_from(progress, request);
     const bool awaits_handover = handover != nullptr && !handover->is_settled && !progress.opening;
     if (progress.opening && !held_until)
-      held_until = std::min(end_of_search(visit, lookup, progress, deadline), deadline);
+      held_until = std::min(address_search_deadline(visit, lookup, progress, deadline), deadline);
     const bool is_held = held_until > Time::min() && !has_ended(progress.step) &&
                          !progress.opening->shows_address && net::now() < held_until;
     if (!awaits_handover && (is_for_others || !(is_held || must_wait(request, progress)))) break;
@@ -145,8 +145,8 @@ Task<AfterWait> wait_for_flight(Visit& visit, cache::Lookup& lookup, Handover* h
     wake = co_await changed.wait(is_held ? *held_until : deadline);
   }
   // Asked again, since the address may have been found just now.
-  const bool is_anothers = progress.opening && progress.opening->is_anothers(request);
-  if (is_anothers && !progress.opening->is_notice) {
+  const bool is_for_other_address = progress.opening && progress.opening->is_for_other_address(request);
+  if (is_for_other_address && !progress.opening->is_notice) {
     ++hint.addresses_shown;
     co_return AfterWait::look_again;
   }
@@ -171,7 +171,7 @@ Task<AfterWait> wait_for_flight(Visit& visit, cache::Lookup& lookup, Handover* h
   }
   const cache::Answer& answer = progress.opening->answer;
   if (progress.opening->is_notice &&
-      (can_fall_back(visit, lookup.entry) || !answer.matches(request) || is_anothers)) {
+      (can_fall_back(visit, lookup.entry) || !answer.matches(request) || is_for_other_address)) {
     lookup.reader.reset();
     co_await send_stale_or_error(visit, lookup.entry, answer.status, Reason::origin_error);
     co_return AfterWait::answered;
@@ -184,7 +184,8 @@ Task<AfterWait> wait_for_flight(Visit& visit, cache::Lookup& lookup, Handover* h
     policy::remove_replacement_cookies(handover->cookies, request, answer.from_credentials);
     visit.own_cookies = handover->cookies.wire();
   }
-  if (progress.opening->may_be_anothers(request)) lookup.reader->stop_when(progress.opening->shows_address);
+  if (progress.opening->may_be_for_other_address(request))
+    lookup.reader->stop_when(progress.opening->shows_address);
   visit.report.cause = progress.cause;
   if (visit.report.outcome == Outcome::miss) report_as_leader(visit.report, progress);
   co_await send_flight(visit, *lookup.reader, changed, progress, std::move(lookup.entry));

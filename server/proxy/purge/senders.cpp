@@ -29,7 +29,7 @@ bool is_from_browser(const http::Fields& request) {
 bool is_public_host(std::string_view authority) {
   const std::string_view host = policy::bare_address(authority);
   if (host.empty() || http::is_digit(host.back()) || host.find(':') != std::string_view::npos)
-    return net::Address::parse(host, 0) && policy::stand_in_for(host) == policy::public_stand_in;
+    return net::Address::parse(host, 0) && policy::placeholder_for(host) == policy::internet_placeholder;
   return host.find('.') != std::string_view::npos && !host.ends_with(".localhost");
 }
 
@@ -56,19 +56,21 @@ PurgeRight right_to_purge(const Site& site, const net::Peer& peer, const http::F
     if (!sender) return {"it came through a proxy that did not name the client"};
   }
   if (const uint64_t items = items_allowing(site, *sender); items != 0)
-    return {"", !is_relayed && (items & ~site.allowed_ways_of_browsers.load(std::memory_order_relaxed)) == 0};
+    return {"",
+            !is_relayed && (items & ~site.purge_senders_with_browsers.load(std::memory_order_relaxed)) == 0};
   return {request.has("X-Purge-Token") ? "its X-Purge-Token is not purge.token"
                                        : "its sender is not in purge.allow"};
 }
 
-void watch_for_unmarked_proxy(const Site& site, const net::Peer& peer, const http::Fields& request) {
+void detect_proxy_without_headers(const Site& site, const net::Peer& peer, const http::Fields& request) {
   if (site.purge.allow.empty() || request.has("X-Forwarded-For") || !is_from_browser(request) ||
       !is_public_host(request.value("Host")))
     return;
   const uint64_t items = items_allowing(site, peer.address);
-  if ((items & ~site.allowed_ways_of_browsers.load(std::memory_order_relaxed)) == 0 || was_relayed(request))
+  if ((items & ~site.purge_senders_with_browsers.load(std::memory_order_relaxed)) == 0 ||
+      was_relayed(request))
     return;
-  site.allowed_ways_of_browsers |= items;
+  site.purge_senders_with_browsers |= items;
   observe::log_warning(
       "purge.allow",
       concat("browsers arrive from ", peer.host, ", which is in purge.allow, with no forwarding header, so ",

@@ -15,7 +15,7 @@ PurgeRight right_to_purge(const Site& site, const net::Peer& peer, const http::F
 
 // Call it for every request. A proxy on an allowed address that adds no forwarding header makes all its
 // clients look allowed, and browsers are the sign of one.
-void watch_for_unmarked_proxy(const Site& site, const net::Peer& peer, const http::Fields& request);
+void detect_proxy_without_headers(const Site& site, const net::Peer& peer, const http::Fields& request);
 
 // Whether it is an app's order to render the page again: FOSHttpCache's refresh. A browser's reload is not.
 bool asks_for_refresh(const Site& site, const net::Peer& peer, const http::RequestHead& request);

@@ -6,14 +6,14 @@
 namespace herdless::proxy {
 namespace {
 
-using Visitor = cache::RecentVisitors::Kind;
+using Visitor = cache::RecentVisitors::Profile;
 
 // Fewer fetches from inside may be only the operator's tries, before the public is let in.
 constexpr int fetches_of_an_inside_site = 32;
 
 Visitor usual_visitor(Worker& worker, const http::Url& url) {
   const std::string_view guess =
-      worker.site->has_only_local_visitors ? policy::loopback_stand_in : policy::anyones_stand_in;
+      worker.site->has_only_local_visitors ? policy::loopback_placeholder : policy::placeholder_for_anyone;
   return worker.storage.store.visitors()
       .usual(policy::fragment_key_of(url), worker.now())
       .value_or(Visitor{std::string(guess), ""});
@@ -24,7 +24,7 @@ http::RequestHead request_as(const Visitor& visitor, const http::Url& url) {
   head.fields.add("Host", url.authority);
   head.fields.add("User-Agent", "herdless/" HERDLESS_VERSION);
   head.fields.add("Accept", "*/*");
-  const std::string_view address = visitor.network.empty() ? policy::public_stand_in : visitor.network;
+  const std::string_view address = visitor.network.empty() ? policy::internet_placeholder : visitor.network;
   policy::apply_forwarding(head.fields, {address, url.scheme == "https", false});
   for (const http::Field field : http::Fields::from_wire(visitor.lines))
     head.fields.add(field.name, field.value);
@@ -56,7 +56,7 @@ std::optional<http::RequestHead> request_for_copy(Worker& worker, const http::Ur
   const auto senders =
       worker.storage.store.visitors().with_headers_of(policy::fragment_key_of(url), copy, worker.now());
   if (!senders || copy.is_for_one_password() || copy.is_for_one_address()) return std::nullopt;
-  if (!on_demand && !senders->lines.empty() && !senders->has_several_askers) return std::nullopt;
+  if (!on_demand && !senders->lines.empty() && !senders->is_from_several_clients) return std::nullopt;
   Visitor visitor = usual_visitor(worker, url);
   // A copy that does not go by headers may still come from an origin that demands the CDN's secret.
   if (policy::vary_lists(copy.vary, policy::audience::headers) ||
@@ -64,7 +64,7 @@ std::optional<http::RequestHead> request_for_copy(Worker& worker, const http::Ur
     visitor.lines = senders->lines;
   // One that is for every network must not be made for an inside one.
   if (!worker.site->has_only_local_visitors && visitor.fetches < fetches_of_an_inside_site)
-    visitor.network = policy::anyones_stand_in;
+    visitor.network = policy::placeholder_for_anyone;
   http::RequestHead head = request_as(visitor, url);
   policy::replay_variant(copy.variant(), head.fields);
   return head;
