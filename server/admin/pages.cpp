@@ -61,10 +61,6 @@ bool is_being_rendered(proxy::Worker& worker, const http::Url& url) {
   return slot.page() != nullptr && slot.page()->flight_count() > 0;
 }
 
-bool has_failed(const proxy::Refreshed& refreshed) {
-  return refreshed.cause && (refreshed.status == 0 || policy::is_failure(refreshed.status));
-}
-
 Task<fleet::Answers> ask_fleet(Backend& backend, std::string question, Duration patience) {
   fleet::Answers answers{{}, true};
   if (fleet::Node* node = backend.fleet())
@@ -118,7 +114,7 @@ Task<RefreshedEverywhere> refresh_page(Backend& backend, http::Url url) {
   }
   RefreshedEverywhere refreshed;
   refreshed.result = co_await proxy::refresh(worker, url);
-  if (!is_elsewhere || has_failed(refreshed.result)) co_return refreshed;
+  if (!is_elsewhere || refreshed.result.has_failed()) co_return refreshed;
   question = "refresh " + url.text();
   const Duration patience =
       holders.is_whole ? worker.site->routes.find(url).wait_timeout : patience_for_entries;
@@ -148,7 +144,7 @@ Task<> answer_other_node(Backend& backend, std::string question, fleet::Members:
         proxy::next_due(worker, *url, once_expired).value_or(Time::max()) <= worker.now())
       refreshed = co_await proxy::refresh(worker, *url, once_expired);
   }
-  respond(has_failed(refreshed) ? "failed" : "done");
+  respond(refreshed.has_failed() ? "failed" : "done");
 }
 
 }  // namespace herdless::admin

@@ -41,6 +41,9 @@ std::shared_ptr<const proxy::Site> build_site(const config::Config& config, obse
         return each.address.ip().is_loopback();
       });
   const proxy::Site& last = before != nullptr ? *before : *site;
+  // A reload that has not mended such a proxy must not let strangers purge again.
+  if (last.purge.allow == site->purge.allow && last.trusted_proxies.networks() == config.trusted_proxies)
+    site->purge_senders_with_browsers = last.purge_senders_with_browsers.load();
   if (last.challenges && last.challenges->web_root() == config.acme_challenges) {
     site->challenges = last.challenges;
   } else if (!config.acme_challenges.empty()) {

@@ -40,6 +40,7 @@ Task<> Claim::look_up() {
   for (int detours = 0; detours < max_detours;) {
     const std::string former_values =
         policy::former_partition(flight.request) + variant.values.substr(flight.request.partition.size());
+    asked_for_ = variant;
     Lease::Offer offer = co_await lease_.ask(variant, former_values, unwanted, waited_from_.has_value());
     if (offer.kind == OfferKind::vary) {
       variant = variant_under(flight, offer.text);
@@ -139,7 +140,12 @@ void Claim::publish() {
     const policy::Freshness& times = entry->freshness;
     const Duration of_use =
         times.time_left(now) + std::max(times.stale_while_revalidate, times.stale_if_error);
-    return lease_.publish(entry->answer().variant(), cache::encode_record(request.key, *entry, now),
+    // A page's second type is filed under the Vary of its first, or each would remove the other.
+    const bool is_other_type =
+        entry->answer().vary != asked_for_.vary && policy::audience::without_type(entry->answer().vary) ==
+                                                       policy::audience::without_type(asked_for_.vary);
+    return lease_.publish(is_other_type ? asked_for_ : entry->answer().variant(),
+                          cache::encode_record(request.key, *entry, now),
                           std::max<Duration>(of_use, 0s) + time_to_collect, fill_.settings().max_variants);
   }
   // What was down to this request or this node, such as credentials or a full queue, lets another node try.

@@ -22,6 +22,7 @@ class Claim final : public tier::Claim {
   tier::Caller caller_;
   cache::Fill& fill_;
   Lease lease_;
+  policy::Variant asked_for_;
   // Where the fleet's purge log stood when the flight began to wait for another node. A render that began
   // later still does for its readers, whatever has been purged since.
   std::optional<PurgeRelay::Position> waited_from_;

@@ -2,7 +2,6 @@
 
 #include "fleet/large_record.hpp"
 #include "fleet/page_steps.hpp"
-#include "policy/audience.hpp"
 
 namespace herdless::fleet {
 namespace {
@@ -102,8 +101,7 @@ struct Lease::Holding {
     if (record.empty()) co_return tidy_up({}), self->release("", {});
     node.post(
         page_step(self->keys.all(), {"publish", variant.values, self->token, variant.vary,
-                                     self->stamp.stamp(), concat(life / 1ms), concat(max_variants), record,
-                                     policy::audience::is_plain(variant.vary, variant.values) ? "1" : "0"}),
+                                     self->stamp.stamp(), concat(life / 1ms), concat(max_variants), record}),
         tidy_up);
     self->end();
   }

@@ -91,7 +91,20 @@ function steps.release(variant, token, ending, record)
   return {'released', removed}
 end
 
-function steps.publish(variant, token, vary, stamp, life, max_variants, record, is_plain)
+-- Copies for unknown headers have a digest in their variant. There is no end to them, so they never push out the others.
+local function is_for_headers(variant) return variant:find('=' .. ('%x'):rep(32) .. ' ') end
+
+local function remove_oldest_for_headers()
+  local oldest, oldest_at
+  for _, field in ipairs(call('HKEYS', entries)) do
+    local at = field:sub(1, 3) == 'at:' and is_for_headers(field) and tonumber(call('HGET', entries, field))
+    if at and (not oldest or at < oldest_at) then oldest, oldest_at = field:sub(4), at end
+  end
+  if oldest then call('HDEL', entries, 'id:' .. oldest, 'at:' .. oldest, 'stamp:' .. oldest, 'record:' .. oldest) end
+  return oldest
+end
+
+function steps.publish(variant, token, vary, stamp, life, max_variants, record)
   local held = key_held_by(token)
   if not held then return {'lost'} end
   local function number_in(text) return tonumber(text and text:match('%d+$')) or 0 end
@@ -99,8 +112,8 @@ function steps.publish(variant, token, vary, stamp, life, max_variants, record, 
     call('DEL', held)
     return {'superseded'}
   end
-  -- Copies for unknown headers have no end, and must not push out the others.
-  if is_plain == '0' and call('HLEN', entries) > tonumber(max_variants) and call('HEXISTS', entries, 'id:' .. variant) == 0 then
+  if call('HLEN', entries) > 4 * (max_variants - 1) and call('HEXISTS', entries, 'id:' .. variant) == 0 and
+     not remove_oldest_for_headers() and is_for_headers(variant) then
     call('DEL', held)
     wake_waiters()
     return {'full'}

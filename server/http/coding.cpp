@@ -72,6 +72,10 @@ bool may_be_compressed(const ResponseHead& response) {
          (!is_packed_type(media_type(fields)) || fields.has_token("Vary", "Accept-Encoding"));
 }
 
+bool is_packed(const Fields& response) {
+  return is_packed_type(media_type(response));
+}
+
 bool is_text(const Fields& response) {
   const std::string type = lowercase(media_type(response));
   return type.starts_with("text/") || type.ends_with("json") || type.ends_with("xml") ||

@@ -25,6 +25,8 @@ bool may_be_compressed(const ResponseHead& response);
 
 // Of a type that is sure to compress well.
 bool is_text(const Fields& response);
+// Whether its type is compressed by itself, as JPEG, video and zip are.
+bool is_packed(const Fields& response);
 
 // The client's weight for each of `codings`, or 0 where it would rather have the body as it is.
 using CodingWeights = std::array<int, codings.size()>;

@@ -44,6 +44,7 @@ class Network {
   // CIDR notation, or a single address.
   static std::optional<Network> parse(std::string_view text);
   bool contains(const Address& address) const;
+  bool operator==(const Network& other) const = default;
 
  private:
   boost::asio::ip::network_v6 network_;  // IPv4 in its mapped form

@@ -2,10 +2,37 @@
 
 #include <arpa/inet.h>
 
-#include "http/text.hpp"
+#include <utility>
+
+#include "policy/forwarding.hpp"
+#include "policy/route.hpp"
 
 namespace herdless::policy {
 namespace {
+
+constexpr auto with_client_address = http::name_list({"X-Forwarded-For",
+                                                      "Forwarded-For",
+                                                      "X-Original-Forwarded-For",
+                                                      "X-Real-IP",
+                                                      "X-Client-IP",
+                                                      "Client-IP",
+                                                      "True-Client-IP",
+                                                      "X-Cluster-Client-IP",
+                                                      "CF-Connecting-IP",
+                                                      "CF-Connecting-IPv6",
+                                                      "CloudFront-Viewer-Address",
+                                                      "Fastly-Client-IP",
+                                                      "Fastly-Temp-XFF",
+                                                      "Fly-Client-IP",
+                                                      "Incap-Client-IP",
+                                                      "X-AppEngine-User-IP",
+                                                      "X-Azure-ClientIP",
+                                                      "X-Azure-SocketIP",
+                                                      "X-Envoy-External-Address",
+                                                      "X-Nf-Client-Connection-IP",
+                                                      "X-Sucuri-ClientIP",
+                                                      "X-Vercel-Forwarded-For",
+                                                      "X-Vercel-Proxied-For"});
 
 std::string_view placeholder_for_ipv4(uint8_t first, uint8_t second) {
   if (first == 127 || first == 0) return loopback_placeholder;
@@ -18,8 +45,36 @@ std::string_view placeholder_for_ipv4(uint8_t first, uint8_t second) {
 
 }  // namespace
 
+ClientAddresses::ClientAddresses(std::string_view trusted_client, const http::Fields& request)
+    : client(trusted_client) {
+  const auto add = [&](std::string_view hop) {
+    const std::string_view address = bare_address(hop);
+    if (address == client || address.empty() || std::ranges::count(unverified, address) > 0) return;
+    // No real request has so many, and what it leaves unread must not pass for an ordinary visitor's.
+    unverified.size() < unverified.capacity() ? unverified.push_back(address)
+                                              : void(unverified.back() = "too many");
+  };
+  request.for_each_among(with_client_address.filter, [&](http::Field field) {
+    if (field.value == client || !holds_client_address(field.name)) return;
+    // It ends in a port, also after an IPv6 address without brackets.
+    if (http::iequals(field.name, "CloudFront-Viewer-Address"))
+      field.value = field.value.substr(0, field.value.rfind(':'));
+    add(http::trim(http::before(field.value, ',')));
+  });
+  bool is_first = true;
+  for_each_forwarded_parameter(request, [&](std::string_view name, std::string_view value) {
+    if (http::iequals(name, "for") && std::exchange(is_first, false)) add(value);
+  });
+}
+
 std::string ClientAddresses::text() const {
-  return concat(claimed, claimed.empty() ? "" : ", ", client);
+  std::string all;
+  for (const std::string_view address : unverified) append(all, address, ", ");
+  return all.append(client);
+}
+
+bool holds_client_address(std::string_view name) {
+  return http::is_one_of(name, with_client_address);
 }
 
 std::string_view placeholder_for(std::string_view address) {
@@ -48,9 +103,12 @@ std::string_view placeholder_for(std::string_view address) {
 
 void append_network(std::string& out, const ClientAddresses& addresses) {
   const std::string_view client = placeholder_for(addresses.client);
-  const std::string_view claimed = addresses.claimed.empty() ? client : placeholder_for(addresses.claimed);
-  if (claimed != client) return append(out, claimed, ", ", client);
-  if (client != internet_placeholder) out.append(client);
+  const size_t start = out.size();
+  for (const std::string_view address : addresses.unverified) {
+    const std::string_view other = placeholder_for(address);
+    if (other != client && out.find(other, start) == std::string::npos) append(out, other, ", ");
+  }
+  if (client != internet_placeholder || out.size() > start) out.append(client);
 }
 
 std::string_view bare_address(std::string_view hop) {

@@ -1,18 +1,25 @@
 #pragma once
 
-#include <string>
-#include <string_view>
+#include <boost/container/static_vector.hpp>
+
+#include "http/fields.hpp"
 
 namespace herdless::policy {
 
-// The addresses that an app may take for a request's sender, without ports or brackets.
+// The addresses that an app may take for a request's sender, without ports or brackets. They point into the
+// request.
 struct ClientAddresses {
-  // As X-Forwarded-For would list them.
+  ClientAddresses(std::string_view trusted_client, const http::Fields& request);
   std::string text() const;
 
-  std::string_view client;   // as trusted_proxies reveals it
-  std::string_view claimed;  // the first in X-Forwarded-For, if that is another. Some apps believe it.
+  std::string_view client;  // as trusted_proxies reveals it
+  // Other ones, from the start of X-Forwarded-For or from a header such as Fly-Client-IP. Some apps believe
+  // those.
+  boost::container::static_vector<std::string_view, 6> unverified;
 };
+
+// Whether this header has the client's address and nothing else.
+bool holds_client_address(std::string_view name);
 
 // herdless's own requests come from this address when they stand for a visitor from the internet. It was
 // that of the 6to4 relays (RFC 7526), so it is nobody's. The ranges for documentation would not do, since

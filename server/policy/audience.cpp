@@ -115,6 +115,11 @@ void add_names(std::string& vary, const Request& sent, const http::Fields& answe
     const bool goes_by_accept = !own_type.empty() && !vary_lists(vary, "Accept") &&
                                 !is_ignored("Accept", *sent.route) &&
                                 !is_withheld("Accept", *sent.route, vary);
+    // The app repeats Origin for CORS, and has left it out of Vary.
+    const auto origin = sent.head->fields.first("Origin");
+    if (origin && origin == answer.first("Access-Control-Allow-Origin") && !vary_lists(vary, "Origin") &&
+        !is_ignored("Origin", *sent.route))
+      add("origin");
     add(declared == Declared::nothing ? headers : secrets);
     if (!sent.is_own() || sent.addresses().client != placeholder_for_anyone) add(network);
     if (goes_by_accept) add(type, own_type);
@@ -149,8 +154,9 @@ void append_value(std::string& values, std::string_view name, const Request& req
     append_lowercase(values, preferred.substr(0, 2 * longest_spelling));
   } else if (name == address) {
     Digest digest(request);
-    digest.add(request.addresses().claimed);
-    digest.add(request.addresses().client);
+    const ClientAddresses addresses = request.addresses();
+    for (const std::string_view each : addresses.unverified) digest.add(each);
+    digest.add(addresses.client);
     digest.append_to(values);
   } else if (name == password && has_password(request)) {
     Digest digest(request);
@@ -181,6 +187,14 @@ std::string header_lines(const Request& request, std::string_view vary) {
 
 bool is_html(std::string_view vary) {
   return vary_lists(vary, ":type=text/html");
+}
+
+std::string personal_values_in(std::string_view vary, std::string_view values) {
+  return concat(headers_in(vary, values), value_in(vary, values, password), value_in(vary, values, address));
+}
+
+std::string_view without_type(std::string_view vary) {
+  return vary.substr(0, vary.find(type));
 }
 
 bool is_plain(std::string_view vary, std::string_view values) {

@@ -45,6 +45,10 @@ std::string_view headers_in(std::string_view vary, std::string_view values);
 // The lines of the request that this value is made from.
 std::string header_lines(const Request& request, std::string_view vary);
 
+// The digests of the unknown headers, the password and the address that a copy is for.
+std::string personal_values_in(std::string_view vary, std::string_view values);
+// Up to `type`. It is the same for a page's HTML and its JSON.
+std::string_view without_type(std::string_view vary);
 // Whether `type` names HTML.
 bool is_html(std::string_view vary);
 

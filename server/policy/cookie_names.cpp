@@ -20,11 +20,11 @@ constexpr std::string_view analytics =
     "FPGSID AMCV_* AMCVS_* s_cc s_sq s_fid s_vi s_ecid kndctr_* utag_main* ajs_anonymous_id ajs_user_id "
     "ajs_group_id amplitude_id* AMP_* AMP_TOKEN mp_*_mixpanel ph_*_posthog _hp2_* _dd_s dtCookie* dtPC* "
     "dtSa* dtLatC* rxVisitor* rxvt* ai_user ai_session sbjs_* sbjs_session tk_ai tk_qs tk_lr tk_or tk_r3d "
-    "_mkto_trk _rdt_uuid _scid _scid_r _tt_enable_cookie ttcsid* _twpid li_fat_id _uetmsclkid __kla_id _cb "
-    "_cb_svref _chartbeat* _parsely_* _parsely_session __qca cto_bundle mtm_consent mtm_consent_removed "
-    "mtm_cookie_consent Hm_lvt_* Hm_lpvt_* intercom-id-* intercom-device-id-* messagesUtk __hs_* _ce.* "
-    "_cs_c _cs_cvars _cs_id _cs_s _cs_s_ctx _cs_ex _cs_optout _cs_rl _cs_root-domain _cs_same_site "
-    "_cs_debug _cs_mk* _cs_tld*";
+    "_mkto_trk _rdt_uuid _scid _scid_r _tt_enable_cookie ttcsid ttcsid_* _twpid li_fat_id _uetmsclkid "
+    "__kla_id _cb _cb_svref _chartbeat* _parsely_* _parsely_session __qca cto_bundle mtm_consent "
+    "mtm_consent_removed mtm_cookie_consent Hm_lvt_* Hm_lpvt_* intercom-id-* intercom-device-id-* "
+    "messagesUtk __hs_* _ce.* _cs_c _cs_cvars _cs_id _cs_s _cs_s_ctx _cs_ex _cs_optout _cs_rl "
+    "_cs_root-domain _cs_same_site _cs_debug _cs_mk* _cs_tld*";
 constexpr std::string_view consent_managers =
     "OptanonConsent OptanonAlertBoxClosed OTAdditionalConsentString OTGPPConsent eupubconsent* euconsent* "
     "addtl_consent usprivacy CookieConsent CookieConsentBulkSetting-* cookieconsent_* cookieyes-consent "

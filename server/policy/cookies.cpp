@@ -22,10 +22,10 @@ bool may_be_set_by_shared_page(http::Field set_cookie, const Request& sent, bool
     const std::string_view pair = http::trim(http::before(set_cookie.value, ';'));
     return has_cookie(sent, [&](http::Cookie cookie) { return cookie.pair == pair; });
   }
-  if (varies_on_cookies && !is_third_party_cookie(name)) return false;
   if (says_public && matches_any(route.cookies_set_on_public, name))
     return !matches_any(route.bypass_cookies, name);
-  return role == CookieRole::ignored && !is_like_session(name);
+  return role == CookieRole::ignored && !is_like_session(name) &&
+         (!varies_on_cookies || is_third_party_cookie(name));
 }
 
 bool was_removed(std::string_view name, const Request& visitor, bool sent_credentials) {

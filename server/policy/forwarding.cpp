@@ -7,12 +7,9 @@ namespace herdless::policy {
 namespace {
 
 constexpr auto address_headers =
-    http::name_list({"X-Forwarded-For", "Forwarded", "X-Forwarded", "Forwarded-For", "X-Real-IP",
-                     "X-Client-IP", "Client-IP", "True-Client-IP", "CF-Connecting-IP", "Fastly-Client-IP",
+    http::name_list({"X-Forwarded-*", "Forwarded", "X-Forwarded", "Forwarded-For", "X-Real-IP", "X-Client-IP",
+                     "Client-IP", "True-Client-IP", "CF-Connecting-IP", "Fastly-Client-IP",
                      "X-Cluster-Client-IP", "X-Original-Forwarded-For"});
-
-// Among them are some that name a user, such as X-Forwarded-Groups.
-constexpr auto forwarded_prefix = http::name_list({"X-Forwarded-*"});
 
 std::string_view claimed_scheme(const http::Fields& request) {
   std::string_view claimed = http::trim(http::before(request.value("X-Forwarded-Proto"), ','));
@@ -26,13 +23,8 @@ std::string_view claimed_scheme(const http::Fields& request) {
 
 }  // namespace
 
-bool names_client_address(std::string_view name) {
-  return lists_header(address_headers, name);
-}
-
 bool is_forwarding_header(std::string_view name) {
-  return names_client_address(name) || lists_header(forwarded_prefix, name) ||
-         lists_header(location_headers, name);
+  return lists_header(address_headers, name) || lists_header(location_headers, name);
 }
 
 Forwarding apply_forwarding(http::Fields& request, const Sender& sender) {
@@ -43,8 +35,7 @@ Forwarding apply_forwarding(http::Fields& request, const Sender& sender) {
     if (const std::string_view claimed = claimed_scheme(request); !claimed.empty()) result.scheme = claimed;
     request.for_each_item("X-Forwarded-For", [](std::string_view hop) { append(chain, hop, ", "); });
   }
-  static constexpr auto suspects = address_headers.filter | forwarded_prefix.filter |
-                                   location_headers.filter |
+  static constexpr auto suspects = address_headers.filter | location_headers.filter |
                                    http::name_list({"Proxy", "Surrogate-Capability"}).filter;
   request.remove_among_if(suspects, [&](http::Field field) {
     // CGI turns `Proxy` into HTTP_PROXY, which would redirect the origin's own outgoing requests.

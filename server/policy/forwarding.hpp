@@ -22,9 +22,7 @@ struct Forwarding {
 // see the result.
 Forwarding apply_forwarding(http::Fields& request, const Sender& sender);
 
-// Whether it is believed only from a trusted proxy.
 bool is_forwarding_header(std::string_view name);
-bool names_client_address(std::string_view name);
 
 // Visits the parameters of every element of Forwarded (RFC 7239).
 template <typename Visit>

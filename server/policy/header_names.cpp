@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "policy/forwarding.hpp"
+#include "policy/addresses.hpp"
 #include "policy/gateway.hpp"
 #include "policy/route.hpp"
 
@@ -27,24 +27,21 @@ constexpr std::string_view of_any_proxy =
     "via cdn-loop max-forwards x-forwarded-for x-forwarded-proto x-forwarded-server x-nginx-proxy "
     "x-client-port x-request-id x-correlation-id x-trace-id x-request-start x-queue-start x-varnish";
 constexpr std::string_view of_cdns =
-    "cf-ray cf-ipcountry cf-connecting-ipv6 cf-connecting-o2o cf-pseudo-ipv4 cf-ew-via cf-worker "
-    "cf-request-id cf-warp-tag-id cf-ja3-hash cf-ja4 x-amz-cf-id cloudfront-viewer-* cloudfront-is-* "
-    "fastly-client fastly-ff fastly-ssl fastly-orig-accept-encoding fastly-temp-xff x-timer "
-    "x-sigsci-requestid x-sigsci-edgemodule akamai-origin-hop akamai-grn x-akamai-config-log-detail "
-    "x-akamai-request-id x-azure-clientip x-azure-socketip x-azure-ref x-azure-ref-originshield "
+    "cf-ray cf-ipcountry cf-connecting-o2o cf-pseudo-ipv4 cf-ew-via cf-worker cf-request-id cf-warp-tag-id "
+    "cf-ja3-hash cf-ja4 x-amz-cf-id cloudfront-viewer-* cloudfront-is-* fastly-client fastly-ff fastly-ssl "
+    "fastly-orig-accept-encoding x-timer x-sigsci-requestid x-sigsci-edgemodule akamai-origin-hop "
+    "akamai-grn x-akamai-config-log-detail x-akamai-request-id x-azure-ref x-azure-ref-originshield "
     "x-azure-requestchain x-azure-requestchainv2 x-azure-ja4-fingerprint cdn-requestid cdn-connectionid "
     "cdn-ja4 cdn-loopcount cdn-proxyver cdn-serverid cdn-serverzone cdn-pullzoneid cdn-requestcountrycode "
-    "cdn-requeststatecode cdn-mobiledevice x-sucuri-clientip x-sucuri-country incap-client-ip incap-proxy-* "
-    "x-vercel-id x-vercel-forwarded-for x-vercel-proxied-for x-vercel-ja4-digest x-vercel-ip-* "
-    "x-vercel-internal-* x-vercel-proxy-signature x-vercel-proxy-signature-ts x-nf-request-id "
-    "x-nf-request-start x-nf-client-connection-ip x-nf-trace-span-id x-nf-geo";
+    "cdn-requeststatecode cdn-mobiledevice x-sucuri-country incap-proxy-* x-vercel-id x-vercel-ja4-digest "
+    "x-vercel-ip-* x-vercel-internal-* x-vercel-proxy-signature x-vercel-proxy-signature-ts x-nf-request-id "
+    "x-nf-request-start x-nf-trace-span-id x-nf-geo";
 constexpr std::string_view of_load_balancers =
     "x-amzn-trace-id x-amzn-requestid x-amzn-tls-version x-amzn-tls-cipher-suite x-cloud-trace-context "
-    "x-appengine-request-log-id x-appengine-user-ip function-execution-id x-appgw-trace-id x-arr-log-id "
-    "x-waws-unencoded-url x-forwarded-tlsversion connect-time total-route-time x-heroku-queue-wait-time "
-    "x-heroku-dynos-in-use fly-client-ip fly-request-id fly-region fly-traceparent fly-tracestate rndr-id "
-    "render-proxy-ttl x-railway-request-id x-railway-edge x-envoy-attempt-count "
-    "x-envoy-expected-rq-timeout-ms x-envoy-external-address x-envoy-decorator-operation "
+    "x-appengine-request-log-id function-execution-id x-appgw-trace-id x-arr-log-id x-waws-unencoded-url "
+    "x-forwarded-tlsversion connect-time total-route-time x-heroku-queue-wait-time x-heroku-dynos-in-use "
+    "fly-request-id fly-region fly-traceparent fly-tracestate rndr-id render-proxy-ttl x-railway-request-id "
+    "x-railway-edge x-envoy-attempt-count x-envoy-expected-rq-timeout-ms x-envoy-decorator-operation "
     "x-envoy-force-trace x-envoy-peer-metadata x-envoy-peer-metadata-id x-envoy-downstream-service-cluster "
     "x-envoy-downstream-service-node x-client-trace-id x-kong-request-id kong-request-id";
 constexpr std::string_view of_tracing =
@@ -113,9 +110,9 @@ const HarmlessHeaders harmless_headers;
 
 bool is_harmless_header(std::string_view name) {
   if (harmless_headers.has_name(name, http::signature_of(name))) return true;
-  // The key or a bypass already accounts for the headers that name the URL or the method.
-  if (names_client_address(name) || lists_header(location_headers, name) ||
-      lists_header(override_headers, name))
+  // The client's network, the key or a bypass already accounts for each of these.
+  if (holds_client_address(name) || http::iequals(name, "Forwarded") ||
+      lists_header(location_headers, name) || lists_header(override_headers, name))
     return true;
   return harmless_headers.has_prefix_of(name) && !is_like_secret(name);
 }

@@ -100,10 +100,9 @@ bool Request::seeks() const {
 }
 
 ClientAddresses Request::addresses() const {
-  if (!is_own()) return clients->addresses_of(head->fields);
-  std::string_view hops = head->fields.value("X-Forwarded-For");
-  const std::string_view first = http::take_until(hops, ',');
-  return hops.empty() ? ClientAddresses{first, {}} : ClientAddresses{http::trim(hops), first};
+  if (!is_own()) return {clients->address_of(head->fields), head->fields};
+  const std::string_view hops = head->fields.value("X-Forwarded-For");
+  return {hops.substr(hops.rfind(' ') + 1), head->fields};
 }
 
 Asker Request::asker() const {

@@ -125,8 +125,7 @@ void replay_variant(const Variant& variant, http::Fields& request) {
     if (name == audience::network)
       request.set("X-Forwarded-For", value.empty() ? internet_placeholder : value);
     if (name.starts_with(audience::type))
-      request.set("Accept", value.empty() ? concat(name.substr(audience::type.size()), ",*/*;q=0.8")
-                                          : std::string(value));
+      request.set("Accept", value.empty() ? name.substr(audience::type.size()) : value);
     if (name == "cookie" || audience::is_name(name)) continue;
     request.remove(name);
     if (value.empty()) continue;

@@ -138,7 +138,7 @@ Verdict judge(const Request& sent, const http::ResponseHead& answer, http::Date 
 
 bool may_show_address(std::string_view vary, const http::Fields& answer) {
   return (vary_lists(vary, audience::headers) || vary_lists(vary, audience::network)) &&
-         (http::is_text(answer) || !answer.has("Content-Type"));
+         !http::is_packed(answer);
 }
 
 bool is_still_public(const http::Fields& stored) {

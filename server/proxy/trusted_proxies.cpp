@@ -53,14 +53,10 @@ std::string TrustedProxies::client_of(const http::Fields& request) const {
   return address ? address->subscriber() : std::string(hop.substr(0, longest_client));
 }
 
-policy::ClientAddresses TrustedProxies::addresses_of(const http::Fields& request) const {
+std::string_view TrustedProxies::address_of(const http::Fields& request) const {
   // With no proxy to trust, the header has only our own peer.
-  if (networks_.empty()) return {request.value("X-Forwarded-For"), {}};
-  const std::vector<std::string_view>& hops = hops_of(request);
-  if (hops.empty()) return {};
-  const std::string_view client = policy::bare_address(nearest_stranger(hops));
-  const std::string_view first = policy::bare_address(hops.front());
-  return {client, first == client ? std::string_view() : first};
+  if (networks_.empty()) return request.value("X-Forwarded-For");
+  return policy::bare_address(nearest_stranger(hops_of(request)));
 }
 
 std::optional<net::Address> TrustedProxies::relayed_client(const http::Fields& request) const {

@@ -10,10 +10,11 @@ class TrustedProxies final : public policy::ClientFinder {
   TrustedProxies() = default;
   explicit TrustedProxies(std::vector<net::Network> networks) : networks_(std::move(networks)) {}
 
+  const std::vector<net::Network>& networks() const { return networks_; }
   bool contains(const net::Address& address) const;
   // The nearest hop that is not one of them. For IPv6 its /64, since one machine may have all of that.
   std::string client_of(const http::Fields& request) const override;
-  policy::ClientAddresses addresses_of(const http::Fields& request) const override;
+  std::string_view address_of(const http::Fields& request) const override;
   // The nearest such hop's address, if a proxy has named one.
   std::optional<net::Address> relayed_client(const http::Fields& request) const;
 

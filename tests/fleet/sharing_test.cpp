@@ -268,4 +268,28 @@ TEST_F(Fleet, AServerThatIsReachedByAddressMayProveAName) {
   }
 }
 
+TEST_F(Fleet, AHeaderThatEveryVisitorHasIsSharedAfterAFloodAndRefreshedOnEveryNode) {
+  const Member& first = join();
+  const Member& second = join();
+  for (int i = 0; i < 80; ++i) first.get("/", {concat("X-Nonsense: ", i)});
+  const std::string page = first.get("/", {"X-Origin-Secret: fixed"}).body;
+  first.await("fleet_published_total", 81);
+  EXPECT_EQ(second.get("/", {"X-Origin-Secret: fixed"}).body, page);
+  EXPECT_EQ(first.post("/refresh", R"({"url": "http://site.test/"})").status(), 200);
+  EXPECT_NE(second.get("/", {"X-Origin-Secret: fixed"}).body, page);
+}
+
+TEST_F(Fleet, APagesHtmlAndItsJsonAreBothShared) {
+  origin.handle([](Render& render) { render.page({"Content-Type: " + render.request.header("Accept")}); });
+  const Member& first = join();
+  int64_t published = 0;
+  for (const char* accept : {"Accept: text/html", "Accept: application/json"}) {
+    first.get("/", {accept});
+    first.await("fleet_published_total", ++published);
+  }
+  const Member& second = join();
+  EXPECT_EQ(second.get("/", {"Accept: application/json"}).body, "render 2");
+  EXPECT_EQ(second.get("/", {"Accept: text/html"}).body, "render 1");
+}
+
 }  // namespace herdless::test

@@ -18,6 +18,10 @@ class AppPurges : public ProxyTest {
     ProxyTest::start("headers: {ignore: [X-Send]}, " + route, more);
   }
 
+  Message reload(const std::string& route, const std::string& more) const {
+    return ProxyTest::reload("headers: {ignore: [X-Send]}, " + route, more);
+  }
+
   void store_pages(const std::string& tag_header = "Cache-Tag") {
     for (const auto& [name, page] : pages) {
       Lines headers = page.headers;
@@ -267,11 +271,11 @@ TEST_F(AppPurges, LifetimesForProxiesOutrankCacheControlButNeverPrivacy) {
 TEST_F(AppPurges, AnAppsRefreshRendersThePageAgainAndNobodyElsesReloadDoes) {
   start("ttl: 60s", allowed);
   get();
-  const std::string reload = "Cache-Control: no-cache";
-  EXPECT_EQ(get("/", {reload, "X-Forwarded-For: 127.0.0.2"}).body, "render 1");
-  EXPECT_EQ(get("/", {reload, "X-Forwarded-For: 127.0.0.1", "User-Agent: Mozilla/5.0"}).body, "render 1");
+  const std::string no_cache = "Cache-Control: no-cache";
+  EXPECT_EQ(get("/", {no_cache, "X-Forwarded-For: 127.0.0.2"}).body, "render 1");
+  EXPECT_EQ(get("/", {no_cache, "X-Forwarded-For: 127.0.0.1", "User-Agent: Mozilla/5.0"}).body, "render 1");
   origin.gate.close();
-  std::vector<Wire> app = park(1, "/", {reload});
+  std::vector<Wire> app = park(1, "/", {no_cache});
   EXPECT_EQ(get().body, "render 1");
   origin.gate.open();
   EXPECT_EQ(app[0].response().body, "render 2");
@@ -279,7 +283,7 @@ TEST_F(AppPurges, AnAppsRefreshRendersThePageAgainAndNobodyElsesReloadDoes) {
 
   start();
   get();
-  EXPECT_EQ(get("/", {reload}).outcome(), "HIT");
+  EXPECT_EQ(get("/", {no_cache}).outcome(), "HIT");
 }
 
 TEST_F(AppPurges, OnceBrowsersArriveThroughAnUnmarkedProxyItsPurgesAreSoft) {
@@ -294,10 +298,22 @@ TEST_F(AppPurges, OnceBrowsersArriveThroughAnUnmarkedProxyItsPurgesAreSoft) {
   get("/", {browser});
   EXPECT_THAT(log(), AllOf(HasSubstr("are now soft"), HasSubstr("add X-Forwarded-For")));
   EXPECT_EQ(get("/", {"Cache-Control: no-cache"}).outcome(), "HIT");
+  admin_post("/reload", "");
   EXPECT_THAT(send("PURGE", "/.*").body, HasSubstr("softly"));
   EXPECT_EQ(get().outcome(), "STALE");
   send("PURGE", "/.*", {"X-Purge-Token: open-sesame-open-sesame"});
   EXPECT_EQ(get().outcome(), "MISS");
+}
+
+TEST_F(AppPurges, AnAppsRefreshRenewsTheCopiesOfOtherNetworksTooAndKeepsItsToken) {
+  start("ttl: 60s", "trusted_proxies: [127.0.0.1]\npurge: {allow: [], token: open-sesame-open-sesame}");
+  const std::string outside = "X-Forwarded-For: 203.0.113.5";
+  get("/", {outside});
+  get("/", {"Cache-Control: no-cache", "X-Purge-Token: open-sesame-open-sesame"});
+  ASSERT_TRUE(eventually([&] { return origin.renders() == 3; }));
+  await_figure("flights", 0);
+  EXPECT_EQ(get("/", {outside}).outcome(), "HIT");
+  for (const size_t number : {2, 3}) EXPECT_FALSE(origin.request(number).has("X-Purge-Token"));
 }
 
 }  // namespace herdless::test

@@ -115,6 +115,11 @@ TEST_F(Cookies, APublicPageIsSharedThoughItStartsASessionThatItDoesNotDependOn) 
   get("/euro", {"Cookie: currency=EUR"});
   EXPECT_EQ(get("/euro", {"Cookie: currency=EUR"}).outcome(), "HIT");
 
+  origin.serve_pages({"Cache-Control: public, s-maxage=60", "Set-Cookie: session=new", "Vary: Cookie"});
+  get("/varies");
+  EXPECT_EQ(get("/varies").outcome(), "HIT");
+  origin.serve_pages({"Cache-Control: public, s-maxage=60", "Set-Cookie: session=new"});
+
   // The page is fetched again as a stranger would fetch it, so the app starts another session.
   advance(2min);
   const Message of_member = get("/", {"Cookie: session=mine"});

@@ -300,20 +300,117 @@ TEST_F(Undeclared, WaitersGetTheirOwnWholePagesWhenTheAddressComesLate) {
   EXPECT_EQ(origin.renders(), 12U);
 }
 
-TEST_F(Undeclared, AWaiterOfASlowBodyStreamsItAndIsCutOffBeforeAnothersAddress) {
+TEST_F(Undeclared, AWaiterIsSentNothingOfASlowPageUntilItIsKnownWhoseThatIs) {
   serve_address_in_footer();
   start("ttl: 30s", behind_a_proxy);
   origin.body_gate.close();
   Wire leader = ask("/", {from("203.0.113.1")});
   Message of_leader = leader.read_head();
+  std::vector<Wire> waiter = park(1, "/", {from("203.0.113.2")});
+  origin.body_gate.open();
+  leader.read_body(of_leader, false);
+  EXPECT_EQ(of_leader.body, "top 203.0.113.1");
+  EXPECT_THAT(bodies(responses(waiter)), ElementsAre(Pair("top 203.0.113.2", 1)));
+}
+
+TEST_F(Undeclared, AWaiterStreamsAPageThatHadNoAddressAndIsCutOffIfOneNowComes) {
+  start("ttl: 30s", behind_a_proxy);
+  get("/", {from("203.0.113.1")});
+  advance(1min);
+  serve_address_in_footer();
+  origin.body_gate.close();
+  Wire leader = ask("/", {from("203.0.113.1")});
+  leader.read_head();
   Wire waiter = ask("/", {from("203.0.113.2")});
   Message of_waiter = waiter.read_head();
   origin.body_gate.open();
-  leader.read_body(of_leader, false);
   waiter.read_body(of_waiter, false);
-  EXPECT_EQ(of_leader.body, "top 203.0.113.1");
   EXPECT_FALSE(of_waiter.complete);
   EXPECT_THAT(of_waiter.body, Not(HasSubstr("203")));
+}
+
+TEST_F(Undeclared, AnAddressIsFoundAfterAnEscapeInAnyTypeAndFromAnyHeader) {
+  origin.handle([](Render& render) {
+    std::string address =
+        render.request.has("Fly-Client-IP") ? render.request.header("Fly-Client-IP") : address_seen(render);
+    for (size_t at = address.find(':'); at != std::string::npos; at = address.find(':'))
+      address.replace(at, 1, "%3A");
+    render.reply(200, {"Content-Type: application/yaml"}, "ip%20" + address);
+  });
+  start("ttl: 30s", behind_a_proxy);
+  for (const std::string first :
+       {"X-Forwarded-For: 203.0.113.", "X-Forwarded-For: 2001:db8::", "Fly-Client-IP: 198.51.100."}) {
+    const std::string target = concat('/', origin.renders());
+    for (const char* last : {"5", "6"})
+      EXPECT_THAT(get(target, {first + last}).body, testing::EndsWith(last));
+  }
+}
+
+TEST_F(Undeclared, AnInsideAddressInAnyHeaderCounts) {
+  for (const std::string header : {"Fly-Client-IP", "X-Azure-ClientIP", "CF-Connecting-IP", "True-Client-IP",
+                                   "CloudFront-Viewer-Address"}) {
+    origin.handle([header](Render& render) {
+      render.reply(200, {}, render.request.header(header).starts_with("10.") ? "inside" : "outside");
+    });
+    start("ttl: 30s", behind_a_proxy);
+    EXPECT_EQ(get("/", {header + ": 10.0.0.7:4000"}).body, "inside");
+    EXPECT_EQ(get("/", {header + ": 203.0.113.7:4000"}).body, "outside");
+    EXPECT_EQ(get("/", {header + ": 203.0.113.8:4001"}).outcome(), "HIT");
+  }
+}
+
+TEST_F(Undeclared, AnOriginThatIsRepeatedForCorsSelectsACopy) {
+  origin.handle([](Render& render) {
+    render.page({"Access-Control-Allow-Origin: " + render.request.header("Origin")});
+  });
+  start();
+  for (const std::string site : {"https://a.test", "https://b.test", "https://a.test"})
+    EXPECT_EQ(get("/", {"Origin: " + site}).header("Access-Control-Allow-Origin"), site);
+  EXPECT_EQ(origin.renders(), 2U);
+}
+
+TEST_F(Undeclared, AHeaderThatEveryVisitorHasCostsNoVariants) {
+  start("ttl: 60s, headers: {key: [CF-IPCountry]}");
+  for (int i = 0; i < 120; ++i) {
+    get("/", {"X-Origin-Secret: fixed", concat("CF-IPCountry: ", i % 40)});
+    if (i > 1) get("/", {concat("X-Nonsense: ", i)});
+  }
+  EXPECT_EQ(origin.renders(), 40U + 118U);
+}
+
+TEST_F(Undeclared, ARefreshNeverMakesEveryonesCopyAsAnInsider) {
+  origin.handle([](Render& render) {
+    const Lines lines{render.request.target() == "/declared" ? "Cache-Control: max-age=300" : "A: b"};
+    render.reply(200, lines, address_seen(render).starts_with("10.") ? "with a toolbar" : "plain");
+  });
+  start("ttl: 30s", behind_a_proxy);
+  for (int i = 0; i < 50; ++i) get(concat("/some/", i), {from(i < 40 ? "10.1.1.1" : "203.0.113.1")});
+  for (const std::string target : {"/declared", "/declared", "/new"}) {
+    admin_post("/refresh", concat(R"({"url": "http://site.test)", target, "\"}"));
+    const Message answer = get(target, {from("203.0.113.2")});
+    EXPECT_EQ(answer.body + ' ' + answer.outcome(), "plain HIT");
+  }
+  const Message inside = get("/new", {from("10.1.1.2")});
+  EXPECT_EQ(inside.body + ' ' + inside.outcome(), "with a toolbar HIT");
+}
+
+TEST_F(Undeclared, AnInsiderDoesNotTakeAWarmedPageFromEveryoneElse) {
+  start("ttl: 30s", behind_a_proxy);
+  admin_post("/refresh", R"({"url": "http://site.test/"})");
+  advance(1min);
+  EXPECT_EQ(get("/", {from("10.1.1.1")}).body, "render 2");
+  EXPECT_EQ(get("/", {from("10.1.1.1")}).outcome(), "HIT");
+  origin.handle([](Render& render) { render.reply(500, {}, ""); });
+  EXPECT_EQ(get("/", {from("203.0.113.1")}).body, "render 1");
+}
+
+TEST_F(Undeclared, AFailedRefreshKeepsACopyThatItCannotAskFor) {
+  start("ttl: 24h");
+  get("/", {"X-Origin-Secret: fixed"});
+  advance(13h);
+  origin.handle([](Render& render) { render.reply(500, {}, ""); });
+  EXPECT_EQ(admin_post("/refresh", R"({"url": "http://site.test/"})").status(), 502);
+  EXPECT_EQ(get("/", {"X-Origin-Secret: fixed"}).body, "render 1");
 }
 
 TEST_F(Undeclared, EachClientGetsTheTypeThatItPrefers) {
@@ -337,6 +434,10 @@ TEST_F(Undeclared, EachClientGetsTheTypeThatItPrefers) {
     EXPECT_EQ(get(concat('/', first), {"Accept: */*"}).body, "json");
     EXPECT_EQ(origin.renders() - before, 2U);
   }
+  admin_post("/refresh", R"({"url": "http://site.test/0"})");
+  for (const size_t back : {0, 1})
+    EXPECT_THAT(origin.request(origin.renders() - back).header("Accept"),
+                testing::AnyOf("text/html", "application/json"));
 }
 
 TEST_F(Undeclared, AnAppThatIgnoresAcceptIsStillShieldedFromEveryClient) {

@@ -12,14 +12,14 @@
 namespace herdless::cache {
 namespace {
 
-// An IPv6 address with a character on each side.
-constexpr size_t longest_match = 48;
+// An escaped IPv6 address, and the character after it.
+constexpr size_t longest_match = 64;
 // This bounds the time that one answer takes of a worker.
 constexpr size_t most_decoded_bytes = size_t{256} << 20U;
 
 // 192.0.2.1 is not in 192.0.2.17, nor 2001:db8::1 in 2001:db8::1f.
 bool would_lengthen(std::string_view address, char neighbour) {
-  return address.find(':') == std::string_view::npos ? http::is_digit(neighbour)
+  return address.find('.') != std::string_view::npos ? http::is_digit(neighbour)
                                                      : http::hex_value(neighbour) >= 0;
 }
 
@@ -84,16 +84,25 @@ class AddressSearch::Decoder {
 };
 
 AddressSearch::AddressSearch(const policy::ClientAddresses& addresses, const http::Fields& head) {
-  for (const std::string_view address : {addresses.client, addresses.claimed}) {
-    if (address.find_first_of(".:") != std::string_view::npos && address.size() + 2 <= longest_match)
-      addresses_.emplace_back(address);
-  }
+  add(addresses.client);
+  for (const std::string_view address : addresses.unverified) add(address);
   has_found_ = is_in(head.wire());
   if (!addresses_.empty() && http::is_encoded(head))
     decoder_ = std::make_unique<Decoder>(head.has_token("Content-Encoding", "br"));
 }
 
 AddressSearch::~AddressSearch() = default;
+
+// As it is, and as a URL has it.
+void AddressSearch::add(std::string_view address) {
+  if (address.find_first_of(".:") == std::string_view::npos) return;
+  for (const std::string_view colon : {":", "%3A", "%3a"}) {
+    std::string spelling;
+    for (const char c : address) c == ':' ? void(spelling += colon) : spelling.push_back(c);
+    if (spelling.size() < longest_match && std::ranges::count(addresses_, spelling) == 0)
+      addresses_.push_back(std::move(spelling));
+  }
+}
 
 void AddressSearch::read(std::string_view piece, bool is_last) {
   if (has_found_) return;
@@ -112,15 +121,15 @@ void AddressSearch::search(std::string_view text) {
   tail_.erase(0, tail_.size() - std::min(tail_.size(), longest_match));
 }
 
-// A match counts only with a character on each side. One at an edge is found with the neighbouring piece.
+// A match needs the character after it, so one at the end is found with the next piece. What comes before it
+// does not matter, since that may be the digits of an escape such as `%20`.
 bool AddressSearch::is_in(std::string_view text) const {
   for (const std::string& address : addresses_) {
-    for (size_t at = 1; at + address.size() < text.size(); ++at) {
+    for (size_t at = 0; at + address.size() < text.size(); ++at) {
       const void* found = memmem(&text[at], text.size() - at - 1, address.data(), address.size());
       if (found == nullptr) break;
       at = static_cast<size_t>(static_cast<const char*>(found) - text.data());
-      if (!would_lengthen(address, text[at - 1]) && !would_lengthen(address, text[at + address.size()]))
-        return true;
+      if (!would_lengthen(address, text[at + address.size()])) return true;
     }
   }
   return false;

@@ -22,13 +22,14 @@ class AddressSearch {
  private:
   class Decoder;
 
+  void add(std::string_view address);
   void search(std::string_view text);
   bool is_in(std::string_view text) const;
 
   std::vector<std::string> addresses_;
   std::unique_ptr<Decoder> decoder_;
-  // The end of the text so far, for an address that lies across two pieces. It starts as one space.
-  std::string tail_ = " ";
+  // The end of the text so far, for an address that lies across two pieces.
+  std::string tail_;
   bool has_found_ = false;
 };
 

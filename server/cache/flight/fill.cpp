@@ -319,6 +319,7 @@ void Fill::take_record(const Record& record, Opening::Source source, Overtaken a
   overtaken_already_ = already;
   const EntryPtr entry = record.into_entry(store_.memory(), *flight_->request.route, shared_id_);
   sent_at_ = entry->freshness.fetch_began();
+  store_.visitors().note(flight_->request, record.answer, now);
   auto opening = std::make_shared<Opening>(record.answer, entry->freshness.age(now), source,
                                            confirm_in_table(record.answer));
   opening->is_expired = was_overtaken_at_head_ || !entry->freshness.is_fresh(now);

@@ -1,5 +1,7 @@
 #include "cache/flight/lookup.hpp"
 
+#include <set>
+
 #include "policy/sharing.hpp"
 
 namespace herdless::cache {
@@ -96,18 +98,17 @@ class Decision {
       hint_.unknown_header = std::move(name);
   }
 
-  // One client's address may be in a page by chance, as in the history of a wiki.
+  // A few clients' addresses may be in a page by chance, as in the history of a wiki.
   bool has_shown_several_addresses() const {
-    std::string_view seen;
+    constexpr size_t several = 4;
+    if (page()->entries().size() < several) return false;
+    std::set<std::string_view> seen;
     for (const EntryPtr& entry : page()->entries()) {
       const Answer answer = entry->answer();
-      const std::string_view address =
-          policy::audience::value_in(answer.vary, answer.values, policy::audience::address);
-      if (address.empty() || !entry->freshness.is_fresh(now_)) continue;
-      if (!seen.empty() && seen != address) return true;
-      seen = address;
+      if (answer.is_for_one_address() && entry->freshness.is_fresh(now_))
+        seen.insert(policy::audience::value_in(answer.vary, answer.values, policy::audience::address));
     }
-    return false;
+    return seen.size() >= several;
   }
 
   void find_flight() {
@@ -216,8 +217,6 @@ class Decision {
     } else {
       note_wish_for_forms(*flight_);
       result_.reader.emplace(flight_);
-      result_.has_shown_address = std::ranges::any_of(
-          page()->entries(), [](const EntryPtr& each) { return each->answer().is_for_one_address(); });
       decide(Action::wait, Outcome::collapsed);
     }
   }

@@ -59,7 +59,6 @@ struct Lookup {
   std::optional<Fill> fill;  // a flight that this request started, and that the caller must now run
   std::optional<Seen> hot;   // for HotEntries: set if the page is a popular one
   std::optional<Scout> scout;
-  bool has_shown_address = false;  // some copy of the page is for one address alone
   EntryPtr notice;
   int status = 0;
   Duration retry_after{};

@@ -1,7 +1,7 @@
 #include "cache/store/page.hpp"
 
 #include <algorithm>
-#include <utility>
+#include <set>
 
 namespace herdless::cache {
 namespace {
@@ -17,25 +17,43 @@ void push_newest(std::vector<Item>& items, Item item, size_t limit) {
   items.insert(items.begin(), std::move(item));
 }
 
-// Copies that are not plain have a quarter of the places, and never take a plain one's. Those of them that no
-// second request has found go first. So a flood of new header values leaves alone the copy for a header that
-// every visitor has.
+// Headers, passwords and addresses have no end of values. A copy that is the only one for its values may have
+// a quarter of the places, and never takes another kind's. Those that no second request has used go first. So
+// a flood of new values leaves alone both the plain copies and those for a header that every visitor has.
 bool make_room_for(const Entry& entry, std::vector<EntryPtr>& entries, size_t max_variants) {
-  const auto is_special = [](const EntryPtr& each) { return !each->answer().is_plain(); };
-  const bool is_plain = entry.answer().is_plain();
-  const auto is_full = [&] {
-    return entries.size() >= max_variants ||
-           (!is_plain &&
-            std::cmp_greater_equal(std::ranges::count_if(entries, is_special), (max_variants + 3) / 4));
+  const auto values_of = [](const Entry& each) {
+    return policy::audience::personal_values_in(each.answer().vary, each.answer().values);
   };
-  while (is_full()) {
-    auto victim = std::find_if(entries.rbegin(), entries.rend(),
-                               [&](const EntryPtr& each) { return is_special(each) && !each->was_reused(); });
-    if (victim == entries.rend()) victim = std::find_if(entries.rbegin(), entries.rend(), is_special);
-    if (victim == entries.rend() && !is_plain) return false;
-    entries.erase(victim != entries.rend() ? victim.base() - 1 : entries.end() - 1);
+  if (entries.size() < (max_variants + 3) / 4) return true;
+  std::multiset<std::string> all{values_of(entry)};
+  for (const EntryPtr& each : entries) all.insert(values_of(*each));
+  const auto is_lone = [&](const Entry& each) {
+    return !each.answer().is_plain() && all.count(values_of(each)) == 1;
+  };
+  const auto lone_count = [&] {
+    return static_cast<size_t>(
+        std::ranges::count_if(entries, [&](const EntryPtr& each) { return is_lone(*each); }));
+  };
+  // The higher, the sooner it goes.
+  const auto rank = [&](const EntryPtr& each) {
+    return is_lone(*each) ? (each->was_reused() ? 2 : 3) : each->answer().is_plain() ? 0 : 1;
+  };
+  while (entries.size() >= max_variants || (is_lone(entry) && lone_count() >= (max_variants + 3) / 4)) {
+    const auto victim = std::ranges::max_element(entries.rbegin(), entries.rend(), {}, rank);
+    if (rank(*victim) < (is_lone(entry) ? 2 : entry.answer().is_plain() ? 0 : 1)) return false;
+    entries.erase(victim.base() - 1);
   }
   return true;
+}
+
+// A page that was warmed before any visitor came is for every network, and one network's copy does not
+// replace it.
+bool is_left_for_other_networks(const Answer& old, const Answer& newer) {
+  namespace audience = policy::audience;
+  return policy::vary_lists(old.vary, audience::headers) &&
+         !policy::vary_lists(old.vary, audience::network) &&
+         !audience::value_in(newer.vary, newer.values, audience::network).empty() &&
+         audience::is_html(old.vary) == audience::is_html(newer.vary);
 }
 
 }  // namespace
@@ -54,7 +72,13 @@ const EntryPtr* Page::find_entry(const policy::Request& request) const {
 }
 
 void Page::put_entry(const policy::Request& request, EntryPtr entry, size_t max_variants) {
-  remove_entries(request);
+  VariantMatcher matches(request);
+  replace_entries([&](const EntryPtr& old) {
+    const Answer answer = old->answer();
+    return matches(answer.vary, answer.values) && !is_left_for_other_networks(answer, entry->answer())
+               ? nullptr
+               : old;
+  });
   put_entry(std::move(entry), max_variants);
 }
 

@@ -66,4 +66,12 @@ std::optional<RecentVisitors::Profile> RecentVisitors::usual(std::string_view ke
   return best != nullptr ? std::optional(best->profile) : std::nullopt;
 }
 
+bool RecentVisitors::has_any_from_internet(std::string_view key, Time now) const {
+  const size_t site = hash_of_site(key);
+  const std::lock_guard lock(mutex_);
+  return std::ranges::any_of(places_, [&](const Place& place) {
+    return place.site == site && now < place.forgotten_at && place.profile.network.empty();
+  });
+}
+
 }  // namespace herdless::cache

@@ -26,6 +26,7 @@ class RecentVisitors {
   std::optional<Profile> with_headers_of(std::string_view key, const Answer& answer, Time now) const;
   // What most fetches for this page's site were like. Headers that only one client has sent do not count.
   std::optional<Profile> usual(std::string_view key, Time now) const;
+  bool has_any_from_internet(std::string_view key, Time now) const;
 
  private:
   struct Place {

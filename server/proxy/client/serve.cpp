@@ -110,6 +110,7 @@ Task<> serve_page(Host& host, net::Exchange& client, Order&... order) {
 
   Time deadline = net::never;
   hint.recalls_left = max_recalls;
+  bool renews_other_copies = request.is_refresh;
   for (int round = 0; round < max_rounds; ++round) {
     const Time now = round == 0 && !request.is_refresh ? visit.started : worker.now();
     const bool takes_memory = hint.recalled.entry != nullptr;
@@ -130,6 +131,8 @@ Task<> serve_page(Host& host, net::Exchange& client, Order&... order) {
       if (lookup.action == Action::wait) handover = std::make_shared<Handover>();
       start_flight(worker, visit.site, std::move(*lookup.fill), handover);
     }
+    if (std::exchange(renews_other_copies, false))
+      worker.loop.spawn(renew_expired_copies(worker, request.url()));
 
     AfterWait next = AfterWait::answered;
     if (lookup.action == Action::serve) {

@@ -15,6 +15,8 @@ policy::Request prepare_request(net::Exchange& client, const Site& site, policy:
   const net::Peer& peer = client.peer();
   detect_proxy_without_headers(site, peer, incoming.head.fields);
   const bool is_refresh = asks_for_refresh(site, peer, incoming.head);
+  // The token is for herdless, and not for the origin.
+  if (is_refresh) incoming.head.fields.remove("X-Purge-Token");
   const bool trusted = site.trusted_proxies.contains(peer.address);
   const policy::Forwarding forwarding =
       policy::apply_forwarding(incoming.head.fields, {peer.host, peer.secure, trusted});

@@ -12,21 +12,17 @@ using cache::Step;
 using policy::Outcome;
 using policy::Reason;
 
-// How long a page is kept from other clients while it is searched for its asker's address. Past this they
-// stream it, and are cut off before the address if it does come.
-constexpr Duration longest_search = 1s;
-
-// Until when this request is not sent a body that may yet prove to be another client's.
-Time address_search_deadline(const Visit& visit, const cache::Lookup& lookup, const cache::Progress& progress,
-                             Time deadline) {
+// Whether the request must not be sent a body that may yet prove to show the asker's address. Where it
+// streams all the same, it is cut off before that address.
+bool awaits_address_search(const Visit& visit, const cache::Lookup& lookup, const cache::Progress& progress) {
+  constexpr uint64_t largest_page = uint64_t{1} << 20U;
   const cache::Opening& opening = *progress.opening;
+  const bool was_free_of_addresses = lookup.entry && !lookup.entry->answer().is_for_one_address();
+  if (opening.searched_addresses.empty() || opening.shows_address || progress.step != Step::storing ||
+      was_free_of_addresses || progress.length > largest_page)
+    return false;
   // The asker's own head must say `private` to an outer cache if the address is found.
-  const bool must_know = opening.may_be_for_other_address(visit.request) ||
-                         (!opening.searched_addresses.empty() && visit.may_be_kept_by_outer_cache());
-  if (!must_know || progress.cause.reason == Reason::too_large) return Time::min();
-  const bool waits_for_all =
-      is_needed_whole(visit, {opening.answer.status, opening.answer.head}) || lookup.has_shown_address;
-  return waits_for_all && progress.step == Step::storing ? deadline : net::now() + longest_search;
+  return opening.may_be_for_other_address(visit.request) || visit.may_be_kept_by_outer_cache();
 }
 
 bool must_wait(const policy::Request& request, const cache::Progress& progress) {
@@ -119,7 +115,6 @@ Task<AfterWait> wait_for_flight(Visit& visit, cache::Lookup& lookup, Handover* h
 
   cache::Progress progress;
   bool is_for_others = false;
-  std::optional<Time> held_until;
   for (net::Wake wake = net::Wake::ready;;) {
     while (handover != nullptr && !handover->interim.empty()) {
       co_await visit.client.send_interim(handover->interim.front());
@@ -128,21 +123,18 @@ Task<AfterWait> wait_for_flight(Visit& visit, cache::Lookup& lookup, Handover* h
     progress = lookup.reader->progress();
     is_for_others = hint.learn_from(progress, request);
     const bool awaits_handover = handover != nullptr && !handover->is_settled && !progress.opening;
-    if (progress.opening && !held_until)
-      held_until = std::min(address_search_deadline(visit, lookup, progress, deadline), deadline);
-    const bool is_held = held_until > Time::min() && !has_ended(progress.step) &&
-                         !progress.opening->shows_address && net::now() < held_until;
+    const bool is_held = progress.opening && awaits_address_search(visit, lookup, progress);
     if (!awaits_handover && (is_for_others || !(is_held || must_wait(request, progress)))) break;
     if (visit.client.has_left() || wake == net::Wake::cancelled) co_return AfterWait::answered;
-    if (wake == net::Wake::timeout && net::now() >= deadline) {
-      if (progress.opening) break;  // a range that cannot be placed in time gets the whole body
+    if (wake == net::Wake::timeout) {
+      if (progress.opening) break;  // it gets the whole body, as that comes
       lookup.reader.reset();
       find_stale_copy(visit, lookup);
       co_await send_stale_or_error(visit, lookup.entry, 504, Reason::wait_timeout);
       co_return AfterWait::answered;
     }
     const auto waiting = visit.count_as_waiting();
-    wake = co_await changed.wait(is_held ? *held_until : deadline);
+    wake = co_await changed.wait(deadline);
   }
   // Asked again, since the address may have been found just now.
   const bool is_for_other_address = progress.opening && progress.opening->is_for_other_address(request);

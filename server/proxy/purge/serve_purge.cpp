@@ -5,6 +5,7 @@
 #include "proxy/client/reply.hpp"
 #include "proxy/purge/dialects.hpp"
 #include "proxy/purge/senders.hpp"
+#include "proxy/warm/refresh.hpp"
 
 namespace herdless::proxy {
 namespace {
@@ -45,6 +46,12 @@ Task<> purge_for_refresh(Visit& visit) {
   orders.add_url(visit.request.head->fields.value("Host"), visit.request.head->target);
   const uint64_t number = worker.storage.purger.purge_each(orders.list(), worker.now());
   co_await worker.storage.confirm_purges(worker.loop, number);
+}
+
+Task<> renew_expired_copies(Worker& worker, http::Url url) {
+  const Schedule once_expired = [](const policy::Freshness& times) { return times.expires_at; };
+  if (next_due(worker, url, once_expired).value_or(Time::max()) <= worker.now())
+    co_await refresh(worker, url, once_expired);
 }
 
 Task<> serve_purge(FrontDesk& desk, net::Exchange& client) {

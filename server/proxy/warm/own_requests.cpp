@@ -11,12 +11,19 @@ using Visitor = cache::RecentVisitors::Profile;
 // Fewer fetches from inside may be only the operator's tries, before the public is let in.
 constexpr int fetches_of_an_inside_site = 32;
 
-Visitor usual_visitor(Worker& worker, const http::Url& url) {
-  const std::string_view guess =
-      worker.site->has_only_local_visitors ? policy::loopback_placeholder : policy::placeholder_for_anyone;
-  return worker.storage.store.visitors()
-      .usual(policy::fragment_key_of(url), worker.now())
-      .value_or(Visitor{std::string(guess), ""});
+Visitor widest_audience(Worker& worker, const http::Url& url) {
+  const cache::RecentVisitors& recent = worker.storage.store.visitors();
+  const std::string key = policy::fragment_key_of(url);
+  std::optional<Visitor> usual = recent.usual(key, worker.now());
+  if (!usual)
+    return {std::string(worker.site->has_only_local_visitors ? policy::loopback_placeholder
+                                                             : policy::placeholder_for_anyone),
+            ""};
+  const bool is_for_insiders =
+      worker.site->has_only_local_visitors ||
+      (usual->fetches >= fetches_of_an_inside_site && !recent.has_any_from_internet(key, worker.now()));
+  if (!is_for_insiders) usual->network.clear();
+  return *usual;
 }
 
 http::RequestHead request_as(const Visitor& visitor, const http::Url& url) {
@@ -48,7 +55,7 @@ net::Peer own_peer(const http::Url& url) {
 }
 
 http::RequestHead own_request(Worker& worker, const http::Url& url) {
-  return request_as(usual_visitor(worker, url), url);
+  return request_as(widest_audience(worker, url), url);
 }
 
 std::optional<http::RequestHead> request_for_copy(Worker& worker, const http::Url& url,
@@ -57,35 +64,26 @@ std::optional<http::RequestHead> request_for_copy(Worker& worker, const http::Ur
       worker.storage.store.visitors().with_headers_of(policy::fragment_key_of(url), copy, worker.now());
   if (!senders || copy.is_for_one_password() || copy.is_for_one_address()) return std::nullopt;
   if (!on_demand && !senders->lines.empty() && !senders->is_from_several_clients) return std::nullopt;
-  Visitor visitor = usual_visitor(worker, url);
+  Visitor visitor = widest_audience(worker, url);
   // A copy that does not go by headers may still come from an origin that demands the CDN's secret.
   if (policy::vary_lists(copy.vary, policy::audience::headers) ||
       policy::vary_lists(copy.vary, policy::audience::secrets))
     visitor.lines = senders->lines;
-  // One that is for every network must not be made for an inside one.
-  if (!worker.site->has_only_local_visitors && visitor.fetches < fetches_of_an_inside_site)
-    visitor.network = policy::placeholder_for_anyone;
   http::RequestHead head = request_as(visitor, url);
   policy::replay_variant(copy.variant(), head.fields);
   return head;
 }
 
-std::vector<http::RequestHead> requests_for_missing_copies(Worker& worker, const http::Url& url,
+std::optional<http::RequestHead> request_for_usual_visitor(Worker& worker, const http::Url& url,
                                                            const std::vector<cache::EntryPtr>& copies) {
-  const Visitor usual = usual_visitor(worker, url);
-  std::vector<http::RequestHead> heads;
-  const bool may_have_other_visitors =
-      !worker.site->has_only_local_visitors && usual.fetches > 0 && usual.fetches < fetches_of_an_inside_site;
-  if (copies.empty() && !usual.network.empty() && may_have_other_visitors)
-    heads.push_back(request_as({"", usual.lines}, url));
-  http::RequestHead head = request_as(usual, url);
+  const auto usual = worker.storage.store.visitors().usual(policy::fragment_key_of(url), worker.now());
+  if (!usual) return std::nullopt;
+  http::RequestHead head = request_as(*usual, url);
   const policy::Request request = policy::classify(head, {.scheme = url.scheme}, worker.site->routes);
-  // With no visitor seen, there is no reason to add to the copies that there are.
-  const bool is_served = std::ranges::any_of(copies, [&](const cache::EntryPtr& each) {
-    return usual.fetches == 0 ? each->answer().is_plain() : is_for_sender_of(request, each->answer());
-  });
-  if (!is_served) heads.push_back(std::move(head));
-  return heads;
+  const auto serves_them = [&](const cache::EntryPtr& each) {
+    return is_for_sender_of(request, each->answer());
+  };
+  return std::ranges::any_of(copies, serves_them) ? std::nullopt : std::optional(head);
 }
 
 }  // namespace herdless::proxy

@@ -70,6 +70,16 @@ Task<> refresh_variant(Worker& worker, net::LocalExchange& client, bool is_fragm
   ++result.fetched;
   result.status = client.head ? client.head->status : progress.opening ? progress.opening->answer.status : 0;
   if (progress.cause) result.cause = progress.cause;
+  // No visitor has the address that we ask with.
+  if (progress.stored && progress.stored->answer().is_for_one_address())
+    result.cause = policy::Reason::shows_address;
+}
+
+Task<> refresh_as(Worker& worker, const http::Url& url, http::RequestHead head, bool is_fragment,
+                  bool must_render, Refreshed& result) {
+  head.method = "HEAD";  // a flight fetches the whole page all the same
+  net::LocalExchange client(std::move(head), own_peer(url));
+  co_await refresh_variant(worker, client, is_fragment, must_render, result);
 }
 
 void drop_copy(cache::Store& store, const std::string& key, const cache::EntryPtr& copy) {
@@ -87,34 +97,43 @@ Task<> recall(Worker& worker, http::Url url) {
   for (const std::string& key : keys) co_await worker.storage.disk->recall_all(worker.loop, key, route);
 }
 
-Task<Refreshed> refresh(Worker& worker, http::Url url, Schedule schedule) {
+Task<Refreshed> refresh(Worker& worker, http::Url url, Schedule schedule, Purpose purpose) {
   co_await recall(worker, url);
   Stored stored(worker, url);
   url = *http::parse_url(stored.key);
-  std::vector<http::RequestHead> heads = requests_for_missing_copies(worker, url, stored.variants);
+  const bool on_demand = purpose == Purpose::change;
+  std::vector<http::RequestHead> heads;
+  std::vector<cache::EntryPtr> out_of_reach;
+  bool has_reachable_copy = false;
   for (const cache::EntryPtr& entry : std::exchange(stored.variants, {})) {
+    std::optional<http::RequestHead> head = request_for_copy(worker, url, entry->answer(), on_demand);
+    has_reachable_copy |= head.has_value();
     if (schedule && schedule(entry->freshness) > worker.now()) continue;
-    if (std::optional<http::RequestHead> head = request_for_copy(worker, url, entry->answer(), !schedule)) {
-      heads.push_back(std::move(*head));
-    } else if (!schedule) {
-      // Its visitor must not be left with the old page.
-      drop_copy(worker.storage.store, stored.key, entry);
-    }
+    head ? heads.push_back(std::move(*head)) : out_of_reach.push_back(entry);
   }
+  if (!has_reachable_copy) heads.push_back(own_request(worker, url));
+
   Refreshed result;
-  for (http::RequestHead& head : heads) {
-    head.method = "HEAD";  // a flight fetches the whole page all the same
-    net::LocalExchange client(std::move(head), own_peer(url));
-    co_await refresh_variant(worker, client, stored.is_fragment, !schedule, result);
+  for (http::RequestHead& head : heads)
+    co_await refresh_as(worker, url, std::move(head), stored.is_fragment, !schedule, result);
+  // An old copy is better than none while the origin fails. Otherwise its visitor must not be left with it.
+  if (on_demand && !result.has_failed()) {
+    for (const cache::EntryPtr& entry : out_of_reach) drop_copy(worker.storage.store, stored.key, entry);
   }
+  if (result.cause) co_return result;
+  // Only the first copy shows whether the page goes by networks or headers at all.
+  const std::vector<cache::EntryPtr> copies = worker.storage.store.entries_of(stored.key);
+  std::optional<http::RequestHead> usual = request_for_usual_visitor(worker, url, copies);
+  if (usual) co_await refresh_as(worker, url, std::move(*usual), stored.is_fragment, false, result);
   co_return result;
 }
 
-std::optional<Time> next_due(Worker& worker, const http::Url& url, const Schedule& schedule) {
+std::optional<Time> next_due(Worker& worker, const http::Url& url, const Schedule& schedule,
+                             Purpose purpose) {
   std::optional<Time> earliest;
   for (const Stored stored(worker, url); const cache::EntryPtr& entry : stored.variants) {
-    if (!request_for_copy(worker, url, entry->answer(), false)) continue;
-    earliest = std::min(earliest.value_or(Time::max()), schedule(entry->freshness));
+    if (purpose == Purpose::change || request_for_copy(worker, url, entry->answer(), false))
+      earliest = std::min(earliest.value_or(Time::max()), schedule(entry->freshness));
   }
   return earliest;
 }

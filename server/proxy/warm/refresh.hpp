@@ -9,6 +9,8 @@
 namespace herdless::proxy {
 
 struct Refreshed {
+  bool has_failed() const { return cause && (status == 0 || policy::is_failure(status)); }
+
   size_t fetched = 0;   // variants
   int status = 0;       // of the last of them
   policy::Cause cause;  // set if one was not stored
@@ -17,14 +19,21 @@ struct Refreshed {
 // When a stored copy is next to be fetched.
 using Schedule = std::function<Time(const policy::Freshness&)>;
 
+enum class Purpose {
+  warming,  // a copy that only its own visitor can ask for is left alone
+  change,   // the page has changed, so such a copy is removed
+};
+
 // Fetches every stored variant of a page that is due, or the page itself if none is stored, through the
 // same flights and queue as visitors. With no schedule, all are due.
-Task<Refreshed> refresh(Worker& worker, http::Url url, Schedule schedule = nullptr);
+Task<Refreshed> refresh(Worker& worker, http::Url url, Schedule schedule = nullptr,
+                        Purpose purpose = Purpose::change);
 
 // Brings into memory the variants that only the disk has.
 Task<> recall(Worker& worker, http::Url url);
 
 // The earliest of its variants. Nothing if none is stored.
-std::optional<Time> next_due(Worker& worker, const http::Url& url, const Schedule& schedule);
+std::optional<Time> next_due(Worker& worker, const http::Url& url, const Schedule& schedule,
+                             Purpose purpose = Purpose::change);
 
 }  // namespace herdless::proxy

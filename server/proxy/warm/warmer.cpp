@@ -62,7 +62,7 @@ class Rota : public std::enable_shared_from_this<Rota> {
       return every ? freshness.fetch_began() + *every : policy::warming_time(freshness);
     };
     const Time began = worker.now();
-    const Refreshed result = co_await refresh(worker, page.url, schedule);
+    const Refreshed result = co_await refresh(worker, page.url, schedule, Purpose::warming);
 
     const Time now = worker.now();
     Duration pause = shortest_pause;
@@ -72,7 +72,7 @@ class Rota : public std::enable_shared_from_this<Rota> {
       const bool failed = policy::is_failure(result.status);
       pause =
           failed ? policy::backoff_after(++page.failures, worker.random) : every.value_or(uncacheable_pause);
-    } else if (const auto due = next_due(worker, page.url, schedule)) {
+    } else if (const auto due = next_due(worker, page.url, schedule, Purpose::warming)) {
       page.failures = 0;
       // Looking again long before then notices a purge or an eviction.
       pause = std::min<Duration>(std::max(*due, began + shortest_pause) - now,
