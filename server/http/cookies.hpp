@@ -11,16 +11,14 @@ struct Cookie {
 
 template <typename Visit>
 void for_each_cookie(const Fields& request, const Visit& visit) {
-  if (!request.may_have("Cookie")) return;
-  for (Field field : request) {
-    if (!iequals(field.name, "Cookie")) continue;
-    while (!field.value.empty()) {
-      const std::string_view pair = trim(take_until(field.value, ';'));
+  request.for_each_value("Cookie", [&](std::string_view pairs) {
+    while (!pairs.empty()) {
+      const std::string_view pair = trim(take_until(pairs, ';'));
       const size_t equals = pair.find('=');
       if (!pair.empty())
         visit(Cookie{trim(pair.substr(0, equals == std::string_view::npos ? 0 : equals)), pair});
     }
-  }
+  });
 }
 
 inline bool is_set_cookie(Field field) {

@@ -14,6 +14,15 @@ Fields Fields::from_wire(std::string_view lines) {
   return fields;
 }
 
+const Fields::Span* Fields::scan_for(std::string_view name, Signature signature, const Span* from) const {
+  const Span* const end = spans_.data() + spans_.size();
+  for (;; ++from) {
+    while (from != end && from->signature != signature) ++from;
+    if (from == end) return nullptr;
+    if (iequals(field_of(*from).name, name)) return from;
+  }
+}
+
 size_t Fields::count(std::string_view name) const {
   size_t found = 0;
   for (const Span* span = find(name, spans_.data()); span != nullptr; span = find(name, span + 1)) ++found;
@@ -39,7 +48,7 @@ bool Fields::has_token(std::string_view name, std::string_view token) const {
 }
 
 void Fields::add(std::string_view name, std::string_view value) {
-  note(text_.size(), name, value);
+  note(text_.size(), name, value, signature_of(name));
   append(text_, name, ": ", value, "\r\n");
 }
 

@@ -60,47 +60,57 @@ class Fields {
   std::string_view wire() const { return text_; }
 
   void reserve(size_t count, size_t bytes) { spans_.reserve(count), text_.reserve(bytes); }
-  bool may_have(std::string_view name) const { return filter_.may_have(name); }
-  std::optional<std::string_view> first(std::string_view name) const {
+  [[gnu::always_inline]] bool may_have(std::string_view name) const { return filter_.may_have(name); }
+  [[gnu::always_inline]] std::optional<std::string_view> first(std::string_view name) const {
     const Span* span = find(name, spans_.data());
     return span != nullptr ? std::optional(field_of(*span).value) : std::nullopt;
   }
-  std::string_view value(std::string_view name) const { return first(name).value_or(std::string_view()); }
-  bool has(std::string_view name) const { return first(name).has_value(); }
+  [[gnu::always_inline]] std::string_view value(std::string_view name) const {
+    return first(name).value_or(std::string_view());
+  }
+  [[gnu::always_inline]] bool has(std::string_view name) const { return first(name).has_value(); }
   size_t count(std::string_view name) const;
   std::string joined(std::string_view name) const;
   // The same, valid until this thread asks again. It allocates only for a field of several lines.
   std::string_view whole(std::string_view name) const;
   bool has_token(std::string_view name, std::string_view token) const;
 
+  // Visits the value of each of a field's lines.
+  template <typename Visit>
+  [[gnu::always_inline]] void for_each_value(std::string_view name, const Visit& visit) const {
+    for (const Span* span = find(name, spans_.data()); span != nullptr; span = find(name, span + 1))
+      visit(field_of(*span).value);
+  }
+
   // Visits the non-empty members of a list-valued field, across all of its lines.
   template <typename Visit>
-  void for_each_item(std::string_view name, const Visit& visit) const {
-    for (const Span* span = find(name, spans_.data()); span != nullptr; span = find(name, span + 1)) {
-      Field field = field_of(*span);
-      while (!field.value.empty()) {
-        if (const std::string_view item = take_item(field.value); !item.empty()) visit(item);
+  [[gnu::always_inline]] void for_each_item(std::string_view name, const Visit& visit) const {
+    for_each_value(name, [&](std::string_view value) {
+      while (!value.empty()) {
+        if (const std::string_view item = take_item(value); !item.empty()) visit(item);
       }
-    }
+    });
   }
 
   // Visits at least the fields that the filter was made of.
   template <typename Visit>
   void for_each_among(const NameFilter& names, const Visit& visit) const {
+    if (!filter_.overlaps(names)) return;
     for (const Span& span : spans_) {
       if (names.has(span.signature)) visit(field_of(span));
     }
   }
 
   // Replaces all fields with the lines that `text` starts with, in one copy. `next` gives the field of each
-  // in turn, and has checked that it is spelled as wire() would spell it.
+  // in turn with its name's signature, and has checked that it is spelled as wire() would spell it.
   template <typename Next>
   void adopt_lines(std::string_view text, const Next& next) {
     clear();
     spans_.reserve(usual_count);
     uint32_t size = 0;
-    while (const std::optional<Field> field = next())
-      size += note(size, field->name, field->value).line_size();
+    Signature signature = 0;
+    while (const std::optional<Field> field = next(signature))
+      size += note(size, field->name, field->value, signature).line_size();
     text_ = text.substr(0, size);
   }
 
@@ -117,6 +127,7 @@ class Fields {
   // Asks at least about the fields that the filter was made of.
   template <typename Predicate>
   void remove_among_if(const NameFilter& names, const Predicate& unwanted) {
+    if (!filter_.overlaps(names)) return;
     size_t removed = 0;
     uint32_t gap = 0;
     for (Span& span : spans_) {
@@ -138,18 +149,18 @@ class Fields {
 
   Field field_of(const Span& span) const { return *Iterator(text_.data(), &span); }
 
-  const Span* find(std::string_view name, const Span* from) const {
+  // Most names that are asked for are absent, and known when compiling, which makes this part one test of a
+  // bit.
+  [[gnu::always_inline]] const Span* find(std::string_view name, const Span* from) const {
     const Signature signature = signature_of(name);
-    if (!filter_.has(signature)) return nullptr;
-    for (; from != spans_.data() + spans_.size(); ++from) {
-      if (from->signature == signature && iequals(field_of(*from).name, name)) return from;
-    }
-    return nullptr;
+    return filter_.has(signature) ? scan_for(name, signature, from) : nullptr;
   }
+  const Span* scan_for(std::string_view name, Signature signature, const Span* from) const;
 
-  Span note(size_t offset, std::string_view name, std::string_view value) {
+  [[gnu::always_inline]] Span note(size_t offset, std::string_view name, std::string_view value,
+                                   Signature signature) {
     const Span span{static_cast<uint32_t>(offset), static_cast<uint32_t>(name.size()),
-                    static_cast<uint32_t>(value.size()), signature_of(name)};
+                    static_cast<uint32_t>(value.size()), signature};
     spans_.push_back(span);
     filter_.add(span.signature);
     return span;

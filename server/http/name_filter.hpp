@@ -11,11 +11,12 @@ namespace herdless::http {
 using Signature = uint32_t;
 constexpr size_t signature_count = 1024;
 
-constexpr Signature signature_of(std::string_view name) {
+[[gnu::always_inline]] constexpr Signature signature_of(std::string_view name) {
   if (name.empty()) return 0;
   const auto fold = [](char c) { return static_cast<Signature>(c == '_' ? '-' : c); };
   const Signature start = fold(name.front()) + (name.size() > 2 ? 7 * fold(name[2]) : 0);
-  return start % 32 * 32 + (static_cast<Signature>(name.size()) + fold(name.back())) % 32;
+  // With these factors, none of a browser's usual headers looks like one that herdless has a rule for.
+  return start % 32 * 32 + (7 * static_cast<Signature>(name.size()) + fold(name.back())) % 32;
 }
 
 // The signatures of some names. A request is checked for about a hundred names, and this rules out nearly
@@ -34,10 +35,15 @@ class NameFilter {
   }
 
   constexpr void add(Signature signature) { bits_[signature / 32] |= 1U << (signature % 32); }
-  constexpr bool has(Signature signature) const {
+  [[gnu::always_inline]] constexpr bool has(Signature signature) const {
     return (bits_[signature / 32] >> (signature % 32) & 1U) != 0;
   }
   constexpr bool may_have(std::string_view name) const { return has(signature_of(name)); }
+  constexpr bool overlaps(const NameFilter& other) const {
+    uint32_t common = 0;
+    for (size_t i = 0; i < bits_.size(); ++i) common |= bits_[i] & other.bits_[i];
+    return common != 0;
+  }
   constexpr NameFilter operator|(NameFilter other) const {
     for (size_t i = 0; i < bits_.size(); ++i) other.bits_[i] |= bits_[i];
     return other;

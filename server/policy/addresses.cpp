@@ -10,8 +10,7 @@
 namespace herdless::policy {
 namespace {
 
-constexpr auto with_client_address = http::name_list({"X-Forwarded-For",
-                                                      "Forwarded-For",
+constexpr auto with_client_address = http::name_list({"Forwarded-For",
                                                       "X-Original-Forwarded-For",
                                                       "X-Real-IP",
                                                       "X-Client-IP",
@@ -45,7 +44,8 @@ std::string_view placeholder_for_ipv4(uint8_t first, uint8_t second) {
 
 }  // namespace
 
-ClientAddresses::ClientAddresses(std::string_view trusted_client, const http::Fields& request)
+ClientAddresses::ClientAddresses(std::string_view trusted_client, std::string_view first_hop,
+                                 const http::Fields& request)
     : client(trusted_client) {
   const auto add = [&](std::string_view hop) {
     const std::string_view address = bare_address(hop);
@@ -54,6 +54,7 @@ ClientAddresses::ClientAddresses(std::string_view trusted_client, const http::Fi
     unverified.size() < unverified.capacity() ? unverified.push_back(address)
                                               : void(unverified.back() = "too many");
   };
+  if (first_hop.data() != client.data()) add(first_hop);
   request.for_each_among(with_client_address.filter, [&](http::Field field) {
     if (field.value == client || !holds_client_address(field.name)) return;
     // It ends in a port, also after an IPv6 address without brackets.

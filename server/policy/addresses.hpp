@@ -9,7 +9,7 @@ namespace herdless::policy {
 // The addresses that an app may take for a request's sender, without ports or brackets. They point into the
 // request.
 struct ClientAddresses {
-  ClientAddresses(std::string_view trusted_client, const http::Fields& request);
+  ClientAddresses(std::string_view trusted_client, std::string_view first_hop, const http::Fields& request);
   std::string text() const;
 
   std::string_view client;  // as trusted_proxies reveals it
@@ -18,7 +18,7 @@ struct ClientAddresses {
   boost::container::static_vector<std::string_view, 6> unverified;
 };
 
-// Whether this header has the client's address and nothing else.
+// Whether this header has the client's address, as X-Real-IP does.
 bool holds_client_address(std::string_view name);
 
 // herdless's own requests come from this address when they stand for a visitor from the internet. It was

@@ -144,9 +144,14 @@ std::string_view without_personal_names(std::string_view vary) {
 }
 
 void append_value(std::string& values, std::string_view name, const Request& request, std::string_view vary) {
-  if (name == headers || name == secrets) {
-    append_headers(values, request, unknown_headers(request, vary, name == secrets));
-  } else if (name == network) {
+  // With the size known when compiling, this is no call to memcmp.
+  const auto is = [&](std::string_view known) __attribute__((always_inline)) {
+    return name.size() == known.size() && __builtin_memcmp(name.data(), known.data(), known.size()) == 0;
+  };
+  if (is(headers) || is(secrets)) {
+    if (const auto& unknown = unknown_headers(request, vary, is(secrets)); !unknown.empty())
+      append_headers(values, request, unknown);
+  } else if (is(network)) {
     append_network(values, request.addresses());
   } else if (name.starts_with(type)) {
     const std::string_view preferred =

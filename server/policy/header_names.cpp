@@ -53,25 +53,34 @@ constexpr std::string_view of_tracing =
 // A header's name has only the characters of a token, so setting this bit changes nothing but a letter's
 // case.
 template <typename Word>
-bool has_word_of(std::string_view lower, std::string_view name, size_t at) {
-  Word ours;
-  Word theirs;
-  std::memcpy(&ours, lower.data() + at, sizeof(Word));
-  std::memcpy(&theirs, name.data() + at, sizeof(Word));
-  return ours == (theirs | static_cast<Word>(0x2020202020202020));
+[[gnu::always_inline]] inline Word lower_word_at(std::string_view name, size_t at) {
+  Word word;
+  std::memcpy(&word, name.data() + at, sizeof(Word));
+  return word | static_cast<Word>(0x2020202020202020);
 }
 
-// Every hit on a page without cache headers looks up all of its request's headers.
-[[gnu::always_inline]] inline bool is_spelling_of(std::string_view lower, std::string_view name) {
+// Its two ends, which are all of a name of up to 16 characters. Every hit on a page without cache headers
+// looks up each of its request's headers.
+[[gnu::always_inline]] inline std::pair<uint64_t, uint64_t> ends_of(std::string_view name) {
   const size_t size = name.size();
-  if (lower.size() != size) return false;
-  if (size < 4) return http::iequals(lower, name);
-  if (size < 8) return has_word_of<uint32_t>(lower, name, 0) && has_word_of<uint32_t>(lower, name, size - 4);
-  for (size_t at = 0; at + 8 < size; at += 8) {
-    if (!has_word_of<uint64_t>(lower, name, at)) return false;
-  }
-  return has_word_of<uint64_t>(lower, name, size - 8);
+  if (size >= 8) return {lower_word_at<uint64_t>(name, 0), lower_word_at<uint64_t>(name, size - 8)};
+  if (size >= 4) return {lower_word_at<uint32_t>(name, 0), lower_word_at<uint32_t>(name, size - 4)};
+  if (size >= 2) return {lower_word_at<uint16_t>(name, 0), lower_word_at<uint16_t>(name, size - 2)};
+  return {};
 }
+
+struct HarmlessName {
+  [[gnu::always_inline]] bool is(std::string_view other, std::pair<uint64_t, uint64_t> its_ends) const {
+    if (ends != its_ends || name.size() != other.size()) return false;
+    for (size_t at = 8; at + 8 < name.size(); at += 8) {
+      if (lower_word_at<uint64_t>(name, at) != lower_word_at<uint64_t>(other, at)) return false;
+    }
+    return true;
+  }
+
+  std::string_view name;
+  std::pair<uint64_t, uint64_t> ends;
+};
 
 class HarmlessHeaders {
  public:
@@ -83,8 +92,9 @@ class HarmlessHeaders {
   }
 
   [[gnu::always_inline]] bool has_name(std::string_view name, http::Signature signature) const {
-    for (size_t place = signature; !names_[place].empty(); place = next(place)) {
-      if (is_spelling_of(names_[place], name)) return true;
+    const auto ends = ends_of(name);
+    for (size_t place = signature; !names_[place].name.empty(); place = next(place)) {
+      if (names_[place].is(name, ends)) return true;
     }
     return false;
   }
@@ -96,11 +106,11 @@ class HarmlessHeaders {
   void add(std::string_view name) {
     if (name.ends_with('*')) return prefixes_.push_back(name);
     size_t place = http::signature_of(name);
-    while (!names_[place].empty()) place = next(place);
-    names_[place] = name;
+    while (!names_[place].name.empty()) place = next(place);
+    names_[place] = {name, ends_of(name)};
   }
 
-  std::array<std::string_view, http::signature_count> names_;  // each at or after its signature
+  std::array<HarmlessName, http::signature_count> names_;  // each at or after its signature
   std::vector<std::string_view> prefixes_;
 };
 

@@ -100,9 +100,9 @@ bool Request::seeks() const {
 }
 
 ClientAddresses Request::addresses() const {
-  if (!is_own()) return {clients->address_of(head->fields), head->fields};
+  if (!is_own()) return clients->addresses_of(head->fields);
   const std::string_view hops = head->fields.value("X-Forwarded-For");
-  return {hops.substr(hops.rfind(' ') + 1), head->fields};
+  return {hops.substr(hops.rfind(' ') + 1), http::before(hops, ','), head->fields};
 }
 
 Asker Request::asker() const {

@@ -16,8 +16,8 @@ class ClientFinder {
  public:
   virtual ~ClientFinder() = default;
   virtual std::string client_of(const http::Fields& request) const = 0;
-  // That client's whole address. It points into the request, and allocates nothing, since a hit may ask.
-  virtual std::string_view address_of(const http::Fields& request) const = 0;
+  // It allocates nothing, since a hit may ask.
+  virtual ClientAddresses addresses_of(const http::Fields& request) const = 0;
 };
 
 // Hashes of what an origin most often refuses a request for.

@@ -43,7 +43,8 @@ bool copies_request_line(const Request& request, http::Field field) {
 }
 
 void assign_variant_values(std::string& values, const Request& request, std::string_view vary) {
-  values = request.partition;
+  values.clear();
+  if (!request.partition.empty()) values = request.partition;
   for (std::string_view names = vary; !names.empty();) {
     const std::string_view name = http::take_until(names, ',');
     values.push_back('\r');  // no field value holds one

@@ -53,10 +53,12 @@ std::string TrustedProxies::client_of(const http::Fields& request) const {
   return address ? address->subscriber() : std::string(hop.substr(0, longest_client));
 }
 
-std::string_view TrustedProxies::address_of(const http::Fields& request) const {
+policy::ClientAddresses TrustedProxies::addresses_of(const http::Fields& request) const {
   // With no proxy to trust, the header has only our own peer.
-  if (networks_.empty()) return request.value("X-Forwarded-For");
-  return policy::bare_address(nearest_stranger(hops_of(request)));
+  const std::string_view listed = request.value("X-Forwarded-For");
+  if (networks_.empty()) return {listed, listed, request};
+  return {policy::bare_address(nearest_stranger(hops_of(request))), http::trim(http::before(listed, ',')),
+          request};
 }
 
 std::optional<net::Address> TrustedProxies::relayed_client(const http::Fields& request) const {

@@ -14,7 +14,7 @@ class TrustedProxies final : public policy::ClientFinder {
   bool contains(const net::Address& address) const;
   // The nearest hop that is not one of them. For IPv6 its /64, since one machine may have all of that.
   std::string client_of(const http::Fields& request) const override;
-  std::string_view address_of(const http::Fields& request) const override;
+  policy::ClientAddresses addresses_of(const http::Fields& request) const override;
   // The nearest such hop's address, if a proxy has named one.
   std::optional<net::Address> relayed_client(const http::Fields& request) const;
 

@@ -22,23 +22,27 @@ using Block = unsigned char __attribute__((vector_size(16)));
   return block;
 }
 
+// The place of the first mark, or the block's size.
+template <typename Marks>
+[[gnu::always_inline]] inline size_t first_of(Marks marks) {
+#ifdef __SSE2__
+  return static_cast<size_t>(std::countr_zero(
+      static_cast<unsigned>(_mm_movemask_epi8(std::bit_cast<__m128i>(marks))) | 1U << sizeof(Block)));
+#else
+  size_t place = 0;
+  while (place < sizeof(Block) && marks[place] == 0) ++place;
+  return place;
+#endif
+}
+
 // The first byte from `at` on that `stops` marks. A zero must stop it.
 template <typename Stops>
 [[gnu::always_inline]] inline size_t scan(std::string_view text, size_t at, const Stops& stops) {
-  for (;; at += sizeof(Block)) {
-    Block whole;
-    const bool is_whole = at + sizeof(Block) <= text.size();
-    if (is_whole) std::memcpy(&whole, &text[at], sizeof(Block));
-    const auto marks = stops(is_whole ? whole : last_block(text, at));
-#ifdef __SSE2__
-    if (const int bits = _mm_movemask_epi8(std::bit_cast<__m128i>(marks)); bits != 0)
-      return at + static_cast<size_t>(std::countr_zero(static_cast<unsigned>(bits)));
-#else
-    for (size_t i = 0; i < sizeof(Block); ++i) {
-      if (marks[i] != 0) return at + i;
-    }
-#endif
+  for (Block block; at + sizeof(Block) <= text.size(); at += sizeof(Block)) {
+    std::memcpy(&block, &text[at], sizeof(Block));
+    if (const size_t place = first_of(stops(block)); place < sizeof(Block)) return at + place;
   }
+  return at + first_of(stops(last_block(text, at)));
 }
 
 constexpr auto ends_target = [](Block bytes) { return (bytes <= ' ') | (bytes >= 0x7f); };
@@ -51,10 +55,11 @@ bool has_at(std::string_view text, size_t at, std::string_view wanted) {
   return at + wanted.size() <= text.size() && std::memcmp(&text[at], wanted.data(), wanted.size()) == 0;
 }
 
+constexpr auto special =
+    http::name_list({"Connection", "Proxy-Connection", "Content-Length", "Transfer-Encoding"});
+
 // Beast has rules of its own for these, and agrees with these values.
-bool needs_full_parser(http::Field field, int& framings) {
-  static constexpr auto special =
-      http::name_list({"Connection", "Proxy-Connection", "Content-Length", "Transfer-Encoding"});
+[[gnu::noinline]] bool needs_full_parser(http::Field field, int& framings) {
   if (!http::is_one_of(field.name, special)) return false;
   if (field.name == "Connection") return field.value != "keep-alive" && field.value != "close";
   if (++framings > 1) return true;
@@ -65,13 +70,14 @@ bool needs_full_parser(http::Field field, int& framings) {
 // Gives the end of the head, or 0.
 size_t take_plain_fields(std::string_view text, size_t line, const Limits& limits, http::Fields& fields) {
   int framings = 0;
-  fields.adopt_lines(text.substr(line), [&]() -> std::optional<http::Field> {
+  fields.adopt_lines(text.substr(line), [&](http::Signature& signature) -> std::optional<http::Field> {
     const size_t colon = scan(text, line, ends_name);
     if (colon == line || !has_at(text, colon, ": ")) return std::nullopt;
     const size_t end = scan(text, colon + 2, ends_value);
     if (!has_at(text, end, "\r\n") || text[colon + 2] == ' ' || text[end - 1] == ' ') return std::nullopt;
     const http::Field field{{&text[line], colon - line}, {&text[colon + 2], end - colon - 2}};
-    if (needs_full_parser(field, framings)) return std::nullopt;
+    signature = http::signature_of(field.name);
+    if (special.filter.has(signature) && needs_full_parser(field, framings)) return std::nullopt;
     line = end + 2;
     return field;
   });
