@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -54,6 +54,8 @@ class App:
     guest_forms: Sequence[Form]  # the first is left open while another is opened
     member_forms: Sequence[Form]  # likewise
     preset: str = ""
+    # Personal pages that the app marks as public. `--ttl` alone believes the app, so these are left out there.
+    wrongly_public: Sequence[Request] = ()
     visits: int = 500  # in a day
     has_quiet_day: bool = False  # whether to try the advice from a day without members or programs too
     more_settings: dict[str, dict[str, Any]] = field(default_factory=dict)  # files to run under too, by their titles
@@ -215,9 +217,10 @@ class Trial:
                                         check=True, capture_output=True).stdout)
         return file
 
-    def run_under(self, title: str, proxy: Proxy) -> int:
+    def run_under(self, title: str, proxy: Proxy, left_out: Sequence[Request] = ()) -> int:
         """Each part meets a new herdless, which has no copies and knows nothing of the app. Gives the hits."""
-        audience = Audience(self._app, self._port)
+        personal = [request for request in self._app.personal if request not in left_out]
+        audience = Audience(replace(self._app, personal=personal), self._port)
         parts: list[Callable[[], None]] = [
             audience.sign_in, partial(audience.ask_in_turn, strangers_first=False),
             partial(audience.ask_in_turn, strangers_first=True), audience.ask_at_once, audience.fill_forms]
@@ -255,7 +258,8 @@ def compare_under_each_setting(app: App, targets: Targets) -> None:
     proxies |= {title: trial.with_settings(settings) for title, settings in app.more_settings.items()}
     for title, proxy in proxies.items():
         try:
-            targets.check(trial.run_under(title, proxy) > 0, f"{title}: some of those answers came from the cache")
+            hits = trial.run_under(title, proxy, app.wrongly_public if title == "--ttl 30s" else ())
+            targets.check(hits > 0, f"{title}: some of those answers came from the cache")
         except SystemExit as error:  # the other settings are still worth a run
             targets.check(False, f"{title}: {error}")
     for title, file in trial.advised_files().items():

@@ -1,10 +1,11 @@
 """Sends each request both through herdless and straight to the app, and compares the two answers.
 
-The answers must agree in status, type, location, cookies and body. There are two exceptions:
+The answers must agree in status, type, location, cookies and body. There are three exceptions:
 
 - A word that differs between two of the app's own answers to that very request is noise, such as a masked CSRF token.
   It may differ. But a long one is a secret, and must never reach two visitors.
 - A signed-in visitor may get what a stranger gets, if the app marks the stranger's answer as public.
+- A client that accepts any type may get the HTML that the app gives that same client when it asks for HTML.
 """
 
 import gzip
@@ -130,6 +131,8 @@ class Comparison:
             # A word that the app also gave this visitor directly is no secret. It may be a signed time, for example.
             secrets = sorted(set(expected.secrets_in(words)) - {*_words_of(own), *_words_of(again)})
             fault = expected.difference_from(words) or self._claim(visitor, secrets)
+            if fault and self._is_own_html(visitor, request, words):
+                fault = ""
             is_public_copy = bool(fault) and self._is_public_copy(visitor, request, words)
         with self._lock:
             self.tally.update({"compared": 1, "public copies": int(is_public_copy)})
@@ -161,6 +164,12 @@ class Comparison:
                 if (owner := self._owners.setdefault(secret, visitor.name)) != visitor.name:
                     return f"got {secret[:100]!r}, which the app made for {owner}"
         return ""
+
+    def _is_own_html(self, visitor: Visitor, request: Request, words: list[str]) -> bool:
+        if request.body is not None or visitor.headers_for(request).get("Accept") != "*/*":
+            return False
+        for_html = Request(request.target, {**request.headers, "Accept": "text/html"})
+        return words == _words_of(visitor.send(self._app_port, for_html))
 
     def _is_public_copy(self, visitor: Visitor, request: Request, words: list[str]) -> bool:
         if not visitor.signed_in or request.body is not None:

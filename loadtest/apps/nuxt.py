@@ -18,7 +18,7 @@ def run(targets: Targets) -> None:
              for file in sorted((output / "public" / "_nuxt").glob(f"*.{kind}"))[:2]]
     forms = [form("/contact", "/api/contact", "Thanks"), form("/login", "/api/login", "Wrong password", password="no")]
     app = App(
-        "Nuxt", port, preset="nuxt",
+        "Nuxt", port, preset="nuxt", wrongly_public=[Request("/about")],
         pages=[Request(path) for path in ("/", "/offers", *(f"/articles/{name}" for name in ARTICLES))],
         files=[Request(path, {"Accept": "*/*"}) for path in (*built, "/_nuxt/builds/latest.json", "/robots.txt")],
         personal=[Request("/about"), Request("/account"), Request("/api/me", JSON), Request("/api/orders", JSON)],

@@ -43,9 +43,8 @@ def run(targets: Targets) -> None:
                      form("/account/lost_password", "Unknown user", {}, "mail")],
         member_forms=[form("/my/password", "Wrong password", {"password": "wrong"}),
                       form("/my/account", "Email is invalid", {"_method": "put"}, "user[mail]")],
-        more_settings={"force on the API": forced("/issues/*.json", "/my/account.json"),
-                       # Redmine starts a session on these.
-                       "force on public issues": forced("/issues.json", "/issues/1", "/issues/2", "/issues/3")})
+        # A forced route drops cookies, so the HTML pages, which start a session, are not forced.
+        more_settings={"force on the API": forced("/issues.json", "/issues/*.json", "/my/account.json")})
     with scratch_folder() as folder:
         for name in ("config", "files", "log", "public", "tmp"):
             (folder / name).mkdir()
