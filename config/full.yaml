@@ -121,7 +121,7 @@ defaults:                               # Inherited by every route, and used whe
   headers:                              # Headers
     # credentials: [Authorization, X-Api-Key, ...]  # Headers that identify a person
     ignore: []                          # Request headers that do not change a page, beside the built-in ones
-    bypass: []                          # Headers that pass a request on, even for a public page
+    bypass: []                          # A request with one of these headers bypasses the cache, even for a public page
     # forward: [Accept]                 # If set, a shared fetch sends only these and the ones in Vary
     key: []                             # Request headers that select a copy, as if the origin had named them in Vary
     ignore_vary: []                     # Names in the origin's Vary that select nothing
@@ -137,7 +137,7 @@ defaults:                               # Inherited by every route, and used whe
     # session: [sessionid]              # If set, even to [], only these are credentials and the rest are ignored
     key: []                             # Cookies that select a shared copy, such as a language
     bypass: []                          # Cookies that pass a request on, even for a public page
-    set_on_public: []                   # Cookies that the app sets on pages that it marks public, though those do not depend on them
+    set_on_public: []                   # A response that sets a cookie is normally not stored
 
 # routes:                               # A list in which the first match wins, each item with any key of defaults
 #   - path: /news/*                     # A pattern for the decoded path, without the query, or a list

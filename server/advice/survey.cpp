@@ -53,7 +53,6 @@ constexpr auto signs_of_apps = std::to_array<Sign>({
     {"magento", "type=\"text/x-magento-init\"", false},
     {"shopware", "sw-invalidation-states", true},
     {"shopware", "window.salesChannelId", false},
-    {"nuxt", "id=\"__NUXT_DATA__\"", false},
     {"laravel", "laravel_session=", true},
     {"nextjs", ": Next.js", true},
     {"nextjs", "src=\"/_next/static/", false},

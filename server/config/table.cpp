@@ -349,8 +349,9 @@ Type Table::route_section() {
        "ones](sharing.md#apps-that-send-no-cache-headers)",
        affected},
       {"bypass", headers_to_bypass(route), "[]",
-       "Headers that pass a request on, even for a public page. An item is a name, `\"Name: pattern\"` for "
-       "some of its values, or the word `credentials` for all of those.",
+       "A request with one of these headers bypasses the cache, even for a public page. An item is a name, "
+       "or `\"Name: pattern\"` to match only some values. The item `credentials` stands for every header in "
+       "`headers.credentials`.",
        unaffected},
       {"forward", names(route.forwarded_headers), unset("[Accept]"),
        "If set, a shared fetch sends only these and the ones in `Vary`", affected_in_0_1},
@@ -377,9 +378,9 @@ Type Table::route_section() {
       {"bypass", names(route.bypass_cookies), "[]", "Cookies that pass a request on, even for a public page",
        affected},
       {"set_on_public", names(route.cookies_set_on_public), "[]",
-       "Cookies that the app sets on pages that it marks `public`, though those do not depend on them. Such "
-       "a "
-       "page is shared, and only the request that caused it gets the cookie.",
+       "A response that sets a cookie is normally not stored. If the cookie is listed here and the response "
+       "says `public` or `s-maxage`, it is stored without the cookie. Only the client whose request reached "
+       "the app gets that.",
        affected},
   });
   return section({

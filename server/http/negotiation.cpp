@@ -30,9 +30,11 @@ struct MediaRange {
   int weight = 1000;
 };
 
-bool is_same_medium(std::string_view range, std::string_view type) {
-  const std::string_view medium = before(type, '/');
-  return (medium == "image" || medium == "video" || medium == "audio") && iequals(before(range, '/'), medium);
+// Apps choose among these by Accept. A style sheet, a script, a font or an image is all that its URL has.
+bool is_document_or_data(std::string_view type) {
+  if (type == "text/css" || type.ends_with("javascript") || type.starts_with("image/")) return false;
+  return type.starts_with("text/") || type.ends_with("json") || type.ends_with("xml") ||
+         type.ends_with("yaml");
 }
 
 }  // namespace
@@ -92,8 +94,7 @@ std::string_view type_ranked_above(std::string_view type, const Fields& request)
   });
   if (!favourite) return {};
   const bool is_accepted = of_the_type && of_the_type->weight > 0;
-  if (is_accepted && (rank(*of_the_type) == rank(*favourite) || is_same_medium(favourite->name, type)))
-    return {};
+  if (is_accepted && (rank(*of_the_type) == rank(*favourite) || !is_document_or_data(type))) return {};
   return favourite->name.empty() ? "?" : favourite->name;
 }
 

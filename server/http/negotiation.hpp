@@ -17,8 +17,9 @@ void add_to_vary(Fields& response, std::string_view name);
 // Appends a request field in a form that is equal for equivalent values (RFC 9111 section 4.1).
 void append_normalised(std::string& out, const Fields& request, std::string_view name);
 
-// What a request's Accept asks for most, such as `text/html`. It is empty if that is an answer of this type,
-// or any answer at all. One format of an image, a video or a sound counts as another that is accepted too.
+// What a request's Accept asks for most, such as `text/html`. It is empty if that is this type, which is in
+// lower case, or any type at all. For a type that is neither a document nor data, it is enough that the
+// request accepts it.
 std::string_view type_ranked_above(std::string_view type, const Fields& request);
 
 bool is_encoded(const Fields& response);

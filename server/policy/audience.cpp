@@ -4,6 +4,8 @@
 #define OPENSSL_SUPPRESS_DEPRECATED
 #include <openssl/sha.h>
 
+#include <cstring>
+
 #include "http/negotiation.hpp"
 #include "policy/header_names.hpp"
 #include "policy/shared_fetch.hpp"
@@ -15,13 +17,17 @@ namespace {
 constexpr size_t most_named_headers = 12;
 constexpr size_t longest_spelling = 64;
 
+std::string_view site_of(const Request& request) {
+  return std::string_view(request.key).substr(0, request.key.size() - request.clean_target().size());
+}
+
 // 128 bits of SHA-256. Every node of a fleet and every later start must get the same, so its key is the
 // site's name and not a random one.
 class Digest {
  public:
   explicit Digest(const Request& request) {
     SHA256_Init(&state_);
-    add(std::string_view(request.key).substr(0, request.key.size() - request.clean_target().size()));
+    add(site_of(request));
   }
 
   void add(std::string_view text) {
@@ -60,9 +66,11 @@ const std::vector<http::Field>& unknown_headers(const Request& request, std::str
   const Route& route = *request.route;
   std::erase_if(unknown, [&](http::Field field) {
     const bool is_accounted_for = lists_header(route.credential_headers, field.name) ||
-                                  vary_lists(vary, field.name) || is_withheld(field.name, route, vary);
+                                  vary_lists(header_names_in(vary), field.name) ||
+                                  is_withheld(field.name, route, vary);
     return is_accounted_for || is_ignored(field.name, route) || (only_secrets && !is_like_secret(field.name));
   });
+  if (unknown.size() < 2) return unknown;
   std::ranges::sort(unknown, [](http::Field a, http::Field b) {
     if (http::iequals(a.name, b.name)) return a.name.data() < b.name.data();
     return std::ranges::lexicographical_compare(a.name, b.name, {}, http::to_lower, http::to_lower);
@@ -87,6 +95,30 @@ void append_headers(std::string& values, const Request& request, const std::vect
     digest.append_to(values);
     values.push_back(' ');
   }
+}
+
+// A CDN's secret is the same on every hit, so the last digests are kept. Valid until this thread asks again.
+std::string_view digests_of(const Request& request, const std::vector<http::Field>& unknown) {
+  thread_local std::string text;
+  thread_local std::string last_text;
+  thread_local std::string digests;
+  text = site_of(request);
+  for (const http::Field field : unknown) append(text, '\n', field.name, ':', field.value);
+  if (text == last_text) return digests;
+  digests.clear();
+  append_headers(digests, request, unknown);
+  last_text = text;
+  return digests;
+}
+
+// If the list starts with this name, takes it off and begins its value.
+[[gnu::always_inline]] inline bool take_name(std::string_view& names, std::string_view name,
+                                             std::string& values) {
+  if (names.size() < name.size() || std::memcmp(names.data(), name.data(), name.size()) != 0) return false;
+  names.remove_prefix(name.size());
+  if (names.starts_with(',')) names.remove_prefix(1);
+  values.push_back('\r');
+  return true;
 }
 
 bool has_password(const Request& request) {
@@ -143,29 +175,31 @@ std::string_view without_personal_names(std::string_view vary) {
   return start == std::string_view::npos ? vary : vary.substr(0, std::max<size_t>(start, 1) - 1);
 }
 
-void append_value(std::string& values, std::string_view name, const Request& request, std::string_view vary) {
-  // With the size known when compiling, this is no call to memcmp.
-  const auto is = [&](std::string_view known) __attribute__((always_inline)) {
-    return name.size() == known.size() && __builtin_memcmp(name.data(), known.data(), known.size()) == 0;
-  };
-  if (is(headers) || is(secrets)) {
-    if (const auto& unknown = unknown_headers(request, vary, is(secrets)); !unknown.empty())
-      append_headers(values, request, unknown);
-  } else if (is(network)) {
-    append_network(values, request.addresses());
-  } else if (name.starts_with(type)) {
+// add_names() writes them in this order, so a hit need not search for commas.
+void append_values(std::string& values, const Request& request, std::string_view vary,
+                   std::string_view names) {
+  if (const bool only_secrets = take_name(names, secrets, values);
+      only_secrets || take_name(names, headers, values)) {
+    const std::vector<http::Field>& unknown = unknown_headers(request, vary, only_secrets);
+    if (!unknown.empty()) values.append(digests_of(request, unknown));
+  }
+  if (take_name(names, network, values)) append_network(values, request.addresses());
+  if (take_name(names, type, values)) {
     const std::string_view preferred =
-        http::type_ranked_above(name.substr(type.size()), request.head->fields);
+        http::type_ranked_above(http::take_until(names, ','), request.head->fields);
     append_lowercase(values, preferred.substr(0, 2 * longest_spelling));
-  } else if (name == address) {
+  }
+  if (names.empty()) return;
+  if (take_name(names, password, values) && has_password(request)) {
+    Digest digest(request);
+    digest.add(request.head->fields.whole("Authorization"));
+    digest.append_to(values);
+  }
+  if (take_name(names, address, values)) {
     Digest digest(request);
     const ClientAddresses addresses = request.addresses();
     for (const std::string_view each : addresses.unverified) digest.add(each);
     digest.add(addresses.client);
-    digest.append_to(values);
-  } else if (name == password && has_password(request)) {
-    Digest digest(request);
-    digest.add(request.head->fields.whole("Authorization"));
     digest.append_to(values);
   }
 }

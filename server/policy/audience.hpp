@@ -35,8 +35,10 @@ std::string_view added_names_in(std::string_view vary);
 // As it would be for an answer that is tied to neither a password nor an address.
 std::string_view without_personal_names(std::string_view vary);
 
-// Appends the request's value for one of these names. Headers, passwords and addresses are given as digests.
-void append_value(std::string& values, std::string_view name, const Request& request, std::string_view vary);
+// Appends the request's value for each of `names`, which is the added part of `vary`. Headers, passwords and
+// addresses are given as digests.
+void append_values(std::string& values, const Request& request, std::string_view vary,
+                   std::string_view names);
 // A variant's value for one of them. Empty if it has none.
 std::string_view value_in(std::string_view vary, std::string_view values, std::string_view name);
 

@@ -89,6 +89,7 @@ class HarmlessHeaders {
          {of_browsers, of_libraries_and_crawlers, of_any_proxy, of_cdns, of_load_balancers, of_tracing}) {
       while (!words.empty()) add(http::take_until(words, ' '));
     }
+    prefixes_.filter = http::NameFilter(prefixes_.names);
   }
 
   [[gnu::always_inline]] bool has_name(std::string_view name, http::Signature signature) const {
@@ -104,14 +105,14 @@ class HarmlessHeaders {
   static size_t next(size_t place) { return (place + 1) % http::signature_count; }
 
   void add(std::string_view name) {
-    if (name.ends_with('*')) return prefixes_.push_back(name);
+    if (name.ends_with('*')) return prefixes_.names.push_back(name);
     size_t place = http::signature_of(name);
     while (!names_[place].name.empty()) place = next(place);
     names_[place] = {name, ends_of(name)};
   }
 
   std::array<HarmlessName, http::signature_count> names_;  // each at or after its signature
-  std::vector<std::string_view> prefixes_;
+  http::NameList<std::vector<std::string_view>> prefixes_;
 };
 
 const HarmlessHeaders harmless_headers;

@@ -46,11 +46,10 @@ void assign_variant_values(std::string& values, const Request& request, std::str
   values.clear();
   if (!request.partition.empty()) values = request.partition;
   for (std::string_view names = vary; !names.empty();) {
+    if (audience::is_name(names)) return audience::append_values(values, request, vary, names);
     const std::string_view name = http::take_until(names, ',');
     values.push_back('\r');  // no field value holds one
-    if (audience::is_name(name)) {
-      audience::append_value(values, name, request, vary);
-    } else if (name == "accept-encoding") {
+    if (name == "accept-encoding") {
       values.append(encoding_class(request, name));
     } else if (name == "cookie") {
       // Key cookies are in the partition already.

@@ -443,8 +443,9 @@ TEST_F(Undeclared, EachClientGetsTheTypeThatItPrefers) {
 TEST_F(Undeclared, AnAppThatIgnoresAcceptIsStillShieldedFromEveryClient) {
   origin.serve_pages({"Content-Type: image/jpeg"});
   start();
-  for (const char* accept : {"image/avif,image/webp,image/apng,image/svg+xml,image/*,*/*;q=0.8",
-                             "image/avif,image/webp,image/png,image/svg+xml,image/*;q=0.8,*/*;q=0.5", "*/*"})
+  for (const char* accept :
+       {"text/html,*/*;q=0.8", "image/avif,image/webp,image/apng,image/svg+xml,image/*,*/*;q=0.8",
+        "image/avif,image/webp,image/png,image/svg+xml,image/*;q=0.8,*/*;q=0.5", "*/*"})
     EXPECT_EQ(get("/", {concat("Accept: ", accept)}).body, "render 1");
   for (int i = 0; i < 3; ++i) EXPECT_EQ(get("/", {"Accept: application/json"}).body, "render 2");
 }
