@@ -43,8 +43,8 @@ def run(targets: Targets) -> None:
                      form("/account/lost_password", "Unknown user", {}, "mail")],
         member_forms=[form("/my/password", "Wrong password", {"password": "wrong"}),
                       form("/my/account", "Email is invalid", {"_method": "put"}, "user[mail]")],
-        # A forced route drops cookies, so the HTML pages, which start a session, are not forced.
-        more_settings={"force on the API": forced("/issues.json", "/issues/*.json", "/my/account.json")})
+        # A forced route drops cookies, so the pages that start a session, /issues.json among them, are not forced.
+        more_settings={"force on the API": forced("/issues/*.json", "/my/account.json")})
     with scratch_folder() as folder:
         for name in ("config", "files", "log", "public", "tmp"):
             (folder / name).mkdir()
