@@ -1,7 +1,7 @@
 # Drupal 8 or later. Under Configuration > Development > Performance, set a maximum age: with none, no page is shared.
 # In settings.php, set $settings['reverse_proxy'] = TRUE and list this proxy in 'reverse_proxy_addresses'.
-# An edit shows at once with the Purge and Varnish purger modules, and otherwise within that maximum age. Give the
-# purger this proxy's plain HTTP address, and if Drupal is on another machine, list that in purge.allow.
+# An edit shows at once with the Purge and Varnish purger modules, and otherwise within that maximum age. Point the
+# purger at this proxy's plain HTTP listener. If Drupal runs on another machine, add that machine to purge.allow.
 # Like Drupal's own page cache, this preset treats every visitor without a session alike. If a module signs people in
 # or changes pages by a cookie of its own, add that cookie to cookies.bypass or cookies.key.
 purge:
@@ -9,7 +9,7 @@ purge:
 
 defaults:
   beta: auto
-  # Any page answers 200 to anyone's POST, and Drupal purges what really changed.
+  # A POST does not purge its URL. Drupal answers 200 to any POST, so anyone could remove pages. It sends its own purges.
   on_write: ignore
   cookies:
     session: [SESS*, SSESS*, NO_CACHE]

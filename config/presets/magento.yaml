@@ -2,7 +2,7 @@
 # address:
 #   bin/magento config:set system/full_page_cache/caching_application 2
 #   bin/magento setup:config:set --http-cache-hosts=127.0.0.1:8080
-# An edit shows at once. If Magento or its cron job is on another machine, list that in purge.allow.
+# An edit shows at once. If Magento or its cron job is on another machine, add that machine to purge.allow.
 # If an extension sets a cookie on every page, nothing is shared until you add that cookie to cookies.set_on_public.
 # If design exceptions give phones another theme, add split_mobile: true to the defaults.
 purge:
@@ -15,7 +15,8 @@ defaults:
   esi: always  # Magento writes includes without Surrogate-Control
   stale_while_revalidate: 5m
   stale_if_error: 3d
-  # Adding to the cart redirects to the product's page, and Magento purges what really changed.
+  # A POST does not purge its URL or its redirect, since adding to the cart redirects to the product's page. Magento
+  # sends its own purges.
   on_write: ignore
   query:
     sort: true

@@ -11,10 +11,10 @@ defaults:
   query:
     bypass: [preview]  # usePreviewMode()
   headers:
-    # A cached page says s-maxage even if server middleware keeps it for members. So whoever has a cookie that is not in
-    # cookies.ignore is passed on.
+    # A cached page says s-maxage even if server middleware restricts it to members. So a request with a cookie that is
+    # not in cookies.ignore bypasses the cache.
     key: [Cookie]
-    # Whoever has a token is passed on too. The last header turns a page into an empty shell.
+    # So does one with a token, or with X-Nuxt-No-SSR, for which Nuxt sends a page without its content.
     bypass: [credentials, X-Nuxt-No-SSR]
 
 routes:

@@ -3,7 +3,7 @@
 #     http_cache:
 #       reverse_proxy: {enabled: true, hosts: ["http://127.0.0.1:8080"]}
 # In 6.6, add use_varnish_xkey: true there. List this proxy in Symfony's trusted proxies.
-# An edit shows when Shopware purges it. If the shop or its workers are on another machine, list that in purge.allow.
+# An edit shows when Shopware purges it. If the shop or its workers are on another machine, add that machine to purge.allow.
 # If a plugin sets a cookie on every page, nothing is shared until you add that cookie to cookies.set_on_public.
 purge:
   allow: [127.0.0.1, "::1"]
@@ -14,7 +14,7 @@ defaults:
   esi: true
   stale_while_revalidate: 5m
   stale_if_error: 3d
-  # Shopware purges what really changed.
+  # A POST does not purge its URL, since Shopware sends its own purges.
   on_write: ignore
   query:
     sort: true
