@@ -219,8 +219,8 @@ Type Table::limits_section() {
        "After a body: 431, or 502 if it is the origin's"},
       {"max_request_body", size(limits.max_request_body, 0), "64GiB", "Of an upload: 413"},
       {"max_variants", count(draft_.cache.max_variants, 1, 1000), "64",
-       "For one URL: the oldest copy goes, and further fetches are not shared. Copies for unknown headers, a "
-       "password or one address may be a quarter of these."},
+       "For one URL: the oldest copy goes, and further fetches are not shared. Copies for one value of an "
+       "unknown header, one password or one address go first, and those not yet reused may be a quarter."},
       {"max_waiters", count(draft_.cache.max_waiters, 1, 10'000'000), "50000",
        "For one flight: a stale copy, or 503"},
       {"max_connections", count(limits.max_connections, 1, 10'000'000), "100000", "From clients: 503"},

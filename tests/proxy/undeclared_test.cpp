@@ -160,7 +160,7 @@ TEST_F(Undeclared, AFloodOfHeaderValuesPushesOutNeitherThePlainCopyNorAUsedOne) 
     for (int i = 0; i < 200; ++i) get("/", {concat("X-Nonsense: ", i)});
     EXPECT_EQ(get("/").outcome(), "HIT");
     EXPECT_EQ(get("/", {"X-Origin-Secret: fixed"}).outcome(), "HIT");
-    EXPECT_LE(figure("entries"), 17);
+    EXPECT_LE(figure("entries"), 2 + 16);
   }
   start("ttl: 60s", "limits: {max_variants: 1}");
   get("/");
@@ -404,6 +404,29 @@ TEST_F(Undeclared, AnInsiderDoesNotTakeAWarmedPageFromEveryoneElse) {
   EXPECT_EQ(get("/", {from("203.0.113.1")}).body, "render 1");
 }
 
+TEST_F(Undeclared, ARefreshLeavesNoOldCopyThatItsRenderDidNotReplace) {
+  start("ttl: 5m", behind_a_proxy);
+  const auto refresh = [&] { return admin_post("/refresh", R"({"url": "http://site.test/"})").body; };
+  refresh();
+  for (int i = 0; i < 40; ++i) get(concat("/some/", i), {from("10.1.1.1")});
+  refresh();
+  EXPECT_NE(get("/", {from("203.0.113.5")}).body, "render 1");
+
+  origin.serve_pages({"Content-Type: text/html"});
+  start("ttl: 5m");
+  const std::string old_page = get("/", {"Accept: text/html;q=0"}).body;
+  refresh();
+  EXPECT_NE(get("/", {"Accept: text/html;q=0"}).body, old_page);
+}
+
+TEST_F(Undeclared, ValuesThatKeepComingInTurnAllEndUpWithCopies) {
+  start();
+  for (int i = 0; i < 40 * 40; ++i) get("/", {concat("X-Tenant: ", i % 40)});
+  const size_t before = origin.renders();
+  for (int i = 0; i < 40; ++i) get("/", {concat("X-Tenant: ", i)});
+  EXPECT_EQ(origin.renders(), before);
+}
+
 TEST_F(Undeclared, AFailedRefreshKeepsACopyThatItCannotAskFor) {
   start("ttl: 24h");
   get("/", {"X-Origin-Secret: fixed"});
@@ -460,7 +483,7 @@ TEST_F(Undeclared, NoDrawnAppLeaksUnderAnyTtlSetting) {
     std::string name = random() % 2 == 0 ? "X-" : "";
     for (size_t left = 4 + random() % 12; left > 0; --left)
       name.push_back(static_cast<char>('a' + random() % 26));
-    const std::string inside = networks[random() % (networks.size() - 2)];
+    const std::string& inside = networks[random() % (networks.size() - 2)];
     const std::string& route = ttl_settings[seed % ttl_settings.size()];
     enum Dependence { on_header, on_cookie, on_network, on_address };
     const auto dependence = static_cast<Dependence>(seed / ttl_settings.size() % 4);

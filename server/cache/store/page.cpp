@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "http/hash.hpp"
+
 namespace herdless::cache {
 namespace {
 
@@ -17,9 +19,9 @@ void push_newest(std::vector<Item>& items, Item item, size_t limit) {
   items.insert(items.begin(), std::move(item));
 }
 
-// Headers, passwords and addresses have no end of values. A copy that is the only one for its values may have
-// a quarter of the places, and never takes another kind's. Those that no second request has used go first. So
-// a flood of new values leaves alone both the plain copies and those for a header that every visitor has.
+// Headers, passwords and addresses have no end of values. A copy that is the only one for its values never
+// takes another kind's place, and those that no second request has used may have a quarter of the places. So
+// a flood of new values leaves alone the plain copies, and those for a header that every visitor has.
 bool make_room_for(const Entry& entry, std::vector<EntryPtr>& entries, size_t max_variants) {
   const auto values_of = [](const Entry& each) {
     return policy::audience::personal_values_in(each.answer().vary, each.answer().values);
@@ -30,15 +32,21 @@ bool make_room_for(const Entry& entry, std::vector<EntryPtr>& entries, size_t ma
   const auto is_lone = [&](const Entry& each) {
     return !each.answer().is_plain() && all.count(values_of(each)) == 1;
   };
-  const auto lone_count = [&] {
-    return static_cast<size_t>(
-        std::ranges::count_if(entries, [&](const EntryPtr& each) { return is_lone(*each); }));
-  };
+  const auto is_on_trial = [&](const Entry& each) { return is_lone(each) && !each.was_reused(); };
+  std::vector<size_t> on_trial;
+  for (size_t i = 0; i < entries.size(); ++i) {
+    if (is_on_trial(*entries[i])) on_trial.push_back(i);
+  }
+  if (is_on_trial(entry) && on_trial.size() >= (max_variants + 3) / 4) {
+    // Not the oldest, or values that come in turn would each go just before their second request.
+    const size_t place = on_trial[http::keyed_hash(concat(entry.serial)) % on_trial.size()];
+    entries.erase(entries.begin() + static_cast<ptrdiff_t>(place));
+  }
   // The higher, the sooner it goes.
   const auto rank = [&](const EntryPtr& each) {
-    return is_lone(*each) ? (each->was_reused() ? 2 : 3) : each->answer().is_plain() ? 0 : 1;
+    return is_on_trial(*each) ? 3 : is_lone(*each) ? 2 : each->answer().is_plain() ? 0 : 1;
   };
-  while (entries.size() >= max_variants || (is_lone(entry) && lone_count() >= (max_variants + 3) / 4)) {
+  while (entries.size() >= max_variants) {
     const auto victim = std::ranges::max_element(entries.rbegin(), entries.rend(), {}, rank);
     if (rank(*victim) < (is_lone(entry) ? 2 : entry.answer().is_plain() ? 0 : 1)) return false;
     entries.erase(victim.base() - 1);
@@ -89,8 +97,9 @@ void Page::put_entry(EntryPtr entry, size_t max_variants) {
   if (make_room_for(*entry, all, max_variants)) all.insert(all.begin(), std::move(entry));
   // A program that accepts anything gets the first that fits, and would rather have data than HTML.
   if (all.size() > 1)
-    std::ranges::stable_partition(
-        all, [](const EntryPtr& each) { return !policy::audience::is_html(each->answer().vary); });
+    std::stable_partition(all.begin(), all.end(), [](const EntryPtr& each) {
+      return !policy::audience::is_html(each->answer().vary);
+    });
   set_entries(std::move(all));
   forget_public();
 }

@@ -102,20 +102,26 @@ Task<Refreshed> refresh(Worker& worker, http::Url url, Schedule schedule, Purpos
   Stored stored(worker, url);
   url = *http::parse_url(stored.key);
   const bool on_demand = purpose == Purpose::change;
-  std::vector<http::RequestHead> heads;
+  std::vector<std::pair<http::RequestHead, cache::EntryPtr>>
+      requests;  // each with the copy that it is to replace
   std::vector<cache::EntryPtr> out_of_reach;
   bool has_reachable_copy = false;
   for (const cache::EntryPtr& entry : std::exchange(stored.variants, {})) {
     std::optional<http::RequestHead> head = request_for_copy(worker, url, entry->answer(), on_demand);
     has_reachable_copy |= head.has_value();
     if (schedule && schedule(entry->freshness) > worker.now()) continue;
-    head ? heads.push_back(std::move(*head)) : out_of_reach.push_back(entry);
+    head ? void(requests.emplace_back(std::move(*head), entry)) : out_of_reach.push_back(entry);
   }
-  if (!has_reachable_copy) heads.push_back(own_request(worker, url));
+  if (!has_reachable_copy) requests.emplace_back(own_request(worker, url), nullptr);
 
   Refreshed result;
-  for (http::RequestHead& head : heads)
-    co_await refresh_as(worker, url, std::move(head), stored.is_fragment, !schedule, result);
+  for (auto& request : requests) {
+    const policy::Cause earlier = std::exchange(result.cause, {});
+    co_await refresh_as(worker, url, std::move(request.first), stored.is_fragment, !schedule, result);
+    // If the render was stored as another variant, the old copy would be served on, and be due again at once.
+    if (!result.cause && request.second) drop_copy(worker.storage.store, stored.key, request.second);
+    if (!result.cause) result.cause = earlier;
+  }
   // An old copy is better than none while the origin fails. Otherwise its visitor must not be left with it.
   if (on_demand && !result.has_failed()) {
     for (const cache::EntryPtr& entry : out_of_reach) drop_copy(worker.storage.store, stored.key, entry);
