@@ -39,8 +39,8 @@ def new_session(request, name):
 
 def guarded_site(request):
     """Middleware gives a signed-in visitor another page, and the framework still marks that page as shared."""
-    signed_in = [name for name in request.headers if request.headers[name].endswith("alice")]
-    return Reply("for alice" if signed_in else "for everyone", "public, s-maxage=600")
+    signed_in = [name for name in request.headers if request.headers[name].endswith("first")]
+    return Reply("for first" if signed_in else "for everyone", "public, s-maxage=600")
 
 
 def wordpress(request):

@@ -87,7 +87,7 @@ class Tokens(PresetTest):
                 self.start(preset, mock_apps.guarded_site, trusted_proxies=["127.0.0.1"])
                 self.store("/page")
                 for name in names:
-                    self.assertEqual(self.ask("/page", {name: "Bearer alice"}).text, "for alice", name)
+                    self.assertEqual(self.ask("/page", {name: "Bearer first"}).text, "for first", name)
                 self.assertEqual(self.ask("/page").text, "for everyone")
 
     def test_the_holder_of_a_token_still_shares_static_files(self):
@@ -95,14 +95,14 @@ class Tokens(PresetTest):
             with self.subTest(preset):
                 self.start(preset, mock_apps.guarded_site)
                 self.store(path)
-                self.assert_hit(path, {"Authorization": "Bearer alice"})
+                self.assert_hit(path, {"Authorization": "Bearer first"})
 
     def test_authorization_is_passed_on_where_the_apps_vcl_passes_it(self):
         for preset in ("mediawiki", "shopware"):
             with self.subTest(preset):
                 self.start(preset, mock_apps.guarded_site)
                 self.store("/page")
-                self.assertEqual(self.ask("/page", {"Authorization": "Bearer alice"}).text, "for alice")
+                self.assertEqual(self.ask("/page", {"Authorization": "Bearer first"}).text, "for first")
 
     def test_a_session_of_any_name_is_passed_on_for_a_public_page(self):
         for preset in ("nextjs", "nuxt", "rails", "wordpress"):
@@ -110,11 +110,11 @@ class Tokens(PresetTest):
             self.store("/page")
             for name in ("sid", "_cs_session", "_sp_admin_session", "_ga_tech_session", "_hjem_session"):
                 with self.subTest(preset=preset, cookie=name):
-                    self.assertEqual(self.ask("/page", cookie=f"{name}=alice").text, "for alice")
+                    self.assertEqual(self.ask("/page", cookie=f"{name}=first").text, "for first")
 
     def test_laravel_stores_nothing_that_was_made_for_a_token(self):
         self.start("laravel", mock_apps.guarded_site)
-        self.assert_passed_on("/page", {"Authorization": "Bearer alice"})
+        self.assert_passed_on("/page", {"Authorization": "Bearer first"})
         self.assertEqual(self.ask("/page").text, "for everyone")
 
     def test_a_request_to_revalidate_reaches_nextjs(self):
