@@ -47,7 +47,8 @@ def main(seconds: float, folder: Path) -> Targets:
                    "cache": {"max_memory": "16MiB", "max_object": "1MiB",
                              "disk": {"path": str(folder / "disk"), "max_size": "64MiB"}},
                    "log": {"access": "/dev/null"}, "limits": {"head_timeout": 5, "body_timeout": 5, "send_timeout": 6},
-                   "defaults": {"ttl": 1, "stale_if_error": 5, "wait_timeout": 2, "esi": True},
+                   "defaults": {"ttl": 1, "stale_if_error": 5, "wait_timeout": 2, "esi": True,
+                                "headers": {"ignore": ["X-Request"]}},  # only answers that refuse to be shared read it
                    "routes": [{"path": "*1", "stale_while_revalidate": 2}, {"path": "*3", "on_busy": "fetch"},
                               {"path": "*5", "on_busy": "reject"}, {"path": "*6", "ttl": 60},
                               {"path": "*8", "ttl": 60}]}, port=port) as proxy:
