@@ -210,6 +210,8 @@ class Dashboard(unittest.TestCase):
         self.await_text("difference", "/page-j")
         self.follow_advice()
         for page in pages:
+            # The first request for a new kind of page keeps the app's cookie, so its answer is not stored.
+            self.assertIn("detail=untouched", self.visit(page, ["Cookie: theme=dark"]).headers["cache-status"])
             self.assertEqual([self.visit(page, ["Cookie: theme=dark"]).outcome for _ in range(2)], ["MISS", "HIT"])
         self.await_text("difference", "needs no change")
 
