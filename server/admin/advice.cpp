@@ -1,8 +1,8 @@
 #include "admin/advice.hpp"
 
 #include "advice/yaml_editor.hpp"
-#include "http/text.hpp"
-#include "http/url.hpp"
+#include "http/text/text.hpp"
+#include "http/url/url.hpp"
 #include "observe/log.hpp"
 
 namespace herdless::admin {

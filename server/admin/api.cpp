@@ -2,7 +2,7 @@
 
 #include "admin/assets.hpp"
 #include "admin/guard.hpp"
-#include "http/url.hpp"
+#include "http/url/url.hpp"
 
 namespace herdless::admin {
 namespace {

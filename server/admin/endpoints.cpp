@@ -2,8 +2,8 @@
 
 #include "admin/insight.hpp"
 #include "admin/pages.hpp"
-#include "policy/key.hpp"
-#include "policy/sharing.hpp"
+#include "policy/request/key.hpp"
+#include "policy/sharing/sharing.hpp"
 #include "proxy/warm/refresh.hpp"
 #include "proxy/warm/sitemap.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <openssl/crypto.h>
 
-#include "http/url.hpp"
+#include "http/url/url.hpp"
 
 namespace herdless::admin {
 namespace {

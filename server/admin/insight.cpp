@@ -1,7 +1,7 @@
 #include "admin/insight.hpp"
 
 #include "net/mailbox.hpp"
-#include "policy/key.hpp"
+#include "policy/request/key.hpp"
 #include "proxy/warm/refresh.hpp"
 
 namespace herdless::admin {

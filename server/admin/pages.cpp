@@ -2,8 +2,8 @@
 
 #include "cache/object/outline.hpp"
 #include "fleet/shared_page.hpp"
-#include "policy/key.hpp"
-#include "policy/sharing.hpp"
+#include "policy/request/key.hpp"
+#include "policy/sharing/sharing.hpp"
 
 namespace herdless::admin {
 namespace {

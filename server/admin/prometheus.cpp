@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "admin/figures.hpp"
-#include "http/text.hpp"
+#include "http/text/text.hpp"
 
 namespace herdless::admin {
 namespace {

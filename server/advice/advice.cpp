@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "advice/draft.hpp"
-#include "config/units.hpp"
+#include "config/settings/units.hpp"
 
 namespace herdless::advice {
 namespace {

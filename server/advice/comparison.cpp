@@ -1,6 +1,6 @@
 #include "advice/comparison.hpp"
 
-#include "http/cache_control.hpp"
+#include "http/caching/cache_control.hpp"
 
 namespace herdless::advice {
 namespace {

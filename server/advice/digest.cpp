@@ -7,7 +7,7 @@
 #include <random>
 
 #include <array>
-#include "http/text.hpp"
+#include "http/text/text.hpp"
 
 namespace herdless::advice {
 namespace {

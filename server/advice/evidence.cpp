@@ -1,7 +1,7 @@
 #include "advice/evidence.hpp"
 
-#include "http/cache_control.hpp"
-#include "http/cookies.hpp"
+#include "http/caching/cache_control.hpp"
+#include "http/message/cookies.hpp"
 
 namespace herdless::advice {
 namespace {

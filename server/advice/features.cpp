@@ -1,8 +1,8 @@
 // The advice on cookies, headers and parameters.
 
 #include "advice/draft.hpp"
-#include "policy/header_names.hpp"
-#include "policy/request.hpp"
+#include "policy/request/request.hpp"
+#include "policy/sharing/header_names.hpp"
 
 namespace herdless::advice {
 namespace {

@@ -1,8 +1,8 @@
 // The advice on which pages to share, and for how long.
 
 #include "advice/draft.hpp"
-#include "config/units.hpp"
-#include "http/path.hpp"
+#include "config/settings/units.hpp"
+#include "http/url/path.hpp"
 
 namespace herdless::advice {
 namespace {

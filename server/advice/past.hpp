@@ -5,7 +5,7 @@
 #include <set>
 
 #include "advice/digest.hpp"
-#include "policy/time.hpp"
+#include "policy/lifetime/time.hpp"
 
 namespace herdless::advice {
 

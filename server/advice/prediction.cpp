@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "advice/evidence.hpp"
-#include "http/cookies.hpp"
-#include "policy/shared_fetch.hpp"
+#include "http/message/cookies.hpp"
+#include "policy/sharing/shared_fetch.hpp"
 
 namespace herdless::advice {
 namespace {

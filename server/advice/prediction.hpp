@@ -1,8 +1,8 @@
 #pragma once
 
 #include "advice/survey.hpp"
-#include "policy/routes.hpp"
-#include "policy/sharing.hpp"
+#include "policy/routing/routes.hpp"
+#include "policy/sharing/sharing.hpp"
 
 namespace herdless::advice {
 

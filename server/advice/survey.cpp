@@ -3,11 +3,11 @@
 #include <brotli/decode.h>
 
 #include "cache/compress/gunzip.hpp"
-#include "http/coding.hpp"
-#include "http/cookies.hpp"
-#include "policy/cookie_names.hpp"
-#include "policy/key.hpp"
-#include "policy/route.hpp"
+#include "http/caching/coding.hpp"
+#include "http/message/cookies.hpp"
+#include "policy/request/key.hpp"
+#include "policy/routing/route.hpp"
+#include "policy/sharing/cookie_names.hpp"
 
 namespace herdless::advice {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "advice/past.hpp"
 #include "advice/traits.hpp"
-#include "http/url.hpp"
+#include "http/url/url.hpp"
 #include "observe/sampler.hpp"
 
 namespace herdless::advice {

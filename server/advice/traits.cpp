@@ -1,10 +1,10 @@
 #include "advice/traits.hpp"
 
 #include "advice/digest.hpp"
-#include "http/cookies.hpp"
-#include "http/url.hpp"
-#include "policy/header_names.hpp"
-#include "policy/route.hpp"
+#include "http/message/cookies.hpp"
+#include "http/url/url.hpp"
+#include "policy/routing/route.hpp"
+#include "policy/sharing/header_names.hpp"
 
 namespace herdless::advice {
 namespace {

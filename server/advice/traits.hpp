@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "http/head.hpp"
+#include "http/message/head.hpp"
 
 namespace herdless::advice {
 

@@ -1,6 +1,6 @@
 #include "advice/advice.hpp"
-#include "http/cache_control.hpp"
-#include "policy/request.hpp"
+#include "http/caching/cache_control.hpp"
+#include "policy/request/request.hpp"
 
 namespace herdless::advice {
 namespace {

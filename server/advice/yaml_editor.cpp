@@ -1,6 +1,6 @@
 #include "advice/yaml_editor.hpp"
 
-#include "http/text.hpp"
+#include "http/text/text.hpp"
 #include "observe/log.hpp"
 
 namespace herdless::advice {

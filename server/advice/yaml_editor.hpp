@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "policy/patterns.hpp"
+#include "policy/routing/patterns.hpp"
 
 namespace herdless::advice {
 

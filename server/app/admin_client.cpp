@@ -6,8 +6,8 @@
 #include <boost/beast/http/string_body.hpp>
 #include <boost/beast/http/write.hpp>
 
-#include "http/text.hpp"
-#include "policy/time.hpp"
+#include "http/text/text.hpp"
+#include "policy/lifetime/time.hpp"
 
 namespace herdless::app {
 namespace {

@@ -8,7 +8,7 @@
 #include <system_error>
 #include <utility>
 
-#include "http/text.hpp"
+#include "http/text/text.hpp"
 
 namespace herdless::app {
 namespace {

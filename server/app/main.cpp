@@ -3,11 +3,11 @@
 
 #include "app/remote_commands.hpp"
 #include "app/run.hpp"
-#include "config/checks.hpp"
-#include "config/explain.hpp"
-#include "config/presets.hpp"
-#include "config/units.hpp"
-#include "http/hash.hpp"
+#include "config/checks/checks.hpp"
+#include "config/describe/explain.hpp"
+#include "config/presets/presets.hpp"
+#include "config/settings/units.hpp"
+#include "http/text/hash.hpp"
 
 namespace {
 

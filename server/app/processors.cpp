@@ -4,7 +4,7 @@
 
 #include <fstream>
 
-#include "http/text.hpp"
+#include "http/text/text.hpp"
 
 namespace herdless::app {
 namespace {

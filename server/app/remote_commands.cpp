@@ -10,8 +10,8 @@
 #include <boost/url/rfc/unreserved_chars.hpp>
 #include <cmath>
 #include "app/admin_client.hpp"
-#include "http/text.hpp"
-#include "http/url.hpp"
+#include "http/text/text.hpp"
+#include "http/url/url.hpp"
 #include "observe/log.hpp"
 
 namespace herdless::app {

@@ -2,10 +2,10 @@
 
 #include <system_error>
 
-#include "config/files.hpp"
-#include "config/table.hpp"
-#include "config/units.hpp"
-#include "config/yaml_text.hpp"
+#include "config/settings/table.hpp"
+#include "config/settings/units.hpp"
+#include "config/yaml/files.hpp"
+#include "config/yaml/yaml_text.hpp"
 
 namespace herdless::config {
 

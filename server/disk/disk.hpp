@@ -2,7 +2,7 @@
 
 #include "disk/settings.hpp"
 #include "disk/shelf/timeline.hpp"
-#include "policy/routes.hpp"
+#include "policy/routing/routes.hpp"
 #include "tier/tier.hpp"
 
 namespace herdless::disk {

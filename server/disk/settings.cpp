@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "http/text.hpp"
+#include "http/text/text.hpp"
 
 namespace herdless::disk {
 

@@ -1,6 +1,6 @@
 #include "fleet/members.hpp"
 
-#include "http/text.hpp"
+#include "http/text/text.hpp"
 
 namespace herdless::fleet {
 namespace {

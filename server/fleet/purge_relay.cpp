@@ -1,6 +1,6 @@
 #include "fleet/purge_relay.hpp"
 
-#include "http/text.hpp"
+#include "http/text/text.hpp"
 #include "net/loop.hpp"
 
 namespace herdless::fleet {

@@ -1,7 +1,7 @@
 #include "fleet/settings.hpp"
 
-#include "http/text.hpp"
-#include "http/url.hpp"
+#include "http/text/text.hpp"
+#include "http/url/url.hpp"
 
 namespace herdless::fleet {
 

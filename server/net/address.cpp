@@ -5,7 +5,7 @@
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
 
-#include "http/text.hpp"
+#include "http/text/text.hpp"
 
 namespace herdless::net {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "http/bytes.hpp"
+#include "http/message/bytes.hpp"
 #include "net/limits.hpp"
 #include "net/task.hpp"
 

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "http/framing.hpp"
-#include "http/head_view.hpp"
+#include "http/message/framing.hpp"
+#include "http/message/head_view.hpp"
 #include "net/address.hpp"
 #include "net/body_source.hpp"
 #include "net/loop.hpp"

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "policy/time.hpp"
+#include "policy/lifetime/time.hpp"
 
 namespace herdless::net {
 

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <boost/asio/executor_work_guard.hpp>
 
-#include "http/text.hpp"
+#include "http/text/text.hpp"
 #include "net/loop_state.hpp"
 #include "observe/log.hpp"
 

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "net/task.hpp"
-#include "policy/time.hpp"
+#include "policy/lifetime/time.hpp"
 
 namespace herdless::net {
 

@@ -1,6 +1,6 @@
 #include "net/proxy_protocol.hpp"
 
-#include "http/text.hpp"
+#include "http/text/text.hpp"
 
 namespace herdless::net {
 namespace {

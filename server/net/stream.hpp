@@ -3,7 +3,7 @@
 #include <span>
 #include <string_view>
 
-#include "http/bytes.hpp"
+#include "http/message/bytes.hpp"
 #include "net/socket.hpp"
 #include "net/tls.hpp"
 

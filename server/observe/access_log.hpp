@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "http/head.hpp"
+#include "http/message/head.hpp"
 #include "observe/log_writer.hpp"
 #include "policy/outcome.hpp"
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "observe/sampler.hpp"
-#include "policy/time.hpp"
+#include "policy/lifetime/time.hpp"
 
 namespace herdless::observe {
 

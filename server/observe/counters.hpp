@@ -5,7 +5,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "policy/time.hpp"
+#include "policy/lifetime/time.hpp"
 
 namespace herdless::observe {
 

@@ -9,8 +9,8 @@
 #include <future>
 #include <map>
 
-#include "http/text.hpp"
-#include "policy/time.hpp"
+#include "http/text/text.hpp"
+#include "policy/lifetime/time.hpp"
 
 namespace herdless::observe {
 namespace {

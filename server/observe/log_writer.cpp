@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <thread>
 
-#include "policy/time.hpp"
+#include "policy/lifetime/time.hpp"
 
 namespace herdless::observe {
 namespace {

@@ -4,8 +4,8 @@
 #include <utility>
 #include <vector>
 
-#include "http/head.hpp"
-#include "policy/time.hpp"
+#include "http/message/head.hpp"
+#include "policy/lifetime/time.hpp"
 
 namespace herdless::observe {
 

@@ -1,8 +1,8 @@
 #include "observe/tracer.hpp"
 
-#include "http/cookies.hpp"
-#include "policy/header_names.hpp"
-#include "policy/key.hpp"
+#include "http/message/cookies.hpp"
+#include "policy/request/key.hpp"
+#include "policy/sharing/header_names.hpp"
 
 namespace herdless::observe {
 namespace {

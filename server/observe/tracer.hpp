@@ -3,7 +3,7 @@
 #include <list>
 #include <mutex>
 
-#include "policy/request.hpp"
+#include "policy/request/request.hpp"
 
 namespace herdless::observe {
 

@@ -7,7 +7,7 @@
 #include <mutex>
 #include <thread>
 
-#include "http/text.hpp"
+#include "http/text/text.hpp"
 #include "observe/log.hpp"
 
 namespace herdless::origin {

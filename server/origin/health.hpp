@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "origin/blame.hpp"
-#include "policy/time.hpp"
+#include "policy/lifetime/time.hpp"
 
 namespace herdless::origin {
 

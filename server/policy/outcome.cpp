@@ -1,7 +1,7 @@
 #include "policy/outcome.hpp"
 
-#include "http/text.hpp"
-#include "policy/header_names.hpp"
+#include "http/text/text.hpp"
+#include "policy/sharing/header_names.hpp"
 
 namespace herdless::policy {
 namespace {

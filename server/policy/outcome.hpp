@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "policy/time.hpp"
+#include "policy/lifetime/time.hpp"
 
 namespace herdless::policy {
 

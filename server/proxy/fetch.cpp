@@ -1,9 +1,9 @@
 #include "proxy/fetch.hpp"
 
-#include "http/hash.hpp"
+#include "http/text/hash.hpp"
 #include "observe/log.hpp"
-#include "policy/family.hpp"
-#include "policy/header_rules.hpp"
+#include "policy/request/family.hpp"
+#include "policy/routing/header_rules.hpp"
 #include "proxy/purge/invalidation.hpp"
 
 namespace herdless::proxy {

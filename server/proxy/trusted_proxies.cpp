@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "policy/forwarding.hpp"
+#include "policy/request/forwarding.hpp"
 
 namespace herdless::proxy {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "net/address.hpp"
-#include "policy/request.hpp"
+#include "policy/request/request.hpp"
 
 namespace herdless::proxy {
 

@@ -8,7 +8,7 @@
 #include <cstring>
 
 #include <utility>
-#include "http/text.hpp"
+#include "http/text/text.hpp"
 
 namespace herdless::upgrade {
 namespace {

@@ -1,6 +1,6 @@
 #include "upgrade/predecessor.hpp"
 
-#include "policy/key.hpp"
+#include "policy/request/key.hpp"
 
 namespace herdless::upgrade {
 

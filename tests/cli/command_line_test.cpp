@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "http/text.hpp"
+#include "http/text/text.hpp"
 #include "support/process.hpp"
 #include "support/test_origin.hpp"
 

@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "disk/keeper/sql.hpp"
-#include "http/text.hpp"
+#include "http/text/text.hpp"
 #include "support/process.hpp"
 #include "support/test_origin.hpp"
 

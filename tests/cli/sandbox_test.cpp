@@ -7,7 +7,7 @@
 #include <filesystem>
 
 #include "admin/json.hpp"
-#include "http/text.hpp"
+#include "http/text/text.hpp"
 #include "support/process.hpp"
 #include "support/test_origin.hpp"
 

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "http/text.hpp"
+#include "http/text/text.hpp"
 #include "support/process.hpp"
 #include "support/test_origin.hpp"
 

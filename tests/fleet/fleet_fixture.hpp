@@ -6,7 +6,7 @@
 #include <deque>
 
 #include "admin/json.hpp"
-#include "http/text.hpp"
+#include "http/text/text.hpp"
 #include "support/process.hpp"
 #include "support/test_origin.hpp"
 

@@ -1,6 +1,6 @@
 #include "config/config.hpp"
 
-#include "config/units.hpp"
+#include "config/settings/units.hpp"
 #include "fuzz/targets.hpp"
 
 namespace herdless::fuzz {

@@ -1,9 +1,9 @@
-#include "http/esi.hpp"
+#include "http/markup/esi.hpp"
 
 #include <algorithm>
 
 #include "fuzz/targets.hpp"
-#include "policy/fragments.hpp"
+#include "policy/body/fragments.hpp"
 
 namespace herdless::fuzz {
 

@@ -8,7 +8,7 @@
 #include <span>
 #include <thread>
 
-#include "policy/time.hpp"
+#include "policy/lifetime/time.hpp"
 
 namespace herdless::test {
 namespace {

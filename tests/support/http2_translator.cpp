@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "http/text.hpp"
+#include "http/text/text.hpp"
 
 namespace herdless::test {
 namespace {

@@ -9,7 +9,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "config/units.hpp"
+#include "config/settings/units.hpp"
 
 namespace herdless::test {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "config/config.hpp"
-#include "policy/request.hpp"
+#include "policy/request/request.hpp"
 #include "proxy/trusted_proxies.hpp"
 #include "support/wire.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "config/units.hpp"
+#include "config/settings/units.hpp"
 #include "support/samples.hpp"
 #include "support/temp_dir.hpp"
 

@@ -1,8 +1,8 @@
-#include "http/esi.hpp"
+#include "http/markup/esi.hpp"
 
 #include <gtest/gtest.h>
 
-#include "http/text.hpp"
+#include "http/text/text.hpp"
 
 namespace herdless::test {
 namespace {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <list>
 
-#include "http/text.hpp"
+#include "http/text/text.hpp"
 #include "origin/admission/admission.hpp"
 
 namespace herdless::test {

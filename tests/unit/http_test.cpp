@@ -1,12 +1,12 @@
 #include <gtest/gtest.h>
 
-#include "http/body_decoder.hpp"
-#include "http/cache_control.hpp"
-#include "http/conditional.hpp"
-#include "http/negotiation.hpp"
-#include "http/path.hpp"
-#include "http/range.hpp"
-#include "http/structured.hpp"
+#include "http/caching/cache_control.hpp"
+#include "http/caching/conditional.hpp"
+#include "http/caching/negotiation.hpp"
+#include "http/caching/range.hpp"
+#include "http/message/body_decoder.hpp"
+#include "http/message/structured.hpp"
+#include "http/url/path.hpp"
 #include "support/samples.hpp"
 
 namespace herdless::test {

@@ -1,10 +1,10 @@
 #include <gtest/gtest.h>
 
-#include "policy/forwarding.hpp"
-#include "policy/freshness.hpp"
-#include "policy/gateway.hpp"
-#include "policy/shared_fetch.hpp"
-#include "policy/sharing.hpp"
+#include "policy/lifetime/freshness.hpp"
+#include "policy/request/forwarding.hpp"
+#include "policy/routing/gateway.hpp"
+#include "policy/sharing/shared_fetch.hpp"
+#include "policy/sharing/sharing.hpp"
 #include "support/samples.hpp"
 
 namespace herdless::test {

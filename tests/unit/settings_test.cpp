@@ -3,11 +3,11 @@
 #include <regex>
 
 #include "admin/json.hpp"
-#include "config/digest.hpp"
-#include "config/explain.hpp"
-#include "config/reference.hpp"
-#include "config/table.hpp"
-#include "config/types.hpp"
+#include "config/describe/digest.hpp"
+#include "config/describe/explain.hpp"
+#include "config/describe/reference.hpp"
+#include "config/settings/table.hpp"
+#include "config/settings/types.hpp"
 #include "support/certificate.hpp"
 #include "support/samples.hpp"
 

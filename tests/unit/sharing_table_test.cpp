@@ -2,7 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "cache/object/record.hpp"
-#include "policy/sharing.hpp"
+#include "policy/sharing/sharing.hpp"
 #include "support/samples.hpp"
 
 namespace herdless::test {

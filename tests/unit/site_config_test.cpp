@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "config/presets.hpp"
+#include "config/presets/presets.hpp"
 #include "support/samples.hpp"
 #include "support/temp_dir.hpp"
 

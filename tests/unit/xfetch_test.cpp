@@ -4,7 +4,7 @@
 #include <deque>
 
 #include "cache/flight/lookup.hpp"
-#include "config/units.hpp"
+#include "config/settings/units.hpp"
 #include "support/samples.hpp"
 
 // One page under Poisson arrivals, on a simulated clock.

@@ -7,7 +7,7 @@
 #include <functional>
 #include <span>
 
-#include "http/negotiation.hpp"
+#include "http/caching/negotiation.hpp"
 
 namespace herdless::cache {
 namespace {

@@ -3,8 +3,8 @@
 #include <memory>
 #include <vector>
 
-#include "http/fields.hpp"
-#include "policy/addresses.hpp"
+#include "http/message/fields.hpp"
+#include "policy/request/addresses.hpp"
 
 namespace herdless::cache {
 

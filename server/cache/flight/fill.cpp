@@ -1,11 +1,11 @@
 #include "cache/flight/fill.hpp"
 
 #include "cache/object/body_file.hpp"
-#include "http/conditional.hpp"
-#include "http/cookies.hpp"
-#include "http/negotiation.hpp"
-#include "http/tags.hpp"
-#include "policy/slicing.hpp"
+#include "http/caching/conditional.hpp"
+#include "http/caching/negotiation.hpp"
+#include "http/caching/tags.hpp"
+#include "http/message/cookies.hpp"
+#include "policy/body/slicing.hpp"
 
 namespace herdless::cache {
 

@@ -4,7 +4,7 @@
 #include "cache/object/outline.hpp"
 #include "cache/object/record.hpp"
 #include "cache/store/store.hpp"
-#include "policy/sharing.hpp"
+#include "policy/sharing/sharing.hpp"
 
 namespace herdless::cache {
 

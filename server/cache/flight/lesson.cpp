@@ -1,8 +1,8 @@
 #include "cache/flight/lesson.hpp"
 
-#include "http/tags.hpp"
-#include "policy/sharing.hpp"
-#include "policy/slicing.hpp"
+#include "http/caching/tags.hpp"
+#include "policy/body/slicing.hpp"
+#include "policy/sharing/sharing.hpp"
 
 namespace herdless::cache {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "policy/sharing.hpp"
+#include "policy/sharing/sharing.hpp"
 
 namespace herdless::cache {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "cache/purge/order.hpp"
-#include "policy/audience.hpp"
-#include "policy/shared_fetch.hpp"
+#include "policy/sharing/audience.hpp"
+#include "policy/sharing/shared_fetch.hpp"
 
 namespace herdless::cache {
 

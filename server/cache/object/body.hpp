@@ -7,7 +7,7 @@
 
 #include "cache/object/memory.hpp"
 #include "cache/object/with_tail.hpp"
-#include "http/bytes.hpp"
+#include "http/message/bytes.hpp"
 
 namespace herdless::cache {
 

@@ -5,8 +5,8 @@
 
 #include "cache/object/answer.hpp"
 #include "cache/object/body.hpp"
-#include "http/coding.hpp"
-#include "policy/freshness.hpp"
+#include "http/caching/coding.hpp"
+#include "policy/lifetime/freshness.hpp"
 
 namespace herdless::cache {
 

@@ -1,8 +1,8 @@
 #include "cache/object/layout.hpp"
 
 #include "cache/compress/gunzip.hpp"
-#include "http/coding.hpp"
-#include "http/negotiation.hpp"
+#include "http/caching/coding.hpp"
+#include "http/caching/negotiation.hpp"
 
 namespace herdless::cache {
 

@@ -3,8 +3,8 @@
 #include <memory>
 
 #include "cache/object/body.hpp"
-#include "http/esi.hpp"
-#include "policy/fragments.hpp"
+#include "http/markup/esi.hpp"
+#include "policy/body/fragments.hpp"
 
 namespace herdless::cache {
 

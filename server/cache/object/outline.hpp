@@ -1,7 +1,7 @@
 #pragma once
 
-#include "http/bytes.hpp"
-#include "policy/key.hpp"
+#include "http/message/bytes.hpp"
+#include "policy/request/key.hpp"
 
 namespace herdless::cache {
 

@@ -2,10 +2,10 @@
 
 #include <zlib.h>
 
-#include "http/negotiation.hpp"
-#include "http/tags.hpp"
-#include "policy/gateway.hpp"
-#include "policy/sharing.hpp"
+#include "http/caching/negotiation.hpp"
+#include "http/caching/tags.hpp"
+#include "policy/routing/gateway.hpp"
+#include "policy/sharing/sharing.hpp"
 
 namespace herdless::cache {
 namespace {

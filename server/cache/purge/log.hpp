@@ -8,7 +8,7 @@
 #include <set>
 
 #include "cache/purge/pattern.hpp"
-#include "http/text_map.hpp"
+#include "http/text/text_map.hpp"
 
 namespace herdless::cache {
 

@@ -1,7 +1,7 @@
 #include "cache/purge/order.hpp"
 
-#include "http/text.hpp"
-#include "policy/key.hpp"
+#include "http/text/text.hpp"
+#include "policy/request/key.hpp"
 
 namespace herdless::cache {
 

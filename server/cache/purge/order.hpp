@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "policy/freshness.hpp"
+#include "policy/lifetime/freshness.hpp"
 
 namespace herdless::cache {
 

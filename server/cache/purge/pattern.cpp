@@ -2,9 +2,9 @@
 
 #include <re2/re2.h>
 
-#include "http/head.hpp"
-#include "http/text.hpp"
-#include "policy/key.hpp"
+#include "http/message/head.hpp"
+#include "http/text/text.hpp"
+#include "policy/request/key.hpp"
 
 namespace herdless::cache {
 namespace {

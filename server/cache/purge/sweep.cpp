@@ -1,6 +1,6 @@
 #include "cache/purge/sweep.hpp"
 
-#include "policy/key.hpp"
+#include "policy/request/key.hpp"
 
 namespace herdless::cache {
 

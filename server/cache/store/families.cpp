@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "http/hash.hpp"
+#include "http/text/hash.hpp"
 
 namespace herdless::cache {
 namespace {

@@ -4,8 +4,8 @@
 #include <atomic>
 #include <vector>
 
-#include "policy/family.hpp"
-#include "policy/sharing.hpp"
+#include "policy/request/family.hpp"
+#include "policy/sharing/sharing.hpp"
 
 namespace herdless::cache {
 

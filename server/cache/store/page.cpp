@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "http/hash.hpp"
+#include "http/text/hash.hpp"
 
 namespace herdless::cache {
 namespace {

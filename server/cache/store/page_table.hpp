@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cache/store/page.hpp"
-#include "http/hash.hpp"
+#include "http/text/hash.hpp"
 
 namespace herdless::cache {
 

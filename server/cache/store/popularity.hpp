@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "cache/object/memory.hpp"
-#include "policy/time.hpp"
+#include "policy/lifetime/time.hpp"
 
 namespace herdless::cache {
 

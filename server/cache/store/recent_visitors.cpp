@@ -1,7 +1,7 @@
 #include "cache/store/recent_visitors.hpp"
 
-#include "http/hash.hpp"
-#include "policy/key.hpp"
+#include "http/text/hash.hpp"
+#include "policy/request/key.hpp"
 
 namespace herdless::cache {
 namespace {

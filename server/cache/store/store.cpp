@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include "cache/object/body_file.hpp"
-#include "http/text.hpp"
-#include "policy/key.hpp"
+#include "http/text/text.hpp"
+#include "policy/request/key.hpp"
 
 namespace herdless::cache {
 

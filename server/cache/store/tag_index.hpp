@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "cache/object/with_tail.hpp"
-#include "http/hash.hpp"
+#include "http/text/hash.hpp"
 
 namespace herdless::cache {
 

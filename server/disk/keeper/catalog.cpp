@@ -5,7 +5,7 @@
 
 #include <boost/endian/arithmetic.hpp>
 
-#include "policy/key.hpp"
+#include "policy/request/key.hpp"
 
 namespace herdless::disk {
 namespace {

@@ -10,7 +10,7 @@
 #include <filesystem>
 
 #include <dirent.h>
-#include "http/text.hpp"
+#include "http/text/text.hpp"
 
 namespace herdless::disk {
 namespace {

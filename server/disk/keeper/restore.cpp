@@ -5,7 +5,7 @@
 #include "disk/keeper/first_snapshot.hpp"
 #include "disk/keeper/sweeper.hpp"
 #include "observe/log.hpp"
-#include "policy/key.hpp"
+#include "policy/request/key.hpp"
 
 namespace herdless::disk {
 namespace {

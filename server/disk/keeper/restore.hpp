@@ -1,7 +1,7 @@
 #pragma once
 
 #include "disk/keeper/volume.hpp"
-#include "policy/routes.hpp"
+#include "policy/routing/routes.hpp"
 
 namespace herdless::disk {
 

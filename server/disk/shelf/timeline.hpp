@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "policy/time.hpp"
+#include "policy/lifetime/time.hpp"
 
 namespace herdless::disk {
 

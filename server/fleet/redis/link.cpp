@@ -2,7 +2,7 @@
 
 #include <hiredis/hiredis.h>
 
-#include "http/text.hpp"
+#include "http/text/text.hpp"
 
 namespace herdless::fleet {
 namespace {

@@ -1,7 +1,7 @@
 #include "fleet/redis/locator.hpp"
 
 #include "fleet/redis/slots.hpp"
-#include "http/text.hpp"
+#include "http/text/text.hpp"
 
 namespace herdless::fleet {
 namespace {

@@ -1,6 +1,6 @@
 #include "fleet/redis/router.hpp"
 
-#include "http/url.hpp"
+#include "http/url/url.hpp"
 #include "observe/log.hpp"
 
 namespace herdless::fleet {

@@ -1,6 +1,6 @@
 #include "fleet/redis/shard.hpp"
 
-#include "http/fields.hpp"
+#include "http/message/fields.hpp"
 
 namespace herdless::fleet {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "http/head.hpp"
+#include "http/message/head.hpp"
 #include "net/limits.hpp"
 
 namespace herdless::net {

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "http/body_decoder.hpp"
+#include "http/message/body_decoder.hpp"
 #include "net/body_source.hpp"
 #include "net/stream.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "http/head.hpp"
+#include "http/message/head.hpp"
 #include "net/limits.hpp"
 
 namespace herdless::net {

@@ -1,6 +1,6 @@
 #include "net/http1/request_rules.hpp"
 
-#include "http/url.hpp"
+#include "http/url/url.hpp"
 
 namespace herdless::net {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "http/hash.hpp"
+#include "http/text/hash.hpp"
 
 namespace herdless::origin {
 namespace {

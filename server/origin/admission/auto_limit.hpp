@@ -3,7 +3,7 @@
 #include <array>
 #include <vector>
 
-#include "policy/time.hpp"
+#include "policy/lifetime/time.hpp"
 
 namespace herdless::origin {
 

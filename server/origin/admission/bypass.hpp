@@ -4,7 +4,7 @@
 #include <atomic>
 #include <utility>
 
-#include "policy/time.hpp"
+#include "policy/lifetime/time.hpp"
 
 namespace herdless::origin {
 

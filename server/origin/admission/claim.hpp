@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "policy/time.hpp"
+#include "policy/lifetime/time.hpp"
 
 namespace herdless::origin {
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "http/hash.hpp"
+#include "http/text/hash.hpp"
 
 namespace herdless::origin {
 namespace {

@@ -1,8 +1,8 @@
 #include "proxy/client/pass.hpp"
 
 #include "cache/flight/lesson.hpp"
-#include "http/cookies.hpp"
-#include "policy/key.hpp"
+#include "http/message/cookies.hpp"
+#include "policy/request/key.hpp"
 #include "proxy/client/reply.hpp"
 #include "proxy/client/sources.hpp"
 #include "proxy/client/upload.hpp"

@@ -1,9 +1,9 @@
 #include "proxy/client/reply.hpp"
 
-#include "http/conditional.hpp"
+#include "http/caching/conditional.hpp"
 
 #include "observe/log.hpp"
-#include "policy/redirect.hpp"
+#include "policy/routing/redirect.hpp"
 #include "proxy/client/sources.hpp"
 #include "proxy/esi/assemble.hpp"
 #include "proxy/esi/gather.hpp"

@@ -1,8 +1,8 @@
 #include "proxy/client/shape.hpp"
 
-#include "http/conditional.hpp"
-#include "http/range.hpp"
-#include "policy/key.hpp"
+#include "http/caching/conditional.hpp"
+#include "http/caching/range.hpp"
+#include "policy/request/key.hpp"
 #include "proxy/worker.hpp"
 
 namespace herdless::proxy {

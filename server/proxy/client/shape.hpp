@@ -1,8 +1,8 @@
 #pragma once
 
-#include "http/head_view.hpp"
-#include "http/scratch_head.hpp"
-#include "policy/request.hpp"
+#include "http/message/head_view.hpp"
+#include "http/message/scratch_head.hpp"
+#include "policy/request/request.hpp"
 
 namespace herdless::proxy {
 

@@ -1,7 +1,7 @@
 #include "proxy/client/visit.hpp"
 
 #include "observe/log.hpp"
-#include "policy/forwarding.hpp"
+#include "policy/request/forwarding.hpp"
 #include "proxy/purge/senders.hpp"
 
 namespace herdless::proxy {

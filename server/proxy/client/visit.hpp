@@ -1,7 +1,7 @@
 #pragma once
 
 #include "net/exchange.hpp"
-#include "policy/header_rules.hpp"
+#include "policy/routing/header_rules.hpp"
 #include "proxy/client/front_desk.hpp"
 
 namespace herdless::proxy {

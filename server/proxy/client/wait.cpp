@@ -1,7 +1,7 @@
 #include "proxy/client/wait.hpp"
 
-#include "policy/cookies.hpp"
-#include "policy/sharing.hpp"
+#include "policy/sharing/cookies.hpp"
+#include "policy/sharing/sharing.hpp"
 #include "proxy/client/reply.hpp"
 #include "proxy/esi/gather.hpp"
 

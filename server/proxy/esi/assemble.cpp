@@ -1,6 +1,6 @@
 #include "proxy/esi/assemble.hpp"
 
-#include "http/cookies.hpp"
+#include "http/message/cookies.hpp"
 #include "observe/log.hpp"
 #include "proxy/client/reply.hpp"
 #include "proxy/esi/assembled_body.hpp"

@@ -1,7 +1,7 @@
 #include "proxy/esi/gather.hpp"
 
 #include "observe/log.hpp"
-#include "policy/fragments.hpp"
+#include "policy/body/fragments.hpp"
 
 namespace herdless::proxy {
 namespace {

@@ -1,6 +1,6 @@
 #include "proxy/flight/run.hpp"
 
-#include "http/cookies.hpp"
+#include "http/message/cookies.hpp"
 
 #include "observe/log.hpp"
 #include "proxy/slice/download.hpp"

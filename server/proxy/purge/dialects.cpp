@@ -1,10 +1,10 @@
 #include "proxy/purge/dialects.hpp"
 
 #include "cache/purge/pattern.hpp"
-#include "http/tags.hpp"
+#include "http/caching/tags.hpp"
 #include "net/address.hpp"
-#include "policy/header_names.hpp"
-#include "policy/key.hpp"
+#include "policy/request/key.hpp"
+#include "policy/sharing/header_names.hpp"
 #include "proxy/purge/tag_pattern.hpp"
 
 namespace herdless::proxy {

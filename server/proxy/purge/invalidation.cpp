@@ -1,7 +1,7 @@
 #include "proxy/purge/invalidation.hpp"
 
-#include "http/tags.hpp"
-#include "policy/key.hpp"
+#include "http/caching/tags.hpp"
+#include "policy/request/key.hpp"
 #include "proxy/purge/orders.hpp"
 
 namespace herdless::proxy {

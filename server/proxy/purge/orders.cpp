@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "policy/key.hpp"
+#include "policy/request/key.hpp"
 
 namespace herdless::proxy {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "cache/purge/order.hpp"
-#include "policy/routes.hpp"
+#include "policy/routing/routes.hpp"
 
 namespace herdless::proxy {
 

@@ -3,7 +3,7 @@
 #include <openssl/crypto.h>
 
 #include "observe/log.hpp"
-#include "policy/forwarding.hpp"
+#include "policy/request/forwarding.hpp"
 
 namespace herdless::proxy {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "http/tags.hpp"
+#include "http/caching/tags.hpp"
 
 namespace herdless::proxy {
 namespace {

@@ -1,10 +1,10 @@
 #include "proxy/slice/download.hpp"
 
-#include "http/range.hpp"
-#include "http/tags.hpp"
+#include "http/caching/range.hpp"
+#include "http/caching/tags.hpp"
 #include "observe/log.hpp"
-#include "policy/sharing.hpp"
-#include "policy/slicing.hpp"
+#include "policy/body/slicing.hpp"
+#include "policy/sharing/sharing.hpp"
 
 namespace herdless::proxy {
 namespace {

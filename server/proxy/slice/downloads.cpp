@@ -1,5 +1,5 @@
 #include "proxy/slice/downloads.hpp"
-#include "policy/freshness.hpp"
+#include "policy/lifetime/freshness.hpp"
 
 namespace herdless::proxy {
 namespace {

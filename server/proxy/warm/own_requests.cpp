@@ -1,7 +1,7 @@
 #include "proxy/warm/own_requests.hpp"
 
-#include "policy/forwarding.hpp"
-#include "policy/key.hpp"
+#include "policy/request/forwarding.hpp"
+#include "policy/request/key.hpp"
 
 namespace herdless::proxy {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "cache/flight/lookup.hpp"
 #include "net/local_exchange.hpp"
-#include "policy/key.hpp"
+#include "policy/request/key.hpp"
 #include "proxy/client/wait.hpp"
 #include "proxy/flight/run.hpp"
 #include "proxy/slice/send.hpp"

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "http/url.hpp"
+#include "http/url/url.hpp"
 #include "net/exchange.hpp"
 #include "proxy/worker.hpp"
 

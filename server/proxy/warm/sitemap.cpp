@@ -4,7 +4,7 @@
 #include <set>
 
 #include "net/local_exchange.hpp"
-#include "policy/key.hpp"
+#include "policy/request/key.hpp"
 #include "proxy/client/sources.hpp"
 #include "proxy/client/visit.hpp"
 #include "proxy/warm/own_requests.hpp"

@@ -3,7 +3,7 @@
 #include <pugixml.hpp>
 
 #include "cache/compress/gunzip.hpp"
-#include "http/text.hpp"
+#include "http/text/text.hpp"
 
 namespace herdless::proxy {
 namespace {

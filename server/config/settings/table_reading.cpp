@@ -1,0 +1,133 @@
+// How a file, and the preset beneath it, become a list of routes.
+#include "config/checks/checks.hpp"
+#include "config/checks/warnings.hpp"
+#include "config/describe/digest.hpp"
+#include "config/presets/presets.hpp"
+#include "config/settings/table.hpp"
+#include "config/settings/types.hpp"
+
+namespace herdless::config {
+namespace {
+
+// A file that names one more login cookie must not lose those of the preset.
+void add_to_lists(const Type& section, const Value& more) {
+  for (const Setting& setting : *section.keys) {
+    const std::optional<Value> written = more.member(setting.name);
+    if (written && setting.type.keys) add_to_lists(setting.type, *written);
+    if (written && setting.type.add) setting.type.add(*written);
+  }
+}
+
+policy::Names joined(policy::Names own, const policy::Names& more) {
+  for (const std::string& name : more) {
+    if (std::ranges::count(own, name) == 0) own.push_back(name);
+  }
+  return own;
+}
+
+// A preset counts on these as it does on its own.
+void add_built_in_lists(policy::Route& route, const policy::Route& preset) {
+  route.ignored_parameters = joined(route.ignored_parameters, preset.ignored_parameters);
+  route.ignored_cookies = joined(route.ignored_cookies.names(), preset.ignored_cookies.names());
+  route.written_credential_headers =
+      joined(route.written_credential_headers, preset.written_credential_headers);
+}
+
+}  // namespace
+
+void Table::take_preset() {
+  preset_source_ = {concat("preset ", draft_.preset), presets().at(draft_.preset), {}};
+  const Value whole(preset_source_, parse_yaml(preset_source_), "", 1);
+  Mapping(whole).read(
+      {{"purge", purge_keys_.read},
+       {"defaults", [this](const Value& v) { route_settings.read(preset_defaults_.emplace(v)); }},
+       {"routes", [this](const Value& v) { preset_routes_ = v.items(); }},
+       {"added_since_0_2", names(preset_additions_).read}});
+  inherited_route_ = route;
+}
+
+void Table::settle_defaults(const Value& written) {
+  if (preset_defaults_) {
+    add_to_lists(route_settings, *preset_defaults_);
+    add_built_in_lists(route, inherited_route_);
+  }
+  warn_of_settings(written, route, inherited_route_, draft_);
+  if (preset_defaults_) warn_of_overrides(written, route, inherited_route_, draft_);
+}
+
+void Table::take_route(const Value& written) {
+  if (!written.member("path") && !written.member("host") && !written.member("scheme")) {
+    route_keys_.read(written);  // a misspelt key is the likelier mistake
+    written.fail("needs a `path`, a `host` or a `scheme`; settings for everything go under `defaults`");
+  }
+  // Where one of the preset's routes matches too, this one is laid over it.
+  for (const Value& beneath : preset_routes_) {
+    route_keys_.read(beneath);
+    const policy::Route of_preset = route;
+    route.match = {.preset_paths = of_preset.match.paths};
+    route.name = inherited_route_.name;
+    route.item = routes_read_;
+    route_keys_.read(written);
+    if (policy::may_overlap(route.match.paths, route.match.preset_paths)) {
+      warn_of_overrides(written, route, of_preset, draft_);
+      name_route();
+      add_route();
+    }
+    route = inherited_route_, origin_ = inherited_origin_;
+  }
+  route.item = routes_read_++;
+  route_keys_.read(written);
+  name_route();
+  warn_of_settings(written, route, inherited_route_, draft_);
+  if (!draft_.preset.empty()) warn_of_overrides(written, route, inherited_route_, draft_);
+  warn_of_match(written, route.match, draft_);
+  require_same_limits(written, origin_, inherited_origin_);
+  for (const origin::Settings& other : draft_.origins) require_same_limits(written, origin_, other);
+  add_route();
+}
+
+void Table::name_route() {
+  if (!route.name.empty()) return;
+  const policy::Match& match = route.match;
+  if (match.scheme != policy::Scheme::any)
+    route.name = match.scheme == policy::Scheme::http ? "http://" : "https://";
+  if (match.hosts.front() != "*") route.name += match.hosts.front();
+  append(route.name, policy::spelled_paths({match.paths.front()}).front(),
+         match.hosts.size() + match.paths.size() > 2 ? ",..." : "");
+}
+
+void Table::add_route() {
+  route.rules = digest_of(route_settings, preset_additions_);
+  draft_.routes.add(std::exchange(route, inherited_route_));
+  draft_.origins.push_back(std::exchange(origin_, inherited_origin_));
+}
+
+void Table::begin_routes() {
+  route.name.clear();
+  inherited_route_ = route, inherited_origin_ = origin_;
+}
+
+Config Table::read(const Source& source, const YAML::Node& document) {
+  const Value whole(source, document, "", 1);
+  inherited_route_ = route;
+  root.read(whole);
+  if (origin_.replicas.empty())
+    whole.fail("`origin` is missing; add a line such as `origin: http://127.0.0.1:3000`");
+  draft_.file = source.file;
+  draft_.text = source.text.empty() ? YAML::Dump(document) : std::string(source.text);
+  begin_routes();
+  for (const Value& of_preset : preset_routes_) {
+    route_keys_.read(of_preset);
+    name_route();
+    add_route();
+  }
+  return finish();
+}
+
+Config Table::finish() {
+  route.name = policy::Route().name;
+  add_route();
+  return std::move(draft_);
+}
+
+}  // namespace herdless::config

@@ -1,0 +1,81 @@
+#include "http/text/text.hpp"
+
+#include <algorithm>
+#include <limits>
+
+namespace herdless::http {
+
+std::string_view take_item(std::string_view& list) {
+  bool quoted = false;
+  size_t end = std::min(before(list, ',').find('"'), before(list, ',').size());
+  for (; end < list.size() && (quoted || list[end] != ','); ++end) {
+    if (list[end] == '"') quoted = !quoted;
+    if (quoted && list[end] == '\\' && end + 1 < list.size()) ++end;
+  }
+  const std::string_view item = trim(list.substr(0, end));
+  list.remove_prefix(std::min(end + 1, list.size()));
+  return item;
+}
+
+std::string lowercase(std::string_view text) {
+  std::string out(text);
+  for (char& c : out) c = to_lower(c);
+  return out;
+}
+
+bool is_token(std::string_view text) {
+  static constexpr auto belongs = [] {
+    std::array<bool, 256> table{};
+    for (char c = '!'; c <= '~'; ++c) table[static_cast<unsigned char>(c)] = is_alpha(c) || is_digit(c);
+    for (const char c : std::string_view("!#$%&'*+-.^_`|~")) table[static_cast<unsigned char>(c)] = true;
+    return table;
+  }();
+  bool is_one = !text.empty();
+  for (const char c : text) is_one &= belongs[static_cast<unsigned char>(c)];
+  return is_one;
+}
+
+int hex_value(char c) {
+  if (is_digit(c)) return c - '0';
+  const char lower = to_lower(c);
+  return lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
+}
+
+std::string percent_decode(std::string_view text, std::string&& spent) {
+  std::string out = std::move(spent);
+  out.clear();
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '%' && i + 2 < text.size() && hex_value(text[i + 1]) >= 0 && hex_value(text[i + 2]) >= 0) {
+      out.push_back(static_cast<char>(hex_value(text[i + 1]) * 16 + hex_value(text[i + 2])));
+      i += 2;
+    } else {
+      out.push_back(text[i]);
+    }
+  }
+  return out;
+}
+
+std::optional<uint64_t> parse_decimal(std::string_view text) {
+  if (text.empty() || !std::all_of(text.begin(), text.end(), is_digit)) return std::nullopt;
+  uint64_t value = std::numeric_limits<uint64_t>::max();
+  std::from_chars(text.data(), text.data() + text.size(), value);
+  return value;
+}
+
+bool glob_matches(std::string_view pattern, std::string_view text) {
+  const size_t first_star = pattern.find('*');
+  if (first_star == std::string_view::npos) return pattern == text;
+  if (!text.starts_with(pattern.substr(0, first_star))) return false;
+  text.remove_prefix(first_star);
+  pattern.remove_prefix(first_star + 1);
+  // The earliest match of each literal leaves the most text for the rest, so nothing is retried.
+  while (pattern.find('*') != std::string_view::npos) {
+    const std::string_view literal = take_until(pattern, '*');
+    const size_t found = text.find(literal);
+    if (found == std::string_view::npos) return false;
+    text.remove_prefix(found + literal.size());
+  }
+  return text.ends_with(pattern);
+}
+
+}  // namespace herdless::http

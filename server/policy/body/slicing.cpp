@@ -1,0 +1,34 @@
+#include "policy/body/slicing.hpp"
+
+#include "http/caching/negotiation.hpp"
+#include "policy/body/fragments.hpp"
+
+namespace herdless::policy {
+namespace {
+
+bool has_strong_tag(const http::Fields& fields) {
+  return fields.has("ETag") && !fields.value("ETag").starts_with("W/");
+}
+
+}  // namespace
+
+bool may_be_sliced(const Request& sent, const http::ResponseHead& answer, uint64_t length, uint64_t room,
+                   http::Date today) {
+  // What is not kept must be fetched again, and without ranges that is from the first byte.
+  if (room == 0 || (length > room && !answer.fields.has_token("Accept-Ranges", "bytes"))) return false;
+  // Later ranges are asked for as a stranger, and two runs of a compressor need not give the same bytes.
+  if (answer.status != 200 || sent.credentials || http::is_encoded(answer.fields) ||
+      reads_esi(*sent.route, answer))
+    return false;
+  // RFC 9110 section 8.8.2.2
+  const auto modified = http::parse_date(answer.fields.value("Last-Modified"), today);
+  return has_strong_tag(answer.fields) ||
+         (modified && modified < http::parse_date(answer.fields.value("Date"), today));
+}
+
+bool is_same_version(const http::Fields& stored, const http::Fields& other) {
+  return stored.value("ETag") == other.value("ETag") && !http::is_encoded(other) &&
+         (has_strong_tag(stored) || stored.value("Last-Modified") == other.value("Last-Modified"));
+}
+
+}  // namespace herdless::policy

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "http/caching/date.hpp"
+#include "policy/request/request.hpp"
+
+namespace herdless::policy {
+
+// Whether the rest of a shareable answer could be asked for in ranges, with no doubt about its version.
+// `room` is the largest file that could be kept whole.
+bool may_be_sliced(const Request& sent, const http::ResponseHead& answer, uint64_t length, uint64_t room,
+                   http::Date today);
+
+// For two heads of which the first may be sliced.
+bool is_same_version(const http::Fields& stored, const http::Fields& other);
+
+}  // namespace herdless::policy

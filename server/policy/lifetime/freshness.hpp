@@ -1,0 +1,60 @@
+#pragma once
+
+#include "policy/lifetime/lifetime.hpp"
+#include "policy/lifetime/pace.hpp"
+
+namespace herdless::policy {
+
+// A lifetime placed on the monotonic clock.
+struct Freshness {
+  Time stored_at;
+  Time expires_at;
+  Duration initial_age{};
+  Duration delta{};  // what the render took
+  Duration stale_while_revalidate{};
+  Duration stale_if_error{};
+
+  bool operator==(const Freshness&) const = default;
+
+  Time fetch_began() const { return stored_at - delta; }
+  Duration age(Time now) const { return initial_age + std::max(now - stored_at, Duration(0)); }
+  // Another thread may have stored it after this one read the clock.
+  Duration time_left(Time now) const { return expires_at - std::max(now, stored_at); }
+  bool is_fresh(Time now) const { return time_left(now) > 0s; }
+  bool serves_while_revalidating(Time now) const { return time_left(now) + stale_while_revalidate > 0s; }
+  bool serves_on_error(Time now) const {
+    return time_left(now) + stale_if_error > 0s || serves_while_revalidating(now);
+  }
+  // Past its stale windows a copy still saves a render by revalidation, but not for ever.
+  Time worthless_from() const {
+    return std::max(stored_at, expires_at + std::max(stale_while_revalidate, stale_if_error)) + 1h;
+  }
+  bool is_worthless(Time now) const { return now > worthless_from(); }
+};
+
+// Starts a lifetime at the last body byte, shortened by the route's jitter.
+Freshness start_freshness(const Lifetime& lifetime, const Route& route, Time last_byte, Duration delta,
+                          Random& random);
+
+// For a page that was stored before its route had this `max_ttl`.
+Freshness capped(Freshness freshness, const Route& route);
+
+// XFetch (Vattani, Chierichetti and Lowenstein, VLDB 2015): whether this hit starts a refresh.
+bool should_refresh_early(const Freshness& freshness, const Route& route, Time now, Random& random,
+                          Pace pace = {});
+// For the refresh that a request starts now.
+Pace pace_after(Pace pace, const Freshness& freshness, const Route& route, Time now);
+
+// From when a refresh has to hurry, if the copy is to be replaced before requests must wait for it.
+Time last_moment_to_refresh(const Freshness& freshness);
+
+// When a page that is kept warm is fetched again.
+Time warming_time(const Freshness& freshness);
+
+// The pause before the next try, after this many failures in a row.
+Duration backoff_after(int failures, Random& random);
+
+// With no copy to serve meanwhile, a pause is an outage, so it takes this many failures.
+constexpr int failures_before_refusing = 3;
+
+}  // namespace herdless::policy

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "http/message/head.hpp"
+#include "http/url/url.hpp"
+#include "policy/routing/routes.hpp"
+
+namespace herdless::policy {
+
+// Appends the target without the route's ignored parameters, and sorted if the route says so. Says whether it
+// had any.
+bool append_clean_target(std::string& out, std::string_view target, const Route& route);
+
+// Appends `scheme://host[:port]`, in lower case and without a default port.
+void append_site(std::string& out, std::string_view scheme, std::string_view authority);
+
+// The key of a page: its site and its clean target.
+std::string key_of(const http::Url& url, const Route& route);
+std::string key_of(const http::Url& url, const Routes& routes);
+
+// That of a fragment, whose query stays as it is.
+std::string fragment_key_of(const http::Url& url);
+// What a purge of this URL must cover: both of those, where they differ.
+std::vector<std::string> keys_of(const http::Url& url, const Routes& routes);
+
+// In a slice's key, it follows the key of the file. No URL has one. Routes and purges see only what is before
+// it.
+constexpr char slice_mark = '\n';
+// The parts of a key.
+std::string_view authority_in(std::string_view key);
+std::string_view target_in(std::string_view key);
+
+const Route& route_of_key(const Routes& routes, std::string_view key);
+
+// The one spelling of all the keys that RFC 9110 section 4.2.3 calls equivalent. Each spelling is cached
+// apart, since an origin may tell them apart, but a purge covers them all.
+std::string normal_form(std::string_view key);
+
+// Apart from the port and a `www.`.
+bool is_same_site(std::string_view authority, std::string_view other);
+
+// The name of a parameter that bypasses the cache, if the target has one.
+std::optional<std::string> bypass_parameter(std::string_view target, const Route& route);
+
+// Gives a same-site redirect the ignored parameters of the client's own URL.
+void restore_ignored_parameters(http::ResponseHead& redirect, const http::Url& requested, const Route& route);
+
+}  // namespace herdless::policy
