@@ -8,9 +8,9 @@
 #include "advice/surveyor.hpp"
 #include "cache/purge/sweep.hpp"
 #include "config/config.hpp"
-#include "fleet/node.hpp"
 #include "net/exchange.hpp"
 #include "proxy/worker.hpp"
+#include "tier/fleet/node.hpp"
 
 namespace herdless::admin {
 

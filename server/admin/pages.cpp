@@ -1,9 +1,9 @@
 #include "admin/pages.hpp"
 
 #include "cache/object/outline.hpp"
-#include "fleet/shared_page.hpp"
 #include "policy/request/key.hpp"
 #include "policy/sharing/sharing.hpp"
+#include "tier/fleet/shared_page.hpp"
 
 namespace herdless::admin {
 namespace {

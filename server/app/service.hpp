@@ -7,11 +7,11 @@
 #include "config/config.hpp"
 
 #include "app/heritage.hpp"
-#include "fleet/node.hpp"
 #include "net/listener.hpp"
 #include "proxy/worker.hpp"
-#include "upgrade/predecessor.hpp"
-#include "upgrade/successor.hpp"
+#include "tier/fleet/node.hpp"
+#include "tier/upgrade/predecessor.hpp"
+#include "tier/upgrade/successor.hpp"
 
 namespace herdless::app {
 

@@ -5,13 +5,13 @@
 #include <vector>
 
 #include "cache/store/store.hpp"
-#include "disk/settings.hpp"
-#include "fleet/settings.hpp"
 #include "net/certificate.hpp"
 #include "observe/access_log.hpp"
 #include "origin/settings.hpp"
 #include "proxy/purge/settings.hpp"
 #include "proxy/warm/warmer.hpp"
+#include "tier/disk/settings.hpp"
+#include "tier/fleet/settings.hpp"
 
 namespace herdless::config {
 

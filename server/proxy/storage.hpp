@@ -5,8 +5,8 @@
 #include "cache/compress/compressor.hpp"
 #include "cache/purge/purger.hpp"
 #include "cache/store/evictor.hpp"
-#include "disk/disk.hpp"
 #include "proxy/slice/downloads.hpp"
+#include "tier/disk/disk.hpp"
 #include "tier/tier.hpp"
 
 namespace herdless::proxy {

@@ -3,10 +3,10 @@
 #include <csignal>
 #include <filesystem>
 
-#include "disk/keeper/sql.hpp"
 #include "http/text/text.hpp"
 #include "support/process.hpp"
 #include "support/test_origin.hpp"
+#include "tier/disk/writer/sql.hpp"
 
 namespace herdless::test {
 

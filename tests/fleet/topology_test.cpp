@@ -1,5 +1,5 @@
 #include "fleet/fleet_fixture.hpp"
-#include "fleet/redis/slots.hpp"
+#include "tier/fleet/redis/slots.hpp"
 
 namespace herdless::test {
 

@@ -1,7 +1,7 @@
 #include <fstream>
 
-#include "disk/keeper/sql.hpp"
 #include "proxy/disk_fixture.hpp"
+#include "tier/disk/writer/sql.hpp"
 
 namespace herdless::test {
 namespace {
@@ -67,10 +67,10 @@ TEST_F(FailingDisk, AStalledWriterCostsNoRequestAndPurgesAreInForceMeanwhile) {
   restart();
   visit("/old/", 100, 20'000);
   settle();
-  keeper.close();
+  writer.close();
   for (int i = 0; i < 100; ++i)
     EXPECT_TRUE(get(concat("/new/", i)).body == body_of(concat("/new/", i), 20'000));
-  ASSERT_EQ(keeper.waiting(), 1U);
+  ASSERT_EQ(writer.waiting(), 1U);
   EXPECT_LT(figure("memory_bytes"), 1'250'000);
   EXPECT_THAT(log(), HasSubstr("too slow"));
   for (const char* path : {"/old/1", "/new/1"}) {
@@ -78,7 +78,7 @@ TEST_F(FailingDisk, AStalledWriterCostsNoRequestAndPurgesAreInForceMeanwhile) {
     EXPECT_EQ(get(path).outcome(), "MISS");
   }
   EXPECT_EQ(get("/old/2").outcome(), "HIT");
-  keeper.open();
+  writer.open();
   restart();
   EXPECT_LE(visit("/old/", 100, 20'000), 1U);
 }
@@ -92,7 +92,7 @@ TEST_F(FailingDisk, OnceTheWriterIsBehindPagesStopMovingUpAndPushingOutUnwritten
   advance(5s);
   ASSERT_EQ(visit("/changing/", 90, 10'000), 90U);
   settle();
-  keeper.close();
+  writer.close();
   for (int i = 0; i < 600; ++i) ASSERT_EQ(get(concat("/steady/", i / 3)).outcome(), "HIT");
   EXPECT_LT(figure("disk_skipped_total"), 20);
 }
@@ -127,14 +127,14 @@ TEST_F(FailingDisk, PurgesThatTheLogForgotDuringAStallStillHold) {
   restart();
   get("/0");
   restart();
-  keeper.close();
+  writer.close();
   cache::Store& store = service->admin_worker().storage.store;
   service->admin_worker().storage.disk->follow_purges(true);
-  ASSERT_TRUE(eventually([&] { return keeper.waiting() > 0; }));
+  ASSERT_TRUE(eventually([&] { return writer.waiting() > 0; }));
   store.purges().set_max_bytes(10'000);
   for (int i = 0; i < 1000; ++i)
     cache::purge(store, {cache::Purge::Scope::url, concat("http://site.test/", i)}, Time(1000h));
-  keeper.open();
+  writer.open();
   restart();
   EXPECT_EQ(get("/0").outcome(), "MISS");
 }

@@ -15,12 +15,12 @@ class DiskTest : public ProxyTest {
     surroundings.clock = [this, clock = surroundings.clock] {
       std::array<char, 16> thread{};
       pthread_getname_np(pthread_self(), thread.data(), thread.size());
-      if (std::string_view(thread.data()) == "herdless-disk") keeper.pass();
+      if (std::string_view(thread.data()) == "herdless-disk") writer.pass();
       return clock();
     };
   }
   ~DiskTest() override {
-    keeper.open();
+    writer.open();
     service.reset();
   }
 
@@ -35,11 +35,11 @@ class DiskTest : public ProxyTest {
   // As after kill -9: the files are as they were, with no last save.
   void crash() {
     namespace fs = std::filesystem;
-    keeper.close();
+    writer.close();
     service->admin_worker().storage.disk->follow_purges(true);
-    ASSERT_TRUE(eventually([&] { return keeper.waiting() > 0; }));
+    ASSERT_TRUE(eventually([&] { return writer.waiting() > 0; }));
     fs::copy(dir.path("disk"), dir.path("crashed"));
-    keeper.open();
+    writer.open();
     service.reset();
     fs::remove_all(dir.path("disk"));
     fs::rename(dir.path("crashed"), dir.path("disk"));
@@ -97,7 +97,7 @@ class DiskTest : public ProxyTest {
   }
 
   std::atomic<int64_t> wall_seconds{0};
-  Gate keeper;  // closing it stalls the disk's writer
+  Gate writer;  // closing it stalls the disk's writer
 };
 
 }  // namespace herdless::test

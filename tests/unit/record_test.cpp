@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "disk/shelf/frame.hpp"
+#include "tier/disk/index/frame.hpp"
 
 namespace herdless::test {
 namespace {

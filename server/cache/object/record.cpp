@@ -56,10 +56,10 @@ class RecordScanner {
   bool short_ = false;
 };
 
-void replace_text(std::string_view& text, std::string other, std::shared_ptr<const std::string>& keeper) {
+void replace_text(std::string_view& text, std::string other, std::shared_ptr<const std::string>& writer) {
   if (other == text) return;
-  keeper = std::make_shared<const std::string>(std::move(other));
-  text = *keeper;
+  writer = std::make_shared<const std::string>(std::move(other));
+  text = *writer;
 }
 
 // Release 0.1.0 called more answers public, kept more copies apart, and read tags from fewer fields.

@@ -1,0 +1,28 @@
+#include "tier/disk/settings.hpp"
+
+#include <filesystem>
+
+#include "http/text/text.hpp"
+
+namespace herdless::disk {
+
+void check_paths(const Settings& settings) {
+  namespace fs = std::filesystem;
+  // What cannot be looked at is left for the tier to report, since a broken disk must not stop the start.
+  const auto may_be = [](const fs::path& path, fs::file_type wanted) {
+    std::error_code unknown;
+    const fs::file_type type = fs::status(path, unknown).type();
+    if (type != fs::file_type::not_found) return type == wanted || unknown;
+    return fs::is_directory((fs::absolute(path) / "..").lexically_normal(), unknown);
+  };
+  if (!settings.snapshot.empty() && !may_be(settings.snapshot, fs::file_type::regular)) {
+    throw std::runtime_error(
+        concat("cache.snapshot: ", settings.snapshot, " must be a file in a folder that exists"));
+  }
+  if (!settings.path.empty() && !may_be(settings.path, fs::file_type::directory)) {
+    throw std::runtime_error(concat("cache.disk.path: ", settings.path,
+                                    " must be a folder, or a new name in a folder that exists"));
+  }
+}
+
+}  // namespace herdless::disk

@@ -1,0 +1,283 @@
+#include "tier/disk/writer/catalog.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <boost/endian/arithmetic.hpp>
+
+#include "policy/request/key.hpp"
+
+namespace herdless::disk {
+namespace {
+
+constexpr size_t rows_per_load = 20'000;
+constexpr size_t database_page_bytes = 4096;
+
+// A row is one column beside its place, since loading pays for each. These come first, and then its texts.
+struct Facts {
+  boost::endian::little_int64_t fetch_began;
+  boost::endian::little_int64_t worthless_from;
+  boost::endian::little_uint32_t variant;
+  boost::endian::little_uint32_t size;
+  boost::endian::little_uint32_t softened_at;
+  boost::endian::little_uint32_t key_size;
+  boost::endian::little_uint32_t tags_size;
+  uint8_t vary;
+  int8_t price;
+  int8_t heat;
+  uint8_t has_forms;
+};
+static_assert(sizeof(Facts) == 40);
+
+std::string packed(const Row& row) {
+  const Spot& spot = row.spot;
+  const Facts facts{row.fetch_began,
+                    row.worthless_from,
+                    spot.variant,
+                    spot.size,
+                    spot.softened_at,
+                    static_cast<uint32_t>(row.key.size()),
+                    static_cast<uint32_t>(row.tags.size()),
+                    spot.vary,
+                    spot.price,
+                    spot.heat,
+                    spot.has_forms};
+  return concat(std::string_view(reinterpret_cast<const char*>(&facts), sizeof(facts)), row.key, row.tags,
+                row.type);
+}
+
+// It points into the statement's current row.
+struct Unpacked {
+  explicit Unpacked(SQLite::Statement& row)
+      : place(static_cast<Place>(row.getColumn(0).getInt64())),
+        bytes(sql::bytes_in(row.getColumn(1))),
+        type(bytes) {
+    type.remove_prefix(type.copy(reinterpret_cast<char*>(&facts), sizeof(facts)));
+    type.remove_prefix((key = type.substr(0, facts.key_size)).size());
+    type.remove_prefix((tags = type.substr(0, facts.tags_size)).size());
+  }
+  Spot spot() const {
+    return {hash_of(key), place,       facts.variant, facts.size,          facts.softened_at,
+            facts.vary,   facts.price, facts.heat,    facts.has_forms != 0};
+  }
+
+  Place place;
+  Facts facts{};
+  std::string_view bytes, key, tags, type;
+};
+
+uint64_t hash_of_tag_row(uint64_t tag, Place place) {
+  return hash_of("tag", tag ^ hash_of("place", place));
+}
+
+std::vector<uint64_t> tag_hashes_of(const Row& row) {
+  std::vector<uint64_t> hashes;
+  const std::string tags = cache::normal_text(cache::Purge::Scope::tag, row.tags);
+  for (std::string_view rest = tags; !rest.empty();) hashes.push_back(hash_of(http::take_until(rest, ' ')));
+  if (const std::string normal = policy::normal_form(row.key); normal != row.key)
+    hashes.push_back(hash_of(normal));
+  std::ranges::sort(hashes);
+  hashes.erase(std::unique(hashes.begin(), hashes.end()), hashes.end());
+  return hashes;
+}
+
+// Stored pages are nobody else's business, and SQLite would make the file readable by all.
+const std::string& created(const std::string& path) {
+  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  if (file >= 0) close(file);
+  return path;
+}
+
+void require_sum(uint64_t found, uint64_t written) {
+  if (found != written) throw sql::damaged("its index fails its checksum");
+}
+
+}  // namespace
+
+Catalog::Catalog(const std::string& path, Timeline& timeline, Clocks clocks)
+    : timeline_(timeline),
+      clocks_(std::move(clocks)),
+      database_(created(path), SQLite::OPEN_READWRITE | SQLite::OPEN_NOMUTEX) {
+  read_summary();
+}
+
+SQLite::Database& Catalog::prepared() {
+  database_.exec("PRAGMA locking_mode = EXCLUSIVE");
+  if (sql::number_of(database_, "SELECT count(*) FROM sqlite_schema") == 0) {
+    database_.exec(concat(
+        "PRAGMA auto_vacuum = FULL; BEGIN; PRAGMA application_id = ", application_id,
+        "; PRAGMA user_version = ", format_version, ";",
+        "CREATE TABLE pages (place INTEGER PRIMARY KEY, row BLOB) WITHOUT "
+        "ROWID;"
+        "CREATE TABLE tags (tag INTEGER, place INTEGER, PRIMARY KEY (tag, place)) WITHOUT ROWID;"
+        "CREATE TABLE purges (id INTEGER PRIMARY KEY, before INTEGER, scope INTEGER, text BLOB, soft INTEGER,"
+        " at INTEGER, spare_from INTEGER) WITHOUT ROWID;"
+        "CREATE TABLE summary (only INTEGER PRIMARY KEY, own_time INTEGER, wall_time INTEGER, bookmark BLOB,"
+        " pages_sum INTEGER, tags_sum INTEGER, rest_sum INTEGER); COMMIT"));
+  }
+  if (sql::number_of(database_, "PRAGMA application_id") != application_id &&
+      !database_.tableExists("summary"))
+    throw NotOurs(concat(database_.getFilename(), " is another program's"));
+  if (const int64_t version = sql::number_of(database_, "PRAGMA user_version"); version != format_version) {
+    throw sql::damaged(
+        concat("it is of the newer format ", version, ", and this release reads ", format_version));
+  }
+  // Debian's build would write each deleted row once more.
+  database_.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF");
+  return database_;
+}
+
+void Catalog::read_summary() {
+  const Instant now = clocks_();
+  int64_t own_time = now.wall_microseconds();
+  uint64_t rest_sum = 0;
+  for (SQLite::Statement row(database_, "SELECT * FROM summary"); row.executeStep();) {
+    const auto number = [&](int column) { return static_cast<uint64_t>(row.getColumn(column).getInt64()); };
+    bookmark_ = sql::bytes_in(row.getColumn(3));
+    rows_sum_ = number(4);
+    tags_sum_ = number(5);
+    rest_sum = number(6) - hash_of(concat(number(1), ' ', number(2), ' ', bookmark_));
+    const auto wall_now = static_cast<uint64_t>(own_time);
+    own_time = static_cast<int64_t>((number(1) + wall_now - std::min(number(2), wall_now)) % (1ULL << 52U));
+  }
+  timeline_.set(now.steady, own_time);
+
+  for (SQLite::Statement row(database_, "SELECT * FROM purges ORDER BY id"); row.executeStep();) {
+    const auto number = [&](int column) { return row.getColumn(column).getInt64(); };
+    const auto time = [&](int column) {
+      return timeline_.time_of(number(column) == INT64_MAX ? INT64_MAX
+                                                           : number(column) % (int64_t{1} << 52U));
+    };
+    cache::Purge order{static_cast<cache::Purge::Scope>(number(2)),
+                       std::string(sql::bytes_in(row.getColumn(3))), number(4) != 0, time(6)};
+    purges_at_start_.push_back({number(0), static_cast<Place>(number(1)), std::move(order), time(5)});
+    purges_sum_ += hash_of_purge(purges_at_start_.back());
+  }
+  require_sum(purges_sum_, rest_sum);
+}
+
+bool Catalog::load_rows(const std::function<void(const Spot&, int64_t)>& take) {
+  size_t count = 0;
+  for (sql::with(rows_, loaded_.place + 1, INT64_MAX, rows_per_load); rows_.executeStep(); ++count) {
+    const Unpacked row(rows_);
+    if (row.place <= loaded_.place) throw sql::damaged("its index is out of order");
+    loaded_.place = row.place;
+    loaded_.sum += hash_of(row.bytes, row.place);
+    take(row.spot(), row.facts.worthless_from);
+  }
+  if (count == rows_per_load) return false;
+  require_sum(std::exchange(loaded_, {}).sum, rows_sum_);
+  return true;
+}
+
+bool Catalog::check_tags() {
+  SQLite::Statement rows(database_,
+                         "SELECT * FROM tags WHERE (tag, place) > (?, ?) ORDER BY tag, place LIMIT ?");
+  size_t count = 0;
+  for (sql::with(rows, loaded_.tag, loaded_.place, rows_per_load); rows.executeStep(); ++count) {
+    const std::pair next(rows.getColumn(0).getInt64(), static_cast<Place>(rows.getColumn(1).getInt64()));
+    if (next <= std::pair(loaded_.tag, loaded_.place)) throw sql::damaged("its index is out of order");
+    std::tie(loaded_.tag, loaded_.place) = next;
+    loaded_.sum += hash_of_tag_row(static_cast<uint64_t>(loaded_.tag), loaded_.place);
+  }
+  if (count == rows_per_load) return false;
+  require_sum(loaded_.sum, tags_sum_);
+  return true;
+}
+
+void Catalog::add(const Row& row) {
+  count_row(row, true);
+  sql::with(add_row_, row.spot.place, packed(row)).exec();
+}
+
+void Catalog::remove(const Row& row) {
+  count_row(row, false);
+  sql::with(remove_row_, row.spot.place).exec();
+}
+
+void Catalog::count_row(const Row& row, bool is_added) {
+  const Place place = row.spot.place;
+  const std::vector<uint64_t> tags = tag_hashes_of(row);
+  // New rows lie together, but each other change may be in a page of its own.
+  change(2 * (sizeof(Facts) + row.key.size() + row.tags.size() + row.type.size()) +
+         database_page_bytes * (tags.size() + (is_added ? 0 : 1)));
+  const uint64_t sign = is_added ? 1 : UINT64_MAX;
+  rows_sum_ += sign * hash_of(packed(row), place);
+  for (const uint64_t tag : tags) {
+    sql::with(is_added ? add_tag_ : remove_tag_, tag, place).exec();
+    tags_sum_ += sign * hash_of_tag_row(tag, place);
+  }
+}
+
+std::optional<Row> Catalog::find(Place place) {
+  std::vector<Row> found = rows(place, place + 1, 1);
+  return found.empty() ? std::nullopt : std::optional(std::move(found.front()));
+}
+
+std::vector<Row> Catalog::rows(Place from, Place before, size_t most) {
+  std::vector<Row> found;
+  for (sql::with(rows_, from, before, most); rows_.executeStep();) {
+    const Unpacked row(rows_);
+    found.push_back({row.spot(), row.facts.fetch_began, row.facts.worthless_from, std::string(row.key),
+                     std::string(row.tags), std::string(row.type)});
+  }
+  return found;
+}
+
+std::vector<Place> Catalog::tagged(std::string_view tag, Place from, Place before, size_t most) {
+  std::vector<Place> places;
+  for (sql::with(tagged_, hash_of(tag), from, before, most); tagged_.executeStep();)
+    places.push_back(static_cast<Place>(tagged_.getColumn(0).getInt64()));
+  return places;
+}
+
+uint64_t Catalog::hash_of_purge(const PlacedPurge& purge) const {
+  const cache::Purge& order = purge.order;
+  return hash_of(concat(purge.id, ' ', purge.before, ' ', static_cast<int>(order.scope),
+                        order.soft ? " 1 " : " 0 ", timeline_.own_time_of(purge.at), ' ',
+                        timeline_.own_time_of(order.spare_from), ' ', order.text));
+}
+
+void Catalog::add(const PlacedPurge& purge) {
+  const cache::Purge& order = purge.order;
+  change(2 * order.text.size() + 64);
+  SQLite::Statement insert(database_, "INSERT INTO purges VALUES (?, ?, ?, ?, ?, ?, ?)");
+  sql::with(insert, purge.id, purge.before, static_cast<int>(order.scope), order.text, order.soft,
+            timeline_.own_time_of(purge.at), timeline_.own_time_of(order.spare_from))
+      .exec();
+  purges_sum_ += hash_of_purge(purge);
+}
+
+void Catalog::remove(const PlacedPurge& purge) {
+  change(2 * purge.order.text.size() + 64);
+  SQLite::Statement erase(database_, "DELETE FROM purges WHERE id = ?");
+  sql::with(erase, purge.id).exec();
+  purges_sum_ -= hash_of_purge(purge);
+}
+
+void Catalog::set_bookmark(std::string bookmark) {
+  if (bookmark != bookmark_) change(0);
+  bookmark_ = std::move(bookmark);
+}
+
+void Catalog::change(size_t bytes) {
+  if (!std::exchange(is_changing_, true)) database_.exec("BEGIN");
+  changed_bytes_ += bytes;
+}
+
+void Catalog::commit() {
+  if (!is_changing_) return;
+  const Instant now = clocks_();
+  const int64_t own_time = timeline_.own_time_of(now.steady);
+  const uint64_t rest = hash_of(concat(own_time, ' ', now.wall_microseconds(), ' ', bookmark_));
+  SQLite::Statement summary(database_, "REPLACE INTO summary VALUES (1, ?, ?, ?, ?, ?, ?)");
+  sql::with(summary, own_time, now.wall_microseconds(), bookmark_, rows_sum_, tags_sum_, purges_sum_ + rest)
+      .exec();
+  // SQLite drops a damaged write-ahead log without a word, so nothing stays there.
+  database_.exec("COMMIT; PRAGMA wal_checkpoint(TRUNCATE)");
+  is_changing_ = false;
+  changed_bytes_ = 0;
+  bytes_ = static_cast<size_t>(sql::number_of(database_, "PRAGMA page_count")) * database_page_bytes;
+}
+
+}  // namespace herdless::disk

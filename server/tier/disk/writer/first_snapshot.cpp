@@ -1,0 +1,65 @@
+#include "tier/disk/writer/first_snapshot.hpp"
+
+#include "tier/disk/writer/catalog.hpp"
+
+namespace herdless::disk {
+namespace {
+
+// A wall clock that was set back must not make anything younger.
+Time steady_time_of(int64_t wall_microseconds, const Instant& now) {
+  const int64_t then = std::clamp<int64_t>(wall_microseconds, 0, now.wall_microseconds());
+  return now.steady - std::chrono::microseconds(now.wall_microseconds() - then);
+}
+
+// Each applies to the rows before its own place.
+void read_logged_purges(const SQLite::Database& database, const Instant& now, Lingering& purges) {
+  SQLite::Statement rows(database,
+                         database.tableExists("spared")
+                             ? "SELECT before_row, scope, text, soft, from_us FROM purges"
+                               " LEFT JOIN spared USING (number, before_row) ORDER BY number"
+                             : "SELECT before_row, scope, text, soft, 0 FROM purges ORDER BY number");
+  while (rows.executeStep()) {
+    cache::Purge order{static_cast<cache::Purge::Scope>(rows.getColumn(1).getInt64()),
+                       std::string(sql::bytes_in(rows.getColumn(2))), rows.getColumn(3).getInt64() != 0};
+    if (rows.getColumn(4).getInt64() > 0)
+      order.spare_from = steady_time_of(rows.getColumn(4).getInt64(), now);
+    purges.add({1, static_cast<Place>(rows.getColumn(0).getInt64()), std::move(order), now.steady});
+  }
+}
+
+}  // namespace
+
+bool is_first_snapshot(const std::string& path) {
+  try {
+    SQLite::Database database(path, SQLite::OPEN_READWRITE);
+    database.exec("PRAGMA locking_mode = EXCLUSIVE");
+    return sql::number_of(database, "PRAGMA application_id") == Catalog::application_id &&
+           sql::number_of(database, "PRAGMA user_version") == 1;
+  } catch (const SQLite::Exception& error) {
+    if (sql::says_damaged(error)) return false;
+    throw;
+  }
+}
+
+size_t read_first_snapshot(const std::string& path, const Instant& now,
+                           const std::function<void(cache::Record&)>& visit) {
+  SQLite::Database database(path, SQLite::OPEN_READWRITE);
+  database.exec("PRAGMA locking_mode = EXCLUSIVE");
+  Lingering purges;
+  read_logged_purges(database, now, purges);
+  size_t dropped = 0;
+  for (SQLite::Statement rows(database, "SELECT row, written_us, record FROM entries ORDER BY row DESC");
+       rows.executeStep();) {
+    auto record = cache::decode_record(sql::bytes_in(rows.getColumn(2)),
+                                       steady_time_of(rows.getColumn(1).getInt64(), now));
+    if (!record) throw sql::damaged("an entry fails its checksum");
+    const Lingering::Effect effect =
+        purges.effect_on(static_cast<Place>(rows.getColumn(0).getInt64()), record->answer.traits(record->key),
+                         record->freshness.fetch_began());
+    if (effect.id != 0) record->freshness = cache::softly_purged(record->freshness, now.steady);
+    effect.removes ? void(++dropped) : visit(*record);
+  }
+  return dropped;
+}
+
+}  // namespace herdless::disk

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <fcntl.h>
+
+#include <stdexcept>
+#include <vector>
+
+#include "tier/disk/settings.hpp"
+
+namespace herdless::disk {
+
+struct InUse : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// The files of a tier, which no other process uses while this lives. It touches none that are not its own.
+class Folder {
+ public:
+  // Makes it if there is none. Throws InUse, or std::system_error.
+  explicit Folder(Settings settings);
+  Folder(const Folder&) = delete;
+  Folder& operator=(const Folder&) = delete;
+  ~Folder();
+
+  // False once it has been deleted, moved or unmounted.
+  bool is_in_place() const;
+  // Of its file system.
+  size_t free_bytes() const;
+
+  // These follow the folder if it moves. The first two throw std::system_error.
+  int open_segment(uint32_t number, bool is_new) const;
+  void delete_segment(uint32_t number) const;
+  std::vector<uint32_t> segments() const;
+
+  // The index must not be open. False if it is still there.
+  bool empty() const;
+
+ private:
+  Settings settings_;
+  int descriptor_;
+};
+
+// Both act on an SQLite file that is not open, and on its logs. The first gives false if it is still there.
+bool remove_database(const std::string& path, int folder = AT_FDCWD);
+// Gives the new name, which is after `name`.
+std::string set_aside(const std::string& path, const std::string& name);
+
+}  // namespace herdless::disk

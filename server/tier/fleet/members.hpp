@@ -1,0 +1,61 @@
+#pragma once
+
+#include "tier/fleet/redis/router.hpp"
+
+namespace herdless::fleet {
+
+struct Answers {
+  std::vector<std::pair<std::string, std::string>> by_node;
+  bool is_whole = false;  // every other live node has answered
+};
+
+// The live nodes: who they are, and questions to all of them. It belongs to the node's loop.
+class Members {
+ public:
+  // After this long without a beat, a node counts as dead.
+  static constexpr Duration lifetime = 3s;
+  using Respond = std::function<void(std::string)>;
+  // `respond` may be called later, and from any thread.
+  using Responder = std::function<void(std::string_view question, Respond respond)>;
+
+  Members(const Dialler& dialler, Router& router, std::string id, Responder responder);
+
+  const std::string& question_channel() const { return question_channel_; }
+  const std::string& answer_channel() const { return answer_channel_; }
+  void take_question(std::string_view text);
+  void take_answer(std::string_view text);
+
+  void describe(std::string description) { description_ = std::move(description); }
+  Task<> beat();
+  void note_outage() { is_out_ = true; }
+  Task<> leave();
+  // Each one's id and description. Only its own if Redis cannot say.
+  Task<Answers> list();
+  Task<Answers> ask(std::string question, Duration patience);
+
+ private:
+  struct Poll {
+    Answers answers;
+    std::function<void()> wake;
+  };
+
+  Command step(const Words& arguments) const;
+
+  const Dialler& dialler_;
+  Router& router_;
+  const std::string id_;
+  const std::string question_channel_;
+  const std::string answer_channel_;
+  const std::string keys_;  // how they start
+  Responder responder_;
+  std::string description_;
+  std::map<uint64_t, Poll> polls_;
+  uint64_t last_poll_ = 0;
+  // After an outage the others have yet to come back, and must be waited for all the same.
+  size_t others_ = 0;
+  size_t others_before_outage_ = 0;
+  bool is_out_ = false;
+  Time back_since_;
+};
+
+}  // namespace herdless::fleet

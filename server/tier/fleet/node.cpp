@@ -1,0 +1,319 @@
+#include "tier/fleet/node.hpp"
+
+#include "net/mailbox.hpp"
+#include "observe/log.hpp"
+#include "tier/fleet/claim.hpp"
+#include "tier/fleet/purge_steps.hpp"
+
+namespace herdless::fleet {
+namespace {
+
+constexpr Duration heartbeat = 1s;
+constexpr Duration rejoin_pause = 250ms;
+constexpr size_t purges_per_reply = 500;
+constexpr Duration longest_wait_for_others = 1s;
+constexpr Duration longest_wait_for_count = 100ms;
+
+std::string random_id() {
+  std::random_device source;
+  return concat(uint64_t{source()} << 32U | source());
+}
+
+std::shared_ptr<const net::TlsContext> tls_for(const Settings& settings) {
+  if (!settings.server->secure) return nullptr;
+  std::optional<net::Certificate> own;
+  if (!settings.identity.cert.empty())
+    own.emplace(settings.identity, net::Certificate::Texts::of(settings.identity));
+  return net::TlsContext::for_client(settings.ca_file, true, own ? &*own : nullptr);
+}
+
+Task<> deliver_answers(Task<Answers> work, std::function<void(Answers)> deliver) {
+  Answers answers = co_await work;
+  deliver(std::move(answers));
+}
+
+}  // namespace
+
+Node::Node(Settings settings, cache::PurgeLog& log, cache::Purger& purger, Host host)
+    : settings_(std::move(settings)),
+      log_(log),
+      host_(std::move(host)),
+      id_(random_id()),
+      channel_(concat(settings_.prefix, "node:", id_)),
+      // Channels are shared by all of a server's databases.
+      purge_channel_(concat(settings_.prefix, "purges:", settings_.server->database)),
+      home_slot_(slot_of(settings_.prefix + "{purges}:")),
+      purges_(log, purger, id_, host_.clock),
+      dialler_{loop_, settings_, host_.resolver, tls_for(settings_)},
+      members_(dialler_, router_, id_, std::bind_front(&Node::answer, this)),
+      shares_(dialler_, router_, id_, host_.origins, host_.clock) {}
+
+void Node::start() {
+  const std::future<void> tried = first_try_->get_future();
+  loop_.post([this] {
+    loop_.spawn(router_.run());
+    loop_.spawn(stay_joined());
+    loop_.spawn(shares_.run());
+  });
+  thread_ = std::thread([this] { loop_.run(); });
+  // Pages on disk should meet the purges that they missed before anyone is served.
+  tried.wait_for(1s);
+}
+
+Node::~Node() {
+  const auto left = std::make_shared<std::promise<void>>();
+  loop_.post([this, left] { loop_.spawn(leave(left)); });
+  left->get_future().wait_for(1s);
+  loop_.stop();
+  if (thread_.joinable()) thread_.join();
+}
+
+// These round trips also see off the releases that are on their way out.
+Task<> Node::leave(std::shared_ptr<std::promise<void>> done) {
+  has_left_ = true;
+  if (joined_ && log_.awaits_fleet(UINT64_MAX)) co_await exchange_purges();
+  shares_.leave();
+  co_await members_.leave();
+  done->set_value();
+}
+
+Task<> Node::stay_joined() {
+  Time next_beat;
+  for (net::Wake wake = net::Wake::ready; wake != net::Wake::cancelled && !has_left_;) {
+    // Subscribed before the log is read, so that no purge falls between the two.
+    if (!messages_ || !messages_->is_open()) co_await subscribe();
+    bool has_log = messages_ && messages_->is_open();
+    if (has_log) has_log = co_await exchange_purges();
+    if (!has_log) note_outage();
+    const bool is_back = has_log && !joined_.exchange(messages_->is_open());
+    if (!has_left_ && (is_back || net::now() >= next_beat)) {
+      next_beat = net::now() + heartbeat;
+      if (messages_ && messages_->is_open()) messages_->send(encode_command({"PING"}), [](const Reply&) {});
+      members_.describe(host_.describe());
+      if (has_log) co_await members_.beat();
+    }
+    if (first_try_ && router_.has_been_tried() && (joined_ || !router_.is_usable(home_slot_)))
+      std::exchange(first_try_, std::nullopt)->set_value();
+    wake = co_await attention_.wait(joined_ ? next_beat : net::now() + rejoin_pause);
+  }
+}
+
+Task<> Node::subscribe() {
+  // A cluster carries each message to all its nodes, so any will do.
+  std::shared_ptr<Shard> shard = router_.connected_shard(home_slot_);
+  if (!shard) co_return;
+  messages_from_ = std::move(shard);
+  messages_ = dialler_.new_link([this](const Reply& message) { take_message(message); });
+  co_await messages_->open(messages_from_->address());
+  const std::array channels{channel_, purge_channel_, members_.question_channel(), members_.answer_channel(),
+                            shares_.channel()};
+  for (const std::string& name : channels) {
+    const std::string command = encode_command({"SUBSCRIBE", name});
+    const Reply reply = co_await messages_->call(command);
+    if (reply.failed && messages_->is_open())
+      observe::log_warning("fleet", "fleet: " + reply.text.substr(0, 200));
+    if (reply.failed) messages_->fail(reply.text);
+  }
+}
+
+Task<bool> Node::exchange_purges() {
+  static const Script script(purge_steps);
+  const std::string start = settings_.prefix + "{purges}:";
+  const std::array<std::string, 4> keys{start + "state", start + "log", start + "merged", start + "names"};
+  for (bool has_more = true; has_more;) {
+    const PurgeRelay::Position own = purges_.position();
+    std::vector<std::string> arguments = purges_.unsent();
+    arguments.insert(arguments.begin(),
+                     {"exchange_purges", own.epoch, concat(own.number), std::string(purges_.last_id()),
+                      concat(id_, '-', ++epochs_offered_), purge_channel_, concat(purges_per_reply)});
+    Command command = Command::step(script, {keys.begin(), keys.end()}, {arguments.begin(), arguments.end()});
+    const Reply reply = co_await router_.call(std::move(command));
+    if (reply.items.size() != 6) {
+      if (router_.is_usable(home_slot_)) observe::log_warning("fleet", "fleet: " + reply.text.substr(0, 200));
+      co_return false;
+    }
+    const auto last = static_cast<uint64_t>(reply.number(1));
+    purges_.take_summary({{std::string(reply[0]), last},
+                          reply.number(2),
+                          static_cast<uint64_t>(reply.number(3)),
+                          reply.number(4)});
+    const Reply& items = reply.items[5];
+    for (size_t i = 0; i + 1 < items.items.size(); i += 2)
+      purges_.take_item(static_cast<uint64_t>(items.number(i + 1)), items[i]);
+    has_more = items.items.size() == 2 * purges_per_reply;
+    if (!has_more) purges_.reach(last);
+    wake_watchers(purge_channel_);
+  }
+  if (log_.awaits_fleet(UINT64_MAX)) wake_();
+  co_return true;
+}
+
+void Node::note_change() {
+  // Another master may have another log, whose messages must not be taken before it has been compared.
+  const Shard* home = router_.connected_owner(home_slot_);
+  const bool has_moved = std::exchange(home_, home) != home;
+  if (has_moved) note_outage();
+  if (has_moved && home != nullptr) catches_up_by_ = net::now() + settings_.timeout;
+  // Where it can, it listens to the shard of the purges, so that no other's loss costs it a message.
+  if (messages_ && (!router_.has(*messages_from_) || !messages_from_->is_connected() ||
+                    (home != nullptr && messages_from_.get() != home)))
+    messages_->fail("it was lost");
+  wake_();
+  shares_.waker()();
+  wake_watchers(std::nullopt);
+}
+
+void Node::note_outage() {
+  members_.note_outage();
+  if (joined_) log_lost_at_ = net::now();
+  if (!joined_.exchange(false)) return;
+  catches_up_by_ = net::now() + settings_.timeout;
+  wake_watchers(std::nullopt);
+}
+
+Task<> Node::await_catching_up(net::Loop& loop) const {
+  for (bool running = true;
+       running && !joined_ && router_.is_usable(home_slot_) && net::now() < catches_up_by_.load();)
+    running = co_await net::sleep_for(loop, 1ms);
+}
+
+cache::Overtaken Node::purged_since(const PurgeRelay::Position& stamp, const cache::Record& record) const {
+  const cache::Traits page = record.answer.traits(record.key);
+  const Time began = record.freshness.fetch_began();
+  if (joined_ || began < log_lost_at_.load()) return purges_.since(stamp, page);
+  // Stamps say nothing while the log is away, and such a render is as good as one of this node's own.
+  cache::Overtaken result = cache::Overtaken::no;
+  log_.for_each_covering(0, page, [&](const cache::PurgeLog::Item& item) {
+    if (began < item.at + settings_.timeout)
+      result = std::max(result, item.order.soft ? cache::Overtaken::softly : cache::Overtaken::hard);
+  });
+  return result;
+}
+
+bool Node::coordinates(std::string_view key) const {
+  // Where the log can be read, an entry is not trusted before it has been.
+  return router_.is_usable(slot_of(key)) && (joined_ || !router_.is_usable(home_slot_));
+}
+
+void Node::take_message(const Reply& message) {
+  if (message.failed) {
+    if (joined_) wake_();
+    return note_outage();
+  }
+  std::string_view text = message[2];
+  if (message[1] == channel_) return wake_watchers(text);
+  if (message[1] == members_.question_channel()) return members_.take_question(text);
+  if (message[1] == members_.answer_channel()) return members_.take_answer(text);
+  if (message[1] == shares_.channel()) return shares_.waker()();
+  const std::string_view epoch = http::take_until(text, ' ');
+  const uint64_t number = http::parse_decimal(http::take_until(text, ' ')).value_or(0);
+  const PurgeRelay::Position own = purges_.position();
+  if (!joined_ || epoch != own.epoch || number > own.number + 1) return wake_();
+  purges_.take_item(number, text);
+  wake_watchers(purge_channel_);
+}
+
+void Node::answer(std::string_view question, Members::Respond respond) {
+  if (!question.starts_with("purged ")) return host_.answer(question, std::move(respond));
+  http::take_until(question, ' ');
+  const std::string id(http::take_until(question, ' '));
+  loop_.spawn(answer_when_purged(PurgeRelay::Position::from_stamp(question), id, std::move(respond)));
+}
+
+Task<> Node::answer_when_purged(PurgeRelay::Position position, std::string id, Members::Respond respond) {
+  const Time asked_at = net::now();
+  for (bool running = true; running && net::now() < asked_at + longest_wait_for_others;) {
+    const std::optional<size_t> count = purges_.count_of(id);
+    // It is in force once it is in the log, and only the count waits for the sweep.
+    const bool is_in_force = joined_ && purges_.position().has_reached(position);
+    if (is_in_force && (count || net::now() >= asked_at + longest_wait_for_count))
+      co_return respond(concat(count.value_or(0)));
+    if (!is_in_force) wake_();
+    running = co_await net::sleep_for(loop_, is_in_force ? 1ms : 5ms);
+  }
+}
+
+std::unique_ptr<tier::Claim> Node::claim(const tier::Caller& caller, cache::Fill& fill) {
+  return std::make_unique<Claim>(*this, caller, fill);
+}
+
+void Node::follow_purges(bool is_own) {
+  if (is_own) wake_();
+}
+
+Task<bool> Node::deliver_purges(net::Loop& loop, uint64_t number) {
+  co_await await_catching_up(loop);
+  net::Event log_grew(loop);
+  const auto seat = watch_purges(log_grew.notifier());
+  const Time deadline = net::now() + 2 * settings_.timeout;
+  for (net::Wake wake = net::Wake::ready; wake == net::Wake::ready && joined_ && log_.awaits_fleet(number);) {
+    wake = co_await log_grew.wait(deadline);
+    co_await await_catching_up(loop);
+  }
+  unwatch(seat);
+  co_return !log_.awaits_fleet(number);
+}
+
+Task<tier::Receipt> Node::confirm_purges(net::Loop& loop, uint64_t number) {
+  tier::Receipt receipt;
+  const bool are_delivered = co_await deliver_purges(loop, number);
+  if (!are_delivered) {
+    receipt.delay = "purged on this node; the others follow when Redis is back";
+    co_return receipt;
+  }
+  const std::string question = concat("purged ", purges_.id_of_own(number), ' ', purges_.position().stamp());
+  const Duration patience = std::min(2 * settings_.timeout + longest_wait_for_count, longest_wait_for_others);
+  const Answers answers = co_await ask_others(loop, question, patience);
+  for (const auto& [node, count] : answers.by_node)
+    receipt.entries_elsewhere += http::parse_decimal(count).value_or(0);
+  if (!answers.is_whole)
+    receipt.delay = "not every node has confirmed it; those follow when they hear from Redis";
+  co_return receipt;
+}
+
+Task<Answers> Node::run_here(net::Loop& loop, std::function<Task<Answers>()> work) {
+  net::Mailbox<Answers> mailbox(loop);
+  loop_.post([this, work, deliver = mailbox.sender()] { loop_.spawn(deliver_answers(work(), deliver)); });
+  Answers answers = co_await mailbox.receive();
+  co_return answers;
+}
+
+Task<Answers> Node::list_nodes(net::Loop& loop) {
+  return run_here(loop, [this] { return members_.list(); });
+}
+
+Task<Answers> Node::ask_others(net::Loop& loop, std::string question, Duration patience) {
+  return run_here(
+      loop, [this, question = std::move(question), patience] { return members_.ask(question, patience); });
+}
+
+Task<Reply> Node::call(net::Loop& loop, Command command) {
+  net::Mailbox<Reply> mailbox(loop);
+  post(std::move(command), mailbox.sender());
+  Reply reply = co_await mailbox.receive();
+  co_return reply;
+}
+
+void Node::post(Command command, Link::Done done) {
+  loop_.post([this, command = std::move(command), done = std::move(done)]() mutable {
+    loop_.spawn(router_.send(std::move(command), std::move(done)));
+  });
+}
+
+Node::Waiters::iterator Node::watch(const std::string& lease, std::function<void()> wake) {
+  const std::lock_guard lock(mutex_);
+  return watchers_.emplace(lease, std::move(wake));
+}
+
+void Node::unwatch(Waiters::iterator seat) {
+  const std::lock_guard lock(mutex_);
+  watchers_.erase(seat);
+}
+
+void Node::wake_watchers(std::optional<std::string_view> lease) {
+  const std::lock_guard lock(mutex_);
+  auto [watcher, end] = lease ? watchers_.equal_range(*lease) : std::pair(watchers_.begin(), watchers_.end());
+  for (; watcher != end; ++watcher) watcher->second();
+}
+
+}  // namespace herdless::fleet

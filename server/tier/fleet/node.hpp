@@ -1,0 +1,127 @@
+#pragma once
+
+#include <future>
+#include <thread>
+
+#include "tier/fleet/members.hpp"
+#include "tier/fleet/origin_shares.hpp"
+#include "tier/fleet/purge_relay.hpp"
+#include "tier/tier.hpp"
+
+namespace herdless::fleet {
+
+// What a node needs of the rest of its process. These are called on the node's thread.
+struct Host {
+  std::function<std::string()> describe;  // for the list of nodes
+  Members::Responder answer;
+  std::function<OriginShares::Origins()> origins;
+  origin::Resolver resolver;
+  Clock clock;
+};
+
+// This process as a member of the fleet. A thread of its own holds the connections, and rejoins whenever they
+// fail. Thread-safe; a `loop` is the caller's.
+class Node final : public tier::Tier {
+ public:
+  struct Counts {
+    std::atomic<uint64_t> found{0};      // entries taken from Redis
+    std::atomic<uint64_t> published{0};  // entries sent to it
+    std::atomic<uint64_t> waits{0};      // flights that waited for another node's render
+    std::atomic<uint64_t> fallbacks{0};  // flights that went on without Redis
+    std::atomic<uint64_t> lost_leases{0};
+  };
+  using Waiters = std::multimap<std::string, std::function<void()>, std::less<>>;
+
+  Node(Settings settings, cache::PurgeLog& log, cache::Purger& purger, Host host);
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+  ~Node() override;
+
+  // Returns after a first try at joining.
+  void start();
+  void note_new_origins() const { shares_.waker()(); }
+
+  std::unique_ptr<tier::Claim> claim(const tier::Caller& caller, cache::Fill& fill) override;
+  // A purge that Redis cannot take now is sent when it can.
+  void follow_purges(bool is_own) override;
+  // Until every live node has them.
+  Task<tier::Receipt> confirm_purges(net::Loop& loop, uint64_t number) override;
+  // Until Redis has them. False if that takes too long.
+  Task<bool> deliver_purges(net::Loop& loop, uint64_t number);
+
+  const std::string& id() const { return id_; }
+  Task<Answers> list_nodes(net::Loop& loop);
+  // For the others' Host::answer.
+  Task<Answers> ask_others(net::Loop& loop, std::string question, Duration patience);
+
+  const Settings& settings() const { return settings_; }
+  bool is_up() const { return joined_ && router_.is_healthy(); }
+  // For the moment that it takes to read the log, after its slot has moved or a connection was lost.
+  Task<> await_catching_up(net::Loop& loop) const;
+  // While it does not, nobody should wait for Redis.
+  bool coordinates(std::string_view key) const;
+  // Of a shared entry with that stamp.
+  cache::Overtaken purged_since(const PurgeRelay::Position& stamp, const cache::Record& record) const;
+  const PurgeRelay& purges() const { return purges_; }
+  const std::string& channel() const { return channel_; }
+
+  // Both end within the timeout, or a second while a slot moves. `done` is called on the node's thread.
+  Task<Reply> call(net::Loop& loop, Command command);
+  void post(Command command, Link::Done done = nullptr);
+
+  // `wake` is called when the lease ends, and when a master is lost.
+  Waiters::iterator watch(const std::string& lease, std::function<void()> wake);
+  Waiters::iterator watch_purges(std::function<void()> wake) {
+    return watch(purge_channel_, std::move(wake));
+  }
+  void unwatch(Waiters::iterator seat);
+
+  Counts counts;
+  std::atomic<size_t> bytes_being_written{0};
+
+ private:
+  Task<Answers> run_here(net::Loop& loop, std::function<Task<Answers>()> work);
+  Task<> stay_joined();
+  Task<> subscribe();
+  Task<bool> exchange_purges();
+  Task<> leave(std::shared_ptr<std::promise<void>> done);
+  void note_change();
+  void note_outage();
+  void take_message(const Reply& message);
+  void answer(std::string_view question, Members::Respond respond);
+  Task<> answer_when_purged(PurgeRelay::Position position, std::string id, Members::Respond respond);
+  void wake_watchers(std::optional<std::string_view> lease);
+
+  const Settings settings_;
+  cache::PurgeLog& log_;
+  const Host host_;
+  const std::string id_;
+  const std::string channel_;
+  const std::string purge_channel_;
+  const size_t home_slot_;  // of the purges, the members and the shares
+  PurgeRelay purges_;
+  std::atomic<bool> joined_{false};  // it is subscribed, and has read the log to its end
+
+  std::atomic<Time> log_lost_at_{net::now()};
+  std::atomic<Time> catches_up_by_{Time()};
+
+  net::Loop loop_;  // all down to `wake_` belongs to it
+  Dialler dialler_;
+  Router router_{dialler_, [this] { note_change(); }};
+  Members members_;
+  OriginShares shares_;
+  net::Event attention_{loop_};
+  const Shard* home_ = nullptr;  // only compared
+  std::shared_ptr<Shard> messages_from_;
+  std::shared_ptr<Link> messages_;
+  uint64_t epochs_offered_ = 0;
+  bool has_left_ = false;
+  std::optional<std::promise<void>> first_try_{std::in_place};
+  const std::function<void()> wake_ = attention_.notifier();
+
+  std::mutex mutex_;  // guards `watchers_`
+  Waiters watchers_;
+  std::thread thread_;
+};
+
+}  // namespace herdless::fleet

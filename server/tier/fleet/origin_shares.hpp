@@ -1,0 +1,56 @@
+#pragma once
+
+#include "origin/origin.hpp"
+#include "tier/fleet/redis/router.hpp"
+
+namespace herdless::fleet {
+
+// Keeps this node's part of `fleet.max_concurrency` at each origin in step with its demand. A node reports
+// what it holds and wants, and takes more only from what nobody holds, so the parts never add up to more than
+// the whole. It belongs to the node's loop.
+class OriginShares {
+ public:
+  using Origins = std::vector<std::shared_ptr<origin::Origin>>;
+
+  OriginShares(const Dialler& dialler, Router& router, std::string id, std::function<Origins()> origins,
+               Clock clock);
+
+  // A node that is short of its part says so here, and the others look at theirs.
+  const std::string& channel() const { return channel_; }
+  // From any thread.
+  const std::function<void()>& waker() const { return wake_; }
+
+  Task<> run();
+  void leave();
+
+ private:
+  struct Standing {
+    std::weak_ptr<origin::Origin> origin;
+    std::string name;
+    std::string id;    // under which it holds its part
+    size_t nodes = 0;  // when Redis last said
+    std::optional<Time> lost_at = {};
+    Time back_at = {};
+  };
+
+  void note_origins();
+  // Gives how soon it should be done again.
+  Task<Duration> settle(Standing& standing);
+  size_t part_without_redis(Standing& standing, size_t share) const;
+  Command step(const Standing& standing, const Words& arguments) const;
+
+  const Dialler& dialler_;
+  Router& router_;
+  const std::string id_;
+  const std::string channel_;
+  const size_t limit_ = dialler_.settings.max_concurrency;
+  std::function<Origins()> origins_;
+  Clock clock_;
+  std::list<Standing> standings_;
+  size_t origins_seen_ = 0;
+  net::Event attention_{dialler_.loop};
+  const std::function<void()> wake_ = attention_.notifier();
+  bool has_left_ = false;
+};
+
+}  // namespace herdless::fleet

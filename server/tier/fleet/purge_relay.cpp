@@ -1,0 +1,150 @@
+#include "tier/fleet/purge_relay.hpp"
+
+#include "http/text/text.hpp"
+#include "net/loop.hpp"
+
+namespace herdless::fleet {
+namespace {
+
+using cache::Purge;
+
+constexpr std::string_view item_version = "1";
+constexpr size_t purges_per_call = 100;
+// A purge that is heard of late spares what was rendered this long after it.
+constexpr Duration clock_slack = 1s;
+
+// By then each node has sent its purges again, also those that only the lost part of the log had.
+constexpr Duration time_to_send_again = 3s;
+constexpr size_t epochs_remembered = 8;
+constexpr size_t counts_remembered = 1024;
+
+// For what could have been anything. Removing every page would be a stampede.
+Purge doubt_everything() {
+  return {Purge::Scope::all, "", true};
+}
+
+uint64_t take_number(std::string_view& text) {
+  return http::parse_decimal(http::take_until(text, ' ')).value_or(UINT64_MAX);
+}
+
+Purge parse_order(std::string_view version, std::string_view text) {
+  const uint64_t scope = take_number(text);
+  const bool soft = take_number(text) == 1;
+  if (version != item_version || scope > static_cast<uint64_t>(Purge::Scope::pattern))
+    return doubt_everything();
+  return {static_cast<Purge::Scope>(scope), std::string(text), soft};
+}
+
+}  // namespace
+
+PurgeRelay::Position PurgeRelay::Position::from_stamp(std::string_view stamp) {
+  const std::string_view epoch = http::take_until(stamp, ' ');
+  return {std::string(epoch), http::parse_decimal(stamp).value_or(0)};
+}
+
+std::string PurgeRelay::Position::stamp() const {
+  return concat(epoch, ' ', number);
+}
+
+PurgeRelay::PurgeRelay(cache::PurgeLog& log, cache::Purger& purger, std::string node_id, Clock clock)
+    : log_(log),
+      purger_(purger),
+      own_ids_(std::move(node_id) + "-p"),
+      clock_(std::move(clock)),
+      applied_before_(Position::from_stamp(log.after(log.head()).bookmark)) {
+  log_.share();
+}
+
+PurgeRelay::Position PurgeRelay::position() const {
+  const std::lock_guard lock(mutex_);
+  return position_;
+}
+
+cache::Overtaken PurgeRelay::since(const Position& stamp, const cache::Traits& page) const {
+  const std::lock_guard lock(mutex_);
+  if (stamp.epoch == position_.epoch)
+    return log_.since_place(first_place_ + std::min(stamp.number, position_.number + UINT32_MAX), page);
+  for (const Epoch& former : former_epochs_) {
+    if (stamp.epoch == former.reached.epoch && net::now() >= former.trusted_from)
+      return log_.since_place(former.first_place + std::min(stamp.number, former.reached.number), page);
+  }
+  return cache::Overtaken::hard;
+}
+
+std::optional<size_t> PurgeRelay::count_of(std::string_view id) const {
+  const auto found =
+      std::find_if(counts_.begin(), counts_.end(), [&](const auto& each) { return each.first == id; });
+  const int64_t count = found != counts_.end() ? found->second->load() : 0;
+  return count >= 0 ? std::optional<size_t>(count) : std::nullopt;
+}
+
+std::vector<std::string> PurgeRelay::unsent() const {
+  std::vector<std::string> words;
+  for (const cache::PurgeLog::Item& item : log_.awaiting_fleet(purges_per_call)) {
+    words.push_back(concat(std::max<int64_t>((clock_() - item.own_at) / 1ms, 0)));
+    words.push_back(concat(item_version, ' ', own_ids_, item.own_number, ' ',
+                           static_cast<int>(item.order.scope), item.order.soft ? " 1 " : " 0 ",
+                           item.order.text));
+  }
+  return words;
+}
+
+void PurgeRelay::take_summary(const Summary& summary) {
+  server_time_ = summary.now;
+  server_time_read_at_ = clock_();
+  if (summary.last.epoch != position_.epoch) {
+    if (!summary.last.has_reached(applied_before_)) applied_before_ = {};
+    forgotten_through_ = 0;
+    // Redis has lost the log, perhaps before every node had read it, so each node sends its own purges again.
+    log_.await_fleet_again();
+    const std::lock_guard lock(mutex_);
+    last_id_ = {};
+    if (!position_.epoch.empty())
+      former_epochs_.push_front({position_, first_place_, net::now() + time_to_send_again});
+    if (former_epochs_.size() > epochs_remembered) former_epochs_.pop_back();
+    first_place_ += position_.number + 1;
+    position_ = {summary.last.epoch, 0};
+  }
+  if (summary.forgotten_through <= std::max(position_.number, forgotten_through_)) return;
+  forgotten_through_ = summary.forgotten_through;
+  apply(doubt_everything(), forgotten_through_, summary.forgotten_at,
+        concat(position_.stamp(), ' ', forgotten_through_));
+}
+
+void PurgeRelay::take_item(uint64_t number, std::string_view text) {
+  if (number <= position_.number) return;
+  const auto made_at = static_cast<int64_t>(std::min(take_number(text), uint64_t{1} << 42U));
+  const std::string_view version = http::take_until(text, ' ');
+  const std::string_view id = http::take_until(text, ' ');
+  const Purge order = parse_order(version, text);
+  last_id_ = {number, std::string(id)};
+  if (id.starts_with(own_ids_)) {
+    // First, so that a render that follows the confirmation is stamped as later than the purge.
+    reach(number);
+    log_.confirm(order, http::parse_decimal(id.substr(own_ids_.size())).value_or(0), first_place_ + number);
+  } else {
+    apply(order, number, made_at, id);
+    reach(number);
+  }
+}
+
+void PurgeRelay::reach(uint64_t number) {
+  {
+    const std::lock_guard lock(mutex_);
+    position_.number = std::max(position_.number, number);
+  }
+  if (position_.number >= applied_before_.number) log_.set_bookmark(position_.stamp());
+}
+
+void PurgeRelay::apply(Purge order, uint64_t number, int64_t made_at, std::string_view id) {
+  const Time now = clock_();
+  const Time made = server_time_read_at_ - std::chrono::milliseconds(server_time_ - made_at);
+  if (made < now - clock_slack) order.spare_from = made + clock_slack;
+  if (number <= applied_before_.number) order.spare_from = Purge::spare_all;
+  const auto count = counts_.emplace_front(id, std::make_shared<std::atomic<int64_t>>(-1)).second;
+  if (counts_.size() > counts_remembered) counts_.pop_back();
+  purger_.take_from_fleet(order, now, {first_place_ + number, std::hash<std::string_view>()(id)},
+                          [count](size_t entries) { *count = static_cast<int64_t>(entries); });
+}
+
+}  // namespace herdless::fleet

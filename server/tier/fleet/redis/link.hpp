@@ -1,0 +1,92 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <vector>
+
+#include "net/stream.hpp"
+#include "origin/address_book.hpp"
+#include "tier/fleet/settings.hpp"
+
+struct redisReader;
+
+namespace herdless::fleet {
+
+struct Reply {
+  bool failed = true;  // an error from the server, or no reply at all; `text` says which
+  std::string text;    // a number is in decimal
+  std::vector<Reply> items;
+
+  // Empty past the end, so that a reply of the wrong shape needs no check of its own.
+  std::string_view operator[](size_t index) const {
+    return index < items.size() ? items[index].text : std::string_view();
+  }
+  int64_t number(size_t index) const;
+};
+
+using Words = std::vector<std::string_view>;
+// Every word goes with its length, so no text can become a command.
+std::string encode_command(const Words& words);
+
+// Where a server is.
+struct Address {
+  Address(origin::Endpoint where, const origin::Resolver& resolver)
+      : endpoint(std::move(where)), book(endpoint, resolver) {}
+
+  const origin::Endpoint endpoint;
+  origin::AddressBook book;
+};
+
+// One pipelined connection to Redis: hiredis's encoder and reader over our own stream. It belongs to one
+// loop. Once it has failed, it stays failed.
+class Link : public std::enable_shared_from_this<Link> {
+ public:
+  using Done = std::function<void(Reply)>;
+
+  // `on_message` gets what a subscription brings, and a failed reply when the link fails.
+  Link(
+      net::Loop& loop, const Settings& settings, std::shared_ptr<const net::TlsContext> tls,
+      Done on_message = [](const Reply&) {});
+
+  // Connects, authenticates and selects the database. A sentinel has none, and need not know the password.
+  Task<> open(Address& address, bool is_sentinel = false);
+  bool is_open() const { return is_open_ && failure_.empty(); }
+  void send(const std::string& command, Done done);
+  Task<Reply> call(std::string command);
+
+  void fail(const std::string& why);
+  const std::string& failure() const { return failure_; }
+
+ private:
+  struct Pending {
+    Done done;
+    Time sent_at;
+    uint64_t traffic_before;  // bytes read, and bytes of commands answered, when it was sent
+    uint64_t queued_through;  // bytes of commands, up to its own end
+  };
+
+  Task<> connect(Address& address);
+  static Task<> keep_reading(std::shared_ptr<Link> self);
+  static Task<> keep_writing(std::shared_ptr<Link> self);
+  void read_replies();
+  void take(Reply reply);
+  Time deadline() const;
+
+  net::Loop& loop_;
+  const Settings& settings_;
+  std::shared_ptr<const net::TlsContext> tls_;
+  Done on_message_;
+  std::optional<net::Stream> stream_;
+  std::unique_ptr<redisReader, void (*)(redisReader*)> reader_;
+  net::Event has_work_;
+  std::string unsent_;
+  std::deque<Pending> pending_;
+  uint64_t bytes_queued_ = 0;
+  uint64_t bytes_answered_ = 0;
+  uint64_t bytes_read_ = 0;
+  std::string failure_;
+  bool has_reached_tls_ = false;
+  bool is_open_ = false;
+};
+
+}  // namespace herdless::fleet

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "tier/fleet/redis/locator.hpp"
+
+namespace herdless::fleet {
+
+// One master, which is kept connected and is tried with a write each second. It belongs to the node's loop.
+class Shard {
+ public:
+  enum class Lane { quick, bulk };  // so that a large page holds up no lease and no purge
+
+  // `changed` is called when is_usable() or is_connected() may have.
+  Shard(const Dialler& dialler, origin::Endpoint endpoint, std::function<void()> changed);
+  static Task<> keep_connected(std::shared_ptr<Shard> self);
+  void retire() { is_retired_ = true; }
+
+  Address& address() { return address_; }
+  bool has_been_tried() const { return has_been_tried_; }
+  bool is_connected() const { return has_been_tried_ && is_master_ && quick_->is_open(); }
+  // A server that is full is connected, and still takes purges.
+  bool is_usable() const { return is_connected() && trouble_.empty(); }
+  const std::string& trouble() const { return trouble_; }
+
+  // Of one of its slots.
+  std::string probe_key;
+
+  // With `is_asking`, for a slot that is on its way here.
+  Task<Reply> call(std::string command, Lane lane, bool is_asking);
+
+ private:
+  Task<> connect();
+  void note_reply(const Reply& reply);
+  void set_trouble(std::string trouble);
+
+  const Dialler& dialler_;
+  Address address_;
+  std::function<void()> changed_;
+  net::Event attention_{dialler_.loop};
+  std::shared_ptr<Link> quick_;
+  std::shared_ptr<Link> bulk_;  // opened when it is first needed
+  std::string trouble_;
+  bool has_been_tried_ = false;
+  bool is_master_ = false;
+  bool is_misnamed_ = false;
+  bool is_retired_ = false;
+};
+
+}  // namespace herdless::fleet

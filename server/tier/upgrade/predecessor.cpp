@@ -1,0 +1,131 @@
+#include "tier/upgrade/predecessor.hpp"
+
+#include "policy/request/key.hpp"
+
+namespace herdless::upgrade {
+
+class Predecessor::Claim final : public tier::Claim {
+ public:
+  Claim(Predecessor& old, const tier::Caller& caller, cache::Fill& fill)
+      : old_(old), caller_(caller), fill_(fill) {}
+
+  Task<> look_up() override {
+    const cache::Flight& flight = fill_.flight();
+    const policy::Request& request = flight.request;
+    net::Event rendered(caller_.loop);
+    const bool is_purged = old_.store_.purges().since(0, {request.key}) == cache::Overtaken::hard;
+    if (!is_purged && old_.call_when_rendered(request.key, rendered.notifier()))
+      co_await rendered.wait(net::now() + request.route->wait_timeout);
+    fill_.count_purges_from_now();
+    const Time now = caller_.now();
+    for (const cache::EntryPtr& entry : old_.store_.entries_of(request.key)) {
+      const bool is_new =
+          !flight.previous || entry->freshness.stored_at > flight.previous->freshness.stored_at;
+      const cache::Answer answer = entry->answer();
+      if (!is_new || !entry->freshness.is_fresh(now) || !answer.matches(request) ||
+          !answer.may_go_to(request))
+        continue;
+      const std::string body = entry->body().text();
+      const cache::Record record{request.key, answer, body, entry->freshness, {}, {}};
+      co_return fill_.take_record(record, cache::Opening::Source::other_node, cache::Overtaken::no, now);
+    }
+  }
+  Task<bool> is_superseded() override { co_return false; }
+  void publish() override {}
+
+ private:
+  Predecessor& old_;
+  tier::Caller caller_;
+  cache::Fill& fill_;
+};
+
+Predecessor::Predecessor(int socket, cache::Store& store, cache::Purger& purger,
+                         std::shared_ptr<const policy::Routes> routes)
+    : Sibling(store, purger), channel_(std::make_shared<Channel>(socket)), routes_(std::move(routes)) {
+  channel_->post(Kind::hello, std::string(protocol_version));
+  const std::optional<Message> welcome = channel_->receive_first();
+  if (!welcome || welcome->kind != Kind::welcome)
+    throw std::runtime_error("the old process hands nothing over");
+  store.purges().set_bookmark(welcome->text);
+}
+
+void Predecessor::take_pages(std::function<void()> released) {
+  on_released_ = std::move(released);
+  connect(channel_, store_.purges().head());
+  std::unique_lock lock(mutex_);
+  copied_.wait(lock, [&] { return has_pages_; });
+}
+
+void Predecessor::leave() {
+  is_leaving_ = true;
+  channel_.reset();
+  disconnect();
+}
+
+std::unique_ptr<tier::Claim> Predecessor::claim(const tier::Caller& caller, cache::Fill& fill) {
+  if (has_gone_ || fill.flight().must_render) return nullptr;
+  return std::make_unique<Claim>(*this, caller, fill);
+}
+
+bool Predecessor::call_when_rendered(const std::string& key, std::function<void()> wake) {
+  const std::lock_guard lock(mutex_);
+  const auto found = rendering_.find(key);
+  if (found != rendering_.end()) found->second.push_back(std::move(wake));
+  return found != rendering_.end();
+}
+
+void Predecessor::take(const Message& message) {
+  if (message.kind == Kind::entry) return take_entry(message.text);
+  if (message.kind == Kind::released) return on_released_();
+  const std::lock_guard lock(mutex_);
+  if (message.kind == Kind::rendering) rendering_.try_emplace(message.text);
+  if (const auto done = rendering_.find(message.text);
+      message.kind == Kind::rendered && done != rendering_.end()) {
+    for (const auto& wake : done->second) wake();
+    rendering_.erase(done);
+  }
+  has_pages_ |= message.kind == Kind::copied;
+  copied_.notify_all();
+}
+
+void Predecessor::note_gone() {
+  has_gone_ = true;
+  routes_.reset();
+  if (!is_leaving_) on_released_();
+  const std::lock_guard lock(mutex_);
+  for (const auto& [key, waiting] : std::exchange(rendering_, {})) {
+    for (const auto& wake : waiting) wake();
+  }
+  has_pages_ = true;
+  copied_.notify_all();
+}
+
+void Predecessor::take_entry(std::string_view text) {
+  const Time written_at = take_time(text);
+  std::optional<cache::Record> record = cache::decode_record(text, written_at);
+  if (!record) return;
+  const policy::Route& route = policy::route_of_key(*routes_, record->key);
+  if (route.rules != record->answer.rules || record->body.size() > store_.settings().max_object) return;
+  cache::EntryPtr entry = record->into_entry(store_.memory(), route);
+  const cache::Answer answer = record->answer;
+  const Time began = entry->freshness.fetch_began();
+  {
+    cache::Store::Slot slot(store_, record->key);
+    cache::Page& page = slot.edit();
+    // The log began with this process, so it has every purge that the old one may not have met.
+    bool is_wanted = store_.purges().is_whole();
+    store_.purges().for_each_covering(0, answer.traits(record->key), [&](const cache::PurgeLog::Item& item) {
+      if (began >= std::min(item.order.spare_from, item.at)) return;
+      is_wanted &= item.order.soft;
+      entry = entry->renewed(entry->answer(), cache::softly_purged(entry->freshness, net::now()));
+    });
+    for (const cache::EntryPtr& own : page.entries()) {
+      const bool is_rival = own->answer().has_variant_of(answer);
+      is_wanted &= !is_rival || own->freshness.fetch_began() + 1ms < began;
+    }
+    if (is_wanted) page.put_entry(std::move(entry), store_.settings().max_variants);
+  }
+  store_.evict();
+}
+
+}  // namespace herdless::upgrade

@@ -1,0 +1,110 @@
+#include "tier/upgrade/sibling.hpp"
+
+#include "net/mailbox.hpp"
+
+namespace herdless::upgrade {
+namespace {
+
+// Sparing what was fetched since makes it harmless to hear of it twice, as from the fleet too.
+std::string text_of_purge(const cache::PurgeLog::Item& item) {
+  const cache::Purge& order = item.order;
+  return concat(text_of(std::min(order.spare_from, item.at + 1us)), ' ', static_cast<int>(order.scope),
+                order.soft ? " 1 " : " 0 ", order.text);
+}
+
+cache::Purge purge_from(std::string_view text) {
+  cache::Purge order;
+  order.spare_from = take_time(text);
+  const uint64_t scope = http::parse_decimal(http::take_until(text, ' ')).value_or(UINT64_MAX);
+  const bool is_known = scope <= static_cast<uint64_t>(cache::Purge::Scope::pattern);
+  if (is_known) order.scope = static_cast<cache::Purge::Scope>(scope);
+  order.soft = http::take_until(text, ' ') == "1" || !is_known;
+  order.text = text;
+  return order;
+}
+
+}  // namespace
+
+void Sibling::connect(std::shared_ptr<Channel> channel, uint64_t after) {
+  const std::lock_guard lock(mutex_);
+  channel_ = std::move(channel);
+  posted_through_ = after;
+  is_connected_ = true;
+  post_purges();
+  channel_->listen([this](const std::optional<Message>& message) { dispatch(message); });
+}
+
+void Sibling::disconnect() {
+  std::unique_lock lock(mutex_);
+  is_connected_ = false;
+  const std::shared_ptr<Channel> closing = std::move(channel_);
+  lock.unlock();
+}
+
+void Sibling::dispatch(const std::optional<Message>& message) {
+  if (message && message->kind == Kind::purge) return take_purge(purge_from(message->text));
+  if (message && message->kind == Kind::owed)
+    return void(purger_.purge_each({purge_from(message->text)}, net::now()));
+  if (message && message->kind != Kind::sync && message->kind != Kind::synced) return take(*message);
+  if (!message) note_gone();
+  const std::lock_guard lock(mutex_);
+  if (!message) {
+    is_connected_ = false;
+    for (const auto& done : std::exchange(syncs_, {})) done(true);
+  } else if (message->kind == Kind::sync) {
+    if (channel_) channel_->post(Kind::synced);
+  } else if (!syncs_.empty()) {
+    syncs_.front()(true);
+    syncs_.pop_front();
+  }
+}
+
+void Sibling::follow_purges(bool) {
+  if (!is_connected_) return;
+  const std::lock_guard lock(mutex_);
+  post_purges();
+}
+
+void Sibling::post_purges() {
+  if (!is_connected_) return;
+  const cache::PurgeLog::Tail tail = store_.purges().after(posted_through_);
+  posted_through_ = tail.through;
+  for (const cache::PurgeLog::Item& item : tail.items) {
+    if (item.order.spare_from != cache::Purge::spare_all) channel_->post(Kind::purge, text_of_purge(item));
+  }
+}
+
+void Sibling::post_owed_purges() {
+  const std::lock_guard lock(mutex_);
+  if (!is_connected_) return;
+  for (const cache::PurgeLog::Item& item : store_.purges().awaiting_fleet(SIZE_MAX))
+    channel_->post(Kind::owed, text_of_purge(item));
+}
+
+void Sibling::take_purge(const cache::Purge& order) {
+  std::unique_lock lock(mutex_);
+  post_purges();
+  auto sweep =
+      std::make_shared<cache::Sweep>(store_, order, net::now(), cache::PurgeLog::InFleet{0, random_.bits()});
+  // It does not go back, unless one of our own got in between, whose place in the log it may have taken.
+  if (sweep->number() == posted_through_ + 1) ++posted_through_;
+  lock.unlock();
+  purger_.take_from_elsewhere(std::move(sweep));
+}
+
+Task<tier::Receipt> Sibling::confirm_purges(net::Loop& loop, uint64_t) {
+  if (!is_connected_) co_return tier::Receipt();
+  net::Mailbox<bool> synced(loop);
+  {
+    const std::lock_guard lock(mutex_);
+    if (!is_connected_) co_return tier::Receipt();
+    post_purges();
+    syncs_.push_back(synced.sender());
+    channel_->post(Kind::sync);
+  }
+  const bool has_them = co_await synced.receive(net::now() + 5s);
+  co_return tier::Receipt{.delay = has_them ? "" : "the other process of an upgrade has not confirmed it yet",
+                          .danger = {}};
+}
+
+}  // namespace herdless::upgrade
