@@ -77,13 +77,13 @@ void serve_for(Duration delay, const sigset_t& signals) {
 
 void run(const config::Config& config, char* const* command) {
   const sigset_t signals = take_over_signals();
-  const Heritage heritage = Heritage::of_this_process();
+  const InheritedState inherited = InheritedState::of_this_process();
   raise_descriptor_limit();
   const observe::BackgroundLog log;
-  Service service(config, {}, heritage);
+  Service service(config, {}, inherited);
   announce(service, config);
   // The package upgrades in place only a process that has set a status.
-  if (heritage.link < 0) sd_notify(0, "READY=1\nSTATUS=Serving");
+  if (inherited.link < 0) sd_notify(0, "READY=1\nSTATUS=Serving");
   for (int number = 0; sigwait(&signals, &number) == 0;) {
     if (number == SIGHUP) {
       service.request_reload();

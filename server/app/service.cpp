@@ -11,7 +11,7 @@
 
 namespace herdless::app {
 
-Service::Service(config::Config config, Surroundings surroundings, Heritage heritage)
+Service::Service(config::Config config, Surroundings surroundings, InheritedState inherited)
     : config_(with_worker_count(std::move(config))),
       surroundings_(std::move(surroundings)),
       storage_(config_.cache, config_.workers),
@@ -21,9 +21,9 @@ Service::Service(config::Config config, Surroundings surroundings, Heritage heri
   for (size_t i = 0; i < config_.workers; ++i) workers_.push_back(std::make_unique<Thread>(*this, i, false));
   admin_ = std::make_unique<Thread>(*this, config_.workers, true);
   // First, so that clients who come while the tiers open wait in the kernel's queue.
-  listen(heritage);
+  listen(inherited);
   surveyor_.set_running(config_);
-  open_tiers(heritage.link);
+  open_tiers(inherited.link);
   start_threads();
   if (predecessor_) predecessor_->tell_serving();
 }
@@ -64,26 +64,26 @@ Service::~Service() {
   if (predecessor_) predecessor_->leave();
 }
 
-void Service::listen(Heritage& heritage) {
+void Service::listen(InheritedState& inherited) {
   std::vector<net::Server*> servers;
   servers.reserve(workers_.size());
   for (const auto& each : workers_) servers.push_back(&each->server);
   // By the addresses as they were written, since port 0 gives another each time.
   std::vector<std::string> names;
-  std::vector<std::vector<int>> inherited;
+  std::vector<std::vector<int>> taken;
   for (const config::Listen& listen : config_.listen) {
     const std::string text = listen.address.text();
     // Port 0 may be written more than once.
     names.push_back(std::ranges::count(names, text) == 0 ? text : concat(text, '#', names.size()));
-    inherited.push_back(heritage.take_listeners(names.back()));
+    taken.push_back(inherited.take_listeners(names.back()));
   }
   const std::string admin_name = config_.admin.listen ? "admin=" + config_.admin.listen->text() : "";
-  std::vector<int> admin_sockets = heritage.take_listeners(admin_name);
-  heritage.close_other_listeners();
+  std::vector<int> admin_sockets = inherited.take_listeners(admin_name);
+  inherited.close_other_listeners();
 
   using Dealing = net::Listener::Dealing;
   for (size_t place = 0; place < names.size(); ++place) {
-    std::vector<int>& sockets = inherited[place];
+    std::vector<int>& sockets = taken[place];
     if (sockets.empty()) sockets = net::listen_on(config_.listen[place].address, workers_.size());
     const Dealing dealing = sockets.size() % workers_.size() == 0 ? Dealing::to_even_out : Dealing::in_turn;
     for (size_t i = 0; i < sockets.size(); ++i) {

@@ -6,7 +6,7 @@
 #include "admin/api.hpp"
 #include "config/config.hpp"
 
-#include "app/heritage.hpp"
+#include "app/inherited_state.hpp"
 #include "net/listener.hpp"
 #include "proxy/worker.hpp"
 #include "tier/fleet/node.hpp"
@@ -28,7 +28,7 @@ struct Surroundings {
 class Service final : public admin::Backend {
  public:
   // Throws if it cannot start. Once it returns, every listener accepts.
-  explicit Service(config::Config config, Surroundings surroundings = {}, Heritage heritage = {});
+  explicit Service(config::Config config, Surroundings surroundings = {}, InheritedState inherited = {});
   Service(const Service&) = delete;
   Service& operator=(const Service&) = delete;
   ~Service() override;
@@ -63,7 +63,7 @@ class Service final : public admin::Backend {
  private:
   struct Thread;
 
-  void listen(Heritage& heritage);
+  void listen(InheritedState& inherited);
   void open_tiers(int link);
   fleet::Host as_fleet_host();
   void start_threads();
@@ -99,7 +99,7 @@ class Service final : public admin::Backend {
   std::unique_ptr<Thread> admin_;
   std::vector<net::Address> addresses_;
   std::optional<net::Listener> admin_listener_;
-  std::vector<std::pair<std::string, int>> listening_sockets_;  // as a Heritage has them
+  std::vector<std::pair<std::string, int>> listening_sockets_;  // as a InheritedState has them
   bool has_given_way_ = false;
 
   upgrade::Successor successor_{storage_.store, storage_.purger};

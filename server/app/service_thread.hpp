@@ -38,11 +38,11 @@ struct Service::Thread {
                own_handle(service.site_),
                &service.surveyor_.sampler(index),
                &service.tracer_},
-        desk{worker, service.metrics_.worker(index), service.access_log_},
+        context{worker, service.metrics_.worker(index), service.access_log_},
         server(loop, is_admin ? admin_limits() : service.config_.limits,
                is_admin ? service.admin_connections_ : service.connections_,
                [this, &service, is_admin](net::Exchange& client) {
-                 return is_admin ? admin::serve(service, client) : proxy::serve(desk, client);
+                 return is_admin ? admin::serve(service, client) : proxy::serve(context, client);
                }) {}
 
   void start(const char* name) {
@@ -58,9 +58,9 @@ struct Service::Thread {
   }
 
   Task<> beat() {
-    for (bool running = true; running; desk.hot_entries.clear()) {
+    for (bool running = true; running; context.hot_entries.clear()) {
       last_beat = net::now();
-      desk.count_long_waits();
+      context.count_long_waits();
       running = co_await net::sleep_for(loop, 1s);
     }
   }
@@ -68,7 +68,7 @@ struct Service::Thread {
   std::atomic<Time> last_beat{net::never};  // until it starts
   net::Loop loop;
   proxy::Worker worker;
-  proxy::FrontDesk desk;
+  proxy::WorkerContext context;
   net::Server server;
   std::multimap<size_t, net::Listener> listeners;  // by their place in `listen`
   std::thread thread;

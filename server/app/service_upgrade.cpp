@@ -41,10 +41,10 @@ pid_t Service::start_successor(char* const* command) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
     throw std::system_error(errno, std::generic_category());
-  const Heritage heritage{ends[1], listening_sockets_};
+  const InheritedState inherited{ends[1], listening_sockets_};
   pid_t process = 0;
   try {
-    process = heritage.bequeath(command);
+    process = inherited.bequeath(command);
   } catch (const std::system_error&) {
     close(ends[0]), close(ends[1]);
     throw;

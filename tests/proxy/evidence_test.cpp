@@ -59,12 +59,12 @@ TEST_F(Evidence, AnAnswerToAHeadOrToOnesOwnCookieTurnsNoSharingOff) {
   for (const char* target : {"/about", "/shop?page=2", "/monitored"}) {
     origin.gate.close();
     const size_t before = origin.renders();
-    Wire scout = ask(target);
+    Wire probe = ask(target);
     await_held(1);
     auto herd = park(10, target);
     origin.gate.open();
     responses(herd);
-    scout.response();
+    probe.response();
     EXPECT_LE(origin.renders(), before + 2) << target;
   }
 }

@@ -92,7 +92,7 @@ class Stage {
     for (size_t i = 0; i < 2; ++i) {
       proxy::Worker& worker = *workers_.emplace_back(
           new proxy::Worker{i, loop_, [this] { return now_; }, Random(seed + i), storage_, site});
-      desks_.emplace_back(new proxy::FrontDesk{worker, metrics_.worker(i), access_log_});
+      contexts_.emplace_back(new proxy::WorkerContext{worker, metrics_.worker(i), access_log_});
     }
   }
 
@@ -142,14 +142,15 @@ class Stage {
         .emplace_back(loop_, http::RequestHead{method, concat('/', page), 11, fields_of(lines)}, page,
                       floors_[page])
         .is_slow = below(5) == 0;
-    loop_.spawn(visit(std::prev(visitors_.end()), *desks_[below(2)]));
+    loop_.spawn(visit(std::prev(visitors_.end()), *contexts_[below(2)]));
   }
 
-  Task<> visit(std::list<Visitor>::iterator visitor, proxy::FrontDesk& desk) {
+  Task<> visit(std::list<Visitor>::iterator visitor, proxy::WorkerContext& context) {
     cache::Hint hint;
-    const policy::Request request = policy::classify(visitor->incoming().head, {}, desk.worker.site->routes);
-    if (desk.hot_entries.find(request, hint, now_, random_) != nullptr) ++seen["hot"];
-    co_await proxy::serve(desk, *visitor);
+    const policy::Request request =
+        policy::classify(visitor->incoming().head, {}, context.worker.site->routes);
+    if (context.hot_entries.find(request, hint, now_, random_) != nullptr) ++seen["hot"];
+    co_await proxy::serve(context, *visitor);
     EXPECT_TRUE(visitor->head || visitor->has_left());
     if (visitor->head) check(*visitor);
     visitors_.erase(visitor);
@@ -265,7 +266,7 @@ class Stage {
   net::Loop loop_;
 
   std::vector<std::unique_ptr<proxy::Worker>> workers_;
-  std::vector<std::unique_ptr<proxy::FrontDesk>> desks_;
+  std::vector<std::unique_ptr<proxy::WorkerContext>> contexts_;
   std::list<Visitor> visitors_;
   std::list<OriginCall> connected_;  // whose request has yet to come
   std::list<OriginCall> calls_;

@@ -21,7 +21,7 @@ class Broadcast::Change {
 
   ~Change() {
     if (broadcast_.allowed_lag_) release_through(broadcast_.slowest_position());
-    std::shared_ptr<Bench> bench = broadcast_.benches_;
+    std::shared_ptr<ThreadWaiters> bench = broadcast_.thread_waiters_;
     lock_.unlock();
     for (; bench; bench = bench->next) {
       if (bench->is_called.exchange(true)) continue;
@@ -140,10 +140,10 @@ Broadcast::Reader::~Reader() {
 void Broadcast::Reader::on_change(const Post& thread, Waker wake) {
   if (bench_ == nullptr) {
     const std::lock_guard lock(broadcast_->mutex_);
-    std::shared_ptr<Bench>& first = broadcast_->benches_;
-    Bench* own = first.get();
+    std::shared_ptr<ThreadWaiters>& first = broadcast_->thread_waiters_;
+    ThreadWaiters* own = first.get();
     while (own != nullptr && own->thread != &thread) own = own->next.get();
-    if (own == nullptr) own = (first = std::make_shared<Bench>(thread, first)).get();
+    if (own == nullptr) own = (first = std::make_shared<ThreadWaiters>(thread, first)).get();
     seat_ = own->sleepers.emplace(own->sleepers.end());
     bench_ = own;
   }

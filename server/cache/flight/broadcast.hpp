@@ -77,13 +77,13 @@ struct Progress {
 // Nothing under its lock takes longer for more readers.
 class Broadcast {
   // The readers of one thread. A change costs one message to that thread, which then wakes them.
-  struct Bench {
-    Bench(const Post& way, std::shared_ptr<Bench> others)
+  struct ThreadWaiters {
+    ThreadWaiters(const Post& way, std::shared_ptr<ThreadWaiters> others)
         : thread(&way), post(way), next(std::move(others)) {}
 
-    const Post* thread;  // only to tell benches apart
+    const Post* thread;  // only to tell thread_waiters apart
     Post post;
-    std::shared_ptr<Bench> next;
+    std::shared_ptr<ThreadWaiters> next;
     std::atomic<bool> is_called{false};
     std::list<Waker> sleepers;  // for that thread alone
   };
@@ -151,7 +151,7 @@ class Broadcast {
   std::optional<uint64_t> allowed_lag_;   // set once relaying
   std::map<uint64_t, size_t> positions_;  // and how many readers are at each
   uint64_t dropped_below_ = 0;
-  std::shared_ptr<Bench> benches_;
+  std::shared_ptr<ThreadWaiters> thread_waiters_;
   Waker wake_producer_;
 };
 
@@ -187,7 +187,7 @@ class Broadcast::Reader {
   std::shared_ptr<Broadcast> broadcast_;
   uint64_t position_ = 0;
   const std::atomic<bool>* stop_ = nullptr;
-  Bench* bench_ = nullptr;
+  ThreadWaiters* bench_ = nullptr;
   std::list<Waker>::iterator seat_;
   size_t weight_;
 };

@@ -246,7 +246,7 @@ uint64_t Fill::confirm_in_table(const Answer& answer) {
   flight_->answer_head = answer.head;
   was_overtaken_at_head_ = overtaken() != Overtaken::no;
   const bool is_outdated = was_overtaken_at_head_ && overtaken() == Overtaken::hard;
-  if (is_outdated) flight_->close(Boarding::overtaken);
+  if (is_outdated) flight_->close(JoinState::overtaken);
   if (destination_ == Destination::entry && slot.page() != nullptr && slot.page()->holds(*flight_)) {
     Page& page = slot.edit();
     page.confirm_variant(*flight_, answer.variant(), answer.is_public);
@@ -454,7 +454,7 @@ void Fill::leave_table(const std::function<void(Page&)>& change) {
   {
     Store::Slot slot(store_, flight_->request.key);
     if (slot.page() == nullptr || !slot.page()->holds(*flight_)) return;
-    if (flight_->boarding != Boarding::superseded && overtaken() != Overtaken::hard) change(slot.edit());
+    if (flight_->join_state != JoinState::superseded && overtaken() != Overtaken::hard) change(slot.edit());
     slot.edit().remove_flight(*flight_);
   }
   store_.note_growth();

@@ -32,14 +32,14 @@ struct Flight : Broadcast {
   std::atomic<uint64_t> began_after{not_begun};  // how far the purge log stood
   std::atomic<bool> must_render{false};          // a copy that another node made earlier will not do
 
-  bool is_joinable() const { return boarding == Boarding::open; }
-  bool is_overtaken() const { return boarding >= Boarding::overtaken; }
-  void close(Boarding why = Boarding::closed) { boarding = std::max(boarding, why); }
+  bool is_joinable() const { return join_state == JoinState::open; }
+  bool is_overtaken() const { return join_state >= JoinState::overtaken; }
+  void close(JoinState why = JoinState::closed) { join_state = std::max(join_state, why); }
 
   // These, and the three methods above, are guarded by the lock of the key's shard.
   policy::Variant variant;        // a guess, until the head arrives
   std::optional<bool> is_public;  // known once the head has arrived
-  Boarding boarding = Boarding::open;
+  JoinState join_state = JoinState::open;
   bool is_observed = false;  // something other than a client wants it to run
   std::string tags;          // of `previous` and of the head, as far as they are known
   std::string answer_head;   // that of `previous`, until its own has come

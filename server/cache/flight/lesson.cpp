@@ -65,7 +65,7 @@ Lesson take_lesson(Store& store, const policy::Request& request, uint64_t began_
   } else if (arrival.length > store.settings().max_object &&
              !policy::may_be_sliced(request, head, *arrival.length, store.room_for_a_file(), arrival.today)) {
     lesson.cause = policy::Reason::too_large;
-    lesson.relieves_scout = true;
+    lesson.ends_probe = true;
     if (!request.credentials) mark(Marker::Kind::too_large);
   } else if (!policy::stands_for_shared_fetch(request, head, verdict.vary)) {
     // This answer may hold what a shared fetch drops, but the next request can make a clean one.
@@ -79,7 +79,7 @@ Lesson take_lesson(Store& store, const policy::Request& request, uint64_t began_
     flight->began_after = began_after;
     flight->move_to(Step::fetching);
     page.add_flight(flight);
-    lesson.relieves_scout = flight->is_joinable();
+    lesson.ends_probe = flight->is_joinable();
     lesson.reader.emplace(flight);
     lesson.fill.emplace(store, flight);
   }

@@ -9,8 +9,8 @@ struct Lesson {
   // Set if it can be. The rest of the fetch is then a flight, and its client one of the readers.
   std::optional<Reader> reader;
   std::optional<Fill> fill;
-  // A scout is one of its page's two renders until its body is in, unless a flight or a marker takes over.
-  bool relieves_scout = false;
+  // A probe is one of its page's two renders until its body is in, unless a flight or a marker takes over.
+  bool ends_probe = false;
 };
 
 // Takes in the head of the answer to a request that look_up() told to fetch alone.

@@ -48,7 +48,7 @@ class Decision {
       // Set first, so that a flight which begins just now knows of it.
       flight_->must_render = true;
       if (flight_->began_after != Flight::not_begun)
-        std::exchange(flight_, nullptr)->close(Boarding::overtaken);
+        std::exchange(flight_, nullptr)->close(JoinState::overtaken);
     }
     if (!flight_) {
       flight_ = start_flight(false);
@@ -114,7 +114,7 @@ class Decision {
   void find_flight() {
     while (page() != nullptr && (flight_ = page()->find_flight(request_)) &&
            store_.purges().since(flight_->began_after, flight_->traits()) == Overtaken::hard) {
-      flight_->close(Boarding::overtaken);
+      flight_->close(JoinState::overtaken);
     }
   }
 
@@ -221,15 +221,15 @@ class Decision {
     }
   }
 
-  bool scout() {
+  bool probe() {
     if (result_.entry || request_.is_personal() ||
-        (page() != nullptr && (page()->has_scout() || page()->flight_count() > 0)))
+        (page() != nullptr && (page()->has_probe() || page()->flight_count() > 0)))
       return false;
     const Marker* marker = page() != nullptr ? page()->find_marker(request_.partition, now_) : nullptr;
     if (marker != nullptr && marker->kind == Marker::Kind::shareable) return false;
     if (!policy::goes_untouched(request_, store_.families().of(request_, now_))) return false;
-    slot_.edit().set_scout(true);
-    result_.scout.emplace(store_, request_.key);
+    slot_.edit().set_probe(true);
+    result_.probe.emplace(store_, request_.key);
     return decide(Action::pass, Outcome::miss);
   }
 
@@ -242,7 +242,7 @@ class Decision {
   }
 
   void lead_flight() {
-    if (scout()) return;
+    if (probe()) return;
     if (has_too_many_flights()) {
       decide(Action::pass, Outcome::bypass, Reason::variants);
       return;

@@ -24,13 +24,13 @@ struct Hint {
 };
 
 // For as long as it lives, others who ask for the key share one clean fetch.
-class Scout {
+class Probe {
  public:
-  Scout(Store& store, std::string_view key) : store_(&store), key_(key) {}
-  Scout(Scout&& other) noexcept : store_(std::exchange(other.store_, nullptr)), key_(other.key_) {}
-  Scout& operator=(Scout&&) = delete;
-  ~Scout() {
-    if (store_ != nullptr) Store::Slot(*store_, key_).edit().set_scout(false);
+  Probe(Store& store, std::string_view key) : store_(&store), key_(key) {}
+  Probe(Probe&& other) noexcept : store_(std::exchange(other.store_, nullptr)), key_(other.key_) {}
+  Probe& operator=(Probe&&) = delete;
+  ~Probe() {
+    if (store_ != nullptr) Store::Slot(*store_, key_).edit().set_probe(false);
   }
 
  private:
@@ -58,7 +58,7 @@ struct Lookup {
   std::optional<Reader> reader;
   std::optional<Fill> fill;  // a flight that this request started, and that the caller must now run
   std::optional<Seen> hot;   // for HotEntries: set if the page is a popular one
-  std::optional<Scout> scout;
+  std::optional<Probe> probe;
   EntryPtr notice;
   int status = 0;
   Duration retry_after{};

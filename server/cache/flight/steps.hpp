@@ -56,7 +56,7 @@ constexpr bool may_move(Step from, Step to) {
 }
 
 // What it is to requests that come now, for as long as its page has it. It only ever moves down this list.
-enum class Boarding : uint8_t {
+enum class JoinState : uint8_t {
   open,        // they join it
   closed,      // they join another flight of its variant, or its answer is one asker's
   overtaken,   // by a purge or a refresh: its readers finish, and later requests share the next one

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "cache/object/memory.hpp"
+#include "cache/budget/memory.hpp"
 #include "cache/object/with_tail.hpp"
 #include "http/message/bytes.hpp"
 

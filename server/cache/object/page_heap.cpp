@@ -11,7 +11,7 @@
 #include <span>
 #include <vector>
 
-#include "cache/object/memory.hpp"
+#include "cache/budget/memory.hpp"
 
 namespace herdless::cache {
 namespace {

@@ -200,8 +200,8 @@ void Page::remove_flight(const Flight& flight) {
   give_turns();
 }
 
-void Page::set_scout(bool has_one) {
-  activity().has_scout = has_one;
+void Page::set_probe(bool has_one) {
+  activity().has_probe = has_one;
   give_turns();
 }
 
@@ -227,14 +227,14 @@ bool Page::must_wait(const Flight& flight) const {
   return std::count_if(
              activity_->flights.begin(), activity_->flights.end(),
              [&](const FlightPtr& other) { return other->is_overtaken() && matches(other->variant); }) +
-             (has_scout() ? 1 : 0) >=
+             (has_probe() ? 1 : 0) >=
          max_renders;
 }
 
 void Page::supersede_earlier(const Flight& flight) {
   for (const FlightPtr& other : activity_->flights) {
     if (other.get() == &flight) return;
-    if (other->is_overtaken() && other->variant == flight.variant) other->close(Boarding::superseded);
+    if (other->is_overtaken() && other->variant == flight.variant) other->close(JoinState::superseded);
   }
 }
 
@@ -337,7 +337,7 @@ bool Page::is_evictable() const {
 }
 
 bool Page::settle() {
-  if (activity_ && activity_->entries.empty() && activity_->flights.empty() && !has_notes() && !has_scout()) {
+  if (activity_ && activity_->entries.empty() && activity_->flights.empty() && !has_notes() && !has_probe()) {
     activity_.reset();
   }
   Duration render_time{};

@@ -105,8 +105,8 @@ class Page : public WithTail<Page> {
   void supersede_earlier(const Flight& flight);
 
   // Whether a request is on its way untouched, to find out what the page is like.
-  bool has_scout() const { return activity_ && activity_->has_scout; }
-  void set_scout(bool has_one);
+  bool has_probe() const { return activity_ && activity_->has_probe; }
+  void set_probe(bool has_one);
 
   const Marker* find_marker(std::string_view partition, Time now) const;
   void set_marker(Marker marker, size_t max_variants);
@@ -154,7 +154,7 @@ class Page : public WithTail<Page> {
     std::vector<Backoff> backoffs;
     std::vector<Refusals> refusals;
     Time public_until = Time::min();
-    bool has_scout = false;
+    bool has_probe = false;
   };
   explicit Page(std::string_view key) : key_size_(static_cast<uint32_t>(key.copy(tail(), key.size()))) {}
   std::vector<EntryPtr> copy_entries() const { return {entries().begin(), entries().end()}; }

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <vector>
 
-#include "cache/object/memory.hpp"
+#include "cache/budget/memory.hpp"
 #include "policy/lifetime/time.hpp"
 
 namespace herdless::cache {

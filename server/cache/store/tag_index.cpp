@@ -4,7 +4,7 @@
 #include <boost/unordered/unordered_flat_set.hpp>
 #include <mutex>
 
-#include "cache/object/memory.hpp"
+#include "cache/budget/memory.hpp"
 
 namespace herdless::cache {
 

@@ -4,6 +4,7 @@
 
 #include "config/settings/types.hpp"
 #include "config/yaml/files.hpp"
+#include "http/text/text.hpp"
 #include "http/url/url.hpp"
 
 namespace herdless::config {

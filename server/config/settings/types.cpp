@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "config/settings/units.hpp"
+#include "http/text/text.hpp"
 
 namespace herdless::config {
 namespace {

@@ -52,7 +52,7 @@ Ledger::Accounts Ledger::enqueue(const Claim& claim, Time now) {
                     &open(sections_, hash_with(route, section), now), &open(families_, family, now),
                     &open(routes_, route, now)};
   if (accounts.client->queued_ < least_backlog_of_a_client)
-    accounts.section_of_the_modest = &open(modest_sections_, hash_with(route, section), now);
+    accounts.section_without_backlog = &open(modest_sections_, hash_with(route, section), now);
   if (accounts.section->requests_++ < requests_to_be_known) accounts.new_sections = &new_sections_;
   if (accounts.agent->requests_++ < requests_to_be_known) accounts.new_agents = &new_agents_;
   if (accounts.client->name_.empty()) accounts.client->name_ = claim.client;
@@ -154,7 +154,7 @@ double Ledger::greed(const Accounts& accounts, Time now) {
       static_cast<double>(std::min(accounts.client->queued_ - 1, most_counted_waiting));
   // What is left over goes to those with a backlog, and says nothing about the others in their section.
   Account& section =
-      accounts.section_of_the_modest != nullptr ? *accounts.section_of_the_modest : *accounts.section;
+      accounts.section_without_backlog != nullptr ? *accounts.section_without_backlog : *accounts.section;
   return client_weight * std::max(0.0, load(*accounts.client, now) - allowed) +
          weight_of_waiting * others_waiting + section_weight * load(section, now) +
          family_weight * load(*accounts.family, now) +

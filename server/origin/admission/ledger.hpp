@@ -52,10 +52,10 @@ class Ledger {
     Account* new_sections = nullptr;
     Account* new_agents = nullptr;
     // If its client had no backlog: the section without the requests of those who had.
-    Account* section_of_the_modest = nullptr;
+    Account* section_without_backlog = nullptr;
 
     std::array<Account*, 8> all() const {
-      return {client, agent, section, family, route, new_sections, new_agents, section_of_the_modest};
+      return {client, agent, section, family, route, new_sections, new_agents, section_without_backlog};
     }
   };
 

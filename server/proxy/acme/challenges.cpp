@@ -7,7 +7,7 @@
 
 #include "net/mailbox.hpp"
 #include "observe/log.hpp"
-#include "proxy/client/reply.hpp"
+#include "proxy/deliver/reply.hpp"
 
 namespace herdless::proxy {
 namespace {
@@ -41,8 +41,8 @@ Challenges::Challenges(std::string web_root) : web_root_(std::move(web_root)) {
   std::filesystem::create_directories(web_root_, left_to_the_operator);
 }
 
-Task<> Challenges::serve(FrontDesk& desk, net::Exchange& client) {
-  Visit visit(desk, client);
+Task<> Challenges::serve(WorkerContext& context, net::Exchange& client) {
+  Visit visit(context, client);
   visit.report.outcome = policy::Outcome::local;
   visit.report.cause = policy::Reason::acme;
   const std::string_view token = http::path_of(visit.request.head->target).substr(path.size());

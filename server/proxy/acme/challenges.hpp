@@ -5,7 +5,7 @@
 
 namespace herdless::proxy {
 
-struct FrontDesk;
+struct WorkerContext;
 
 // The web root in which an ACME client leaves its answers to HTTP-01 challenges (RFC 8555 section 8.3).
 // Thread-safe.
@@ -17,7 +17,7 @@ class Challenges {
   const std::string& web_root() const { return web_root_; }
 
   // For a request whose target starts with `path`.
-  Task<> serve(FrontDesk& desk, net::Exchange& client);
+  Task<> serve(WorkerContext& context, net::Exchange& client);
 
  private:
   const std::string web_root_;

@@ -3,10 +3,10 @@
 #include "cache/flight/lesson.hpp"
 #include "http/message/cookies.hpp"
 #include "policy/request/key.hpp"
-#include "proxy/client/reply.hpp"
-#include "proxy/client/sources.hpp"
-#include "proxy/client/upload.hpp"
-#include "proxy/flight/run.hpp"
+#include "proxy/deliver/reply.hpp"
+#include "proxy/deliver/sources.hpp"
+#include "proxy/fetch/run.hpp"
+#include "proxy/fetch/upload.hpp"
 
 namespace herdless::proxy {
 namespace {
@@ -112,7 +112,7 @@ Task<> exchange(Visit& visit, cache::Lookup* lookup, std::unique_ptr<Fetch>& fet
   if (lookup != nullptr) {
     cache::Lesson lesson = cache::learn_from_pass(visit.worker.storage.store, visit.request, began_after,
                                                   arrival, visit.worker.random);
-    if (lesson.relieves_scout) lookup->scout.reset();
+    if (lesson.ends_probe) lookup->probe.reset();
     if (!visit.report.cause) visit.report.cause = lesson.cause;
     if (lesson.fill) {
       co_await share(visit, lesson, std::move(fetch));

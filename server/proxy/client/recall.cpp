@@ -1,6 +1,6 @@
 #include "proxy/client/recall.hpp"
 
-#include "proxy/client/reply.hpp"
+#include "proxy/deliver/reply.hpp"
 
 namespace herdless::proxy {
 namespace {

@@ -3,9 +3,9 @@
 #include "observe/log.hpp"
 #include "proxy/client/pass.hpp"
 #include "proxy/client/recall.hpp"
-#include "proxy/client/reply.hpp"
 #include "proxy/client/wait.hpp"
-#include "proxy/flight/run.hpp"
+#include "proxy/deliver/reply.hpp"
+#include "proxy/fetch/run.hpp"
 #include "proxy/purge/dialects.hpp"
 #include "proxy/purge/serve_purge.hpp"
 
@@ -75,8 +75,8 @@ Task<> reject(Visit& visit, const cache::Lookup& lookup) {
 template <typename Host, typename... Order>
 Task<> serve_page(Host& host, net::Exchange& client, Order&... order) {
   Visit visit(host, client, order...);
-  FrontDesk& desk = visit.desk();
-  Worker& worker = desk.worker;
+  WorkerContext& context = visit.context();
+  Worker& worker = context.worker;
   const policy::Request& request = visit.request;
   const net::Fault fault = is_looping(request.head->fields) ? net::Fault::loop : client.incoming().fault;
   if (fault != net::Fault::none) {
@@ -98,7 +98,7 @@ Task<> serve_page(Host& host, net::Exchange& client, Order&... order) {
 
   if (request.is_refresh) co_await purge_for_refresh(visit);
   cache::Hint hint;
-  if (const cache::Entry* hot = desk.hot_entries.find(request, hint, visit.started, worker.random)) {
+  if (const cache::Entry* hot = context.hot_entries.find(request, hint, visit.started, worker.random)) {
     visit.report.outcome = Outcome::hit;
     visit.trace([] { return "lookup: a fresh copy"; });
     Task<net::Fault> sending = send_entry(visit, *hot, visit.started);
@@ -122,7 +122,7 @@ Task<> serve_page(Host& host, net::Exchange& client, Order&... order) {
       if (is_answered) co_return;
       continue;
     }
-    desk.hot_entries.consider(request, lookup);
+    context.hot_entries.consider(request, lookup);
     visit.report = std::move(lookup.report);
     visit.unknown_header = hint.unknown_header;
     warn_of_limits(visit.report);
@@ -155,24 +155,24 @@ Task<> serve_page(Host& host, net::Exchange& client, Order&... order) {
 
 }  // namespace
 
-Task<> serve(FrontDesk& desk, net::Exchange& client) {
+Task<> serve(WorkerContext& context, net::Exchange& client) {
   const net::Incoming& incoming = client.incoming();
   if (is_purge_method(incoming.head.method) && incoming.fault == net::Fault::none) {
-    if (desk.worker.site->purge.is_on) return serve_purge(desk, client);
-    if (!desk.worker.site->routes.back().is_observed)
+    if (context.worker.site->purge.is_on) return serve_purge(context, client);
+    if (!context.worker.site->routes.back().is_observed)
       observe::log_warning("purge",
                            concat("passing ", incoming.head.method, " from ", client.peer().host,
                                   " on to the origin; to have herdless carry it out, set purge.allow"));
   }
-  Challenges* challenges = desk.worker.site->challenges.get();
+  Challenges* challenges = context.worker.site->challenges.get();
   if (challenges != nullptr && incoming.head.target.starts_with(Challenges::path) &&
       incoming.fault == net::Fault::none)
-    return challenges->serve(desk, client);
-  return serve_page(desk, client);
+    return challenges->serve(context, client);
+  return serve_page(context, client);
 }
 
-Task<> serve_fragment(const Visit& page, net::Exchange& errand, FragmentOrder& order) {
-  return serve_page(page, errand, order);
+Task<> serve_fragment(const Visit& page, net::Exchange& subrequest, FragmentOrder& order) {
+  return serve_page(page, subrequest, order);
 }
 
 }  // namespace herdless::proxy

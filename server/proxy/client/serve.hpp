@@ -5,8 +5,8 @@
 namespace herdless::proxy {
 
 // Answers one request.
-Task<> serve(FrontDesk& desk, net::Exchange& client);
+Task<> serve(WorkerContext& context, net::Exchange& client);
 // By the same way, for one of a page's includes.
-Task<> serve_fragment(const Visit& page, net::Exchange& errand, FragmentOrder& order);
+Task<> serve_fragment(const Visit& page, net::Exchange& subrequest, FragmentOrder& order);
 
 }  // namespace herdless::proxy

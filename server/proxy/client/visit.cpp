@@ -35,20 +35,20 @@ policy::Request prepare_request(net::Exchange& client, const Site& site, policy:
 
 }  // namespace
 
-Visit::Visit(FrontDesk& desk, net::Exchange& exchange)
-    : worker(desk.worker),
+Visit::Visit(WorkerContext& context, net::Exchange& exchange)
+    : worker(context.worker),
       client(exchange),
       site(worker.site),
       started(worker.now()),
-      request(prepare_request(exchange, *site, std::move(desk.spare_request))),
-      desk_(&desk) {
+      request(prepare_request(exchange, *site, std::move(context.spare_request))),
+      context_(&context) {
   request.site = site;
-  if (!request.bypass) desk.counters.busy_pages.count(request.key, started);
+  if (!request.bypass) context.counters.busy_pages.count(request.key, started);
   if (worker.sampler != nullptr && client.incoming().fault == net::Fault::none)
     worker.sampler->count_request(request.scheme, *request.head, started, request.route->is_observed);
   // The origin gets the id too, so that its log can be matched with ours.
   http::Fields& fields = client.incoming().head.fields;
-  if (desk.access_log.enabled() && !fields.has("X-Request-Id")) {
+  if (context.access_log.enabled() && !fields.has("X-Request-Id")) {
     std::array<char, 16> id;
     std::to_chars(id.begin(), id.end(), worker.random.bits() | uint64_t{1} << 63U, 16);
     fields.add("X-Request-Id", {id.data(), id.size()});
@@ -75,9 +75,9 @@ Visit::Visit(const Visit& page, net::Exchange& exchange, FragmentOrder& ordered)
       request(policy::classify(
           client.incoming().head,
           {.scheme = page.request.scheme, .clients = page.request.clients, .is_fragment = true}, site->routes,
-          std::move(page.desk_->spare_request))),
+          std::move(page.context_->spare_request))),
       order(&ordered),
-      desk_(page.desk_) {
+      context_(page.context_) {
   request.site = site;
   begin_trace("fragment");
 }
@@ -108,15 +108,15 @@ void Visit::note_copy_served(const cache::Answer& copy, bool is_expired, bool sh
 
 void Visit::begin_waiting() {
   // An upload, or a long poll, takes as long as its client or its app likes.
-  if (desk_ == nullptr || unanswered_.is_linked() || request.route->long_poll ||
+  if (context_ == nullptr || unanswered_.is_linked() || request.route->long_poll ||
       client.incoming().framing.has_body())
     return;
   unanswered_.since = started;
-  desk_->unanswered.push_back(unanswered_);
+  context_->unanswered.push_back(unanswered_);
 }
 
 Visit::~Visit() {
-  if (desk_ == nullptr) return;
+  if (context_ == nullptr) return;
   if (status_ == 0) {
     report.cause = policy::Reason::client_left;
     count(client_closed_request);
@@ -127,13 +127,13 @@ Visit::~Visit() {
                   name_of(report.cause.reason), report.cause.culprit.empty() ? "" : " ", report.cause.culprit,
                   ", ", bytes, " bytes");
   });
-  desk_->counters.bytes_sent.add(static_cast<int64_t>(bytes));
-  if (desk_->access_log.enabled() && order == nullptr) {
-    desk_->access_log.write(worker.index, {*request.head, client.peer().host, request.route->name, report,
-                                           status_, bytes, waited_, worker.now() - started});
+  context_->counters.bytes_sent.add(static_cast<int64_t>(bytes));
+  if (context_->access_log.enabled() && order == nullptr) {
+    context_->access_log.write(worker.index, {*request.head, client.peer().host, request.route->name, report,
+                                              status_, bytes, waited_, worker.now() - started});
   }
   request.site.reset();
-  desk_->spare_request = std::move(request);
+  context_->spare_request = std::move(request);
 }
 
 http::HeadView Visit::with_own_fields(const http::HeadView& head, std::optional<Duration> age) {
@@ -161,8 +161,8 @@ http::HeadView Visit::edited(const http::HeadView& head, std::optional<Duration>
 }
 
 std::optional<observe::Counted> Visit::count_as_waiting() {
-  if (desk_ == nullptr) return std::nullopt;
-  return std::optional<observe::Counted>(std::in_place, desk_->counters.waiters);
+  if (context_ == nullptr) return std::nullopt;
+  return std::optional<observe::Counted>(std::in_place, context_->counters.waiters);
 }
 
 Task<net::Fault> Visit::yield(const cache::Entry& entry, std::optional<Duration> age) {
@@ -185,7 +185,7 @@ void Visit::blame_unknown_header() {
 }
 
 void Visit::count(int status) {
-  if (desk_ == nullptr) return;
+  if (context_ == nullptr) return;
   if (order != nullptr) {
     order->status = status;
     order->was_shed = report.cause.reason == policy::Reason::queue_full;
@@ -198,10 +198,10 @@ void Visit::count(int status) {
   const bool gave_up =
       status == client_closed_request && unanswered_.is_linked() && waited_ > patience_of_a_visitor;
   unanswered_.unlink();
-  if ((status >= 500 || gave_up) && order == nullptr) desk_->counters.failed.add();
+  if ((status >= 500 || gave_up) && order == nullptr) context_->counters.failed.add();
   // One who joins a render is spared at least the part that it waited for.
   if (report.outcome == policy::Outcome::collapsed) report.saved = waited_;
-  if (report.outcome != policy::Outcome::early) desk_->counters.saved_microseconds.add(report.saved / 1us);
+  if (report.outcome != policy::Outcome::early) context_->counters.saved_microseconds.add(report.saved / 1us);
 }
 
 }  // namespace herdless::proxy

@@ -2,7 +2,7 @@
 
 #include "net/exchange.hpp"
 #include "policy/routing/header_rules.hpp"
-#include "proxy/client/front_desk.hpp"
+#include "proxy/client/worker_context.hpp"
 
 namespace herdless::proxy {
 
@@ -27,7 +27,7 @@ struct FragmentOrder {
 // the counters and the log cannot disagree about its outcome.
 class Visit {
  public:
-  Visit(FrontDesk& desk, net::Exchange& exchange);
+  Visit(WorkerContext& context, net::Exchange& exchange);
   // For a request that herdless makes itself. Its head is taken as it is, and it is neither counted nor
   // logged.
   Visit(Worker& serving, net::Exchange& exchange, bool is_fragment = false);
@@ -61,9 +61,9 @@ class Visit {
     if (trace_) trace_->note(describe());
   }
 
-  FrontDesk& desk() const { return *desk_; }
+  WorkerContext& context() const { return *context_; }
   bool may_meet_esi() const {
-    return order != nullptr || (request.route->esi != policy::Esi::off && desk_ != nullptr);
+    return order != nullptr || (request.route->esi != policy::Esi::off && context_ != nullptr);
   }
 
   Worker& worker;
@@ -88,7 +88,7 @@ class Visit {
   void blame_unknown_header();
   void count(int status);
 
-  FrontDesk* desk_ = nullptr;
+  WorkerContext* context_ = nullptr;
 
   int status_ = 0;
 

@@ -2,8 +2,8 @@
 
 #include "policy/sharing/cookies.hpp"
 #include "policy/sharing/sharing.hpp"
-#include "proxy/client/reply.hpp"
-#include "proxy/esi/gather.hpp"
+#include "proxy/deliver/esi/gather.hpp"
+#include "proxy/deliver/reply.hpp"
 
 namespace herdless::proxy {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "cache/flight/lookup.hpp"
 #include "proxy/client/visit.hpp"
-#include "proxy/flight/handover.hpp"
+#include "proxy/fetch/handover.hpp"
 
 namespace herdless::proxy {
 

@@ -2,7 +2,7 @@
 
 #include "net/mailbox.hpp"
 #include "observe/log.hpp"
-#include "proxy/client/reply.hpp"
+#include "proxy/deliver/reply.hpp"
 #include "proxy/purge/dialects.hpp"
 #include "proxy/purge/senders.hpp"
 #include "proxy/warm/refresh.hpp"
@@ -54,11 +54,11 @@ Task<> renew_expired_copies(Worker& worker, http::Url url) {
     co_await refresh(worker, url, once_expired);
 }
 
-Task<> serve_purge(FrontDesk& desk, net::Exchange& client) {
+Task<> serve_purge(WorkerContext& context, net::Exchange& client) {
   const http::RequestHead as_sent = client.incoming().head;
   // In a ban it is a pattern, and no sign of a proxy that should be trusted.
   client.incoming().head.fields.remove("X-Host");
-  Visit visit(desk, client);
+  Visit visit(context, client);
   visit.report.outcome = policy::Outcome::local;
   visit.report.cause = policy::Reason::purge;
   const Site& site = *visit.site;

@@ -6,7 +6,7 @@
 namespace herdless::proxy {
 
 // Answers an app's purge on the public port. The request has no fault.
-Task<> serve_purge(FrontDesk& desk, net::Exchange& client);
+Task<> serve_purge(WorkerContext& context, net::Exchange& client);
 
 // For an app's refresh. The purge is soft, so that other visitors do not wait for the new render.
 Task<> purge_for_refresh(Visit& visit);

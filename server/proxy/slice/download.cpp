@@ -2,6 +2,7 @@
 
 #include "http/caching/range.hpp"
 #include "http/caching/tags.hpp"
+#include "http/message/cookies.hpp"
 #include "observe/log.hpp"
 #include "policy/body/slicing.hpp"
 #include "policy/sharing/sharing.hpp"
@@ -217,7 +218,7 @@ class DownloadRun final : public Fetch::Demand {
   std::shared_ptr<const Site> site_;
   SlicedFile file_;
   const cache::Outline& outline_ = file_.outline;
-  const policy::Request& request_ = file_.errand->request;
+  const policy::Request& request_ = file_.subrequest->request;
   Downloads::DownloadPtr download_;
   uint64_t next_;
   uint64_t end_;

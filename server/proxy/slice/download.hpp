@@ -1,14 +1,14 @@
 #pragma once
 
-#include "proxy/fetch.hpp"
+#include "proxy/fetch/fetch.hpp"
 
 namespace herdless::proxy {
 
 // One version of a large file.
 struct SlicedFile {
   cache::Outline outline;
-  http::Fields fields;      // of its stored head
-  cache::FlightPtr errand;  // only for its request, which is a stranger's
+  http::Fields fields;          // of its stored head
+  cache::FlightPtr subrequest;  // only for its request, which is a stranger's
   bool is_for_a_seek = false;
 };
 

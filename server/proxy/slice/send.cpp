@@ -1,7 +1,7 @@
 #include "proxy/slice/send.hpp"
 
 #include "proxy/client/pass.hpp"
-#include "proxy/client/reply.hpp"
+#include "proxy/deliver/reply.hpp"
 #include "proxy/slice/sliced_body.hpp"
 
 namespace herdless::proxy {

@@ -98,8 +98,9 @@ Task<SlicedBody::Failure> SlicedBody::join_download(uint64_t slice, Time deadlin
     source_.reset();
     if (seat.started) {
       has_started_a_fetch_ = true;
-      if (!file_.errand)
-        file_.errand = std::make_shared<cache::Flight>(storage_.store.memory(), visit_.request, vary_, false);
+      if (!file_.subrequest)
+        file_.subrequest =
+            std::make_shared<cache::Flight>(storage_.store.memory(), visit_.request, vary_, false);
       file_.is_for_a_seek = visit_.request.seeks();
       fetch_slices(worker, visit_.site, file_, seat.started, slice, seat.end);
     }

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "proxy/client/sources.hpp"
 #include "proxy/client/visit.hpp"
+#include "proxy/deliver/sources.hpp"
 #include "proxy/slice/download.hpp"
 
 namespace herdless::proxy {

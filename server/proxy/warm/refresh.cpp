@@ -4,7 +4,7 @@
 #include "net/local_exchange.hpp"
 #include "policy/request/key.hpp"
 #include "proxy/client/wait.hpp"
-#include "proxy/flight/run.hpp"
+#include "proxy/fetch/run.hpp"
 #include "proxy/slice/send.hpp"
 #include "proxy/warm/own_requests.hpp"
 

@@ -5,8 +5,8 @@
 
 #include "net/local_exchange.hpp"
 #include "policy/request/key.hpp"
-#include "proxy/client/sources.hpp"
 #include "proxy/client/visit.hpp"
+#include "proxy/deliver/sources.hpp"
 #include "proxy/warm/own_requests.hpp"
 #include "proxy/warm/sitemap_text.hpp"
 

@@ -153,11 +153,11 @@ Task<cache::Recalled> Disk::recall(net::Loop& loop, const policy::Request& reque
   for (const cache::EntryPtr& entry : copies.unwritten) {
     if (entry->answer().matches(request)) co_return cache::Recalled{entry, nowhere};
   }
-  const Reader::Errand errand{loop, request.key, {request.site, request.route}, place};
+  const Reader::Subrequest subrequest{loop, request.key, {request.site, request.route}, place};
   VariantFinder finder(request);
   for (const Spot& spot : copies.spots) {
     if (!finder.may_be(spot) || !own.has_memory_for(spot)) continue;
-    cache::EntryPtr entry = co_await own.reader.read(errand, spot);
+    cache::EntryPtr entry = co_await own.reader.read(subrequest, spot);
     // Its segment may have been emptied just now, and the caller can tell from the place.
     if (!entry)
       co_return cache::Recalled{nullptr,
@@ -187,14 +187,14 @@ Task<> Disk::recall_all(net::Loop& loop, std::string key, std::shared_ptr<const 
   };
   const Directory::Copies copies = own.shelf.directory.copies_of(hash_of(key));
   for (const cache::EntryPtr& entry : copies.unwritten) take({entry, nowhere});
-  const Reader::Errand errand{loop, key, route};
+  const Reader::Subrequest subrequest{loop, key, route};
   const std::vector<cache::EntryPtr> in_memory = store.entries_of(key);
   for (const Spot& spot : copies.spots) {
     const auto is_it = [&](const cache::EntryPtr& entry) {
       return Name::of(key, entry->answer()) == spot.name();
     };
     if (std::ranges::any_of(in_memory, is_it)) continue;
-    const cache::EntryPtr entry = co_await own.reader.read(errand, spot);
+    const cache::EntryPtr entry = co_await own.reader.read(subrequest, spot);
     if (entry) own.count_hit(spot);
     take({entry, spot.place});
   }

@@ -33,17 +33,18 @@ void Reader::note_open() {
   for (const auto& wake : std::exchange(awaiting_shelf_, {})) wake();
 }
 
-Task<cache::EntryPtr> Reader::read(const Errand& errand, Spot spot) {
+Task<cache::EntryPtr> Reader::read(const Subrequest& subrequest, Spot spot) {
   SegmentPtr segment = shelf_.segments.find(segment_of(spot.place));
   if (!segment) co_return nullptr;
   if (spot.size <= largest_at_once) {
     thread_local std::vector<char> buffer(largest_at_once);
     if (segment->read_if_cached(offset_of(spot.place), std::span(buffer).first(spot.size)))
-      co_return entry_in({buffer.data(), spot.size}, spot, errand.key, *errand.route, errand.place);
+      co_return entry_in({buffer.data(), spot.size}, spot, subrequest.key, *subrequest.route,
+                         subrequest.place);
   }
-  net::Mailbox<std::optional<cache::EntryPtr>> mailbox(errand.loop);
+  net::Mailbox<std::optional<cache::EntryPtr>> mailbox(subrequest.loop);
   std::optional<cache::EntryPtr> entry;
-  if (ask_thread(errand, spot, std::move(segment), mailbox.sender()))
+  if (ask_thread(subrequest, spot, std::move(segment), mailbox.sender()))
     entry = co_await mailbox.receive(net::now() + patience_with_read);
   if (!entry) skip();
   co_return entry.value_or(nullptr);
@@ -59,7 +60,7 @@ cache::EntryPtr Reader::entry_in(std::string_view bytes, const Spot& spot, std::
   return frame->into_entry(shelf_.store.memory(), route, place);
 }
 
-bool Reader::ask_thread(const Errand& errand, const Spot& spot, SegmentPtr segment, Done done) {
+bool Reader::ask_thread(const Subrequest& subrequest, const Spot& spot, SegmentPtr segment, Done done) {
   const std::lock_guard lock(mutex_);
   if (reads_.empty()) last_progress_ = net::now();
   if (net::now() > last_progress_ + patience_with_read || reads_.size() >= most_reads) return false;
@@ -69,8 +70,8 @@ bool Reader::ask_thread(const Errand& errand, const Spot& spot, SegmentPtr segme
 
   const auto thread = static_cast<size_t>(std::ranges::min_element(queued_) - queued_.begin());
   ++queued_[thread];
-  threads_[thread].add([this, thread, spot, segment = std::move(segment), key = std::string(errand.key),
-                        route = errand.route, place = errand.place] {
+  threads_[thread].add([this, thread, spot, segment = std::move(segment), key = std::string(subrequest.key),
+                        route = subrequest.route, place = subrequest.place] {
     const auto buffer = std::make_unique_for_overwrite<char[]>(spot.size);
     const bool is_read = segment->read(offset_of(spot.place), {buffer.get(), spot.size});
     const cache::EntryPtr entry = entry_in({buffer.get(), is_read ? spot.size : 0}, spot, key, *route, place);

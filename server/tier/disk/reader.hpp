@@ -14,7 +14,7 @@ class Reader {
   // No more is read on a worker, or sent straight from a segment.
   static constexpr size_t largest_at_once = size_t{260} << 10U;
 
-  struct Errand {
+  struct Subrequest {
     net::Loop& loop;
     std::string_view key;
     std::shared_ptr<const policy::Route> route;
@@ -30,7 +30,7 @@ class Reader {
   void note_open();
 
   // Nothing if it is damaged or another page's, or if the disk takes too long.
-  Task<cache::EntryPtr> read(const Errand& errand, Spot spot);
+  Task<cache::EntryPtr> read(const Subrequest& subrequest, Spot spot);
 
  private:
   using Done = std::function<void(cache::EntryPtr)>;
@@ -38,7 +38,7 @@ class Reader {
   cache::EntryPtr entry_in(std::string_view bytes, const Spot& spot, std::string_view key,
                            const policy::Route& route, cache::Body::Place place);
   // False if the disk is stuck, or too far behind.
-  bool ask_thread(const Errand& errand, const Spot& spot, SegmentPtr segment, Done done);
+  bool ask_thread(const Subrequest& subrequest, const Spot& spot, SegmentPtr segment, Done done);
   void skip();
 
   Shelf& shelf_;

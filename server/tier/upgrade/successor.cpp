@@ -10,7 +10,7 @@ constexpr Duration patience_with_body = 1s;
 constexpr Duration overlap = 1s;
 
 bool is_being_rendered(const cache::Page* page) {
-  return page != nullptr && (page->flight_count() > 0 || page->has_scout());
+  return page != nullptr && (page->flight_count() > 0 || page->has_probe());
 }
 
 }  // namespace
@@ -110,7 +110,7 @@ void Successor::send_new_renders() {
     {
       const cache::Store::Slot slot(store_, key);
       goes_on = is_being_rendered(slot.page());
-      if (goes_on && (slot.page()->has_scout() || slot.page()->has_flight_without_head()))
+      if (goes_on && (slot.page()->has_probe() || slot.page()->has_flight_without_head()))
         watch.head_awaited_at = net::now();
     }
     const uint64_t sent = watch.sent_serial;

@@ -14,7 +14,7 @@ struct Unanswered
 };
 
 // What a worker has for visitors, besides what it has for any request.
-struct FrontDesk {
+struct WorkerContext {
   // Call it about once a second.
   void count_long_waits() {
     constexpr Duration long_wait = 5s;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "proxy/client/sources.hpp"
 #include "proxy/client/visit.hpp"
+#include "proxy/deliver/sources.hpp"
 
 // A page with ESI, and each of its fragments, is needed whole before anything of it can be sent.
 namespace herdless::proxy {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "proxy/client/shape.hpp"
 #include "proxy/client/visit.hpp"
-#include "proxy/fetch.hpp"
+#include "proxy/deliver/shape.hpp"
+#include "proxy/fetch/fetch.hpp"
 
 namespace herdless::proxy {
 

@@ -1,9 +1,9 @@
-#include "proxy/esi/assemble.hpp"
+#include "proxy/deliver/esi/assemble.hpp"
 
 #include "http/message/cookies.hpp"
 #include "observe/log.hpp"
-#include "proxy/client/reply.hpp"
-#include "proxy/esi/assembled_body.hpp"
+#include "proxy/deliver/esi/assembled_body.hpp"
+#include "proxy/deliver/reply.hpp"
 
 namespace herdless::proxy {
 namespace {

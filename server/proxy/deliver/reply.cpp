@@ -1,12 +1,12 @@
-#include "proxy/client/reply.hpp"
+#include "proxy/deliver/reply.hpp"
 
 #include "http/caching/conditional.hpp"
 
 #include "observe/log.hpp"
 #include "policy/routing/redirect.hpp"
-#include "proxy/client/sources.hpp"
-#include "proxy/esi/assemble.hpp"
-#include "proxy/esi/gather.hpp"
+#include "proxy/deliver/esi/assemble.hpp"
+#include "proxy/deliver/esi/gather.hpp"
+#include "proxy/deliver/sources.hpp"
 #include "proxy/slice/send.hpp"
 
 namespace herdless::proxy {

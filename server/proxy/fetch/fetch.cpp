@@ -1,4 +1,4 @@
-#include "proxy/fetch.hpp"
+#include "proxy/fetch/fetch.hpp"
 
 #include "http/text/hash.hpp"
 #include "observe/log.hpp"

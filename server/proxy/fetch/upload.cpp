@@ -1,4 +1,4 @@
-#include "proxy/client/upload.hpp"
+#include "proxy/fetch/upload.hpp"
 
 namespace herdless::proxy {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "proxy/flight/handover.hpp"
+#include "proxy/fetch/handover.hpp"
 
 namespace herdless::proxy {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cache/compress/gzip_joiner.hpp"
-#include "proxy/esi/assembly.hpp"
+#include "proxy/deliver/esi/assembly.hpp"
 
 namespace herdless::proxy {
 

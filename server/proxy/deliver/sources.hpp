@@ -2,7 +2,7 @@
 
 #include "cache/flight/broadcast.hpp"
 #include "net/exchange.hpp"
-#include "proxy/fetch.hpp"
+#include "proxy/fetch/fetch.hpp"
 
 // The places that a body may come from.
 namespace herdless::proxy {

@@ -1,4 +1,4 @@
-#include "proxy/client/shape.hpp"
+#include "proxy/deliver/shape.hpp"
 
 #include "http/caching/conditional.hpp"
 #include "http/caching/range.hpp"

@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "proxy/fetch.hpp"
+#include "proxy/fetch/fetch.hpp"
 
 namespace herdless::proxy {
 

@@ -1,4 +1,4 @@
-#include "proxy/flight/run.hpp"
+#include "proxy/fetch/run.hpp"
 
 #include "http/message/cookies.hpp"
 

@@ -42,7 +42,7 @@ class Assembly {
   const policy::JointTerms& terms() const { return terms_; }
 
  private:
-  class Errand;
+  class Subrequest;
   struct Place {
     std::string_view target;  // of the part that has the include
     size_t depth;
@@ -86,7 +86,7 @@ class Assembly {
   std::list<std::string> targets_;  // of the fragments that have includes
   std::list<std::function<void()>> departure_watchers_;
   std::optional<net::Event> changed_;
-  net::TaskGroup errands_;
+  net::TaskGroup subrequests_;
 };
 
 }  // namespace herdless::proxy

@@ -1,4 +1,4 @@
-#include "proxy/client/sources.hpp"
+#include "proxy/deliver/sources.hpp"
 
 namespace herdless::proxy {
 

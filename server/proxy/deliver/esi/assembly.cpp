@@ -1,4 +1,4 @@
-#include "proxy/esi/assembly.hpp"
+#include "proxy/deliver/esi/assembly.hpp"
 
 #include "net/local_exchange.hpp"
 #include "observe/log.hpp"
@@ -7,13 +7,13 @@
 namespace herdless::proxy {
 
 // A fragment that can be used is yielded as an entry, so whatever is sent here is an error, and not wanted.
-class Assembly::Errand final : public net::LocalExchange {
+class Assembly::Subrequest final : public net::LocalExchange {
  public:
-  Errand(Assembly& assembly, http::RequestHead request)
+  Subrequest(Assembly& assembly, http::RequestHead request)
       : LocalExchange(std::move(request), assembly.page_.client.peer()), assembly_(assembly) {}
-  Errand(const Errand&) = delete;
-  Errand& operator=(const Errand&) = delete;
-  ~Errand() override { forget_watcher(); }
+  Subrequest(const Subrequest&) = delete;
+  Subrequest& operator=(const Subrequest&) = delete;
+  ~Subrequest() override { forget_watcher(); }
 
   void watch_for_departure(std::function<void()> notify) override {
     forget_watcher();
@@ -86,7 +86,7 @@ void Assembly::launch_jobs() {
   while (!jobs_.empty() && running_ < most_running_ && !has_failed() && !is_stopped_) {
     const Job job = jobs_.front();
     jobs_.pop_front();
-    errands_.spawn(run(job));
+    subrequests_.spawn(run(job));
   }
   is_launching_ = false;
 }
@@ -132,14 +132,14 @@ Task<Assembly::Flaw> Assembly::fetch(const Job& job) {
   std::optional<std::string> target = policy::fragment_target(src, job.place.target, page_.request);
   if (!target) co_return Flaw{"that is no URL on the page's own site"};
 
-  Errand errand(*this, {"GET", std::move(*target), 11, fields_});
+  Subrequest subrequest(*this, {"GET", std::move(*target), 11, fields_});
   FragmentOrder order{bytes_};
-  co_await serve_fragment(page_, errand, order);
+  co_await serve_fragment(page_, subrequest, order);
   Flaw flaw = flaw_of(order);
   if (!flaw.why.empty()) co_return flaw;
   Place place = job.place;
   if (!order.entry->layout()->includes().empty())
-    place.target = targets_.emplace_back(std::move(errand.incoming().head.target));
+    place.target = targets_.emplace_back(std::move(subrequest.incoming().head.target));
   settle(*job.part, order, place);
   co_return flaw;
 }
@@ -166,7 +166,7 @@ Task<bool> Assembly::wait(Time deadline) {
 Task<> Assembly::stop() {
   is_stopped_ = true;
   for (const auto& notify : departure_watchers_) notify();
-  co_await errands_.join();
+  co_await subrequests_.join();
 }
 
 }  // namespace herdless::proxy

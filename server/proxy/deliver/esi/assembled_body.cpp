@@ -1,4 +1,4 @@
-#include "proxy/esi/assembled_body.hpp"
+#include "proxy/deliver/esi/assembled_body.hpp"
 
 namespace herdless::proxy {
 namespace {

@@ -1,4 +1,4 @@
-#include "app/heritage.hpp"
+#include "app/inherited_state.hpp"
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -19,19 +19,19 @@ constexpr int link_descriptor = 3;
 
 }  // namespace
 
-Heritage Heritage::of_this_process() {
-  Heritage heritage;
+InheritedState InheritedState::of_this_process() {
+  InheritedState inherited;
   const char* value = std::getenv(variable);
-  if (value == nullptr) return heritage;
-  heritage.link = link_descriptor;
+  if (value == nullptr) return inherited;
+  inherited.link = link_descriptor;
   for (std::string_view names = value; !names.empty();)
-    heritage.listeners.emplace_back(http::take_until(names, ' '),
-                                    link_descriptor + 1 + heritage.listeners.size());
+    inherited.listeners.emplace_back(http::take_until(names, ' '),
+                                     link_descriptor + 1 + inherited.listeners.size());
   unsetenv(variable);
-  return heritage;
+  return inherited;
 }
 
-pid_t Heritage::bequeath(char* const* command) const {
+pid_t InheritedState::bequeath(char* const* command) const {
   std::vector<int> sockets{link};
   std::string setting = concat(variable, '=');
   for (const auto& [name, socket] : listeners) append(setting, name, ' '), sockets.push_back(socket);
@@ -58,7 +58,7 @@ pid_t Heritage::bequeath(char* const* command) const {
   return child;
 }
 
-std::vector<int> Heritage::take_listeners(std::string_view name) {
+std::vector<int> InheritedState::take_listeners(std::string_view name) {
   std::vector<int> sockets;
   std::erase_if(listeners, [&](const auto& listener) {
     if (listener.first == name) sockets.push_back(listener.second);
@@ -67,7 +67,7 @@ std::vector<int> Heritage::take_listeners(std::string_view name) {
   return sockets;
 }
 
-void Heritage::close_other_listeners() {
+void InheritedState::close_other_listeners() {
   for (const auto& [name, socket] : std::exchange(listeners, {})) close(socket);
 }
 

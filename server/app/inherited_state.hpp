@@ -8,10 +8,10 @@
 namespace herdless::app {
 
 // The sockets that one process passes to the next in an upgrade.
-class Heritage {
+class InheritedState {
  public:
   // Empty unless this process was started by another's upgrade. Call it before any thread starts.
-  static Heritage of_this_process();
+  static InheritedState of_this_process();
 
   // Starts the command with them, and gives its process. Throws if it cannot.
   pid_t bequeath(char* const* command) const;

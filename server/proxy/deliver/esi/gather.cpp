@@ -1,4 +1,4 @@
-#include "proxy/esi/gather.hpp"
+#include "proxy/deliver/esi/gather.hpp"
 
 #include "observe/log.hpp"
 #include "policy/body/fragments.hpp"
