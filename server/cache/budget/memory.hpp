@@ -6,16 +6,24 @@
 #include <utility>
 #include <vector>
 
+#include "cache/budget/parts.hpp"
+#include "cache/budget/transit.hpp"
+
 namespace herdless::cache {
 
 // The bytes in use, against `max_memory`. It outlives everything that is charged to it.
 class Memory {
  public:
-  explicit Memory(size_t limit) : limit_(limit) {}
+  explicit Memory(size_t limit) { set_limit(limit); }
 
   size_t used() const { return used_.load(std::memory_order_relaxed); }
   size_t limit() const { return limit_.load(std::memory_order_relaxed); }
-  void set_limit(size_t limit) { limit_.store(limit, std::memory_order_relaxed); }
+  void set_limit(size_t limit) {
+    limit_.store(limit, std::memory_order_relaxed);
+    transit_.set_limit(part::transit(limit));
+  }
+  Transit& transit() { return transit_; }
+
   // What waits for the disk comes on top. Evicting it frees nothing yet, so the evictor would take ever more.
   size_t ceiling() const { return limit() + unwritten(); }
   bool exceeded() const { return used() > ceiling(); }
@@ -41,7 +49,8 @@ class Memory {
   std::atomic<size_t> used_{0};
   std::atomic<size_t> lent_{0};
   std::atomic<size_t> unwritten_{0};
-  std::atomic<size_t> limit_;
+  std::atomic<size_t> limit_{0};
+  Transit transit_;
 };
 
 // Counts an object for as long as it exists, wherever it is held: in the cache, a fill or a send.

@@ -68,8 +68,10 @@ class Sample {
 }  // namespace
 
 size_t Store::uncounted_bytes() {
-  return heap_holes() + std::min(purges_.bytes(), memory_.limit() / purge_log_part) +
-         std::min(relayed_.used(), relayed_.limit());
+  const Transit& transit = memory_.transit();
+  const size_t buffers = transit.used(Purpose::connection) + transit.used(Purpose::upload);
+  return heap_holes() + std::min(purges_.bytes(), part::purge_log(memory_.limit())) +
+         std::min(buffers, transit.limit()) + std::min(relayed_.used(), relayed_.limit());
 }
 
 bool Store::has_room_for(size_t bytes) {

@@ -29,7 +29,7 @@ class Evictor {
   // An eviction takes about a tenth of the time of a miss.
   static constexpr size_t workers_for_a_thread = 8;
 
-  size_t headroom() const { return store_.memory().limit() / 256; }
+  size_t headroom() const { return part::headroom(store_.memory().limit()); }
 
   void evict() {
     is_all_in_use_ = !store_.has_room_for(headroom()) && !store_.evict(2 * headroom());
