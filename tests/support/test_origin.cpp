@@ -3,10 +3,34 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <deque>
 #include <stdexcept>
 #include <utility>
 
 namespace herdless::test {
+namespace {
+
+int bound_socket(const net::Address& address) {
+  const int socket = open_socket_for(address);
+  const int on = 1;
+  setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
+  if (bind_to(socket, address) != 0) throw std::runtime_error("a test cannot bind to " + address.text());
+  return socket;
+}
+
+// Tests stop an origin and expect refusals, or start another server on its port. A socket that is bound and
+// does not listen allows both, and keeps the kernel from giving that port to a test that runs beside this
+// one.
+net::Address reserve_port(const net::Address& wanted) {
+  constexpr size_t most_reserved = 64;
+  static std::mutex mutex;
+  static std::deque<Wire> reserved;
+  const std::lock_guard lock(mutex);
+  if (reserved.size() == most_reserved) reserved.pop_front();
+  return local_end_of(reserved.emplace_back(bound_socket(wanted)).descriptor());
+}
+
+}  // namespace
 
 void Gate::close() {
   const std::lock_guard lock(mutex_);
@@ -47,14 +71,10 @@ void Render::reply(int status, const Lines& headers, const std::string& text) co
 }
 
 TestOrigin::TestOrigin(const std::string& host, uint16_t port) {
-  const net::Address wanted = net::Address::parse(host, port).value();
-  listener_ = open_socket_for(wanted);
-  const int on = 1;
-  setsockopt(listener_, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
-  if (bind_to(listener_, wanted) != 0 || listen(listener_, 4096) != 0) {
-    throw std::runtime_error("the test origin cannot listen on " + wanted.text());
-  }
-  address_ = local_end_of(listener_);
+  address_ = reserve_port(net::Address::parse(host, port).value());
+  listener_ = bound_socket(address_);
+  if (listen(listener_, 4096) != 0)
+    throw std::runtime_error("the test origin cannot listen on " + address_.text());
   acceptor_ = std::thread([this] {
     for (int socket = 0; (socket = accept4(listener_, nullptr, nullptr, SOCK_CLOEXEC)) >= 0;) {
       // A second descriptor, so that close_connections() never meets one that a handler has closed.
