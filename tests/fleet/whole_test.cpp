@@ -80,10 +80,11 @@ TEST_F(WholeFleet, AFamilyThatHoldsItsSlotsCannotTakeTheFleetsLast) {
   for (int i = 0; i < 2; ++i) join("", "max_concurrency: 8");
   ASSERT_TRUE(eventually([&] { return idle_nodes_hold(4, 3); }));
   std::vector<Wire> clients;
-  for (const Member& node : members) {
-    for (int i = 0; i < 20; ++i) clients.push_back(node.ask(concat("/slow/", clients.size())));
-  }
-  ASSERT_TRUE(eventually([&] { return origin.body_gate.waiting() >= 6; }));
+  // The family takes all that it may on one node, and only then comes to the other, where it is still new.
+  for (int i = 0; i < 20; ++i) clients.push_back(members[0].ask(concat("/slow/", clients.size())));
+  ASSERT_TRUE(eventually([&] { return origin.body_gate.waiting() >= 7; }));
+  for (int i = 0; i < 20; ++i) clients.push_back(members[1].ask(concat("/slow/", clients.size())));
+  ASSERT_TRUE(eventually([&] { return members[1].figure("queued") >= 19; }));
   for (const Member& node : members) EXPECT_EQ(node.get(concat("/quick", node.address.port())).status(), 200);
   origin.body_gate.open();
 }

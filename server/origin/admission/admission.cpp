@@ -55,10 +55,17 @@ Admission::Admission(const Settings& settings, size_t fleet_limit)
 Admission::Demand Admission::demand(Time now) {
   const std::lock_guard lock(mutex_);
   Demand demand{share_, active_, std::min(active_ + line_.size(), limit()), active_not_quick_};
-  for (size_t place = 0; place < line_.size() && !demand.has_quick_waiting; ++place) {
-    const Ledger::Account& family = *line_[place].accounts_.family;
-    demand.has_quick_waiting = is_quick(family, now);
-    demand.has_new_waiting |= is_new(family);
+  // The other nodes run at most `fleet_limit_` families, so one more than that includes one that is new to
+  // all.
+  size_t new_families = 0;
+  for (const auto& [key, family] : ledger_.families()) {
+    if (is_quick(family, now)) {
+      demand.has_quick_waiting |= family.queued() > 0;
+    } else if (family.running() > 0) {
+      demand.slow_families += ' ' + family.id();
+    } else if (is_new(family) && family.queued() > 0 && new_families++ <= fleet_limit_) {
+      demand.new_families += ' ' + family.id();
+    }
   }
   return demand;
 }
@@ -66,7 +73,9 @@ Admission::Demand Admission::demand(Time now) {
 void Admission::set_share(Share share, std::function<void()> short_of_it, Time now) {
   const std::lock_guard lock(mutex_);
   share_ = share.slots;
-  if (std::exchange(share_for_slow_, share.for_slow) != share.for_slow) line_.rank_again();
+  if (share_for_slow_ != share.for_slow || slow_elsewhere_ != share.slow_elsewhere) line_.rank_again();
+  share_for_slow_ = share.for_slow;
+  slow_elsewhere_ = std::move(share.slow_elsewhere);
   short_of_share_ = nullptr;
   dispatch(now);
   // With a queue, the caller knows that already.
@@ -136,7 +145,10 @@ bool Admission::may_take_slot(const Ticket& ticket, Time now) const {
 
   const Ledger::Account& family = *ticket.accounts_.family;
   if (is_quick(family, now)) return true;
-  if (active_not_quick_ >= share_for_slow_ && !is_new(family)) return false;
+  // The fleet's reserve is for a family that no node has yet seen to be slow.
+  if (active_not_quick_ >= share_for_slow_ &&
+      (!is_new(family) || slow_elsewhere_.find(family.id()) != std::string::npos))
+    return false;
   if (std::max(active_not_quick_, family.running()) + bypass_.taken() + reserve() < limit()) return true;
   if (family.hold(now) >= long_hold) return false;
   const bool is_alone =

@@ -35,12 +35,15 @@ class Admission {
     size_t wanted;
     size_t slow;  // of the active, those whose family is not known to be quick
     bool has_quick_waiting = false;
-    bool has_new_waiting = false;  // of a family that has had no slot yet
+    // These two are lists of family ids, each after a space.
+    std::string slow_families = {};  // The families of the `slow` requests.
+    std::string new_families = {};   // The waiting families that have had no slot on this node.
   };
 
   struct Share {
     size_t slots;
     size_t for_slow = SIZE_MAX;
+    std::string slow_elsewhere = {};  // Those of `new_families` that hold slots on another node.
   };
 
   // With `fleet_limit`, it admits nothing until it has been given a share of that.
@@ -81,6 +84,7 @@ class Admission {
   const size_t fleet_limit_;
   size_t share_for_slow_ = SIZE_MAX;
   size_t share_;
+  std::string slow_elsewhere_;
   std::function<void()> short_of_share_;
   AutoLimit auto_limit_;
   Health health_;

@@ -22,6 +22,8 @@ class Ledger {
     bool has_rendered() const { return renders_ > 0; }
     // How long its requests have been keeping their slots, those that still do included.
     Duration hold(Time now) const;
+    // A family has the same id on every node of a fleet.
+    std::string id() const { return std::to_string(std::hash<std::string>()(route_ + name_)); }
 
    private:
     friend class Ledger;
@@ -78,6 +80,7 @@ class Ledger {
   // As greed(), by the places that they have in the queue.
   static double backlog(const Accounts& accounts);
 
+  const std::unordered_map<size_t, Account>& families() const { return families_; }
   std::vector<Use> greediest_clients(size_t most, Time now) { return greediest(clients_, most, now); }
   // Paths that share nothing, not even their first segment, are also named as one.
   std::vector<Use> greediest_families(size_t most, Time now);

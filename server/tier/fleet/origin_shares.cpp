@@ -5,7 +5,7 @@
 namespace herdless::fleet {
 namespace {
 
-// A step costs the same however many nodes there are, since the sums are kept.
+// The script keeps running sums, so a step reads the other nodes only while a new family is waiting.
 constexpr std::string_view share_steps = R"lua(
 local seen, parts, line, slow_line = unpack(KEYS)
 local id, time = ARGV[2], now()
@@ -61,12 +61,16 @@ end
 
 -- A node may fill its share with slow families, unless it has quick ones. Those nodes leave a reserve, from which
 -- one that is blocked takes a slot for another family.
-function steps.share(_, lifetime, channel, ...)
+function steps.share(_, lifetime, channel, slow_families, new_families, ...)
   local numbers = {...}
   for i, word in ipairs(numbers) do numbers[i] = tonumber(word) end
-  local limit, held, wanted, most, slow, has_quick, is_blocked = unpack(numbers)
+  local limit, held, wanted, most, slow, has_quick, is_all_slow = unpack(numbers)
   for _, dead in ipairs(call('ZRANGE', seen, '-inf', time - lifetime, 'BYSCORE')) do remove(dead) end
   strike(id)
+  -- A family that is new to this node is not new to the fleet if it holds slots on another node.
+  local others = new_families == '' and '' or table.concat(call('HVALS', parts), ' ')
+  local slow_elsewhere = new_families:gsub(' %d+', function(family) return others:find(family, 1, true) and family or '' end)
+  local is_blocked = (has_quick == 1 or slow_elsewhere ~= new_families) and is_all_slow or 0
   all.nodes, all.wanted = all.nodes + 1, all.wanted + wanted
   local for_slow = limit - (limit > 1 and math.max(math.floor(limit / 8), 1) or 0)
   local whole = has_quick == 1 and limit or for_slow
@@ -91,13 +95,15 @@ function steps.share(_, lifetime, channel, ...)
       call('PUBLISH', channel, '')
     end
   end
+  -- The new families are about to take the slots that this step grants.
+  if share > held then slow_families = slow_families .. new_families end
   held = math.max(held, share)
   if has_quick == 0 then slow = held end
   all.held, all.slow = all.held + held, all.slow + slow
   call('ZADD', seen, time, id)
-  call('HSET', parts, 'node:' .. id, held .. ' ' .. wanted .. ' ' .. slow)
+  call('HSET', parts, 'node:' .. id, held .. ' ' .. wanted .. ' ' .. slow .. slow_families)
   save()
-  return {share, aim, all.nodes, math.max(slow_room, 1)}
+  return {share, aim, all.nodes, math.max(slow_room, 0), slow_elsewhere}
 end
 )lua";
 
@@ -170,11 +176,10 @@ Task<Duration> OriginShares::settle(Standing& standing) {
   const size_t held = std::max(share, active);
   const bool may_rise = !standing.lost_at && net::now() >= standing.back_at + delay_before_rising_again;
   const bool has_quick = demand.has_quick_waiting || demand.slow < active;
-  const bool is_blocked = (demand.has_quick_waiting || demand.has_new_waiting) && demand.slow == active;
-  Command command =
-      step(standing, {"share", standing.id, concat(Members::lifetime / 1ms), channel_, concat(limit_),
-                      concat(held), concat(wanted), concat(may_rise ? limit_ : held), concat(demand.slow),
-                      has_quick ? "1" : "0", is_blocked ? "1" : "0"});
+  Command command = step(standing, {"share", standing.id, concat(Members::lifetime / 1ms), channel_,
+                                    demand.slow_families, demand.new_families, concat(limit_), concat(held),
+                                    concat(wanted), concat(may_rise ? limit_ : held), concat(demand.slow),
+                                    has_quick ? "1" : "0", demand.slow == active ? "1" : "0"});
   const Reply reply = co_await router_.call(std::move(command));
   if (has_left_) co_return pause_while_idle;
   if (reply.failed) {
@@ -186,7 +191,8 @@ Task<Duration> OriginShares::settle(Standing& standing) {
   const auto aim = static_cast<size_t>(reply.number(1));
   // Right after an outage, not all are back.
   standing.nodes = std::max(static_cast<size_t>(reply.number(2)), may_rise ? 0 : standing.nodes);
-  origin.admission.set_share({granted, static_cast<size_t>(reply.number(3))}, wake_, clock_());
+  origin.admission.set_share({granted, static_cast<size_t>(reply.number(3)), std::string(reply[4])}, wake_,
+                             clock_());
   if (granted < share) co_return 0s;
   if (granted < active || granted < std::min(aim, wanted) || (granted == 0 && wanted > 0))
     co_return pause_while_unsettled;
