@@ -1,5 +1,6 @@
 #include "tier/fleet/origin_shares.hpp"
 
+#include "http/text/text.hpp"
 #include "tier/fleet/members.hpp"
 
 namespace herdless::fleet {

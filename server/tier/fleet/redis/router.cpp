@@ -1,5 +1,6 @@
 #include "tier/fleet/redis/router.hpp"
 
+#include "http/text/text.hpp"
 #include "http/url/url.hpp"
 #include "observe/log.hpp"
 
