@@ -58,14 +58,14 @@ void apply_directive(CacheControl& control, std::string_view directive) {
   if (value.size() >= 2 && value.front() == '"' && value.back() == '"')
     value = value.substr(1, value.size() - 2);
   if (auto* duration = duration_directive(control, name)) {
-    // RFC 9111 section 4.2.1: invalid means stale, and of two values the stricter is the safe one.
+    // RFC 9111 section 4.2.1: an invalid value means stale, and the smaller of two values is the safe one.
     *duration = std::min(parse_delta(value).value_or(seconds(0)), duration->value_or(longest_delta));
   } else if (bool* flag = flag_directive(control, name)) {
     *flag = true;
   }
 }
 
-// A refusal with a slip in its punctuation, such as `private; max-age=60`, is still a refusal.
+// A directive that forbids caching still counts when it is mistyped, as in `private; max-age=60`.
 void apply_mistyped_refusals(CacheControl& control, std::string_view directive) {
   directive = before(directive, '"');
   while (!directive.empty()) {
@@ -87,7 +87,7 @@ CacheControl parse_standard_fields(const Fields& response) {
   });
   auto targeted = parse_targeted(response.joined("CDN-Cache-Control"));
   if (!targeted) return control;
-  // Only a lifetime of its own shows that the origin means a shared cache to overlook a refusal.
+  // CDN-Cache-Control overrides `private`, `no-store` and `no-cache` only if it gives a lifetime itself.
   if (!targeted->max_age && !targeted->s_maxage) {
     targeted->is_private |= control.is_private;
     targeted->no_store |= control.no_store;
@@ -98,7 +98,7 @@ CacheControl parse_standard_fields(const Fields& response) {
   return *targeted;
 }
 
-// Those for every surrogate, and those for one named `herdless`.
+// Visits the directives that address every surrogate, or the one named `herdless`.
 template <typename Visit>
 void for_each_surrogate_directive(const Fields& response, const Visit& visit) {
   response.for_each_item("Surrogate-Control", [&](std::string_view item) {
@@ -112,7 +112,7 @@ CacheControl parse_surrogate_control(const Fields& response) {
   CacheControl control;
   control.source = "Surrogate-Control";
   for_each_surrogate_directive(response, [&](std::string_view directive) {
-    // In `max-age=60+600`, the second number is how long a stale copy will do.
+    // In `max-age=60+600`, the second number is how long a stale copy may be served.
     apply_directive(control, take_until(directive, '+'));
     if (const auto stale = parse_delta(directive))
       control.stale_while_revalidate = control.stale_if_error = stale;

@@ -23,18 +23,18 @@ struct CacheControl {
   bool must_revalidate = false;  // or proxy-revalidate
   bool must_understand = false;
   bool is_immutable = false;
-  bool targeted = false;  // read from a field for shared caches alone, which also sets Expires aside
+  bool targeted = false;  // it came from a field for shared caches only, so Expires is ignored
   std::string_view source = "Cache-Control";
 };
 
-// The first that speaks of the lifetime counts: X-Accel-Expires, Surrogate-Control, CDN-Cache-Control (RFC
-// 9213) and Cache-Control. The first two change nothing about who may see a page.
+// Uses the first of these fields that gives a lifetime: X-Accel-Expires, Surrogate-Control, CDN-Cache-Control
+// (RFC 9213) and Cache-Control. The first two never change who may see a page.
 CacheControl parse_cache_control(const Fields& response);
 
 // Whether Surrogate-Control asks for ESI.
 bool asks_for_esi(const Fields& response);
 
-// Zero where the field is absent or invalid (RFC 9111 section 5.1).
+// Returns zero where the field is absent or invalid (RFC 9111 section 5.1).
 std::chrono::seconds parse_age(const Fields& response);
 
 }  // namespace herdless::http

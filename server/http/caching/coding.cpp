@@ -7,12 +7,12 @@
 namespace herdless::http {
 namespace {
 
-// Not a bare `-gzip`, which Apache puts on tags of its own.
+// The suffix is not a bare `-gzip`, because Apache adds that to its own entity tags.
 std::string tag_suffix(std::string_view form) {
   return concat("-herdless-", form);
 }
 
-// An origin may compress any other type, so we try them all.
+// Lists the types that are already compressed. An origin might compress any other type, so we do too.
 bool is_packed_type(std::string_view spelled) {
   static constexpr auto patterns = std::to_array<std::string_view>({"image/jp*g",
                                                                     "image/png",
@@ -89,10 +89,10 @@ CodingWeights coding_weights(const Fields& request) {
 }
 
 ResponseHead encoded_head(ResponseHead plain, std::string_view form) {
-  static constexpr auto of_the_plain_bytes = std::to_array<std::string_view>(
+  static constexpr auto of_uncompressed_body = std::to_array<std::string_view>(
       {"Content-Encoding", "Content-MD5", "Digest", "Content-Digest", "Repr-Digest", "Accept-Ranges"});
   Fields& fields = plain.fields;
-  fields.remove_if([](Field field) { return is_one_of(field.name, of_the_plain_bytes); });
+  fields.remove_if([](Field field) { return is_one_of(field.name, of_uncompressed_body); });
   fields.add("Content-Encoding", form == live_gzip ? "gzip" : form);
   thread_local std::string tag;
   if (tag = fields.value("ETag"); !tag.empty())
@@ -106,7 +106,7 @@ bool names_form(std::string_view tags, std::string_view form) {
 
 void restore_origin_tags(RequestHead& request) {
   restore_tags(request.fields, "If-Match");
-  // A read keeps ours, or its 304 would name a tag that the client does not hold.
+  // A GET or HEAD keeps our tag. Otherwise its 304 would name a tag that the client does not have.
   if (!request.is_get() && !request.is_head()) restore_tags(request.fields, "If-None-Match");
 }
 

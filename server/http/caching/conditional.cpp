@@ -22,7 +22,7 @@ bool list_has_tag(std::string_view list, std::string_view etag) {
   return false;
 }
 
-// Such a value was made for one render, and fits the scripts of no other.
+// A nonce or a hash belongs to one render, and does not match the scripts of another.
 bool names_nonce_or_hash(std::string_view value) {
   const std::string lower = lowercase(value);
   for (const std::string_view mark : {"'nonce-", "nonce=", "'sha256-", "'sha384-", "'sha512-"}) {
@@ -49,7 +49,7 @@ bool if_range_holds(const Fields& request, const ResponseHead& response, Date to
   const auto condition = request.first("If-Range");
   if (!condition) return true;
   if (condition->starts_with('"')) return *condition == response.fields.value("ETag");
-  // One date stands for every encoding, so it does not say which bytes the client has.
+  // All encodings have the same date, so a date does not say which bytes the client has.
   if (response.fields.has_token("Vary", "Accept-Encoding") && wants_a_coding(request)) return false;
   // A date is a strong validator only once the second that it names is over (RFC 9110 section 8.8.2.2).
   const auto wanted = parse_date(*condition, today);

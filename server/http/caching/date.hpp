@@ -9,7 +9,8 @@ namespace herdless::http {
 
 using Date = std::chrono::sys_seconds;
 
-// The three forms of RFC 9110 section 5.6.7, in any letter case. `today` places a two-digit year.
+// Parses the three forms of RFC 9110 section 5.6.7, in any letter case. `today` decides the century of a
+// two-digit year.
 std::optional<Date> parse_date(std::string_view text, Date today);
 std::string format_date(Date date);
 

@@ -7,7 +7,7 @@
 namespace herdless::http {
 namespace {
 
-// One that cannot be read counts as a refusal.
+// A malformed weight counts as zero.
 int weight_of(std::string_view parameter) {
   if (!iequals(trim(take_until(parameter, '=')), "q")) return 1000;
   parameter = trim(parameter);
@@ -20,7 +20,7 @@ struct MediaRange {
   explicit MediaRange(std::string_view item) : name(trim(take_until(item, ';'))) {
     while (!item.empty()) weight = std::min(weight, weight_of(take_until(item, ';')));
   }
-  // 2 for a type, 1 for one such as `image/*`, and 0 for any.
+  // Returns 2 for a full type, 1 for a range such as `image/*`, and 0 for `*/*`.
   int precision() const { return name.starts_with('*') ? 0 : name.ends_with('*') ? 1 : 2; }
   bool covers(std::string_view type) const {
     return precision() == 2 ? iequals(name, type) : istarts_with(type, before(name, '*'));
@@ -30,7 +30,7 @@ struct MediaRange {
   int weight = 1000;
 };
 
-// Apps choose among these by Accept. A style sheet, a script, a font or an image is all that its URL has.
+// Apps choose among these types by Accept. The URL of a style sheet, script, font or image has only one type.
 bool is_document_or_data(std::string_view type) {
   if (type == "text/css" || type.ends_with("javascript") || type.starts_with("image/")) return false;
   return type.starts_with("text/") || type.ends_with("json") || type.ends_with("xml") ||
@@ -54,7 +54,7 @@ std::optional<std::string> vary_names(const Fields& response, bool one_encoding)
 
 void add_to_vary(Fields& response, std::string_view name) {
   if (response.has_token("Vary", name)) return;
-  // On one line, since some clients read only the first.
+  // The names go on one line, since some clients read only the first.
   const std::string others = response.joined("Vary");
   response.set("Vary", concat(others, others.empty() ? "" : ", ", name));
 }
@@ -79,7 +79,7 @@ void append_normalised(std::string& out, const Fields& request, std::string_view
 }
 
 std::string_view type_ranked_above(std::string_view type, const Fields& request) {
-  // Nearly every request is one of these.
+  // This shortcut covers nearly every request.
   const std::string_view accept = request.value("Accept");
   if (accept == "*/*" || (accept.starts_with(type) && accept.substr(type.size()).starts_with(','))) return {};
 

@@ -7,9 +7,9 @@
 
 namespace herdless::http {
 
-// The fields named by Vary: in lower case, sorted, joined by commas. Nothing if no request can match.
-// An encoded body varies on Accept-Encoding whether or not the origin says so.
-// With `one_encoding`, every fetch asks for the same encoding, so that field is left out.
+// Returns the fields that Vary names, in lower case, sorted and joined by commas, or nothing if no request
+// can match. An encoded body varies on Accept-Encoding whether or not the origin says so. With
+// `one_encoding`, every fetch asks for the same encoding, so that field is left out.
 std::optional<std::string> vary_names(const Fields& response, bool one_encoding = false);
 
 void add_to_vary(Fields& response, std::string_view name);
@@ -17,14 +17,15 @@ void add_to_vary(Fields& response, std::string_view name);
 // Appends a request field in a form that is equal for equivalent values (RFC 9111 section 4.1).
 void append_normalised(std::string& out, const Fields& request, std::string_view name);
 
-// What a request's Accept asks for most, such as `text/html`. It is empty if that is this type, which is in
-// lower case, or any type at all. For a type that is neither a document nor data, it is enough that the
-// request accepts it.
+// Returns the type that the request's Accept prefers to `type`, such as `text/html`, or an empty string if it
+// prefers none. `type` must be in lower case. If it is neither a document nor data, the request only has to
+// accept it.
 std::string_view type_ranked_above(std::string_view type, const Fields& request);
 
 bool is_encoded(const Fields& response);
 
-// In thousandths, as Accept-Encoding gives them (RFC 9110 section 12.5.3). 0 where it says nothing.
+// The weights from Accept-Encoding, in thousandths (RFC 9110 section 12.5.3). A coding that it does not cover
+// has 0.
 struct EncodingWeights {
   int br;
   int gzip;

@@ -15,7 +15,8 @@ struct Range {
   uint64_t size = 0;
 };
 
-// Whether a Range field asks for the body from its first byte to its last, as media players begin.
+// Whether a Range field asks for the body from its first byte to its last, as a media player's first request
+// does.
 inline bool is_open_from_start(std::string_view field) {
   return iequals(field, "bytes=0-");
 }
@@ -24,13 +25,13 @@ inline bool is_open_from_start(std::string_view field) {
 // the whole body, as RFC 9110 section 14.2 allows.
 Range select_range(std::string_view field, uint64_t body_size);
 
-// What a 206 says that it holds: bytes `first` to `last` of so many.
+// A 206 holds the bytes `first` to `last` of a body of `length` bytes.
 struct ContentRange {
   uint64_t first = 0;
   uint64_t last = 0;
   uint64_t length = 0;
 };
-// Nothing unless it has all three.
+// Returns nothing unless the field has all three numbers.
 std::optional<ContentRange> parse_content_range(std::string_view field);
 
 }  // namespace herdless::http

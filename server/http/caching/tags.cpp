@@ -10,7 +10,7 @@ constexpr std::array<std::string_view, 8> tag_fields{
     "Surrogate-Key",       "Cache-Tag",        "Cache-Tags",     "X-Cache-Tags",
     "X-Drupal-Cache-Tags", "Purge-Cache-Tags", "X-Magento-Tags", "xkey"};
 
-// Parameters are skipped. A bare token is taken too, since its meaning is plain.
+// Skips the member's parameters. It also accepts a token without quotes, whose meaning is clear.
 std::string group_in(std::string_view member) {
   if (!member.starts_with('"')) return std::string(before(before(member, ';'), ' '));
   std::string tag;

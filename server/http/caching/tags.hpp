@@ -5,11 +5,12 @@
 
 namespace herdless::http {
 
-// The tags in all the fields that apps put them in, after those that are `known`: each once, and separated by
-// single spaces.
+// Returns the `known` tags, followed by those of every field in which apps send tags. Each appears once, and
+// single spaces separate them.
 std::string tags_of(const Fields& response, std::string_view known = {});
 
-// Removes and returns the next tag of a list with spaces or commas. Empty at the end.
+// Removes and returns the next tag of a list with spaces or commas. The result is empty at the end of the
+// list.
 std::string_view take_tag(std::string_view& list);
 
 // The strings of Cache-Groups or Cache-Group-Invalidation (RFC 9875) as tags, where a space is `%20`.

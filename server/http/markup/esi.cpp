@@ -25,7 +25,7 @@ std::string without_entities(std::string_view value) {
   return plain;
 }
 
-// What closes a construct. A search that fails is not made again, which keeps the whole linear.
+// The text that closes a construct. A failed search is never repeated, which keeps parsing linear.
 struct EndMark {
   std::string_view text;
   bool is_missing = false;
@@ -73,7 +73,7 @@ class EsiParser {
     return !mark.is_missing;
   }
 
-  // Keeps the text up to `from`, and leaves out that up to `to`.
+  // Copies the text up to `from` to the result, and skips from there to `to`.
   void drop(size_t from, size_t to) {
     if (from > kept_from_) document_.text += page_.substr(kept_from_, from - kept_from_);
     kept_from_ = std::max(kept_from_, to);
@@ -111,7 +111,7 @@ class EsiParser {
     return true;
   }
 
-  // From the end of its name.
+  // Reads the rest of a tag, after its name.
   std::optional<Tag> read_tag() {
     for (Tag tag;;) {
       const size_t after_last = at_;
@@ -144,7 +144,7 @@ class EsiParser {
 
   std::string_view page_;
   size_t at_ = 0;
-  size_t kept_from_ = 0;                // what lies before this has been copied or left out
+  size_t kept_from_ = 0;                // earlier text has been copied or skipped
   std::optional<size_t> hidden_until_;  // the end of the `<!--esi ... -->` that is being read
   EndMark comment_end_{"-->"};
   EndMark cdata_end_{"]]>"};

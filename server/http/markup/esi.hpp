@@ -8,7 +8,7 @@
 namespace herdless::http {
 
 struct EsiInclude {
-  size_t at = 0;  // in the text
+  size_t at = 0;  // its offset in EsiDocument::text
   std::string src;
   std::string alt;
   bool may_fail = false;  // onerror="continue"
@@ -19,8 +19,8 @@ struct EsiDocument {
   std::vector<EsiInclude> includes;
 };
 
-// Markup that is malformed stays text, as does all of it within comments and CDATA. It stops after the
-// include that passes `most_includes`.
+// Malformed markup stays as text, and so does markup inside comments and CDATA. Parsing stops as soon as
+// there are more than `most_includes` includes.
 EsiDocument parse_esi(std::string_view page, size_t most_includes);
 
 }  // namespace herdless::http

@@ -6,7 +6,7 @@
 
 namespace herdless::http {
 
-// Takes the framing off a body as it arrives. Chunk extensions and trailers are checked and dropped.
+// Removes the framing from a body as it arrives. Chunk extensions and trailers are checked and dropped.
 class BodyDecoder {
  public:
   enum class Error { none, malformed, chunk_line_too_long, trailers_too_long };
@@ -55,7 +55,7 @@ class BodyDecoder {
   size_t max_trailers_ = 0;
 };
 
-// The line that opens a chunk of this size.
+// Appends the line that starts a chunk of this size.
 void append_chunk_line(std::string& out, size_t size);
 
 }  // namespace herdless::http

@@ -13,7 +13,8 @@ struct Bytes {
   size_t size = 0;
   int file = -1;
   uint64_t file_offset = 0;
-  // The file is on a disk. These bytes of it are in the page cache now, but a later read might have to wait.
+  // True if the file is on a disk. These bytes are in the kernel's page cache now, but a later read might
+  // block.
   bool is_fleeting = false;
 
   static Bytes of(std::string_view text) { return {text.data(), text.size()}; }

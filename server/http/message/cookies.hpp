@@ -25,7 +25,7 @@ inline bool is_set_cookie(Field field) {
   return iequals(field.name, "Set-Cookie") || iequals(field.name, "Set-Cookie2");
 }
 
-// As lines of a head.
+// Returns the Set-Cookie fields as `Name: value` lines.
 inline std::string set_cookie_lines(const Fields& response) {
   std::string lines;
   for (const Field field : response) {
@@ -34,7 +34,7 @@ inline std::string set_cookie_lines(const Fields& response) {
   return lines;
 }
 
-// Empty for a bare value, which must not be mistaken for a name and logged.
+// Returns an empty name for a cookie that has only a value, so that the value is never logged as a name.
 inline std::string_view set_cookie_name(Field field) {
   const std::string_view pair = before(field.value, ';');
   return pair.find('=') == std::string_view::npos ? std::string_view() : trim(before(pair, '='));

@@ -48,7 +48,7 @@ bool Fields::has_token(std::string_view name, std::string_view token) const {
 }
 
 void Fields::add(std::string_view name, std::string_view value) {
-  note(text_.size(), name, value, signature_of(name));
+  add_span(text_.size(), name, value, signature_of(name));
   append(text_, name, ": ", value, "\r\n");
 }
 

@@ -16,7 +16,7 @@ struct Field {
   std::string_view value;
 };
 
-// The first of the lines that Fields::wire() gave.
+// Removes and returns the first of the lines that Fields::wire() gave.
 inline Field take_field(std::string_view& lines) {
   std::string_view line = before(take_until(lines, '\n'), '\r');
   const std::string_view name = take_until(line, ':');
@@ -51,7 +51,7 @@ class Fields {
     const Span* span_;
   };
 
-  // Reads back what wire() gave. Not for bytes from the network.
+  // Reads back what wire() gave. It does not validate, so never give it bytes from the network.
   static Fields from_wire(std::string_view lines);
 
   Iterator begin() const { return {text_.data(), spans_.data()}; }
@@ -71,7 +71,8 @@ class Fields {
   [[gnu::always_inline]] bool has(std::string_view name) const { return first(name).has_value(); }
   size_t count(std::string_view name) const;
   std::string joined(std::string_view name) const;
-  // The same, valid until this thread asks again. It allocates only for a field of several lines.
+  // Like joined(), but it allocates only for a field of several lines. The result is valid until this
+  // thread's next call.
   std::string_view whole(std::string_view name) const;
   bool has_token(std::string_view name, std::string_view token) const;
 
@@ -92,7 +93,7 @@ class Fields {
     });
   }
 
-  // Visits at least the fields that the filter was made of.
+  // Visits every field whose name is in the filter, and perhaps some others.
   template <typename Visit>
   void for_each_among(const NameFilter& names, const Visit& visit) const {
     if (!filter_.overlaps(names)) return;
@@ -101,8 +102,9 @@ class Fields {
     }
   }
 
-  // Replaces all fields with the lines that `text` starts with, in one copy. `next` gives the field of each
-  // in turn with its name's signature, and has checked that it is spelled as wire() would spell it.
+  // Replaces all fields with the lines at the start of `text`, in one copy. `next` returns each line's field
+  // in turn and sets the signature of its name. It must have checked that the line is formatted as wire()
+  // would format it.
   template <typename Next>
   void adopt_lines(std::string_view text, const Next& next) {
     clear();
@@ -110,7 +112,7 @@ class Fields {
     uint32_t size = 0;
     Signature signature = 0;
     while (const std::optional<Field> field = next(signature))
-      size += note(size, field->name, field->value, signature).line_size();
+      size += add_span(size, field->name, field->value, signature).line_size();
     text_ = text.substr(0, size);
   }
 
@@ -124,7 +126,7 @@ class Fields {
     remove_among_if(filter_, unwanted);
   }
 
-  // Asks at least about the fields that the filter was made of.
+  // Calls `unwanted` for every field whose name is in the filter, and perhaps for some others.
   template <typename Predicate>
   void remove_among_if(const NameFilter& names, const Predicate& unwanted) {
     if (!filter_.overlaps(names)) return;
@@ -149,7 +151,7 @@ class Fields {
 
   Field field_of(const Span& span) const { return *Iterator(text_.data(), &span); }
 
-  // Most names that are asked for are absent, and known when compiling, which makes this part one test of a
+  // Most names that callers look up are absent and are constants, so this usually compiles to a test of one
   // bit.
   [[gnu::always_inline]] const Span* find(std::string_view name, const Span* from) const {
     const Signature signature = signature_of(name);
@@ -157,8 +159,8 @@ class Fields {
   }
   const Span* scan_for(std::string_view name, Signature signature, const Span* from) const;
 
-  [[gnu::always_inline]] Span note(size_t offset, std::string_view name, std::string_view value,
-                                   Signature signature) {
+  [[gnu::always_inline]] Span add_span(size_t offset, std::string_view name, std::string_view value,
+                                       Signature signature) {
     const Span span{static_cast<uint32_t>(offset), static_cast<uint32_t>(name.size()),
                     static_cast<uint32_t>(value.size()), signature};
     spans_.push_back(span);

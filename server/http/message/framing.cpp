@@ -12,7 +12,7 @@ bool imitates_framing(std::string_view name) {
 
 std::optional<Framing> declared_framing(const Fields& fields, int version) {
   Framing framing;
-  // These two stand for their imitations as well.
+  // The spellings with an underscore have the same signatures, so this covers them too.
   if (!fields.may_have("Content-Length") && !fields.may_have("Transfer-Encoding")) return framing;
   for (const Field field : fields) {
     if (iequals(field.name, "Transfer-Encoding")) {

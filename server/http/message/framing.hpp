@@ -17,7 +17,7 @@ struct Framing {
   bool has_body() const { return kind != Kind::none && length != uint64_t{0}; }
 };
 
-// Both give nothing where two readers of the message could disagree about its end.
+// Both return nothing if two parsers could disagree about where the message ends.
 std::optional<Framing> request_framing(const RequestHead& head);
 std::optional<Framing> response_framing(const ResponseHead& head, bool answers_head);
 

@@ -49,7 +49,7 @@ constexpr bool is_redirect(int status) {
 // The media type without its parameters, as it was spelled.
 std::string_view media_type(const Fields& fields);
 
-// A response that is meant to go on for as long as someone listens.
+// Whether the response is meant to continue for as long as the client listens.
 bool is_endless_stream(const ResponseHead& head);
 
 }  // namespace herdless::http

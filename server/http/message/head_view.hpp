@@ -4,16 +4,16 @@
 
 namespace herdless::http {
 
-// A response's head on its way out, without framing. It offers its fields, and each protocol spells them. The
-// texts belong to whatever gave them.
+// A view of a response head that is about to be sent, without framing. Each protocol encodes the fields in
+// its own way. The view does not own the text.
 class HeadView {
  public:
   HeadView(const ResponseHead& head)
       : status_(head.status), reason_(head.reason), lines_(head.fields.wire()) {}
-  // Of a head that is kept as ResponseHead::wire() gives it.
+  // Views a head that is stored in the format of ResponseHead::wire().
   HeadView(int status, std::string_view wire) : status_(status), wire_(wire) {}
 
-  // With further `Name: value` lines, which are one request's own.
+  // Returns the view with more `Name: value` lines, which belong to one request only.
   HeadView with(std::string_view own_lines) const {
     HeadView longer = *this;
     longer.own_lines_ = own_lines;
@@ -31,7 +31,8 @@ class HeadView {
     }
   }
 
-  // HTTP/1's shortcut: the status line and the fields, which a stored head has as text already.
+  // Appends the status line and the fields. This is quick for a stored head, which is in HTTP/1 format
+  // already.
   void append_as_http1(std::string& out) const {
     wire_.empty() ? append(out, "HTTP/1.1 ", status_, ' ', reason_, "\r\n", lines_, own_lines_)
                   : append(out, wire_, own_lines_);
@@ -39,7 +40,7 @@ class HeadView {
 
  private:
   int status_;
-  std::string_view wire_;  // or else the next two
+  std::string_view wire_;  // if it is empty, reason_ and lines_ are used
   std::string_view reason_;
   std::string_view lines_;
   std::string_view own_lines_;

@@ -6,8 +6,8 @@
 
 namespace herdless::http {
 
-// Ten bits of a field name, the same in either case and with `_` for `-`. The high five come from its first
-// three characters alone.
+// A ten-bit hash of a field name. It ignores letter case, and treats `_` as `-`. The high five bits depend
+// only on the first three characters.
 using Signature = uint32_t;
 constexpr size_t signature_count = 1024;
 
@@ -15,7 +15,7 @@ constexpr size_t signature_count = 1024;
   if (name.empty()) return 0;
   const auto fold = [](char c) { return static_cast<Signature>(c == '_' ? '-' : c); };
   const Signature start = fold(name.front()) + (name.size() > 2 ? 7 * fold(name[2]) : 0);
-  // With these factors, none of a browser's usual headers looks like one that herdless has a rule for.
+  // With these factors, none of a browser's usual headers collides with one that herdless has a rule for.
   return start % 32 * 32 + (7 * static_cast<Signature>(name.size()) + fold(name.back())) % 32;
 }
 
@@ -53,7 +53,7 @@ class NameFilter {
   std::array<uint32_t, 32> bits_{};
 };
 
-// Field names to look another up in.
+// A list of field names, with a filter that speeds up searching it.
 template <typename Names>
 struct NameList {
   constexpr NameList(Names listed = {}) : names(std::move(listed)), filter(names) {}

@@ -6,7 +6,7 @@
 
 namespace herdless::http {
 
-// A copy of a head to work on, in buffers that this thread has used before.
+// A temporary copy of a head. It reuses this thread's buffers, so it rarely allocates.
 class ScratchHead {
  public:
   explicit ScratchHead(const HeadView& view) {

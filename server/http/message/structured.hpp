@@ -8,8 +8,8 @@
 
 namespace herdless::http {
 
-// The members of an RFC 8941 dictionary, or nothing if it is malformed. A value is given as it was
-// written, without its parameters; a member with none has `?1`.
+// Returns the members of an RFC 8941 dictionary, or nothing if it is malformed. Each value is as it was
+// written, without its parameters. A member without a value gets `?1`.
 std::optional<std::vector<Field>> parse_dictionary(std::string_view text);
 
 }  // namespace herdless::http

@@ -9,7 +9,7 @@
 namespace herdless::http {
 namespace {
 
-// A whole secret, since texts can be made to collide under every seed.
+// The key is a whole XXH3 secret and not a seed, since there are inputs that collide under every seed.
 using HashKey = std::array<uint32_t, 48>;
 
 template <typename Source>

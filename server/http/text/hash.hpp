@@ -4,7 +4,7 @@
 
 namespace herdless::http {
 
-// For tables of what clients choose. Without the key, they cannot make their texts collide.
+// The hash for tables whose keys clients choose. They do not know its key, so they cannot cause collisions.
 size_t keyed_hash(std::string_view text);
 
 // Call it before the first table is filled. Until then the key is a fixed one, so that tests repeat.

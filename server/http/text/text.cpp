@@ -41,16 +41,19 @@ int hex_value(char c) {
   return lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
 }
 
+int escaped_byte(std::string_view text) {
+  const bool is_escape =
+      text.size() > 2 && text[0] == '%' && hex_value(text[1]) >= 0 && hex_value(text[2]) >= 0;
+  return is_escape ? hex_value(text[1]) * 16 + hex_value(text[2]) : -1;
+}
+
 std::string percent_decode(std::string_view text, std::string&& spent) {
   std::string out = std::move(spent);
   out.clear();
   for (size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == '%' && i + 2 < text.size() && hex_value(text[i + 1]) >= 0 && hex_value(text[i + 2]) >= 0) {
-      out.push_back(static_cast<char>(hex_value(text[i + 1]) * 16 + hex_value(text[i + 2])));
-      i += 2;
-    } else {
-      out.push_back(text[i]);
-    }
+    const int byte = escaped_byte(text.substr(i));
+    out.push_back(byte >= 0 ? static_cast<char>(byte) : text[i]);
+    if (byte >= 0) i += 2;
   }
   return out;
 }

@@ -62,21 +62,24 @@ std::string_view take_item(std::string_view& list);
 std::string lowercase(std::string_view text);
 bool is_token(std::string_view text);
 int hex_value(char c);  // -1 for any other character
+// Returns the byte that `%XX` at the start of the text encodes, or -1 if the text starts with anything else.
+int escaped_byte(std::string_view text);
+
 // It reuses the buffer of `spent`.
 std::string percent_decode(std::string_view text, std::string&& spent = {});
 
-// Digits only. A number too large for the type is its maximum.
+// Accepts only digits. A number that is too large for the type gives the type's maximum.
 std::optional<uint64_t> parse_decimal(std::string_view text);
 
 // `*` matches any characters; everything else matches itself.
 bool glob_matches(std::string_view pattern, std::string_view text);
 
 // The characters of a number, or of one character.
-class Spelled {
+class FormattedValue {
  public:
-  explicit Spelled(char c) : size_(1) { chars_[0] = c; }
+  explicit FormattedValue(char c) : size_(1) { chars_[0] = c; }
   template <std::integral Number>
-  explicit Spelled(Number number) {
+  explicit FormattedValue(Number number) {
     size_ = static_cast<size_t>(std::to_chars(chars_.begin(), chars_.end(), number).ptr - chars_.begin());
   }
   operator std::string_view() const { return {chars_.data(), size_}; }
@@ -87,7 +90,7 @@ class Spelled {
 };
 
 template <typename Part>
-using TextOf = std::conditional_t<std::integral<Part>, Spelled, std::string_view>;
+using TextOf = std::conditional_t<std::integral<Part>, FormattedValue, std::string_view>;
 
 template <std::same_as<std::string_view>... Texts>
 void append_texts(std::string& out, Texts... texts) {

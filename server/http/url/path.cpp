@@ -10,14 +10,11 @@ namespace {
 constexpr size_t max_readings = 64;
 constexpr size_t longest_read_path = 2048;
 
-// An escape that a server which decodes before it parses would take for a delimiter.
-bool is_ambiguous_escape(std::string_view after_percent) {
-  if (after_percent.size() < 2 || hex_value(after_percent[0]) < 0 || hex_value(after_percent[1]) < 0)
-    return true;
-  const int code = hex_value(after_percent[0]) * 16 + hex_value(after_percent[1]);
-  if (code == '%') {
-    return after_percent.size() >= 4 && hex_value(after_percent[2]) >= 0 && hex_value(after_percent[3]) >= 0;
-  }
+// Whether the escape at the start of the text is malformed, is a double escape, or would be a delimiter to a
+// server that decodes before it parses.
+bool is_ambiguous_escape(std::string_view text) {
+  const int code = escaped_byte(text);
+  if (code == '%') return text.size() >= 5 && hex_value(text[3]) >= 0 && hex_value(text[4]) >= 0;
   return code < ' ' || code == '/' || code == '\\' || code == '?' || code == '#' || code == ';';
 }
 
@@ -89,7 +86,7 @@ bool is_ambiguous_path(std::string_view path) {
     ++segment_size;
     if (c == '.') ++dots;
     if (c == '%') {
-      if (is_ambiguous_escape(path.substr(i + 1))) return true;
+      if (is_ambiguous_escape(path.substr(i))) return true;
       if (iequals(path.substr(i + 1, 2), "2e")) ++dots;
       i += 2;
     }

@@ -12,8 +12,8 @@ namespace {
 
 namespace urls = boost::urls;
 
-// Browsers send characters that RFC 3986 has no place for, and a key is its exact bytes. So Boost.URL is
-// given the text with all of those escaped, `%` too, and decoding a part once gives it back as it was.
+// Browsers send characters that RFC 3986 does not allow, and a key must keep their exact bytes. So we escape
+// all of those for Boost.URL, including `%`. Decoding a part once then restores it.
 std::string in_strict_form(std::string_view text) {
   static constexpr auto kept = urls::unreserved_chars + urls::grammar::lut_chars(":/?@!$&'()*+,;=");
   const size_t slashes = text.find('/');
@@ -25,7 +25,7 @@ std::string in_strict_form(std::string_view text) {
 }
 
 std::optional<Url> as_request_url(const urls::url_view_base& parsed) {
-  // Its own decode() trusts a size that Boost 1.81 leaves wrong when it removes dot segments.
+  // Boost.URL's decode() trusts a size that Boost 1.81 leaves wrong when it removes dot segments.
   Url url{lowercase(parsed.scheme()), std::string(parsed.encoded_authority()),
           percent_decode(std::string_view(parsed.encoded_target()))};
   if ((url.scheme != "http" && url.scheme != "https") || !is_valid_authority(url.authority))
@@ -52,7 +52,7 @@ std::optional<Url> resolve(const Url& base, std::string_view reference) {
   urls::url resolved;
   auto url = from && to && urls::resolve(*from, *to, resolved) ? as_request_url(resolved) : std::nullopt;
   if (!url) return url;
-  // Boost 1.81 keeps those that climb above the root.
+  // Boost 1.81 keeps the `..` segments that climb above the root.
   const std::string_view path = path_of(url->target);
   url->target.replace(0, path.size(), without_dot_segments(path));
   return url;
@@ -102,7 +102,7 @@ std::string_view query_of(std::string_view target) {
 }
 
 std::string escape_as_a_browser_would(std::string_view text) {
-  // A character at a time, since urls::encode() may not be asked to keep `%`.
+  // This encodes one character at a time, since urls::encode() cannot be told to keep `%`.
   std::string out;
   for (const char& c : text)
     urls::grammar::vchars(c) ? append(out, c) : append(out, urls::encode({&c, 1}, urls::unreserved_chars));

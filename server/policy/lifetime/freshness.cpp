@@ -7,12 +7,12 @@ namespace herdless::policy {
 
 namespace {
 
-// Of expiries, at which no request comes in time to start the refresh.
+// The share of expiries at which we accept that no request comes in time to start the refresh.
 constexpr double share_missed = 0.012;
-// Beyond the last render's time, for the next one's.
+// The next render may take this many times as long as the last one.
 constexpr double render_margin = 1.3;
-// Of a lifetime. It costs that many more renders, and allows for traffic that has thinned since it was
-// measured.
+// The shortest wait for a request, as a share of the lifetime. It causes that share of extra renders, and
+// allows for traffic that has dropped since it was measured.
 constexpr double least_wait = 0.02;
 
 // How long before its expiry a page's refresh is due.
@@ -20,8 +20,8 @@ Duration lead_of(const Freshness& freshness, const Route& route, Pace pace) {
   const Duration lifetime = freshness.expires_at - freshness.stored_at;
   const Duration longest = scaled(lifetime, route.early_window);
   if (pace.samples == 0) return longest;
-  // The quantile of a Poisson process's next gap, given the mean of so many earlier ones. With many, it
-  // is 4.4 gaps.
+  // This is the quantile of a Poisson process's next gap, given the mean of `count` earlier gaps. It tends
+  // to 4.4 times the mean.
   const double count = pace.samples;
   const Duration wait =
       scaled(std::chrono::milliseconds(pace.mean_gap), count * (std::pow(share_missed, -1 / count) - 1));
@@ -64,7 +64,7 @@ bool should_refresh_early(const Freshness& freshness, const Route& route, Time n
 
 Pace pace_after(Pace pace, const Freshness& freshness, const Route& route, Time now) {
   const Time due = freshness.expires_at - lead_of(freshness, route, pace);
-  // A refresh that comes sooner was not a visitor's doing.
+  // A refresh before the due time was not started by a visitor, so it is no sample.
   if (route.beta != Route::auto_beta || now < due) return pace;
   const uint32_t count = std::min<uint32_t>(pace.samples + 1, Pace::most_samples);
   const double gap = std::min<double>(1000 * to_seconds(now - due), Pace::longest_gap);
@@ -77,7 +77,7 @@ Time last_moment_to_refresh(const Freshness& freshness) {
 
 Time warming_time(const Freshness& freshness) {
   const Duration lifetime = freshness.expires_at - freshness.stored_at;
-  // One that is never fresh would otherwise be fetched without pause.
+  // A page that is never fresh would otherwise be fetched without pause.
   if (lifetime <= 0s)
     return freshness.stored_at + std::max<Duration>(freshness.stale_while_revalidate / 2, 10s);
   return freshness.expires_at - std::min(2 * freshness.delta + 1s, lifetime / 2);

@@ -10,7 +10,7 @@ struct Freshness {
   Time stored_at;
   Time expires_at;
   Duration initial_age{};
-  Duration delta{};  // what the render took
+  Duration delta{};  // how long the render took
   Duration stale_while_revalidate{};
   Duration stale_if_error{};
 
@@ -25,7 +25,7 @@ struct Freshness {
   bool serves_on_error(Time now) const {
     return time_left(now) + stale_if_error > 0s || serves_while_revalidating(now);
   }
-  // Past its stale windows a copy still saves a render by revalidation, but not for ever.
+  // After its stale windows, a copy is kept for an hour, because revalidating it may save a render.
   Time worthless_from() const {
     return std::max(stored_at, expires_at + std::max(stale_while_revalidate, stale_if_error)) + 1h;
   }
@@ -36,16 +36,16 @@ struct Freshness {
 Freshness start_freshness(const Lifetime& lifetime, const Route& route, Time last_byte, Duration delta,
                           Random& random);
 
-// For a page that was stored before its route had this `max_ttl`.
+// Applies `max_ttl` to a page that was stored before its route had that value.
 Freshness capped(Freshness freshness, const Route& route);
 
 // XFetch (Vattani, Chierichetti and Lowenstein, VLDB 2015): whether this hit starts a refresh.
 bool should_refresh_early(const Freshness& freshness, const Route& route, Time now, Random& random,
                           Pace pace = {});
-// For the refresh that a request starts now.
+// Adds the sample of a refresh that a request starts now.
 Pace pace_after(Pace pace, const Freshness& freshness, const Route& route, Time now);
 
-// From when a refresh has to hurry, if the copy is to be replaced before requests must wait for it.
+// After this time a refresh is urgent: any later, and requests would have to wait for it.
 Time last_moment_to_refresh(const Freshness& freshness);
 
 // When a page that is kept warm is fetched again.
@@ -54,7 +54,7 @@ Time warming_time(const Freshness& freshness);
 // The pause before the next try, after this many failures in a row.
 Duration backoff_after(int failures, Random& random);
 
-// With no copy to serve meanwhile, a pause is an outage, so it takes this many failures.
+// Without a stale copy, backing off is an outage for visitors, so it begins only after this many failures.
 constexpr int failures_before_refusing = 3;
 
 }  // namespace herdless::policy

@@ -88,7 +88,7 @@ std::optional<Lifetime> lifetime_of(const Route& route, const http::ResponseHead
   if (!total && route.heuristic && may_guess) total = heuristic_lifetime(answer.fields, today);
   if (!total) return std::nullopt;
 
-  // The origin's Age is spent from its own lifetime, not from the route's.
+  // The origin's Age shortens the origin's own lifetime, but not the route's.
   const Duration spent = ttl && !origin_wins ? 0s : age;
   const bool banned = control.must_revalidate || control.s_maxage;
   Lifetime lifetime{
@@ -100,10 +100,10 @@ std::optional<Lifetime> lifetime_of(const Route& route, const http::ResponseHead
     if (!route.stale_while_revalidate)
       lifetime.stale_while_revalidate = std::min(lifetime.stale_while_revalidate, *route.max_ttl);
   }
-  // A zero lifetime is a refusal, which only the origin's own windows can soften.
+  // A zero lifetime forbids reuse, so only stale windows that the origin itself gives apply.
   if (*total == 0s && !control.stale_while_revalidate) lifetime.stale_while_revalidate = 0s;
   if (*total == 0s && !control.stale_if_error) lifetime.stale_if_error = 0s;
-  // An old error is no better than a new one.
+  // A stale error is never served, since it is no better than a new one.
   if (is_failure(answer.status)) lifetime.stale_while_revalidate = lifetime.stale_if_error = 0s;
   return lifetime;
 }

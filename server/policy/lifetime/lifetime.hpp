@@ -28,7 +28,7 @@ bool forbids_reuse(const http::Fields& answer, const http::CacheControl& control
 // thought about caches.
 bool declares_lifetime(const http::Fields& answer, const http::CacheControl& control, http::Date today);
 
-// Nothing where neither the origin nor the route gives one.
+// Returns nothing if neither the origin nor the route gives a lifetime.
 std::optional<Lifetime> lifetime_of(const Route& route, const http::ResponseHead& answer,
                                     const http::CacheControl& control, bool forced, http::Date today);
 

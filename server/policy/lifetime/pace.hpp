@@ -4,8 +4,8 @@
 
 namespace herdless::policy {
 
-// How long a page waits for its next request, for `beta: auto`. Each refresh measures that once: the time
-// from when it was due until the request that started it. So a hit has nothing to count.
+// The mean time between requests for a page, for `beta: auto`. Each refresh gives one sample: the time from
+// when it was due until a request started it. Hits therefore need not count anything.
 struct Pace {
   static constexpr uint32_t most_samples = 32;
   static constexpr uint32_t longest_gap = (1U << 26U) - 1;

@@ -10,28 +10,12 @@
 namespace herdless::policy {
 namespace {
 
-constexpr auto with_client_address = http::name_list({"Forwarded-For",
-                                                      "X-Original-Forwarded-For",
-                                                      "X-Real-IP",
-                                                      "X-Client-IP",
-                                                      "Client-IP",
-                                                      "True-Client-IP",
-                                                      "X-Cluster-Client-IP",
-                                                      "CF-Connecting-IP",
-                                                      "CF-Connecting-IPv6",
-                                                      "CloudFront-Viewer-Address",
-                                                      "Fastly-Client-IP",
-                                                      "Fastly-Temp-XFF",
-                                                      "Fly-Client-IP",
-                                                      "Incap-Client-IP",
-                                                      "X-AppEngine-User-IP",
-                                                      "X-Azure-ClientIP",
-                                                      "X-Azure-SocketIP",
-                                                      "X-Envoy-External-Address",
-                                                      "X-Nf-Client-Connection-IP",
-                                                      "X-Sucuri-ClientIP",
-                                                      "X-Vercel-Forwarded-For",
-                                                      "X-Vercel-Proxied-For"});
+// These also hold a client's address, but are passed on whoever sent them.
+constexpr auto vendor_address_headers = http::name_list(
+    {"CF-Connecting-IPv6", "CloudFront-Viewer-Address", "Fastly-Temp-XFF", "Fly-Client-IP", "Incap-Client-IP",
+     "X-AppEngine-User-IP", "X-Azure-ClientIP", "X-Azure-SocketIP", "X-Envoy-External-Address",
+     "X-Nf-Client-Connection-IP", "X-Sucuri-ClientIP", "X-Vercel-Forwarded-For", "X-Vercel-Proxied-For"});
+constexpr http::NameFilter any_address_header = address_headers.filter | vendor_address_headers.filter;
 
 std::string_view placeholder_for_ipv4(uint8_t first, uint8_t second) {
   if (first == 127 || first == 0) return loopback_placeholder;
@@ -50,14 +34,14 @@ ClientAddresses::ClientAddresses(std::string_view trusted_client, std::string_vi
   const auto add = [&](std::string_view hop) {
     const std::string_view address = bare_address(hop);
     if (address == client || address.empty() || std::ranges::count(unverified, address) > 0) return;
-    // No real request has so many, and what it leaves unread must not pass for an ordinary visitor's.
+    // No real request has this many addresses. One that does must not be treated as an ordinary visitor's.
     unverified.size() < unverified.capacity() ? unverified.push_back(address)
                                               : void(unverified.back() = "too many");
   };
   if (first_hop.data() != client.data()) add(first_hop);
-  request.for_each_among(with_client_address.filter, [&](http::Field field) {
+  request.for_each_among(any_address_header, [&](http::Field field) {
     if (field.value == client || !holds_client_address(field.name)) return;
-    // It ends in a port, also after an IPv6 address without brackets.
+    // This header always ends in a port, even after an IPv6 address without brackets.
     if (http::iequals(field.name, "CloudFront-Viewer-Address"))
       field.value = field.value.substr(0, field.value.rfind(':'));
     add(http::trim(http::before(field.value, ',')));
@@ -75,12 +59,12 @@ std::string ClientAddresses::text() const {
 }
 
 bool holds_client_address(std::string_view name) {
-  return http::is_one_of(name, with_client_address);
+  return http::is_one_of(name, address_headers) || http::is_one_of(name, vendor_address_headers);
 }
 
 std::string_view placeholder_for(std::string_view address) {
   if (address.empty()) return internet_placeholder;
-  // Every hit asks this, and the first two numbers of an IPv4 address decide.
+  // This runs on every hit, so it reads only the first two numbers of an IPv4 address.
   const char* const end = address.data() + address.size();
   uint8_t first = 0;
   uint8_t second = 0;
@@ -93,7 +77,7 @@ std::string_view placeholder_for(std::string_view address) {
   http::before(address, '%').copy(text.data(), text.size() - 1);
   in6_addr parsed{};
   const uint8_t* const bytes = parsed.s6_addr;
-  // Proxies write `unknown` or `unix:` for a client that has no address, and that is nobody from the
+  // Proxies write `unknown` or `unix:` for a client that has no address, and such a client is not from the
   // internet.
   if (inet_pton(AF_INET6, text.data(), &parsed) != 1) return "unknown";
   if (IN6_IS_ADDR_V4MAPPED(&parsed)) return placeholder_for_ipv4(bytes[12], bytes[13]);

@@ -6,8 +6,8 @@
 
 namespace herdless::policy {
 
-// What the URLs of one family share, within their route: the path with its id-like segments blanked, and the
-// names of the parameters. `/orders/17?token=a&page=2` is of the family `/orders/*?page&token`.
+// Returns the name of the request's family within its route: the path with its id-like segments blanked, and
+// the names of the parameters. `/orders/17?token=a&page=2` is of the family `/orders/*?page&token`.
 std::string family_of(const Request& request);
 
 enum class Sharing { unknown, shared, unshared };

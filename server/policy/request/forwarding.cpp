@@ -6,10 +6,7 @@
 namespace herdless::policy {
 namespace {
 
-constexpr auto address_headers =
-    http::name_list({"X-Forwarded-*", "Forwarded", "X-Forwarded", "Forwarded-For", "X-Real-IP", "X-Client-IP",
-                     "Client-IP", "True-Client-IP", "CF-Connecting-IP", "Fastly-Client-IP",
-                     "X-Cluster-Client-IP", "X-Original-Forwarded-For"});
+constexpr auto forwarded_headers = http::name_list({"X-Forwarded-*", "Forwarded", "X-Forwarded"});
 
 std::string_view claimed_scheme(const http::Fields& request) {
   std::string_view claimed = http::trim(http::before(request.value("X-Forwarded-Proto"), ','));
@@ -24,23 +21,25 @@ std::string_view claimed_scheme(const http::Fields& request) {
 }  // namespace
 
 bool is_forwarding_header(std::string_view name) {
-  return lists_header(address_headers, name) || lists_header(location_headers, name);
+  return lists_header(forwarded_headers, name) || lists_header(address_headers, name) ||
+         lists_header(location_headers, name);
 }
 
 Forwarding apply_forwarding(http::Fields& request, const Sender& sender) {
   Forwarding result{sender.secure ? "https" : "http", {}};
-  thread_local std::string chain;  // kept, so that a hit allocates nothing
+  thread_local std::string chain;  // reused, so that a hit allocates nothing
   chain.clear();
   if (sender.trusted) {
     if (const std::string_view claimed = claimed_scheme(request); !claimed.empty()) result.scheme = claimed;
     request.for_each_item("X-Forwarded-For", [](std::string_view hop) { append(chain, hop, ", "); });
   }
-  static constexpr auto suspects = address_headers.filter | location_headers.filter |
+  static constexpr auto suspects = forwarded_headers.filter | address_headers.filter |
+                                   location_headers.filter |
                                    http::name_list({"Proxy", "Surrogate-Capability"}).filter;
   request.remove_among_if(suspects, [&](http::Field field) {
     // CGI turns `Proxy` into HTTP_PROXY, which would redirect the origin's own outgoing requests.
     if (http::iequals(field.name, "Proxy")) return true;
-    // The origin would write ESI tags, for everyone and with nothing to fill them in.
+    // Otherwise the origin would write ESI tags into a shared page, and nothing would process them.
     if (same_header(field.name, "Surrogate-Capability")) return !sender.trusted;
     if (!is_forwarding_header(field.name)) return false;
     if (!sender.trusted) {

@@ -7,6 +7,11 @@
 
 namespace herdless::policy {
 
+// The common headers that hold a client's address. They are removed unless a trusted proxy sent them.
+constexpr auto address_headers = http::name_list({"Forwarded-For", "X-Real-IP", "X-Client-IP", "Client-IP",
+                                                  "True-Client-IP", "CF-Connecting-IP", "Fastly-Client-IP",
+                                                  "X-Cluster-Client-IP", "X-Original-Forwarded-For"});
+
 struct Sender {
   std::string_view address;
   bool secure = false;   // it spoke TLS to us
@@ -15,10 +20,10 @@ struct Sender {
 
 struct Forwarding {
   std::string_view scheme;  // "http" or "https"
-  std::string dropped;      // the name of a header that was not believed
+  std::string dropped;      // the name of a header that was removed as untrusted
 };
 
-// Makes the forwarding headers say only what we know or believe. The route, the key and the origin all
+// Removes forwarding headers that we do not trust, and adds our own. The route, the key and the origin all
 // see the result.
 Forwarding apply_forwarding(http::Fields& request, const Sender& sender);
 

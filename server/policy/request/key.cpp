@@ -1,5 +1,6 @@
 #include "policy/request/key.hpp"
 
+#include <boost/url/rfc/unreserved_chars.hpp>
 #include <set>
 #include <span>
 
@@ -24,10 +25,6 @@ std::string site_name(std::string_view authority) {
   return host.starts_with("www.") ? host.substr(4) : host;
 }
 
-bool is_unreserved(char c) {
-  return http::is_alpha(c) || http::is_digit(c) || c == '-' || c == '.' || c == '_' || c == '~';
-}
-
 // Only a reserved character means something else once it is escaped.
 std::string with_normal_escapes(std::string_view text) {
   constexpr std::string_view reserved = ":/?#[]@!$&'()*+,;=";
@@ -35,13 +32,11 @@ std::string with_normal_escapes(std::string_view text) {
   std::string out;
   out.reserve(text.size());
   for (size_t i = 0; i < text.size(); ++i) {
-    const bool is_escape = text[i] == '%' && i + 2 < text.size() && http::hex_value(text[i + 1]) >= 0 &&
-                           http::hex_value(text[i + 2]) >= 0;
-    const char c = is_escape
-                       ? static_cast<char>(http::hex_value(text[i + 1]) * 16 + http::hex_value(text[i + 2]))
-                       : text[i];
+    const int escaped = http::escaped_byte(text.substr(i));
+    const bool is_escape = escaped >= 0;
+    const char c = is_escape ? static_cast<char>(escaped) : text[i];
     if (is_escape) i += 2;
-    if (is_unreserved(c) || (!is_escape && reserved.find(c) != std::string_view::npos)) {
+    if (boost::urls::unreserved_chars(c) || (!is_escape && reserved.find(c) != std::string_view::npos)) {
       out.push_back(c);
     } else {
       const auto byte = static_cast<unsigned char>(c);
@@ -61,7 +56,7 @@ bool append_clean_target(std::string& out, std::string_view target, const Route&
     const std::string_view parameter = http::take_until(query, '&');
     is_ignored(parameter_name(parameter), route) ? void(dropped = true) : kept.push_back(parameter);
   }
-  // The order among those of one name may matter.
+  // Parameters with the same name keep their order, since it may matter.
   const auto place = [](std::string_view each) { return std::pair(parameter_name(each), each.data()); };
   const bool reorders = route.sorts_parameters && !std::ranges::is_sorted(kept, {}, place);
   if (reorders) std::ranges::sort(kept, {}, place);
@@ -116,11 +111,9 @@ const Route& route_of_key(const Routes& routes, std::string_view key) {
 }
 
 std::string normal_form(std::string_view key) {
-  key = http::before(key, slice_mark);
-  const std::string_view scheme = http::take_until(key, ':');
-  key.remove_prefix(std::min<size_t>(2, key.size()));
-  const std::string_view authority = http::before(key, '/');
-  const std::string target = with_normal_escapes(key.substr(authority.size()));
+  const std::string_view scheme = http::before(key, ':');
+  const std::string_view authority = authority_in(key);
+  const std::string target = with_normal_escapes(target_in(key));
   const std::string_view path = http::path_of(target);
   const auto port = http::parse_decimal(http::port_of(authority));
   std::string normal;

@@ -9,8 +9,8 @@
 
 namespace herdless::policy {
 
-// Appends the target without the route's ignored parameters, and sorted if the route says so. Says whether it
-// had any.
+// Appends the target without the route's ignored parameters, and sorted if the route says so. Returns whether
+// it removed any.
 bool append_clean_target(std::string& out, std::string_view target, const Route& route);
 
 // Appends `scheme://host[:port]`, in lower case and without a default port.
@@ -20,13 +20,13 @@ void append_site(std::string& out, std::string_view scheme, std::string_view aut
 std::string key_of(const http::Url& url, const Route& route);
 std::string key_of(const http::Url& url, const Routes& routes);
 
-// That of a fragment, whose query stays as it is.
+// The key of a fragment, which keeps its whole query.
 std::string fragment_key_of(const http::Url& url);
-// What a purge of this URL must cover: both of those, where they differ.
+// The keys that a purge of this URL must cover: the page's, and the fragment's if that differs.
 std::vector<std::string> keys_of(const http::Url& url, const Routes& routes);
 
-// In a slice's key, it follows the key of the file. No URL has one. Routes and purges see only what is before
-// it.
+// Separates a file's key from the rest of a slice's key. No URL contains it. Routes and purges see only the
+// part before it.
 constexpr char slice_mark = '\n';
 // The parts of a key.
 std::string_view authority_in(std::string_view key);
@@ -38,7 +38,7 @@ const Route& route_of_key(const Routes& routes, std::string_view key);
 // apart, since an origin may tell them apart, but a purge covers them all.
 std::string normal_form(std::string_view key);
 
-// Apart from the port and a `www.`.
+// Compares two authorities, ignoring the port and a leading `www.`.
 bool is_same_site(std::string_view authority, std::string_view other);
 
 // The name of a parameter that bypasses the cache, if the target has one.

@@ -18,8 +18,8 @@ namespace {
 constexpr http::NameFilter fields_with_rules =
     override_headers.filter | http::name_list({"Accept", "If-*", "Range"}).filter;
 
-// Whether the origin may take the path for a page that other settings are meant for. Under `force` its
-// answer cannot warn us, so any doubt counts.
+// Whether the origin might read the path as one that belongs to another route. Under `force` we ignore the
+// origin's caching headers, so any ambiguous path counts.
 bool may_escape_route(const http::RequestHead& head, std::string_view scheme, const Route& route,
                       const Routes& routes) {
   const std::string_view path = http::path_of(head.target);
@@ -59,7 +59,7 @@ Reason bypass_by_field(http::Field field, const Asked& asked) {
 }
 
 Cause bypass_by_pattern(const http::Fields& fields, const Route& route) {
-  thread_local std::string value;  // kept, so that a hit allocates nothing
+  thread_local std::string value;  // reused, so that a hit allocates nothing
   Cause cause;
   fields.for_each_among(route.bypass_header_filter, [&](http::Field field) {
     for (const HeaderPattern& pattern : route.bypass_headers) {

@@ -20,7 +20,7 @@ class ClientFinder {
   virtual ClientAddresses addresses_of(const http::Fields& request) const = 0;
 };
 
-// Hashes of what an origin most often refuses a request for.
+// Hashes of a request's address and user agent, which are the usual reasons for an origin to refuse it.
 struct Asker {
   size_t client = 0;
   size_t agent = 0;
@@ -32,15 +32,16 @@ struct Asker {
 struct Request {
   const http::RequestHead* head = nullptr;
   const Route* route = nullptr;
-  const ClientFinder* clients = nullptr;  // none for a request that herdless makes itself
-  std::shared_ptr<const void> site;       // keeps those two alive, for a flight that outlasts the request
+  const ClientFinder* clients = nullptr;  // null for a request that herdless makes itself
+  std::shared_ptr<const void>
+      site;  // keeps `route` and `clients` alive for a flight that outlasts the request
   std::string_view scheme;
   std::string key;
-  // What keeps copies of one page apart before any Vary is known: key cookies, an unusual spelling of
-  // the host, the kind of device, and believed forwarding headers.
+  // The values that select a copy of the page regardless of Vary: key cookies, an unusual spelling of the
+  // host, the kind of device, and trusted forwarding headers.
   std::string partition;
-  std::string fields_as_sent;  // on a route with `esi`, for its fragments, which have routes of their own
-  Cause bypass;                // set if the cache must stay out of it
+  std::string fields_as_sent;  // kept on a route with `esi`, since fragments have their own routes
+  Cause bypass;                // set if the request bypasses the cache
   Cause credentials;           // set if it carries any
   bool has_ignored_parameters = false;
   bool has_ignored_cookies = false;  // or unlisted ones
@@ -48,7 +49,7 @@ struct Request {
   bool is_conditional = false;
   bool is_refresh = false;  // an app that may purge wants the page rendered again
 
-  // Under `force` a shared fetch drops credentials, so that everyone is a stranger.
+  // Under `force` a shared fetch drops credentials, so that every request is anonymous.
   bool is_personal() const { return credentials && route->ttl_mode != TtlMode::force; }
   bool is_forced() const { return !bypass && route->ttl_mode == TtlMode::force; }
   // Whether its range is anything but the whole body.
@@ -60,13 +61,13 @@ struct Request {
   // Whether it brings parameters or cookies that a shared fetch drops.
   bool has_extras() const { return has_ignored_parameters || has_ignored_cookies; }
   http::Url url() const;
-  // That of a shared fetch.
+  // The target of a shared fetch.
   std::string_view clean_target() const {
     return std::string_view(key).substr(std::min(key.find('/', scheme.size() + 3), key.size()));
   }
 };
 
-// What the wire protocol knows and the fields no longer say.
+// Facts about a request that its fields no longer show.
 struct Envelope {
   std::string_view scheme = "http";
   bool has_body = false;
@@ -75,8 +76,8 @@ struct Envelope {
   bool is_fragment = false;  // its query may be signed, and stays as it is
 };
 
-// The head has been through remove_hop_by_hop() and apply_forwarding(). It loses what its route removes.
-// The result takes over the buffers of `spent`.
+// The head must have been through remove_hop_by_hop() and apply_forwarding(). This removes the fields that
+// its route drops. The result reuses the buffers of `spent`.
 Request classify(http::RequestHead& head, const Envelope& envelope, const Routes& routes,
                  Request&& spent = {});
 

@@ -7,18 +7,18 @@
 
 namespace herdless::policy {
 
-// They replace the method or the URL.
+// These headers replace the method or the URL.
 constexpr auto override_headers =
     http::name_list({"X-HTTP-Method-Override", "X-HTTP-Method", "X-Method-Override", "X-Original-URL",
                      "X-Original-URI", "X-Rewrite-URL", "Script-Name", "X-Script-Name", "Path-Info"});
 
-// They can change the links in a page, and are believed only from a trusted proxy.
+// These headers can change the links in a page, so they are accepted only from a trusted proxy.
 constexpr auto location_headers = http::name_list(
     {"X-Forwarded-Host", "X-Forwarded-Port", "X-Forwarded-Prefix", "X-Forwarded-Path", "X-Forwarded-Uri",
      "X-Forwarded-Scheme", "X-Forwarded-Protocol", "X-Forwarded-Ssl", "X-Host", "X-Original-Host", "X-Scheme",
      "X-Url-Scheme", "Front-End-Https", "CF-Visitor", "CloudFront-Forwarded-Proto"});
 
-// What a request says of itself.
+// The method and URL of a request, from its request line and Host.
 struct Asked {
   std::string_view method;
   std::string_view scheme;
@@ -33,7 +33,7 @@ bool repeats_request(http::Field field, const Asked& asked);
 // Release 0.1.0 appended them all, as this does without `asked`.
 void append_forwarded_location(std::string& out, const http::Fields& request, const Asked* asked);
 
-// A stored variant's values, less the lines that append_forwarded_location() would leave out.
+// Returns a stored variant's values without the lines that append_forwarded_location() would leave out.
 std::string without_repeated_location(std::string_view values, std::string_view key);
 
 }  // namespace herdless::policy

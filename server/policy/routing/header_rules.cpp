@@ -32,7 +32,7 @@ void append_browser_lifetime(std::string& out, std::string_view head, Duration l
   append(out, "max-age=", lifetime / 1s, "\r\n");
 }
 
-// The origin's own Cache-Control, less what it must not promise for this copy.
+// Appends the origin's Cache-Control without the directives that are untrue of an expired or private copy.
 void append_narrowed_control(std::string& out, std::string_view head, ServedCopy terms) {
   static constexpr auto of_a_lifetime =
       std::to_array<std::string_view>({"max-age", "s-maxage", "immutable", "stale-while-revalidate"});

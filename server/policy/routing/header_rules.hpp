@@ -4,19 +4,19 @@
 #include "http/message/head.hpp"
 #include "policy/routing/route.hpp"
 
-// What a route does to the heads that pass it.
+// The changes that a route makes to request and response heads.
 namespace herdless::policy {
 
-// What the origin will not see is taken out before the cache looks, unless herdless needs it itself.
+// Removes the fields that the origin will not see, before the cache lookup. Fields that herdless needs stay.
 void remove_unwanted_fields(http::Fields& request, const Route& route);
 inline bool edits_for_origin(const Route& route) {
   return !route.request_rules.empty() || route.esi != Esi::off;
 }
-// The last step before the origin. What is set here is the same for everyone, so it is in no key, and is
-// nobody's credential.
+// This is the last change before the request goes to the origin. The fields that it sets are the same for
+// everyone, so they are neither part of a key nor credentials.
 void edit_for_origin(http::Fields& request, const Route& route);
 
-// What herdless knows of a copy that its own head does not say to browsers and outer caches.
+// Facts about a copy that browsers and outer caches need, and that its stored head does not give.
 struct ServedCopy {
   bool is_shared = false;   // other clients get it too
   bool is_expired = false;  // it is stale, or a purge has overtaken it

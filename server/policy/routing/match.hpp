@@ -6,7 +6,7 @@ namespace herdless::policy {
 
 enum class Scheme { any, http, https };
 
-// What a star that is no wildcard becomes, in a pattern and in the path that it is matched with.
+// Replaces a `*` that is not a wildcard, both in a pattern and in the path that is matched against it.
 constexpr char literal_star = '\x01';
 
 // Which requests a route is for.
@@ -19,14 +19,14 @@ struct Match {
   Names paths{"*"};
   Names hosts{"*"};
   Scheme scheme = Scheme::any;
-  Names preset_paths = {};  // of the preset's route that it is laid over; one of these must match too
+  Names preset_paths = {};  // from the preset route that it extends; one must match too
 };
 
 // A pattern without a port matches every port.
 bool host_matches(std::string_view pattern, std::string_view host, std::string_view port);
 // False only if no path can match both lists.
 bool may_overlap(const Names& paths, const Names& others);
-// As a file would have them.
+// Returns the paths as a configuration file would spell them.
 Names spelled_paths(Names paths);
 
 }  // namespace herdless::policy

@@ -10,10 +10,10 @@ std::string redirect_location(const Route& route, std::string_view scheme, std::
   if (!route.redirect || !target.starts_with('/')) return {};
   const Redirect& to = *route.redirect;
   const bool changes_scheme = !to.scheme.empty() && to.scheme != scheme;
-  // The port of one scheme is not that of the other.
+  // A port does not carry over to another scheme.
   const std::string_view kept_authority = changes_scheme ? http::host_of(authority) : authority;
   const std::string_view path = http::path_of(target);
-  // Both are kept, so that a hit allocates nothing.
+  // Both are reused, so that a hit allocates nothing.
   thread_local std::string here;
   thread_local std::string there;
   here.clear();

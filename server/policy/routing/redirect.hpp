@@ -5,7 +5,8 @@
 
 namespace herdless::policy {
 
-// Where the route sends this request. Empty if it does not, or the request is there already.
+// Returns the URL to which the route redirects this request. It is empty if the route has no redirect, or if
+// the request is for that URL already.
 std::string redirect_location(const Route& route, std::string_view scheme, std::string_view authority,
                               std::string_view target);
 

@@ -22,13 +22,13 @@ enum class Esi { off, where_asked, always };
 struct HeaderRules {
   bool empty() const { return dropped.names.empty(); }
 
-  std::map<std::string, std::pair<std::string, std::string>>
-      set;  // name and value, by the name in lower case
+  // Each field's name and value, by the name in lower case.
+  std::map<std::string, std::pair<std::string, std::string>> set;
   Names remove;
-  http::NameList<Names> dropped;  // the names of both
+  http::NameList<Names> dropped;  // the names in `set` and `remove`
 };
 
-// Fits the request headers of that name whose value, in lower case, matches.
+// Matches the request headers of that name whose value, in lower case, matches.
 struct HeaderPattern {
   bool operator==(const HeaderPattern&) const = default;
 
@@ -49,13 +49,13 @@ struct ErrorPage {
   std::string body;
 };
 
-// The settings of one route. config/table.cpp has the meaning and the default of each.
+// The settings of one route. The table in config/settings/ has the meaning and the default of each.
 struct Route {
   static constexpr double auto_beta = -1;
 
   std::string name = "default";  // in logs and metrics
-  size_t index = 0;              // its place in Routes
-  std::optional<size_t> item;    // its place in the file's `routes`
+  size_t index = 0;              // its position in Routes
+  std::optional<size_t> item;    // its position in the file's `routes`
   bool is_observed = false;      // by `mode: observe`
   Match match;
 
@@ -89,7 +89,7 @@ struct Route {
   std::optional<Names> kept_parameters;
   bool sorts_parameters{};
   http::NameList<Names> credential_headers;  // the built-in ones, and all that any level of the file adds
-  Names written_credential_headers;          // the nearest list alone, which is what the digest has
+  Names written_credential_headers;          // only the innermost list, which the digest uses
   std::vector<HeaderPattern> bypass_headers;
   http::NameFilter bypass_header_filter;  // of their names
   bool bypasses_credentials{};            // the list has the word `credentials`
@@ -105,8 +105,9 @@ struct Route {
   Names bypass_cookies;
   Names cookies_set_on_public;
 
-  uint64_t rules =
-      0;  // a stored page is valid only under those that it was stored with; see config/digest.hpp
+  // The digest of the settings that a stored page must have been stored under; see
+  // config/describe/digest.hpp.
+  uint64_t rules = 0;
 };
 
 constexpr Duration default_stale_if_error = 5min;

@@ -8,7 +8,7 @@
 namespace herdless::policy {
 namespace {
 
-// Past so many pairs of a host and a path, a route is found by its hosts alone.
+// A route with more pairs of a host and a path than this is indexed by its hosts alone.
 constexpr size_t most_indexed_pairs = 1024;
 
 // `part` cuts the text to a length.
@@ -41,7 +41,7 @@ void Routes::add(Route route) {
 
 const Route& Routes::find(std::string_view scheme, std::string_view authority, std::string_view path) const {
   if (all_.size() == 1) return all_.back();
-  // Both are kept, so that a hit allocates nothing.
+  // Both are reused, so that a hit allocates nothing.
   thread_local std::string decoded;
   thread_local std::string lower;
   // The origin decodes the path, so `/%61dmin` must match the route of `/admin`.

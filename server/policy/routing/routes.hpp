@@ -11,7 +11,7 @@ namespace herdless::policy {
 // The routes in the order of matching. The last one holds the defaults and matches everything.
 class Routes {
  public:
-  // Numbers the route.
+  // Appends the route and sets its index.
   void add(Route route);
 
   auto begin() const { return all_.begin(); }
@@ -21,7 +21,8 @@ class Routes {
   const Route& operator[](size_t index) const { return all_[index]; }
   const Route& back() const { return all_.back(); }
 
-  // The first that matches. It tries only those whose literal parts fit, however many there are.
+  // Returns the first route that matches. It tries only routes whose literal parts match, so their number
+  // does not matter.
   const Route& find(std::string_view scheme, std::string_view authority, std::string_view path) const;
   const Route& find(const http::Url& url) const {
     return find(url.scheme, url.authority, http::path_of(url.target));
@@ -43,7 +44,7 @@ class Routes {
   };
 
   std::vector<Route> all_;
-  // By the text after the host's last star, and then by the text before the path's first.
+  // Routes are indexed by the text after the host's last star, and then by the text before the path's first.
   ByLiteral<ByLiteral<std::vector<size_t>>> index_;
 };
 
