@@ -103,7 +103,7 @@ Task<RefreshedEverywhere> refresh_page(Backend& backend, http::Url url) {
   Json shared = Json::array();
   co_await add_variants_in_redis(backend, url, shared);
   // A node that is stopped cannot say what its disk holds.
-  const bool may_be_on_a_disk = backend.fleet() != nullptr && worker.storage.disk != nullptr;
+  const bool may_be_on_a_disk = backend.fleet() != nullptr && worker.storage.store.backing() != nullptr;
   const bool is_elsewhere =
       may_be_on_a_disk || !holders.is_whole || shared.size() > variants_here(worker, url).size() ||
       std::ranges::any_of(holders.by_node, [](const auto& answer) { return answer.second != "no"; });

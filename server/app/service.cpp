@@ -30,20 +30,19 @@ Service::Service(config::Config config, Surroundings surroundings, InheritedStat
 
 void Service::open_tiers(int link) {
   const std::shared_ptr<const policy::Routes> routes(site_, &site_->routes);
-  storage_.tiers.push_back(&successor_);
+  storage_.tiers.add(successor_);
   if (link >= 0) {
-    storage_.tiers.push_back(&predecessor_.emplace(link, storage_.store, storage_.purger, routes));
+    storage_.tiers.add(predecessor_.emplace(link, storage_.store, storage_.purger, routes));
   }
   if (config_.disk.is_on()) {
     const disk::Clocks clocks = [this] {
       return disk::Instant{surroundings_.clock(), surroundings_.wall_clock()};
     };
-    storage_.disk = &disk_.emplace(config_.disk, storage_.store, routes, clocks, predecessor_.has_value());
-    storage_.tiers.push_back(storage_.disk);
+    storage_.tiers.add(disk_.emplace(config_.disk, storage_.store, routes, clocks, predecessor_.has_value()));
   }
   if (config_.fleet.server) {
-    storage_.tiers.push_back(
-        &fleet_.emplace(config_.fleet, storage_.store.purges(), storage_.purger, as_fleet_host()));
+    storage_.tiers.add(
+        fleet_.emplace(config_.fleet, storage_.store.purges(), storage_.purger, as_fleet_host()));
     fleet_->start();
   }
   if (!predecessor_) return;
@@ -167,7 +166,7 @@ Task<admin::Purged> Service::purge(cache::Purge order) {
   const uint64_t number = storage_.purger.purge(order, surroundings_.clock(), swept.sender());
   admin::Purged purged;
   purged.entries = co_await swept.receive();
-  purged.receipt = co_await storage_.confirm_purges(admin_->loop, number);
+  purged.receipt = co_await storage_.tiers.confirm_purges(admin_->loop, number);
   co_return purged;
 }
 

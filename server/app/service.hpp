@@ -9,6 +9,7 @@
 #include "app/inherited_state.hpp"
 #include "net/listener.hpp"
 #include "proxy/worker.hpp"
+#include "tier/disk/disk.hpp"
 #include "tier/fleet/node.hpp"
 #include "tier/upgrade/predecessor.hpp"
 #include "tier/upgrade/successor.hpp"

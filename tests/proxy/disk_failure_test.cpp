@@ -129,7 +129,7 @@ TEST_F(FailingDisk, PurgesThatTheLogForgotDuringAStallStillHold) {
   restart();
   writer.close();
   cache::Store& store = service->admin_worker().storage.store;
-  service->admin_worker().storage.disk->follow_purges(true);
+  for (tier::Tier* tier : service->admin_worker().storage.tiers) tier->follow_purges(true);
   ASSERT_TRUE(eventually([&] { return writer.waiting() > 0; }));
   store.purges().set_max_bytes(10'000);
   for (int i = 0; i < 1000; ++i)

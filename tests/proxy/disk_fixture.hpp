@@ -36,7 +36,7 @@ class DiskTest : public ProxyTest {
   void crash() {
     namespace fs = std::filesystem;
     writer.close();
-    service->admin_worker().storage.disk->follow_purges(true);
+    for (tier::Tier* tier : service->admin_worker().storage.tiers) tier->follow_purges(true);
     ASSERT_TRUE(eventually([&] { return writer.waiting() > 0; }));
     fs::copy(dir.path("disk"), dir.path("crashed"));
     writer.open();
@@ -75,7 +75,8 @@ class DiskTest : public ProxyTest {
     for (size_t i = 0; i < count; ++i) {
       client.send(request_text(concat(prefix, i)));
       EXPECT_TRUE(client.response().body == body_of(concat(prefix, i), size)) << prefix << i;
-      EXPECT_TRUE(eventually([&] { return !service->admin_worker().storage.disk->is_behind(); }));
+      const cache::Memory& memory = service->admin_worker().storage.store.memory();
+      EXPECT_TRUE(eventually([&] { return memory.unwritten() <= memory.limit() / 32; }));
     }
     return origin.renders() - before;
   }

@@ -27,7 +27,7 @@ class Decision {
   void take(Random& random) {
     if (!hint_.came_after) hint_.came_after = store_.purges().head();
     if (hint_.recalled.entry) {
-      slot_.take_back(std::exchange(hint_.recalled, {}));
+      slot_.restore(std::exchange(hint_.recalled, {}));
       result_.report.tier = policy::Tier::disk;
     } else if (page() != nullptr && slot_.count_request()) {
       result_.hot = {slot_.version(), page()->purges_seen};
@@ -56,7 +56,7 @@ class Decision {
       flight_->must_render = must_render;
     }
     // Somebody wants it kept, so a full disk must not take it for part of a crawl.
-    if (store_.mirror() != nullptr) slot_.edit().standing.has_returned = true;
+    if (store_.backing() != nullptr) slot_.edit().standing.has_returned = true;
     flight_->is_observed = true;
     flight_->wants_forms = true;
     result_.reader.emplace(flight_, Reader::Role::observer);
@@ -66,8 +66,8 @@ class Decision {
   const Page* page() const { return slot_.page(); }
 
   bool ask_mirror() {
-    const Mirror* mirror = store_.mirror();
-    return hint_.recalls_left > 0 && mirror != nullptr && mirror->may_have(request_.key) &&
+    const Backing* backing = store_.backing();
+    return hint_.recalls_left > 0 && backing != nullptr && backing->may_have(request_.key) &&
            decide(Action::recall, Outcome::miss);
   }
 

@@ -16,8 +16,8 @@ struct Hint {
   int addresses_shown = 0;          // flights that it left because the page showed another client's address
 
   bool has_waited = false;
-  int recalls_left = 0;    // how often it may still be sent to the store's mirror
-  Recalled recalled = {};  // for the next lookup to store
+  int recalls_left = 0;       // how often it may still be sent to the store's backing
+  BackingCopy recalled = {};  // for the next lookup to store
 
   // True if the flight, which has its head or has ended, is not for this request.
   bool learn_from(const Progress& progress, const policy::Request& request);
@@ -42,7 +42,7 @@ class Probe {
 struct Lookup {
   enum class Action {
     serve,   // send `entry`
-    recall,  // ask the mirror, and look again
+    recall,  // ask the backing, and look again
     wait,    // follow `reader`
     pass,    // fetch alone
     reject,  // send `notice`, or else `status`

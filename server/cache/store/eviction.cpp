@@ -84,8 +84,7 @@ bool Store::evict(size_t spare) {
   while (memory_.used() + uncounted + spare > memory_.ceiling()) {
     const auto key = choose_victim(take_hand());
     if (!key) return !memory_.exceeded();
-    Slot slot(*this, *key);
-    if (slot.page() != nullptr) slot.evict();
+    evict_page(*key);
   }
   return true;
 }

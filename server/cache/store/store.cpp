@@ -10,6 +10,9 @@ namespace herdless::cache {
 namespace {
 
 constexpr size_t buckets_per_batch = 256;
+// A disk that stays behind for longer is slow. It then loses pages, and no longer holds up the evictor.
+constexpr Duration patience_with_writes = 1s;
+constexpr Duration patience_with_writes_on_reload = 10s;
 constexpr size_t least_log_bytes = size_t{4} << 20U;
 
 }  // namespace
@@ -24,6 +27,12 @@ void Store::set_settings(const Settings& settings) {
   max_object_ = settings.max_object;
   max_variants_ = settings.max_variants;
   max_waiters_ = settings.max_waiters;
+  // The limit falls in steps that the backing tier's queue can take, so that the tier loses no page.
+  while (backing() != nullptr && std::min(memory_.used(), memory_.limit()) > settings.max_memory) {
+    memory_.set_limit(std::max(std::min(memory_.used(), memory_.limit()) / 32 * 31, settings.max_memory));
+    evict();
+    wait_for_backing(patience_with_writes_on_reload);
+  }
   memory_.set_limit(settings.max_memory);
   relayed_.set_limit(settings.max_memory / relayed_part);
   purges_.set_max_bytes(std::max(settings.max_memory / purge_log_part, least_log_bytes));
@@ -40,18 +49,32 @@ Store::Totals Store::totals() const {
   return sum;
 }
 
-void Store::set_mirror(Mirror* mirror) {
-  mirror_ = mirror;
+void Store::set_backing(Backing* backing) {
+  backing_ = backing;
   for (Shard& shard : shards_) const std::lock_guard sees_calls_end(shard.mutex);
+  const std::unique_lock sees_waits_end(backing_mutex_);
+}
+
+void Store::wait_for_backing(Duration patience) {
+  const std::shared_lock lock(backing_mutex_);
+  if (Backing* const tier = backing()) tier->wait_for_writes(patience);
+}
+
+void Store::evict_page(std::string_view key) {
+  std::optional<PageLock> locked(std::in_place, *this, key);
+  const bool is_unwritten = locked->page() != nullptr && locked->evict();
+  locked.reset();
+  // Such a page frees no memory until it is written, so the evictor would otherwise take ever more pages.
+  if (is_unwritten) wait_for_backing(patience_with_writes);
 }
 
 std::vector<EntryPtr> Store::entries_of(std::string_view key) {
-  const Slot slot(*this, key);
-  if (slot.page() == nullptr) return {};
-  return {slot.page()->entries().begin(), slot.page()->entries().end()};
+  const PageLock locked(*this, key);
+  if (locked.page() == nullptr) return {};
+  return {locked.page()->entries().begin(), locked.page()->entries().end()};
 }
 
-void Store::for_each_in_shard(size_t index, const std::function<void(Slot&)>& visit) {
+void Store::for_each_in_shard(size_t index, const std::function<void(PageLock&)>& visit) {
   Shard& shard = shards_[index];
   std::vector<EntryPtr> replaced;  // freed while the lock is released
   std::unique_lock lock(shard.mutex);
@@ -59,9 +82,9 @@ void Store::for_each_in_shard(size_t index, const std::function<void(Slot&)>& vi
   ++shard.walkers;
   for (size_t bucket = 0; bucket < shard.pages.bucket_count(); ++bucket) {
     for (Page* next = shard.pages.bucket(bucket); next != nullptr;) {
-      Slot slot(*this, shard, *std::exchange(next, next->next_in_bucket.get()));
-      visit(slot);
-      replaced.insert(replaced.end(), slot.entries_before_.begin(), slot.entries_before_.end());
+      PageLock locked(*this, shard, *std::exchange(next, next->next_in_bucket.get()));
+      visit(locked);
+      replaced.insert(replaced.end(), locked.entries_before_.begin(), locked.entries_before_.end());
     }
     if ((bucket + 1) % buckets_per_batch != 0) continue;
     lock.unlock();
@@ -77,16 +100,16 @@ void Store::follow_purges_in_shard(size_t index, uint64_t number) {
   if (shard.purges_seen >= number) return;
   lock.unlock();
   const uint64_t head = purges_.head();
-  for_each_in_shard(index, [](Slot&) {});
+  for_each_in_shard(index, [](PageLock&) {});
   lock.lock();
   shard.purges_seen = std::max(shard.purges_seen, head);
 }
 
 void Store::sweep(Time now) {
-  for_each_in_shard(next_sweep_++ % shard_count, [&](Slot& slot) { slot.edit().drop_expired(now); });
+  for_each_in_shard(next_sweep_++ % shard_count, [&](PageLock& locked) { locked.edit().drop_expired(now); });
 }
 
-Store::Slot::Slot(Store& store, std::string_view key)
+Store::PageLock::PageLock(Store& store, std::string_view key)
     : store_(store),
       key_(key),
       hash_(hash_of(key)),
@@ -96,13 +119,13 @@ Store::Slot::Slot(Store& store, std::string_view key)
   follow_purges();
 }
 
-Store::Slot::~Slot() {
+Store::PageLock::~PageLock() {
   if (!edited_) return;
   if (!std::ranges::equal(entries_before_, page_->entries())) {
     index_tags();
     // A purge that came just now may have been through the index before the new entry was in it.
     if (page_->purges_seen != store_.purges_.head()) apply_purges(), index_tags();
-    tell_mirror();
+    tell_backing();
   }
   shard_.entries += page_->entries().size() - entries_before_.size();
   shard_.flights += page_->flight_count() - flights_before_;
@@ -114,7 +137,7 @@ Store::Slot::~Slot() {
   --store_.pages_;
 }
 
-Page& Store::Slot::edit() {
+Page& Store::PageLock::edit() {
   if (edited_) return *page_;
   if (page_ == nullptr) {
     page_ = &shard_.pages.add(key_);
@@ -132,49 +155,49 @@ Page& Store::Slot::edit() {
   return *page_;
 }
 
-void Store::Slot::take_back(const Recalled& recalled) {
-  const Answer answer = recalled.entry->answer();
+void Store::PageLock::restore(const BackingCopy& copy) {
+  const Answer answer = copy.entry->answer();
   const auto is_rival = [&](const EntryPtr& own) { return own->answer().has_variant_of(answer); };
-  Mirror* const mirror = store_.mirror();
-  // Edited first, so that a purge which the mirror has not reckoned with is one that the page has yet to
-  // meet.
-  if (mirror == nullptr || std::ranges::any_of(edit().entries(), is_rival)) return;
-  const std::optional<policy::Freshness> times = mirror->vouch_for(key_, recalled);
+  Backing* const backing = store_.backing();
+  // The page is made first, so that it is later checked against any purge that current_times() misses.
+  if (backing == nullptr || std::ranges::any_of(edit().entries(), is_rival)) return;
+  const std::optional<policy::Freshness> times = backing->current_times(key_, copy);
   if (!times) return;
-  taken_back_ =
-      *times == recalled.entry->freshness ? recalled.entry : recalled.entry->renewed(answer, *times);
-  page_->put_entry(taken_back_, store_.max_variants_);
+  restored_ = *times == copy.entry->freshness ? copy.entry : copy.entry->renewed(answer, *times);
+  page_->put_entry(restored_, store_.max_variants_);
 }
 
-void Store::Slot::tell_mirror() {
-  Mirror* const mirror = store_.mirror();
-  if (mirror == nullptr || is_evicted_) return;
-  if (!taken_back_) return mirror->note_change(*page_, entries_before_);
+void Store::PageLock::tell_backing() {
+  Backing* const backing = store_.backing();
+  if (backing == nullptr || is_evicted_) return;
+  if (!restored_) return backing->note_change(*page_, entries_before_);
   std::vector<EntryPtr> known = entries_before_;
-  known.push_back(taken_back_);
-  mirror->note_change(*page_, known);
+  known.push_back(restored_);
+  backing->note_change(*page_, known);
 }
 
-void Store::Slot::evict() {
+bool Store::PageLock::evict() {
   shard_.evictions += page_->entries().size();
   store_.popularity_.count_eviction(hash_, page_->standing, shard_.ghosts, shard_count);
-  if (Mirror* const mirror = store_.mirror()) mirror->note_eviction(*page_);
+  Backing* const backing = store_.backing();
+  const bool is_unwritten = backing != nullptr && backing->note_eviction(*page_);
   is_evicted_ = true;
   edit().drop_all_but_flights();
+  return is_unwritten;
 }
 
-bool Store::Slot::count_request() {
+bool Store::PageLock::count_request() {
   return store_.popularity_.count_request(page_->standing);
 }
 
-void Store::Slot::follow_purges() {
+void Store::PageLock::follow_purges() {
   const uint64_t head = store_.purges_.head();
   if (page_ == nullptr || page_->purges_seen == head) return;
   if (store_.purges_.newest_unswept() > page_->purges_seen) apply_purges();
   page_->purges_seen = head;
 }
 
-void Store::Slot::apply_purges() {
+void Store::PageLock::apply_purges() {
   const PurgeLog& log = store_.purges_;
   for (const EntryPtr& entry : std::vector<EntryPtr>(page_->entries().begin(), page_->entries().end())) {
     bool is_removed = false;
@@ -200,7 +223,7 @@ void Store::Slot::apply_purges() {
   if (is_wiped) edit().drop_notes();
 }
 
-void Store::Slot::index_tags() {
+void Store::PageLock::index_tags() {
   std::vector<uint32_t> hashes;
   for (const EntryPtr& entry : page_->entries()) {
     const std::string tags = normal_text(Purge::Scope::tag, entry->answer().tags);

@@ -3,10 +3,11 @@
 #include <array>
 #include <functional>
 #include <mutex>
+#include <shared_mutex>
 
 #include "cache/purge/log.hpp"
+#include "cache/store/backing.hpp"
 #include "cache/store/families.hpp"
-#include "cache/store/mirror.hpp"
 #include "cache/store/page_table.hpp"
 #include "cache/store/recent_visitors.hpp"
 
@@ -25,19 +26,21 @@ class Store {
     std::mutex mutex;  // guards the next four, and the pages
     PageTable pages;
     size_t walkers = 0;
-    uint64_t purges_seen = 0;  // by every page
+    uint64_t purges_seen = 0;  // every page has been checked against the purges up to this one
     Popularity::Ghosts ghosts;
     // Written under the lock, and read without it.
     std::atomic<size_t> entries{0};
     std::atomic<size_t> flights{0};
     std::atomic<uint64_t> evictions{0};
-    // Changes whenever an entry goes or gets a rival. Apart from the lock, which every lookup writes to.
+    // It changes whenever a page's entries do. It has its own cache line, since every lookup writes the
+    // lock's.
     alignas(64) std::atomic<uint64_t> version{0};
   };
 
  public:
   static constexpr size_t shard_count = 256;
-  class Slot;
+  class PageLock;
+  using Slot = PageLock;
 
   struct Totals {
     size_t entries;
@@ -64,25 +67,26 @@ class Store {
 
   bool has_room_for(size_t bytes);
   // Evicts until the budget holds, with so much to spare. False if it is exceeded by what is all in use. That
-  // may take long, so workers leave it to the Evictor. Call it with no Slot held.
+  // may take long, so workers leave it to the Evictor. Call it with no PageLock held.
   bool evict(size_t spare = 0);
-  // Says that memory has been taken, and gives false if no more should be. Until on_growth(), it evicts.
+  // The caller has taken memory, and false tells it to take no more. This evicts on the caller's thread
+  // unless on_growth() has set another reaction.
   bool note_growth() { return on_growth_(); }
   void on_growth(std::function<bool()> react) { on_growth_ = std::move(react); }
 
-  // The former one gets no call once this returns.
-  void set_mirror(Mirror* mirror);
-  Mirror* mirror() const { return mirror_.load(std::memory_order_acquire); }
+  // The former tier gets no call once this returns.
+  void set_backing(Backing* backing);
+  Backing* backing() const { return backing_.load(std::memory_order_acquire); }
 
-  // Call it with a Slot held, or on a worker.
-  uint64_t room_for_a_file() const { return mirror() != nullptr ? mirror()->room_for_a_file() : 0; }
+  // Call it with a PageLock held, or on a worker.
+  uint64_t room_for_a_file() const { return backing() != nullptr ? backing()->room_for_a_file() : 0; }
 
   std::vector<EntryPtr> entries_of(std::string_view key);
-  // While it stays the same, every entry that was found under that hash is still the one to find.
+  // While the version stays the same, an entry that was found under that hash is still current.
   uint64_t version_of(size_t hash) { return shard_of(hash).version.load(); }
   // Visits every page of one shard, a batch at a time under its lock. A page may be visited twice.
-  void for_each_in_shard(size_t index, const std::function<void(Slot&)>& visit);
-  // Sees to it that every page of one shard has met the purge of that number.
+  void for_each_in_shard(size_t index, const std::function<void(PageLock&)>& visit);
+  // Applies the purges up to that number to every page of one shard.
   void follow_purges_in_shard(size_t index, uint64_t number);
 
   // Drops what has expired for good, one shard for each call.
@@ -91,7 +95,7 @@ class Store {
   size_t heap_needed() const;
 
  private:
-  // Where the search for a victim goes on.
+  // The position at which the search for a page to evict goes on.
   struct alignas(64) Hand {
     std::mutex mutex;  // comes before a shard's
     size_t shard = 0;
@@ -104,6 +108,8 @@ class Store {
 
   Shard& shard_of(size_t hash) { return shards_[(hash >> 32U) % shard_count]; }
 
+  void wait_for_backing(Duration patience);
+  void evict_page(std::string_view key);
   std::optional<std::string> choose_victim(Hand& hand);
   // With its lock held.
   Hand& take_hand();
@@ -112,7 +118,8 @@ class Store {
   size_t heap_holes();
 
   std::function<bool()> on_growth_ = [this] { return evict(); };
-  std::atomic<Mirror*> mirror_{nullptr};
+  std::atomic<Backing*> backing_{nullptr};
+  std::shared_mutex backing_mutex_;  // shared by those who wait for the tier, which must outlive them
   std::atomic<size_t> max_object_{0};
   std::atomic<size_t> max_variants_{0};
   std::atomic<size_t> max_waiters_{0};
@@ -131,43 +138,44 @@ class Store {
   std::atomic<size_t> heap_extent_{0};  // how far the heap has spread
 };
 
-// One key's place in the store, locked for as long as this lives. All that is done through one Slot is
-// one atomic step, and begins with the purges that the page has not yet met.
-class Store::Slot {
+// Locks one key's page for as long as it lives, so all that is done through it is one atomic step. It first
+// applies the purges that the page has not been checked against.
+class Store::PageLock {
  public:
-  Slot(Store& store, std::string_view key);
-  Slot(const Slot&) = delete;
-  Slot& operator=(const Slot&) = delete;
-  ~Slot();
+  PageLock(Store& store, std::string_view key);
+  PageLock(const PageLock&) = delete;
+  PageLock& operator=(const PageLock&) = delete;
+  ~PageLock();
 
   const Page* page() const { return page_; }
-  // Makes the page if there is none. It goes again if it is left empty.
+  // Makes the page if there is none. A page that is left empty is removed again.
   Page& edit();
-  // Stores it again, unless the page has that variant or the mirror no longer vouches for it.
-  void take_back(const Recalled& recalled);
+  // Stores the copy again, unless the page has that variant or the copy is no longer current.
+  void restore(const BackingCopy& copy);
   // As Popularity::count_request(), for a page that exists.
   bool count_request();
   uint64_t version() const { return shard_.version.load(); }
 
  private:
   friend class Store;
-  // For a shard that is locked already.
-  Slot(Store& store, Shard& shard, Page& page) : store_(store), shard_(shard), page_(&page) {
+  // The caller has locked the shard already.
+  PageLock(Store& store, Shard& shard, Page& page) : store_(store), shard_(shard), page_(&page) {
     follow_purges();
   }
 
   void follow_purges();
   void apply_purges();
   void index_tags();
-  void tell_mirror();
-  void evict();
+  void tell_backing();
+  // True means that the backing tier has yet to write one of the entries.
+  bool evict();
 
   Store& store_;
   std::string_view key_;
   size_t hash_ = 0;
   Shard& shard_;
   std::vector<EntryPtr> entries_before_;  // outlives the lock, so that bodies are freed outside it
-  EntryPtr taken_back_;
+  EntryPtr restored_;
   size_t flights_before_ = 0;
   size_t footprint_before_ = 0;
   std::unique_lock<std::mutex> lock_;

@@ -1,6 +1,7 @@
 #include "proxy/client/recall.hpp"
 
 #include "proxy/deliver/reply.hpp"
+#include "tier/disk/disk.hpp"
 
 namespace herdless::proxy {
 namespace {
@@ -28,11 +29,13 @@ Task<bool> serve_from_disk(Visit& visit, cache::Hint& hint) {
   Worker& worker = visit.worker;
   Storage& storage = worker.storage;
   const policy::Request& request = visit.request;
-  const bool moves_up = visit.may_meet_esi() || storage.disk->is_popular(request.key);
+  disk::Disk* disk = nullptr;
+  for (tier::Tier* each : storage.tiers) disk = disk != nullptr ? disk : dynamic_cast<disk::Disk*>(each);
+  const bool moves_up = visit.may_meet_esi() || disk->is_popular(request.key);
 
   if (auto cached = moves_up || !visit.client.sends_from_files()
                         ? std::nullopt
-                        : storage.disk->peek(request, !storage.compressor.is_full(largest_passing_body))) {
+                        : disk->peek(request, !storage.compressor.is_full(largest_passing_body))) {
     const Time now = worker.now();
     if (cache::is_plain_hit(cached->answer, cached->freshness, request, hint, now, worker.random)) {
       report_hit(visit, cached->freshness, now);
@@ -48,11 +51,11 @@ Task<bool> serve_from_disk(Visit& visit, cache::Hint& hint) {
 
   if (storage.store.memory().exceeded()) co_await storage.wait_for_room(worker.loop);
   const cache::Body::Place place = moves_up ? cache::Body::Place::best : cache::Body::Place::heap;
-  cache::Recalled recalled = co_await storage.disk->recall(worker.loop, request, place);
-  hint.recalls_left = recalled.entry || recalled.place != 0 ? hint.recalls_left - 1 : 0;
+  cache::BackingCopy recalled = co_await disk->recall(worker.loop, request, place);
+  hint.recalls_left = recalled.entry || recalled.position != 0 ? hint.recalls_left - 1 : 0;
   if (const cache::EntryPtr& entry = recalled.entry; entry && !moves_up && can_pass_through(visit, *entry)) {
     const Time now = worker.now();
-    if (storage.store.mirror()->vouch_for(request.key, recalled) == entry->freshness &&
+    if (storage.store.backing()->current_times(request.key, recalled) == entry->freshness &&
         cache::is_plain_hit(entry->answer(), entry->freshness, request, hint, now, worker.random)) {
       report_hit(visit, entry->freshness, now);
       co_await send_entry(visit, *entry, now);

@@ -13,7 +13,6 @@ using net::Fault;
 using Pace = cache::Broadcast::Pace;
 
 constexpr Duration patience_with_laggards = 5s;
-constexpr Duration patience_with_disk = 50ms;
 
 // Does the waiting and the I/O of each step. Every method moves the flight on, or takes in one piece of its
 // body.
@@ -68,8 +67,6 @@ class FlightRun final : public Fetch::Demand {
       if (has_ended(fill_.step())) co_return;
       claims_.push_back(std::move(claim));
     }
-    if (disk::Disk* disk = worker_.storage.disk)
-      co_await disk->let_it_catch_up(worker_.loop, patience_with_disk);
     fill_.queue();
   }
 

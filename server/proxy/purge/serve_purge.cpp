@@ -28,7 +28,7 @@ Task<> carry_out(Visit& visit, const Orders& orders, bool was_softened) {
   net::Mailbox<std::optional<size_t>> swept(worker.loop);
   const uint64_t number = worker.storage.purger.purge_each(orders.list(), worker.now(), swept.sender());
   const Time deadline = net::now() + longest_wait_for_sweep;
-  const tier::Receipt receipt = co_await worker.storage.confirm_purges(worker.loop, number);
+  const tier::Receipt receipt = co_await worker.storage.tiers.confirm_purges(worker.loop, number);
   const std::optional<size_t> entries = co_await swept.receive(deadline);
   const std::string_view remark = receipt.danger.empty() ? receipt.delay : receipt.danger;
   const std::string text = concat("purged", entries ? concat(' ', *entries + receipt.entries_on_disk) : "",
@@ -45,7 +45,7 @@ Task<> purge_for_refresh(Visit& visit) {
   Orders orders(visit.site->routes, visit.site->ports, true);
   orders.add_url(visit.request.head->fields.value("Host"), visit.request.head->target);
   const uint64_t number = worker.storage.purger.purge_each(orders.list(), worker.now());
-  co_await worker.storage.confirm_purges(worker.loop, number);
+  co_await worker.storage.tiers.confirm_purges(worker.loop, number);
 }
 
 Task<> renew_expired_copies(Worker& worker, http::Url url) {

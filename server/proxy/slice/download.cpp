@@ -117,7 +117,7 @@ class DownloadRun final : public Fetch::Demand {
   Task<> drop_outline() {
     Storage& storage = worker_.storage;
     const std::shared_ptr<const policy::Route> route(site_, request_.route);
-    if (storage.disk != nullptr) co_await storage.disk->recall_all(worker_.loop, request_.key, route);
+    co_await storage.tiers.read_all(worker_.loop, request_.key, route);
     cache::Store::Slot(storage.store, request_.key).edit().replace_entries([&](const cache::EntryPtr& entry) {
       return entry->answer().is_outline && cache::Outline::in(entry->body()).id == outline_.id ? nullptr
                                                                                                : entry;
@@ -162,7 +162,7 @@ class DownloadRun final : public Fetch::Demand {
     Storage& storage = worker_.storage;
     co_await storage.wait_for_room(worker_.loop);
     const Duration pause = download_->follower_count() > 0 ? longest_pause_with_readers : longest_pause_alone;
-    if (storage.disk != nullptr) co_await storage.disk->let_it_catch_up(worker_.loop, pause);
+    co_await storage.tiers.wait_for_writes(worker_.loop, pause);
 
     // Where the origin ignores ranges, what is left out now could only be had by fetching it all again.
     const bool fits = outline_.length <= storage.store.room_for_a_file() && !is_purged();
@@ -251,7 +251,7 @@ void fetch_slices(Worker& worker, std::shared_ptr<const Site> site, SlicedFile f
 }
 
 bool has_slice(Storage& storage, const std::string& key) {
-  return !storage.store.entries_of(key).empty() || (storage.disk != nullptr && storage.disk->has(key));
+  return !storage.store.entries_of(key).empty() || storage.tiers.has(key);
 }
 
 }  // namespace herdless::proxy

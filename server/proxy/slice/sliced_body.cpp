@@ -66,11 +66,9 @@ Task<> SlicedBody::find_stored(const std::string& key, bool is_reuse) {
       co_return;
     }
   }
-  if (storage_.disk == nullptr) co_return;
   co_await storage_.wait_for_room(visit_.worker.loop);
-  std::vector<cache::EntryPtr> found;
   const std::shared_ptr<const policy::Route> route(visit_.site, visit_.request.route);
-  co_await storage_.disk->recall_all(visit_.worker.loop, key, route, &found);
+  const std::vector<cache::EntryPtr> found = co_await storage_.tiers.read_all(visit_.worker.loop, key, route);
   if (!found.empty() && found.front()->body().size == file_.outline.size_of(slice_)) entry_ = found.front();
   source_ = policy::Tier::disk;
 }

@@ -91,10 +91,9 @@ void drop_copy(cache::Store& store, const std::string& key, const cache::EntryPt
 }  // namespace
 
 Task<> recall(Worker& worker, http::Url url) {
-  if (worker.storage.disk == nullptr) co_return;
   const std::shared_ptr<const policy::Route> route(worker.site, &worker.site->routes.find(url));
   const std::vector<std::string> keys = policy::keys_of(url, worker.site->routes);
-  for (const std::string& key : keys) co_await worker.storage.disk->recall_all(worker.loop, key, route);
+  for (const std::string& key : keys) co_await worker.storage.tiers.read_all(worker.loop, key, route);
 }
 
 Task<Refreshed> refresh(Worker& worker, http::Url url, Schedule schedule, Purpose purpose) {

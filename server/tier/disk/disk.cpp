@@ -42,18 +42,29 @@ class VariantFinder {
   boost::container::small_vector<std::pair<uint8_t, uint32_t>, 2> known_;
 };
 
+// A flight's page will join the write queue, so the flight first waits a little for room there.
+class QueueClaim final : public tier::Claim {
+ public:
+  QueueClaim(tier::Tier& disk, net::Loop& loop) : disk_(disk), loop_(loop) {}
+  Task<> look_up() override { return disk_.wait_for_writes(loop_, 50ms); }
+
+ private:
+  tier::Tier& disk_;
+  net::Loop& loop_;
+};
+
 }  // namespace
 
 struct Disk::Parts {
   Parts(const Settings& settings, cache::Store& store, bool is_successor)
       : shelf(checked(settings), store), agenda(is_successor ? Agenda::Hold::awaited : Agenda::Hold::held) {
-    store.set_mirror(&intake);
+    store.set_backing(&intake);
   }
   Parts(const Parts&) = delete;
   Parts& operator=(const Parts&) = delete;
   ~Parts() {
     writer.reset();
-    shelf.store.set_mirror(nullptr);
+    shelf.store.set_backing(nullptr);
   }
 
   void note_damage(const Spot& spot) {
@@ -132,8 +143,8 @@ std::optional<Cached> Disk::peek(const policy::Request& request, bool can_compre
   if (!frame || frame->record.key != request.key || !segment->can_send(offset, spot.size))
     return std::nullopt;
   const cache::Answer& answer = frame->record.answer;
-  const auto times = shelf.vouch_for(request.key, answer,
-                                     policy::capped(frame->record.freshness, *request.route), spot.place);
+  const auto times = shelf.current_times(request.key, answer,
+                                         policy::capped(frame->record.freshness, *request.route), spot.place);
   const bool has_smaller_form =
       frame->forms_are == Frame::Forms::some || (frame->forms_are == Frame::Forms::not_made && can_compress);
   if (!times || (answer.is_compressible && has_smaller_form && http::wants_a_coding(request.head->fields)))
@@ -143,15 +154,15 @@ std::optional<Cached> Disk::peek(const policy::Request& request, bool can_compre
   return Cached{answer, *times, body, std::move(segment)};
 }
 
-Task<cache::Recalled> Disk::recall(net::Loop& loop, const policy::Request& request,
-                                   cache::Body::Place place) {
+Task<cache::BackingCopy> Disk::recall(net::Loop& loop, const policy::Request& request,
+                                      cache::Body::Place place) {
   Parts& own = *parts_;
   if (own.shelf.state == Shelf::State::opening)
     co_await own.reader.await_shelf(loop, request.route->wait_timeout / 2);
-  if (own.shelf.state != Shelf::State::open) co_return cache::Recalled();
+  if (own.shelf.state != Shelf::State::open) co_return cache::BackingCopy();
   const Directory::Copies copies = own.shelf.directory.copies_of(hash_of(request.key));
   for (const cache::EntryPtr& entry : copies.unwritten) {
-    if (entry->answer().matches(request)) co_return cache::Recalled{entry, nowhere};
+    if (entry->answer().matches(request)) co_return cache::BackingCopy{entry, nowhere};
   }
   const Reader::Subrequest subrequest{loop, request.key, {request.site, request.route}, place};
   VariantFinder finder(request);
@@ -160,30 +171,30 @@ Task<cache::Recalled> Disk::recall(net::Loop& loop, const policy::Request& reque
     cache::EntryPtr entry = co_await own.reader.read(subrequest, spot);
     // Its segment may have been emptied just now, and the caller can tell from the place.
     if (!entry)
-      co_return cache::Recalled{nullptr,
-                                own.shelf.segments.find(segment_of(spot.place)) ? nowhere : spot.place};
+      co_return cache::BackingCopy{nullptr,
+                                   own.shelf.segments.find(segment_of(spot.place)) ? nowhere : spot.place};
     if (entry->answer().matches(request) &&
         (entry->answer().is_outline || entry->body().size <= own.shelf.store.settings().max_object)) {
       own.count_hit(spot);
-      co_return cache::Recalled{std::move(entry), spot.place};
+      co_return cache::BackingCopy{std::move(entry), spot.place};
     }
     finder.learn(entry->answer().vary);
   }
-  co_return cache::Recalled();
+  co_return cache::BackingCopy();
 }
 
-Task<> Disk::recall_all(net::Loop& loop, std::string key, std::shared_ptr<const policy::Route> route,
-                        std::vector<cache::EntryPtr>* found) {
+Task<> Disk::read_all(net::Loop& loop, std::string key, std::shared_ptr<const policy::Route> route,
+                      std::vector<cache::EntryPtr>& found) {
   Parts& own = *parts_;
   cache::Store& store = own.shelf.store;
   if (own.shelf.state == Shelf::State::opening)
     co_await own.reader.await_shelf(loop, route->wait_timeout / 2);
   if (own.shelf.state != Shelf::State::open) co_return;
-  const auto take = [&](const cache::Recalled& recalled) {
+  const auto take = [&](const cache::BackingCopy& recalled) {
     if (!recalled.entry || recalled.entry->answer().rules != route->rules) return;
-    cache::Store::Slot(store, key).take_back(recalled);
+    cache::Store::PageLock(store, key).restore(recalled);
     store.note_growth();
-    if (found != nullptr) found->push_back(recalled.entry);
+    found.push_back(recalled.entry);
   };
   const Directory::Copies copies = own.shelf.directory.copies_of(hash_of(key));
   for (const cache::EntryPtr& entry : copies.unwritten) take({entry, nowhere});
@@ -208,12 +219,16 @@ bool Disk::is_behind() const {
   return parts_->shelf.is_behind();
 }
 
-Task<> Disk::let_it_catch_up(net::Loop& loop, Duration longest) {
+Task<> Disk::wait_for_writes(net::Loop& loop, Duration longest) {
   std::atomic<Time>& abreast_at = parts_->abreast_at;
   const Time deadline = std::min(net::now() + longest, abreast_at.load() + longest_burst);
   for (bool running = true; running && is_behind() && net::now() < deadline;)
     running = co_await net::sleep_for(loop, 1ms);
   if (!is_behind()) abreast_at.store(net::now(), std::memory_order_relaxed);
+}
+
+std::unique_ptr<tier::Claim> Disk::claim(const tier::Caller& caller, cache::Fill&) {
+  return std::make_unique<QueueClaim>(*this, caller.loop);
 }
 
 void Disk::follow_purges(bool) {

@@ -49,17 +49,17 @@ class Disk final : public tier::Tier {
   bool is_popular(std::string_view key);
   // Never waits. It gives only what is quicker to send than to read, and has no better form for this request.
   std::optional<Cached> peek(const policy::Request& request, bool can_compress);
-  Task<cache::Recalled> recall(net::Loop& loop, const policy::Request& request, cache::Body::Place place);
+  Task<cache::BackingCopy> recall(net::Loop& loop, const policy::Request& request, cache::Body::Place place);
   // Puts into `found` each variant that it could read, and into the store those that it lacks.
-  Task<> recall_all(net::Loop& loop, std::string key, std::shared_ptr<const policy::Route> route,
-                    std::vector<cache::EntryPtr>* found = nullptr);
-  bool has(std::string_view key) const;
+  Task<> read_all(net::Loop& loop, std::string key, std::shared_ptr<const policy::Route> route,
+                  std::vector<cache::EntryPtr>& found) override;
+  bool has(std::string_view key) const override;
   // Whether more entries that come now might be evicted before they are written.
   bool is_behind() const;
   // Waits while it is, but not for a disk that has been so for long. That one is slow, and only loses pages.
-  Task<> let_it_catch_up(net::Loop& loop, Duration longest);
+  Task<> wait_for_writes(net::Loop& loop, Duration longest) override;
 
-  std::unique_ptr<tier::Claim> claim(const tier::Caller&, cache::Fill&) override { return nullptr; }
+  std::unique_ptr<tier::Claim> claim(const tier::Caller&, cache::Fill&) override;
   void follow_purges(bool) override;
   Task<tier::Receipt> confirm_purges(net::Loop& loop, uint64_t number) override;
 

@@ -4,8 +4,8 @@ namespace herdless::disk {
 
 // A purge moves from the store's log to the lingering ones, and then to the spots. So that none slips through
 // meanwhile, they are looked at in that order.
-std::optional<policy::Freshness> Shelf::vouch_for(std::string_view key, const cache::Answer& answer,
-                                                  policy::Freshness times, Place place) const {
+std::optional<policy::Freshness> Shelf::current_times(std::string_view key, const cache::Answer& answer,
+                                                      policy::Freshness times, Place place) const {
   const cache::Traits traits = answer.traits(key);
   const uint64_t met = purges_met;
   const Lingering::Effect effect = lingering.effect_on(place, traits, times.fetch_began());

@@ -16,8 +16,8 @@ struct Shelf {
   Shelf(Settings chosen, cache::Store& mirrored) : settings(std::move(chosen)), store(mirrored) {}
 
   // The copy's times after all purges so far. Nothing if it has been removed, replaced or moved.
-  std::optional<policy::Freshness> vouch_for(std::string_view key, const cache::Answer& answer,
-                                             policy::Freshness times, Place place) const;
+  std::optional<policy::Freshness> current_times(std::string_view key, const cache::Answer& answer,
+                                                 policy::Freshness times, Place place) const;
   // A snapshot needs room for what was replaced since the last save, too.
   size_t max_size() const {
     return settings.is_snapshot() ? std::max(store.memory().limit() / 2 * 3, size_t{4} << 20U)

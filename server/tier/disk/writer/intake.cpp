@@ -30,10 +30,10 @@ bool Intake::may_have(std::string_view key) const {
          (state == Shelf::State::open && shelf_.directory.has(hash_of(key)));
 }
 
-std::optional<policy::Freshness> Intake::vouch_for(std::string_view key, const cache::Recalled& recalled) {
-  const cache::Entry& entry = *recalled.entry;
-  if (recalled.place != nowhere)
-    return shelf_.vouch_for(key, entry.answer(), entry.freshness, recalled.place);
+std::optional<policy::Freshness> Intake::current_times(std::string_view key, const cache::BackingCopy& copy) {
+  const cache::Entry& entry = *copy.entry;
+  if (copy.position != nowhere)
+    return shelf_.current_times(key, entry.answer(), entry.freshness, copy.position);
   const std::optional<Unwritten> unwritten = shelf_.directory.find_unwritten(Name::of(key, entry.answer()));
   if (!unwritten || unwritten->entry != &entry || unwritten->key != key) return std::nullopt;
   return shelf_.store.purges().apply_since(unwritten->purges_seen, entry.answer().traits(key),
@@ -58,20 +58,21 @@ void Intake::note_change(const cache::Page& page, std::span<const cache::EntryPt
   }
 }
 
-void Intake::note_eviction(const cache::Page& page) {
-  if (shelf_.state == Shelf::State::off) return;
+bool Intake::note_eviction(const cache::Page& page) {
+  if (shelf_.state == Shelf::State::off) return false;
   for (const cache::EntryPtr& entry : page.entries()) {
     shelf_.settings.is_snapshot() ? lose(Name::of(page.key(), entry->answer()))
                                   : void(offer(page, entry, Occasion::eviction));
   }
+  return false;
 }
 
 std::vector<Name> Intake::save_shard(size_t index) {
   std::vector<Name> names;
-  shelf_.store.for_each_in_shard(index, [&](const cache::Store::Slot& slot) {
-    const std::span<const cache::EntryPtr> entries = slot.page()->entries();
+  shelf_.store.for_each_in_shard(index, [&](const cache::Store::PageLock& locked) {
+    const std::span<const cache::EntryPtr> entries = locked.page()->entries();
     for (size_t i = entries.size(); i-- > 0;) {
-      if (const auto name = offer(*slot.page(), entries[i], Occasion::save)) names.push_back(*name);
+      if (const auto name = offer(*locked.page(), entries[i], Occasion::save)) names.push_back(*name);
     }
   });
   return names;
@@ -79,9 +80,9 @@ std::vector<Name> Intake::save_shard(size_t index) {
 
 void Intake::outdate_what_memory_has() {
   for (size_t index = 0; index < cache::Store::shard_count; ++index) {
-    shelf_.store.for_each_in_shard(index, [&](const cache::Store::Slot& slot) {
-      for (const cache::EntryPtr& entry : slot.page()->entries())
-        shelf_.directory.change(Name::of(slot.page()->key(), entry->answer()),
+    shelf_.store.for_each_in_shard(index, [&](const cache::Store::PageLock& locked) {
+      for (const cache::EntryPtr& entry : locked.page()->entries())
+        shelf_.directory.change(Name::of(locked.page()->key(), entry->answer()),
                                 [](Spot& spot) { spot.is_outdated = true; });
     });
   }

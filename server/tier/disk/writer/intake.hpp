@@ -9,7 +9,7 @@ namespace herdless::disk {
 // Decides which of the store's entries are written, and when. A new page is written at once. One that is
 // replaced often, or that a full disk did not want at first, waits for the next save or its eviction.
 // Thread-safe.
-class Intake final : public cache::Mirror {
+class Intake final : public cache::Backing {
  public:
   Intake(Shelf& shelf, Agenda& agenda);
 
@@ -17,9 +17,11 @@ class Intake final : public cache::Mirror {
     return shelf_.settings.is_snapshot() || shelf_.state == Shelf::State::off ? 0 : shelf_.max_size() / 2;
   }
   bool may_have(std::string_view key) const override;
-  std::optional<policy::Freshness> vouch_for(std::string_view key, const cache::Recalled& recalled) override;
+  std::optional<policy::Freshness> current_times(std::string_view key,
+                                                 const cache::BackingCopy& copy) override;
   void note_change(const cache::Page& page, std::span<const cache::EntryPtr> before) override;
-  void note_eviction(const cache::Page& page) override;
+  bool note_eviction(const cache::Page& page) override;
+  void wait_for_writes(Duration) override {}
 
   // Gives those of one shard of the store that are now unwritten, for the caller to write.
   std::vector<Name> save_shard(size_t index);

@@ -61,7 +61,7 @@ void Restore::take_later_snapshot(Volume& volume) {
   while (!snapshot.load_spots()) {
   }
   const Visit copy = [&](const Row& row, const cache::EntryPtr& entry) {
-    if (const auto times = shelf.vouch_for(row.key, entry->answer(), entry->freshness, row.spot.place))
+    if (const auto times = shelf.current_times(row.key, entry->answer(), entry->freshness, row.spot.place))
       add(volume, row.key, *entry->renewed(entry->answer(), *times));
   };
   for (Place from = nowhere; !visit_copies(snapshot, from, copy);) {
@@ -110,7 +110,7 @@ bool Restore::visit_copies(Volume& volume, Place& from, const Visit& visit) {
 bool Restore::fill_memory(Volume& volume) {
   return !shelf_.settings.is_snapshot() ||
          visit_copies(volume, filled_to_, [&](const Row& row, const cache::EntryPtr& entry) {
-           cache::Store::Slot(shelf_.store, row.key).take_back({entry, row.spot.place});
+           cache::Store::PageLock(shelf_.store, row.key).restore({entry, row.spot.place});
            shelf_.store.evict();
          });
 }
