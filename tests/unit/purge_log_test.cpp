@@ -17,6 +17,10 @@ class PurgeLogTest : public testing::Test {
     return number;
   }
 
+  void add_urls(int count) {
+    for (int i = 0; i < count; ++i) add({Scope::url, concat("http://a.test/", i)});
+  }
+
   cache::PurgeLog log{100'000};
 };
 
@@ -42,36 +46,94 @@ TEST_F(PurgeLogTest, OnlyWhatCameAfterANumberCountsAndTheHardestWins) {
 }
 
 TEST_F(PurgeLogTest, RepeatsMergeSoThatTheyPushNothingOut) {
-  log.share();
+  log.set_fleet(cache::PurgeLog::Fleet::unreachable);
+  cache::PurgeLog::Follower follower(log);
   add({Scope::tag, "news"});
   for (int i = 0; i < 101'000; ++i) add({Scope::url, "http://a.test/graphql"});
-  EXPECT_EQ(log.after(0).items.size(), 2U);
-  EXPECT_EQ(log.awaiting_fleet(100).size(), 2U);
+  EXPECT_EQ(follower.take().items.size(), 2U);
+  EXPECT_EQ(log.unsent(100).size(), 2U);
   EXPECT_EQ(log.since(0, {"http://a.test/", "sport"}), Overtaken::no);
   EXPECT_EQ(log.since(0, {"http://a.test/", "news"}), Overtaken::hard);
 }
 
-TEST_F(PurgeLogTest, PastItsSizeItDoubtsOnlyWhatIsOlderThanItsMemory) {
-  log.share();
-  for (int i = 0; i < 2000; ++i) add({Scope::url, concat("http://a.test/", i)});
+TEST_F(PurgeLogTest, AFollowerThatIsBehindMakesPurgersWaitAndMissesNothing) {
+  cache::PurgeLog::Follower follower(log);
+  add_urls(2000);
+  EXPECT_FALSE(log.has_room(Time()));
+  EXPECT_EQ(follower.take().items.size(), 2000U);
+  EXPECT_TRUE(log.has_room(Time()));
   EXPECT_LE(log.bytes(), 100'000U);
-  EXPECT_FALSE(log.after(0).is_whole);
-  EXPECT_EQ(log.since(0, {"http://a.test/", ""}), Overtaken::hard);
-  EXPECT_EQ(log.since(log.head() - 100, {"http://a.test/", ""}), Overtaken::no);
-  const auto unsent = log.awaiting_fleet(1000);
-  EXPECT_TRUE(std::any_of(unsent.begin(), unsent.end(), [](const cache::PurgeLog::Item& item) {
-    return item.order.scope == Scope::all && item.order.soft;
-  })) << "the other nodes must doubt what they were never told of";
+  EXPECT_THAT(follower.take().items, testing::IsEmpty());
+}
+
+TEST_F(PurgeLogTest, ArchivedPurgesOfEveryKindStillCoverWhatTheyMatchAndNothingElse) {
+  add({Scope::url, "http://a.test/url"});
+  add({Scope::prefix, "http://a.test/prefix/"});
+  add({Scope::tag, "soft", true});
+  add({Scope::pattern, cache::Pattern::Conditions{.target = "^/ban/[0-9]+$"}.text()});
+  const uint64_t later = add({Scope::tag, "confined a.test"});
+  add_urls(1000);
+  ASSERT_LT(log.latest(SIZE_MAX).size(), 1000U);
+  for (const char* key : {"http://a.test/url", "http://a.test/prefix/1", "http://a.test/ban/1"}) {
+    EXPECT_EQ(log.since(0, {key}), Overtaken::hard) << key;
+    EXPECT_EQ(log.since(later, {key}), Overtaken::no) << key;
+  }
+  EXPECT_EQ(log.since(0, {"http://a.test/", "soft"}), Overtaken::softly);
+  EXPECT_EQ(log.since(0, {"http://a.test/", "confined"}), Overtaken::hard);
+  EXPECT_EQ(log.since(0, {"http://b.test/ban/x", "confined"}), Overtaken::no);
+}
+
+TEST_F(PurgeLogTest, AFetchUnderWayIsNotVoidedByAnyNumberOfOtherPurges) {
+  std::optional<cache::PurgeLog::Pin> pin(log);
+  add_urls(20'000);
+  EXPECT_EQ(log.since(0, {"http://a.test/"}), Overtaken::no);
+  EXPECT_FALSE(log.has_room(Time()));
+  pin.reset();
+  EXPECT_TRUE(log.has_room(Time()));
+  EXPECT_LE(log.bytes(), 100'000U);
+  EXPECT_EQ(log.since(0, {"http://a.test/0"}), Overtaken::hard) << "a dropped purge must not be undone";
+}
+
+TEST_F(PurgeLogTest, AFetchThatNeverEndsDoesNotStopPurgesForGood) {
+  const cache::PurgeLog::Pin pin(log);
+  add_urls(20'000);
+  EXPECT_TRUE(log.has_room(Time(2min)));
+}
+
+TEST_F(PurgeLogTest, LookingForLiteralTextFirstNeverHidesAMatch) {
+  const std::vector<std::pair<std::string, std::string>> matches{
+      {"^/(one|two)/x$", "/two/x"}, {"(?i)^/NEWS", "/news/1"}, {"^/News", "/News"},  {"abc?d", "/abd"},
+      {"^/a|^/zzz", "/a"},          {"^/x(yz)*$", "/x"},       {"^/~me$", "/%7Eme"}, {"/[ab]c{0,2}$", "/b"},
+      {"^/p\\?q=1", "/p?q=1"},      {"(|abc)$", "/"},          {"/\xC9t", "/\xC9t"}};
+  for (const auto& [expression, target] : matches) {
+    const uint64_t number = add({Scope::pattern, cache::Pattern::Conditions{"^A.test$", expression}.text()});
+    EXPECT_EQ(log.since(number - 1, {"http://a.test" + target}), Overtaken::hard) << expression;
+    EXPECT_EQ(log.since(number - 1, {"http://b.test" + target}), Overtaken::no) << expression;
+  }
+}
+
+TEST_F(PurgeLogTest, OnlyAfterFiftyThousandUnsentPurgesMustTheOtherNodesRefreshEverything) {
+  const auto has_purge_of_all = [&] {
+    return std::ranges::any_of(log.unsent(SIZE_MAX), [](const cache::PurgeLog::Item& item) {
+      return item.order.scope == Scope::all && item.order.soft;
+    });
+  };
+  log.set_fleet(cache::PurgeLog::Fleet::unreachable);
+  add_urls(50'000);
+  EXPECT_TRUE(log.has_room(Time())) << "nobody waits for a Redis that is away";
+  EXPECT_FALSE(has_purge_of_all());
+  add({Scope::tag, "one more"});
+  EXPECT_TRUE(has_purge_of_all());
 }
 
 TEST_F(PurgeLogTest, APurgeThatIsMadeAgainWhileItIsOnItsWayStillAwaitsTheFleet) {
-  log.share();
+  log.set_fleet(cache::PurgeLog::Fleet::unreachable);
   const cache::Purge order{Scope::tag, "news"};
   const uint64_t first = add(order);
   const uint64_t second = add(order);
   log.confirm(order, first, 7);
-  EXPECT_FALSE(log.awaits_fleet(first));
-  EXPECT_TRUE(log.awaits_fleet(second));
+  EXPECT_FALSE(log.has_unsent(first));
+  EXPECT_TRUE(log.has_unsent(second));
   EXPECT_EQ(log.since_place(7, {"http://a.test/", "news"}), Overtaken::hard);
   log.confirm(order, second, 8);
   EXPECT_EQ(log.since_place(8, {"http://a.test/", "news"}), Overtaken::no);

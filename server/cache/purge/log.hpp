@@ -1,23 +1,23 @@
 #pragma once
 
 #include <atomic>
+#include <deque>
 #include <functional>
 #include <map>
-#include <memory>
 #include <mutex>
 #include <set>
 
-#include "cache/purge/pattern.hpp"
+#include "cache/purge/archive.hpp"
 #include "http/text/text_map.hpp"
 
 namespace herdless::cache {
 
-// The strongest purge that has come for a page since its fetch began.
-enum class Overtaken { no, softly, hard };
-
-// Every purge, numbered. A page and a fetch remember how far the log stood, and are checked against what has
-// come since; the disk and the fleet read on from where they were. A purge that is repeated only gets a
-// new number, so the log grows with the distinct ones alone. Thread-safe; its lock comes after all others.
+// Every purge, with a number. A page or a fetch remembers the log's head, and is later checked against the
+// purges after it. A repeated purge only gets a new number, so only distinct purges take room.
+//
+// A purge stays whole until memory has been swept, every follower has read it and the fleet has it. It then
+// moves to an archive, and the oldest archive is dropped once no fetch needs it. When one of these holds the
+// log up, has_room() tells purgers to wait. Thread-safe; its lock comes after all others.
 class PurgeLog {
  public:
   using Tally = std::atomic<size_t>;
@@ -25,26 +25,58 @@ class PurgeLog {
   // Where the fleet's own log has a purge.
   struct InFleet {
     uint64_t place = 0;
-    size_t id = 0;  // a hash, by which one that is sent again is known
+    size_t id = 0;  // A purge that is sent again has the same id.
   };
 
   struct Item {
     Purge order;
     uint64_t number = 0;
     Time at;
-    std::shared_ptr<Tally> tally;  // of the entries that it has met, until it is swept
-    InFleet in_fleet;
-    uint64_t own_number = 0;  // when this node last made it, if it did so in a fleet
-    Time own_at;
-    uint64_t awaiting_since = 0;  // the first of its own numbers that the fleet lacks, if any
+    std::shared_ptr<Tally> tally = nullptr;  // counts the entries that it meets, until it is swept
+    InFleet in_fleet = {};
+    uint64_t own_number = 0;  // This and `own_at` say when this node last made it, in a fleet.
+    Time own_at = {};
+    uint64_t unsent_since = 0;  // the first of its own numbers that the fleet lacks, or 0
     bool fleet_had_it = false;
   };
+  // Says whether a purge counts. It runs under the log's lock. An archived purge comes without its text.
+  using Filter = std::function<bool(const Item&)>;
 
   struct Tail {
     std::vector<Item> items;
     uint64_t through = 0;
-    bool is_whole = true;  // false if some have been forgotten
-    std::string bookmark;
+    bool is_whole = true;
+    std::string bookmark;  // Store it together with these purges, and give it to set_bookmark() at a start.
+  };
+
+  // A part of this process that must see every purge from now on. Purgers wait while it is far behind.
+  class Follower {
+   public:
+    explicit Follower(PurgeLog& log);
+    Follower(const Follower&) = delete;
+    Follower& operator=(const Follower&) = delete;
+    ~Follower();
+
+    // Returns the purges since the last call, except those that spare all of this node's pages.
+    Tail take();
+    // Skips that purge if it is the next one.
+    void skip(uint64_t number);
+
+   private:
+    PurgeLog& log_;
+    std::multiset<uint64_t>::iterator position_;
+  };
+
+  // While a fetch holds one of these, the log keeps the purges that come after it was made. Lock-free.
+  class Pin {
+   public:
+    explicit Pin(PurgeLog& log) : count_(log.pins_[log.pin_side_]) { ++count_; }
+    Pin(const Pin&) = delete;
+    Pin& operator=(const Pin&) = delete;
+    ~Pin() { --count_; }
+
+   private:
+    std::atomic<size_t>& count_;
   };
 
   explicit PurgeLog(size_t max_bytes) : max_bytes_(max_bytes) {}
@@ -52,65 +84,86 @@ class PurgeLog {
   size_t bytes() const { return bytes_.load(std::memory_order_relaxed); }
 
   uint64_t head() const { return head_.load(); }
-  // A page that has not seen this number may hold what it should not. 0 once all are swept.
+  // A page that has not seen this number may have purged entries. It is 0 once all purges are swept.
   uint64_t newest_unswept() const { return newest_unswept_.load(); }
+  // Every page in memory has met the purges up to this number.
+  uint64_t swept_through() const { return swept_through_.load(); }
 
-  // It is in force from now on. Gives its number, for swept(); or 0 if it is another node's and nothing new.
+  // False if purgers should wait. It takes no lock while there is room.
+  bool has_room(Time now);
+  // Puts the purge in force. Returns its number, for swept(), or 0 if the fleet has sent it before.
   uint64_t add(Purge order, Time now, std::shared_ptr<Tally> tally = nullptr,
                std::optional<InFleet> from_fleet = std::nullopt);
   void swept(uint64_t number);
 
-  // Visits those after that number which cover the page, the hard ones first. `visit` runs under the lock.
+  // Works out what the purges after a number do to a copy. Memory and every tier use this one function.
+  // `counts` is asked about each purge that covers the copy, the hard ones first, until a hard one counts.
+  PurgeEffect effect_on(const Traits& page, uint64_t after, Time fetch_began,
+                        const Filter& counts = nullptr) const;
+  Overtaken since(uint64_t number, const Traits& page) const {
+    return effect_on(page, number, Time::min()).strength;
+  }
+  std::optional<policy::Freshness> apply_since(uint64_t number, const Traits& page,
+                                               const policy::Freshness& times) const {
+    return effect_on(page, number, times.fetch_began()).applied_to(times);
+  }
   void for_each_covering(uint64_t number, const Traits& page,
                          const std::function<void(const Item&)>& visit) const;
-  Overtaken since(uint64_t number, const Traits& page) const;
-  // What those after that number leave of a copy's times. Nothing if it is removed, or may have been.
-  std::optional<policy::Freshness> apply_since(uint64_t number, const Traits& page,
-                                               policy::Freshness times) const;
   Tail after(uint64_t number) const;
-  // The newest first.
+  // Returns the newest purges first.
   std::vector<Item> latest(size_t most) const;
-  // Whether none has ever been forgotten.
-  bool is_whole() const;
 
-  // The rest is for the fleet. From this call on, this node's purges await it.
-  void share();
-  // For a page whose render began at this place of the fleet's log.
+  // The rest is for the fleet. In a fleet, this node's purges are unsent until confirm().
+  enum class Fleet { none, reachable, unreachable, left };
+  void set_fleet(Fleet fleet);
+  // As since(), for a page in Redis whose render began at this place of the fleet's log.
   Overtaken since_place(uint64_t place, const Traits& page) const;
-  std::vector<Item> awaiting_fleet(size_t most) const;
-  // Whether any purge that this node made up to that number does.
-  bool awaits_fleet(uint64_t through) const;
+  std::vector<Item> unsent(size_t most) const;
+  bool has_unsent(uint64_t through) const;
   void confirm(const Purge& order, uint64_t own_number, uint64_t place);
-  void await_fleet_again();
-  // How far the fleet's log has been read, kept so that the disk has it along with those purges.
+  void mark_all_unsent();
+  // A bookmark says how far the fleet's log has been read. A follower's has further lines, which are the
+  // unsent purges.
   void set_bookmark(std::string bookmark);
+  std::string bookmark() const;
+  // Makes the purges in the bookmark unsent again, and removes them from it.
+  void restore_unsent(Time now);
 
  private:
   using Items = http::TextMap<Item>;
 
   uint64_t insert(Purge order, Time now, std::shared_ptr<Tally> tally, std::optional<InFleet> from_fleet);
-  void set_awaiting(Item& item, uint64_t since);
-  void give_up_number(uint64_t number);
-  void forget_oldest(Time now);
-  void visit_covering(uint64_t number, const Traits& page,
-                      const std::function<void(const Item&)>& visit) const;
+  void set_unsent(Item& item, uint64_t since);
+  void shrink(Time now);
+  void archive_oldest(Time now);
+  bool is_pinned(const PurgeArchive& archive, Time now);
+  PurgeEffect find_effect(const Traits& page, uint64_t after, const Filter& counts) const;
 
   std::atomic<size_t> max_bytes_;
   std::atomic<size_t> bytes_{0};
-  alignas(64) std::atomic<uint64_t> head_{0};  // every lookup reads these two
+  alignas(64) std::atomic<uint64_t> head_{0};  // Every lookup reads this and the next.
   std::atomic<uint64_t> newest_unswept_{0};
+  std::atomic<uint64_t> swept_through_{0};
+  std::atomic<bool> is_full_{false};
+  // New pins count on one side. The sides change when the other one is empty.
+  alignas(64) std::array<std::atomic<size_t>, 2> pins_{};
+  std::atomic<size_t> pin_side_{0};
 
   alignas(64) mutable std::mutex mutex_;  // guards all below
-  Items items_;                           // by kind and normal text
+  Items items_;                           // by scope, strength and normal text
   std::map<uint64_t, Items::value_type*> by_number_;
-  std::map<size_t, size_t> prefix_lengths_;                      // and how many have each
-  std::map<uint64_t, std::unique_ptr<const Pattern>> patterns_;  // by number
-  size_t confined_tags_ = 0;
+  std::map<uint64_t, Pattern> patterns_;  // by number
+  size_t item_bytes_ = 0;
+  std::set<size_t> prefix_lengths_;
+  bool has_confined_tags_ = false;
   std::set<uint64_t> unswept_;
-  std::multimap<uint64_t, const Item*> awaiting_;  // by `awaiting_since`
-  uint64_t forgotten_through_ = 0;
-  uint64_t forgotten_place_ = 0;
-  bool is_shared_ = false;
+  std::multiset<uint64_t> followers_;  // how far each has read
+  std::deque<PurgeArchive> archives_;  // oldest first
+  Item dropped_{};                     // a purge of everything, in place of the dropped archives
+  uint64_t sides_changed_at_ = 0;
+  uint64_t unpinned_through_ = 0;
+  Fleet fleet_ = Fleet::none;
+  std::multimap<uint64_t, const Item*> unsent_;  // by `unsent_since`
   std::string bookmark_;
 };
 

@@ -5,8 +5,24 @@
 
 namespace herdless::cache {
 
-// Long enough for a whole cache to be refreshed through a small origin.
+// This is long enough for a whole cache to be refreshed through a small origin.
 constexpr Duration least_soft_window = 10min;
+
+std::string Purge::encode() const {
+  return concat(static_cast<int>(scope), soft ? " 1 " : " 0 ", text);
+}
+
+Purge Purge::decode(std::string_view encoded) {
+  const uint64_t number = http::parse_decimal(http::take_until(encoded, ' ')).value_or(UINT64_MAX);
+  const bool is_soft = http::take_until(encoded, ' ') == "1";
+  if (number > static_cast<uint64_t>(Scope::pattern)) return {Scope::all, "", true};
+  return {static_cast<Scope>(number), std::string(encoded), is_soft};
+}
+
+std::optional<policy::Freshness> PurgeEffect::applied_to(const policy::Freshness& times) const {
+  if (strength == Overtaken::hard) return std::nullopt;
+  return strength == Overtaken::softly ? softly_purged(times, at) : times;
+}
 
 std::string normal_text(Purge::Scope scope, std::string_view text) {
   if (scope == Purge::Scope::all) return "";

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "policy/lifetime/freshness.hpp"
@@ -7,29 +8,47 @@
 namespace herdless::cache {
 
 struct Purge {
-  // The numbers are stored, on disk and in Redis.
+  // These numbers are stored on disk and in Redis.
   enum class Scope { url = 0, prefix = 1, tag = 2, all = 3, pattern = 4 };
-  // As `spare_from`, for a purge that is only to be known of.
+  // The `spare_from` of a purge that this node's pages have already met. It still applies to pages in Redis.
   static constexpr Time spare_all = Time::min();
 
   Scope scope = Scope::all;
-  // A key; the start of keys; a tag, which a space and a host may follow to confine it; or a Pattern's text.
+  // A key, a prefix of keys, a tag or a Pattern's text. A space and a host after a tag confine it to that
+  // host.
   std::string text;
   bool soft = false;
-  Time spare_from = Time::max();  // entries whose fetch began from then on are left alone
+  Time spare_from = Time::max();  // The purge skips copies whose fetch began at this time or later.
+
+  // The form "scope soft text", in which purges travel between processes.
+  std::string encode() const;
+  // A purge that this release cannot read could cover any page, so it becomes a soft purge of all of them.
+  static Purge decode(std::string_view encoded);
 };
 
-// What a purge may ask of a page. No purge that asks for a part that is not yet known covers it.
+// The parts of a page that purges match. An empty part is not known yet, and matches nothing.
 struct Traits {
   std::string_view key;
   std::string_view tags = {};
   std::string_view head = {};  // as it is stored
 };
 
-// The form in which a purge's text, or a page's key or tag, is compared.
+// The strongest purge that has covered a page since its fetch began.
+enum class Overtaken { no, softly, hard };
+
+// What some purges do to one copy of a page.
+struct PurgeEffect {
+  Overtaken strength = Overtaken::no;
+  Time at = Time::max();  // when the earliest of them came
+
+  // Returns the copy's new times, or nothing if the copy is removed.
+  std::optional<policy::Freshness> applied_to(const policy::Freshness& times) const;
+};
+
+// The form in which a purge's text is compared with a page's key or tag.
 std::string normal_text(Purge::Scope scope, std::string_view text);
 
-// What a soft purge leaves: a copy that is expired, and is served while it refreshes.
+// A soft purge makes a copy expire, and lets it be served while it is refreshed.
 policy::Freshness softly_purged(policy::Freshness freshness, Time now);
 
 }  // namespace herdless::cache

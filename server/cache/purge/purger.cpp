@@ -1,22 +1,19 @@
 #include "cache/purge/purger.hpp"
+
 #include <deque>
 
 namespace herdless::cache {
 
-Purger::Job Purger::job_of(std::shared_ptr<Sweep> sweep, Done done) {
-  return [sweep = std::move(sweep), done = std::move(done)] {
-    const bool is_done = sweep->step();
-    if (is_done && done) done(sweep->entries());
-    return is_done;
-  };
-}
-
-uint64_t Purger::purge(const Purge& order, Time now, Done done) {
-  const auto sweep = std::make_shared<Sweep>(store_, order, now);
+uint64_t Purger::purge(Purge order, Time now, Done done) {
+  auto sweep = std::make_shared<Sweep>(store_, std::move(order), now);
+  const uint64_t number = sweep->number();
   logged_(true);
-  Job job = job_of(sweep, std::move(done));
-  if (sweep->is_broad() || !job()) enqueue(std::move(job));
-  return sweep->number();
+  if (sweep->is_broad() || !sweep->step()) {
+    finish(std::move(sweep), std::move(done));
+  } else if (done) {
+    done(sweep->entries());
+  }
+  return number;
 }
 
 uint64_t Purger::purge_each(const std::vector<Purge>& orders, Time now, Done done) {
@@ -35,14 +32,17 @@ uint64_t Purger::purge_each(const std::vector<Purge>& orders, Time now, Done don
   return last;
 }
 
-void Purger::take_from_fleet(const Purge& order, Time now, PurgeLog::InFleet where, Done done) {
-  take_from_elsewhere(std::make_shared<Sweep>(store_, order, now, where), std::move(done));
+void Purger::finish_foreign(std::shared_ptr<Sweep> sweep, Done done) {
+  logged_(false);
+  finish(std::move(sweep), std::move(done));
 }
 
-void Purger::take_from_elsewhere(std::shared_ptr<Sweep> sweep, Done done) {
-  logged_(false);
-  // The link's thread has deadlines to keep, so it does no sweeping at all.
-  enqueue(job_of(std::move(sweep), std::move(done)));
+void Purger::finish(std::shared_ptr<Sweep> sweep, Done done) {
+  enqueue([sweep = std::move(sweep), done = std::move(done)] {
+    const bool is_done = sweep->step();
+    if (is_done && done) done(sweep->entries());
+    return is_done;
+  });
 }
 
 void Purger::drop_changed(std::shared_ptr<const policy::Routes> routes, Done done) {

@@ -5,32 +5,33 @@
 
 namespace herdless::cache {
 
-// Makes purges. What one batch does not finish goes on in turns on a thread of its own, so that a purge
-// of much holds up neither its caller nor a purge of little. Thread-safe.
+// Makes purges. A sweep that needs more than one batch takes turns with the others on the purger's thread, so
+// a large purge delays neither its caller nor a small purge. Thread-safe.
 class Purger {
  public:
-  // Gets the number of entries, on either thread.
+  // Receives the number of entries that were met, on the caller's thread or on the purger's.
   using Done = std::function<void(size_t)>;
 
-  // `logged` is called after each purge, with whether it is this node's own.
+  // `logged` wakes the followers after each purge. Its argument says whether this node made the purge.
   Purger(Store& store, std::function<void(bool)> logged) : store_(store), logged_(std::move(logged)) {}
 
-  // It is in force when either returns. Gives its number in the log.
-  uint64_t purge(const Purge& order, Time now, Done done = nullptr);
-  // Sweeps none of them on the caller's thread. Gives the number of the last.
+  Store& store() const { return store_; }
+
+  // The purge is in force when this returns. The result is its number in the log.
+  uint64_t purge(Purge order, Time now, Done done = nullptr);
+  // As purge(), but nothing is swept on the caller's thread. The result is the number of the last.
   uint64_t purge_each(const std::vector<Purge>& orders, Time now, Done done = nullptr);
-  void take_from_fleet(const Purge& order, Time now, PurgeLog::InFleet where, Done done = nullptr);
-  // Carries on with one that another process made, and that is in the log already.
-  void take_from_elsewhere(std::shared_ptr<Sweep> sweep, Done done = nullptr);
+  // Finishes a purge that another process made. The caller has deadlines to keep, so it does not sweep.
+  void finish_foreign(std::shared_ptr<Sweep> sweep, Done done = nullptr);
 
   // Frees the entries that these routes will never serve.
   void drop_changed(std::shared_ptr<const policy::Routes> routes, Done done);
 
  private:
-  // Does one batch, and says whether that was the last.
+  // A job does one batch, and returns true if that was the last.
   using Job = std::function<bool()>;
 
-  static Job job_of(std::shared_ptr<Sweep> sweep, Done done);
+  void finish(std::shared_ptr<Sweep> sweep, Done done);
   void enqueue(Job job);
 
   Store& store_;

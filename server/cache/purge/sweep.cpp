@@ -6,12 +6,12 @@ namespace herdless::cache {
 
 constexpr size_t pages_per_batch = 256;
 
-Sweep::Sweep(Store& store, const Purge& order, Time now, std::optional<PurgeLog::InFleet> from_fleet)
+Sweep::Sweep(Store& store, Purge order, Time now, std::optional<PurgeLog::InFleet> from_fleet)
     : store_(store),
       scope_(order.scope),
       text_(normal_text(order.scope, order.text)),
       spares_all_(order.spare_from == Purge::spare_all),
-      number_(store.purges().add(order, now, tally_, from_fleet)) {}
+      number_(store.purges().add(std::move(order), now, tally_, from_fleet)) {}
 
 bool Sweep::step() {
   if (number_ == 0) return true;

@@ -4,17 +4,16 @@
 
 namespace herdless::cache {
 
-// One purge, from its entry in the log until every page that it covers has met it. A page meets a purge
-// whenever its Slot is taken, so all that is left to do here is to take them.
+// Adds one purge to the log, and then visits the pages that it may cover. Taking a page's Slot applies the
+// purges that the page has not met, so a sweep only has to take the Slots.
 class Sweep {
  public:
-  Sweep(Store& store, const Purge& order, Time now,
-        std::optional<PurgeLog::InFleet> from_fleet = std::nullopt);
+  Sweep(Store& store, Purge order, Time now, std::optional<PurgeLog::InFleet> from_fleet = std::nullopt);
 
   uint64_t number() const { return number_; }
   // Whether it has to look at every page.
   bool is_broad() const { return scope_ != Purge::Scope::url && scope_ != Purge::Scope::tag; }
-  // Does one batch. True once all is done.
+  // Does one batch, and returns true when all is done.
   bool step();
   size_t entries() const { return *tally_; }
 
@@ -31,11 +30,11 @@ class Sweep {
   size_t next_shard_ = 0;
 };
 
-// A whole sweep at once. Gives the number of entries.
+// Does a whole sweep at once, and returns the number of entries that it met.
 size_t purge(Store& store, const Purge& order, Time now);
 
-// Removes one shard's entries that were stored under other key or privacy rules, and gives their number. The
-// rest are held to `max_ttl`.
+// Removes one shard's entries that were stored under other key or privacy rules, and returns how many. It
+// caps the lifetime of the others at `max_ttl`.
 size_t drop_changed(Store& store, size_t shard, const policy::Routes& routes);
 
 }  // namespace herdless::cache

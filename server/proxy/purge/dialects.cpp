@@ -84,7 +84,7 @@ std::string order_by_fields(const TagsAsked& asked, Ban ban, Orders& orders) {
     for (const std::string& tag : asked.tags) append(tags, tags.empty() ? "" : " ", tag);
     if (has_tags) ban.conditions.tags = tags;
     orders.add(Scope::pattern, ban.conditions.text());
-    const std::string mistake = cache::Pattern(ban.conditions.text()).mistake();
+    const std::string mistake = cache::Pattern::mistake_in(ban.conditions);
     return mistake.empty() ? "" : "its regular expression cannot be used: " + mistake;
   }
   if (!has_tags) return orders.add(Scope::all, ""), "";

@@ -20,8 +20,8 @@ void purge_after_write(Worker& worker, const Site& site, const policy::Request& 
     const policy::Route& route = site.routes.find(url);
     const policy::OnWrite effect = std::max(route.on_write, request.route->on_write);
     if (!route.cache || effect == policy::OnWrite::ignore) return;
-    for (const std::string& key : policy::keys_of(url, site.routes))
-      worker.storage.purger.purge({cache::Purge::Scope::url, key, effect == policy::OnWrite::soft},
+    for (std::string& key : policy::keys_of(url, site.routes))
+      worker.storage.purger.purge({cache::Purge::Scope::url, std::move(key), effect == policy::OnWrite::soft},
                                   worker.now());
   };
   const http::Url requested = request.url();

@@ -6,6 +6,7 @@
 #include "proxy/purge/dialects.hpp"
 #include "proxy/purge/senders.hpp"
 #include "proxy/warm/refresh.hpp"
+#include "tier/purge_room.hpp"
 
 namespace herdless::proxy {
 namespace {
@@ -13,6 +14,7 @@ namespace {
 // A purge is in force at once. The app waits for the sweep only to be told the count, and to keep its pace to
 // ours.
 constexpr Duration longest_wait_for_sweep = 1s;
+constexpr Duration longest_wait_for_room = 10s;
 
 void log_refused_purge(Visit& visit, int status, std::string_view why) {
   constexpr size_t longest_quoted = 200;
@@ -25,6 +27,8 @@ void log_refused_purge(Visit& visit, int status, std::string_view why) {
 
 Task<> carry_out(Visit& visit, const Orders& orders, bool was_softened) {
   Worker& worker = visit.worker;
+  co_await tier::wait_for_purge_room(worker.loop, worker.storage.store.purges(), worker.now,
+                                     longest_wait_for_room);
   net::Mailbox<std::optional<size_t>> swept(worker.loop);
   const uint64_t number = worker.storage.purger.purge_each(orders.list(), worker.now(), swept.sender());
   const Time deadline = net::now() + longest_wait_for_sweep;

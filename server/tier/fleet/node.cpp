@@ -71,7 +71,7 @@ Node::~Node() {
 // These round trips also see off the releases that are on their way out.
 Task<> Node::leave(std::shared_ptr<std::promise<void>> done) {
   has_left_ = true;
-  if (joined_ && log_.awaits_fleet(UINT64_MAX)) co_await exchange_purges();
+  if (joined_ && log_.has_unsent(UINT64_MAX)) co_await exchange_purges();
   shares_.leave();
   co_await members_.leave();
   done->set_value();
@@ -144,7 +144,7 @@ Task<bool> Node::exchange_purges() {
     if (!has_more) purges_.reach(last);
     wake_watchers(purge_channel_);
   }
-  if (log_.awaits_fleet(UINT64_MAX)) wake_();
+  if (log_.has_unsent(UINT64_MAX)) wake_();
   co_return true;
 }
 
@@ -182,12 +182,10 @@ cache::Overtaken Node::purged_since(const PurgeRelay::Position& stamp, const cac
   const Time began = record.freshness.fetch_began();
   if (joined_ || began < log_lost_at_.load()) return purges_.since(stamp, page);
   // Stamps say nothing while the log is away, and such a render is as good as one of this node's own.
-  cache::Overtaken result = cache::Overtaken::no;
-  log_.for_each_covering(0, page, [&](const cache::PurgeLog::Item& item) {
-    if (began < item.at + settings_.timeout)
-      result = std::max(result, item.order.soft ? cache::Overtaken::softly : cache::Overtaken::hard);
-  });
-  return result;
+  const auto came_later = [&](const cache::PurgeLog::Item& item) {
+    return began < item.at + settings_.timeout;
+  };
+  return log_.effect_on(page, 0, Time::min(), came_later).strength;
 }
 
 bool Node::coordinates(std::string_view key) const {
@@ -246,12 +244,12 @@ Task<bool> Node::deliver_purges(net::Loop& loop, uint64_t number) {
   net::Event log_grew(loop);
   const auto seat = watch_purges(log_grew.notifier());
   const Time deadline = net::now() + 2 * settings_.timeout;
-  for (net::Wake wake = net::Wake::ready; wake == net::Wake::ready && joined_ && log_.awaits_fleet(number);) {
+  for (net::Wake wake = net::Wake::ready; wake == net::Wake::ready && joined_ && log_.has_unsent(number);) {
     wake = co_await log_grew.wait(deadline);
     co_await await_catching_up(loop);
   }
   unwatch(seat);
-  co_return !log_.awaits_fleet(number);
+  co_return !log_.has_unsent(number);
 }
 
 Task<tier::Receipt> Node::confirm_purges(net::Loop& loop, uint64_t number) {

@@ -27,14 +27,6 @@ uint64_t take_number(std::string_view& text) {
   return http::parse_decimal(http::take_until(text, ' ')).value_or(UINT64_MAX);
 }
 
-Purge parse_order(std::string_view version, std::string_view text) {
-  const uint64_t scope = take_number(text);
-  const bool soft = take_number(text) == 1;
-  if (version != item_version || scope > static_cast<uint64_t>(Purge::Scope::pattern))
-    return doubt_everything();
-  return {static_cast<Purge::Scope>(scope), std::string(text), soft};
-}
-
 }  // namespace
 
 PurgeRelay::Position PurgeRelay::Position::from_stamp(std::string_view stamp) {
@@ -51,8 +43,9 @@ PurgeRelay::PurgeRelay(cache::PurgeLog& log, cache::Purger& purger, std::string 
       purger_(purger),
       own_ids_(std::move(node_id) + "-p"),
       clock_(std::move(clock)),
-      applied_before_(Position::from_stamp(log.after(log.head()).bookmark)) {
-  log_.share();
+      applied_before_(Position::from_stamp(http::before(log_.bookmark(), '\n'))) {
+  log_.set_fleet(cache::PurgeLog::Fleet::unreachable);
+  log_.restore_unsent(clock_());
 }
 
 PurgeRelay::Position PurgeRelay::position() const {
@@ -80,11 +73,9 @@ std::optional<size_t> PurgeRelay::count_of(std::string_view id) const {
 
 std::vector<std::string> PurgeRelay::unsent() const {
   std::vector<std::string> words;
-  for (const cache::PurgeLog::Item& item : log_.awaiting_fleet(purges_per_call)) {
+  for (const cache::PurgeLog::Item& item : log_.unsent(purges_per_call)) {
     words.push_back(concat(std::max<int64_t>((clock_() - item.own_at) / 1ms, 0)));
-    words.push_back(concat(item_version, ' ', own_ids_, item.own_number, ' ',
-                           static_cast<int>(item.order.scope), item.order.soft ? " 1 " : " 0 ",
-                           item.order.text));
+    words.push_back(concat(item_version, ' ', own_ids_, item.own_number, ' ', item.order.encode()));
   }
   return words;
 }
@@ -96,7 +87,7 @@ void PurgeRelay::take_summary(const Summary& summary) {
     if (!summary.last.has_reached(applied_before_)) applied_before_ = {};
     forgotten_through_ = 0;
     // Redis has lost the log, perhaps before every node had read it, so each node sends its own purges again.
-    log_.await_fleet_again();
+    log_.mark_all_unsent();
     const std::lock_guard lock(mutex_);
     last_id_ = {};
     if (!position_.epoch.empty())
@@ -116,7 +107,7 @@ void PurgeRelay::take_item(uint64_t number, std::string_view text) {
   const auto made_at = static_cast<int64_t>(std::min(take_number(text), uint64_t{1} << 42U));
   const std::string_view version = http::take_until(text, ' ');
   const std::string_view id = http::take_until(text, ' ');
-  const Purge order = parse_order(version, text);
+  const Purge order = version == item_version ? Purge::decode(text) : doubt_everything();
   last_id_ = {number, std::string(id)};
   if (id.starts_with(own_ids_)) {
     // First, so that a render that follows the confirmation is stamped as later than the purge.
@@ -143,8 +134,9 @@ void PurgeRelay::apply(Purge order, uint64_t number, int64_t made_at, std::strin
   if (number <= applied_before_.number) order.spare_from = Purge::spare_all;
   const auto count = counts_.emplace_front(id, std::make_shared<std::atomic<int64_t>>(-1)).second;
   if (counts_.size() > counts_remembered) counts_.pop_back();
-  purger_.take_from_fleet(order, now, {first_place_ + number, std::hash<std::string_view>()(id)},
-                          [count](size_t entries) { *count = static_cast<int64_t>(entries); });
+  const cache::PurgeLog::InFleet where{first_place_ + number, std::hash<std::string_view>()(id)};
+  purger_.finish_foreign(std::make_shared<cache::Sweep>(purger_.store(), std::move(order), now, where),
+                         [count](size_t entries) { *count = static_cast<int64_t>(entries); });
 }
 
 }  // namespace herdless::fleet

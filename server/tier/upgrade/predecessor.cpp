@@ -51,7 +51,8 @@ Predecessor::Predecessor(int socket, cache::Store& store, cache::Purger& purger,
 
 void Predecessor::take_pages(std::function<void()> released) {
   on_released_ = std::move(released);
-  connect(channel_, store_.purges().head());
+  start_following();
+  connect(channel_);
   std::unique_lock lock(mutex_);
   copied_.wait(lock, [&] { return has_pages_; });
 }
@@ -113,12 +114,13 @@ void Predecessor::take_entry(std::string_view text) {
     cache::Store::Slot slot(store_, record->key);
     cache::Page& page = slot.edit();
     // The log began with this process, so it has every purge that the old one may not have met.
-    bool is_wanted = store_.purges().is_whole();
-    store_.purges().for_each_covering(0, answer.traits(record->key), [&](const cache::PurgeLog::Item& item) {
-      if (began >= std::min(item.order.spare_from, item.at)) return;
-      is_wanted &= item.order.soft;
-      entry = entry->renewed(entry->answer(), cache::softly_purged(entry->freshness, net::now()));
-    });
+    const auto came_later = [&](const cache::PurgeLog::Item& item) { return began < item.at; };
+    const auto times = store_.purges()
+                           .effect_on(answer.traits(record->key), 0, began, came_later)
+                           .applied_to(entry->freshness);
+    if (!times) return;
+    if (*times != entry->freshness) entry = entry->renewed(entry->answer(), *times);
+    bool is_wanted = true;
     for (const cache::EntryPtr& own : page.entries()) {
       const bool is_rival = own->answer().has_variant_of(answer);
       is_wanted &= !is_rival || own->freshness.fetch_began() + 1ms < began;

@@ -7,28 +7,26 @@ namespace {
 
 // Sparing what was fetched since makes it harmless to hear of it twice, as from the fleet too.
 std::string text_of_purge(const cache::PurgeLog::Item& item) {
-  const cache::Purge& order = item.order;
-  return concat(text_of(std::min(order.spare_from, item.at + 1us)), ' ', static_cast<int>(order.scope),
-                order.soft ? " 1 " : " 0 ", order.text);
+  return concat(text_of(std::min(item.order.spare_from, item.at + 1us)), ' ', item.order.encode());
 }
 
 cache::Purge purge_from(std::string_view text) {
-  cache::Purge order;
-  order.spare_from = take_time(text);
-  const uint64_t scope = http::parse_decimal(http::take_until(text, ' ')).value_or(UINT64_MAX);
-  const bool is_known = scope <= static_cast<uint64_t>(cache::Purge::Scope::pattern);
-  if (is_known) order.scope = static_cast<cache::Purge::Scope>(scope);
-  order.soft = http::take_until(text, ' ') == "1" || !is_known;
-  order.text = text;
+  const Time spare_from = take_time(text);
+  cache::Purge order = cache::Purge::decode(text);
+  order.spare_from = spare_from;
   return order;
 }
 
 }  // namespace
 
-void Sibling::connect(std::shared_ptr<Channel> channel, uint64_t after) {
+void Sibling::start_following() {
+  const std::lock_guard lock(mutex_);
+  follower_.emplace(store_.purges());
+}
+
+void Sibling::connect(std::shared_ptr<Channel> channel) {
   const std::lock_guard lock(mutex_);
   channel_ = std::move(channel);
-  posted_through_ = after;
   is_connected_ = true;
   post_purges();
   channel_->listen([this](const std::optional<Message>& message) { dispatch(message); });
@@ -37,6 +35,7 @@ void Sibling::connect(std::shared_ptr<Channel> channel, uint64_t after) {
 void Sibling::disconnect() {
   std::unique_lock lock(mutex_);
   is_connected_ = false;
+  follower_.reset();
   const std::shared_ptr<Channel> closing = std::move(channel_);
   lock.unlock();
 }
@@ -50,6 +49,7 @@ void Sibling::dispatch(const std::optional<Message>& message) {
   const std::lock_guard lock(mutex_);
   if (!message) {
     is_connected_ = false;
+    follower_.reset();
     for (const auto& done : std::exchange(syncs_, {})) done(true);
   } else if (message->kind == Kind::sync) {
     if (channel_) channel_->post(Kind::synced);
@@ -67,17 +67,14 @@ void Sibling::follow_purges(bool) {
 
 void Sibling::post_purges() {
   if (!is_connected_) return;
-  const cache::PurgeLog::Tail tail = store_.purges().after(posted_through_);
-  posted_through_ = tail.through;
-  for (const cache::PurgeLog::Item& item : tail.items) {
-    if (item.order.spare_from != cache::Purge::spare_all) channel_->post(Kind::purge, text_of_purge(item));
-  }
+  for (const cache::PurgeLog::Item& item : follower_->take().items)
+    channel_->post(Kind::purge, text_of_purge(item));
 }
 
 void Sibling::post_owed_purges() {
   const std::lock_guard lock(mutex_);
   if (!is_connected_) return;
-  for (const cache::PurgeLog::Item& item : store_.purges().awaiting_fleet(SIZE_MAX))
+  for (const cache::PurgeLog::Item& item : store_.purges().unsent(SIZE_MAX))
     channel_->post(Kind::owed, text_of_purge(item));
 }
 
@@ -87,9 +84,9 @@ void Sibling::take_purge(const cache::Purge& order) {
   auto sweep =
       std::make_shared<cache::Sweep>(store_, order, net::now(), cache::PurgeLog::InFleet{0, random_.bits()});
   // It does not go back, unless one of our own got in between, whose place in the log it may have taken.
-  if (sweep->number() == posted_through_ + 1) ++posted_through_;
+  if (follower_) follower_->skip(sweep->number());
   lock.unlock();
-  purger_.take_from_elsewhere(std::move(sweep));
+  purger_.finish_foreign(std::move(sweep));
 }
 
 Task<tier::Receipt> Sibling::confirm_purges(net::Loop& loop, uint64_t) {

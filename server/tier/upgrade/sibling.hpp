@@ -17,8 +17,9 @@ class Sibling : public tier::Tier {
   Task<tier::Receipt> confirm_purges(net::Loop& loop, uint64_t number) override;
 
  protected:
-  // Shares the purges after that number.
-  void connect(std::shared_ptr<Channel> channel, uint64_t after);
+  // The other process gets every purge from this call on, once it is connected.
+  void start_following();
+  void connect(std::shared_ptr<Channel> channel);
   // The other makes them its own, since this process may end before Redis is back.
   void post_owed_purges();
   // Call it before this goes. No call of the next two is under way once it returns.
@@ -38,7 +39,7 @@ class Sibling : public tier::Tier {
   std::atomic<bool> is_connected_{false};
   std::mutex mutex_;  // guards all below
   std::shared_ptr<Channel> channel_;
-  uint64_t posted_through_ = 0;
+  std::optional<cache::PurgeLog::Follower> follower_;
   std::deque<std::function<void(bool)>> syncs_;  // that await their answers
   Random random_{std::random_device()()};
 };

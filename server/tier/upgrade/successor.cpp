@@ -21,15 +21,15 @@ std::string Successor::hand_over(int socket) {
   if (!hello) return "it did not start";
   if (hello->kind != Kind::hello || hello->text != protocol_version)
     return "it cannot take over from this release";
-  const cache::PurgeLog::Tail log = store_.purges().after(UINT64_MAX);
-  channel->post(Kind::welcome, log.bookmark);
+  start_following();
+  channel->post(Kind::welcome, store_.purges().bookmark());
   {
     const std::lock_guard lock(mutex_);
     channel_ = channel;
     answer_ = Answer::none;
     is_watching_ = true;
   }
-  connect(std::move(channel), log.through);
+  connect(std::move(channel));
   post_owed_purges();
   watcher_ = std::jthread([this](const std::stop_token& asked) {
     for (; !asked.stop_requested(); std::this_thread::sleep_for(watch_interval)) send_new_renders();
