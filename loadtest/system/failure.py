@@ -14,6 +14,7 @@ class Kind(StrEnum):
     STARVATION = "starvation"
     WORSE = "worse than the origin"
     CRASH = "crash"
+    REFUSED = "settings refused"
 
 
 @dataclass

@@ -64,12 +64,13 @@ class Http1:
             await self._reading.wait()
             words, fields = await read_head(self._reader)
             answer.take_head(int(words[1]), fields)
-            async for piece in body_pieces(self._reader, fields):
+            tunnelled = answer.check.labels[0].size if answer.status == 101 and answer.check else 0
+            async for piece in _counted(self._reader, tunnelled) if tunnelled else body_pieces(self._reader, fields):
                 answer.take_data(piece)
                 if self._slow:
                     await asyncio.sleep(len(piece) / (512 * KIB))
             answer.complete = True
-            self.usable = fields.get("connection") != "close"
+            self.usable = fields.get("connection") != "close" and not tunnelled
         return True
 
     async def _send(self, request: Request) -> None:

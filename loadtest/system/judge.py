@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from loadtest.system.bodies import NOBODY
 from loadtest.system.failure import Failure, Kind
-from loadtest.system.messages import Answer, Request
+from loadtest.system.messages import SUCCESSES, Answer, Request
 from loadtest.system.settings import sheds
 from loadtest.system.world import World
 
@@ -38,16 +38,13 @@ def judge_body(world: World, visit: Visit, answer: Answer) -> None:
     if answer.status == 206 and (answer.span != visit.span or answer.check.labels[0].fragments):
         raise Failure(Kind.MIXED, f"{visit} got {answer.fields.get('content-range')} of [{answer.check.labels[0]}]",
                       certain=True)
-    if visit.request.method != "GET":
-        expected = [(visit.request.path, visit.member)]
-    else:
-        pages = world.origin.pages
-        expected = [(path, visit.member if pages[path].personal else NOBODY)
-                    for path in [visit.request.path, *pages[visit.request.path].fragments]]
-    for label, (path, owner) in zip(answer.check.labels, expected):
-        if (label.path, label.owner) != (path, owner):
+    pages, is_write = world.origin.pages, visit.request.method != "GET"
+    paths = [visit.request.path, *([] if is_write else pages[visit.request.path].fragments)]
+    for label, path in zip(answer.check.labels, paths):
+        if (label.path, label.owner) != (path, visit.member if is_write or pages[path].personal else NOBODY):
             raise Failure(Kind.FOREIGN, f"{visit} got {answer} with [{label}]", certain=True)
-        if broken := world.history.purges.broken_by(path, visit.node, label.version, visit.asked_at):
+        broken = world.history.purges.broken_by(path, visit.node, label.version, visit.asked_at)
+        if broken and not is_write:
             # Purges reach another process late if it stands still for long enough.
             one_process = not world.nodes[visit.node].leaving and not all(promise.relayed for promise in broken)
             raise Failure(Kind.PURGED, f"{visit} got {answer} with version {label.version} of {path}, "
@@ -59,7 +56,7 @@ def judge_outcome(world: World, visit: Visit, answer: Answer) -> None:
     history = world.history
     if answer.ok and (answer.check or visit.request.method != "GET"):
         return
-    outcome = BROKEN_OFF if answer.status in (0, 200, 206) and not answer.complete else answer.status
+    outcome = BROKEN_OFF if answer.status in (0, *SUCCESSES) and not answer.complete else answer.status
     if outcome in visit.allowed or history.outages.since(visit.asked_at):
         return
     if answer.status == 0 and history.upgrades.since(visit.asked_at):

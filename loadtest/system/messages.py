@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from loadtest.system.bodies import BodyCheck, Label
 
 HOST = "site.test"
+SUCCESSES = (101, 200, 206)
 
 
 @dataclass
@@ -38,7 +39,7 @@ class Answer:
 
     @property
     def ok(self) -> bool:
-        return self.complete and self.status in (200, 206)
+        return self.complete and self.status in SUCCESSES
 
     @property
     def from_memory(self) -> bool:
@@ -60,7 +61,7 @@ class Answer:
         self.status, self.fields = status, fields
         if status == 206 and (found := re.match(r"bytes (\d+)-(\d+)/", fields.get("content-range", ""))):
             self.span = range(int(found[1]), int(found[2]) + 1)
-        if status in (200, 206) and "x-label" in fields:
+        if status in SUCCESSES and "x-label" in fields:
             self.check = BodyCheck(Label.parse(fields["x-label"]), self.span)
         if fields.get("content-encoding") == "gzip":
             self._inflater = zlib.decompressobj(wbits=31)

@@ -44,7 +44,8 @@ class Node:
             if code == 0 and process in self.leaving:
                 self.leaving.remove(process)
             elif code is not None:
-                raise Failure(Kind.CRASH, f"node {self.number} exited with {code}:\n{self.log()[-2000:]}", certain=True)
+                raise Failure(Kind.REFUSED if code == 2 else Kind.CRASH,
+                              f"node {self.number} exited with {code}:\n{self.log()[-2000:]}", certain=True)
 
     async def start(self) -> None:
         start = len(self.log())

@@ -120,7 +120,10 @@ class Origin:
             writer.write(_head(304, head))
             return
         status, size, pieces = _select_body(page, label, fields, head)
-        head.update({"Transfer-Encoding": "chunked"} if page.chunked else {"Content-Length": str(size)})
+        if "upgrade" in fields:
+            status, head = 101, {"Connection": "Upgrade", "Upgrade": fields["upgrade"], "X-Label": str(label)}
+        else:
+            head.update({"Transfer-Encoding": "chunked"} if page.chunked else {"Content-Length": str(size)})
         writer.write(_head(status, head))
         await self._send_body(page, size, pieces, writer)
 

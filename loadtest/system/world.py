@@ -134,7 +134,7 @@ class World:
             node.configure(settings)
             answer = await node.admin("/reload", {})
             if not answer.ok:
-                raise Failure(Kind.WORSE, f"a reload got {answer.status} {answer.text!r}")
+                raise Failure(Kind.REFUSED, f"a reload got {answer.status} {answer.text!r}")
 
     async def close(self) -> None:
         for node in self.nodes:

@@ -101,14 +101,14 @@ class Reload(Step):
 
 @dataclass(frozen=True)
 class Observe(Reload):
-    """A reload into `mode: observe`, which is drawn together with an edit and a reload back."""
+    """A reload into `mode: observe`, which is drawn together with edits and a reload back."""
 
     weight = 1
     value: object = "observe"
 
     @classmethod
     def draw(cls, chance: random.Random, settings: Settings) -> list[Step]:
-        return [cls(), *Purge.draw(chance, settings), Reload()]
+        return [cls(), *(step for _ in range(3) for step in Purge.draw(chance, settings)), Reload()]
 
 
 @dataclass(frozen=True)
@@ -182,9 +182,9 @@ class FreezeRedis(HoldingStep):
     @classmethod
     def draw(cls, chance: random.Random, settings: Settings) -> list[Step]:
         steps = super().draw(chance, settings)
-        if chance.random() < 0.6:
+        if chance.random() < 0.7:
             steps += Purge.draw(chance, settings)
-            steps += chance.choice([[], [Restart()], [Upgrade()]])
+            steps += chance.choice([[], [Restart()], [Restart()], [Upgrade()]])
         return steps
 
     async def run(self, stage: Stage) -> None:

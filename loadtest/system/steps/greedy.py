@@ -99,9 +99,10 @@ class LeaveUnread(HoldingStep):
         if self.what == "stored":
             paths = await store_pages(stage, self.streams, self.size)
         elif self.what == "includes":
-            fragments = [stage.add(f"fragment/{number}", Page(max(100, self.size // 1000))) for number in range(10)]
-            paths = [stage.add("page", Page(fragments=fragments * 100))]
-            await stage.clients.get_all([*fragments, *paths], together=1)
+            fragments = [stage.add(f"fragment/{number}", Page(max(100, self.size // 1000))) for number in range(1000)]
+            paths = [stage.add("page", Page(fragments=fragments))]
+            await stage.clients.get_all(fragments)
+            await stage.clients.get_all(paths)
         else:
             sharing = "private" if self.what == "private" else "public"
             paths = [stage.add(number, Page(self.size, sharing, PICTURE)) for number in range(count)]

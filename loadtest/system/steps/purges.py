@@ -9,7 +9,7 @@ from loadtest.system.failure import Failure, Kind
 from loadtest.system.messages import Request
 from loadtest.system.origin import Page
 from loadtest.system.purge_record import Lasts
-from loadtest.system.settings import caches, outlasts_restarts
+from loadtest.system.settings import caches, coalesces, outlasts_restarts
 from loadtest.system.stage import Stage
 from loadtest.system.steps.step import Step, among
 from loadtest.system.waiting import until
@@ -43,10 +43,11 @@ async def _send_purge(world: World, app: Client, node: int, kind: str, article: 
     if kind in (*ADMIN_KINDS, "all"):
         what = {"url": world.url(path), "prefix": world.url(f"{article}/"), "tag": article, "all": True}[kind]
         return (await world.nodes[node].admin("/purge", {kind: what, "soft": soft})).status
+    more_tags = (f"{article}/catalogue-product-variant-{number}" for number in range(1, tags))
     request = {
         "app-url": Request(path, "PURGE"),
         "app-prefix": Request(f"{article}/.*", "PURGE"),
-        "app-tags": Request("/", "PURGE", {"xkey": " ".join([article, *(f"{article}-{n}" for n in range(1, tags))])}),
+        "app-tags": Request("/", "PURGE", {"xkey": " ".join([article, *more_tags])}),
         "app-ban": Request("/", "BAN", {"x-host": ".*", "x-url": f"^{article}/", "x-content-type": ".*"}),
         "write": Request(path, "POST"),
         "write-header": Request("/editor/save", "POST", {"x-invalidate": path}),
@@ -61,6 +62,14 @@ async def purge_nothing(stage: Stage, node: int, kind: str, count: int, together
                 await _send_purge(stage.world, app, node, kind, f"/none/{stage.number}/{number}", tags=tags)
 
     await asyncio.gather(*map(share, range(together)))
+
+
+async def _expect_new_version(stage: Stage, node: int, path: str) -> None:
+    async def has_moved_on() -> bool:
+        return (await stage.clients.get(path, node)).version == stage.world.origin.pages[path].version
+
+    if not await until(has_moved_on, 15):
+        raise Failure(Kind.PURGED, f"{path} was not refreshed after a soft purge")
 
 
 @dataclass(frozen=True)
@@ -91,6 +100,8 @@ class Purge(Step):
                 await self._purge(stage, node, article)
                 for other in stage.world.nodes if is_read else []:
                     await stage.clients.get(_page_of(article), other.number)
+            if is_read and self._effect(stage.world) == "soft":
+                await _expect_new_version(stage, node, _page_of(article))
 
         await asyncio.gather(*(edit(article, number % 3 == 0) for number, article in enumerate(articles)))
         if self.during_render:
@@ -106,6 +117,8 @@ class Purge(Step):
             await self._purge(stage, node, article)
             visits += [world.spawn(stage.clients.get(_page_of(article), other.number)) for other in world.nodes]
         await stage.let_load_build()
+        if page.renders > 2 * len(world.nodes) and coalesces(world.settings):
+            raise Failure(Kind.LOST, f"{_page_of(article)} had {page.renders} renders under way")
         gate.set()
         await asyncio.gather(*visits)
         await stage.clients.get(_page_of(article))
@@ -116,7 +129,7 @@ class Purge(Step):
         page.version += 1
         with stage.clients.app(node) as app:
             status = await _send_purge(world, app, node, self.kind, article, self.soft)
-        if status not in (200, 202) or not self._is_hard(world):
+        if status not in (200, 202) or self._effect(world) != "purge":
             return
         confirmed = status == 200 and self.kind not in WRITE_KINDS and not world.history.redis_freezes.since(began)
         if confirmed:
@@ -129,10 +142,11 @@ class Purge(Step):
             elif confirmed:
                 world.history.purges.add(path, other.number, page.version, Lasts.RESTART, relayed=True)
 
-    def _is_hard(self, world: World) -> bool:
+    def _effect(self, world: World) -> str:
+        """Gives one of the values of `on_write`."""
         if self.kind in WRITE_KINDS:
-            return bool(world.settings.get("defaults.on_write", "purge") == "purge")
-        return not (world.settings.get("purge.soft") if self.kind in APP_KINDS else self.soft)
+            return str(world.settings.get("defaults.on_write", "purge"))
+        return "soft" if (world.settings.get("purge.soft") if self.kind in APP_KINDS else self.soft) else "purge"
 
 
 @dataclass(frozen=True)

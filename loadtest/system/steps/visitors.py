@@ -9,7 +9,7 @@ from loadtest.system.bodies import KIB, MIB
 from loadtest.system.clients import Client
 from loadtest.system.failure import Failure, Kind
 from loadtest.system.judge import BROKEN_OFF
-from loadtest.system.messages import Answer
+from loadtest.system.messages import Answer, Request
 from loadtest.system.origin import PICTURE, Page
 from loadtest.system.processes import Process
 from loadtest.system.settings import Settings, caches, coalesces, max_object, sheds
@@ -228,17 +228,22 @@ class Warm(Step):
 
 @dataclass(frozen=True)
 class Listen(HoldingStep):
-    """Event streams stay open. Only stopping a node or the origin may end them."""
+    """Event streams or WebSockets stay open. Only stopping a node or the origin may end them."""
 
-    weight = 0.5
     listeners: int = among(2, 30)
+    websocket: bool = among(False, True)
 
     async def run(self, stage: Stage) -> None:
         gate = asyncio.Event()
-        page = Page(KIB, "private", "text/event-stream", chunked=True, body_gate=gate)
+        page = Page(KIB, "private", "text/event-stream", chunked=not self.websocket, body_gate=gate)
         path = stage.add("events", page)
-        visits = [stage.world.spawn(get_once(stage.clients.new(http2=number % 2 == 1, member=True), path))
-                  for number in range(self.listeners)]
+        fields = {"connection": "Upgrade", "upgrade": "websocket"} if self.websocket else {}
+
+        async def listen(http2: bool) -> None:
+            with stage.clients.new(http2=http2 and not self.websocket, member=True) as client:
+                await client.send(Request(path, fields=dict(fields)))
+
+        visits = [stage.world.spawn(listen(number % 2 == 1)) for number in range(self.listeners)]
         await until(lambda: page.renders >= self.listeners, 2)
         await stage.hold()
         gate.set()
