@@ -32,8 +32,8 @@ class FieldList {
     fields().push_back({bytes(name), bytes(value), name.size(), value.size(), NGHTTP2_NV_FLAG_NONE});
   }
 
-  http::Spelled status_;
-  http::Spelled length_;
+  http::FormattedValue status_;
+  http::FormattedValue length_;
 };
 
 }  // namespace
