@@ -83,6 +83,17 @@ TEST_F(PageHeaps, OneThreadFillsTheHolesThatAnothersPagesLeft) {
   EXPECT_LT(resident_bytes(), count * mean_size * 125 / 100);
 }
 
+TEST_F(PageHeaps, HolesCountAsUnusableOnlyOnceTheNewPagesAreLarger) {
+  Blocks holes(2000);
+  for (std::span<char>& hole : holes) hole = take(2000), take(600);
+  for (const std::span<char> hole : holes) heap.give_back(hole.data());
+  heap.measure();
+  EXPECT_LT(heap.unusable_bytes(), 100'000U);
+  for (int i = 0; i < 500; ++i) take(8000);
+  heap.measure();
+  EXPECT_GT(heap.unusable_bytes(), holes.size() * 1900);
+}
+
 TEST_F(PageHeaps, FreedNeighboursMakeRoomForLargerPagesOrGoBackToTheSystem) {
   constexpr size_t total = 20'000'000;
   for (const size_t size : {600, 5000}) {

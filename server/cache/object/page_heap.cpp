@@ -53,7 +53,7 @@ struct FreeBlock : BlockHead {
 
 }  // namespace
 
-// Gives the smallest free block that fits, and joins neighbours as they are freed.
+// Hands out the smallest free block that fits, and joins neighbours as they are freed.
 class alignas(64) PageHeap::Part {
  public:
   Part() = default;
@@ -64,6 +64,7 @@ class alignas(64) PageHeap::Part {
   }
 
   void* take(size_t units, size_t own_number) {
+    recent_units_ += units - usual_units();
     FreeBlock* const found = find(units);
     if (found != nullptr) unlist(*found);
     BlockHead& block = found != nullptr ? *found : add_region(units, own_number);
@@ -101,10 +102,20 @@ class alignas(64) PageHeap::Part {
     }
   }
 
+  // Whole pages of memory inside a hole can be trimmed, which on average leaves the size of one.
+  size_t unusable_bytes() const {
+    size_t bytes = 0;
+    for (size_t units = 1; units < list_for(usual_units()); ++units)
+      bytes += list_sizes_[units] * std::min<size_t>(units * heap_unit, 4096);
+    return bytes;
+  }
+
   std::mutex mutex;
 
  private:
-  // One for each size, but the last has all from 64 KiB up.
+  size_t usual_units() const { return recent_units_ / 16; }
+
+  // There is a free list for each size, and the last has all blocks from 64 KiB up.
   static constexpr size_t list_count = 4096;
   static size_t list_for(size_t units) { return std::min(units, list_count - 1); }
   static uint64_t bit_for(size_t number) { return uint64_t{1} << (number % 64); }
@@ -122,6 +133,7 @@ class alignas(64) PageHeap::Part {
   void list(BlockHead& head) {
     auto& block = static_cast<FreeBlock&>(head);
     const size_t number = list_for(block.units);
+    ++list_sizes_[number];
     block.is_free = 1;
     block.previous = nullptr;
     block.next = std::exchange(lists_[number], &block);
@@ -132,6 +144,7 @@ class alignas(64) PageHeap::Part {
   BlockHead& unlist(BlockHead& head) {
     auto& block = static_cast<FreeBlock&>(head);
     const size_t number = list_for(block.units);
+    --list_sizes_[number];
     block.is_free = 0;
     (block.previous != nullptr ? block.previous->next : lists_[number]) = block.next;
     if (block.next != nullptr) block.next->previous = block.previous;
@@ -139,7 +152,7 @@ class alignas(64) PageHeap::Part {
     return block;
   }
 
-  // One block, and after it a head of zeros, which is never free.
+  // A new region is one block, followed by a zeroed head that is never free.
   BlockHead& add_region(size_t units, size_t own_number) {
     const size_t size = std::max(region_bytes, (units + 1) * heap_unit);
     void* const start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -156,6 +169,8 @@ class alignas(64) PageHeap::Part {
 
   std::array<uint64_t, list_count / 64> lists_in_use_{};
   std::array<FreeBlock*, list_count> lists_{};
+  std::array<uint32_t, list_count> list_sizes_{};
+  size_t recent_units_ = 0;  // 16 times the moving average of the sizes that were taken
   std::vector<std::span<char>> regions_;
 };
 
@@ -189,6 +204,15 @@ void PageHeap::give_back(void* block) {
   Part& part = parts_[head.part];
   const std::lock_guard lock(part.mutex);
   part.give_back(&head);
+}
+
+void PageHeap::measure() {
+  size_t bytes = 0;
+  for (Part& part : std::span(parts_.get(), heap_parts)) {
+    const std::lock_guard lock(part.mutex);
+    bytes += part.unusable_bytes();
+  }
+  unusable_bytes_.store(bytes, std::memory_order_relaxed);
 }
 
 void PageHeap::trim() {

@@ -9,8 +9,9 @@
 namespace herdless::cache {
 namespace {
 
-// Each of its allocations may keep a page of memory resident.
+// Each of a stored page's three allocations may keep 4 KiB resident.
 constexpr size_t pinned_by_a_page = size_t{3} * 4096;
+constexpr size_t negligible_holes = size_t{512} << 10U;
 constexpr size_t buckets_read_ahead = 24;
 
 void read_ahead(const Page* page) {
@@ -79,7 +80,7 @@ bool Store::has_room_for(size_t bytes) {
 }
 
 bool Store::evict(size_t spare) {
-  // Reckoned once, since each eviction adds to the holes.
+  // This is computed once, since each eviction adds to the holes.
   const size_t uncounted = uncounted_bytes();
   while (memory_.used() + uncounted + spare > memory_.ceiling()) {
     const auto key = choose_victim(take_hand());
@@ -89,7 +90,7 @@ bool Store::evict(size_t spare) {
   return true;
 }
 
-// Each thread comes back to its own, so that its memory stays with one core.
+// Each thread reuses the same hand, so that its memory stays with one core.
 Store::Hand& Store::take_hand() {
   thread_local size_t own = 0;
   while (!hands_[own].mutex.try_lock()) {
@@ -141,7 +142,9 @@ size_t Store::heap_holes() {
   const size_t extent =
       std::clamp(std::min(known, memory_.limit()), on_heap, on_heap + pages_ * pinned_by_a_page);
   if (extent != known) heap_extent_.store(extent, std::memory_order_relaxed);
-  return (extent - on_heap) / 6 * 5;
+  // The heap grows past that extent when its holes are too small for the pages that come next.
+  const size_t unusable = std::min(PageHeap::instance().unusable_bytes(), memory_.limit() / 2);
+  return std::max((extent - on_heap) / 6 * 5, unusable > negligible_holes ? unusable : 0);
 }
 
 // The last few small pages hold few bytes but pin much, so a fall in the extent counts as well.

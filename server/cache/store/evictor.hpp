@@ -10,7 +10,7 @@ namespace herdless::cache {
 // the budget, so that a fill seldom has to wait for it. Thread-safe.
 class Evictor {
  public:
-  // From now on, the store's growth is its business. It must be made before other threads use the store.
+  // It takes over eviction from the store. It must be made before other threads use the store.
   explicit Evictor(Store& store, size_t workers = 1)
       : store_(store), threads_(1 + workers / workers_for_a_thread) {
     store.on_growth([this] { return keep_headroom(); });
@@ -32,6 +32,7 @@ class Evictor {
   size_t headroom() const { return part::headroom(store_.memory().limit()); }
 
   void evict() {
+    PageHeap::instance().measure();
     is_all_in_use_ = !store_.has_room_for(headroom()) && !store_.evict(2 * headroom());
     trimmer_.trim_if_due(store_.heap_needed(), store_.memory().limit());
   }
