@@ -25,14 +25,14 @@ class Body : public boost::intrusive_ref_counter<Body>, public WithTail<Body, Li
   Body& operator=(const Body&) = delete;
   ~Body();
 
-  // False if it does not fit, or the system is out of memory.
+  // Returns false if the data does not fit, or the system is out of memory.
   bool append(std::string_view data);
 
   // These four are for the appending thread, and for anyone once the body is complete.
   size_t size() const { return size_; }
   size_t footprint() const;
   http::Bytes bytes() const { return bytes(0, size_); }
-  // Itself, or a copy that takes less memory.
+  // Returns this body, or a copy that takes less memory.
   Growing fitted();
 
   Memory& memory() const { return memory_; }

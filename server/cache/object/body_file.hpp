@@ -7,8 +7,8 @@
 namespace herdless::cache {
 
 // One sparse in-memory file for all large bodies, so that sendfile needs no descriptor per body.
-// A socket still refers to the pages after sendfile returns, so no offset is ever used twice: a body
-// that goes leaves a hole.
+// A socket still refers to the pages after sendfile returns, so no offset is ever used twice: a freed body
+// leaves a hole.
 class BodyFile {
  public:
   static BodyFile& instance();

@@ -23,14 +23,14 @@ class Entry : public boost::intrusive_ref_counter<Entry>, public WithTail<Entry>
     BodyPtr body;  // empty if this coding saves too little
   };
   using Forms = std::array<Form, http::codings.size()>;
-  // Those of every body that did not shrink.
+  // Every body that compression did not shrink shares these empty forms.
   static const Forms no_forms;
   using EncodedBodies = std::array<BodyPtr, http::codings.size()>;
 
   // A small body is copied into the entry, which saves an allocation. A large one is shared.
   static EntryPtr make(const Answer& answer, const BodyPtr& body, const policy::Freshness& freshness,
                        uint64_t shared_id = 0);
-  // With the same body, in all of its forms.
+  // Returns a new entry with the same body and the same compressed forms.
   EntryPtr renewed(const Answer& answer, const policy::Freshness& times, uint64_t id_in_fleet = 0) const;
   Entry(const Entry&) = delete;
   Entry& operator=(const Entry&) = delete;
@@ -54,11 +54,11 @@ class Entry : public boost::intrusive_ref_counter<Entry>, public WithTail<Entry>
   http::Bytes body() const {
     return large_body_ ? large_body_->bytes() : http::Bytes{tail() + answer().text_size(), small_body_size_};
   }
-  // Without the forms.
+  // The compressed forms are not included.
   size_t footprint() const { return own_bytes() + (large_body_ ? large_body_->footprint() : 0); }
   BodyPtr shared_body() const;
   policy::Pace pace() const { return pace_; }
-  // Only until another thread can see the entry.
+  // Call this only before another thread can see the entry.
   void set_pace(policy::Pace pace) const { pace_ = pace; }
   // Whether a request has found it, or the copy that it replaced.
   bool was_reused() const { return was_reused_.load(std::memory_order_relaxed); }
@@ -67,20 +67,20 @@ class Entry : public boost::intrusive_ref_counter<Entry>, public WithTail<Entry>
   }
   Memory& memory() const { return memory_; }
   bool has_large_body() const { return large_body_ != nullptr; }
-  // Whether a large body would outlive it.
+  // Whether somebody else holds its large body, so that evicting the entry would not free it.
   bool is_lent() const { return large_body_ && large_body_->use_count() > 1; }
 
-  // In the order of http::codings. Nothing until they have been made.
+  // They are in the order of http::codings. Null means that they have not been made yet.
   const Forms* forms() const { return forms_.load(std::memory_order_acquire); }
   bool lacks_forms() const { return is_compressible_ && !forms_claimed_.load(std::memory_order_relaxed); }
   bool awaits_forms() const { return forms_claimed_.load(std::memory_order_relaxed) && forms() == nullptr; }
-  // True for one caller only, who then calls set_forms().
+  // Returns true to one caller only, who then calls set_forms().
   bool claim_forms() const { return !forms_claimed_.exchange(true); }
   void set_forms(const EncodedBodies& bodies) const;
 
-  // Nothing until it has been needed.
+  // Null means that no request has needed the layout yet.
   const Layout* layout() const { return layout_.load(std::memory_order_acquire); }
-  // Gives the one that is kept, which is the first.
+  // Keeps the first layout that it is given, and returns that one.
   const Layout& keep_layout(std::unique_ptr<const Layout> made) const;
 
  private:

@@ -11,7 +11,7 @@ struct Tail {
   size_t size;
 };
 
-// Short-lived blocks among the pages would leave splinters between them.
+// Short-lived blocks among the pages would leave small holes between them.
 enum class Lifespan { of_a_page, often_short };
 
 // For an object whose bytes follow it in the same allocation, which `new (Tail{size}) Object` makes.

@@ -17,7 +17,7 @@ struct FamilyNote {
   uint32_t minute : 31;
 
   bool is_current(uint32_t now) const { return tag != 0 && minute + minutes_remembered > now; }
-  // A site of many unlike paths must not push out the few families that it matters for.
+  // A site with many different paths must not push out the few families that are not shared.
   uint64_t worth(uint32_t now) const {
     return is_current(now) ? uint64_t{is_unshared} << 32U | (minute + 1U) : 0;
   }
@@ -31,7 +31,7 @@ uint32_t minute_of(Time now) {
   return static_cast<uint32_t>(now.time_since_epoch() / 1min) & INT32_MAX;
 }
 
-// With the host, since one route may lead to many sites.
+// The hash includes the host, since one route may lead to many sites.
 size_t family_hash(const policy::Request& request) {
   return http::keyed_hash(
       concat(request.route->name, ' ', request.head->fields.value("Host"), policy::family_of(request)));
@@ -66,7 +66,7 @@ void Families::learn_from(const policy::Request& sent, int status, const policy:
       chosen = &place;
     if (is_its_own) break;
   }
-  // Most lessons are no news, and then the cores go on sharing the line.
+  // Most answers change nothing. Skipping the write lets the cores go on sharing the cache line.
   const auto bits = std::bit_cast<uint64_t>(fresh);
   if (chosen->load(std::memory_order_relaxed) != bits) chosen->store(bits, std::memory_order_relaxed);
 }

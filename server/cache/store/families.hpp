@@ -10,7 +10,7 @@
 namespace herdless::cache {
 
 // Whether each family's last answer could be shared, in a table of a fixed size. Thread-safe, without a lock:
-// a race can only lose a lesson, which the next answer teaches again.
+// a race can only lose an update, which the next answer makes again.
 class Families {
  public:
   policy::Sharing of(const policy::Request& request, Time now) const;

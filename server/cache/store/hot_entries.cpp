@@ -6,7 +6,7 @@ const Entry* HotEntries::find(const policy::Request& request, Hint& hint, Time n
   const size_t hash = hash_of(request.key);
   const Place& place = places_[hash % place_count];
   if (!place.entry || place.key != request.key) return nullptr;
-  // In this order, since a sweep changes the version before it ends.
+  // The purges are read first, since a sweep changes the version before it ends.
   if (store_.purges().newest_unswept() > place.seen.purges || place.seen.version != store_.version_of(hash))
     return nullptr;
   const Entry& entry = *place.entry;
@@ -19,7 +19,8 @@ void HotEntries::consider(const policy::Request& request, const Lookup& lookup) 
     return;
   const size_t hash = hash_of(request.key);
   Place& place = places_[hash % place_count];
-  // Asked for twice in a row, or traffic that is spread evenly would change the places for nothing.
+  // A page must be asked for twice in a row. Otherwise evenly spread traffic would replace entries all the
+  // time.
   if (std::exchange(place.last_asked, hash) != hash) return;
   // What is held here cannot be evicted, so all of it together is a small part of the budget.
   const size_t budget = store_.memory().limit() / 16;

@@ -10,9 +10,9 @@ class HotEntries {
  public:
   explicit HotEntries(Store& store) : store_(store) {}
 
-  // The entry, if look_up() would give a plain hit on it. Valid until the next call.
+  // Returns the entry if look_up() would give a plain hit on it. It is valid until the next call.
   const Entry* find(const policy::Request& request, Hint& hint, Time now, Random& random);
-  // With what look_up() gave after find() had given nothing.
+  // Call this with the result of look_up() after find() has returned null.
   void consider(const policy::Request& request, const Lookup& lookup);
   // Call it now and then: an entry that has left the store is not freed while it is here.
   void clear();

@@ -6,7 +6,7 @@
 namespace herdless::cache {
 namespace {
 
-// Bounds how long a page outstays its popularity.
+// This cap bounds how long a page stays once it is no longer popular.
 constexpr double most_requests = 64;
 constexpr double requests_of_a_busy_page = 8;
 constexpr double clock_per_turnover = 1.0 / 16;
@@ -50,7 +50,7 @@ bool Popularity::is_busy(const Standing& standing) const {
 void Popularity::count_eviction(size_t hash, const Standing& standing, Ghosts& ghosts, size_t shard_count) {
   clock_.fetch_add(clock_per_turnover * share_of_a_page(), std::memory_order_relaxed);
   const size_t wanted = ghosts_per_page * pages_ / shard_count + 1;
-  // A new size forgets them all, so it waits for a large change.
+  // Resizing forgets all evicted pages, so it is done only after a large change.
   if (ghosts.size() * 2 < wanted || ghosts.size() > wanted * 2) ghosts = Ghosts(wanted);
   ghosts[hash % ghosts.size()] = {tag_of(hash), static_cast<float>(standing.heat)};
 }

@@ -11,8 +11,8 @@ namespace herdless::cache {
 // What eviction knows of one page. Both figures are base-2 logarithms, so worth() stands for
 // requests x render time / size, as in GreedyDual-Size-Frequency.
 struct Standing {
-  double heat = 0;            // of its count of requests, plus Popularity's clock
-  float price = 0;            // of its render time for each byte
+  double heat = 0;            // the logarithm of its count of requests, plus Popularity's clock
+  float price = 0;            // the logarithm of its render time for each byte
   bool was_reused = false;    // since it was stored
   bool has_returned = false;  // after an eviction
 
@@ -37,9 +37,9 @@ class alignas(64) Popularity {
 
   Popularity(const Memory& memory, const std::atomic<size_t>& pages) : memory_(memory), pages_(pages) {}
 
-  // For a page's first request. One that was evicted not long ago goes on from where it was.
+  // Returns the standing of a page at its first request. A recently evicted page keeps its earlier count.
   Standing welcome(size_t hash, const Ghosts& ghosts) const;
-  // True once the page is so popular that a few uncounted requests do not matter.
+  // Returns true once the page is so popular that a few uncounted requests do not matter.
   bool count_request(Standing& standing);
   bool is_busy(const Standing& standing) const;
   void count_eviction(size_t hash, const Standing& standing, Ghosts& ghosts, size_t shard_count);

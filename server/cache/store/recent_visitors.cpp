@@ -8,7 +8,7 @@ namespace {
 
 constexpr Duration visitors_remembered = 12h;
 constexpr size_t longest_lines = 2048;
-// So that a kind of visitor that has stopped coming is soon outweighed.
+// The count is capped, so that a kind of visitor that has stopped coming is soon replaced.
 constexpr int most_fetches_counted = 1000;
 
 size_t hash_of_site(std::string_view key) {

@@ -17,14 +17,14 @@ class RecentVisitors {
     std::string network;  // as policy::append_network() gives it
     std::string lines;    // of the unknown headers
     int fetches = 0;      // less those of other kinds that wanted its place in the table
-    // If not, its headers may be one client's key, which herdless must not go on using by itself.
+    // If this is false, its headers may be one client's key, which herdless must not go on using by itself.
     bool is_from_several_clients = false;
   };
 
   void note(const policy::Request& request, const Answer& answer, Time now);
-  // With the headers that this copy of the page is for. Nothing if they have been forgotten.
+  // Returns the profile whose headers this copy of the page is for, unless it has been forgotten.
   std::optional<Profile> with_headers_of(std::string_view key, const Answer& answer, Time now) const;
-  // What most fetches for this page's site were like. Headers that only one client has sent do not count.
+  // Returns the most common profile for this page's site. Headers that only one client has sent do not count.
   std::optional<Profile> usual(std::string_view key, Time now) const;
   bool has_any_from_internet(std::string_view key, Time now) const;
 

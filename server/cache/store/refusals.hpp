@@ -6,20 +6,20 @@
 
 namespace herdless::cache {
 
-// Who has lately been answered with a status that may depend on who asked, and whom that says anything about.
+// Records which clients have lately got a status that may depend on who asked, such as 403 or 429.
 // A blocked crawler has one user agent or one address, and says nothing about requests with another.
 class Refusals {
  public:
   explicit Refusals(std::string its_partition = {}) : partition(std::move(its_partition)) {}
 
   void add(const policy::Request& request, policy::Asker asker, int status, Time now, Random& random);
-  // For an answer that the origin gave a lifetime. It is the asker's alone.
+  // Keeps a refusal that the origin gave a lifetime. Only the same asker gets it again.
   void keep(policy::Asker asker, EntryPtr answer);
 
   // Whether a stored copy can no longer be trusted.
   bool are_of_the_page() const;
   bool are_for_everyone() const;
-  // Whether this one would be refused as well. A few bots are several clients too, so a user agent that is
+  // Whether this asker would be refused as well. A few bots are several clients too, so a user agent that is
   // not among the few gets one try.
   bool cover(policy::Asker asker, bool has_had_a_try) const;
   EntryPtr answer_kept_for(policy::Asker asker) const;
