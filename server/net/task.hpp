@@ -25,9 +25,17 @@ struct TaskResult<void> {
 // A coroutine that starts when it is awaited and stays on its thread. It keeps Asio's headers, and their
 // compile time, inside this folder.
 //
-// g++ 12 miscompiles `co_await` inside a condition, and some temporaries in its operand. Await in a
-// statement of its own, and pass named objects. With -O2 it also loses a std::vector that is awaited,
-// assigned and returned.
+// g++ 12.2 has three faults that bear on it. Each shows in a few lines of code that clang compiles correctly.
+// tests/net/task_test.cpp guards against them all.
+// - At any optimisation level, `co_await` in a condition or in an arm of `?:` can hang or crash. Await in a
+//   statement of its own.
+// - At any level, it mishandles a braced temporary or a lambda in the operand of `co_await`, so that a string
+// in it
+//   is freed wrongly. Pass named objects.
+// - At -O2, its vectoriser can use a std::vector's pointers before it has loaded them, as when a loop assigns
+// an
+//   awaited vector that is then returned. The source is correct, and sanitizers hide the fault. The build
+//   turns that pass off with -fno-tree-slp-vectorize, so this form is safe.
 template <typename Result = void>
 class [[nodiscard]] Task {
  public:
@@ -44,7 +52,7 @@ class [[nodiscard]] Task {
     std::coroutine_handle<> caller = std::noop_coroutine();
     std::exception_ptr error;
 
-    // So that a hit allocates nothing.
+    // Frames come from a pool, so that a hit allocates nothing.
     static void* operator new(size_t size) { return BlockPool::of_this_thread().take(size); }
     static void operator delete(void* frame, size_t size) {
       BlockPool::of_this_thread().give_back(frame, size);
@@ -62,7 +70,7 @@ class [[nodiscard]] Task {
     if (handle_) handle_.destroy();
   }
 
-  // Runs it up to its first wait. True if it has ended; it must be awaited all the same.
+  // Runs it up to its first wait. Returns true if it has ended. It must be awaited in either case.
   bool start() {
     if (!std::exchange(started_, true)) handle_.resume();
     return handle_.done();
