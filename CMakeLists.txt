@@ -25,6 +25,8 @@ add_compile_options(-Wall -Wextra -Wshadow -Wnon-virtual-dtor -fstack-protector-
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   # g++ 12 reports overlapping copies inside std::string that cannot happen (GCC bug 105329).
   add_compile_options(-Wno-restrict)
+  # Its vectoriser of straight-line code can use a value before it is loaded. See server/net/task.hpp.
+  add_compile_options(-fno-tree-slp-vectorize)
 endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # In a unity build every source is an included file, where g++ objects to a coroutine's local types.

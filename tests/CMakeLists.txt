@@ -18,6 +18,9 @@ if(HERDLESS_SANITIZE MATCHES fuzzer)
   return()
 endif()
 
+# This one looks for a fault of the optimiser.
+set_source_files_properties(net/task_test.cpp PROPERTIES COMPILE_OPTIONS -O2 SKIP_UNITY_BUILD_INCLUSION ON)
+
 foreach(suite unit net proxy cli fleet fuzz)
   file(GLOB sources CONFIGURE_DEPENDS ${suite}/*.cpp)
   list(FILTER sources EXCLUDE REGEX "_main\\.cpp$")

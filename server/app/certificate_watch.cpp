@@ -37,17 +37,17 @@ bool CertificateWatch::renew(std::vector<config::Listen>& listeners) {
   return has_renewed;
 }
 
-std::vector<net::EntrancePtr> entrances_of(const config::Config& config) {
-  std::vector<net::EntrancePtr> entrances;
+std::vector<net::ConnectionSetupPtr> setups_of(const config::Config& config) {
+  std::vector<net::ConnectionSetupPtr> setups;
   for (const config::Listen& listen : config.listen) {
-    net::Entrance entrance{nullptr, listen.http2, {}};
+    net::ConnectionSetup setup{nullptr, listen.http2, {}};
     std::vector<net::CertificatePtr> present = listen.certificates;
     std::erase(present, nullptr);
-    if (listen.has_tls()) entrance.tls = net::TlsContext::for_server(std::move(present), listen.http2);
-    if (listen.proxy_protocol) entrance.balancers = config.trusted_proxies;
-    entrances.push_back(std::make_shared<net::Entrance>(std::move(entrance)));
+    if (listen.has_tls()) setup.tls = net::TlsContext::for_server(std::move(present), listen.http2);
+    if (listen.proxy_protocol) setup.balancers = config.trusted_proxies;
+    setups.push_back(std::make_shared<net::ConnectionSetup>(std::move(setup)));
   }
-  return entrances;
+  return setups;
 }
 
 }  // namespace herdless::app

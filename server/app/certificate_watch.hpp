@@ -3,7 +3,7 @@
 #include <map>
 
 #include "config/config.hpp"
-#include "net/entrance.hpp"
+#include "net/connection_setup.hpp"
 
 namespace herdless::app {
 
@@ -25,6 +25,6 @@ class CertificateWatch {
   Changes changes_;
 };
 
-std::vector<net::EntrancePtr> entrances_of(const config::Config& config);
+std::vector<net::ConnectionSetupPtr> setups_of(const config::Config& config);
 
 }  // namespace herdless::app

@@ -80,27 +80,28 @@ void Service::listen(InheritedState& inherited) {
   std::vector<int> admin_sockets = inherited.take_listeners(admin_name);
   inherited.close_other_listeners();
 
-  using Dealing = net::Listener::Dealing;
+  using Distribution = net::Listener::Distribution;
   for (size_t place = 0; place < names.size(); ++place) {
     std::vector<int>& sockets = taken[place];
     if (sockets.empty()) sockets = net::listen_on(config_.listen[place].address, workers_.size());
-    const Dealing dealing = sockets.size() % workers_.size() == 0 ? Dealing::to_even_out : Dealing::in_turn;
+    const Distribution distribution =
+        sockets.size() % workers_.size() == 0 ? Distribution::when_uneven : Distribution::round_robin;
     for (size_t i = 0; i < sockets.size(); ++i) {
       Thread& home = *workers_[i % workers_.size()];
       const auto added =
           home.listeners.emplace(std::piecewise_construct, std::tuple(place),
-                                 std::forward_as_tuple(sockets[i], home.server, servers, dealing));
+                                 std::forward_as_tuple(sockets[i], home.server, servers, distribution));
       if (i == 0) addresses_.push_back(added->second.address());
       listening_sockets_.emplace_back(names[place], sockets[i]);
     }
   }
-  update_entrances();
+  update_setups();
 
   if (!config_.admin.listen) return;
   try {
     if (admin_sockets.empty()) admin_sockets = net::listen_on(*config_.admin.listen, 1);
     admin_listener_.emplace(admin_sockets.front(), admin_->server, std::vector{&admin_->server},
-                            Dealing::in_turn);
+                            Distribution::round_robin);
     listening_sockets_.emplace_back(admin_name, admin_sockets.front());
   } catch (const std::system_error& error) {
     // A port that nobody asked for should not keep a second instance from starting.
@@ -181,8 +182,11 @@ void Service::drain() {
   for (Thread* each : threads) {
     auto done = std::make_shared<std::promise<void>>();
     drained.push_back(done->get_future());
-    starts.emplace_back([&own = *each, done] {
-      own.loop.post([&own, done] { own.server.drain([done] { done->set_value(); }); });
+    // After an upgrade nobody waits for this process to exit, so visitors' streams may go on.
+    using Endless = net::Server::Endless;
+    const Endless endless = has_given_way_ && each != admin_.get() ? Endless::keep : Endless::close;
+    starts.emplace_back([&own = *each, done, endless] {
+      own.loop.post([&own, done, endless] { own.server.drain(endless, [done] { done->set_value(); }); });
     });
   }
   // All listeners close first, so that each worker hears of its last connections before it hears of the

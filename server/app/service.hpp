@@ -73,7 +73,7 @@ class Service final : public admin::Backend {
   void record_history();
   Task<> watch_certificates();
   // Also for the figures.
-  void update_entrances();
+  void update_setups();
   Task<> reload_unasked();
   Task<> switch_site(std::shared_ptr<const proxy::Site> site);
   std::shared_ptr<const proxy::Site> site();

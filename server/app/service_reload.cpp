@@ -104,7 +104,7 @@ Task<> Service::switch_site(std::shared_ptr<const proxy::Site> site) {
     site_ = site;
   }
   admin_->worker.site = own_handle(site);
-  update_entrances();
+  update_setups();
   if (fleet_) fleet_->note_new_origins();
 
   net::Event switched(admin_->loop);
@@ -119,17 +119,17 @@ Task<> Service::switch_site(std::shared_ptr<const proxy::Site> site) {
   co_await switched.wait(net::never);
 }
 
-void Service::update_entrances() {
-  const auto entrances = entrances_of(config_);
+void Service::update_setups() {
+  const auto setups = setups_of(config_);
   for (const auto& each : workers_) {
-    each->loop.post([&own = *each, entrances] {
-      for (auto& [place, listener] : own.listeners) listener.set_entrance(entrances[place]);
+    each->loop.post([&own = *each, setups] {
+      for (auto& [place, listener] : own.listeners) listener.set_setup(setups[place]);
     });
   }
-  net::Entrance of_admin;
+  net::ConnectionSetup of_admin;
   of_admin.health_checkers = config_.trusted_proxies;
-  admin_->loop.post([this, entrance = std::make_shared<const net::Entrance>(std::move(of_admin))] {
-    if (admin_listener_) admin_listener_->set_entrance(entrance);
+  admin_->loop.post([this, setup = std::make_shared<const net::ConnectionSetup>(std::move(of_admin))] {
+    if (admin_listener_) admin_listener_->set_setup(setup);
   });
   const std::lock_guard lock(site_mutex_);
   certificates_.clear();
@@ -142,7 +142,7 @@ void Service::update_entrances() {
 Task<> Service::watch_certificates() {
   CertificateWatch watch;
   for (bool running = true; running;) {
-    if (watch.renew(config_.listen)) update_entrances();
+    if (watch.renew(config_.listen)) update_setups();
     running = co_await net::sleep_for(admin_->loop, CertificateWatch::interval);
   }
 }

@@ -41,7 +41,7 @@ struct Service::Thread {
         context{worker, service.metrics_.worker(index), service.access_log_},
         server(loop, is_admin ? admin_limits() : service.config_.limits,
                is_admin ? service.admin_connections_ : service.connections_,
-               [this, &service, is_admin](net::Exchange& client) {
+               service.storage_.store.memory().transit(), [this, &service, is_admin](net::Exchange& client) {
                  return is_admin ? admin::serve(service, client) : proxy::serve(context, client);
                }) {}
 

@@ -18,7 +18,7 @@ class Address {
   Address(Ip ip, uint16_t port) : ip_(std::move(ip)), port_(port) {}
   // A literal IPv4 or IPv6 address; the latter with or without brackets.
   static std::optional<Address> parse(std::string_view host, uint16_t port);
-  // Nothing if the path is too long.
+  // Returns nothing if the path is too long.
   static std::optional<Address> of_unix_socket(std::string_view path);
 
   const Ip& ip() const { return ip_; }
@@ -36,7 +36,7 @@ class Address {
   std::string socket_path_;
 };
 
-// Blocks. Empty if the name does not resolve.
+// This call blocks. The result is empty if the name does not resolve.
 std::vector<Address> resolve_name(const std::string& host, uint16_t port);
 
 class Network {

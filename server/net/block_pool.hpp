@@ -8,7 +8,8 @@
 
 namespace herdless::net {
 
-// Keeps the small blocks that one thread has freed, for their next use. Unless it is open, it is malloc.
+// Keeps the small blocks that one thread has freed, for their next use. A pool that is not open just calls
+// malloc and free.
 class BlockPool {
  public:
   static BlockPool& of_this_thread() {
@@ -27,23 +28,23 @@ class BlockPool {
   }
 
   void* take(size_t size) {
-    const size_t shelf = shelf_for(size);
-    if (shelf < shelves_.size() && shelves_[shelf] != nullptr) {
-      held_ -= size_on(shelf);
-      return std::exchange(shelves_[shelf], shelves_[shelf]->next);
+    const size_t list = list_for(size);
+    if (list < free_lists_.size() && free_lists_[list] != nullptr) {
+      held_ -= block_size(list);
+      return std::exchange(free_lists_[list], free_lists_[list]->next);
     }
-    void* block = std::malloc(shelf < shelves_.size() ? size_on(shelf) : size);
+    void* block = std::malloc(list < free_lists_.size() ? block_size(list) : size);
     return block != nullptr ? block : throw std::bad_alloc();
   }
 
-  // `size` is what was asked for.
+  // `size` must be the size that take() was given.
   void give_back(void* block, size_t size) {
-    const size_t shelf = shelf_for(size);
-    if (shelf >= shelves_.size() || budget_ == 0) return std::free(block);
+    const size_t list = list_for(size);
+    if (list >= free_lists_.size() || budget_ == 0) return std::free(block);
     // Starting afresh clears out the sizes that are no longer in use.
     if (held_ > budget_) free_all();
-    held_ += size_on(shelf);
-    shelves_[shelf] = new (block) Spare{shelves_[shelf]};
+    held_ += block_size(list);
+    free_lists_[list] = new (block) Spare{free_lists_[list]};
   }
 
  private:
@@ -52,21 +53,21 @@ class BlockPool {
   };
 
   // The sizes that glibc's malloc gives: 24, 40, 56 and so on.
-  static size_t size_on(size_t shelf) {
-    return 24 + 16 * shelf;
+  static size_t block_size(size_t list) {
+    return 24 + 16 * list;
   }
-  static size_t shelf_for(size_t size) {
+  static size_t list_for(size_t size) {
     return (std::max<size_t>(size, 9) - 9) / 16;
   }
 
   void free_all() {
-    for (Spare*& first : shelves_) {
+    for (Spare*& first : free_lists_) {
       while (first != nullptr) std::free(std::exchange(first, first->next));
     }
     held_ = 0;
   }
 
-  std::array<Spare*, 256> shelves_{};
+  std::array<Spare*, 256> free_lists_{};
   size_t held_ = 0;
   size_t budget_ = 0;
 };

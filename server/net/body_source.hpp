@@ -6,7 +6,7 @@
 
 namespace herdless::net {
 
-// Of a body that is being received.
+// A piece of a body that is being received.
 struct BodyPiece {
   std::string_view data;  // valid until the next read
   bool last = false;
@@ -24,16 +24,17 @@ class BodySource {
 
   virtual ~BodySource() = default;
 
-  // Before the first piece: leaves out so many bytes.
+  // Skips that many bytes. Call it before the first piece.
   virtual void seek(uint64_t offset) = 0;
-  // What is at hand, which goes out with the head. A fault here only means that there is nothing.
+  // Returns the bytes that are ready, which are sent with the head. A fault here only means that none are
+  // ready.
   virtual Piece take() = 0;
   // Waits for the next piece. A fault breaks the response off.
   virtual Task<Piece> read() = 0;
 
-  // The client is not taking the bytes as fast as they come.
+  // Called when the client does not take the bytes as fast as they come.
   virtual void on_stall() {}
-  // The piece that was given last is the last that is wanted.
+  // Called when no further piece will be read.
   virtual void on_end() {}
 };
 

@@ -10,7 +10,7 @@ struct stack_st_X509;
 
 namespace herdless::net {
 
-// Where a certificate is.
+// The paths of a certificate and its key.
 struct Identity {
   std::string cert;  // a PEM file with the chain
   std::string key;
@@ -21,7 +21,7 @@ struct Identity {
 // A chain with its key. Thread-safe.
 class Certificate {
  public:
-  // What the two files held. Throws if one cannot be read.
+  // The contents of the two files. Throws if one cannot be read.
   struct Texts {
     static Texts of(const Identity& files);
     bool operator==(const Texts&) const = default;
@@ -38,7 +38,7 @@ class Certificate {
   bool is_for(const char* host) const;
   bool has_subject_of(const Certificate& other) const;
 
-  // Each has one place for each type of key, and these leave one that is taken as it is.
+  // A context or session holds one certificate for each type of key. These never replace one that is there.
   bool offer_in(SSL_CTX* context) const;
   bool offer_in(SSL* session) const;
 

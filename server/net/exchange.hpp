@@ -18,7 +18,7 @@ struct Peer {
   bool secure = false;
 };
 
-// A request as it stands once the wire protocol has had its say: the target is a path, Host is there
+// A parsed and checked request: the target is a path, Host is there
 // and valid, and no hop-by-hop field is left.
 struct Incoming {
   http::RequestHead head;
@@ -29,7 +29,7 @@ struct Incoming {
 };
 
 // One request from a client and the response to it, whatever the wire protocol.
-// A response that is begun and not finished is ended in a way that the client can tell.
+// If a response is begun and not finished, the client can see that it was cut off.
 class Exchange {
  public:
   virtual ~Exchange() = default;
@@ -45,26 +45,26 @@ class Exchange {
   // Both copy the head at once; the body must outlive the task. Where the response can have none, it is left
   // out. No more than `length` is taken from the source.
   Task<Fault> respond(const http::HeadView& head, std::optional<uint64_t> length, BodySource& body);
-  // The direct call, for a body that is all there.
+  // This form is quicker for a body that is complete.
   Task<Fault> respond(const http::HeadView& head, http::Bytes body) {
     begin_response(head, body.size);
     if (!carries_body(head.status())) body = {};
     sent_ += body.size;
     return send(body, true);
   }
-  // Whether it takes fleeting bytes, and sends them without copying.
+  // Whether it can send bytes straight from a file, without copying them.
   virtual bool sends_from_files() const { return false; }
-  // Of bodies, since this was last called.
+  // Returns the body bytes that were sent since the last call.
   uint64_t take_bytes_sent() { return std::exchange(sent_, 0); }
 
   // Until the exchange ends, `notify` is called if the client closes its side.
   virtual void watch_for_departure(std::function<void()> notify) = 0;
   virtual bool has_left() const = 0;
-  // Says that the response will not end by itself, so that a shutdown does not wait for it.
+  // Says that the response will not end by itself, so that a shutdown closes it at once.
   virtual void mark_endless() = 0;
 
  protected:
-  // These two are the protocol's part. The head goes out with the first send().
+  // Each protocol implements these two. The head goes out with the first send().
   virtual void begin_response(const http::HeadView& head, std::optional<uint64_t> length) = 0;
   virtual Task<Fault> send(http::Bytes bytes, bool last) = 0;
 

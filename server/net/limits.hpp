@@ -7,7 +7,8 @@
 
 namespace herdless::net {
 
-// The wire's share of the `limits` section. config/table.cpp has the meaning and the default of each.
+// The settings of the `limits` section that concern connections. The table of settings has the meaning and
+// the default of each.
 struct Limits {
   size_t max_target{};
   size_t max_request_head{};

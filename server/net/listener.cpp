@@ -43,18 +43,18 @@ std::vector<int> listen_on(const Address& address, size_t count) try {
                           "cannot listen on " + address.text());
 }
 
-Listener::Listener(int listening, Server& own, std::vector<Server*> all, Dealing dealing)
+Listener::Listener(int listening, Server& own, std::vector<Server*> all, Distribution distribution)
     : own_(own),
       all_(std::move(all)),
-      dealing_(dealing),
+      distribution_(distribution),
       socket_(std::in_place, own.loop(), listening),
       address_(socket_->local_address()) {
   socket_->never_block();
 }
 
-void Listener::set_entrance(const EntrancePtr& entrance) {
-  // With a count of its own, so that connections do not write to one that all workers share.
-  entrance_ = {std::make_shared<EntrancePtr>(entrance), entrance.get()};
+void Listener::set_setup(const ConnectionSetupPtr& setup) {
+  // This copy has its own reference count, so that connections do not write to one that all workers share.
+  setup_ = {std::make_shared<ConnectionSetupPtr>(setup), setup.get()};
 }
 
 Task<> Listener::run() {
@@ -85,9 +85,9 @@ bool Listener::accept_some(int most) {
     }
     peer.resize(size);
     if (Server& server = choose_server(); &server == &own_) {
-      server.adopt(accepted, address_of(peer), entrance_);
+      server.adopt(accepted, address_of(peer), setup_);
     } else {
-      server.adopt_from_elsewhere(accepted, address_of(peer), entrance_);
+      server.adopt_from_other_thread(accepted, address_of(peer), setup_);
     }
   }
   return true;
@@ -96,7 +96,7 @@ bool Listener::accept_some(int most) {
 // The kernel chooses by a hash, which shares out a balancer's few lasting connections badly.
 Server& Listener::choose_server() {
   Server& other = *all_[next_++ % all_.size()];
-  if (dealing_ == Dealing::in_turn) return other;
+  if (distribution_ == Distribution::round_robin) return other;
   const size_t own = own_.connection_count();
   return own > 1 && other.connection_count() + 1 < own - own / 4 ? other : own_;
 }

@@ -7,7 +7,7 @@
 
 namespace herdless::net {
 
-// So many sockets that listen on one address, among which the kernel shares the callers. Throws if anything
+// Opens `count` sockets on one address, among which the kernel shares the connections. Throws if anything
 // else listens there.
 std::vector<int> listen_on(const Address& address, size_t count);
 
@@ -15,34 +15,34 @@ std::vector<int> listen_on(const Address& address, size_t count);
 class Listener {
  public:
   // How it shares its connections with the other servers.
-  enum class Dealing {
-    to_even_out,  // they have sockets of their own
-    in_turn,
+  enum class Distribution {
+    when_uneven,  // each server has a socket of its own, so a connection moves only to even out the load
+    round_robin,
   };
 
   // It takes over the socket.
-  Listener(int listening, Server& own, std::vector<Server*> all, Dealing dealing);
+  Listener(int listening, Server& own, std::vector<Server*> all, Distribution distribution);
 
   const Address& address() const { return address_; }  // with the real port, where 0 was asked for
   // Connections that are open keep the certificate that they got.
-  void set_entrance(const EntrancePtr& entrance);
+  void set_setup(const ConnectionSetupPtr& setup);
   Task<> run();
-  // Takes in those who have connected already, and refuses everyone after them.
+  // Accepts the connections that are already queued, and refuses later ones.
   void close();
-  // Leaves everyone to the other process that has the socket.
+  // Leaves all queued connections to the other process that has the socket.
   void let_go() { socket_.reset(); }
 
  private:
-  // False if the process is short of descriptors or memory.
+  // Returns false if the process is short of descriptors or memory.
   bool accept_some(int most);
   Server& choose_server();
 
   Server& own_;
   std::vector<Server*> all_;
-  Dealing dealing_;
+  Distribution distribution_;
   std::optional<Socket> socket_;
   Address address_;
-  EntrancePtr entrance_ = std::make_shared<Entrance>();
+  ConnectionSetupPtr setup_ = std::make_shared<ConnectionSetup>();
   size_t next_ = 0;
 };
 

@@ -9,18 +9,18 @@
 
 namespace herdless::net {
 
-Parking::Parking(Loop::State& home, Shared& parent)
+Suspension::Suspension(Loop::State& home, Shared& parent)
     : loop(home), owner(parent), timer(home.context.get_executor()) {}
 
-void Parking::park(std::coroutine_handle<> handle, Time until, Wake& result) {
+void Suspension::suspend(std::coroutine_handle<> handle, Time until, Wake& result) {
   waiter = handle;
   deadline = until;
   outcome = &result;
-  loop.parked.push_back(*this);
+  loop.suspended.push_back(*this);
   if (deadline < timer_at) set_timer();
 }
 
-void Parking::set_timer() {
+void Suspension::set_timer() {
   timer_at = deadline;
   timer.expires_at(deadline);
   timer.async_wait([this, alive = owner.shared_from_this(), set_for = deadline](error_code error) {
@@ -36,7 +36,7 @@ void Parking::set_timer() {
 }
 
 void Wait::await_suspend(std::coroutine_handle<> waiter) {
-  parking_->park(waiter, deadline_, result_);
+  suspension_->suspend(waiter, deadline_, result_);
 }
 
 namespace {
@@ -94,9 +94,9 @@ void Loop::run() {
 void Loop::stop() {
   post([&loop = *state_] {
     loop.stopping = true;
-    while (!loop.parked.empty()) {
-      const auto alive = loop.parked.front().owner.shared_from_this();
-      loop.parked.front().resume(Wake::cancelled);
+    while (!loop.suspended.empty()) {
+      const auto alive = loop.suspended.front().owner.shared_from_this();
+      loop.suspended.front().resume(Wake::cancelled);
     }
     loop.stop_if_idle();
   });
@@ -114,41 +114,42 @@ void Loop::spawn(Task<> task) {
 }
 
 struct Event::State : Shared {
-  explicit State(Loop::State& loop) : parking(loop, *this) {}
+  explicit State(Loop::State& loop) : suspension(loop, *this) {}
 
-  Parking parking;
+  Suspension suspension;
   bool signalled = false;
 };
 
-// All that a notifier holds. Nothing of Asio's is in it, so it may go on any thread and at any time.
-struct Event::Bell {
+// A notifier holds only this. It has no Asio object in it, so any thread may destroy it at any time.
+struct Event::Notifier {
   std::shared_ptr<Inbox> inbox;
-  State* event = nullptr;  // for the loop's thread alone
+  State* event = nullptr;  // only the loop's thread uses it
   std::atomic<bool> is_posted{false};
 };
 
-Event::Event(Loop& loop) : state_(std::make_shared<State>(loop.state())), bell_(std::make_shared<Bell>()) {
-  bell_->inbox = loop.state().inbox;
-  bell_->event = state_.get();
+Event::Event(Loop& loop)
+    : state_(std::make_shared<State>(loop.state())), shared_(std::make_shared<Notifier>()) {
+  shared_->inbox = loop.state().inbox;
+  shared_->event = state_.get();
 }
 
 Event::~Event() {
-  bell_->event = nullptr;
-  state_->parking.timer.cancel();
+  shared_->event = nullptr;
+  state_->suspension.timer.cancel();
 }
 
 Wait Event::wait(Time deadline) {
-  if (state_->parking.loop.stopping) return Wait(Wake::cancelled);
-  return std::exchange(state_->signalled, false) ? Wait(Wake::ready) : Wait(state_->parking, deadline);
+  if (state_->suspension.loop.stopping) return Wait(Wake::cancelled);
+  return std::exchange(state_->signalled, false) ? Wait(Wake::ready) : Wait(state_->suspension, deadline);
 }
 
 std::function<void()> Event::notifier() const {
-  return [bell = bell_] {
-    if (bell->is_posted.exchange(true)) return;
-    bell->inbox->post([bell] {
-      bell->is_posted.exchange(false);
-      State* const event = bell->event;
-      if (event != nullptr && !event->parking.resume(Wake::ready)) event->signalled = true;
+  return [shared = shared_] {
+    if (shared->is_posted.exchange(true)) return;
+    shared->inbox->post([shared] {
+      shared->is_posted.exchange(false);
+      State* const event = shared->event;
+      if (event != nullptr && !event->suspension.resume(Wake::ready)) event->signalled = true;
     });
   };
 }

@@ -27,11 +27,11 @@ class Loop {
 
   // Returns after stop(), once every task has ended.
   void run();
-  // From any thread. Every wait, now and later, ends as cancelled.
+  // Any thread may call this. Every wait, now and later, ends as cancelled.
   void stop();
-  // From any thread.
+  // Any thread may call this.
   void post(std::function<void()> work);
-  // The result does as post() does. It may outlive the loop, and then does nothing.
+  // Returns a function that works like post(). It may outlive the loop, and then does nothing.
   std::function<void(std::function<void()>)> poster() const;
   // Runs the task up to its first wait, and the rest later. An exception ends only the task.
   void spawn(Task<> task);
@@ -42,21 +42,21 @@ class Loop {
   std::unique_ptr<State> state_;
 };
 
-struct Parking;
+struct Suspension;
 
-// What `co_await` takes for one wait with a deadline.
+// An awaitable for one wait with a deadline.
 class [[nodiscard]] Wait {
  public:
   explicit Wait(Wake already) : result_(already) {}
-  Wait(Parking& parking, Time deadline, Wake at_deadline = Wake::timeout)
-      : parking_(&parking), deadline_(deadline), result_(at_deadline) {}
+  Wait(Suspension& suspension, Time deadline, Wake at_deadline = Wake::timeout)
+      : suspension_(&suspension), deadline_(deadline), result_(at_deadline) {}
 
-  bool await_ready() const { return parking_ == nullptr; }
+  bool await_ready() const { return suspension_ == nullptr; }
   void await_suspend(std::coroutine_handle<> waiter);
   Wake await_resume() const { return result_; }
 
  private:
-  Parking* parking_ = nullptr;
+  Suspension* suspension_ = nullptr;
   Time deadline_;
   Wake result_ = Wake::ready;
 };
@@ -70,18 +70,18 @@ class Event {
   ~Event();
 
   Wait wait(Time deadline);
-  // The result may be called from any thread, and may outlive the event and the loop. It never resumes
-  // inline.
+  // Returns a function that any thread may call, and that may outlive the event and the loop. It never
+  // resumes the waiter inline.
   std::function<void()> notifier() const;
 
  private:
   struct State;
-  struct Bell;
+  struct Notifier;
   std::shared_ptr<State> state_;
-  std::shared_ptr<Bell> bell_;
+  std::shared_ptr<Notifier> shared_;
 };
 
-// False if the loop is stopping.
+// Returns false if the loop is stopping.
 Task<bool> sleep_for(Loop& loop, Duration duration);
 
 }  // namespace herdless::net

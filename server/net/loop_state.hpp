@@ -20,13 +20,13 @@ using AsioSocket = asio::basic_stream_socket<asio::generic::stream_protocol, Exe
 // Handlers that are still queued keep their object alive through this.
 struct Shared : std::enable_shared_from_this<Shared> {};
 
-// A place for one suspended coroutine. Its timer is moved only when a deadline comes sooner than the one
+// Holds one suspended coroutine. Its timer is moved only when a deadline comes sooner than the one
 // it is set for, so a busy connection sets it about once per timeout and not once per read.
-struct Parking
+struct Suspension
     : boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
-  Parking(Loop::State& home, Shared& parent);
+  Suspension(Loop::State& home, Shared& parent);
   // At the deadline, `result` is left as it is.
-  void park(std::coroutine_handle<> handle, Time until, Wake& result);
+  void suspend(std::coroutine_handle<> handle, Time until, Wake& result);
   void set_timer();
   bool resume(Wake wake) {
     if (!waiter) return false;
@@ -46,7 +46,7 @@ struct Parking
   Wake* outcome = nullptr;
 };
 
-// The way into a loop for what may outlive it.
+// Lets an object that may outlive a loop post work to it.
 struct Inbox {
   template <typename Work>
   void post(Work&& work) {
@@ -65,7 +65,7 @@ struct Loop::State {
 
   asio::io_context context{BOOST_ASIO_CONCURRENCY_HINT_UNSAFE_IO};
   const std::shared_ptr<Inbox> inbox = std::make_shared<Inbox>();
-  boost::intrusive::list<Parking, boost::intrusive::constant_time_size<false>> parked;
+  boost::intrusive::list<Suspension, boost::intrusive::constant_time_size<false>> suspended;
   size_t tasks = 0;
   bool stopping = false;
 };

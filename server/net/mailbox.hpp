@@ -21,7 +21,7 @@ class Mailbox {
     };
   }
 
-  // Gives an empty value at the deadline, or if the loop stops.
+  // Returns an empty value at the deadline, or if the loop stops.
   Task<Value> receive(Time deadline = never) {
     co_await arrived_.wait(deadline);
     const std::lock_guard lock(box_->mutex);

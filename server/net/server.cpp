@@ -5,79 +5,84 @@
 
 namespace herdless::net {
 
-bool Server::count_in() {
+bool Server::count_connection() {
   ++own_connections_;
   const bool fits = open_connections_++ < max_connections_;
   if (!fits) --open_connections_;
   return fits;
 }
 
-void Server::adopt(int descriptor, const Address& peer, const EntrancePtr& entrance) {
-  loop_.spawn(serve(Socket(loop_, descriptor, true), peer, entrance, !count_in()));
+void Server::adopt(int descriptor, const Address& peer, const ConnectionSetupPtr& setup) {
+  loop_.spawn(serve(Socket(loop_, descriptor, true), peer, setup, !count_connection()));
 }
 
-void Server::adopt_from_elsewhere(int descriptor, const Address& peer, const EntrancePtr& entrance) {
-  loop_.post([this, descriptor, peer, entrance, over_limit = !count_in()] {
-    loop_.spawn(serve(Socket(loop_, descriptor, true), peer, entrance, over_limit));
+void Server::adopt_from_other_thread(int descriptor, const Address& peer, const ConnectionSetupPtr& setup) {
+  loop_.post([this, descriptor, peer, setup, over_limit = !count_connection()] {
+    loop_.spawn(serve(Socket(loop_, descriptor, true), peer, setup, over_limit));
   });
 }
 
-struct Server::Caller {
-  Caller(Server& home, Socket socket, const Address& address, bool is_over_limit)
+struct Server::Client {
+  Client(Server& home, Socket socket, const Address& address, bool is_over_limit)
       : server(home), stream(std::move(socket)), peer{address, address.host()}, over_limit(is_over_limit) {
-    server.callers_.insert(this);
+    server.clients_.insert(this);
   }
-  Caller(const Caller&) = delete;
-  Caller& operator=(const Caller&) = delete;
-  ~Caller() {
+  Client(const Client&) = delete;
+  Client& operator=(const Client&) = delete;
+  ~Client() {
     if (!over_limit) --server.open_connections_;
     --server.own_connections_;
-    server.callers_.erase(this);
-    if (server.callers_.empty() && server.drained_) std::exchange(server.drained_, nullptr)();
+    server.clients_.erase(this);
+    if (server.clients_.empty() && server.drained_) std::exchange(server.drained_, nullptr)();
   }
 
   Server& server;
   Stream stream;
   Peer peer;
   bool over_limit;
-  Connection* connection = nullptr;  // once it is through the entrance
+  Connection* connection = nullptr;  // null until the setup has ended
 };
 
 template <typename Protocol>
-Task<> Server::converse(Caller& caller) {
-  Protocol connection(*this, caller.stream, caller.peer);
-  caller.connection = &connection;
-  co_await connection.run(caller.over_limit);
+Task<> Server::run_protocol(Client& client) {
+  Protocol connection(*this, client.stream, client.peer);
+  client.connection = &connection;
+  co_await connection.run(client.over_limit);
 }
 
-Task<> Server::serve(Socket socket, Address address, EntrancePtr entrance, bool over_limit) {
-  using Protocol = Entrance::Protocol;
-  Caller caller(*this, std::move(socket), address, over_limit);
+Task<> Server::serve(Socket socket, Address address, ConnectionSetupPtr setup, bool over_limit) {
+  using Protocol = ConnectionSetup::Protocol;
+  Client client(*this, std::move(socket), address, over_limit);
   Protocol protocol = Protocol::http1;
-  if (!entrance->is_plain())
-    protocol = co_await entrance->admit(loop_, caller.stream, caller.peer, now() + limits_.head_timeout);
+  if (!setup->is_plain())
+    protocol = co_await setup->admit(loop_, client.stream, client.peer, now() + limits_.head_timeout);
   if (protocol == Protocol::none) co_return;
-  Task<> conversation =
-      protocol == Protocol::http2 ? converse<Http2Connection>(caller) : converse<Http1Connection>(caller);
-  co_await conversation;
+  Task<> running = protocol == Protocol::http2 ? run_protocol<Http2Connection>(client)
+                                               : run_protocol<Http1Connection>(client);
+  co_await running;
 }
 
-void Server::drain(std::function<void()> drained) {
+void Server::drain(Endless endless, std::function<void()> drained) {
+  endless_ = endless;
   draining_ = true;
-  if (callers_.empty()) return drained();
+  if (clients_.empty()) return drained();
   drained_ = std::move(drained);
-  for (const Caller* caller : callers_) {
-    if (caller->connection != nullptr) caller->connection->drain();
+  for (const Client* client : clients_) {
+    if (client->connection != nullptr) client->connection->drain();
   }
-  loop_.spawn(close_late_entrants());
+  loop_.spawn(cancel_slow_setups());
 }
 
 // A handshake takes a few round trips more than a request.
-Task<> Server::close_late_entrants() {
+Task<> Server::cancel_slow_setups() {
   co_await sleep_for(loop_, 2 * drain_grace);
-  for (Caller* caller : callers_) {
-    if (caller->connection == nullptr) caller->stream.cancel_reads(true);
+  for (Client* client : clients_) {
+    if (client->connection == nullptr) client->stream.cancel_reads(true);
   }
+}
+
+cache::Reservation Server::reservation(const Peer& peer, cache::Purpose purpose) const {
+  return {transit_, peer.address.ip().is_v6() ? peer.address.subscriber() : peer.host, purpose};
 }
 
 std::unique_ptr<Workspace> Server::borrow_workspace() {

@@ -5,7 +5,8 @@
 #include <unordered_set>
 #include <vector>
 
-#include "net/entrance.hpp"
+#include "cache/budget/transit.hpp"
+#include "net/connection_setup.hpp"
 #include "net/http1/message_reader.hpp"
 
 namespace herdless::net {
@@ -13,7 +14,7 @@ namespace herdless::net {
 // How long a draining server waits for a request that may be on its way.
 constexpr Duration drain_grace = 1s;
 
-// A protocol's part of a client's connection.
+// The HTTP/1 or HTTP/2 side of a client's connection.
 class Connection {
  public:
   virtual ~Connection() = default;
@@ -31,52 +32,61 @@ struct Workspace {
 // The client connections of one loop.
 class Server {
  public:
+  // What a drain does with responses that never end by themselves, such as event streams and WebSockets.
+  enum class Endless { close, keep };
+
   // `open_connections` is shared by the servers that share limits.max_connections.
-  Server(Loop& loop, const Limits& limits, std::atomic<size_t>& open_connections, Handler handler)
+  Server(Loop& loop, const Limits& limits, std::atomic<size_t>& open_connections, cache::Transit& transit,
+         Handler handler)
       : loop_(loop),
         limits_(limits),
         max_connections_(limits.max_connections),
         open_connections_(open_connections),
+        transit_(transit),
         handler_(std::move(handler)) {}
 
   Loop& loop() { return loop_; }
   void set_limits(const Limits& limits) { limits_ = limits, max_connections_ = limits.max_connections; }
   // Both take over a descriptor that does not block.
-  void adopt(int descriptor, const Address& peer, const EntrancePtr& entrance);
-  // From any thread.
-  void adopt_from_elsewhere(int descriptor, const Address& peer, const EntrancePtr& entrance);
+  void adopt(int descriptor, const Address& peer, const ConnectionSetupPtr& setup);
+  // Any thread may call this.
+  void adopt_from_other_thread(int descriptor, const Address& peer, const ConnectionSetupPtr& setup);
 
-  // From any thread.
+  // Any thread may call this.
   size_t connection_count() const { return own_connections_.load(std::memory_order_relaxed); }
   // Lets requests under way finish, closes everything else, and calls back when nothing is left.
-  void drain(std::function<void()> drained);
+  void drain(Endless endless, std::function<void()> drained);
 
-  // The rest is for its connections.
+  // Only its connections call the rest.
   const Limits& limits() const { return limits_; }
   bool is_draining() const { return draining_; }
+  bool closes_endless() const { return draining_ && endless_ == Endless::close; }
+  cache::Reservation reservation(const Peer& peer, cache::Purpose purpose) const;
   Task<> handle(Exchange& exchange) { return handler_(exchange); }
   std::unique_ptr<Workspace> borrow_workspace();
   void return_workspace(std::unique_ptr<Workspace> workspace);
 
  private:
-  struct Caller;
+  struct Client;
 
   // Counts a connection, unless that would pass the limit.
-  bool count_in();
-  Task<> serve(Socket socket, Address address, EntrancePtr entrance, bool over_limit);
+  bool count_connection();
+  Task<> serve(Socket socket, Address address, ConnectionSetupPtr setup, bool over_limit);
   template <typename Protocol>
-  Task<> converse(Caller& caller);
-  Task<> close_late_entrants();
+  Task<> run_protocol(Client& client);
+  Task<> cancel_slow_setups();
 
   Loop& loop_;
   Limits limits_;
   std::atomic<size_t> max_connections_;  // for the listeners' threads
   std::atomic<size_t>& open_connections_;
+  cache::Transit& transit_;
   std::atomic<size_t> own_connections_{0};
   Handler handler_;
-  std::unordered_set<Caller*> callers_;
+  std::unordered_set<Client*> clients_;
   std::vector<std::unique_ptr<Workspace>> spare_workspaces_;
   bool draining_ = false;
+  Endless endless_ = Endless::close;
   std::function<void()> drained_;
 };
 

@@ -12,7 +12,7 @@ namespace {
 using Endpoint = asio::generic::stream_protocol::endpoint;
 
 // A peer's last bytes and its close may share one edge, so a wait for the next is checked after this long.
-constexpr Duration trust_in_an_edge = 1s;
+constexpr Duration edge_recheck_interval = 1s;
 
 // A host with no address of that family says EADDRNOTAVAIL too. A datagram socket asks without a TCP port.
 bool has_route_to(asio::io_context& context, const Address& address) {
@@ -57,24 +57,24 @@ EdgeSocket& Socket::State::watched() {
 
 void Socket::State::watch_reads(bool has_input, bool is_exact) {
   if (has_input)
-    return asio::post(reading.loop.context, [this, alive = shared_from_this()] { tell_reader(); });
+    return asio::post(reading.loop.context, [this, alive = shared_from_this()] { notify_reader(); });
   if (watches_reads) return;
   awaits_edge = left == Left::nothing || (left == Left::no_bytes && !is_exact);
   if (awaits_edge) {
     watched().await_edge(*this, [](Shared& owner) {
       static_cast<State&>(owner).watches_reads = false;
-      static_cast<State&>(owner).tell_reader();
+      static_cast<State&>(owner).notify_reader();
     });
   } else {
     watched().async_wait(AsioSocket::wait_read, [this, alive = shared_from_this()](error_code) {
       watches_reads = false;
-      tell_reader();
+      notify_reader();
     });
   }
   watches_reads = true;
 }
 
-void Socket::State::tell_reader() {
+void Socket::State::notify_reader() {
   left = Left::unknown;
   if (!reading.resume(Wake::ready) && on_readable) std::exchange(on_readable, nullptr)();
 }
@@ -133,8 +133,8 @@ Wait Socket::readable(Time deadline, bool has_input) {
   if (state_->reading.loop.stopping || state_->reads_cancelled) return Wait(Wake::cancelled);
   state_->watch_reads(has_input, true);
   // A cheaper watch that is under way cannot be called off, and may have missed a close.
-  constexpr Duration doubt_lasts = 50ms;
-  const Time look_at = state_->awaits_edge && state_->left == Left::no_bytes ? now() + doubt_lasts : never;
+  constexpr Duration recheck_after = 50ms;
+  const Time look_at = state_->awaits_edge && state_->left == Left::no_bytes ? now() + recheck_after : never;
   return look_at < deadline ? Wait(state_->reading, look_at, Wake::ready) : Wait(state_->reading, deadline);
 }
 
@@ -142,7 +142,7 @@ Wait Socket::readable_again(Time from, Time deadline) {
   if (state_->reading.loop.stopping || state_->reads_cancelled) return Wait(Wake::cancelled);
   state_->watch_reads(false, false);
   if (state_->left == Left::nothing) return {state_->reading, deadline};
-  const Time look_at = from + trust_in_an_edge;
+  const Time look_at = from + edge_recheck_interval;
   return look_at < deadline ? Wait(state_->reading, look_at, Wake::ready) : Wait(state_->reading, deadline);
 }
 

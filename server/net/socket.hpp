@@ -28,21 +28,21 @@ class Socket {
   Task<Fault> connect(Address address, Time deadline);
   int descriptor() const { return descriptor_; }
   Address local_address() const;
-  // For a call that cannot say MSG_DONTWAIT.
+  // Makes the socket non-blocking, for calls such as sendfile that have no MSG_DONTWAIT.
   void never_block();
   // Lets the next wait do without a system call.
   void note_read(Left left);
 
-  // It may end with nothing to read. With `has_input`, which the caller holds, it only gives others a turn.
+  // It may end with nothing to read. If the caller already holds input, it only lets other tasks run first.
   Wait readable(Time deadline, bool has_input = false);
-  // As readable() and cheaper. It may be up to a second late in noticing that the peer closed its side along
-  // with the last bytes that were read.
+  // This is a cheaper readable(). It may be up to a second late in noticing that the peer closed its side
+  // along with the last bytes that were read.
   Wait readable_again(Time from, Time deadline);
   Wait writable(Time deadline);
   // Calls back once, unless a coroutine is waiting to read. An empty function withdraws it. Unless
   // `is_exact`, it is cheaper, and misses a close that came along with the last bytes.
   void when_readable(std::function<void()> callback, bool has_input, bool is_exact);
-  // False if it has been watched since the last read, and nothing has come.
+  // Returns false if it has been watched since the last read, and nothing has come.
   bool may_have_input() const;
   // While set, every wait to read ends as cancelled.
   void cancel_reads(bool cancelled);

@@ -11,14 +11,14 @@ struct Socket::State : Shared {
   // Tells the loop of a descriptor that was taken over.
   EdgeSocket& watched();
   void watch_reads(bool has_input, bool is_exact);
-  void tell_reader();
+  void notify_reader();
 
   EdgeSocket socket;
   int unwatched = -1;
   Left left = Left::unknown;
   bool is_non_blocking = false;
-  Parking reading;
-  Parking writing;
+  Suspension reading;
+  Suspension writing;
   std::function<void()> on_readable;
   // A wait that timed out stays with Asio, and serves the next.
   bool watches_reads = false;

@@ -76,11 +76,11 @@ Fault Stream::try_write(Outgoing& data) {
   return Fault::none;
 }
 
-Task<Fault> Stream::write(Outgoing data, Duration patience) {
+Task<Fault> Stream::write(Outgoing data, Duration timeout) {
   Fault fault = try_write(data);
   while (fault == Fault::again) {
     const size_t unsent = data.size();
-    const Wake wake = co_await socket_.writable(now() + patience);
+    const Wake wake = co_await socket_.writable(now() + timeout);
     if (wake == Wake::cancelled) co_return Fault::cancelled;
     // The kernel reports room only once a third of its buffer is free, so a timeout alone proves no stall.
     fault = try_write(data);

@@ -33,11 +33,11 @@ class Stream {
 
   Task<Fault> connect(const Address& address, Time deadline) { return socket_.connect(address, deadline); }
 
-  // Gives what went wrong, or nothing.
+  // Returns the error, or an empty string on success.
   Task<std::string> start_tls(TlsSession session, Time deadline);
   bool has_agreed_on_http2() const;
   bool has_tls() const { return tls_ != nullptr; }
-  bool has_heard_tls() const;
+  bool has_received_tls() const;
 
   Wait readable(Time deadline) { return socket_.readable(deadline, tls_has_input_); }
   // For the wait between a client's requests, which began at `from`: see Socket::readable_again().
@@ -45,23 +45,23 @@ class Stream {
     return tls_has_input_ ? readable(deadline) : socket_.readable_again(from, deadline);
   }
   Read try_read(std::span<char> into);
-  // Leaves the bytes to be read. Only before TLS.
+  // Reads without consuming. Call it only before TLS has started.
   Read try_peek(std::span<char> into) const;
   bool holds_input() const { return tls_has_input_; }
-  // In a tunnel, whose own protocol knows whether it was cut short.
+  // Accepts a close without TLS's close_notify. A tunnel's own protocol knows whether it was cut short.
   void accept_close_without_notice() { accepts_bare_close_ = true; }
   // See Socket::when_readable().
   void when_readable(std::function<void()> callback, bool is_exact = true) {
     socket_.when_readable(std::move(callback), tls_has_input_, is_exact);
   }
-  // False if when_readable() has watched since the last read, and seen nothing.
+  // Returns false if when_readable() has watched since the last read, and seen nothing.
   bool may_have_input() const { return tls_has_input_ || socket_.may_have_input(); }
   void cancel_reads(bool cancelled) { socket_.cancel_reads(cancelled); }
 
   // Sends what the socket takes, and removes that from `data`.
   Fault try_write(Outgoing& data);
-  // Fails once the peer has taken nothing for `patience`.
-  Task<Fault> write(Outgoing data, Duration patience);
+  // Fails once the peer has taken nothing for `timeout`.
+  Task<Fault> write(Outgoing data, Duration timeout);
 
   void finish_writing();
   // Closing with unread input resets the connection, which can destroy the response on its way.
@@ -82,7 +82,7 @@ class Stream {
 
   Socket socket_;
   TlsSession tls_{nullptr, nullptr};
-  bool tls_has_input_ = false;  // that it has taken from the socket already
+  bool tls_has_input_ = false;  // OpenSSL holds bytes that it has already read from the socket
   bool more_records_follow_ = false;
   bool has_met_end_ = false;
   bool accepts_bare_close_ = false;

@@ -86,7 +86,7 @@ Task<std::string> Stream::start_tls(TlsSession session, Time deadline) {
   co_return "";
 }
 
-bool Stream::has_heard_tls() const {
+bool Stream::has_received_tls() const {
   return BIO_number_read(SSL_get_rbio(tls_.get())) > 0;
 }
 

@@ -4,8 +4,8 @@
 
 namespace herdless::net {
 
-// Tasks that run beside their owner, on its thread, and may use what it holds. It must be joined before it
-// goes.
+// Tasks that run beside their owner, on its thread, and may use what it holds. The owner must join the group
+// before destroying it.
 class TaskGroup {
  public:
   TaskGroup() = default;
@@ -32,7 +32,7 @@ class TaskGroup {
  private:
   struct Member {
     struct promise_type {
-      // The frame goes before the owner is resumed, since the owner may then end the group.
+      // The frame is destroyed first, since the resumed owner may destroy the group.
       struct Leave {
         bool await_ready() const noexcept { return false; }
         void await_suspend(std::coroutine_handle<promise_type> self) const noexcept {

@@ -10,7 +10,7 @@ namespace herdless::net {
 
 using TlsSession = std::unique_ptr<ssl_st, void (*)(ssl_st*)>;
 
-// The settings that one side brings to its TLS 1.2 and 1.3 connections. Thread-safe.
+// The settings of a client or a server for TLS 1.2 and 1.3. Thread-safe.
 class TlsContext {
  public:
   // Verifies servers against this file, or with none against the system's authorities. Throws if the file

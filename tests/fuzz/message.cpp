@@ -18,8 +18,8 @@ net::Limits small_limits() {
 
 std::optional<http::Framing> accept_head(const http::RequestHead& head, std::string& transcript) {
   net::Incoming incoming{head, {}, {}};
-  net::Wishes wishes;
-  if (net::admit_request(incoming, small_limits(), wishes) != Fault::none) return std::nullopt;
+  net::ConnectionOptions options;
+  if (net::admit_request(incoming, small_limits(), options) != Fault::none) return std::nullopt;
   const http::Fields& kept = incoming.head.fields;
   require(!kept.has("Content-Length") && !kept.has("Transfer-Encoding"),
           "a client's framing is never passed on");

@@ -147,6 +147,48 @@ TEST_F(Http2, HeadsAndStreamsHaveLimits) {
   for (const int32_t id : ids) EXPECT_EQ(client.response(id).status(), 200);
 }
 
+TEST_F(Http2, UploadsPastTheShareOfMemoryAreRefusedAndSucceedWhenSentAgain) {
+  const std::string body = patterned(60'000);
+  origin.handle([](Render& render) { render.reply(200, {}, concat(render.body().size())); });
+  Client& client = dial("cache: {max_memory: 8MiB}");
+  const Client::Fields post = Client::request("/", {{"content-length", concat(body.size())}}, "POST");
+  // They are all on their way before the client hears of a lower limit.
+  std::vector<int32_t> ids = client.open_all(post, 64, true);
+  ASSERT_EQ(client.end_of(ids.back()), NGHTTP2_REFUSED_STREAM);
+  std::erase_if(ids, [&](int32_t id) { return client.streams[id].closed_with == NGHTTP2_REFUSED_STREAM; });
+  EXPECT_LE(ids.size() * body.size(), size_t{2} << 20U);
+  EXPECT_LT(client.stream_limit(), 64U);
+
+  Client& other = dial();
+  const int32_t bystander = other.open(post, true);
+  other.send_data(bystander, body, true);
+  EXPECT_EQ(other.response(bystander).body, "60000");
+
+  const int32_t again = client.open(post, true);
+  client.send_data(again, body, true);
+  for (const int32_t id : ids) client.send_data(id, body, true);
+  for (const int32_t id : ids) EXPECT_EQ(client.response(id).body, "60000");
+  EXPECT_EQ(client.response(again).body, "60000");
+}
+
+TEST_F(Http2, StreamsPastTheShareOfMemoryWaitForTheirTurnAndAreAllAnswered) {
+  origin.gate.close();
+  Client& first = dial("cache: {max_memory: 16MiB}");
+  Client& second = dial();
+  const std::vector<int32_t> ids = first.open_all(Client::request("/"), 200, false);
+  // The refusal of a malformed request shows that those before it have been read.
+  first.end_of(first.ask("/", {{"te", "gzip"}}));
+  second.open_all(Client::request("/"), 200, false);
+  second.end_of(second.ask("/", {{"te", "gzip"}}));
+  await_held(1);
+  EXPECT_LT(figure("waiters"), 100);
+  origin.gate.open();
+  for (const int32_t id : ids) {
+    ASSERT_EQ(first.response(id).body, "render 1");
+    ASSERT_EQ(second.response(id).body, "render 1");
+  }
+}
+
 TEST_F(Http2, OpeningAndCancellingStreamsCostsTheOriginNoMoreThanItsSlotsAndEndsTheConnection) {
   origin.gate.close();
   Client& client = dial("origin: {url: ORIGIN, max_concurrency: 4}");

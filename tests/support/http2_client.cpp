@@ -89,6 +89,10 @@ Http2Client::Fields Http2Client::request(const std::string& target, const Fields
 }
 
 int32_t Http2Client::open(const Fields& fields, bool has_body) {
+  return open_all(fields, 1, has_body).front();
+}
+
+std::vector<int32_t> Http2Client::open_all(const Fields& fields, size_t count, bool has_body) {
   const auto bytes = [](const std::string& text) {
     return reinterpret_cast<uint8_t*>(const_cast<char*>(text.data()));
   };
@@ -97,11 +101,14 @@ int32_t Http2Client::open(const Fields& fields, bool has_body) {
     list.push_back({bytes(name), bytes(value), name.size(), value.size(), 0});
   const nghttp2_data_provider body{{}, read_unsent};
   const std::lock_guard lock(mutex_);
-  const int32_t id = nghttp2_submit_request(session_, nullptr, list.data(), list.size(),
-                                            has_body ? &body : nullptr, nullptr);
-  streams[id] = {};
+  std::vector<int32_t> ids(count);
+  for (int32_t& id : ids) {
+    id = nghttp2_submit_request(session_, nullptr, list.data(), list.size(), has_body ? &body : nullptr,
+                                nullptr);
+    streams[id] = {};
+  }
   exchange_bytes();
-  return id;
+  return ids;
 }
 
 void Http2Client::send_data(int32_t id, std::string_view data, bool last) {

@@ -32,6 +32,11 @@ class Http2Client {
   static Fields request(const std::string& target, const Fields& more = {},
                         const std::string& method = "GET");
   int32_t open(const Fields& fields, bool has_body = false);
+  // Sends them all before it reads anything.
+  std::vector<int32_t> open_all(const Fields& fields, size_t count, bool has_body);
+  size_t stream_limit() const {
+    return nghttp2_session_get_remote_settings(session_, NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS);
+  }
   // Returns at once; the rest goes out as the window allows, during later calls.
   void send_data(int32_t id, std::string_view data, bool last);
   void reset(int32_t id);

@@ -1,5 +1,6 @@
 #include "net/http1/connection.hpp"
 
+#include "net/reserve.hpp"
 #include "observe/log.hpp"
 
 namespace herdless::net {
@@ -24,6 +25,7 @@ Task<> Http1Connection::run(bool over_limit) {
   while (!state_.closing) {
     if (!workspace_ || workspace_->reader.buffered() == 0) {
       server_.return_workspace(std::move(workspace_));
+      input_.reset();
       idle_ = true;
       Wake wake = Wake::cancelled;
       // A client that has just been answered may be sending its next request, which closing would lose.
@@ -31,12 +33,12 @@ Task<> Http1Connection::run(bool over_limit) {
       if (!over_limit) {
         // The first request is often there already, and a client with only one may close its side at once.
         Wait input = std::exchange(is_first_read, false) ? Wait(Wake::ready)
-                     : keeps_asking()                    ? stream_.readable_again(idle_from, idle_until)
+                     : is_reused()                       ? stream_.readable_again(idle_from, idle_until)
                                                          : stream_.readable(idle_until);
         wake = co_await input;
       }
       idle_ = false;
-      if (std::exchange(is_nudged_, false)) wake = Wake::ready;
+      if (std::exchange(is_interrupted_, false)) wake = Wake::ready;
       stream_.cancel_reads(false);
       workspace_ = server_.borrow_workspace();
       const Fault read = workspace_->reader.try_fill(stream_, MessageReader::head_read_size);
@@ -70,7 +72,7 @@ Task<> Http1Connection::run(bool over_limit) {
     idle_from = now();
     idle_until = idle_from + limits().idle_timeout;
   }
-  const bool client_is_done = !state_.wishes.keep_alive && incoming().fault == Fault::none &&
+  const bool client_is_done = !state_.options.keep_alive && incoming().fault == Fault::none &&
                               workspace_->reader.body_done() && workspace_->reader.buffered() == 0;
   if (client_is_done) co_return stream_.end_tls();
   co_await stream_.close_gently(over_limit ? 2s : 30s);
@@ -85,10 +87,19 @@ Fault Http1Connection::take_request() {
   return workspace_->reader.take_head(limits(), request.head);
 }
 
+cache::Reservation& Http1Connection::input() {
+  return input_ ? *input_ : input_.emplace(server_.reservation(peer_, cache::Purpose::upload));
+}
+
 Task<Fault> Http1Connection::read_rest_of_head() {
   const Time deadline = now() + limits().head_timeout;
   Fault fault = Fault::again;
   while (fault == Fault::again) {
+    // The buffer doubles as it grows, and the parsed head is a copy.
+    if (const size_t size = workspace_->reader.buffered(); size >= cache::Transit::allowance) {
+      const bool has_room = co_await reserve(server_.loop(), input(), 3 * size, deadline, cache::Need::whole);
+      if (!has_room) co_return Fault::head_timeout;
+    }
     const Wake wake = co_await stream_.readable(deadline);
     if (wake != Wake::ready) co_return wake == Wake::timeout ? Fault::head_timeout : Fault::cancelled;
     fault = workspace_->reader.try_fill(stream_, MessageReader::head_read_size);
@@ -102,7 +113,7 @@ void Http1Connection::admit(Fault fault) {
   state_ = {};
   request.framing = {};
   request.upgrade.clear();
-  request.fault = fault != Fault::none ? fault : admit_request(request, limits(), state_.wishes);
+  request.fault = fault != Fault::none ? fault : admit_request(request, limits(), state_.options);
   if (request.head.version < 11 && !request.head.fields.has("Host")) {
     request.head.fields.add("Host", stream_.local_address().text());
   }
@@ -110,12 +121,25 @@ void Http1Connection::admit(Fault fault) {
 }
 
 Task<BodyPiece> Http1Connection::read_body() {
-  if (std::exchange(state_.wishes.expects_continue, false)) {
+  if (std::exchange(state_.options.expects_continue, false)) {
     const Outgoing go_ahead{"HTTP/1.1 100 Continue\r\n\r\n", {}, {}};
     co_await stream_.write(go_ahead, limits().send_timeout);
   }
   const Time deadline = state_.tunnel ? never : now() + limits().body_timeout;
-  BodyPiece piece = co_await workspace_->reader.read_body(stream_, deadline);
+  const uint64_t length = state_.tunnel ? 0 : incoming().framing.length.value_or(UINT64_MAX);
+  // A tunnel may be idle for hours, so it gets no more than the allowance.
+  size_t read_size = cache::Transit::allowance;
+  if (length > MessageReader::body_read_size) {
+    if (input().try_resize(std::max(input().bytes(), MessageReader::body_read_size)))
+      read_size = MessageReader::body_read_size;
+  } else if (length > read_size) {
+    // The handler may copy a body of this size whole, so smaller reads would not help.
+    read_size = length;
+    const bool has_room = co_await reserve(server_.loop(), input(), std::max(input().bytes(), 2 * read_size),
+                                           deadline, cache::Need::whole);
+    if (!has_room) co_return BodyPiece{{}, false, incoming().fault = Fault::body_timeout};
+  }
+  BodyPiece piece = co_await workspace_->reader.read_body(stream_, deadline, read_size);
   state_.received += piece.data.size();
   if (!state_.tunnel && state_.received > limits().max_request_body) piece.fault = Fault::body_too_large;
   if (piece.fault != Fault::none) incoming().fault = piece.fault;
@@ -136,9 +160,9 @@ void Http1Connection::begin_response(const http::HeadView& head, std::optional<u
   std::string& out = workspace_->out;
   out.clear();
   head.append_as_http1(out);
-  state_.closing = !state_.wishes.keep_alive || server_.is_draining() || request.fault != Fault::none ||
+  state_.closing = !state_.options.keep_alive || server_.is_draining() || request.fault != Fault::none ||
                    !workspace_->reader.body_done();
-  state_.wishes.expects_continue = false;
+  state_.options.expects_continue = false;
   if (status == 101) {
     state_.body = Body::until_close;
     state_.closing = state_.tunnel = true;
@@ -203,7 +227,7 @@ void Http1Connection::watch_for_departure(std::function<void()> notify) {
   on_departure_ = std::move(notify);
   // While there is a body to read, its reader is the one who notices.
   if (on_departure_ && !state_.left && workspace_->reader.body_done()) {
-    stream_.when_readable([this] { check_for_departure(); }, !keeps_asking());
+    stream_.when_readable([this] { check_for_departure(); }, !is_reused());
   } else {
     stream_.when_readable(nullptr);
   }
@@ -215,21 +239,21 @@ void Http1Connection::check_for_departure() {
   if (fault == Fault::closed || fault == Fault::reset) {
     state_.left = true;
     on_departure_();
-  } else if (workspace_->reader.buffered() < limits().max_request_head) {
+  } else if (workspace_->reader.buffered() < cache::Transit::allowance) {
     stream_.when_readable([this] { check_for_departure(); });
   }
 }
 
 void Http1Connection::mark_endless() {
   state_.endless = true;
-  if (server_.is_draining()) drain();
+  if (server_.closes_endless()) drain();
 }
 
 void Http1Connection::drain() {
   if (idle_) {
-    is_nudged_ = true;
+    is_interrupted_ = true;
     stream_.cancel_reads(true);
-  } else if (state_.endless) {
+  } else if (state_.endless && server_.closes_endless()) {
     stream_.shut_down();
   }
 }

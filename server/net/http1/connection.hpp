@@ -5,7 +5,7 @@
 
 namespace herdless::net {
 
-// One client's HTTP/1 connection. It is each of its exchanges in turn.
+// One client's HTTP/1 connection. It also serves as the Exchange of its current request.
 class Http1Connection final : public Connection, public Exchange {
  public:
   Http1Connection(Server& server, Stream& stream, const Peer& peer)
@@ -29,7 +29,7 @@ class Http1Connection final : public Connection, public Exchange {
  private:
   enum class Body { none, counted, chunked, until_close };
   struct ExchangeState {
-    Wishes wishes;
+    ConnectionOptions options;
     Body body = Body::none;
     uint64_t received = 0;
     bool closing = false;
@@ -44,9 +44,10 @@ class Http1Connection final : public Connection, public Exchange {
 
   const Limits& limits() const { return server_.limits(); }
   // Such a client seldom closes its side along with a request, so the cheaper waits will do.
-  bool keeps_asking() const { return answered_ > 1; }
+  bool is_reused() const { return answered_ > 1; }
   Fault take_request();
   Task<Fault> read_rest_of_head();
+  cache::Reservation& input();
   void admit(Fault fault);
   void check_for_departure();
 
@@ -54,11 +55,13 @@ class Http1Connection final : public Connection, public Exchange {
   Stream& stream_;
   const Peer& peer_;
   std::unique_ptr<Workspace> workspace_;
+  // For a large head or the buffer of an upload. Most requests need none.
+  std::optional<cache::Reservation> input_;
   ExchangeState state_;
   std::function<void()> on_departure_;
   uint64_t answered_ = 0;
   bool idle_ = false;
-  bool is_nudged_ = false;  // the wait for a request was cancelled only to shorten it
+  bool is_interrupted_ = false;  // the wait for a request was cancelled only to shorten it
 };
 
 }  // namespace herdless::net

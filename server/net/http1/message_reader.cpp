@@ -103,13 +103,13 @@ BodyPiece MessageReader::take_body() {
           step.decoded > 0 || decoder_.done() ? Fault::none : Fault::again};
 }
 
-Task<BodyPiece> MessageReader::read_body(Stream& stream, Time deadline) {
+Task<BodyPiece> MessageReader::read_body(Stream& stream, Time deadline, size_t read_size) {
   BodyPiece piece = take_body();
   while (piece.fault == Fault::again) {
     // Waiting first, even where data may be ready, lets the worker's other connections have their turn.
     const Wake wake = co_await stream.readable(deadline);
     Fault fault = wake == Wake::timeout ? Fault::body_timeout : Fault::cancelled;
-    if (wake == Wake::ready) fault = try_fill(stream, body_read_size);
+    if (wake == Wake::ready) fault = try_fill(stream, read_size);
     if (fault == Fault::closed) decoder_.on_clean_close();
     const bool can_go_on = fault == Fault::none || fault == Fault::again || decoder_.done();
     piece = can_go_on ? take_body() : BodyPiece{{}, false, fault};

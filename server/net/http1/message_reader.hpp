@@ -29,8 +29,8 @@ class MessageReader {
 
   void start_body(const http::Framing& framing, const Limits& limits);
   bool body_done() const { return decoder_.done(); }
-  // Gives a piece that is empty only if it is the last, or a fault.
-  Task<BodyPiece> read_body(Stream& stream, Time deadline);
+  // The piece is empty only if it is the last or has a fault. The buffer grows to about `read_size`.
+  Task<BodyPiece> read_body(Stream& stream, Time deadline, size_t read_size = body_read_size);
   // Fault::again if the buffer holds nothing of the body.
   BodyPiece take_body();
 

@@ -15,14 +15,14 @@ constexpr size_t longest_plain_head = 16384;
 // The compiler turns these into the processor's vector instructions.
 using Block = unsigned char __attribute__((vector_size(16)));
 
-// Filled up with zeros.
+// Past the end of the text, the block has zeros.
 [[gnu::noinline]] Block last_block(std::string_view text, size_t at) {
   Block block{};
   if (at < text.size()) std::memcpy(&block, &text[at], text.size() - at);
   return block;
 }
 
-// The place of the first mark, or the block's size.
+// Returns the index of the first marked byte, or the block's size.
 template <typename Marks>
 [[gnu::always_inline]] inline size_t first_of(Marks marks) {
 #ifdef __SSE2__
@@ -35,7 +35,7 @@ template <typename Marks>
 #endif
 }
 
-// The first byte from `at` on that `stops` marks. A zero must stop it.
+// Finds the first byte from `at` on that `stops` marks. `stops` must mark a zero byte.
 template <typename Stops>
 [[gnu::always_inline]] inline size_t scan(std::string_view text, size_t at, const Stops& stops) {
   for (Block block; at + sizeof(Block) <= text.size(); at += sizeof(Block)) {
@@ -67,7 +67,7 @@ constexpr auto special =
   return field.name != "Transfer-Encoding" || field.value != "chunked";
 }
 
-// Gives the end of the head, or 0.
+// Returns the end of the head, or 0.
 size_t take_plain_fields(std::string_view text, size_t line, const Limits& limits, http::Fields& fields) {
   int framings = 0;
   fields.adopt_lines(text.substr(line), [&](http::Signature& signature) -> std::optional<http::Field> {

@@ -9,10 +9,6 @@ std::string_view text_at(const uint8_t* bytes, size_t size) {
   return {reinterpret_cast<const char*>(bytes), size};
 }
 
-Http2Stream* stream_of(const Http2Connection& connection, int32_t id) {
-  return static_cast<Http2Stream*>(nghttp2_session_get_stream_user_data(connection.session(), id));
-}
-
 bool ends_stream(const nghttp2_frame& frame) {
   return (frame.hd.type == NGHTTP2_HEADERS || frame.hd.type == NGHTTP2_DATA) &&
          (frame.hd.flags & NGHTTP2_FLAG_END_STREAM) != 0;
@@ -76,7 +72,7 @@ int Http2Connection::Callbacks::begin_head(Http2Connection& self, const nghttp2_
 int Http2Connection::Callbacks::take_field(Http2Connection& self, const nghttp2_frame* frame,
                                            const uint8_t* name, size_t name_size, const uint8_t* value,
                                            size_t value_size, uint8_t) {
-  Http2Stream* stream = stream_of(self, frame->hd.stream_id);
+  Http2Stream* stream = self.find_stream(frame->hd.stream_id);
   if (stream == nullptr) return 0;
   const auto add =
       frame->headers.cat == NGHTTP2_HCAT_REQUEST ? &RequestBuilder::add : &RequestBuilder::add_trailer;
@@ -86,7 +82,7 @@ int Http2Connection::Callbacks::take_field(Http2Connection& self, const nghttp2_
 
 int Http2Connection::Callbacks::take_data(Http2Connection& self, uint8_t, int32_t id, const uint8_t* data,
                                           size_t size) {
-  if (Http2Stream* stream = stream_of(self, id)) stream->take_data(text_at(data, size));
+  if (Http2Stream* stream = self.find_stream(id)) stream->take_data(text_at(data, size));
   return nghttp2_session_consume_connection(self.session(), size);
 }
 
@@ -94,11 +90,11 @@ int Http2Connection::Callbacks::take_frame(Http2Connection& self, const nghttp2_
   if (frame->hd.type == NGHTTP2_RST_STREAM) self.count_reset();
   if (frame->hd.type == NGHTTP2_PING && (frame->hd.flags & NGHTTP2_FLAG_ACK) != 0)
     self.refuse_further_streams();
-  Http2Stream* stream = stream_of(self, frame->hd.stream_id);
+  Http2Stream* stream = self.find_stream(frame->hd.stream_id);
   if (stream == nullptr) return 0;
   if (frame->hd.type == NGHTTP2_HEADERS && frame->headers.cat == NGHTTP2_HCAT_REQUEST) {
     self.head_due_ = never;
-    self.ready_.push_back(frame->hd.stream_id);
+    if (!self.admit(*stream, frame->hd.stream_id, !ends_stream(*frame))) return 0;
   }
   if (ends_stream(*frame)) stream->take_end_of_request();
   return 0;
@@ -108,17 +104,18 @@ int Http2Connection::Callbacks::take_frame(Http2Connection& self, const nghttp2_
 int Http2Connection::Callbacks::write_data(Http2Connection& self, nghttp2_frame* frame,
                                            const uint8_t* frame_head, size_t size, nghttp2_data_source*) {
   self.out_ += text_at(frame_head, frame_head_size);
-  if (!stream_of(self, frame->hd.stream_id)->give_data(self.out_, size)) return NGHTTP2_ERR_CALLBACK_FAILURE;
-  return self.out_.size() < full_output ? 0 : NGHTTP2_ERR_PAUSE;
+  if (!self.find_stream(frame->hd.stream_id)->give_data(self.out_, size)) return NGHTTP2_ERR_CALLBACK_FAILURE;
+  self.is_paused_ = self.is_output_full();
+  return self.is_paused_ ? NGHTTP2_ERR_PAUSE : 0;
 }
 
 int Http2Connection::Callbacks::note_sent(Http2Connection& self, const nghttp2_frame* frame) {
-  // The others are down to the origin, or to a timeout.
+  // These three codes are caused by the origin or a timeout, and not by the client.
   const auto is_provoked = [](uint32_t code) {
     return code != NGHTTP2_NO_ERROR && code != NGHTTP2_INTERNAL_ERROR && code != NGHTTP2_CANCEL;
   };
   if (frame->hd.type == NGHTTP2_RST_STREAM && is_provoked(frame->rst_stream.error_code)) self.count_reset();
-  Http2Stream* stream = ends_stream(*frame) ? stream_of(self, frame->hd.stream_id) : nullptr;
+  Http2Stream* stream = ends_stream(*frame) ? self.find_stream(frame->hd.stream_id) : nullptr;
   if (stream != nullptr) stream->note_answered();
   return 0;
 }
@@ -130,7 +127,7 @@ int Http2Connection::Callbacks::note_unsent(Http2Connection& self, const nghttp2
 }
 
 int Http2Connection::Callbacks::note_closed(Http2Connection& self, int32_t id, uint32_t) {
-  Http2Stream* stream = stream_of(self, id);
+  Http2Stream* stream = self.find_stream(id);
   if (stream == nullptr) return 0;
   if (stream->has_begun()) {
     stream->note_closed();

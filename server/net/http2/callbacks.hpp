@@ -4,7 +4,7 @@
 
 namespace herdless::net {
 
-// What nghttp2 calls.
+// The functions that nghttp2 calls.
 struct Http2Connection::Callbacks {
   static nghttp2_session* new_session(Http2Connection& self);
 

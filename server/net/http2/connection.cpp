@@ -8,10 +8,10 @@ namespace {
 
 // Each stream's own window bounds what is held for it, so the connection's never has to hold anything up.
 constexpr int32_t connection_window = 1 << 24;
-constexpr int32_t wide_window = 1 << 20;
-constexpr size_t most_wide_windows = 4;
+// Four TLS records.
+constexpr size_t full_output = size_t{64} << 10U;
 constexpr size_t most_read_in_a_turn = size_t{64} << 10U;
-// A burst of a thousand, and then some thirty a second.
+// A client may reset a thousand streams at once, and then about thirty a second.
 constexpr Duration cost_of_a_reset = 30ms;
 constexpr Duration most_owed_for_resets = 1000 * cost_of_a_reset;
 
@@ -49,21 +49,23 @@ Task<> Http2Connection::read_frames() {
   struct Closer {
     Http2Connection& self;
     ~Closer() {
-      if (self.is_open()) self.break_off();
+      if (self.is_open()) self.abort();
       for (Http2Stream& stream : self.streams_) stream.note_closed();
+      self.ready_.clear();
+      if (self.wake_deferred_) self.wake_deferred_();
     }
   } const closer{*this};
 
   // A client's first requests come with its preface, and are answered with ours.
   for (Wake wake = Wake::ready; wake != Wake::cancelled;) {
     if (receive() != Fault::none) co_return;
-    if (now() >= deadline()) meet_deadline();
+    if (now() >= deadline()) handle_deadline();
     start_handlers();
     if (server_.is_draining() || (over_limit_ && nghttp2_session_get_last_proc_stream_id(session()) > 0))
       drain();
     if (!is_open()) co_return;
-    if (!is_nudged_) wake = co_await stream_.readable_again(now(), deadline());
-    if (std::exchange(is_nudged_, false)) wake = Wake::ready;
+    if (!is_interrupted_) wake = co_await stream_.readable_again(now(), deadline());
+    if (std::exchange(is_interrupted_, false)) wake = Wake::ready;
     stream_.cancel_reads(false);
   }
 }
@@ -77,11 +79,14 @@ Time Http2Connection::deadline() const {
   if (is_ending_) return never;
   // A handler has timeouts of its own, and so does a write.
   const bool is_idle = streams_.empty() && !is_blocked_;
-  return std::min({head_due_, goaway_due_, is_idle ? idle_until_ : now() + server_.limits().idle_timeout});
+  return std::min(
+      {head_due_, goaway_due_, raise_due_, is_idle ? idle_until_ : now() + server_.limits().idle_timeout});
 }
 
-void Http2Connection::meet_deadline() {
+void Http2Connection::handle_deadline() {
   if (now() >= goaway_due_) return refuse_further_streams();
+  if (now() >= raise_due_)
+    return set_stream_limit(has_room_for_twice(request_bytes_) ? 2 * stream_limit_ : stream_limit_);
   if (now() >= head_due_) {
     const std::string_view text = explain_client_fault(Fault::head_timeout).text;
     observe::log_warning(text, concat("dropped ", peer_.host, ": ", text));
@@ -106,40 +111,10 @@ Fault Http2Connection::receive() {
       return Fault::malformed;
     }
   }
-  // What the client has not read of our answers to its frames.
+  // A client that does not read our replies to its frames would make this queue grow without end.
   if (nghttp2_session_get_outbound_queue_size(session()) > 1000 + 4 * server_.limits().max_streams)
     return Fault::send_timeout;
   return read.fault == Fault::again ? Fault::none : read.fault;
-}
-
-void Http2Connection::start_handlers() {
-  is_batching_ = true;
-  for (const int32_t id : ready_) {
-    // One that was reset as soon as it was opened is gone, and has cost nothing.
-    auto* stream = static_cast<Http2Stream*>(nghttp2_session_get_stream_user_data(session(), id));
-    if (stream != nullptr && !is_ending_) tasks_.spawn(serve(*stream));
-  }
-  ready_.clear();
-  is_batching_ = false;
-  transmit();
-}
-
-Task<> Http2Connection::serve(Http2Stream& stream) {
-  struct Finisher {
-    Http2Connection& self;
-    Http2Stream& finished;
-    ~Finisher() {
-      finished.end();
-      self.streams_.erase(finished.place);
-      if (self.streams_.empty()) self.idle_until_ = now() + self.server_.limits().idle_timeout;
-      self.transmit();
-    }
-  } const finisher{*this, stream};
-  stream.begin();
-  if (stream.may_yet_lack_body()) co_await stream.await_body();
-  stream.finish_request();
-  if (over_limit_) stream.incoming().fault = Fault::too_many_connections;
-  co_await server_.handle(stream);
 }
 
 void Http2Connection::transmit() {
@@ -150,27 +125,35 @@ void Http2Connection::transmit() {
     const Fault fault = stream_.try_write(data);
     if (fault == Fault::again) return tasks_.spawn(write_when_possible(data));
     release_output();
-    if (fault != Fault::none) break_off();
+    if (fault != Fault::none) abort();
   }
   wake_reader_if_over();
 }
 
+// What the socket does not take stays in the buffer, so a batch is small unless there is room for a large
+// one.
+bool Http2Connection::is_output_full() {
+  return out_.size() >= full_output ||
+         (out_.size() >= cache::Transit::allowance / 2 && !output_.try_resize(2 * full_output));
+}
+
 bool Http2Connection::fill_output() {
   if (out_.empty() && out_.capacity() < spare_output().capacity()) out_.swap(spare_output());
-  while (out_.size() < full_output) {
+  while (!is_output_full()) {
     const uint8_t* frames = nullptr;
     const ssize_t size = nghttp2_session_mem_send(session(), &frames);
-    if (size < 0) break_off();
-    if (size <= 0) break;
+    if (size < 0) abort();
+    if (size <= 0) return std::exchange(is_paused_, false);
     out_.append(reinterpret_cast<const char*>(frames), static_cast<size_t>(size));
   }
-  return out_.size() >= full_output;
+  return true;
 }
 
 void Http2Connection::release_output() {
   out_.clear();
   if (out_.capacity() > spare_output().capacity()) out_.swap(spare_output());
   out_.shrink_to_fit();
+  output_.resize(0);
 }
 
 Task<> Http2Connection::write_when_possible(Outgoing data) {
@@ -183,7 +166,7 @@ Task<> Http2Connection::write_when_possible(Outgoing data) {
       stream_.reset_on_close();
     }
     out_.clear();
-    fault == Fault::none ? static_cast<void>(fill_output()) : break_off();
+    fault == Fault::none ? static_cast<void>(fill_output()) : abort();
     data = {out_, {}, {}};
   }
   release_output();
@@ -191,20 +174,13 @@ Task<> Http2Connection::write_when_possible(Outgoing data) {
   wake_reader_if_over();
 }
 
-void Http2Connection::break_off() {
+void Http2Connection::abort() {
   is_broken_ = true;
   stream_.shut_down();
 }
 
 void Http2Connection::wake_reader_if_over() {
-  if (!is_open() && !std::exchange(is_nudged_, true)) stream_.cancel_reads(true);
-}
-
-bool Http2Connection::widen_window(int32_t id) {
-  if (wide_windows_ == most_wide_windows) return false;
-  ++wide_windows_;
-  nghttp2_session_set_local_window_size(session(), NGHTTP2_FLAG_NONE, id, wide_window);
-  return true;
+  if (!is_open() && !std::exchange(is_interrupted_, true)) stream_.cancel_reads(true);
 }
 
 void Http2Connection::count_reset() {
@@ -228,7 +204,7 @@ void Http2Connection::drain() {
   nghttp2_submit_ping(session(), NGHTTP2_FLAG_NONE, nullptr);
   goaway_due_ = now() + drain_grace;
   for (Http2Stream& stream : streams_) stream.drain();
-  is_nudged_ = true;
+  is_interrupted_ = true;
   stream_.cancel_reads(true);
 }
 

@@ -5,8 +5,8 @@
 
 namespace herdless::net {
 
-// One client's HTTP/2 connection. nghttp2 may not be entered from its own callbacks, so those only take
-// notes, and handlers start and resume outside them.
+// One client's HTTP/2 connection. nghttp2 may not be entered from its own callbacks, so those only record
+// what happened, and handlers start and resume outside them.
 class Http2Connection final : public Connection {
  public:
   Http2Connection(Server& server, Stream& stream, const Peer& peer);
@@ -14,34 +14,45 @@ class Http2Connection final : public Connection {
   Task<> run(bool over_limit);
   void drain() override;
 
-  // The rest is for its streams.
+  // Only its streams call the rest.
   Server& server() const { return server_; }
   const Peer& peer() const { return peer_; }
   nghttp2_session* session() const { return session_.get(); }
   // Sends what has been submitted, as far as the windows and the socket take it.
   void transmit();
-  // For an upload that is being read. False if enough have one already.
-  bool widen_window(int32_t id);
-  void note_wide_window_gone() { --wide_windows_; }
+  // Lets a large upload send more for each round trip. Returns false if memory is short.
+  bool widen_window(Http2Stream& stream, int32_t id);
+  // Gives back what was reserved for a stream that is going.
+  void release(const Http2Stream& stream);
 
  private:
   struct Callbacks;
-  // Four TLS records.
-  static constexpr size_t full_output = size_t{64} << 10U;
 
+  Http2Stream* find_stream(int32_t id) const {
+    return static_cast<Http2Stream*>(nghttp2_session_get_stream_user_data(session(), id));
+  }
   Task<> read_frames();
   bool is_open() const;
   Time deadline() const;
-  void meet_deadline();
+  void handle_deadline();
   Fault receive();
+
+  // These are in stream_admission.cpp.
+  bool admit(Http2Stream& stream, int32_t id, bool has_body);
+  void refuse(Http2Stream& stream, int32_t id);
+  bool try_hold_requests(size_t bytes);
+  bool has_room_for_twice(size_t bytes);
+  void set_stream_limit(size_t limit);
   void start_handlers();
+  Task<> start_deferred_handlers();
   Task<> serve(Http2Stream& stream);
 
-  // True if there may be more.
+  bool is_output_full();
+  // Returns true if there may be more to send.
   bool fill_output();
   void release_output();
   Task<> write_when_possible(Outgoing data);
-  void break_off();
+  void abort();
   void wake_reader_if_over();
 
   void count_reset();
@@ -51,22 +62,31 @@ class Http2Connection final : public Connection {
   Server& server_;
   Stream& stream_;
   const Peer& peer_;
+  cache::Reservation requests_ = server_.reservation(peer_, cache::Purpose::upload);
+  cache::Reservation handlers_ = server_.reservation(peer_, cache::Purpose::connection);
+  cache::Reservation output_ = server_.reservation(peer_, cache::Purpose::connection);
+  size_t request_bytes_ = 0;  // what `requests_` holds, before rounding
+  size_t running_handlers_ = 0;
+  const Http2Stream* unreserved_ = nullptr;             // the one request that was accepted without room
+  size_t stream_limit_ = server_.limits().max_streams;  // as the client was last told
+  std::function<void()> wake_deferred_;                 // set while start_deferred_handlers() runs
   std::list<Http2Stream> streams_;
   std::unique_ptr<nghttp2_session, void (*)(nghttp2_session*)> session_;
   TaskGroup tasks_;
   std::vector<int32_t> ready_;  // the streams whose handlers have yet to start
   std::string out_;
-  size_t wide_windows_ = 0;
 
   Time idle_until_;
   Time head_due_ = never;    // while a head is incomplete
   Time goaway_due_ = never;  // between the notice of a shutdown and the last stream's id
+  Time raise_due_ = never;   // while the stream limit is lowered
   Time resets_forgiven_at_;
 
   bool over_limit_ = false;
-  bool is_batching_ = false;  // more responses are about to follow
-  bool is_blocked_ = false;   // the socket is full, and `out_` must stay as it is
-  bool is_nudged_ = false;    // the wait for input was cancelled only to look at the state again
+  bool is_batching_ = false;     // more responses are about to follow
+  bool is_blocked_ = false;      // the socket is full, and `out_` must stay as it is
+  bool is_interrupted_ = false;  // the wait for input was cancelled only to look at the state again
+  bool is_paused_ = false;       // nghttp2 has more frames, but the batch is full
   bool is_draining_ = false;
   bool is_ending_ = false;
   bool is_broken_ = false;

@@ -8,9 +8,9 @@ namespace {
 
 constexpr size_t line_overhead = 4;
 
-// nghttp2 refuses these too, but a request's lines must not hang on that.
+// nghttp2 refuses these too, but the framing of the request to the origin must not depend on it.
 bool is_one_line(std::string_view value) {
-  // Eight bytes at a time, as long as none is as low as those.
+  // This skips eight bytes at a time while all of them are above a carriage return.
   constexpr uint64_t ones = 0x0101010101010101;
   for (uint64_t word = 0; value.size() >= sizeof(word); value.remove_prefix(sizeof(word))) {
     std::memcpy(&word, value.data(), sizeof(word));
@@ -69,19 +69,19 @@ Fault RequestBuilder::take(std::string_view name, std::string_view value) {
   return Fault::none;
 }
 
-Wishes RequestBuilder::finish(std::optional<size_t> body_size) {
+ConnectionOptions RequestBuilder::finish(std::optional<size_t> body_size) {
   using Kind = http::Framing::Kind;
-  Wishes wishes;
+  ConnectionOptions options;
   if (!cookies_.empty()) request_.head.fields.add("Cookie", cookies_);
-  if (request_.fault == Fault::none) request_.fault = admit_request(request_, limits_, wishes);
-  if (request_.fault != Fault::none || request_.framing.length) return wishes;
+  if (request_.fault == Fault::none) request_.fault = admit_request(request_, limits_, options);
+  if (request_.fault != Fault::none || request_.framing.length) return options;
   // Many apps cannot read a chunked request, and some refuse a POST without a length.
   if (!body_size) {
     request_.framing = {Kind::chunked, {}};
   } else if (*body_size > 0 || request_.head.method == "POST" || request_.head.method == "PUT") {
     request_.framing = {Kind::length, *body_size};
   }
-  return wishes;
+  return options;
 }
 
 }  // namespace herdless::net

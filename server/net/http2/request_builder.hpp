@@ -10,11 +10,12 @@ class RequestBuilder {
   // Empties `request`.
   RequestBuilder(Incoming& request, const Limits& limits);
 
-  // False once so much has come that it is not worth reading on for the sake of an answer.
+  // These return false once the fields are so far past the limit that the stream should be reset.
   bool add(std::string_view name, std::string_view value);
   bool add_trailer(std::string_view name, std::string_view value);
   // `body_size` is set if the whole body has come already.
-  Wishes finish(std::optional<size_t> body_size);
+  ConnectionOptions finish(std::optional<size_t> body_size);
+  size_t head_size() const { return std::min(head_size_, limits_.max_request_head); }
 
  private:
   Fault take(std::string_view name, std::string_view value);

@@ -45,12 +45,20 @@ Http2Stream::Http2Stream(Http2Connection& connection, int32_t id)
       builder_(workspace_->incoming, connection.server().limits()) {}
 
 Http2Stream::~Http2Stream() {
-  if (has_wide_window_) connection_.note_wide_window_gone();
+  connection_.release(*this);
   connection_.server().return_workspace(std::move(workspace_));
 }
 
 const Peer& Http2Stream::peer() const {
   return connection_.peer();
+}
+
+size_t Http2Stream::request_bytes(bool has_body) {
+  constexpr size_t state = 1536;  // this object, its workspace and nghttp2's stream
+  const auto length = has_body ? http::parse_decimal(incoming().head.fields.value("Content-Length")) : 0;
+  // A string takes up to twice its size while it grows.
+  return state + 2 * (builder_.head_size() +
+                      std::min<uint64_t>(length.value_or(UINT64_MAX), NGHTTP2_INITIAL_WINDOW_SIZE));
 }
 
 bool Http2Stream::may_yet_lack_body() {
@@ -97,11 +105,11 @@ void Http2Stream::note_closed() {
 
 void Http2Stream::mark_endless() {
   is_endless_ = true;
-  if (connection_.server().is_draining()) drain();
+  drain();
 }
 
 void Http2Stream::drain() {
-  if (is_endless_) reset(NGHTTP2_CANCEL);
+  if (is_endless_ && connection_.server().closes_endless()) reset(NGHTTP2_CANCEL);
 }
 
 void Http2Stream::take_data(std::string_view data) {
@@ -123,12 +131,13 @@ Task<BodyPiece> Http2Stream::read_body() {
   const Limits& limits = connection_.server().limits();
   if (!request_has_ended_ && !is_closed_) {
     if (std::exchange(expects_continue_, false)) submit_interim(http::ResponseHead::with_status(100));
-    if (!has_wide_window_) has_wide_window_ = connection_.widen_window(id_);
-    // Only now is the last piece done with.
+    if (!has_wide_window_ && incoming().framing.length.value_or(UINT64_MAX) > NGHTTP2_INITIAL_WINDOW_SIZE)
+      has_wide_window_ = connection_.widen_window(*this, id_);
+    // The reader is done with the previous piece only now, so the window opens only now.
     nghttp2_session_consume_stream(connection_.session(), id_, being_read_.size());
     connection_.transmit();
   }
-  being_read_.clear();
+  std::string().swap(being_read_);
   Wake wake = Wake::ready;
   for (const Time deadline = now() + limits.body_timeout;
        wake == Wake::ready && arrived_.empty() && !request_has_ended_ && !is_closed_ && !is_reading_stopped_;)
@@ -178,10 +187,10 @@ Task<Fault> Http2Stream::send(http::Bytes bytes, bool last) {
     if (std::exchange(is_deferred_, false)) nghttp2_session_resume_data(connection_.session(), id_);
   }
   connection_.transmit();
-  const Duration patience = connection_.server().limits().send_timeout;
+  const Duration timeout = connection_.server().limits().send_timeout;
   while (!is_closed_ && (last ? !is_answered_ : unsent_.size > 0)) {
     const size_t unsent = unsent_.size;
-    const Wake wake = co_await sent_.wait(connection_.server().loop(), now() + patience);
+    const Wake wake = co_await sent_.wait(connection_.server().loop(), now() + timeout);
     if (wake == Wake::ready || (wake == Wake::timeout && unsent_.size < unsent)) continue;
     if (wake == Wake::timeout) {
       const std::string_view text = explain_client_fault(Fault::send_timeout).text;

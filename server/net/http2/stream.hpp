@@ -26,18 +26,18 @@ class Http2Stream final : public Exchange {
   bool has_left() const override { return is_closed_ && !is_answered_; }
   void mark_endless() override;
 
-  // What the connection tells it. None of these resumes a coroutine.
+  // The connection calls these as frames arrive. None of these resumes a coroutine.
   RequestBuilder& builder() { return builder_; }
   void take_data(std::string_view data);
   void take_end_of_request();
   void note_answered();
   void note_closed();
   void drain();
-  // Appends so many of the bytes that it has offered. False if they cannot be read.
+  // Appends `size` of the bytes that it has offered. Returns false if they cannot be read.
   bool give_data(std::string& out, size_t size);
 
-  // Before its handler, and after it. Some gateways end a GET with an empty frame, so one that is left open
-  // must first show whether it has a body.
+  // The connection calls these before and after the handler. Some gateways end a GET with an empty frame, so
+  // one that is left open must first show whether it has a body.
   void begin() { has_begun_ = true; }
   bool may_yet_lack_body();
   Task<> await_body();
@@ -45,10 +45,15 @@ class Http2Stream final : public Exchange {
   void end();
   bool has_begun() const { return has_begun_; }
 
-  std::list<Http2Stream>::iterator place;  // among the connection's
+  // The most that its request can make this process hold, until the window is widened.
+  size_t request_bytes(bool has_body);
+
+  // These belong to the connection.
+  std::list<Http2Stream>::iterator place;
+  size_t reserved = 0;  // its part of the connection's reservation for requests
 
  private:
-  // Made when first needed, since a hit never waits.
+  // An Event that is made when it is first needed, since a hit never waits.
   class Signal {
    public:
     Wait wait(Loop& loop, Time deadline) { return (event_ ? *event_ : event_.emplace(loop)).wait(deadline); }

@@ -1,4 +1,4 @@
-#include "net/entrance.hpp"
+#include "net/connection_setup.hpp"
 
 #include "net/proxy_protocol.hpp"
 #include "observe/log.hpp"
@@ -28,7 +28,8 @@ bool is_among(const std::vector<Network>& networks, const Peer& peer) {
   return std::ranges::any_of(networks, [&](const Network& each) { return each.contains(peer.address); });
 }
 
-Task<bool> meet_balancer(const std::vector<Network>& balancers, Stream& stream, Peer& peer, Time deadline) {
+Task<bool> read_balancer_header(const std::vector<Network>& balancers, Stream& stream, Peer& peer,
+                                Time deadline) {
   if (!is_among(balancers, peer)) {
     observe::log_warning("proxy_protocol",
                          concat("refused ", peer.host, " on a listener with proxy_protocol; ",
@@ -44,7 +45,7 @@ Task<bool> meet_balancer(const std::vector<Network>& balancers, Stream& stream, 
   co_return header.fault == Fault::none;
 }
 
-// Whether the first bytes are these. It takes none of them, and gives nothing if the client has gone.
+// Returns whether the input begins with `text`, without consuming it, or nothing if the client has gone.
 Task<std::optional<bool>> begins_with(std::string_view text, Stream& stream, Loop& loop, Time deadline) {
   for (std::array<char, 8> start; now() < deadline;) {
     const Stream::Read peeked = stream.try_peek(std::span(start).first(text.size()));
@@ -65,7 +66,8 @@ Task<std::optional<bool>> begins_with(std::string_view text, Stream& stream, Loo
 
 Task<bool> skip_any_proxy_header(Stream& stream, Loop& loop, Time deadline) {
   std::optional<bool> has_one = co_await begins_with("PROXY ", stream, loop, deadline);
-  if (has_one == false) has_one = co_await begins_with({"\r\n\r\n\0", 5}, stream, loop, deadline);
+  constexpr std::string_view version_2("\r\n\r\n\0", 5);
+  if (has_one == false) has_one = co_await begins_with(version_2, stream, loop, deadline);
   if (has_one != true) co_return has_one.has_value();
   const ProxyHeader header = co_await read_proxy_header(stream, deadline);
   co_return header.fault == Fault::none;
@@ -73,21 +75,22 @@ Task<bool> skip_any_proxy_header(Stream& stream, Loop& loop, Time deadline) {
 
 }  // namespace
 
-Task<Entrance::Protocol> Entrance::admit(Loop& loop, Stream& stream, Peer& peer, Time deadline) const {
+Task<ConnectionSetup::Protocol> ConnectionSetup::admit(Loop& loop, Stream& stream, Peer& peer,
+                                                       Time deadline) const {
   if (balancers) {
-    const bool is_met = co_await meet_balancer(*balancers, stream, peer, deadline);
-    if (!is_met) co_return Protocol::none;
+    const bool is_valid = co_await read_balancer_header(*balancers, stream, peer, deadline);
+    if (!is_valid) co_return Protocol::none;
   } else if (is_among(health_checkers, peer)) {
-    const bool is_met = co_await skip_any_proxy_header(stream, loop, deadline);
-    if (!is_met) co_return Protocol::none;
+    const bool is_valid = co_await skip_any_proxy_header(stream, loop, deadline);
+    if (!is_valid) co_return Protocol::none;
   }
   Protocol protocol = Protocol::http1;
   if (tls) {
     peer.secure = true;
     Task<std::string> handshake = stream.start_tls(tls->server_session(), deadline);
     const std::string problem = co_await handshake;
-    // A balancer's check only connects.
-    if (!problem.empty() && stream.has_heard_tls())
+    // A load balancer's health check connects and sends nothing, which is not worth a warning.
+    if (!problem.empty() && stream.has_received_tls())
       observe::log_warning("tls",
                            concat("no TLS with ", peer.host, ": ",
                                   tls->has_certificate() ? problem : "the certificate is still awaited"));

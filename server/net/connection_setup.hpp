@@ -5,11 +5,12 @@
 
 namespace herdless::net {
 
-// What a listener's connections go through before their first request. It never changes.
-struct Entrance {
+// The steps before a connection's first request: the PROXY header, TLS and the choice of protocol. It is
+// immutable.
+struct ConnectionSetup {
   enum class Protocol { none, http1, http2 };
 
-  // Brings `peer` up to date.
+  // Updates `peer` with what the PROXY header and TLS reveal.
   Task<Protocol> admit(Loop& loop, Stream& stream, Peer& peer, Time deadline) const;
   bool is_plain() const { return !tls && !http2 && !balancers && health_checkers.empty(); }
 
@@ -20,6 +21,6 @@ struct Entrance {
   std::vector<Network> health_checkers = {};
 };
 
-using EntrancePtr = std::shared_ptr<const Entrance>;
+using ConnectionSetupPtr = std::shared_ptr<const ConnectionSetup>;
 
 }  // namespace herdless::net
