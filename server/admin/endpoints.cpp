@@ -138,18 +138,18 @@ Task<Response> refresh(Backend& backend, const Json& arguments) {
   co_return describe_refresh(url, refreshed);
 }
 
-Response describe_sitemap(const proxy::Sitemap& sitemap) {
-  Json result{{"urls", Json::array()}, {"left_out", sitemap.foreign}};
-  for (const http::Url& page : sitemap.pages) result["urls"].push_back(page.text());
-  if (!sitemap.error.empty()) result["error"] = sitemap.error;
-  return Response::of(result, sitemap.pages.empty() && !sitemap.error.empty() ? 502 : 200);
-}
-
 Task<Response> sitemap(Backend& backend, const Json& arguments) {
-  allow_only(arguments, {"url"});
+  allow_only(arguments, {"url", "skip"});
   const http::Url url = url_argument(arguments);
-  const proxy::Sitemap listed = co_await proxy::read_sitemap(backend.admin_worker(), url);
-  co_return describe_sitemap(listed);
+  const Json skip = arguments.value("skip", Json(0U));
+  if (!skip.is_number_unsigned()) throw BadRequest("`skip` must be a whole number");
+  proxy::Sitemap listed = co_await proxy::read_sitemap(backend.admin_worker(), url, skip.get<size_t>());
+  Json result = Json::object();
+  result["urls"] = std::move(listed.pages);
+  result["left_out"] = listed.foreign;
+  if (listed.next > 0) result["next"] = listed.next;
+  if (!listed.error.empty()) result["error"] = listed.error;
+  co_return Response::of(result, result["urls"].empty() && !listed.error.empty() ? 502 : 200);
 }
 
 Task<Response> entry(Backend& backend, const Json& arguments) {

@@ -123,13 +123,16 @@ void warm_command(const AdminTarget& target, const WarmSources& sources, size_t 
     urls.push_back(url);
   }
   std::string sitemap_error;
-  if (!sources.sitemap.empty()) {
-    require_url(sources.sitemap, "--sitemap: ");
-    const Json listed = post_once(target, "/sitemap", {{"url", sources.sitemap}});
+  if (!sources.sitemap.empty()) require_url(sources.sitemap, "--sitemap: ");
+  // The server lists a long sitemap in parts.
+  for (Json request{{"url", sources.sitemap}}; !sources.sitemap.empty();) {
+    const Json listed = post_once(target, "/sitemap", request);
     for (const Json& url : listed.value("urls", Json::array())) urls.push_back(url);
     if (listed.value("left_out", 0) > 0)
       std::cerr << "left out " << listed["left_out"] << " URLs of other sites\n";
-    sitemap_error = listed.value("error", "");
+    if (sitemap_error.empty()) sitemap_error = listed.value("error", "");
+    if (!listed.contains("next")) break;
+    request["skip"] = listed["next"];
   }
 
   Warming warming{std::move(urls)};

@@ -13,12 +13,12 @@ std::optional<net::Address> address_in(std::string_view hop) {
   return net::Address::parse(policy::bare_address(hop), 0);
 }
 
-// From the client to our own peer. Valid until this thread asks again.
+// Returns the hops from the client to our own peer. The result is valid until this thread's next call.
 const std::vector<std::string_view>& hops_of(const http::Fields& request) {
   thread_local std::vector<std::string_view> hops;
   hops.clear();
   request.for_each_item("X-Forwarded-For", [&](std::string_view hop) { hops.push_back(hop); });
-  // If the peer wrote no hop there, it may have used one of these.
+  // A proxy that does not write X-Forwarded-For may write Forwarded or X-Real-IP.
   if (hops.size() == 1) {
     policy::for_each_forwarded_parameter(request, [&](std::string_view name, std::string_view value) {
       if (http::iequals(name, "for")) hops.insert(hops.end() - 1, value);
@@ -35,7 +35,7 @@ bool TrustedProxies::contains(const net::Address& address) const {
                      [&](const net::Network& network) { return network.contains(address); });
 }
 
-std::string_view TrustedProxies::nearest_stranger(const std::vector<std::string_view>& hops) const {
+std::string_view TrustedProxies::nearest_untrusted(const std::vector<std::string_view>& hops) const {
   for (size_t i = hops.size(); i-- > 0;) {
     const auto address = i == 0 ? std::nullopt : address_in(hops[i]);
     if (!address || !contains(*address)) return hops[i];
@@ -45,10 +45,10 @@ std::string_view TrustedProxies::nearest_stranger(const std::vector<std::string_
 
 std::string TrustedProxies::client_of(const http::Fields& request) const {
   const std::vector<std::string_view>& hops = hops_of(request);
-  // Our own peer, as we wrote it.
+  // The only hop is our own peer, which we wrote, so it needs no parsing.
   if (hops.size() == 1 && hops[0].find(':') == std::string_view::npos)
     return std::string(hops[0].substr(0, longest_client));
-  const std::string_view hop = nearest_stranger(hops);
+  const std::string_view hop = nearest_untrusted(hops);
   const auto address = address_in(hop);
   return address ? address->subscriber() : std::string(hop.substr(0, longest_client));
 }
@@ -57,13 +57,13 @@ policy::ClientAddresses TrustedProxies::addresses_of(const http::Fields& request
   // With no proxy to trust, the header has only our own peer.
   const std::string_view listed = request.value("X-Forwarded-For");
   if (networks_.empty()) return {listed, listed, request};
-  return {policy::bare_address(nearest_stranger(hops_of(request))), http::trim(http::before(listed, ',')),
+  return {policy::bare_address(nearest_untrusted(hops_of(request))), http::trim(http::before(listed, ',')),
           request};
 }
 
 std::optional<net::Address> TrustedProxies::relayed_client(const http::Fields& request) const {
   const std::vector<std::string_view>& hops = hops_of(request);
-  return hops.size() > 1 ? address_in(nearest_stranger(hops)) : std::nullopt;
+  return hops.size() > 1 ? address_in(nearest_untrusted(hops)) : std::nullopt;
 }
 
 }  // namespace herdless::proxy

@@ -12,14 +12,15 @@ class TrustedProxies final : public policy::ClientFinder {
 
   const std::vector<net::Network>& networks() const { return networks_; }
   bool contains(const net::Address& address) const;
-  // The nearest hop that is not one of them. For IPv6 its /64, since one machine may have all of that.
+  // Returns the nearest hop that is not a trusted proxy. For IPv6 it returns the /64, since one machine may
+  // have all of it.
   std::string client_of(const http::Fields& request) const override;
   policy::ClientAddresses addresses_of(const http::Fields& request) const override;
-  // The nearest such hop's address, if a proxy has named one.
+  // Returns that hop's address, if a proxy has reported one.
   std::optional<net::Address> relayed_client(const http::Fields& request) const;
 
  private:
-  std::string_view nearest_stranger(const std::vector<std::string_view>& hops) const;
+  std::string_view nearest_untrusted(const std::vector<std::string_view>& hops) const;
 
   std::vector<net::Network> networks_;
 };

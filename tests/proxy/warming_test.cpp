@@ -1,6 +1,9 @@
 #include <zlib.h>
 
+#include "proxy/warm/sitemap_text.hpp"
 #include "support/proxy_test.hpp"
+
+#include <nlohmann/json.hpp>
 
 namespace herdless::test {
 
@@ -212,6 +215,59 @@ TEST_F(Warming, SitemapsAreReadAsSitesReallyWriteThem) {
               "\n")
         << path;
   }
+}
+
+TEST_F(Warming, ALongSitemapOfEachFormIsListedInPartsThatFitInMemory) {
+  constexpr size_t count = 2500;
+  std::vector<std::string> urls;
+  std::string xml = "<?xml version='1.0'?>\n<urlset>";
+  std::string rss = "<rss><channel><title>News</title>";
+  std::string text;
+  while (urls.size() < count) {
+    const std::string& url = urls.emplace_back(concat("http://site.test/articles/", urls.size()));
+    append(xml, "<url><loc>", url, "</loc><!-- </url> --></url>\n");
+    append(rss, "<item><title><![CDATA[</item><item>]]></title><link>", url, "</link></item>");
+    append(text, url, "\r\n");
+  }
+  serve_documents({{"/xml", xml + "</urlset>"},
+                   {"/rss", gzipped(rss) + gzipped("</channel></rss>")},
+                   {"/text", text},
+                   {"/index", "<sitemapindex><sitemap><loc>/rss</loc></sitemap></sitemapindex>"}});
+  start("ttl: 60s", "cache: {max_memory: 1MiB}");
+  for (const std::string path : {"/xml", "/text", "/index"}) {
+    std::vector<std::string> listed;
+    nlohmann::json request{{"url", "http://site.test" + path}, {"skip", 0U}};
+    while (!request["skip"].is_null()) {
+      auto part = nlohmann::json::parse(admin_post("/sitemap", request.dump()).body);
+      ASSERT_FALSE(part.contains("error")) << part["error"];
+      ASSERT_LT(part["urls"].size(), count);
+      listed.insert(listed.end(), part["urls"].begin(), part["urls"].end());
+      request["skip"] = part["next"];
+    }
+    EXPECT_EQ(listed, urls) << path;
+  }
+  EXPECT_EQ(admin_post("/sitemap", R"({"url": "http://site.test/xml", "skip": -1})").status(), 400);
+}
+
+TEST_F(Warming, EveryPageOfASitemapThatDoesNotFitInMemoryIsWarmed) {
+  std::string text;
+  for (int i = 0; i < 100; ++i) append(text, "http://site.test/", i, '/', std::string(6000, 'a'), '\n');
+  serve_documents({{"/map", text}});
+  start("ttl: 1h", "cache: {max_memory: 4MiB}\nwarm: [{sitemap: 'http://site.test/map'}]");
+  await_figure("entries", 100);
+  EXPECT_EQ(origin.renders(), 103U);
+}
+
+TEST(SitemapParser, VisitsItemsBeforeTheDocumentEndsAndRefusesAnEndlessItem) {
+  size_t visited = 0;
+  proxy::SitemapParser parser([&](std::string_view, bool) { ++visited; });
+  parser.add("<urlset>", false);
+  for (int i = 0; i < 10'000; ++i) parser.add("<url><loc>http://site.test/</loc></url>", false);
+  EXPECT_GT(visited, 8000U);
+  parser.add("<url><loc>", false);
+  parser.add(std::string(2'000'000, 'a'), false);
+  EXPECT_EQ(visited, 10'000U);
+  EXPECT_THAT(parser.error, HasSubstr("larger than 1 MiB"));
 }
 
 }  // namespace herdless::test

@@ -8,8 +8,9 @@ namespace {
 
 using Visitor = cache::RecentVisitors::Profile;
 
-// Fewer fetches from inside may be only the operator's tries, before the public is let in.
-constexpr int fetches_of_an_inside_site = 32;
+// A site counts as internal after this many fetches from private networks. Fewer may be only the operator's
+// tests before it opens to the public.
+constexpr int fetches_of_an_internal_site = 32;
 
 Visitor widest_audience(Worker& worker, const http::Url& url) {
   const cache::RecentVisitors& recent = worker.storage.store.visitors();
@@ -19,10 +20,10 @@ Visitor widest_audience(Worker& worker, const http::Url& url) {
     return {std::string(worker.site->has_only_local_visitors ? policy::loopback_placeholder
                                                              : policy::placeholder_for_anyone),
             ""};
-  const bool is_for_insiders =
+  const bool is_internal =
       worker.site->has_only_local_visitors ||
-      (usual->fetches >= fetches_of_an_inside_site && !recent.has_any_from_internet(key, worker.now()));
-  if (!is_for_insiders) usual->network.clear();
+      (usual->fetches >= fetches_of_an_internal_site && !recent.has_any_from_internet(key, worker.now()));
+  if (!is_internal) usual->network.clear();
   return *usual;
 }
 
@@ -38,7 +39,7 @@ http::RequestHead request_as(const Visitor& visitor, const http::Url& url) {
   return head;
 }
 
-// Whatever else the copy varies on, it is for this request's network and unknown headers.
+// Whether the copy is for this request's network and unknown headers, whatever else it varies on.
 bool is_for_sender_of(const policy::Request& request, const cache::Answer& copy) {
   namespace audience = policy::audience;
   const std::string values = policy::variant_values(request, copy.vary);
@@ -65,7 +66,7 @@ std::optional<http::RequestHead> request_for_copy(Worker& worker, const http::Ur
   if (!senders || copy.is_for_one_password() || copy.is_for_one_address()) return std::nullopt;
   if (!on_demand && !senders->lines.empty() && !senders->is_from_several_clients) return std::nullopt;
   Visitor visitor = widest_audience(worker, url);
-  // A copy that does not go by headers may still come from an origin that demands the CDN's secret.
+  // A copy that does not vary on headers may still come from an origin that requires the CDN's secret header.
   if (policy::vary_lists(copy.vary, policy::audience::headers) ||
       policy::vary_lists(copy.vary, policy::audience::secrets))
     visitor.lines = senders->lines;

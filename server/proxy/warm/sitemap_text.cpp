@@ -1,18 +1,26 @@
 #include "proxy/warm/sitemap_text.hpp"
 
 #include <pugixml.hpp>
+#include <utility>
+#include <vector>
 
-#include "cache/compress/gunzip.hpp"
 #include "http/text/text.hpp"
 
 namespace herdless::proxy {
 namespace {
 
-std::string_view without_padding(std::string_view text) {
-  constexpr std::string_view spaces = " \t\r\n";
+constexpr size_t max_sitemap_size = size_t{50} << 20U;  // as in the sitemaps.org protocol
+constexpr size_t max_item_size = size_t{1} << 20U;
+constexpr size_t parse_step = size_t{64} << 10U;
+
+std::string_view without_leading_space(std::string_view text) {
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  text.remove_prefix(std::min(text.find_first_not_of(spaces), text.size()));
-  return text.substr(0, text.find_last_not_of(spaces) + 1);
+  return text.substr(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
+}
+
+std::string_view without_padding(std::string_view text) {
+  text = without_leading_space(text);
+  return text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
 }
 
 std::string_view local_name(const pugi::xml_node& node) {
@@ -20,7 +28,7 @@ std::string_view local_name(const pugi::xml_node& node) {
   return name.substr(name.find(':') + 1);
 }
 
-// Of a sitemap's `url`, an RSS `item` or an Atom `entry`.
+// Returns the location in a sitemap's `url`, an RSS `item` or an Atom `entry`.
 std::string location_in(const pugi::xml_node& item) {
   for (const pugi::xml_node& child : item.children()) {
     if (local_name(child) != "loc" && local_name(child) != "link") continue;
@@ -36,42 +44,88 @@ std::string location_in(const pugi::xml_node& item) {
   return "";
 }
 
-Listing parse_xml(std::string& text) {
-  pugi::xml_document xml;
-  const auto parsed = xml.load_buffer_inplace(text.data(), text.size());
-  if (!parsed) return {{}, false, concat("not XML: ", parsed.description())};
-  pugi::xml_node list = xml.document_element();
-  const std::string_view kind = local_name(list);
-  if (kind != "urlset" && kind != "sitemapindex" && kind != "rss" && kind != "RDF" && kind != "feed")
-    return {{}, false, "neither a urlset, a sitemapindex nor a feed"};
-  Listing listing{{}, kind == "sitemapindex", ""};
-  if (kind == "rss") list = list.child("channel");
-  for (const pugi::xml_node& item : list.children()) {
-    const std::string_view name = local_name(item);
-    if (name != "url" && name != "sitemap" && name != "item" && name != "entry") continue;
-    if (std::string location = location_in(item); !location.empty())
-      listing.locations.push_back(std::move(location));
-  }
-  return listing;
-}
-
 }  // namespace
 
-Listing parse_sitemap(std::string text) {
-  if (text.starts_with(cache::gzip_magic) && text.size() <= max_sitemap_size) {
-    auto plain = cache::gunzip(std::move(text), max_sitemap_size);
-    if (!plain) return {{}, false, "its gzip is damaged or cut short"};
-    text = std::move(*plain);
+void SitemapParser::add(std::string_view piece, bool is_last) {
+  constexpr std::string_view gzip_magic = "\x1f\x8b";
+  if (!error.empty() || (input_.append(piece).size() < gzip_magic.size() && !is_last)) return;
+  if (text_size_ == 0 && gzip_.state == nullptr && input_.starts_with(gzip_magic))
+    gzip_status_ = inflateInit2(&gzip_, 16 + MAX_WBITS);
+  if (gzip_.state == nullptr) return add_text(std::exchange(input_, {}), is_last);
+
+  std::string text(parse_step, '\0');
+  gzip_.next_in = reinterpret_cast<Bytef*>(input_.data());
+  gzip_.avail_in = static_cast<uInt>(input_.size());
+  while (error.empty()) {
+    const std::string_view rest = std::string_view(input_).substr(input_.size() - gzip_.avail_in);
+    // A file that was appended to has several members. Anything else after a member is ignored.
+    if (gzip_status_ == Z_STREAM_END && gzip_.avail_in > 0 && rest.front() == gzip_magic.front())
+      gzip_status_ = inflateReset(&gzip_);
+    if (gzip_status_ != Z_OK) break;
+    gzip_.next_out = reinterpret_cast<Bytef*>(text.data());
+    gzip_.avail_out = parse_step;
+    const int status = inflate(&gzip_, Z_NO_FLUSH);
+    if (status == Z_BUF_ERROR) break;  // it needs more input
+    gzip_status_ = status;
+    add_text({text.data(), parse_step - gzip_.avail_out}, false);
   }
-  if (text.size() > max_sitemap_size) return {{}, false, "larger than 50 MiB"};
-  std::string_view lines = without_padding(text);
-  if (!http::istarts_with(lines, "http")) return parse_xml(text);
-  Listing listing;
-  while (!lines.empty()) {
+  input_.clear();
+  if (!error.empty() || (gzip_status_ == Z_OK && !is_last)) return;
+  if (gzip_status_ != Z_STREAM_END) error = "its gzip is damaged or cut short";
+  if (error.empty() && is_last) add_text({}, true);
+}
+
+void SitemapParser::add_text(std::string_view text, bool is_last) {
+  const size_t steps_before = text_size_ / parse_step;
+  text_size_ += text.size();
+  text_.append(text);
+  if (text_size_ / parse_step == steps_before && !is_last) return;
+  text_ = std::string(without_leading_space(text_));
+  is_plain_text_ |= http::istarts_with(text_, "http");
+  is_plain_text_ ? parse_lines(is_last) : parse_xml(is_last);
+  if (text_.size() > max_item_size) error = "not XML, or an item is larger than 1 MiB";
+  if (text_size_ > max_sitemap_size) error = "larger than 50 MiB";
+}
+
+void SitemapParser::parse_lines(bool is_last) {
+  const size_t complete = is_last ? text_.size() : text_.rfind('\n') + 1;
+  for (std::string_view lines(text_.data(), complete); !lines.empty();) {
     const std::string_view line = without_padding(http::take_until(lines, '\n'));
-    if (!line.empty() && !line.starts_with('#')) listing.locations.emplace_back(line);
+    if (!line.empty() && !line.starts_with('#')) visit_(line, false);
   }
-  return listing;
+  text_.erase(0, complete);
+}
+
+// pugixml has no streaming mode, but it keeps the nodes that it read before the text ran out. All items but
+// the last are then complete, so we visit them and cut them out of the text.
+void SitemapParser::parse_xml(bool is_last) {
+  pugi::xml_document xml;
+  // Offsets into the text are right only if pugixml does not convert it.
+  const auto parsed = xml.load_buffer(text_.data(), text_.size(), pugi::parse_default,
+                                      is_last ? pugi::encoding_auto : pugi::encoding_utf8);
+  const pugi::xml_node root = xml.document_element();
+  const std::string_view kind = local_name(root);
+  const bool is_known =
+      kind == "urlset" || kind == "sitemapindex" || kind == "rss" || kind == "RDF" || kind == "feed";
+  if (is_last && !is_known) error = "neither a urlset, a sitemapindex nor a feed";
+  if (is_last && !parsed) error = concat("not XML: ", parsed.description());
+  if (!is_known || !error.empty()) return;
+
+  std::vector<pugi::xml_node> items;
+  for (const pugi::xml_node& node : (kind == "rss" ? root.child("channel") : root).children()) {
+    if (node.type() == pugi::node_element) items.push_back(node);
+  }
+  if (!is_last && !items.empty()) {
+    const ptrdiff_t first = items.front().offset_debug();
+    text_.erase(text_.begin() + first, text_.begin() + items.back().offset_debug());
+    items.pop_back();
+  }
+  for (const pugi::xml_node& item : items) {
+    const std::string_view name = local_name(item);
+    if (name != "url" && name != "sitemap" && name != "item" && name != "entry") continue;
+    if (const std::string location = location_in(item); !location.empty())
+      visit_(location, kind == "sitemapindex");
+  }
 }
 
 }  // namespace herdless::proxy

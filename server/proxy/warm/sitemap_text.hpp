@@ -1,20 +1,40 @@
 #pragma once
 
+#include <zlib.h>
+
+#include <functional>
 #include <string>
-#include <vector>
 
 namespace herdless::proxy {
 
-constexpr size_t max_sitemap_size = size_t{50} << 20U;  // as in the sitemaps.org protocol
+// Parses one document in pieces, as it arrives. It reads the forms of the sitemaps.org protocol: XML, RSS,
+// Atom and plain text, each plain or gzipped. It holds about 1 MiB of text at most.
+class SitemapParser {
+ public:
+  // `visit` gets each location as the document spells it, and whether the document is a sitemap index.
+  using Visit = std::function<void(std::string_view location, bool is_index)>;
 
-// What one document lists, as it is written there.
-struct Listing {
-  std::vector<std::string> locations;
-  bool is_index = false;
-  std::string error;
+  explicit SitemapParser(Visit visit) : visit_(std::move(visit)) {}
+  SitemapParser(const SitemapParser&) = delete;
+  SitemapParser& operator=(const SitemapParser&) = delete;
+  ~SitemapParser() { inflateEnd(&gzip_); }
+
+  void add(std::string_view piece, bool is_last);
+
+  std::string error;  // once it is set, further pieces are ignored
+
+ private:
+  void add_text(std::string_view text, bool is_last);
+  void parse_lines(bool is_last);
+  void parse_xml(bool is_last);
+
+  Visit visit_;
+  std::string input_;  // what has arrived and is not yet decompressed
+  z_stream gzip_{};
+  int gzip_status_ = Z_OK;
+  std::string text_;  // what is not yet parsed; for XML, it follows the start tags that are still open
+  size_t text_size_ = 0;
+  bool is_plain_text_ = false;
 };
-
-// Reads the forms of the sitemaps.org protocol: XML, RSS, Atom and plain text, each plain or gzipped.
-Listing parse_sitemap(std::string text);
 
 }  // namespace herdless::proxy
