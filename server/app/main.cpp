@@ -3,7 +3,6 @@
 
 #include "app/remote_commands.hpp"
 #include "app/run.hpp"
-#include "config/checks/checks.hpp"
 #include "config/describe/explain.hpp"
 #include "config/presets/presets.hpp"
 #include "config/settings/units.hpp"
@@ -32,7 +31,7 @@ config::Config config_to_explain(const std::string& file, const std::string& pre
   if (!file.empty()) return config::load_config(file);
   if (preset.empty()) throw std::invalid_argument("give --config FILE or --preset NAME");
   return config::config_from_flags(
-      {{"--origin", "", "origin", "http://the-app"}, {"--preset", "", "preset", preset}});
+      {{"--origin", "origin", "http://the-app"}, {"--preset", "preset", preset}});
 }
 
 AdminTarget admin_target(const std::string& file, const std::string& address) {
@@ -59,34 +58,24 @@ int run_command(int argc, char** argv) {
   CLI::Option* config_option = add_config(cli);
 
   std::vector<config::Flag> flags;
-  const auto add_flag = [&](const config::Flag& flag, const std::string& type, const std::string& help) {
-    const auto remember = [&flags, flag](const std::string& value) {
-      flags.push_back({flag.name, flag.section, flag.key, value});
-    };
-    const std::string initial = config::default_of(flag.path());
-    return cli
-        .add_option_function<std::string>(flag.name, remember,
-                                          initial.empty() ? help : help + " (" + initial + ")")
+  const auto add_flag = [&](const char* name, const char* path, const char* type, std::string help) {
+    if (const std::string initial = config::default_of(path); !initial.empty()) help += " (" + initial + ")";
+    const auto remember = [=, &flags](const std::string& value) { flags.push_back({name, path, value}); };
+    return cli.add_option_function<std::string>(name, remember, help)
         ->type_name(type)
         ->excludes(config_option);
   };
-  CLI::Option* origin =
-      add_flag({"--origin", "", "origin", ""}, "URL", "Run without a file, in front of this app");
-  add_flag({"--preset", "", "preset", ""}, "NAME", "Built-in settings for " + preset_names());
-  add_flag({"--listen", "", "listen", ""}, "ADDR", "Where clients connect");
-  add_flag({"--admin", "admin", "listen", ""}, "ADDR", "The admin listener, or off");
-  add_flag({"--ttl", "defaults", "ttl", ""}, "TIME",
-           "How long a page is fresh; without it, as the origin says");
-  add_flag({"--beta", "defaults", "beta", ""}, "NUMBER",
+  CLI::Option* origin = add_flag("--origin", "origin", "URL", "Run without a file, in front of this app");
+  add_flag("--preset", "preset", "NAME", "Built-in settings for " + preset_names());
+  add_flag("--listen", "listen", "ADDR", "Where clients connect");
+  add_flag("--admin", "admin.listen", "ADDR", "The admin listener, or off");
+  add_flag("--ttl", "defaults.ttl", "TIME", "How long a page is fresh; without it, as the origin says");
+  add_flag("--beta", "defaults.beta", "NUMBER",
            "How early XFetch refreshes: 0 is never, and auto by each page's traffic");
-  cli.add_flag_callback(
-         "--observe",
-         [&flags] {
-           flags.push_back({"--observe", "", "mode", "observe"});
-         },
-         "Pass everything on, and measure what caching would do")
+  const auto observe = [&flags] { flags.push_back({"--observe", "mode", "observe"}); };
+  cli.add_flag_callback("--observe", observe, "Pass everything on, and measure what caching would do")
       ->excludes(config_option);
-  add_flag({"--stale-while-revalidate", "defaults", "stale_while_revalidate", ""}, "TIME",
+  add_flag("--stale-while-revalidate", "defaults.stale_while_revalidate", "TIME",
            "How long an expired page is served while it refreshes");
 
   CLI::App* check = cli.add_subcommand("check", "Validate a file; exit 0 or 2");
@@ -150,7 +139,7 @@ int run_command(int argc, char** argv) {
     return cli.exit(error) == 0 ? 0 : exit_usage;
   }
 
-  // These set up a server, and a command would pass them over in silence.
+  // These flags configure a server, and a subcommand would silently ignore them.
   for (const config::Flag& flag : cli.get_subcommands().empty() ? std::vector<config::Flag>() : flags) {
     if (flag.name != "--admin" || !(*purge || *warm || *advise || *trace))
       throw std::invalid_argument(flag.name + " does not go with " +
@@ -159,7 +148,7 @@ int run_command(int argc, char** argv) {
     admin = flag.value;
   }
   if (*check) {
-    config::check_surroundings(with_warnings_shown(config::load_config(file)));
+    config::check_output_files(with_warnings_shown(config::load_config(file)));
     std::cout << file << ": ok\n";
   } else if (*explain_url) {
     std::cout << config::explain(config_to_explain(file, preset), url, headers);

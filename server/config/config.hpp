@@ -18,7 +18,7 @@ namespace herdless::config {
 struct Listen {
   net::Address address;
   std::vector<net::Identity> identities = {};          // empty for plain HTTP
-  std::vector<net::CertificatePtr> certificates = {};  // one for each, which is empty while it is awaited
+  std::vector<net::CertificatePtr> certificates = {};  // one for each identity; null until its file exists
   bool http2 = false;
   bool proxy_protocol = false;
 
@@ -33,10 +33,10 @@ struct AdminSettings {
 
 enum class Mode { cache, observe };
 
-// config/table.cpp has the meaning and the default of each.
+// The table in settings/ has the meaning and the default of each.
 struct Config {
   std::string file;  // empty if it came from flags
-  std::string text;  // of that file, or what it would say
+  std::string text;  // the file's text, or the equivalent of the flags
   Mode mode{};
   std::string preset;
   std::string acme_challenges;
@@ -63,10 +63,13 @@ struct ConfigError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// Of a file that writes nothing: one route, and an origin without a URL.
+// The configuration of an empty file: one route, and an origin without a URL.
 const Config& defaults();
-// As YAML, for a key such as `admin.listen`. Empty if it has none.
+// Returns the default of a key such as `admin.listen` as YAML, or an empty string if it has none.
 std::string default_of(std::string_view key);
+
+// Throws a ConfigError that names the file and the cause.
+std::string read_whole_file(const std::string& path, size_t max_size);
 
 Config load_config(const std::string& path);
 Config reread_config(const Config& current);
@@ -74,13 +77,13 @@ Config parse_config(const std::string& text, const std::string& file_name);
 
 // A flag that stands for a key of the file.
 struct Flag {
-  std::string name;     // `--ttl`
-  std::string section;  // `defaults`; empty at the top level
-  std::string key;      // `ttl`
+  std::string name;  // such as `--ttl`
+  std::string path;  // such as `defaults.ttl`, with at most one dot
   std::string value;
-
-  std::string path() const { return section.empty() ? key : section + '.' + key; }
 };
 Config config_from_flags(const std::vector<Flag>& flags);
+
+// For `check`: throws if a file that the server would write cannot be written.
+void check_output_files(const Config& config);
 
 }  // namespace herdless::config

@@ -3,13 +3,14 @@
 #include "config/config.hpp"
 #include "config/yaml/yaml_value.hpp"
 
-// What is allowed, but may show one person's page to another or is probably a mistake.
+// Warnings about settings that are allowed, but may show one person's page to another or are probably
+// mistakes.
 namespace herdless::config {
 
-// Of what `route` changes of `inherited`.
+// Checks the settings in which `route` differs from `inherited`.
 void warn_of_settings(const Value& value, const policy::Route& route, const policy::Route& inherited,
                       Config& config);
-// Of what it takes away from a preset's protection.
+// Checks whether the route removes any of a preset's protections.
 void warn_of_overrides(const Value& value, const policy::Route& route, const policy::Route& preset,
                        Config& config);
 // Call it before the route is added.

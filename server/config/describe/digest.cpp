@@ -60,7 +60,7 @@ policy::Names ignored_cookies_for_digest(policy::Names ignored) {
 }
 
 uint64_t digest_of(const Type& route, const policy::Names& left_out) {
-  std::string of_the_first_release;
+  std::string all;
   std::map<std::string, std::string> later;
   for_each_setting(route, [&](const std::string& path, const Setting& setting) {
     if (setting.type.keys || setting.sharing == Sharing::unaffected) return;
@@ -70,12 +70,12 @@ uint64_t digest_of(const Type& route, const policy::Names& left_out) {
     std::string value =
         path == "cookies.ignore" ? setting.canonical() : without(left_out, setting.canonical());
     if (setting.sharing == Sharing::affected_in_0_1) {
-      of_the_first_release += value;
+      all += value;
     } else if (value != setting.canonical_default) {
       later[path] = std::move(value);
     }
   });
-  std::string all = std::move(of_the_first_release);
+
   for (const auto& [path, value] : later) append(all, '\n', path, '=', value);
   uint64_t digest = 0xcbf29ce484222325;  // FNV-1a
   for (const char c : all) digest = (digest ^ static_cast<unsigned char>(c)) * 0x100000001b3;

@@ -5,9 +5,10 @@
 
 namespace herdless::config {
 
-// Of the settings of a route that affect sharing. It is stored with each page, so a file that has not changed
-// must keep it for good. A setting that came after release 0.1.0 counts only while it differs from its
-// default, and the names that a preset has gained since release 0.2.0, `left_out`, do not count.
+// Returns the digest of a route's settings that affect sharing. It is stored with each page, so an unchanged
+// file must give the same digest in every release. A setting that is newer than release 0.1.0 counts only
+// while it differs from its default. The names that a preset has gained since release 0.2.0, `left_out`, do
+// not count.
 uint64_t digest_of(const Type& route, const policy::Names& left_out = {});
 
 // A list of ignored cookies as the digest spells it. The built-in part is spelled as it was when such a list

@@ -62,7 +62,7 @@ std::string explain(const Config& config, const std::string& url, const std::vec
   if (!head.fields.has("Host")) head.fields.add("Host", parsed->authority);
   const bool is_upgrade = head.fields.has("Upgrade");
   http::remove_hop_by_hop(head.fields);
-  // As if it came through a trusted proxy, where there is one.
+  // The request is treated as coming through a trusted proxy, if any is configured.
   const auto forwarding = policy::apply_forwarding(
       head.fields, {"127.0.0.1", parsed->scheme == "https", !config.trusted_proxies.empty()});
   const policy::Request request =

@@ -75,7 +75,7 @@ class SchemaWriter {
   }
 };
 
-// A line for each setting, so that a change to one is a change to one line.
+// Writes one line for each setting, so that changing a setting changes one line.
 void write_json(std::string& out, const Json& json, const std::string& indent, bool is_leaf = false) {
   if (is_leaf || !json.is_structured() || json.dump().find("\"description\"") == std::string::npos)
     return append(out, json.dump());

@@ -6,7 +6,7 @@
 namespace herdless::config {
 namespace {
 
-// `*.{css,js}` as the list that it stands for.
+// Expands `*.{css,js}` to the list that the user should write.
 std::string as_a_list(std::string_view pattern) {
   const std::string_view start = http::take_until(pattern, '{');
   std::string_view choices = http::take_until(pattern, '}');
@@ -18,7 +18,7 @@ std::string as_a_list(std::string_view pattern) {
 }
 
 // `example` is a regular expression and the pattern for it.
-void refuse_foreign_forms(const Value& value, std::string_view pattern, std::string_view example) {
+void refuse_other_syntax(const Value& value, std::string_view pattern, std::string_view example) {
   if (pattern.starts_with('^') || pattern.starts_with('~') || pattern.ends_with('$') ||
       pattern.find_first_of("|\\") != std::string_view::npos || pattern.ends_with("_.*"))
     value.fail(concat("is a pattern, not a regular expression; for ", example));
@@ -28,17 +28,11 @@ void refuse_foreign_forms(const Value& value, std::string_view pattern, std::str
 
 }  // namespace
 
-policy::Names read_list(const Value& list, ReadItem read_item) {
-  policy::Names all;
-  for (const Value& item : list.items()) all.push_back(read_item(item));
-  return all;
-}
-
 std::string read_name(const Value& value) {
   std::string name = value.text("a name");
   if (name.starts_with('!'))
     value.fail("a list has no exceptions; to ignore all parameters but some, write `query: {keep: [page]}`");
-  refuse_foreign_forms(value, name, R"(^(a_.*|b)$ write ["a_*", b])");
+  refuse_other_syntax(value, name, R"(^(a_.*|b)$ write ["a_*", b])");
   if (name.empty() || name.find_first_of(" ,;=&") != std::string::npos)
     value.fail_expecting("one name; write several as [a, b]");
   return name;
@@ -58,7 +52,7 @@ std::string read_key_header(const Value& value) {
 std::string read_path(const Value& value) {
   const std::string written = value.text("a path such as /news/*");
   if (written.starts_with('!')) value.fail("a pattern has no exceptions; give them an earlier route");
-  refuse_foreign_forms(value, written, R"(^/(api|rpc)/.*$ write ["/api/*", "/rpc/*"])");
+  refuse_other_syntax(value, written, R"(^/(api|rpc)/.*$ write ["/api/*", "/rpc/*"])");
   if (!written.starts_with('/') && !written.starts_with('*'))
     value.fail_expecting("a path that starts with / or *");
   if (written.find('?') != std::string::npos)
@@ -82,7 +76,7 @@ std::string read_path(const Value& value) {
 
 std::string read_host(const Value& value) {
   std::string host = http::lowercase(value.text("a host name"));
-  refuse_foreign_forms(value, host, R"(^(www\.)?example\.com$ write [example.com, www.example.com])");
+  refuse_other_syntax(value, host, R"(^(www\.)?example\.com$ write [example.com, www.example.com])");
   if (host.starts_with('.')) value.fail(concat("write [", host.substr(1), ", \"*", host, "\"]"));
   if (host.empty() || host.find_first_of("/ ,!") != std::string::npos)
     value.fail_expecting(R"(a host such as example.com or "*.example.com"; write several as [a, b])");

@@ -5,17 +5,19 @@
 namespace herdless::config {
 
 Type Type::before(std::function<void()> prepare) const {
-  Type longer = *this;
-  longer.read = [inner = read, prepare = std::move(prepare)](const Value& value) { prepare(), inner(value); };
-  return longer;
+  Type extended = *this;
+  extended.read = [inner = read, prepare = std::move(prepare)](const Value& value) {
+    prepare(), inner(value);
+  };
+  return extended;
 }
 
 Type Type::then(std::function<void(const Value&)> finish) const {
-  Type longer = *this;
-  longer.read = [inner = read, finish = std::move(finish)](const Value& value) {
+  Type extended = *this;
+  extended.read = [inner = read, finish = std::move(finish)](const Value& value) {
     inner(value), finish(value);
   };
-  return longer;
+  return extended;
 }
 
 void apply_defaults(const Type& section) {

@@ -5,23 +5,24 @@
 
 #include "config/yaml/yaml_value.hpp"
 
-// What a row of the table of settings is made of.
+// The parts of a row of the table of settings.
 namespace herdless::config {
 
 struct Setting;
 
-// A kind of value, bound to the place where it is kept. config/types.hpp has the common ones.
+// A kind of value, bound to the field that stores it. types.hpp has the common ones.
 struct Type {
-  // With more to do around each reading, such as checks between a section's keys.
+  // These return the type with a step added before or after each read, such as a check between a section's
+  // keys.
   Type before(std::function<void()> prepare) const;
   Type then(std::function<void(const Value&)> finish) const;
 
   std::function<void(const Value&)> read;
-  // For a list of names: reads more items, and keeps those that it has.
+  // For a list of names: adds items to the list.
   std::function<void(const Value&)> add = nullptr;
-  // What is kept, as `explain` prints it. Nothing while it is not set.
+  // Returns the value as `explain` prints it, or nothing if it is not set.
   std::function<std::optional<std::string>()> show = nullptr;
-  // For the digest, where values that show differently mean the same.
+  // Returns the value for the digest. It is needed where values that print differently mean the same.
   std::function<std::string()> canonical = nullptr;
 
   // For the schema and the manual. Numbers and switches may also be text, since `${NAME}` is.
@@ -33,23 +34,23 @@ struct Type {
   bool is_list = false;
 
   std::shared_ptr<std::vector<Setting>> keys = nullptr;  // of a section
-  std::string_view short_for = {};                       // the key that a value alone stands for
+  std::string_view short_for = {};                       // the key that gets a value written without a key
 };
 
-// What holds while the key is not written: a default, as YAML, or else see unset() and required().
+// What applies while the key is not written: a default in YAML, or the result of unset() or required().
 struct Initial {
   enum class Kind { section, by_default, unset, required };
 
   Initial() = default;
   Initial(const char* text) : Initial(std::string(text)) {}
-  Initial(std::string text, Kind its_kind = Kind::by_default, std::string in_its_place = {})
-      : kind(its_kind), yaml(std::move(text)), instead(std::move(in_its_place)) {}
+  Initial(std::string text, Kind initial_kind = Kind::by_default, std::string description = {})
+      : kind(initial_kind), yaml(std::move(text)), instead(std::move(description)) {}
 
   bool is_default() const { return kind == Kind::by_default; }
 
   Kind kind = Kind::section;
   std::string yaml;     // the default, or else an example
-  std::string instead;  // in words
+  std::string instead;  // what applies if it is unset, in words
 };
 
 inline Initial unset(std::string example, std::string instead = {}) {
@@ -60,22 +61,22 @@ inline Initial required(std::string example) {
   return {std::move(example), Initial::Kind::required, "required"};
 }
 
-// Whether a route's setting decides what a key stands for, or who may have its pages. Each must say.
+// Whether a route's setting affects what a cache key means, or who may get its pages. Each setting must say.
 enum class Sharing {
   undeclared,
   unaffected,
   affected,
-  affected_in_0_1,  // as that, and release 0.1.0 gave it a place in the digest
+  affected_in_0_1,  // like `affected`, and it has a fixed place in the digest of 0.1.0
 };
 
 struct Setting {
   std::string_view name;
   Type type;
-  Initial initial;
-  std::string_view help;  // Markdown; its first sentence should stand alone
+  Initial initial = {};
+  std::string_view help = {};  // Markdown; its first sentence should stand alone
   Sharing sharing = Sharing::undeclared;
 
-  bool is_repeat = false;  // of a row that stands elsewhere in the table
+  bool is_repeat = false;  // the same row appears elsewhere in the table
   std::string canonical_default = {};
 
   std::string canonical() const {
@@ -83,9 +84,12 @@ struct Setting {
   }
 };
 
+using Keys = std::vector<Setting>;
+
 void apply_defaults(const Type& section);
 
-// Visits each that is no repeat, a section before its keys. A path is like `listen[].address`.
+// Visits each setting that is not a repeat, and a section before its keys. A path looks like
+// `listen[].address`.
 void for_each_setting(const Type& section,
                       const std::function<void(const std::string&, const Setting&)>& visit,
                       const std::string& prefix = "");

@@ -5,7 +5,7 @@
 
 namespace herdless::config {
 
-// Every setting, bound to a draft that starts with the defaults. It serves for one file.
+// All settings, bound to a draft configuration that starts with the defaults. A table reads only one file.
 class Table {
  public:
   Table();
@@ -15,8 +15,8 @@ class Table {
   Config read(const Source& source, const YAML::Node& document);
   Config finish();
 
-  policy::Route route;  // the one that is being read, or else the defaults
-  Type route_settings;  // bound to it
+  policy::Route route;  // the route that is being read, or else the defaults
+  Type route_settings;  // bound to `route`
   Type root;
 
  private:
@@ -34,16 +34,16 @@ class Table {
   Type route_list();
   Type warm_list();
 
-  // config/table_reading.cpp has these, and the two above that read and finish.
-  void take_preset();
-  void settle_defaults(const Value& written);
+  // These are in table_reading.cpp, as are read() and finish().
+  void read_preset();
+  void finish_defaults(const Value& written);
   void begin_routes();
-  void take_route(const Value& written);
+  void read_route(const Value& written);
   void name_route();
   void add_route();
 
   Config draft_;
-  origin::Settings origin_;  // as `route`
+  origin::Settings origin_;  // the origin of `route`
   Type route_keys_;          // of an item of `routes`
   size_t routes_read_ = 0;
   Type purge_keys_;

@@ -1,5 +1,4 @@
 // How a file, and the preset beneath it, become a list of routes.
-#include "config/checks/checks.hpp"
 #include "config/checks/warnings.hpp"
 #include "config/describe/digest.hpp"
 #include "config/presets/presets.hpp"
@@ -18,35 +17,39 @@ void add_to_lists(const Type& section, const Value& more) {
   }
 }
 
-policy::Names joined(policy::Names own, const policy::Names& more) {
-  for (const std::string& name : more) {
-    if (std::ranges::count(own, name) == 0) own.push_back(name);
+// An origin has one queue, however many routes lead to it.
+void require_same_limits(const Value& route, const origin::Settings& own, const origin::Settings& other) {
+  if (own.replicas == other.replicas &&
+      (own.max_concurrency != other.max_concurrency || own.max_queue != other.max_queue)) {
+    route.fail(concat("origin ", own.replicas.front().url,
+                      " has another max_concurrency or max_queue elsewhere; to limit this route alone, write "
+                      "its own `max_concurrency`, outside `origin`"));
   }
-  return own;
 }
 
-// A preset counts on these as it does on its own.
+// A preset relies on the built-in lists too, so a file cannot replace those either.
 void add_built_in_lists(policy::Route& route, const policy::Route& preset) {
-  route.ignored_parameters = joined(route.ignored_parameters, preset.ignored_parameters);
-  route.ignored_cookies = joined(route.ignored_cookies.names(), preset.ignored_cookies.names());
+  route.ignored_parameters = union_of(route.ignored_parameters, preset.ignored_parameters);
+  route.ignored_cookies = union_of(route.ignored_cookies.names(), preset.ignored_cookies.names());
   route.written_credential_headers =
-      joined(route.written_credential_headers, preset.written_credential_headers);
+      union_of(route.written_credential_headers, preset.written_credential_headers);
 }
 
 }  // namespace
 
-void Table::take_preset() {
+void Table::read_preset() {
   preset_source_ = {concat("preset ", draft_.preset), presets().at(draft_.preset), {}};
   const Value whole(preset_source_, parse_yaml(preset_source_), "", 1);
-  Mapping(whole).read(
-      {{"purge", purge_keys_.read},
-       {"defaults", [this](const Value& v) { route_settings.read(preset_defaults_.emplace(v)); }},
-       {"routes", [this](const Value& v) { preset_routes_ = v.items(); }},
-       {"added_since_0_2", names(preset_additions_).read}});
+  const Type defaults = scalar([this](const Value& v) { route_settings.read(preset_defaults_.emplace(v)); });
+  const Keys keys{{"purge", purge_keys_},
+                  {"defaults", defaults},
+                  {"routes", scalar([this](const Value& v) { preset_routes_ = v.items(); })},
+                  {"added_since_0_2", names(preset_additions_)}};
+  section(keys).read(whole);
   inherited_route_ = route;
 }
 
-void Table::settle_defaults(const Value& written) {
+void Table::finish_defaults(const Value& written) {
   if (preset_defaults_) {
     add_to_lists(route_settings, *preset_defaults_);
     add_built_in_lists(route, inherited_route_);
@@ -55,12 +58,12 @@ void Table::settle_defaults(const Value& written) {
   if (preset_defaults_) warn_of_overrides(written, route, inherited_route_, draft_);
 }
 
-void Table::take_route(const Value& written) {
+void Table::read_route(const Value& written) {
   if (!written.member("path") && !written.member("host") && !written.member("scheme")) {
     route_keys_.read(written);  // a misspelt key is the likelier mistake
     written.fail("needs a `path`, a `host` or a `scheme`; settings for everything go under `defaults`");
   }
-  // Where one of the preset's routes matches too, this one is laid over it.
+  // Where one of the preset's routes matches too, this route's settings are applied on top of it.
   for (const Value& beneath : preset_routes_) {
     route_keys_.read(beneath);
     const policy::Route of_preset = route;

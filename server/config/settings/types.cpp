@@ -1,6 +1,7 @@
 #include "config/settings/types.hpp"
 
 #include <algorithm>
+#include <boost/algorithm/string/join.hpp>
 
 #include "config/settings/units.hpp"
 #include "http/text/text.hpp"
@@ -12,29 +13,35 @@ constexpr std::string_view starts_with_a_number = R"(^[0-9.]|\$\{)";
 
 template <typename Field>
 Type duration_in(Field& field, Duration least) {
-  return {.read = [&field, least](const Value& value) { field = value.duration(least); },
+  const auto read = [&field, least](const Value& value) {
+    field = value.parsed(parse_duration, "a duration such as 500ms, 30s, 1.5m or 1h30m, up to 30 years");
+    if (field < least) value.fail_expecting("at least " + format_duration(least));
+  };
+  return {.read = read,
           .show =
               [&field] {
-                const std::optional<Duration> kept = field;
-                return kept ? std::optional(format_duration(*kept)) : std::nullopt;
+                return std::optional(field) ? std::optional(format_duration(*std::optional(field)))
+                                            : std::nullopt;
               },
           .json_types = {"string", "number"},
           .range = least > 0s ? "from " + format_duration(least) : "",
           .pattern = starts_with_a_number};
 }
 
+policy::Names read_list(const Value& list, ReadItem read_item) {
+  policy::Names all;
+  for (const Value& item : list.items()) all.push_back(read_item(item));
+  return all;
+}
+
 template <typename Field>
 Type names_in(Field& field, const std::function<const policy::Names*()>& kept,
               ReadItem read_item = read_name) {
+  const auto add = [&field, kept, read_item](const Value& value) {
+    field = union_of(kept() != nullptr ? *kept() : policy::Names(), read_list(value, read_item));
+  };
   return {.read = [&field, read_item](const Value& value) { field = read_list(value, read_item); },
-          .add =
-              [&field, kept, read_item](const Value& value) {
-                policy::Names all = kept() != nullptr ? *kept() : policy::Names();
-                for (std::string& name : read_list(value, read_item)) {
-                  if (std::ranges::count(all, name) == 0) all.push_back(std::move(name));
-                }
-                field = std::move(all);
-              },
+          .add = add,
           .show = [kept] { return kept() != nullptr ? std::optional(bracketed(*kept())) : std::nullopt; },
           .canonical = [kept] { return kept() != nullptr ? in_canonical_order(*kept()) : "-"; },
           .is_list = true};
@@ -44,10 +51,13 @@ void read_section(const std::vector<Setting>& keys, std::string_view short_for, 
   if (!short_for.empty() && !value.is_mapping()) {
     std::ranges::find(keys, short_for, &Setting::name)->type.read(value);
   } else {
-    std::vector<Mapping::Key> readers;
-    readers.reserve(keys.size());
-    for (const Setting& setting : keys) readers.push_back({setting.name, std::cref(setting.type.read)});
-    Mapping(value).read(readers);
+    std::vector<std::string_view> names;
+    std::ranges::transform(keys, std::back_inserter(names), &Setting::name);
+    const Value::Members members = value.members_among(names);
+    for (const Setting& setting : keys) {
+      if (const auto member = members.find(setting.name); member != members.end())
+        setting.type.read(member->second);
+    }
   }
   for (const Setting& setting : keys) {
     if (setting.initial.kind == Initial::Kind::required && !setting.type.show())
@@ -58,14 +68,25 @@ void read_section(const std::vector<Setting>& keys, std::string_view short_for, 
 }  // namespace
 
 Type flag(bool& field) {
-  return {.read = [&field](const Value& value) { field = value.boolean(); },
+  const auto read = [&field](const Value& value) {
+    field = value.is_on();
+    if (!field && !value.is_off()) value.fail_expecting("true or false");
+  };
+  return {.read = read,
           .show = [&field] { return field ? "true" : "false"; },
           .json_types = {"boolean", "string"}};
 }
 
 Type count(size_t& field, size_t least, size_t most, std::string_view for_zero) {
+  const auto read = [=, &field](const Value& value) {
+    const bool is_zero = for_zero == "off" ? value.is_off() : !for_zero.empty() && value.is(for_zero);
+    const std::string expected =
+        concat(for_zero, for_zero.empty() ? "" : ", or ", "a whole number from ", least, " to ", most);
+    field = is_zero ? 0 : value.parsed(http::parse_decimal, expected);
+    if (!is_zero && (field < least || field > most)) value.fail_expecting(expected);
+  };
   Type type{
-      .read = [=, &field](const Value& value) { field = value.count(least, most, for_zero); },
+      .read = read,
       .show = [=, &field] { return field == 0 && !for_zero.empty() ? std::string(for_zero) : concat(field); },
       .json_types = {"integer", "string"},
       .range = concat(least, " to ", most, for_zero.empty() ? "" : concat(", or `", for_zero, '`')),
@@ -74,37 +95,41 @@ Type count(size_t& field, size_t least, size_t most, std::string_view for_zero) 
   return type;
 }
 
-Type number(double& field, double least, double most) {
-  return {.read = [=, &field](const Value& value) { field = value.number(least, most); },
-          .show = [&field] { return format_number(field); },
+Type number_or_auto(double& field, double least, double most, double for_auto) {
+  const std::string range = concat(format_number(least), " to ", format_number(most));
+  const auto read = [=, &field](const Value& value) {
+    const std::string expected = concat("a number from ", range, ", such as 1.5");
+    field = value.is("auto") ? for_auto : value.parsed(parse_number, expected);
+    if (!value.is("auto") && (field < least || field > most)) value.fail_expecting(expected);
+  };
+  return {.read = read,
+          .show = [=, &field] { return field == for_auto ? "auto" : format_number(field); },
           .json_types = {"number", "string"},
-          .range = concat(format_number(least), " to ", format_number(most)),
+          .range = range + ", or `auto`",
           .bounds = {{least, most}}};
 }
 
-Type or_auto(Type number, double& field, double mark) {
-  number.read = [&field, mark, read = number.read](const Value& value) {
-    value.is("auto") ? void(field = mark) : read(value);
-  };
-  number.show = [&field, mark, show = number.show] { return field == mark ? "auto" : show(); };
-  number.range += ", or `auto`";
-  return number;
-}
-
 Type share(double& field) {
-  return {.read = [&field](const Value& value) { field = value.share(); },
-          .show = [&field] { return format_number(field * 100) + '%'; },
-          .json_types = {"string", "number"},
-          .range = "0% to 100%"};
+  return {
+      .read =
+          [&field](const Value& value) { field = value.parsed(parse_share, "a percentage from 0% to 100%"); },
+      .show = [&field] { return format_number(field * 100) + '%'; },
+      .json_types = {"string", "number"},
+      .range = "0% to 100%"};
 }
 
 Type size(size_t& field, size_t least, size_t most) {
-  return {.read = [=, &field](const Value& value) { field = value.size(least, most); },
+  const std::string range = concat(format_size(least), " to ", format_size(most));
+  const auto read = [=, &field](const Value& value) {
+    field = value.parsed(parse_size, "a size such as 64KiB, 256MB or 1.5 GiB");
+    if (field < least || field > most) value.fail_expecting("a size from " + range);
+  };
+  return {.read = read,
           .show = [&field] { return format_size(field); },
           .json_types = {"string", "integer"},
-          .range = most < Value::largest_size ? concat(format_size(least), " to ", format_size(most))
-                   : least > 0                ? "from " + format_size(least)
-                                              : "",
+          .range = most < largest_size ? range
+                   : least > 0         ? "from " + format_size(least)
+                                       : "",
           .pattern = starts_with_a_number};
 }
 
@@ -153,10 +178,32 @@ Type more_of(const Type& list) {
   return {.read = list.add, .show = [] { return std::nullopt; }, .is_list = true};
 }
 
+Type networks(std::vector<net::Network>& field) {
+  const auto read = [&field](const Value& value) {
+    field.push_back(value.parsed(net::Network::parse, "an address or a network such as 10.0.0.0/8"));
+  };
+  return list_of(scalar(read)).before([&field] { field.clear(); });
+}
+
+std::string read_file_name(const Value& value, std::string_view expected) {
+  if (value.is("") || value.is_on()) value.fail_expecting(expected);
+  return value.is_off() ? "" : value.text(expected);
+}
+
+net::CertificatePtr load_certificate(const Value& value, const net::Identity& files) {
+  return value.attempt(
+      [&] { return std::make_shared<net::Certificate>(files, net::Certificate::Texts::of(files)); });
+}
+
+policy::Names union_of(policy::Names names, const policy::Names& more) {
+  for (const std::string& name : more) {
+    if (std::ranges::count(names, name) == 0) names.push_back(name);
+  }
+  return names;
+}
+
 std::string bracketed(const policy::Names& list) {
-  std::string out;
-  for (const std::string& name : list) append(out, out.empty() ? "" : ", ", name);
-  return concat('[', out, ']');
+  return concat('[', boost::join(list, ", "), ']');
 }
 
 std::string in_canonical_order(policy::Names list) {

@@ -17,7 +17,7 @@ std::string_view line_of(std::string_view text, int index) {
   return http::before(text, '\n');
 }
 
-// What yaml-cpp's own message leaves the operator to guess.
+// Returns the likely cause, which yaml-cpp's own message does not give.
 std::string_view hint_for(std::string_view line) {
   const auto has = [&](std::string_view part) { return line.find(part) != std::string_view::npos; };
 
@@ -28,7 +28,7 @@ std::string_view hint_for(std::string_view line) {
   return "";
 }
 
-// Text that was meant for a key, and is none, runs on, so yaml-cpp blames a later line.
+// A key without its colon is text that continues on the next line, so yaml-cpp blames a later line.
 std::string suspect_before(const Source& source, int line) {
   std::string_view rest = source.text;
   int suspect = 0;
@@ -40,15 +40,15 @@ std::string suspect_before(const Source& source, int line) {
   return suspect == 0 ? "" : concat("; it may continue line ", suspect, source.quote(suspect));
 }
 
-// Else the zeros of UTF-16 would hide a secret.
+// Removes the zero bytes of UTF-16, which would keep us from recognising a secret.
 std::string without_zeros(std::string_view text) {
   std::string kept(text);
   std::erase(kept, '\0');
   return kept;
 }
 
-// By its section, since a mistake may have parted a secret from its key, and by its words, since it may have
-// left its section.
+// Judges both by the section, since a mistake may have separated a secret from its key, and by the line's
+// words, since the secret may have left its section.
 bool may_hold_secret(std::string_view text, int number) {
   std::string section;
   std::string line;
@@ -64,7 +64,7 @@ bool may_hold_secret(std::string_view text, int number) {
          line.find('@', line.find("//")) != std::string::npos;
 }
 
-// Keeps the key, and what stands between it and the value, which is where the unseen causes are.
+// Keeps the key and the characters before the value, since invisible mistakes are usually there.
 void mask_value(std::string& line) {
   const auto is_visible = [](char c) { return c > ' ' && c <= '~'; };
   const auto colon = std::ranges::find(line, ':');
@@ -112,7 +112,7 @@ class SecondDocumentFinder final : public YAML::EventHandler {
   std::optional<int> line_;
 };
 
-// yaml-cpp would read past both in silence: a tab ends the indentation, and a comment runs on past a lone CR.
+// yaml-cpp would silently misread both: a tab ends the indentation, and a comment runs on past a lone CR.
 void refuse_stray_controls(const Source& source) {
   std::string_view text = source.text;
   for (int number = 1; !text.empty(); ++number) {
@@ -129,7 +129,7 @@ void refuse_stray_controls(const Source& source) {
   }
 }
 
-// yaml-cpp takes a kilobyte for each value before it looks at any.
+// yaml-cpp allocates a kilobyte for each value before we can check any.
 void refuse_too_many_values(const Source& source) {
   constexpr ptrdiff_t most_marks = 200'000;
   const auto begins_value = [](char c) {

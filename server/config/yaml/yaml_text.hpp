@@ -9,22 +9,22 @@ namespace herdless::config {
 
 // Where a document came from.
 struct Source {
-  // The end of an error message: that line, without its secrets and with what cannot be seen spelled out. It
-  // stops after `last_shown`, where that is given.
+  // Returns the line for the end of an error message, with secrets masked and invisible characters escaped.
+  // It stops after `last_shown`, if that is given.
   std::string quote(int number, std::string_view last_shown = {}) const;
 
-  // From 1.
+  // Lines are numbered from 1.
   std::string line(int number) const;
 
   std::string file;
   std::string_view text;
-  std::map<std::string, std::string> flag_names;  // by key, where flags stand in for a file
+  std::map<std::string, std::string> flag_names;  // by key, if the settings came from flags
 };
 
-// As a JSON string in ASCII. Bytes that are not UTF-8 become U+FFFD.
+// Returns the text as a JSON string in ASCII. Bytes that are not UTF-8 become U+FFFD.
 std::string escaped(std::string_view text);
 
-// The one document in a file. Throws a ConfigError that shows the line.
+// Parses the file's only document. Throws a ConfigError that shows the line.
 YAML::Node parse_yaml(const Source& source);
 
 }  // namespace herdless::config

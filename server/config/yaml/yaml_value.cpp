@@ -5,7 +5,6 @@
 #include <numeric>
 
 #include "config/config.hpp"
-#include "config/settings/units.hpp"
 
 namespace herdless::config {
 namespace {
@@ -53,7 +52,7 @@ bool Value::is(std::string_view word) const {
   return node_.IsScalar() && http::iequals(text(), word);
 }
 
-// YAML turns the line break into a space, so only the number of words shows it.
+// YAML turns a line break into a space, so only the number of words reveals one.
 bool Value::runs_past_its_line() const {
   const size_t words = count_words(node_.Scalar());
   if (words < 2 || source_.text.empty()) return false;
@@ -83,8 +82,8 @@ std::string Value::text(std::string_view expected) const {
     rest.remove_prefix(end + 1);
   }
   out.append(rest);
-  // No file would mean these, and a cookie or a path that silently matched nothing could share a personal
-  // page.
+  // These characters are always mistakes, and a cookie or a path that silently matched nothing could share a
+  // personal page.
   if (std::any_of(out.begin(), out.end(), [](char c) { return static_cast<unsigned char>(c) < ' '; }))
     fail("holds a line break or another control character");
   const std::string written = escaped(node_.Scalar());
@@ -94,47 +93,6 @@ std::string Value::text(std::string_view expected) const {
   if ((is_typeset && !is_quoted) || written.find("\\ufffd") != std::string::npos)
     fail("holds a curly quote, a no-break space or a byte that is not UTF-8");
   return std::string(http::trim(out));
-}
-
-bool Value::boolean() const {
-  if (is_on()) return true;
-  if (!is_off()) fail_expecting("true or false");
-  return false;
-}
-
-size_t Value::count(size_t least, size_t most, std::string_view for_zero) const {
-  if (for_zero == "off" ? is_off() : !for_zero.empty() && is(for_zero)) return 0;
-  const std::string expected =
-      concat(for_zero, for_zero.empty() ? "" : ", or ", "a whole number from ", least, " to ", most);
-  const uint64_t value = parsed(http::parse_decimal, expected);
-  if (value < least || value > most) fail_expecting(expected);
-  return value;
-}
-
-double Value::number(double least, double most) const {
-  const std::string expected =
-      concat("a number from ", format_number(least), " to ", format_number(most), ", such as 1.5");
-  const double value = parsed(parse_number, expected);
-  if (value < least || value > most) fail_expecting(expected);
-  return value;
-}
-
-double Value::share() const {
-  return parsed(parse_share, "a percentage from 0% to 100%");
-}
-
-Duration Value::duration(Duration least) const {
-  const Duration value =
-      parsed(parse_duration, "a duration such as 500ms, 30s, 1.5m or 1h30m, up to 30 years");
-  if (value < least) fail_expecting("at least " + format_duration(least));
-  return value;
-}
-
-size_t Value::size(size_t least, size_t most) const {
-  const uint64_t value = parsed(parse_size, "a size such as 64KiB, 256MB or 1.5 GiB");
-  if (value < least || value > most)
-    fail_expecting(concat("a size from ", format_size(least), " to ", format_size(most)));
-  return value;
 }
 
 size_t Value::choice(const std::vector<std::string_view>& words) const {
@@ -156,15 +114,31 @@ std::vector<Value> Value::items(size_t most) const {
   return all;
 }
 
-std::map<std::string, Value, std::less<>> Value::members() const {
-  return Mapping(*this).members_;
+Value::Members Value::members() const {
+  // The message does not repeat the text, which may be a secret that has run into its key.
+  if (!is_mapping() && !node_.IsNull()) fail("expected `key: value` lines, with a space after each colon");
+  Members all;
+  int merges = 0;
+  if (is_mapping()) collect_members(node_, all, merges);
+  return all;
+}
+
+Value::Members Value::members_among(const std::vector<std::string_view>& names) const {
+  Members all = members();
+  for (const auto& [name, value] : all) {
+    const bool holds_anchors = key_.empty() && name.starts_with("x-");
+    if (holds_anchors || std::ranges::count(names, name) > 0) continue;
+    // The line is quoted only up to the name, since its value may be a secret.
+    throw ConfigError(value.describe("unknown key; " + suggestion(name, names)) +
+                      source_.quote(value.line_, name));
+  }
+  return all;
 }
 
 std::optional<Value> Value::member(std::string_view name) const {
-  if (!is_mapping()) return std::nullopt;
-  const Mapping mapping(*this);
-  const auto found = mapping.members_.find(name);
-  return found != mapping.members_.end() ? std::optional(found->second) : std::nullopt;
+  const Members all = is_mapping() ? members() : Members();
+  const auto found = all.find(name);
+  return found != all.end() ? std::optional(found->second) : std::nullopt;
 }
 
 std::string Value::describe(std::string_view problem) const {
@@ -175,17 +149,13 @@ std::string Value::describe(std::string_view problem) const {
 }
 
 void Value::fail(std::string_view problem) const {
-  // Text may stand on a line below its key's.
+  // The text may be on a line below its key.
   const int line = node_.IsScalar() ? std::max(line_, node_.Mark().line + 1) : line_;
-  Value(source_, node_, key_, line).fail_showing(problem, {});
-}
-
-void Value::fail_showing(std::string_view problem, std::string_view last_shown) const {
-  throw ConfigError(describe(problem) + source_.quote(line_, last_shown));
+  throw ConfigError(Value(source_, node_, key_, line).describe(problem) + source_.quote(line));
 }
 
 void Value::fail_expecting(std::string_view expected) const {
-  // The text as it was written, so that no secret from the environment is shown.
+  // Shows the text before `${NAME}` is replaced, so that no secret from the environment appears.
   const std::string found = node_.IsScalar()     ? concat('`', node_.Scalar().substr(0, 80), '`')
                             : node_.IsSequence() ? "a list"
                             : node_.IsMap()      ? "a mapping"
@@ -193,25 +163,19 @@ void Value::fail_expecting(std::string_view expected) const {
   fail(concat("expected ", expected, ", found ", found));
 }
 
-Mapping::Mapping(const Value& value) : value_(value) {
-  if (value.node_.IsNull()) return;
-  // The text is not repeated, since it may be a secret that has run into its key.
-  if (!value.is_mapping()) value.fail("expected `key: value` lines, with a space after each colon");
-  collect(value.node_, 0);
-}
-
-// The first to name a key wins, so a mapping's own keys are collected before those of its merges.
-void Mapping::collect(const YAML::Node& node, int depth) {
-  if (!node.IsMap()) value_.fail("`<<` takes a mapping, or a list of mappings");
-  if (depth > 0 && ++merges_ > max_merges) value_.fail(concat("has more than ", max_merges, " merges"));
+// The first value of a key wins, so a mapping's own keys are collected before those of its merges.
+void Value::collect_members(const YAML::Node& node, Members& members, int& merges) const {
+  if (!node.IsMap()) fail("`<<` takes a mapping, or a list of mappings");
+  if (merges++ > max_merges) fail(concat("has more than ", max_merges, " merges"));
   std::map<std::string, int> lines;
   std::vector<YAML::Node> merged;
   for (const auto& member : node) {
     const std::string& name = member.first.Scalar();
-    const Value value(value_.source_, member.second, path_of(name), member.first.Mark().line + 1);
+    const Value value(source_, member.second, concat(key_, key_.empty() ? "" : ".", name),
+                      member.first.Mark().line + 1);
     // Such a key is a value that has run into its key, or out of its quotes, and may be a password.
     if (name.find_first_of(":@") != std::string::npos) {
-      Value(value_.source_, node, value_.key_, value.line_)
+      Value(source_, node, key_, value.line_)
           .fail("a colon needs a space after it, and a URL inside { } needs quotes");
     }
     if (name == "<<" && member.second.IsSequence()) {
@@ -219,32 +183,12 @@ void Mapping::collect(const YAML::Node& node, int depth) {
     } else if (name == "<<") {
       merged.push_back(member.second);
     } else if (const auto [earlier, is_new] = lines.emplace(name, value.line_); is_new) {
-      members_.emplace(name, value);
+      members.emplace(name, value);
     } else {
       value.fail(concat("is set twice; the first is on line ", earlier->second));
     }
   }
-  for (const YAML::Node& other : merged) collect(other, depth + 1);
-}
-
-std::string Mapping::path_of(std::string_view name) const {
-  return concat(value_.key_, value_.key_.empty() ? "" : ".", name);
-}
-
-void Mapping::read(const std::vector<Key>& keys) const {
-  std::vector<std::string_view> names;
-  names.reserve(keys.size());
-  for (const Key& key : keys) names.push_back(key.name);
-  for (const auto& [name, value] : members_) {
-    const bool holds_anchors = value_.key_.empty() && name.starts_with("x-");
-    if (!holds_anchors && std::find(names.begin(), names.end(), name) == names.end()) {
-      // Its value may be a secret under a misspelt name.
-      value.fail_showing("unknown key; " + suggestion(name, names), name);
-    }
-  }
-  for (const Key& key : keys) {
-    if (const auto member = members_.find(key.name); member != members_.end()) key.read(member->second);
-  }
+  for (const YAML::Node& other : merged) collect_members(other, members, merges);
 }
 
 }  // namespace herdless::config

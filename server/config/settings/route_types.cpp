@@ -1,9 +1,9 @@
-#include "config/checks/site_rules.hpp"
+#include "config/settings/route_types.hpp"
 
 #include <filesystem>
 
+#include "config/config.hpp"
 #include "config/settings/types.hpp"
-#include "config/yaml/files.hpp"
 #include "http/text/text.hpp"
 #include "http/url/url.hpp"
 
@@ -32,31 +32,20 @@ policy::ErrorPage read_error_page(const Value& value) {
   const std::string_view type = extension == ".json"  ? "application/json"
                                 : extension == ".txt" ? "text/plain; charset=utf-8"
                                                       : "text/html; charset=utf-8";
-  try {
-    return {file, type, read_whole_file(file, largest_error_page)};
-  } catch (const std::runtime_error& error) {
-    value.fail(error.what());
-  }
+  return {file, type, value.attempt([&] { return read_whole_file(file, largest_error_page); })};
 }
 
-// `name` may end in a star.
-void refuse_if_ours(const Value& value, const std::string& name,
-                    std::initializer_list<std::string_view> more) {
+// Refuses a header that herdless manages itself. `name` may end in a star.
+void refuse_if_ours(const Value& value, const std::string& name, policy::Names ours) {
   if (!http::is_token(name)) value.fail("is not the name of a header");
-  const std::initializer_list<std::string_view> of_the_message{"Content-Length",   "Transfer-Encoding",
-                                                               "Content-Encoding", "Content-Range",
-                                                               "Connection",       "Keep-Alive",
-                                                               "Upgrade",          "TE",
-                                                               "Trailer",          "Expect"};
-  for (const auto& names : {of_the_message, more}) {
-    for (const std::string_view ours : names) {
-      if (policy::lists_header(std::array{name}, ours))
-        value.fail(concat("herdless looks after ", ours, " itself"));
-    }
+  ours.insert(ours.begin(), {"Content-Length", "Transfer-Encoding", "Content-Encoding", "Content-Range",
+                             "Connection", "Keep-Alive", "Upgrade", "TE", "Trailer", "Expect"});
+  for (const std::string& each : ours) {
+    if (policy::names_header(name, each)) value.fail(concat("herdless looks after ", each, " itself"));
   }
 }
 
-void gather_names(policy::HeaderRules& rules) {
+void update_dropped_names(policy::HeaderRules& rules) {
   policy::Names names = rules.remove;
   for (const auto& [lower, field] : rules.set) names.push_back(lower);
   rules.dropped = std::move(names);
@@ -79,11 +68,7 @@ Type patterns(policy::Names& field, ReadItem read_item) {
 
 Type credential_headers(policy::Route& route) {
   Type type = names(route.written_credential_headers).then([&route](const Value&) {
-    policy::Names all = route.credential_headers.names;
-    for (const std::string& name : route.written_credential_headers) {
-      if (std::ranges::count(all, name) == 0) all.push_back(name);
-    }
-    route.credential_headers = std::move(all);
+    route.credential_headers = union_of(route.credential_headers.names, route.written_credential_headers);
   });
   type.show = [&route] { return bracketed(route.credential_headers.names); };
   return type;
@@ -111,13 +96,10 @@ Type headers_to_bypass(policy::Route& route) {
       items.push_back(value == "*" ? name : concat('"', name, ": ", value, '"'));
     return bracketed(items);
   };
-  return {.read =
-              [&route, add](const Value& list) {
-                route.bypass_headers.clear(), route.bypasses_credentials = false, add(list);
-              },
-          .add = add,
-          .show = show,
-          .is_list = true};
+  return Type{.read = add, .add = add, .show = show, .is_list = true}.before([&route] {
+    route.bypass_headers.clear();
+    route.bypasses_credentials = false;
+  });
 }
 
 Type redirect_target(std::optional<policy::Redirect>& field) {
@@ -141,30 +123,29 @@ Type error_page_file(std::shared_ptr<const policy::ErrorPage>& field) {
 
 Type esi_switch(policy::Esi& field) {
   using policy::Esi;
-  return {.read =
-              [&field](const Value& value) {
-                if (!value.is_on() && !value.is_off() && !value.is("always"))
-                  value.fail_expecting("true, false or always");
-                field = value.is_off() ? Esi::off : value.is_on() ? Esi::where_asked : Esi::always;
+  const auto read = [&field](const Value& value) {
+    if (!value.is_on() && !value.is_off() && !value.is("always"))
+      value.fail_expecting("true, false or always");
+    field = value.is_off() ? Esi::off : value.is_on() ? Esi::where_asked : Esi::always;
+  };
+  return {.read = read,
+          .show =
+              [&field] {
+                return std::array{"false", "true", "always"}.at(static_cast<size_t>(field));
               },
-          .show = [&field] { return field == Esi::off      ? "false"
-                                    : field == Esi::always ? "always"
-                                                           : "true"; },
           .json_types = {"boolean", "string"},
           .range = "`true`, `false`, `always`"};
 }
 
 Type headers_to_remove(policy::HeaderRules& rules, Side side) {
   Type type = names(rules.remove).then([&rules, side](const Value& value) {
-    for (const std::string& name : rules.remove) {
-      refuse_if_ours(value, name, {});
-      if (side == Side::request) refuse_if_ours(value, name, {"Host"});
-    }
+    for (const std::string& name : rules.remove)
+      refuse_if_ours(value, name, side == Side::request ? policy::Names{"Host"} : policy::Names());
     std::erase_if(rules.set,
                   [&](const auto& item) { return policy::lists_header(rules.remove, item.first); });
-    gather_names(rules);
+    update_dropped_names(rules);
   });
-  type.add = [&rules, add = type.add](const Value& value) { add(value), gather_names(rules); };
+  type.add = [&rules, add = type.add](const Value& value) { add(value), update_dropped_names(rules); };
   return type;
 }
 
@@ -181,9 +162,9 @@ Type headers_to_set(policy::HeaderRules& rules, Side side) {
     }
     if (rules.set.size() > most_header_rules)
       mapping.fail(concat("has more than ", most_header_rules, " headers"));
-    gather_names(rules);
+    update_dropped_names(rules);
   };
-  // What the origin is told may be a secret.
+  // `explain` hides the values of request headers, since they may be secrets.
   return {.read = read,
           .show = [&rules, side] { return listed(rules, side == Side::response); },
           .canonical = [&rules] { return listed(rules, true); },
