@@ -25,7 +25,8 @@ std::string start_of_route(const policy::Match& match) {
   return yaml;
 }
 
-// Empty for a name that the loader would read as something else, or that the app is sure to read.
+// Returns the YAML that ignores a cookie. It is empty for a name that the loader would misread, or that the
+// app surely reads.
 std::string ignoring(const std::string& cookie, const std::string& place) {
   if (!http::is_token(cookie) || cookie.find_first_of("*$") != std::string::npos ||
       policy::is_like_session(cookie))
@@ -42,7 +43,7 @@ Advice advise_on_cookie(const std::string& name, const policy::Route& route, con
           "if the cookie changes the page: its owner would get a stranger's."};
 }
 
-// A route for this page alone: of this host only, and with the origin that it has now.
+// Returns a route that forces only this page, on this host, and keeps its present origin.
 std::string forcing_route(std::string_view example, const proxy::Site& site, const policy::Route& route) {
   const auto url = http::parse_url(example);
   if (!url || example.size() >= observe::longest_example) return "";
@@ -78,7 +79,7 @@ Advice advise(const observe::CauseCount& cause, const proxy::Site& site, const p
   const bool is_default_route = &route == &site.routes.back();
   const std::string place = is_default_route ? "defaults:\n  " : start_of_route(route.match);
   const std::string_view next_line = is_default_route ? "\n  " : "\n    ";
-  // A route has no say on the query, so it would force more than this page.
+  // A route cannot match on the query, so it would force more than this page.
   const std::string forced = cause.has_query ? "" : forcing_route(cause.example, site, route);
   const std::string personal =
       forced.empty()

@@ -1,11 +1,51 @@
 #include "admin/api.hpp"
 
+#include <openssl/crypto.h>
+
 #include "admin/assets.hpp"
-#include "admin/guard.hpp"
+#include "admin/endpoints.hpp"
 #include "http/url/url.hpp"
 
 namespace herdless::admin {
 namespace {
+
+bool has_token(const http::Fields& request, std::string_view token) {
+  std::string_view credentials = request.value("Authorization");
+  if (!http::iequals(http::take_until(credentials, ' '), "Bearer")) return false;
+  const std::string_view given = http::trim(credentials);
+  return given.size() == token.size() && CRYPTO_memcmp(given.data(), token.data(), token.size()) == 0;
+}
+
+// An attacker could point any other name at loopback, so that their page counts as the same site (DNS
+// rebinding).
+bool is_local_name(std::string_view authority) {
+  const std::string host = http::lowercase(http::host_of(authority));
+  return net::Address::parse(host, 0) || host == "localhost" || host.ends_with(".localhost");
+}
+
+bool is_cross_site(const http::Fields& request) {
+  const auto origin = request.first("Origin");
+  const auto url = http::parse_url(origin.value_or(""));
+  return origin && (!url || !http::iequals(url->authority, request.value("Host")));
+}
+
+// Returns a refusal, unless the request has the token and cannot have come from another site's page in the
+// operator's browser.
+std::optional<Response> guard(const http::RequestHead& request, const config::AdminSettings& settings) {
+  const http::Fields& fields = request.fields;
+  if (settings.token.empty()) {
+    if (!is_local_name(fields.value("Host")))
+      return Response::error(403, "without admin.token, Host must be localhost or an address");
+  } else if (!has_token(fields, settings.token)) {
+    return Response::error(401, "send admin.token as `Authorization: Bearer`");
+  }
+  if (is_cross_site(fields)) return Response::error(403, "requests from other sites' pages are refused");
+  // A browser sends this type to another site only after a CORS preflight, which we never allow.
+  if (request.method == "POST" && !http::iequals(http::media_type(fields), "application/json")) {
+    return Response::error(415, "a POST needs `Content-Type: application/json`");
+  }
+  return std::nullopt;
+}
 
 Response refusal_of(net::Fault fault) {
   const net::Explanation why = net::explain_client_fault(fault);

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <functional>
-#include <optional>
-
 #include "admin/figures.hpp"
 #include "admin/history.hpp"
 #include "advice/surveyor.hpp"
@@ -27,7 +24,7 @@ class Backend {
   virtual ~Backend() = default;
   virtual const config::AdminSettings& admin_settings() const = 0;
   virtual proxy::Worker& admin_worker() = 0;
-  // Nothing outside a fleet.
+  // Returns null outside a fleet.
   virtual fleet::Node* fleet() = 0;
   virtual Condition condition() const = 0;
   virtual Figures figures() = 0;

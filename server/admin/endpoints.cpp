@@ -1,6 +1,5 @@
 #include "admin/endpoints.hpp"
 
-#include "admin/insight.hpp"
 #include "admin/pages.hpp"
 #include "policy/request/key.hpp"
 #include "policy/sharing/sharing.hpp"
@@ -70,7 +69,7 @@ Task<Response> health(Backend& backend, const Json&) {
   co_return describe_condition(is_stuck ? Condition::stuck : Condition::serving);
 }
 
-// The origin has no say, since stale pages are served while it is down.
+// Readiness does not depend on the origin, since stale pages are served while it is down.
 Task<Response> readiness(Backend& backend, const Json&) {
   co_return describe_condition(backend.condition());
 }

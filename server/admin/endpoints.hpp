@@ -11,7 +11,7 @@ struct Response {
   int status = 200;
   std::string body;
   std::string_view type = "application/json";
-  std::shared_ptr<net::BodySource> stream = nullptr;  // in place of the body, and without end
+  std::shared_ptr<net::BodySource> stream = nullptr;  // an endless body, which replaces `body`
 
   static Response of(const Json& value, int status = 200) { return {status, dump(value)}; }
   static Response error(int status, std::string_view message) { return of({{"error", message}}, status); }
@@ -31,5 +31,12 @@ struct Endpoint {
 };
 
 std::span<const Endpoint> endpoints();
+
+// The endpoints that say what is happening and what to do about it are in insight.cpp.
+Task<Response> give_advice(Backend& backend, const Json& arguments);
+Task<Response> give_history(Backend& backend, const Json& arguments);
+// Takes a URL as a person typed it, and lists the URLs of the sites in use that it may mean.
+Task<Response> find_page(Backend& backend, const Json& arguments);
+Task<Response> follow_requests(Backend& backend, const Json& arguments);
 
 }  // namespace herdless::admin

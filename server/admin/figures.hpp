@@ -13,7 +13,11 @@ namespace herdless::admin {
 
 // One number about the whole process. It is declared once, and appears in both /stats and /metrics.
 struct Figure {
-  std::string_view name;  // one that ends in `_total` is a counter, any other a gauge
+  template <typename Number>
+  Figure(std::string_view key, std::string_view text, Number number)
+      : name(key), help(text), value(static_cast<int64_t>(number)) {}
+
+  std::string_view name;  // a counter's ends in `_total`, and any other is a gauge
   std::string_view help;
   int64_t value;
 };
@@ -21,7 +25,7 @@ struct Figure {
 struct BusyPage {
   observe::PageCount count;
   size_t waiters = 0;
-  std::optional<Duration> delta = {};  // both empty if it is not stored
+  std::optional<Duration> delta = {};  // both are empty if the page is not stored
   std::optional<Duration> time_left = {};
 };
 
@@ -47,7 +51,7 @@ struct Figures {
 };
 
 std::string to_prometheus(const Figures& figures);
-// For the other nodes of the fleet.
+// Describes this node's load to the other nodes of the fleet.
 std::string describe_node(const std::vector<Figure>& load);
 std::string to_json(const Figures& figures);
 

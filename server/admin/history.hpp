@@ -6,7 +6,7 @@
 
 namespace herdless::admin {
 
-// The totals and gauges that the dashboard charts, for each second of the last hour. For one thread.
+// The totals and gauges that the dashboard charts, for each second of the last hour. It is not thread-safe.
 class History {
  public:
   static constexpr auto columns = std::to_array<std::string_view>(

@@ -1,4 +1,4 @@
-#include "admin/insight.hpp"
+#include "admin/endpoints.hpp"
 
 #include "net/mailbox.hpp"
 #include "policy/request/key.hpp"
@@ -7,7 +7,7 @@
 namespace herdless::admin {
 namespace {
 
-// So that a listener who has gone is noticed.
+// An empty line is sent this often, so that we notice when a listener has gone.
 constexpr Duration longest_silence = 5s;
 constexpr size_t most_candidates = 40;
 

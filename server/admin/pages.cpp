@@ -8,7 +8,7 @@
 namespace herdless::admin {
 namespace {
 
-constexpr Duration patience_for_entries = 1s;
+constexpr Duration entry_timeout = 1s;
 
 Json describe_variant(const cache::Answer& answer, const policy::Freshness& times, size_t bytes, Time now) {
   return {{"status", answer.status},
@@ -61,10 +61,10 @@ bool is_being_rendered(proxy::Worker& worker, const http::Url& url) {
   return slot.page() != nullptr && slot.page()->flight_count() > 0;
 }
 
-Task<fleet::Answers> ask_fleet(Backend& backend, std::string question, Duration patience) {
+Task<fleet::Answers> ask_fleet(Backend& backend, std::string question, Duration timeout) {
   fleet::Answers answers{{}, true};
   if (fleet::Node* node = backend.fleet())
-    answers = co_await node->ask_others(backend.admin_worker().loop, std::move(question), patience);
+    answers = co_await node->ask_others(backend.admin_worker().loop, std::move(question), timeout);
   co_return answers;
 }
 
@@ -72,7 +72,7 @@ Task<fleet::Answers> ask_fleet(Backend& backend, std::string question, Duration 
 
 Task<Json> describe_page(Backend& backend, http::Url url) {
   const std::string question = "entry " + url.text();
-  const fleet::Answers others = co_await ask_fleet(backend, question, patience_for_entries);
+  const fleet::Answers others = co_await ask_fleet(backend, question, entry_timeout);
   proxy::Worker& worker = backend.admin_worker();
   co_await proxy::recall(worker, url);
   const policy::Route& route = worker.site->routes.find(url);
@@ -93,12 +93,12 @@ Task<Json> describe_page(Backend& backend, http::Url url) {
   co_return page;
 }
 
-// The others' copies are purged softly first, so that none of them takes an old one from Redis. They then
-// take this node's render, and make the variants that only they have.
+// The other nodes' copies are soft-purged first, so that none of them takes an old copy from Redis. They then
+// take this node's render, and fetch the variants that only they have.
 Task<RefreshedEverywhere> refresh_page(Backend& backend, http::Url url) {
   proxy::Worker& worker = backend.admin_worker();
   std::string question = "holds " + url.text();
-  const fleet::Answers holders = co_await ask_fleet(backend, question, patience_for_entries);
+  const fleet::Answers holders = co_await ask_fleet(backend, question, entry_timeout);
   co_await proxy::recall(worker, url);
   Json shared = Json::array();
   co_await add_variants_in_redis(backend, url, shared);
@@ -116,9 +116,8 @@ Task<RefreshedEverywhere> refresh_page(Backend& backend, http::Url url) {
   refreshed.result = co_await proxy::refresh(worker, url);
   if (!is_elsewhere || refreshed.result.has_failed()) co_return refreshed;
   question = "refresh " + url.text();
-  const Duration patience =
-      holders.is_whole ? worker.site->routes.find(url).wait_timeout : patience_for_entries;
-  const fleet::Answers others = co_await ask_fleet(backend, question, patience);
+  const Duration timeout = holders.is_whole ? worker.site->routes.find(url).wait_timeout : entry_timeout;
+  const fleet::Answers others = co_await ask_fleet(backend, question, timeout);
   refreshed.is_whole = others.is_whole && std::ranges::all_of(others.by_node, [](const auto& answer) {
                          return answer.second == "done";
                        });

@@ -7,7 +7,7 @@
 // Looking up and refreshing one page, on this node and on the others of its fleet.
 namespace herdless::admin {
 
-// With a `warning` if a node did not answer.
+// The result has a `warning` if a node did not answer.
 Task<Json> describe_page(Backend& backend, http::Url url);
 
 struct RefreshedEverywhere {
@@ -16,7 +16,7 @@ struct RefreshedEverywhere {
 };
 Task<RefreshedEverywhere> refresh_page(Backend& backend, http::Url url);
 
-// The other side of those two.
+// Answers the questions that those two functions ask on another node.
 Task<> answer_other_node(Backend& backend, std::string question, fleet::Members::Respond respond);
 
 }  // namespace herdless::admin

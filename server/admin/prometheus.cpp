@@ -17,12 +17,10 @@ using Labels = std::vector<ClientMetric::Label>;
 
 class Exposition {
  public:
-  // Later samples belong to it. A name that ends in `_total` is a counter's.
+  // Starts a family, to which the following samples belong. A name that ends in `_total` makes it a counter.
   void begin(std::string_view name, std::string_view help, MetricType type = MetricType::Gauge) {
-    families_.push_back({concat("herdless_", name),
-                         std::string(help),
-                         name.ends_with("_total") ? MetricType::Counter : type,
-                         {}});
+    if (name.ends_with("_total")) type = MetricType::Counter;
+    families_.push_back({concat("herdless_", name), std::string(help), type, {}});
   }
 
   template <typename Number>
@@ -31,7 +29,7 @@ class Exposition {
     sample.counter.value = sample.gauge.value = static_cast<double>(value);
   }
 
-  void add(Labels labels, const observe::HistogramTotals& totals) {
+  void add(Labels labels, const observe::Histogram<int64_t>& totals) {
     ClientMetric::Histogram& histogram = new_sample(std::move(labels)).histogram;
     histogram.sample_sum = static_cast<double>(totals.microseconds) / 1e6;
     for (size_t i = 0; i < totals.buckets.size(); ++i) {
@@ -55,30 +53,25 @@ class Exposition {
 };
 
 void add_route_families(Exposition& out, const std::vector<RouteTotals>& routes) {
-  const auto add_of_kind = [&](const RouteTotals& route, const char* label, std::string_view kind,
-                               int64_t count) {
-    out.add({{"route", route.name}, {label, std::string(kind)}}, count);
+  const auto add_by_kind = [&](auto counts, const char* label, const auto& name_of_kind, int64_t least = 0) {
+    for (const RouteTotals& route : routes) {
+      for (size_t i = 0; const int64_t count : route.*counts) {
+        const std::string kind(name_of_kind(i++));
+        if (count >= least) out.add({{"route", route.name}, {label, kind}}, count);
+      }
+    }
   };
-  const auto add_each = [&](auto RouteTotals::*value) {
+  const auto add_each = [&](auto value) {
     for (const RouteTotals& route : routes) out.add({{"route", route.name}}, route.*value);
   };
   out.begin("requests_total", "Client requests, by how they ended.");
-  for (const RouteTotals& route : routes) {
-    for (size_t i = 0; i < route.outcomes.size(); ++i)
-      add_of_kind(route, "outcome", name_of(static_cast<policy::Outcome>(i)), route.outcomes[i]);
-  }
+  add_by_kind(&RouteTotals::outcomes, "outcome",
+              [](size_t i) { return name_of(static_cast<policy::Outcome>(i)); });
   out.begin("uncached_total", "Client requests that were not cached, by reason.");
-  for (const RouteTotals& route : routes) {
-    for (size_t i = 0; i < route.reasons.size(); ++i) {
-      if (route.reasons[i] > 0)
-        add_of_kind(route, "reason", name_of(static_cast<policy::Reason>(i)), route.reasons[i]);
-    }
-  }
+  add_by_kind(
+      &RouteTotals::reasons, "reason", [](size_t i) { return name_of(static_cast<policy::Reason>(i)); }, 1);
   out.begin("origin_requests_total", "Requests to the origin, by what they were for.");
-  for (const RouteTotals& route : routes) {
-    for (size_t i = 0; i < route.fetches.size(); ++i)
-      add_of_kind(route, "kind", observe::fetch_kind_names[i], route.fetches[i]);
-  }
+  add_by_kind(&RouteTotals::fetches, "kind", [](size_t i) { return observe::fetch_kind_names[i]; });
   out.begin("origin_errors_total",
             "Requests to the origin that ended in 5xx, 408, 429 or a broken connection.");
   add_each(&RouteTotals::origin_errors);

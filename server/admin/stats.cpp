@@ -1,4 +1,3 @@
-#include <numeric>
 
 #include <boost/asio/ip/host_name.hpp>
 #include "admin/advice.hpp"
@@ -8,27 +7,15 @@
 namespace herdless::admin {
 namespace {
 
-template <typename Counts>
-int64_t sum(const Counts& counts) {
-  return std::accumulate(counts.begin(), counts.end(), int64_t{0});
-}
-
-template <typename Number>
-void add_to(Json& total, Number amount) {
-  total = (total.is_null() ? 0 : total.get<Number>()) + amount;
-}
-
-// Adds a route's counts to its own object, or to the totals.
-void add_counts(Json& into, const observe::RouteTotals& route) {
-  add_to(into["requests"], sum(route.outcomes));
-  add_to(into["origin_requests"], sum(route.fetches));
-  add_to(into["origin_errors"], route.origin_errors);
-  add_to(into["origin_finished"], sum(route.origin_time.buckets));
-  add_to(into["wait_seconds"], static_cast<double>(route.waits.microseconds) / 1e6);
-  add_to(into["origin_seconds"], static_cast<double>(route.origin_time.microseconds) / 1e6);
-  for (size_t i = 0; i < route.outcomes.size(); ++i) {
-    add_to(into["outcomes"][std::string(name_of(static_cast<policy::Outcome>(i)))], route.outcomes[i]);
-  }
+void set_counts(Json& into, const observe::RouteTotals& route) {
+  into["requests"] = observe::sum(route.outcomes);
+  into["origin_requests"] = observe::sum(route.fetches);
+  into["origin_errors"] = route.origin_errors;
+  into["origin_finished"] = observe::sum(route.origin_time.buckets);
+  into["wait_seconds"] = static_cast<double>(route.waits.microseconds) / 1e6;
+  into["origin_seconds"] = static_cast<double>(route.origin_time.microseconds) / 1e6;
+  for (size_t i = 0; i < route.outcomes.size(); ++i)
+    into["outcomes"][std::string(name_of(static_cast<policy::Outcome>(i)))] = route.outcomes[i];
 }
 
 Json describe(const std::vector<origin::Ledger::Use>& uses) {
@@ -56,13 +43,14 @@ std::string to_json(const Figures& figures) {
   Json stats{{"version", HERDLESS_VERSION}, {"routes", Json::array()}};
   stats["mode"] = figures.site->routes.back().is_observed ? "observe" : "cache";
   for (const Figure& figure : figures.process) stats[std::string(figure.name)] = figure.value;
+  observe::RouteTotals all_routes;
+  for (const observe::RouteTotals& route : figures.routes) all_routes.add(route);
+  set_counts(stats, all_routes);
   for (const observe::RouteTotals& route : figures.routes) {
     Json own{{"name", route.name}, {"reasons", Json::array()}, {"notes", Json::array()}};
-    add_counts(own, route);
-    add_counts(stats, route);
+    set_counts(own, route);
     const policy::Routes& routes = figures.site->routes;
-    const auto current = std::find_if(routes.begin(), routes.end(),
-                                      [&](const policy::Route& known) { return known.name == route.name; });
+    const auto current = std::ranges::find(routes, route.name, &policy::Route::name);
     if (current == routes.end()) continue;  // a reload removed it
     own["order"] = current->index;
     for (const observe::CauseCount& cause : route.causes) {

@@ -1,33 +1,29 @@
 #pragma once
 
-#include <memory>
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/core/tcp_stream.hpp>
 
 #include "admin/json.hpp"
-#include "net/address.hpp"
+#include "app/remote_commands.hpp"
 
 namespace herdless::app {
 
 // One connection to a running herdless, for the command line. Its calls block.
 class AdminClient {
  public:
-  AdminClient(const net::Address& address, std::string token);
-  ~AdminClient();
+  explicit AdminClient(AdminTarget target) : target_(std::move(target)) {}
 
-  // The reply's object, which has `error` if the request was refused. Throws if there is no reply.
-  admin::Json post(const std::string& path, const admin::Json& body);
-  admin::Json get(const std::string& target);
-  // Gives each piece of a reply that has no end. Throws if it is refused, and when it breaks off.
-  void follow(const std::string& target, const std::function<void(std::string_view)>& take);
-
- private:
-  struct Connection;
-  // With a body it is a POST. With `take`, that gets the body of a 200.
-  admin::Json call(const std::string& target, const std::string& body,
+  // Sends a GET, or a POST if there is a body. Returns the reply's object, which has `error` if the request
+  // was refused, and throws if there is no reply. With `take`, each piece of an endless 200 goes to that
+  // function.
+  admin::Json call(const std::string& target, const admin::Json& body = nullptr,
                    const std::function<void(std::string_view)>& take = nullptr);
 
-  net::Address address_;
-  std::string token_;
-  std::unique_ptr<Connection> connection_;
+ private:
+  AdminTarget target_;
+  boost::asio::io_context context_{1};
+  boost::beast::tcp_stream stream_{context_};
+  boost::beast::flat_buffer buffer_;
 };
 
 }  // namespace herdless::app

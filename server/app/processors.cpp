@@ -9,7 +9,8 @@
 namespace herdless::app {
 namespace {
 
-// Rounded up. Version 2 writes no limit as `max`, and version 1 as -1.
+// Returns the quota in processors, rounded up. For no limit, cgroup version 2 writes `max` and version 1
+// writes -1.
 size_t quota_in(const std::filesystem::path& group) {
   int64_t quota = 0, period = 0;
   std::ifstream(group / "cpu.max") >> quota >> period;

@@ -19,10 +19,6 @@ namespace {
 
 using admin::Json;
 
-Json post_once(const AdminTarget& target, const std::string& path, const Json& body) {
-  return AdminClient(target.address, target.token).post(path, body);
-}
-
 std::string as_a_parameter(std::string_view text) {
   return boost::urls::encode(text, boost::urls::unreserved_chars);
 }
@@ -50,7 +46,7 @@ std::vector<std::string> urls_in_file(const std::string& path) {
   return urls;
 }
 
-// Redrawn in place on a terminal, and a line for each tenth anywhere else.
+// On a terminal the bar is redrawn in place. Anywhere else it prints a line for each tenth.
 class ProgressBar {
  public:
   explicit ProgressBar(size_t total) : total_(total) {}
@@ -95,9 +91,9 @@ struct Warming {
 };
 
 void warm_some(const AdminTarget& target, Warming& warming) {
-  AdminClient client(target.address, target.token);
+  AdminClient client(target);
   for (size_t i = warming.next++; i < warming.urls.size(); i = warming.next++)
-    warming.count(warming.urls[i], client.post("/refresh", {{"url", warming.urls[i]}}));
+    warming.count(warming.urls[i], client.call("/refresh", {{"url", warming.urls[i]}}));
 }
 
 }  // namespace
@@ -105,7 +101,7 @@ void warm_some(const AdminTarget& target, Warming& warming) {
 void purge_command(const AdminTarget& target, const std::string& scope, const std::string& text, bool soft) {
   if (scope == "url" || scope == "prefix") require_url(text, concat("--", scope, ": "));
   const Json reply =
-      post_once(target, "/purge", {{scope, scope == "all" ? Json(true) : Json(text)}, {"soft", soft}});
+      AdminClient(target).call("/purge", {{scope, scope == "all" ? Json(true) : Json(text)}, {"soft", soft}});
   if (reply.contains("purged")) {
     std::cout << (soft ? "softly purged " : "purged ") << reply["purged"]
               << (reply["purged"] == 1 ? " entry\n" : " entries\n");
@@ -126,7 +122,7 @@ void warm_command(const AdminTarget& target, const WarmSources& sources, size_t 
   if (!sources.sitemap.empty()) require_url(sources.sitemap, "--sitemap: ");
   // The server lists a long sitemap in parts.
   for (Json request{{"url", sources.sitemap}}; !sources.sitemap.empty();) {
-    const Json listed = post_once(target, "/sitemap", request);
+    const Json listed = AdminClient(target).call("/sitemap", request);
     for (const Json& url : listed.value("urls", Json::array())) urls.push_back(url);
     if (listed.value("left_out", 0) > 0)
       std::cerr << "left out " << listed["left_out"] << " URLs of other sites\n";
@@ -150,9 +146,8 @@ void warm_command(const AdminTarget& target, const WarmSources& sources, size_t 
 void advise_command(const AdminTarget& target, const AdviceOptions& options) {
   std::string accepted;
   for (const std::string& id : options.accepted) append(accepted, id, ',');
-  const Json advice = AdminClient(target.address, target.token)
-                          .get(concat("/advice?accept=", as_a_parameter(accepted),
-                                      options.has_no_preset ? "&preset=off" : ""));
+  const Json advice = AdminClient(target).call(
+      concat("/advice?accept=", as_a_parameter(accepted), options.has_no_preset ? "&preset=off" : ""));
   if (advice.contains("error")) throw std::runtime_error(advice.value("error", ""));
   for (const std::string& id : options.accepted) {
     if (std::ranges::none_of(advice["findings"],
@@ -181,13 +176,14 @@ void advise_command(const AdminTarget& target, const AdviceOptions& options) {
 
 void trace_command(const AdminTarget& target, const std::string& pattern) {
   bool is_between_requests = true;
-  AdminClient(target.address, target.token)
-      .follow("/trace?url=" + as_a_parameter(pattern), [&](std::string_view text) {
-        // An empty line by itself only keeps the connection in use.
-        if (text.empty() || (is_between_requests && text == "\n")) return;
-        is_between_requests = text.ends_with("\n\n");
-        std::cout << text << std::flush;
-      });
+  const auto print = [&](std::string_view text) {
+    // An empty line by itself is only a keep-alive.
+    if (text.empty() || (is_between_requests && text == "\n")) return;
+    is_between_requests = text.ends_with("\n\n");
+    std::cout << text << std::flush;
+  };
+  const Json end = AdminClient(target).call("/trace?url=" + as_a_parameter(pattern), nullptr, print);
+  throw std::runtime_error(end.value("error", ""));
 }
 
 }  // namespace herdless::app

@@ -30,7 +30,7 @@ struct AdviceOptions {
 // The configuration goes to standard output, and the findings to standard error.
 void advise_command(const AdminTarget& target, const AdviceOptions& options);
 
-// Until herdless stops.
+// Runs until herdless stops.
 void trace_command(const AdminTarget& target, const std::string& pattern);
 
 }  // namespace herdless::app

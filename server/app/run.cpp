@@ -18,7 +18,7 @@ void raise_descriptor_limit() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-// Before any thread starts, so that only sigwait sees them.
+// Call this before any thread starts, so that only sigwait sees the signals.
 sigset_t take_over_signals() {
   sigset_t signals;
   sigemptyset(&signals);
@@ -39,7 +39,7 @@ void announce(const Service& service, const config::Config& config) {
   observe::log_info(line);
 }
 
-// Those that came during the handover were meant for whoever serves.
+// Signals that came during the handover were meant for the process that now serves.
 void forward_pending(const sigset_t& signals, pid_t successor) {
   const timespec at_once{};
   for (int number = 0; (number = sigtimedwait(&signals, nullptr, &at_once)) > 0;) kill(successor, number);

@@ -3,7 +3,7 @@
 namespace herdless::app {
 namespace {
 
-// The one that fits, of this site's or else of the last site's; or a new one.
+// Returns the matching object from this site, or else from the previous site, or else a new one.
 template <typename Shared, typename Fits, typename... Arguments>
 Shared* find_or_make(std::vector<std::shared_ptr<Shared>>& own,
                      const std::vector<std::shared_ptr<Shared>>& last, const Fits& fits,
@@ -13,7 +13,8 @@ Shared* find_or_make(std::vector<std::shared_ptr<Shared>>& own,
   return own.emplace_back(kept != last.end() ? *kept : std::make_shared<Shared>(arguments...)).get();
 }
 
-// Without all that would change a request or an answer. A write still purges what was stored earlier.
+// Returns the routes without any setting that would change a request or an answer. A write still purges what
+// was stored earlier.
 policy::Routes only_observing(const policy::Routes& routes) {
   policy::Routes observed;
   for (policy::Route route : routes) {
@@ -41,7 +42,8 @@ std::shared_ptr<const proxy::Site> build_site(const config::Config& config, obse
         return each.address.ip().is_loopback();
       });
   const proxy::Site& last = before != nullptr ? *before : *site;
-  // A reload that has not mended such a proxy must not let strangers purge again.
+  // A sender that was caught relaying browsers' requests stays barred from purging, unless the reload changed
+  // the networks.
   if (last.purge.allow == site->purge.allow && last.trusted_proxies.networks() == config.trusted_proxies)
     site->purge_senders_with_browsers = last.purge_senders_with_browsers.load();
   if (last.challenges && last.challenges->web_root() == config.acme_challenges) {

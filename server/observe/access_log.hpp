@@ -30,7 +30,7 @@ struct AccessRecord {
   Duration duration;  // until the last byte was sent
 };
 
-// Each worker calls write() with its own index. The other changes come from one thread at a time.
+// Each worker calls write() with its own index. The other methods are called from one thread at a time.
 class AccessLog {
  public:
   // Throws if the file cannot be opened.
@@ -39,7 +39,7 @@ class AccessLog {
   AccessLog& operator=(const AccessLog&) = delete;
   ~AccessLog() { writer_->stop(); }
 
-  // Opens the file anew, for rotation or a reload. If that throws, the old one stays.
+  // Reopens the file, for rotation or a reload. If it throws, the old file stays in use.
   void reopen(const LogSettings& settings);
   void try_reopen();
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <utility>
 
 namespace herdless::observe {
 namespace {
@@ -25,13 +24,10 @@ void BusyPages::sample(std::string_view key, Time now, double weight) {
     for (Tally& tally : tallies_) tally.count *= decay, tally.inherited *= decay;
     decayed_at_ = now;
   }
-  auto tally =
-      std::find_if(tallies_.begin(), tallies_.end(), [&](const Tally& known) { return known.key == key; });
+  auto tally = std::ranges::find(tallies_, key, &Tally::key);
   if (tally == tallies_.end()) {
-    tally = tallies_.size() < max_tallies
-                ? tallies_.emplace(tallies_.end())
-                : std::min_element(tallies_.begin(), tallies_.end(),
-                                   [](const Tally& a, const Tally& b) { return a.count < b.count; });
+    tally = tallies_.size() < max_tallies ? tallies_.emplace(tallies_.end())
+                                          : std::ranges::min_element(tallies_, {}, &Tally::count);
     tally->key = key;
     tally->inherited = tally->count;
   }
@@ -42,8 +38,7 @@ void BusyPages::add_to(std::vector<PageCount>& totals, Time now) const {
   const std::lock_guard lock(mutex_);
   const double decay = decay_until(now);
   for (const Tally& tally : tallies_) {
-    auto total = std::find_if(totals.begin(), totals.end(),
-                              [&](const PageCount& known) { return known.key == tally.key; });
+    auto total = std::ranges::find(totals, tally.key, &PageCount::key);
     if (total == totals.end()) total = totals.insert(total, {tally.key, 0});
     total->requests += (tally.count - tally.inherited) * decay;
   }

@@ -17,7 +17,7 @@ struct PageCount {
 // One worker's busiest pages, from a sample of its requests, in bounded memory (the Space-Saving algorithm).
 class BusyPages {
  public:
-  // Past 500 requests a second, most cost only a comparison.
+  // This samples at most 500 requests a second. The others cost only a comparison.
   void count(std::string_view key, Time now) {
     if (const uint32_t weight = picker_.pick(now, 2ms, 2s)) sample(key, now, weight);
   }

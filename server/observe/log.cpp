@@ -4,8 +4,8 @@
 #include <spdlog/pattern_formatter.h>
 #include <spdlog/sinks/base_sink.h>
 #include <unistd.h>
+#include <utility>
 
-#include <algorithm>
 #include <future>
 #include <map>
 
@@ -16,7 +16,8 @@ namespace herdless::observe {
 namespace {
 
 constexpr size_t max_waiting_lines = 1024;
-constexpr Duration patience_with_the_last_lines = 2s;
+constexpr size_t longest_message = 4096;
+constexpr Duration flush_timeout = 2s;
 
 class LineSink final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
  public:
@@ -36,7 +37,7 @@ class LineSink final : public spdlog::sinks::base_sink<spdlog::details::null_mut
   std::function<void(std::string_view)> take_;
 };
 
-// Not through stdio, whose lock a write to a full pipe would hold past the exit.
+// This avoids stdio, because a write to a full pipe would hold its lock and block the exit.
 void write_to_stderr(std::string_view line) {
   TEMP_FAILURE_RETRY(write(STDERR_FILENO, line.data(), line.size()));
 }
@@ -51,13 +52,6 @@ struct Topic {
 };
 
 struct LogState {
-  // Parts of a message come from clients, and must not start a line of their own.
-  void write(spdlog::level::level_enum level, std::string message) const {
-    std::ranges::replace_if(
-        message, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
-    logger->log(level, spdlog::string_view_t(message));
-  }
-
   std::mutex mutex;  // guards all below
   std::shared_ptr<spdlog::logger> logger = logger_into(write_to_stderr);
   std::map<std::string, Topic, std::less<>> topics;
@@ -74,36 +68,36 @@ void use_logger(std::shared_ptr<spdlog::logger> logger) {
   log_state().topics.clear();
 }
 
+void write_message(spdlog::level::level_enum level, std::string_view message) {
+  std::string line(message.substr(0, longest_message));
+  // Parts of a message come from clients, and must not start a new line.
+  for (char& c : line) c = c != ' ' && http::is_space_or_control(c) ? '?' : c;
+  const std::lock_guard lock(log_state().mutex);
+  log_state().logger->log(level, spdlog::string_view_t(line));
+}
+
 }  // namespace
 
 void log_info(std::string_view message) {
-  const std::lock_guard lock(log_state().mutex);
-  log_state().write(spdlog::level::info, std::string(message));
+  write_message(spdlog::level::info, message);
 }
 
 void log_warning(std::string_view message) {
-  const std::lock_guard lock(log_state().mutex);
-  log_state().write(spdlog::level::warn, std::string(message));
+  write_message(spdlog::level::warn, message);
 }
 
 void log_error(std::string_view message) {
-  const std::lock_guard lock(log_state().mutex);
-  log_state().write(spdlog::level::err, std::string(message));
+  write_message(spdlog::level::err, message);
 }
 
 void log_warning(std::string_view topic, std::string_view message) {
-  LogState& state = log_state();
-  const std::lock_guard lock(state.mutex);
-  Topic& recent = state.topics[std::string(topic)];
+  std::unique_lock lock(log_state().mutex);
+  Topic& recent = log_state().topics[std::string(topic)];
   const Time now = Time::clock::now();
-  if (now < recent.quiet_until) {
-    ++recent.suppressed;
-    return;
-  }
-  state.write(
-      spdlog::level::warn,
-      concat(message, recent.suppressed == 0 ? "" : concat(" (and ", recent.suppressed, " more like it)")));
-  recent = {now + 1s, 0};
+  if (now < recent.quiet_until) return void(++recent.suppressed);
+  const uint64_t suppressed = std::exchange(recent, {now + 1s, 0}).suppressed;
+  lock.unlock();
+  log_warning(concat(message, suppressed == 0 ? "" : concat(" (and ", suppressed, " more like it)")));
 }
 
 void redirect_log(std::function<void(std::string_view)> sink) {
@@ -111,7 +105,8 @@ void redirect_log(std::function<void(std::string_view)> sink) {
 }
 
 BackgroundLog::BackgroundLog() {
-  // The logger outlives the thread, since ThreadSanitizer cannot see the library's own use of its count.
+  // The logger outlives the thread, since ThreadSanitizer cannot see the library's own use of its reference
+  // count.
   struct Writer {
     std::shared_ptr<spdlog::logger> logger;
     std::shared_ptr<spdlog::details::thread_pool> pool;
@@ -127,11 +122,11 @@ BackgroundLog::BackgroundLog() {
 
 BackgroundLog::~BackgroundLog() {
   redirect_log(nullptr);
-  // Ending the thread waits for its lines, and that must not hold up the exit.
+  // Stopping the thread waits until its lines are written, which must not delay the exit for long.
   std::packaged_task<void()> ending([thread = std::move(thread_)]() mutable { thread.reset(); });
   const std::future<void> ended = ending.get_future();
   std::thread(std::move(ending)).detach();
-  ended.wait_for(patience_with_the_last_lines);
+  ended.wait_for(flush_timeout);
 }
 
 void append_escaped(std::string& out, std::string_view text) {

@@ -12,15 +12,15 @@ void log_info(std::string_view message);
 void log_warning(std::string_view message);
 void log_error(std::string_view message);
 
-// For what clients or origins can cause without end: at most one line a second for each topic.
-// The topics are a fixed set, such as the names of settings.
+// For warnings that clients or origins can cause without limit. It writes at most one line a second for each
+// topic. The topics must be a fixed set, such as the names of settings.
 void log_warning(std::string_view topic, std::string_view message);
 
 // Sends the lines elsewhere; an empty function restores standard error.
 void redirect_log(std::function<void(std::string_view)> sink);
 
-// While it lives, standard error is written by a thread of its own, so that nobody waits for a full pipe.
-// Past 1,024 waiting lines, the oldest are lost.
+// While this object lives, a separate thread writes to standard error, so that nobody waits for a full pipe.
+// At most 1,024 lines of up to 4 KiB wait for it, and beyond that the oldest are dropped.
 class BackgroundLog {
  public:
   BackgroundLog();

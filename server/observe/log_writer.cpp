@@ -11,7 +11,7 @@ namespace herdless::observe {
 namespace {
 
 constexpr Duration flush_interval = 50ms;
-constexpr Duration patience_at_exit = 2s;
+constexpr Duration timeout_at_exit = 2s;
 
 }  // namespace
 
@@ -25,7 +25,7 @@ void LogWriter::stop() {
   std::unique_lock lock(mutex_);
   stopping_ = true;
   changed_.notify_all();
-  changed_.wait_for(lock, patience_at_exit, [&] { return stopped_; });
+  changed_.wait_for(lock, timeout_at_exit, [&] { return stopped_; });
   file_.reset();
 }
 

@@ -10,11 +10,12 @@
 
 namespace herdless::observe {
 
-// Workers only append to their own buffers. One thread writes them out, and nothing waits for that thread,
-// so a slow disk costs lines and never requests, a reload or the exit. Thread-safe.
+// Workers only append to their own buffers, which hold 4 MiB each. One thread writes them out, and nothing
+// waits for that thread. So a slow disk loses lines, but never delays a request, a reload or the exit. It is
+// thread-safe.
 class LogWriter {
  public:
-  // The thread shares the writer, so that it can be left behind in a write that never returns.
+  // The thread shares ownership of the writer, so that it can be abandoned in a write that never returns.
   // `on_error` gets errno.
   static std::shared_ptr<LogWriter> start(size_t workers, std::function<void(int)> on_error);
   LogWriter(size_t workers, std::function<void(int)> on_error)

@@ -1,26 +1,21 @@
 #include "observe/metrics.hpp"
 
+#include <algorithm>
+
 namespace herdless::observe {
 namespace {
 
-// Clients choose cookie names, so past this many a cause is counted without its culprit.
+// Clients choose cookie names. So a route keeps this many causes, each with a culprit and an example of at
+// most `longest_example` bytes, and counts further ones without their culprit.
 constexpr size_t max_named_causes = 64;
-
-CauseCount* find_cause(std::vector<CauseCount>& causes, policy::Reason reason, std::string_view culprit) {
-  for (CauseCount& cause : causes) {
-    if (cause.reason == reason && cause.culprit == culprit) return &cause;
-  }
-  return nullptr;
-}
 
 CauseCount& cause_in(std::vector<CauseCount>& causes, policy::Reason reason, std::string_view culprit,
                      std::string_view example) {
-  CauseCount* known = find_cause(causes, reason, culprit);
-  if (known == nullptr && causes.size() >= max_named_causes) {
-    culprit = {};
-    known = find_cause(causes, reason, culprit);
+  culprit = culprit.substr(0, longest_example);
+  for (CauseCount& cause : causes) {
+    if (cause.reason == reason && cause.culprit == culprit) return cause;
   }
-  if (known != nullptr) return *known;
+  if (causes.size() >= max_named_causes && !culprit.empty()) return cause_in(causes, reason, {}, example);
   const size_t end = example.find_first_of("?;");
   return causes.emplace_back(CauseCount{reason, std::string(culprit), 0,
                                         std::string(example.substr(0, std::min(end, longest_example))),
@@ -31,10 +26,10 @@ CauseCount& cause_in(std::vector<CauseCount>& causes, policy::Reason reason, std
 
 void RouteCounters::count_request(const policy::Report& report, std::string_view key, Duration waited,
                                   Time now) {
-  outcomes_[static_cast<size_t>(report.outcome)].add();
-  waits_.add(waited);
+  outcomes[static_cast<size_t>(report.outcome)].add();
+  waits.add(waited);
   if (!report.cause) return;
-  reasons_[static_cast<size_t>(report.cause.reason)].add();
+  reasons[static_cast<size_t>(report.cause.reason)].add();
   const std::lock_guard lock(mutex_);
   CauseCount& cause = cause_in(causes_, report.cause.reason, report.cause.culprit, key);
   ++cause.count;
@@ -63,13 +58,7 @@ std::vector<RouteTotals> Metrics::route_totals() const {
     RouteTotals& totals = all.emplace_back();
     totals.name = name;
     for (const RouteCounters& counters : workers) {
-      for (size_t i = 0; i < totals.outcomes.size(); ++i) totals.outcomes[i] += counters.outcomes_[i].value();
-      for (size_t i = 0; i < totals.fetches.size(); ++i) totals.fetches[i] += counters.fetches[i].value();
-      for (size_t i = 0; i < totals.reasons.size(); ++i) totals.reasons[i] += counters.reasons_[i].value();
-      totals.origin_errors += counters.origin_errors.value();
-      totals.left_plain_by_nginx += counters.left_plain_by_nginx.value();
-      counters.waits_.add_to(totals.waits);
-      counters.origin_time.add_to(totals.origin_time);
+      totals.add(counters);
       const std::lock_guard causes_lock(counters.mutex_);
       for (const CauseCount& cause : counters.causes_) {
         CauseCount& total = cause_in(totals.causes, cause.reason, cause.culprit, cause.example);
@@ -78,8 +67,7 @@ std::vector<RouteTotals> Metrics::route_totals() const {
         total.last_at = std::max(total.last_at, cause.last_at);
       }
     }
-    std::stable_sort(totals.causes.begin(), totals.causes.end(),
-                     [](const CauseCount& a, const CauseCount& b) { return a.count > b.count; });
+    std::ranges::stable_sort(totals.causes, std::greater(), &CauseCount::count);
   }
   return all;
 }
@@ -88,8 +76,7 @@ std::vector<PageCount> Metrics::busiest_pages(size_t most, Time now) const {
   std::vector<PageCount> pages;
   for (const WorkerCounters& counters : workers_) counters.busy_pages.add_to(pages, now);
   std::erase_if(pages, [](const PageCount& page) { return page.requests < 0.5; });
-  std::sort(pages.begin(), pages.end(),
-            [](const PageCount& a, const PageCount& b) { return a.requests > b.requests; });
+  std::ranges::sort(pages, std::greater(), &PageCount::requests);
   pages.resize(std::min(pages.size(), most));
   return pages;
 }

@@ -26,21 +26,24 @@ struct CauseCount {
   Time last_at = {};
 };
 
+template <typename Number>
+struct RouteCounts {
+  std::array<Number, policy::outcome_count> outcomes{};
+  std::array<Number, policy::reason_count> reasons{};
+  std::array<Number, fetch_kind_names.size()> fetches{};
+  Number origin_errors{};
+  Number left_plain_by_nginx{};
+  Histogram<Number> waits;
+  Histogram<Number> origin_time;
+};
+
 // One worker's counts for one route.
-class alignas(64) RouteCounters {
+class alignas(64) RouteCounters : public RouteCounts<Counter> {
  public:
   void count_request(const policy::Report& report, std::string_view key, Duration waited, Time now);
 
-  std::array<Counter, fetch_kind_names.size()> fetches;
-  Counter origin_errors;
-  Counter left_plain_by_nginx;
-  Histogram origin_time;
-
  private:
   friend class Metrics;
-  std::array<Counter, policy::outcome_count> outcomes_;
-  std::array<Counter, policy::reason_count> reasons_;
-  Histogram waits_;
   mutable std::mutex mutex_;  // guards `causes_`, which hits never touch
   std::vector<CauseCount> causes_;
 };
@@ -49,20 +52,29 @@ struct alignas(64) WorkerCounters {
   Counter waiters;
   Counter bytes_sent;
   Counter failed;              // visitors who got a 5xx, or gave up waiting
-  Counter long_waits;          // under way, as of the last second
-  Counter saved_microseconds;  // of renders
+  Counter long_waits;          // waits that are under way, updated each second
+  Counter saved_microseconds;  // render time that the cache has saved
   BusyPages busy_pages;
 };
 
-struct RouteTotals {
+struct RouteTotals : RouteCounts<int64_t> {
+  template <typename Number>
+  void add(const RouteCounts<Number>& more) {
+    const auto add_each = [](auto& totals, const auto& counts) {
+      for (size_t i = 0; i < totals.size(); ++i) totals[i] += counts[i];
+    };
+    add_each(outcomes, more.outcomes);
+    add_each(reasons, more.reasons);
+    add_each(fetches, more.fetches);
+    add_each(waits.buckets, more.waits.buckets);
+    add_each(origin_time.buckets, more.origin_time.buckets);
+    origin_errors += more.origin_errors;
+    left_plain_by_nginx += more.left_plain_by_nginx;
+    waits.microseconds += more.waits.microseconds;
+    origin_time.microseconds += more.origin_time.microseconds;
+  }
+
   std::string name;
-  std::array<int64_t, policy::outcome_count> outcomes{};
-  std::array<int64_t, fetch_kind_names.size()> fetches{};
-  int64_t origin_errors = 0;
-  int64_t left_plain_by_nginx = 0;
-  HistogramTotals waits;
-  HistogramTotals origin_time;
-  std::array<int64_t, policy::reason_count> reasons{};
   std::vector<CauseCount> causes;  // since forget_causes(), most frequent first
 };
 
@@ -70,11 +82,11 @@ class Metrics {
  public:
   explicit Metrics(size_t workers) : workers_(workers) {}
 
-  // One for each worker. They stay where they are for as long as this object lives.
+  // Returns the route's counters, one for each worker. They never move while this object lives.
   std::vector<RouteCounters>& route(const std::string& name);
   WorkerCounters& worker(size_t index) { return workers_[index]; }
 
-  // For a reload, which may have cured them.
+  // A reload calls this, since the new settings may have fixed the causes.
   void forget_causes();
 
   std::vector<RouteTotals> route_totals() const;

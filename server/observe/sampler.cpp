@@ -3,17 +3,28 @@
 namespace herdless::observe {
 namespace {
 
-// Of all workers together, between two takes.
+// These limits are for all workers together, between two calls of take().
 constexpr int64_t most_request_bytes = int64_t{2} << 20U;
 constexpr int64_t most_render_bytes = int64_t{1} << 20U;
 constexpr int64_t most_render_bytes_observing = int64_t{8} << 20U;
 
+size_t head_bytes_of(const RenderSample& sample) {
+  return sample.request.head.target.size() + sample.request.head.fields.wire().size() +
+         sample.answer.fields.wire().size();
+}
+
 }  // namespace
+
+bool Sampler::has_room_for_heads(bool is_observing) const {
+  size_t bytes = 0;
+  for (const Draft* draft : drafts_) bytes += head_bytes_of(draft->sample);
+  return bytes < share_of_render_bytes(is_observing);
+}
 
 void Sampler::add_request(std::string_view scheme, const http::RequestHead& head, uint32_t weight, Time now) {
   const std::lock_guard lock(mutex_);
   if (std::ssize(request_text_) > most_request_bytes / workers_) return;
-  // No head has a zero byte.
+  // A zero byte separates the samples, since no head contains one.
   append(request_text_, weight, ' ', now.time_since_epoch().count(), ' ', scheme, ' ', head.method, ' ',
          head.target, '\n', head.fields.wire(), '\0');
 }
@@ -38,8 +49,7 @@ bool Sampler::Draft::add_body(std::string_view data, bool is_last) {
 void Sampler::add_render(RenderSample sample, bool is_observing) {
   const std::lock_guard lock(mutex_);
   if (render_bytes_ > share_of_render_bytes(is_observing)) return;
-  render_bytes_ +=
-      sample.body.size() + sample.answer.fields.wire().size() + sample.request.head.fields.wire().size();
+  render_bytes_ += sample.body.size() + head_bytes_of(sample);
   render_samples_.push_back(std::move(sample));
 }
 

@@ -9,10 +9,12 @@
 
 namespace herdless::observe {
 
-// Picks every event while there are few, and so many a second once there are more. For one thread.
+// Picks every event while there are few, and a fixed number each second when there are more. It is not
+// thread-safe.
 class Picker {
  public:
-  // Gives how many events this one stands for, or 0. A burst of `saved_up` is picked whole.
+  // Returns how many events this one represents, or 0 if it is not picked. After a quiet time it picks a
+  // burst of up to `saved_up / gap` events.
   uint32_t pick(Time now, Duration gap, Duration saved_up) {
     ++passed_;
     if (now < next_) return 0;
@@ -38,12 +40,15 @@ struct RenderSample {
   RequestSample request;
   std::string client;
   http::ResponseHead answer;
-  std::string body;  // as it came, or its start
+  std::string body;  // as the origin sent it, up to longest_body
   Duration time{};
   size_t company = 0;  // requests at its replica when it began, itself included
 };
 
-// One worker's samples, for the moment until another thread takes them and keeps only their digests.
+// Holds one worker's samples until another thread takes them and reduces them to digests. All workers
+// together hold 2 MiB of requests and 1 MiB of renders (8 MiB when observing). Each may exceed its share by
+// one sample. The bodies of samples that are still arriving may take its share of renders plus 1 MiB, and it
+// starts no new sample while their heads take that share.
 class Sampler {
  public:
   struct Batch {
@@ -53,24 +58,29 @@ class Sampler {
 
   explicit Sampler(size_t workers) : workers_(static_cast<int64_t>(workers)) {}
 
-  // These two are for the worker. The first allocates nothing, since a hit may be picked.
+  // Only the worker calls these two. The first allocates nothing, since it runs on hits.
   void count_request(std::string_view scheme, const http::RequestHead& head, Time now, bool is_observing) {
     if (const uint32_t weight = requests_.pick(now, gap(is_observing), saved_up))
       add_request(scheme, head, weight, now);
   }
   bool wants_render(Time now, bool is_observing) {
-    return renders_.pick(now, gap(is_observing), saved_up) > 0;
+    return renders_.pick(now, gap(is_observing), saved_up) > 0 && has_room_for_heads(is_observing);
   }
 
   // A sample whose body is still arriving. Its bytes count against the worker's share while it exists.
   class Draft {
    public:
-    Draft(Sampler& sampler, bool is_observing) : sampler_(sampler), is_observing_(is_observing) {}
+    Draft(Sampler& sampler, bool is_observing) : sampler_(sampler), is_observing_(is_observing) {
+      sampler_.drafts_.push_back(this);
+    }
     Draft(const Draft&) = delete;
     Draft& operator=(const Draft&) = delete;
-    ~Draft() { sampler_.draft_bytes_ -= bytes_; }
+    ~Draft() {
+      sampler_.draft_bytes_ -= bytes_;
+      std::erase(sampler_.drafts_, this);
+    }
 
-    // False once it wants no more: it has been handed in, or there is no room for it.
+    // Returns false once it needs no more data, because the sample is complete or there is no room for it.
     bool add_body(std::string_view data, bool is_last);
 
     RenderSample sample;
@@ -86,17 +96,19 @@ class Sampler {
  private:
   static constexpr Duration saved_up = 10s;
 
-  // Between two samples of one worker.
+  // The time between two samples of one worker.
   Duration gap(bool is_observing) const { return (is_observing ? Duration(1ms) : Duration(10ms)) * workers_; }
   void add_request(std::string_view scheme, const http::RequestHead& head, uint32_t weight, Time now);
   void add_render(RenderSample sample, bool is_observing);
+  bool has_room_for_heads(bool is_observing) const;
   size_t share_of_render_bytes(bool is_observing) const;
 
   int64_t workers_;
   Picker requests_;
   Picker renders_;
-  size_t draft_bytes_ = 0;
-  std::mutex mutex_;  // guards the next three
+  std::vector<const Draft*> drafts_;
+  size_t draft_bytes_ = 0;  // of their bodies
+  std::mutex mutex_;        // guards the next three
   std::string request_text_;
   std::vector<RenderSample> render_samples_;
   size_t render_bytes_ = 0;

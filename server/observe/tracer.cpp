@@ -8,9 +8,10 @@ namespace herdless::observe {
 namespace {
 
 constexpr size_t most_unread_bytes = size_t{1} << 20U;
+constexpr size_t most_unfinished_bytes = size_t{4} << 20U;
 constexpr std::string_view mask = "***";
 
-// A pattern is for the whole URL, or for it from the host or the path on; and with or without the query.
+// A pattern may match the whole URL, or start at its host or its path. It may leave out the query.
 bool is_traced(std::string_view pattern, std::string_view url) {
   if (pattern.starts_with('/')) {
     url = policy::target_in(url);
@@ -52,8 +53,9 @@ bool Tracer::is_asked_for(const policy::Request& request) const {
   const std::lock_guard lock(mutex_);
   bool is_wanted = false;
   for (Listener* each : listeners_) {
-    if (is_traced(each->pattern_, url))
-      each->text_.size() < most_unread_bytes ? void(is_wanted = true) : void(++each->lost_);
+    const bool has_room =
+        each->text_.size() < most_unread_bytes / count_ && unfinished_bytes_ < most_unfinished_bytes;
+    if (is_traced(each->pattern_, url)) has_room ? void(is_wanted = true) : void(++each->lost_);
   }
   return is_wanted;
 }
@@ -61,7 +63,7 @@ bool Tracer::is_asked_for(const policy::Request& request) const {
 void Tracer::publish(std::string_view url, std::string_view text) {
   const std::lock_guard lock(mutex_);
   for (Listener* each : listeners_) {
-    if (!is_traced(each->pattern_, url) || each->text_.size() >= 2 * most_unread_bytes) continue;
+    if (!is_traced(each->pattern_, url) || each->text_.size() >= 2 * most_unread_bytes / count_) continue;
     if (each->text_.empty()) each->wake_();
     each->text_.append(text);
   }
@@ -73,6 +75,7 @@ Trace::Trace(Tracer& tracer, const policy::Request& request, std::string_view ti
 }
 
 Trace::~Trace() {
+  tracer_.unfinished_bytes_ -= text_.size();
   tracer_.publish(url_, text_ + '\n');
 }
 
@@ -109,7 +112,7 @@ std::string Trace::masked(http::Field field) const {
     }
     return names;
   }
-  // What a route sets for the origin is often how the origin knows this proxy.
+  // A header that a route sets for the origin is often a secret by which the origin recognises this proxy.
   const bool is_secret = policy::is_like_secret(field.name) ||
                          policy::lists_header(route_->credential_headers, field.name) ||
                          route_->request_rules.set.contains(http::lowercase(field.name));
@@ -133,15 +136,17 @@ std::string Trace::masked_url(std::string_view url) const {
   return out;
 }
 
-// A terminal must not take a client's bytes for commands.
+// Escapes the text, so that a terminal never takes a client's bytes for commands.
 void Trace::add_line(std::string_view start, std::string_view text) {
   constexpr std::string_view hex = "0123456789abcdef";
+  const size_t size_before = text_.size();
   text_.append(start);
   for (const char c : text) {
     const auto byte = static_cast<unsigned char>(c);
     byte >= ' ' && byte < 0x7f ? text_.push_back(c) : append(text_, "\\x", hex[byte >> 4U], hex[byte & 15U]);
   }
   text_.push_back('\n');
+  tracer_.unfinished_bytes_ += text_.size() - size_before;
 }
 
 }  // namespace herdless::observe

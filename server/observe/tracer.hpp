@@ -7,7 +7,8 @@
 
 namespace herdless::observe {
 
-// Gives those who listen the story of each request that they ask for. Thread-safe.
+// Sends each listener the trace of every request that matches its pattern. It is thread-safe. It starts no
+// new trace while unfinished ones hold 4 MiB, and holds 2 MiB of finished ones for all listeners together.
 class Tracer {
  public:
   static constexpr size_t most_listeners = 16;
@@ -35,14 +36,17 @@ class Tracer {
   void publish(std::string_view url, std::string_view text);
 
  private:
+  friend class Trace;
+
   bool is_asked_for(const policy::Request& request) const;
 
   alignas(64) std::atomic<size_t> count_{0};
   alignas(64) mutable std::mutex mutex_;  // guards the list, and the listeners' texts
   std::list<Listener*> listeners_;
+  std::atomic<size_t> unfinished_bytes_{0};
 };
 
-// One request's story, which is published when it goes. What identifies or admits a person is masked.
+// The trace of one request, which the destructor publishes. Credentials and other secrets are masked.
 class Trace {
  public:
   Trace(Tracer& tracer, const policy::Request& request, std::string_view title);
@@ -50,7 +54,7 @@ class Trace {
   Trace& operator=(const Trace&) = delete;
   ~Trace();
 
-  // With the time since it began.
+  // Adds a line, with the time since the request began.
   void note(std::string_view text);
   void note_request(const http::RequestHead& head);
   void note_answer(const http::ResponseHead& head);
@@ -62,7 +66,7 @@ class Trace {
   void add_line(std::string_view start, std::string_view text);
 
   Tracer& tracer_;
-  // Of its own, since a fetch may outlast the request that began it.
+  // The trace owns these two, since a fetch may outlast the request that began it.
   std::string url_;
   std::shared_ptr<const policy::Route> route_;
   Time began_ = Time::clock::now();
