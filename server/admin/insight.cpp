@@ -86,12 +86,13 @@ std::vector<http::Url> candidates_for(std::string_view text, const std::set<std:
 }  // namespace
 
 Task<Response> give_advice(Backend& backend, const Json& arguments) {
-  advice::Wishes wishes;
-  wishes.may_use_preset = arguments.value("preset", "") != "off";
+  advice::Options options;
+  options.may_use_preset = arguments.value("preset", "") != "off";
   const std::string accepted = arguments.value("accept", "");
-  for (std::string_view rest = accepted; !rest.empty();) wishes.accepted.emplace(http::take_until(rest, ','));
+  for (std::string_view rest = accepted; !rest.empty();)
+    options.accepted.emplace(http::take_until(rest, ','));
   net::Mailbox<advice::Advice> advised(backend.admin_worker().loop);
-  backend.surveyor().advise(wishes, advised.sender());
+  backend.surveyor().advise(options, advised.sender());
   const advice::Advice advice = co_await advised.receive();
   co_return Response::of(describe_advice(advice, backend.running()));
 }

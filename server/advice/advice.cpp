@@ -20,10 +20,8 @@ void advise_on_app(Draft& draft) {
   Finding finding{Level::change, "app", app,
                   concat(counted(count, "answer"), " had the marks of ", app, ", which has a preset."),
                   count};
-  if (!draft.wishes.may_use_preset) return finding.level = Level::note, draft.report(finding);
-  draft.change({finding}, [&](YamlEditor& file, const std::string& comment) {
-    file.set({"preset"}, finding.name, comment);
-  });
+  if (!draft.options.may_use_preset) return finding.level = Level::note, draft.report(finding);
+  draft.set(finding, {"preset"}, app);
 }
 
 void advise_on_origin(Draft& draft) {
@@ -42,23 +40,18 @@ void advise_on_origin(Draft& draft) {
          config::format_number(std::round(capacity.slowing_past_it * 10) / 10), " times as long.");
   if (draft.editor().at({"origin", "max_concurrency"}).IsDefined()) return draft.report(finding);
   finding.level = Level::change;
-  // It is known only to a power of two, and a few more keep the origin busy.
+  // The capacity is known only to a power of two, and a few extra requests keep the origin busy.
   const size_t limit =
       std::max<size_t>(2 * capacity.carried, 4) * draft.config().origins.back().replicas.size();
-  draft.change({finding}, [&](YamlEditor& file, const std::string& comment) {
-    file.set({"origin", "max_concurrency"}, concat(limit), comment);
-  });
+  draft.set(finding, {"origin", "max_concurrency"}, concat(limit));
 }
 
 void advise_on_beta(Draft& draft) {
   if (draft.defaults().beta == policy::Route::auto_beta ||
       draft.editor().at({"defaults", "beta"}).IsDefined())
     return;
-  draft.change({{Level::change, "setting", "beta",
-                 "Each page is refreshed just early enough for its own traffic and render time."}},
-               [](YamlEditor& file, const std::string& comment) {
-                 file.set({"defaults", "beta"}, "auto", comment);
-               });
+  const char* const why = "Each page is refreshed just early enough for its own traffic and render time.";
+  draft.set({Level::change, "setting", "beta", why}, {"defaults", "beta"}, "auto");
 }
 
 }  // namespace
@@ -84,17 +77,17 @@ void Draft::change(std::vector<Finding> findings,
 }
 
 bool Draft::offer(Finding& finding) {
-  finding.is_accepted = wishes.accepted.contains(finding.id());
+  finding.is_accepted = options.accepted.contains(finding.id());
   if (!finding.is_accepted) report(finding);
   return finding.is_accepted;
 }
 
-Advice advise(const Survey& survey, const config::Config& running, const Wishes& wishes) {
-  Draft draft(survey, running, wishes);
+Advice advise(const Survey& survey, const config::Config& running, const Options& options) {
+  Draft draft(survey, running, options);
   if (running.mode == config::Mode::observe) {
-    draft.change({{Level::change, "setting", "mode",
-                   "Caching is on. Equal samples are no proof, so each change says how many were seen."}},
-                 [](YamlEditor& file, const std::string& comment) { file.set({"mode"}, "cache", comment); });
+    const char* const why =
+        "Caching is on. Equal samples are no proof, so each change says how many were seen.";
+    draft.set({Level::change, "setting", "mode", why}, {"mode"}, "cache");
   }
   advise_on_app(draft);
   advise_on_origin(draft);

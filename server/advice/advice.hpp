@@ -10,7 +10,7 @@ struct Finding {
   enum class Level {
     warning,  // the running configuration may be showing one visitor's page to another
     change,   // it is in the advised file
-    unsure,   // it is not, unless the operator accepts it
+    unsure,   // it is in the file only if the operator accepts it
     note,
   };
 
@@ -25,7 +25,7 @@ struct Finding {
   std::string id() const { return kind + ':' + name; }
 };
 
-struct Wishes {
+struct Options {
   std::set<std::string, std::less<>> accepted;  // ids
   bool may_use_preset = true;
 };
@@ -39,14 +39,14 @@ struct Advice {
   std::vector<Finding> findings;
 };
 
-// The running configuration in `mode: cache`, with what the samples call for.
-Advice advise(const Survey& survey, const config::Config& running, const Wishes& wishes);
+// Returns the running configuration in `mode: cache`, with the changes that the samples suggest.
+Advice advise(const Survey& survey, const config::Config& running, const Options& options);
 
-// What a page goes by that this route does not keep apart. Empty if there is nothing.
+// Says what the page depends on that this route does not keep apart. The result is empty if there is nothing.
 std::string why_it_looks_personal(const PageEvidence& page, const Evidence& evidence,
                                   const policy::Route& route);
 
-// Of pages that the running configuration shares, and that look personal.
+// Returns warnings about pages that the running configuration shares although they look personal.
 std::vector<Finding> warnings_for(const Evidence& evidence, const config::Config& running);
 
 }  // namespace herdless::advice

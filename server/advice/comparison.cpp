@@ -8,7 +8,7 @@ namespace {
 using Kind = Feature::Kind;
 using Extras = std::vector<std::pair<Feature, uint32_t>>;
 
-// More than a page's nonces and clocks have.
+// A page's nonces and clocks have fewer words than this.
 constexpr uint32_t most_noisy_words = 24;
 
 uint32_t value_of(const Render& render, const Feature& feature) {
@@ -17,7 +17,7 @@ uint32_t value_of(const Render& render, const Feature& feature) {
 }
 
 // Whether a slot's content follows the feature, and not just the time.
-bool goes_by(const std::vector<const Render*>& renders, uint32_t slot, const Feature& feature) {
+bool depends_on(const std::vector<const Render*>& renders, uint32_t slot, const Feature& feature) {
   std::map<uint32_t, uint32_t> content_by_value;
   std::set<uint32_t> left_behind;
   size_t repeats = 0;
@@ -34,18 +34,14 @@ bool goes_by(const std::vector<const Render*>& renders, uint32_t slot, const Fea
   return !left_behind.empty() && repeats >= 2 && (has_come_back || repeats >= content_by_value.size());
 }
 
-bool is_public(const Render& render) {
-  const http::CacheControl control = http::parse_cache_control(render.answer.fields);
-  return control.is_public || control.s_maxage > 0s;
-}
-
-bool is_strangers(const Extras& extras) {
+bool is_anonymous(const Extras& extras) {
   return std::ranges::all_of(extras, [](const auto& each) { return each.first.kind == Kind::parameter; });
 }
 
-class Student {
+class PageAnalyser {
  public:
-  Student(const PageSamples& page, const std::function<bool(const Feature&)>& is_harmless) : page_(page) {
+  PageAnalyser(const PageSamples& page, const std::function<bool(const Feature&)>& is_harmless)
+      : page_(page) {
     for (const Render& render : page.renders) {
       Extras& own = extras_.emplace_back();
       for (const Trait& trait : render.traits) {
@@ -58,19 +54,20 @@ class Student {
     }
   }
 
-  PageStudy finish(const Nonces& of_the_site) && {
-    // What differs between one member's renders may be all that is theirs.
-    const bool has_strangers = std::ranges::any_of(
-        groups_, [&](const auto& each) { return is_strangers(each.first) && each.second.size() > 1; });
+  PageAnalysis finish(const Nonces& site_nonces) && {
+    // What differs between one signed-in visitor's renders may be their personal content, so noise is learnt
+    // from anonymous renders if there are any.
+    const bool has_anonymous_renders = std::ranges::any_of(
+        groups_, [&](const auto& each) { return is_anonymous(each.first) && each.second.size() > 1; });
     for (const auto& [extras, renders] : groups_) {
-      if (renders.size() > 1 && (!has_strangers || is_strangers(extras))) learn_noise(renders);
+      if (renders.size() > 1 && (!has_anonymous_renders || is_anonymous(extras))) learn_noise(renders);
     }
     uint32_t noisy_words = 0;
     for (const auto& [slot, noise] : noise_) {
       if (is_constant(noise)) noisy_words += noise.words;
       if (noise.pairs > 1 && noise.words == 1 && 2 * noise.nonces > noise.pairs) result_.nonces.insert(slot);
     }
-    result_.is_unsteady = noisy_words > most_noisy_words || page_.past.alternates() ||
+    result_.is_unstable = noisy_words > most_noisy_words || page_.history.alternates() ||
                           std::ranges::any_of(page_.renders, &Render::is_cut);
     for (const auto& [slot, noise] : noise_) {
       if (is_constant(noise)) judge_noise(slot, noise), explained_.insert(slot);
@@ -78,10 +75,10 @@ class Student {
     const auto is_edit = [&](uint32_t slot) { return !explained_.contains(slot); };
     for (const std::vector<uint32_t>& slots : edited_)
       result_.edits += std::ranges::any_of(slots, is_edit) ? 1 : 0;
-    result_.edits += page_.past.edits(explained_);
-    result_.watched += page_.past.watched();
-    for (const uint32_t slot : of_the_site) noise_.try_emplace(slot, Noise{.words = 1});
-    for (size_t i = 0; i < extras_.size() && !result_.is_unsteady; ++i) compare_with_nearest(i);
+    result_.edits += page_.history.edits(explained_);
+    result_.watched += page_.history.watched();
+    for (const uint32_t slot : site_nonces) noise_.try_emplace(slot, Noise{.words = 1});
+    for (size_t i = 0; i < extras_.size() && !result_.is_unstable; ++i) compare_with_nearest(i);
     return std::move(result_);
   }
 
@@ -90,18 +87,18 @@ class Student {
     size_t pairs = 0;
     uint32_t words = 0;
     bool varies_in_length = false;
-    // Of the pairs.
+    // These count the pairs in which the slot had such a word.
     size_t nonces = 0;
     size_t randoms = 0;
     size_t secrets = 0;
   };
 
-  bool is_constant(const Noise& noise) const { return 2 * noise.pairs > result_.like_pairs; }
+  bool is_constant(const Noise& noise) const { return 2 * noise.pairs > result_.similar_pairs; }
 
   void learn_noise(const std::vector<const Render*>& renders) {
     std::set<uint32_t> slots;
     for (size_t i = 1; i < renders.size(); ++i) {
-      ++result_.like_pairs;
+      ++result_.similar_pairs;
       std::vector<uint32_t>& edited = edited_.emplace_back();
       for_each_difference(
           renders[i - 1]->changes, renders[i]->changes, [&](const Change& one, const Change& other) {
@@ -119,9 +116,9 @@ class Student {
     result_.watched += renders.back()->at - renders.front()->at;
     for (const std::string_view name : {"accept-language", "accept", "user-agent", Feature::address.data()}) {
       const Feature feature{Kind::visitor, std::string(name)};
-      // Each visitor has their own of all of these, so the first that explains a slot is taken.
+      // All of these differ between visitors, so we take the first that explains a slot.
       for (const uint32_t slot : std::set(slots)) {
-        if (!goes_by(renders, slot, feature)) continue;
+        if (!depends_on(renders, slot, feature)) continue;
         slots.erase(slot);
         explained_.insert(slot);
         result_.visitor_features.insert(feature);
@@ -129,11 +126,11 @@ class Student {
     }
   }
 
-  // What is new in every render may be a nonce, or may be made for that visitor.
+  // A slot that changes in every render may be a nonce, or may be personal.
   void judge_noise(uint32_t slot, const Noise& noise) {
     const auto is_mostly = [&](size_t count) { return 2 * count > noise.pairs; };
-    result_.may_hand_out_secrets |= is_mostly(noise.secrets) || !is_mostly(noise.nonces) ||
-                                    http::media_type(page_.renders.back().answer.fields).ends_with("json");
+    result_.may_contain_secrets |= is_mostly(noise.secrets) || !is_mostly(noise.nonces) ||
+                                   http::media_type(page_.last_answer().fields).ends_with("json");
     if (!is_mostly(noise.randoms)) return;
     std::map<Feature, std::vector<const Render*>> owners;
     for (const Render& render : page_.renders) {
@@ -142,9 +139,9 @@ class Student {
       }
     }
     for (const auto& [cookie, renders] : owners) {
-      if (goes_by(renders, slot, cookie))
+      if (depends_on(renders, slot, cookie))
         result_.comparisons.push_back(
-            {&page_, {cookie}, {}, Comparison::Result::different, is_public(*renders.back())});
+            {&page_, {cookie}, {}, Comparison::Result::different, renders.back()->is_public()});
     }
   }
 
@@ -161,18 +158,18 @@ class Student {
       if (extras_[i] == extras_[index]) continue;
       const Extras difference = difference_of(index, i);
       const bool is_other_page =
-          !is_strangers(extras_[index]) && std::ranges::any_of(difference, [](const auto& each) {
+          !is_anonymous(extras_[index]) && std::ranges::any_of(difference, [](const auto& each) {
             return each.first.kind == Kind::parameter;
           });
-      // Two members' pages have nonces that no stranger's has shown.
-      const std::tuple distance(is_other_page, !is_strangers(extras_[i]), difference.size(),
+      // Prefers an anonymous render, since signed-in pages have nonces that anonymous ones do not show.
+      const std::tuple distance(is_other_page, !is_anonymous(extras_[i]), difference.size(),
                                 std::chrono::abs(page_.renders[i].at - render.at), i);
       nearest = std::min(nearest.value_or(distance), distance);
     }
     if (!nearest) return;
 
     const Render& other = page_.renders[std::get<4>(*nearest)];
-    Comparison comparison{&page_, {}, {}, Comparison::Result::same};
+    Comparison comparison{&page_, {}, {}, Comparison::Result::same, render.is_public()};
     for (const auto& [feature, value] : difference_of(index, std::get<4>(*nearest))) {
       if (!comparison.features.empty() && comparison.features.back() == feature) {
         comparison.lacked.pop_back();
@@ -183,17 +180,18 @@ class Student {
     for_each_difference(render.changes, other.changes, [&](const Change& one, const Change& theirs) {
       const auto noise = noise_.find(one.slot);
       const uint32_t words = std::max(one.words, theirs.words);
-      // Where the baseline is a member's, a stranger's greeting and the nonce beside it are one change.
+      // If the baseline is a signed-in page, an anonymous greeting and the nonce beside it appear as one
+      // change.
       const bool is_lopsided =
           noise != noise_.end() && words > 1 && one.words != theirs.words && !noise->second.varies_in_length;
       if (noise != noise_.end() && !is_lopsided && words <= std::min(noise->second.words, most_noisy_words))
         return;
-      const bool is_sure = noise == noise_.end() ? result_.like_pairs > 0 || words > most_noisy_words
+      const bool is_sure = noise == noise_.end() ? result_.similar_pairs > 0 || words > most_noisy_words
                                                  : words > noise->second.words || is_lopsided;
       if (comparison.result != Comparison::Result::different)
         comparison.result = is_sure ? Comparison::Result::different : Comparison::Result::unclear;
     });
-    comparison.was_public = is_public(render);
+
     result_.comparisons.push_back(std::move(comparison));
   }
 
@@ -201,16 +199,16 @@ class Student {
   std::vector<Extras> extras_;  // of each render
   std::map<Extras, std::vector<const Render*>> groups_;
   std::map<uint32_t, Noise> noise_;
-  std::vector<std::vector<uint32_t>> edited_;  // for each like pair, the slots that differed
+  std::vector<std::vector<uint32_t>> edited_;  // for each similar pair, the slots that differed
   std::set<uint32_t> explained_;               // slots that change with each render, or with the visitor
-  PageStudy result_;
+  PageAnalysis result_;
 };
 
 }  // namespace
 
-PageStudy study(const PageSamples& page, const std::function<bool(const Feature&)>& is_harmless,
-                const Nonces& of_the_site) {
-  return Student(page, is_harmless).finish(of_the_site);
+PageAnalysis analyse(const PageSamples& page, const std::function<bool(const Feature&)>& is_harmless,
+                     const Nonces& site_nonces) {
+  return PageAnalyser(page, is_harmless).finish(site_nonces);
 }
 
 }  // namespace herdless::advice

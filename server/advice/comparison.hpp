@@ -7,14 +7,14 @@ namespace herdless::advice {
 // Two renders of one page, for requests that differed in some features.
 struct Comparison {
   enum class Result {
-    same,  // but for what also differs between like requests
+    same,  // apart from what also differs between similar requests
     different,
-    unclear,  // they differ, and nothing shows how like requests do
+    unclear,  // they differ, but we do not know how much renders for similar requests differ
   };
 
   const PageSamples* page;
   std::vector<Feature> features;
-  std::vector<Feature> lacked;  // those that one of the two did not have at all
+  std::vector<Feature> lacked;  // the features that one of the two requests did not have at all
   Result result;
   bool was_public = false;
 };
@@ -22,20 +22,21 @@ struct Comparison {
 // The slots of single words that keep changing by themselves. Pages of one template have the same slots.
 using Nonces = std::set<uint32_t>;
 
-// What one page's renders say when they are held against each other.
-struct PageStudy {
-  size_t like_pairs = 0;     // of renders for requests that no feature told apart
-  bool is_unsteady = false;  // much of it differs each time or by turns, or was not seen
-  bool may_hand_out_secrets = false;
-  std::set<Feature> visitor_features;  // that it shows, or goes by
+// The result of comparing one page's renders with each other.
+struct PageAnalysis {
+  size_t similar_pairs = 0;  // pairs of renders whose requests differed in no feature
+  bool is_unstable = false;  // much of the page changes with each render, alternates, or was not seen
+  bool may_contain_secrets = false;
+  std::set<Feature> visitor_features;  // the features that the page shows or depends on
   Nonces nonces;
   size_t edits = 0;
   Duration watched{};
   std::vector<Comparison> comparisons;
 };
 
-// Features that `is_harmless` are overlooked. The site's nonces make up for a page's few renders.
-PageStudy study(const PageSamples& page, const std::function<bool(const Feature&)>& is_harmless,
-                const Nonces& of_the_site);
+// Ignores the features for which `is_harmless` is true. The site's known nonces help where a page has few
+// renders.
+PageAnalysis analyse(const PageSamples& page, const std::function<bool(const Feature&)>& is_harmless,
+                     const Nonces& site_nonces);
 
 }  // namespace herdless::advice

@@ -15,13 +15,13 @@ namespace {
 constexpr size_t most_changes = 48;
 constexpr std::string_view digits = "0123456789";
 
-// So that a token, a time or a URL is one word.
+// These characters are chosen so that a token, a time or a URL is one word.
 bool is_of_a_word(char c) {
   return http::is_alpha(c) || http::is_digit(c) || c < 0 ||
          std::string_view("+/=_.:%-@\\").find(c) != std::string_view::npos;
 }
 
-// With a time of day, or since 1970 in seconds or a thousandth of the last unit.
+// Recognises a time of day, or a Unix time in seconds, milliseconds, microseconds or nanoseconds.
 bool looks_like_a_time(std::string_view word) {
   const size_t first = word.find_first_of(digits);
   if (first == std::string_view::npos) return false;
@@ -82,7 +82,7 @@ Change change_at(const Changes& changes, uint32_t slot) {
 }
 
 bool overflows(const Changes& changes) {
-  return std::ranges::count(changes, Change::of_the_rest, &Change::slot) > 0;
+  return std::ranges::count(changes, Change::overflow_slot, &Change::slot) > 0;
 }
 
 Baseline::Baseline(std::string_view text) {
@@ -109,9 +109,9 @@ Changes Baseline::changes_in(std::string_view text) const {
       return;
     }
     if (open == nullptr) {
-      const uint32_t own = std::max(last_known, Change::of_the_rest + 1);
+      const uint32_t own = std::max(last_known, Change::overflow_slot + 1);
       const uint32_t slot =
-          changes.size() < most_changes || changes.contains(own) ? own : Change::of_the_rest;
+          changes.size() < most_changes || changes.contains(own) ? own : Change::overflow_slot;
       open = &changes.try_emplace(slot, Change{slot}).first->second;
     } else {
       // A change's last pair ends in a word that is not part of it.

@@ -6,29 +6,29 @@
 
 namespace herdless::advice {
 
-// With a key of this process's own, so that a short value cannot be found again by trying.
+// The digest has a key that is random for each process, so that a short value cannot be found by guessing.
 uint32_t digest_of(std::string_view text);
 
-// Its digits, capitals and small letters take turns as no name's do.
+// Whether digits, capitals and small letters alternate more often than they do in any name.
 bool looks_like_a_token(std::string_view word);
 
 // One place where a body differs from the first that was seen of its page.
 struct Change {
-  // Slots of their own.
-  static constexpr uint32_t of_head = 0;
-  static constexpr uint32_t of_the_rest = 1;  // past the most that are kept apart
+  // These two slots are reserved.
+  static constexpr uint32_t head_slot = 0;
+  static constexpr uint32_t overflow_slot = 1;  // for changes beyond the most that are kept apart
 
-  uint32_t slot = 0;  // from the words before it
+  uint32_t slot = 0;  // identifies the place, by a digest of the words before it
   uint32_t content = 0;
   uint32_t words = 0;
   bool has_number = false;
   bool has_random = false;
-  bool has_secret = false;  // something random that is called a token or the like, or is a link
+  bool has_secret = false;  // it has a random word that is named like a token, or is a link
 };
-// In order of slot.
+// A body's changes are sorted by slot.
 using Changes = std::vector<Change>;
 
-// An empty one if there is none.
+// Returns an empty change if the slot has none.
 Change change_at(const Changes& changes, uint32_t slot);
 // Whether there are too many to keep apart.
 bool overflows(const Changes& changes);
@@ -46,8 +46,8 @@ void for_each_difference(const Changes& one, const Changes& other, const Visit& 
   }
 }
 
-// The pairs of words of one body, as digests. A nonce makes a short change in the same slot of each render,
-// and so can be told from a name that only some visitors get.
+// The digests of one body's pairs of adjacent words. A nonce makes a short change in the same slot of every
+// render, which tells it apart from a name that only some visitors get.
 class Baseline {
  public:
   explicit Baseline(std::string_view text = {});
@@ -56,7 +56,7 @@ class Baseline {
   size_t size() const { return pairs_.size(); }
 
  private:
-  std::vector<uint32_t> pairs_;  // in order
+  std::vector<uint32_t> pairs_;  // sorted
 };
 
 }  // namespace herdless::advice

@@ -6,28 +6,33 @@
 
 namespace herdless::advice {
 
-// An advice in the making. Its configuration always loads.
+// The advice while it is being built. Its configuration is valid after every change.
 class Draft {
  public:
-  Draft(const Survey& its_survey, const config::Config& running, const Wishes& its_wishes)
-      : survey(its_survey), wishes(its_wishes), editor_(running.text), config_(running) {}
+  Draft(const Survey& its_survey, const config::Config& running, const Options& its_options)
+      : survey(its_survey), options(its_options), editor_(running.text), config_(running) {}
 
   const config::Config& config() const { return config_; }
   const policy::Route& defaults() const { return config_.routes.back(); }
   const YamlEditor& editor() const { return editor_; }
 
-  // Makes the edit and reports the findings, whose texts are its comment. It is left out if the loader
-  // refuses it.
+  // Makes the edit, with the findings' texts as its comment, and reports the findings. If the loader refuses
+  // the result, the edit is left out.
   void change(std::vector<Finding> findings,
               const std::function<void(YamlEditor&, const std::string& comment)>& edit);
-  // For what is in doubt. Gives true if the operator has accepted it, and otherwise reports it.
+  // The same, for an edit that sets one key.
+  void set(Finding finding, const YamlEditor::Path& path, const std::string& yaml) {
+    change({std::move(finding)},
+           [&](YamlEditor& file, const std::string& comment) { file.set(path, yaml, comment); });
+  }
+  // Returns true if the operator has accepted this uncertain finding, and otherwise reports it.
   bool offer(Finding& finding);
   void report(Finding finding) { findings_.push_back(std::move(finding)); }
   std::vector<Finding> take_findings() { return std::move(findings_); }
 
   const Survey& survey;
-  const Wishes& wishes;
-  const Evidence evidence = weigh(survey);
+  const Options& options;
+  const Evidence evidence = gather_evidence(survey);
 
  private:
   YamlEditor editor_;
@@ -39,7 +44,7 @@ class Draft {
 void advise_on_features(Draft& draft);
 void advise_on_pages(Draft& draft);
 
-// With its plural.
+// Returns the count and the noun, in the plural if needed.
 inline std::string counted(size_t count, std::string_view noun) {
   return concat(count, ' ', noun, count == 1 ? "" : "s");
 }

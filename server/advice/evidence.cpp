@@ -12,9 +12,9 @@ using Verdict = FeatureEvidence::Verdict;
 
 constexpr size_t most_values = 300;
 constexpr size_t enough_comparisons = 5;
-// Of values, and of pages. A parameter that is wrongly ignored gives the wrong page.
+// A parameter needs this many values and pages, since ignoring one by mistake serves the wrong page.
 constexpr size_t enough_for_a_parameter = 10;
-// Each round overlooks what the last found harmless, which leaves more requests alike.
+// Each round ignores the features that the last one found harmless, which makes more requests comparable.
 constexpr int rounds = 3;
 
 void count_features(const PageSamples& page, Evidence& evidence) {
@@ -40,24 +40,23 @@ Nonces nonces_in(const Survey& survey) {
   Nonces nonces;
   for (const auto& [name, page] : survey.pages()) {
     if (page.renders.size() < 4 || nonces.size() > most_nonces) continue;
-    const PageStudy own = study(page, [](const Feature&) { return false; }, {});
-    if (!own.is_unsteady && !own.may_hand_out_secrets) nonces.insert(own.nonces.begin(), own.nonces.end());
+    const PageAnalysis own = analyse(page, [](const Feature&) { return false; }, {});
+    if (!own.is_unstable && !own.may_contain_secrets) nonces.insert(own.nonces.begin(), own.nonces.end());
   }
   return nonces;
 }
 
-// A page that says it is private, and that nobody without cookies was seen to get, hangs on one of them.
+// If a page says that it is private and was only ever requested with cookies, we suspect those cookies.
 void suspect_private_page(const PageSamples& page, const std::function<bool(const Feature&)>& is_harmless,
                           std::vector<Comparison>& comparisons) {
   if (std::ranges::any_of(page.renders, [](const Render& each) { return is_bare(each.traits); })) return;
   for (const Render& render : page.renders) {
-    const http::CacheControl control = http::parse_cache_control(render.answer.fields);
     Comparison suspicion{&page, {}, {}, Result::unclear};
     for (const Trait& trait : render.traits) {
       if (trait.feature.kind == Kind::cookie && !is_harmless(trait.feature))
         suspicion.features.push_back(trait.feature);
     }
-    if ((control.is_private || control.no_store) && !suspicion.features.empty())
+    if ((render.control().is_private || render.control().no_store) && !suspicion.features.empty())
       comparisons.push_back(std::move(suspicion));
   }
 }
@@ -70,7 +69,7 @@ void count_trials(const PageEvidence& page, Evidence& evidence) {
     }
   }
   for (const Feature& parameter : parameters) {
-    const bool is_tried = std::ranges::any_of(page.study.comparisons, [&](const Comparison& each) {
+    const bool is_tried = std::ranges::any_of(page.analysis.comparisons, [&](const Comparison& each) {
       return std::ranges::count(each.features, parameter) > 0;
     });
     FeatureEvidence& own = evidence.features[parameter];
@@ -78,11 +77,11 @@ void count_trials(const PageEvidence& page, Evidence& evidence) {
   }
 }
 
-// Several features differ in most comparisons. The blame goes to those that were seldom there when nothing
-// changed.
-class Jury {
+// Several features differ in most comparisons. This class blames those that rarely differed when the page
+// stayed the same.
+class Attribution {
  public:
-  Jury(Evidence& evidence, std::vector<Comparison> comparisons)
+  Attribution(Evidence& evidence, std::vector<Comparison> comparisons)
       : evidence_(evidence), comparisons_(std::move(comparisons)) {
     std::set<const PageSamples*> sensitive;
     for (const Comparison& each : comparisons_) {
@@ -108,7 +107,8 @@ class Jury {
               is_file(*each.page) && feature.kind == Kind::cookie ? 0 : 1;
         continue;
       }
-      // Another query explains the difference, but has never been seen without that header.
+      // The other query may explain the difference, but it was never seen without that header, so the header
+      // stays suspect.
       const bool has_parameter = std::ranges::count(each.features, Kind::parameter, &Feature::kind) > 0;
       const std::vector<Feature> blamed = blamed_for(each);
       for (const Feature& feature : each.lacked) {
@@ -140,13 +140,13 @@ class Jury {
     const auto is_known = [&](const Feature& feature) {
       return evidence_.features[feature].different + evidence_.features[feature].unclear > 0;
     };
-    // One that has nothing else against it is not blamed for its company, nor cleared unless it was seen
-    // alone.
-    // But a header that is not blamed is not guarded either.
-    const auto is_company = [&](const Feature& feature) {
+    // If a known culprit explains the difference, the other features are not blamed. A header is the
+    // exception until it has been seen to change nothing, since a header that is not blamed is not added to
+    // the key.
+    const auto is_bystander = [&](const Feature& feature) {
       return !is_known(feature) && (feature.kind != Kind::header || tallies_[feature].same > 0);
     };
-    if (std::ranges::any_of(blamed, is_known)) return std::erase_if(blamed, is_company), blamed;
+    if (std::ranges::any_of(blamed, is_known)) return std::erase_if(blamed, is_bystander), blamed;
     const double highest = rate(*std::ranges::max_element(blamed, {}, rate));
     std::erase_if(
         blamed, [&](const Feature& feature) { return rate(feature) < (highest >= 0.9 ? 0.9 : highest / 2); });
@@ -171,25 +171,22 @@ Verdict verdict_on(const Feature& feature, const FeatureEvidence& own, const Sur
 }
 
 PageEvidence::Verdict verdict_on(const PageEvidence& page) {
-  const PageStudy& study = page.study;
-  for (const Feature& feature : study.visitor_features) {
+  const PageAnalysis& analysis = page.analysis;
+  for (const Feature& feature : analysis.visitor_features) {
     if (feature.name == Feature::address || feature.name == "user-agent")
       return PageEvidence::Verdict::personal;
   }
-  const auto has_header = [](const Comparison& each) {
-    return std::ranges::count(each.features, Kind::header, &Feature::kind) > 0;
-  };
-  const bool hangs_on_a_header = std::ranges::any_of(study.comparisons, [&](const Comparison& each) {
-    return each.result == Result::unclear && has_header(each);
+
+  const bool may_depend_on_a_header = std::ranges::any_of(analysis.comparisons, [&](const Comparison& each) {
+    return each.result == Result::unclear &&
+           std::ranges::count(each.features, Kind::header, &Feature::kind) > 0;
   });
-  const bool was_seen_alike =
-      study.like_pairs > 0 || std::ranges::count(study.comparisons, Result::same, &Comparison::result) > 0;
-  const bool had_strangers = std::ranges::any_of(page.samples->renders, [](const Render& render) {
-    return std::ranges::none_of(render.traits,
-                                [](const Trait& each) { return each.feature.kind == Kind::header; });
-  });
-  return was_seen_alike && had_strangers && !study.is_unsteady && !study.may_hand_out_secrets &&
-                 !hangs_on_a_header
+  const bool was_seen_alike = analysis.similar_pairs > 0 ||
+                              std::ranges::count(analysis.comparisons, Result::same, &Comparison::result) > 0;
+  const bool had_anonymous_renders = std::ranges::any_of(
+      page.samples->renders, [](const Render& render) { return !has_kind(render.traits, Kind::header); });
+  return was_seen_alike && had_anonymous_renders && !analysis.is_unstable && !analysis.may_contain_secrets &&
+                 !may_depend_on_a_header
              ? PageEvidence::Verdict::shareable
              : PageEvidence::Verdict::unsure;
 }
@@ -198,12 +195,12 @@ PageEvidence::Verdict verdict_on(const PageEvidence& page) {
 
 bool is_file(const PageSamples& page) {
   const std::string type =
-      page.renders.empty() ? "" : http::lowercase(http::media_type(page.renders.back().answer.fields));
+      page.renders.empty() ? "" : http::lowercase(http::media_type(page.last_answer().fields));
   return type == "text/css" || type.ends_with("javascript") || type.starts_with("font/") ||
          type.starts_with("image/");
 }
 
-Evidence weigh(const Survey& survey) {
+Evidence gather_evidence(const Survey& survey) {
   Evidence evidence;
   std::set<Feature> harmless;
   const auto is_harmless = [&](const Feature& feature) { return harmless.contains(feature); };
@@ -220,23 +217,21 @@ Evidence weigh(const Survey& survey) {
     std::vector<Comparison> comparisons;
     for (const auto& [name, page] : survey.pages()) {
       if (page.renders.empty()) continue;
-      PageEvidence& own = evidence.pages.emplace_back(PageEvidence{&page, study(page, is_harmless, nonces)});
+      PageEvidence& own =
+          evidence.pages.emplace_back(PageEvidence{&page, analyse(page, is_harmless, nonces)});
       own.verdict = verdict_on(own);
       if (round == 0 && !page.is_of_one_query) count_trials(own, evidence);
-      comparisons.insert(comparisons.end(), own.study.comparisons.begin(), own.study.comparisons.end());
+      comparisons.insert(comparisons.end(), own.analysis.comparisons.begin(), own.analysis.comparisons.end());
       suspect_private_page(page, is_harmless, comparisons);
       for (const Render& render : page.renders) {
         for (const Trait& trait : render.traits) {
           if (trait.is_echoed && trait.feature.kind != Kind::visitor)
-            comparisons.push_back({&page,
-                                   {trait.feature},
-                                   {},
-                                   Result::different,
-                                   http::parse_cache_control(render.answer.fields).is_public});
+            comparisons.push_back(
+                {&page, {trait.feature}, {}, Result::different, render.control().is_public});
         }
       }
     }
-    Jury(evidence, std::move(comparisons)).decide();
+    Attribution(evidence, std::move(comparisons)).decide();
     const size_t known = harmless.size();
     for (auto& [feature, own] : evidence.features) {
       if (feature.kind == Kind::visitor || is_harmless(feature)) continue;

@@ -10,12 +10,12 @@ struct FeatureEvidence {
 
   Verdict verdict = Verdict::unsure;
   size_t seen = 0;          // in sampled requests
-  size_t set = 0;           // by sampled answers to strangers
+  size_t set = 0;           // by sampled answers
   size_t same = 0;          // comparisons
-  size_t same_without = 0;  // of those, with a request that lacked it, and of no file
+  size_t same_without = 0;  // of those, the ones in which a request lacked it, on a page that is not a file
   size_t different = 0;
   size_t unclear = 0;
-  // Of the pages that had a parameter, those that were also seen with another value of it, and the rest.
+  // For a parameter: how many of its pages were also seen with another value, and how many were not.
   size_t pages_tried = 0;
   size_t pages_untried = 0;
   std::set<uint32_t> values;  // up to a few hundred
@@ -23,7 +23,7 @@ struct FeatureEvidence {
   bool changes_public_page = false;
   std::string example;  // a page that it changes
 
-  // As a language or a theme has.
+  // Whether it has only a few values, as a language or a theme does.
   bool has_few_values() const { return !has_long_values && values.size() <= 8 && seen >= 4 * values.size(); }
 };
 
@@ -31,17 +31,11 @@ struct PageEvidence {
   enum class Verdict {
     unsure,
     shareable,
-    personal,  // by something other than a cookie or a header that a setting can name
+    personal,  // it depends on something that no setting can name
   };
 
-  std::string_view personal_by() const {
-    return study.visitor_features.contains({Feature::Kind::visitor, std::string(Feature::address)})
-               ? "the visitor's address"
-               : "the browser";
-  }
-
   const PageSamples* samples;
-  PageStudy study;
+  PageAnalysis analysis;
   Verdict verdict = Verdict::unsure;
 };
 
@@ -51,10 +45,10 @@ struct Evidence {
   size_t renders = 0;
 };
 
-// It points into the survey.
-Evidence weigh(const Survey& survey);
+// The result points into the survey.
+Evidence gather_evidence(const Survey& survey);
 
-// A script, a style sheet, a font or an image.
+// Whether the page is a script, a style sheet, a font or an image.
 bool is_file(const PageSamples& page);
 
 }  // namespace herdless::advice

@@ -11,7 +11,7 @@ using Kind = Feature::Kind;
 using Level = Finding::Level;
 using Verdict = FeatureEvidence::Verdict;
 
-// Of one kind. Clients choose the names, and may send any number.
+// The most findings for each kind of feature. Clients choose the names, and may send any number of them.
 constexpr size_t most_findings = 40;
 constexpr size_t enough_to_split = 20;
 
@@ -22,7 +22,7 @@ class FeatureAdvisor {
   void advise() {
     std::vector<const std::pair<const Feature, FeatureEvidence>*> features;
     for (const auto& each : draft_.evidence.features) features.push_back(&each);
-    // What changes pages must never be left out.
+    // Features that change pages come first, so that the limit never leaves them out.
     std::ranges::stable_sort(features, std::greater(), [](const auto* each) {
       return std::pair(each->second.different > 0, each->second.seen + each->second.set);
     });
@@ -44,11 +44,7 @@ class FeatureAdvisor {
   static Finding finding_on(const Feature& feature, Level level, std::string_view what, size_t samples) {
     std::string text = concat(feature.text(), ' ', what);
     text.front() = static_cast<char>(text.front() - 'a' + 'A');
-    return {level,
-            feature.kind == Kind::cookie      ? "cookie"
-            : feature.kind == Kind::parameter ? "parameter"
-                                              : "header",
-            feature.name, text, samples};
+    return {level, std::string(http::before(feature.text(), ' ')), feature.name, text, samples};
   }
   static Finding harmless(const Feature& feature, const FeatureEvidence& own) {
     return finding_on(feature, Level::change,
@@ -93,7 +89,7 @@ class FeatureAdvisor {
       return is_unguarded ? add({"cookies", "bypass"}, finding) : draft_.report(finding);
     }
     if (is_listed || role == Role::ignored || (role == Role::unlisted && own.set == 0)) return;
-    // The app reads it, whatever the sampled pages show.
+    // The app reads a session cookie, whatever the sampled pages show.
     if (policy::is_like_session(feature.name)) return;
     if (own.verdict == Verdict::harmless) return add({"cookies", "ignore_also"}, harmless(feature, own));
     const std::string cost =
@@ -126,8 +122,8 @@ class FeatureAdvisor {
     if (draft_.offer(finding)) add({"query", "ignore_also"}, finding);
   }
 
-  // It has not been seen to change a page, but each of its values gets a copy of a page that has no cache
-  // headers.
+  // This header has not been seen to change a page, but each of its values gets its own copy of a page that
+  // has no cache headers.
   void advise_on_unknown_header(const Feature& feature, const FeatureEvidence& own) {
     const std::string line = policy::line_to_ignore(feature.name);
     if (line.empty() || own.values.size() < enough_to_split || policy::is_harmless_header(feature.name) ||
@@ -153,7 +149,7 @@ class FeatureAdvisor {
     const bool is_credential = policy::lists_header(route_.credential_headers, feature.name);
     if (is_credential && !own.changes_public_page) return;
     if (is_in_vary(feature.name)) return;
-    // In the key, it keeps each caller's pages apart even where the app calls them public.
+    // As part of the key, the header keeps each caller's pages apart, even if the app marks them public.
     Finding finding =
         own.different > 0
             ? changing(feature, own, Level::change, "Each value gets a copy of its own.")
@@ -167,28 +163,26 @@ class FeatureAdvisor {
                    own.different));
   }
 
-  // Whether every page that it was sent to says so.
+  // Whether every page that the header changes names it in Vary.
   bool is_in_vary(const std::string& name) const {
+    const auto is_changed = [&](const Comparison& each) {
+      return each.result != Comparison::Result::same &&
+             std::ranges::count(each.features, Feature{Kind::header, name}) > 0;
+    };
+    const auto is_echoed = [&](const Trait& each) { return each.is_echoed && each.feature.name == name; };
     return std::ranges::all_of(draft_.evidence.pages, [&](const PageEvidence& page) {
-      return std::ranges::all_of(page.study.comparisons,
-                                 [&](const Comparison& each) {
-                                   return each.result == Comparison::Result::same ||
-                                          std::ranges::count(each.features, Feature{Kind::header, name}) ==
-                                              0 ||
-                                          page.samples->renders.back().answer.fields.has_token("Vary", name);
-                                 }) &&
-             (!page.study.comparisons.empty() ||
-              std::ranges::none_of(page.samples->renders.back().traits, [&](const Trait& each) {
-                return each.is_echoed && each.feature.name == name;
-              }));
+      const std::vector<Comparison>& comparisons = page.analysis.comparisons;
+      if (comparisons.empty()) return std::ranges::none_of(page.samples->renders.back().traits, is_echoed);
+      return std::ranges::none_of(comparisons, is_changed) ||
+             page.samples->last_answer().fields.has_token("Vary", name);
     });
   }
 
   void advise_on_languages() {
     for (const std::string name : {"accept-language", "accept"}) {
       const auto page = std::ranges::find_if(draft_.evidence.pages, [&](const PageEvidence& each) {
-        return each.study.visitor_features.contains({Kind::visitor, name}) &&
-               !each.samples->renders.back().answer.fields.has_token("Vary", name);
+        return each.analysis.visitor_features.contains({Kind::visitor, name}) &&
+               !each.samples->last_answer().fields.has_token("Vary", name);
       });
       if (page == draft_.evidence.pages.end() || policy::lists_header(route_.key_headers, name)) continue;
       const size_t samples = page->samples->renders.size();

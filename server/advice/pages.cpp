@@ -13,24 +13,24 @@ using PageVerdict = PageEvidence::Verdict;
 using Pages = std::vector<const PageEvidence*>;
 
 constexpr size_t most_paths = 200;  // of one route
-// Of pages that were seen to be shareable, before their neighbours are taken to be.
+// This many pages of a folder must be seen to be shareable before the whole folder is assumed to be.
 constexpr size_t enough_neighbours = 3;
 constexpr size_t enough_for_members = 10;
 constexpr Duration longest_ttl = 1min;
 constexpr Duration ttl_of_files = 10min;
 
-// Pages that one new route can stand for, with nothing else changed.
-struct Place {
+// The pages that one new route can cover without changing anything else.
+struct RouteScope {
   std::string host;            // empty if the site has only one
   std::optional<size_t> item;  // the file's route that has them now
-  auto operator<=>(const Place&) const = default;
+  auto operator<=>(const RouteScope&) const = default;
 };
 
 const std::string& path_of(const PageEvidence& page) {
   return page.samples->url.target;
 }
 
-// What its neighbours' paths begin with. Empty at the top.
+// Returns the page's folder, which is empty at the top level.
 std::string folder_of(const PageEvidence& page) {
   const std::string& path = path_of(page);
   const size_t slash = path.size() < 2 ? 0 : path.rfind('/', path.size() - 2);
@@ -63,14 +63,14 @@ class PageAdvisor {
   }
 
   void advise() {
-    std::map<Place, Pages> places;
+    std::map<RouteScope, Pages> scopes;
     for (const PageEvidence* page : pages_) {
       const http::Url& url = page->samples->url;
-      places[{hosts_.size() > 1 ? std::string(http::host_of(url.authority)) : "",
+      scopes[{hosts_.size() > 1 ? std::string(http::host_of(url.authority)) : "",
               draft_.config().routes.find(url).item}]
           .push_back(page);
     }
-    for (const auto& [place, pages] : places) advise_on(place, pages);
+    for (const auto& [scope, pages] : scopes) advise_on(scope, pages);
     note_refusals();
   }
 
@@ -85,7 +85,7 @@ class PageAdvisor {
     return why_it_looks_personal(page, draft_.evidence, draft_.config().routes.find(page.samples->url));
   }
 
-  void advise_on(const Place& place, const Pages& pages) {
+  void advise_on(const RouteScope& scope, const Pages& pages) {
     Pages shareable, files, doubtful, personal;
     for (const PageEvidence* page : pages) {
       const Reason refusal = refusal_of(*page);
@@ -95,24 +95,23 @@ class PageAdvisor {
         personal.push_back(page);
       // A preset knows better which of its app's pages may have a lifetime.
       if (refusal != Reason::no_lifetime || is_personal || !draft_.config().preset.empty()) continue;
-      const bool is_found = page->samples->renders.back().answer.status != 404;
-      if (is_found)
-        (page->verdict == PageVerdict::unsure ? doubtful
-         : is_file(*page->samples)            ? files
-                                              : shareable)
-            .push_back(page);
+      if (page->samples->last_answer().status == 404) continue;
+      Pages& group = page->verdict == PageVerdict::unsure ? doubtful
+                     : is_file(*page->samples)            ? files
+                                                          : shareable;
+      group.push_back(page);
     }
-    keep_out(place, personal);
+    exclude_from_cache(scope, personal);
     const std::set<std::string> folders =
-        place.item ? std::set<std::string>() : folders_of(shareable, doubtful);
+        scope.item ? std::set<std::string>() : folders_of(shareable, doubtful);
     std::erase_if(doubtful, [&](const PageEvidence* page) { return folders.contains(folder_of(*page)); });
     for (Pages* some : {&shareable, &doubtful}) {
       std::erase_if(*some, [&](const PageEvidence* page) {
         return page->samples->shown_path != path_of(*page) && !folders.contains(folder_of(*page));
       });
     }
-    share_files_with_members(place, pages);
-    if (!files.empty()) share(place, files, {}, finding_on(files, ttl_of_files), ttl_of_files);
+    share_files_with_members(scope, pages);
+    if (!files.empty()) share(scope, files, {}, finding_on(files, ttl_of_files), ttl_of_files);
 
     std::map<Duration, Pages> by_ttl;
     std::map<std::string, Duration> ttl_by_folder;
@@ -123,27 +122,25 @@ class PageAdvisor {
     for (const PageEvidence* page : shareable)
       by_ttl[folders.contains(folder_of(*page)) ? ttl_by_folder[folder_of(*page)] : ttl_for(*page)].push_back(
           page);
-    for (const auto& [ttl, some] : by_ttl) share(place, some, folders, finding_on(some, ttl), ttl);
+    for (const auto& [ttl, some] : by_ttl) share(scope, some, folders, finding_on(some, ttl), ttl);
 
     if (doubtful.empty()) return;
-    Finding finding{
-        Level::unsure,
-        "pages",
-        concat(place.host, place.item ? concat('#', *place.item) : "", "/*"),
+    const std::string name = concat(scope.host, scope.item ? concat('#', *scope.item) : "", "/*");
+    const std::string text =
         concat(named(doubtful), " had no lifetime, and ", counted(renders_of(doubtful), "render"),
-               " did not show that all visitors get the same."),
-        renders_of(doubtful),
-        "If the app tells visitors apart there by anything but cookies, one gets another's page."};
-    if (draft_.offer(finding)) share(place, doubtful, {}, finding, longest_ttl / 2);
+               " did not show that all visitors get the same.");
+    Finding finding{Level::unsure, "pages", name, text, renders_of(doubtful)};
+    finding.risk = "If the app tells visitors apart there by anything but cookies, one gets another's page.";
+    if (draft_.offer(finding)) share(scope, doubtful, {}, finding, longest_ttl / 2);
   }
 
-  // Those in which several pages were seen to be shareable, and nothing spoke against any other.
+  // Returns the folders in which several pages were seen to be shareable, and no page gave a reason for
+  // doubt.
   std::set<std::string> folders_of(const Pages& shareable, const Pages& doubtful) const {
     std::map<std::string, size_t> counts;
     for (const PageEvidence* page : shareable) {
-      // An API's next address may well know its caller.
-      if (http::media_type(page->samples->renders.back().answer.fields).find("json") ==
-          std::string_view::npos)
+      // JSON does not count, since another URL of an API may well be personal.
+      if (http::media_type(page->samples->last_answer().fields).find("json") == std::string_view::npos)
         ++counts[folder_of(*page)];
     }
     const auto is_against = [&](const PageEvidence* page) {
@@ -154,7 +151,7 @@ class PageAdvisor {
                (own == draft_.evidence.features.end() ||
                 own->second.verdict != FeatureEvidence::Verdict::harmless);
       });
-      return (renders.size() > 1 || has_header || page->samples->past.alternates()) &&
+      return (renders.size() > 1 || has_header || page->samples->history.alternates()) &&
              std::ranges::count(doubtful, page) > 0;
     };
     std::set<std::string> folders;
@@ -170,8 +167,8 @@ class PageAdvisor {
   }
 
   static Duration ttl_for(const PageEvidence& page) {
-    if (page.study.edits == 0) return longest_ttl;
-    const Duration quarter = page.study.watched / static_cast<int64_t>(4 * page.study.edits);
+    if (page.analysis.edits == 0) return longest_ttl;
+    const Duration quarter = page.analysis.watched / static_cast<int64_t>(4 * page.analysis.edits);
     return quarter >= longest_ttl ? longest_ttl : quarter >= 10s ? 10s : 2s;
   }
 
@@ -179,7 +176,7 @@ class PageAdvisor {
     size_t edits = 0;
     Duration watched{};
     for (const PageEvidence* page : pages)
-      edits += page->study.edits, watched = std::max(watched, page->study.watched);
+      edits += page->analysis.edits, watched = std::max(watched, page->analysis.watched);
     return {Level::change, "pages", first_of(pages),
             concat("Strangers got the same in ", counted(renders_of(pages), "render"), " of ", named(pages),
                    ", with ", counted(edits, "real change"), " in ",
@@ -188,27 +185,27 @@ class PageAdvisor {
             renders_of(pages)};
   }
 
-  void keep_out(const Place& place, const Pages& personal) {
+  void exclude_from_cache(const RouteScope& scope, const Pages& personal) {
     if (personal.empty()) return;
     const Finding finding{Level::change, "pages", first_of(personal),
                           concat(counted(renders_of(personal), "render"), " showed ", named(personal),
                                  " to be personal: ", why_personal(*personal.front()), '.'),
                           renders_of(personal)};
-    add_route(place, paths_of(personal, {}), {{"cache", "false"}}, finding);
+    add_route(scope, paths_of(personal, {}), {{"cache", "false"}}, finding);
   }
 
-  void share(const Place& place, const Pages& pages, const std::set<std::string>& folders,
+  void share(const RouteScope& scope, const Pages& pages, const std::set<std::string>& folders,
              const Finding& finding, Duration ttl) {
     Pages lacking = pages;
     std::erase_if(lacking,
                   [&](const PageEvidence* page) { return refusal_of(*page) != Reason::no_lifetime; });
     if (!lacking.empty())
-      add_route(place, paths_of(lacking, folders),
+      add_route(scope, paths_of(lacking, folders),
                 {{"ttl", config::format_duration(ttl)}, {"ttl_mode", "fallback"}}, finding);
   }
 
-  void share_files_with_members(const Place& place, const Pages& pages) {
-    if (!draft_.config().preset.empty() || place.item) return;
+  void share_files_with_members(const RouteScope& scope, const Pages& pages) {
+    if (!draft_.config().preset.empty() || scope.item) return;
     Pages files;
     size_t comparisons = 0;
     for (const PageEvidence* page : pages) {
@@ -217,14 +214,12 @@ class PageAdvisor {
           (refusal != Reason::none && refusal != Reason::no_lifetime))
         continue;
       if (draft_.config().routes.find(page->samples->url).session_cookies == policy::Names()) continue;
-      size_t own = 0;
-      for (const Comparison& each : page->study.comparisons) {
-        const bool has_cookie = std::ranges::count(each.lacked, Feature::Kind::cookie, &Feature::kind) > 0;
-        own = each.result != Comparison::Result::same && has_cookie
-                  ? SIZE_MAX
-                  : own + (has_cookie && own < SIZE_MAX ? 1 : 0);
+      size_t same = 0, changed = 0;
+      for (const Comparison& each : page->analysis.comparisons) {
+        if (std::ranges::count(each.lacked, Feature::Kind::cookie, &Feature::kind) > 0)
+          ++(each.result == Comparison::Result::same ? same : changed);
       }
-      if (own > 0 && own < SIZE_MAX) files.push_back(page), comparisons += own;
+      if (same > 0 && changed == 0) files.push_back(page), comparisons += same;
     }
     if (comparisons < enough_for_members) return;
     const Finding finding{Level::change, "pages", first_of(files),
@@ -234,7 +229,7 @@ class PageAdvisor {
     Settings settings{{"cookies", "{session: [], key: [], bypass: []}"}};
     if (!draft_.defaults().ttl)
       settings.insert({{"ttl", config::format_duration(ttl_of_files)}, {"ttl_mode", "fallback"}});
-    add_route(place, paths_of(files, {}), settings, finding);
+    add_route(scope, paths_of(files, {}), settings, finding);
   }
 
   static policy::Names paths_of(const Pages& pages, const std::set<std::string>& folders) {
@@ -248,13 +243,13 @@ class PageAdvisor {
     return paths;
   }
 
-  // Just before the route that has these pages now, and with all of that one's settings.
-  void add_route(const Place& place, const policy::Names& paths, Settings settings, const Finding& finding) {
-    const std::optional<size_t> before =
-        place.item ? std::optional(*place.item + static_cast<size_t>(std::distance(
-                                                     inserted_.begin(), inserted_.upper_bound(*place.item))))
-                   : std::nullopt;
-    if (!place.host.empty()) settings["host"] = yaml_text(place.host);
+  // Adds a route just before the one that has these pages now, with all of that route's settings.
+  void add_route(const RouteScope& scope, const policy::Names& paths, Settings settings,
+                 const Finding& finding) {
+    std::optional<size_t> before = scope.item;
+    if (before)
+      *before += static_cast<size_t>(std::distance(inserted_.begin(), inserted_.upper_bound(*before)));
+    if (!scope.host.empty()) settings["host"] = yaml_text(scope.host);
     if (before) {
       const YAML::Node routes = draft_.editor().at({"routes"});
       for (const auto& member : YAML::Load(in_flow_style(routes.IsMap() ? routes : routes[*before])))
@@ -268,7 +263,7 @@ class PageAdvisor {
     draft_.change({finding}, [&](YamlEditor& file, const std::string& comment) {
       file.add_route(before, yaml + '}', comment);
     });
-    if (place.item && draft_.config().routes.size() > routes) inserted_.insert(*place.item);
+    if (scope.item && draft_.config().routes.size() > routes) inserted_.insert(*scope.item);
   }
 
   void note_refusals() {

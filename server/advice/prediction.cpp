@@ -47,7 +47,8 @@ struct Copy {
   const policy::Route* route = nullptr;
 };
 
-// Of so many requests for one copy, at random moments: how many cause a render, and how many wait for one.
+// For requests for one copy that come at random times, returns how many cause a render and how many wait for
+// one.
 std::pair<double, double> renders_and_waits(const Copy& copy, double requests, Duration period) {
   const double life = to_seconds(copy.lifetime.fresh);
   const double span = std::max(to_seconds(period), 0.001);
@@ -81,7 +82,7 @@ Prediction predict(const Survey& survey, const policy::Routes& routes) {
   double hits = 0;
   const PageSamples* last_rendered = nullptr;
   for (const auto& [name, page] : survey.pages()) {
-    // They are in order of URL, and a page whose render was not sampled is likely to be like its neighbour.
+    // The pages are sorted by URL, and one whose render was not sampled probably behaves like its neighbour.
     if (!page.renders.empty()) last_rendered = &page;
     if (last_rendered == nullptr || page.some_requests.empty()) continue;
     std::vector<std::pair<std::string, bool>> keys;
@@ -104,7 +105,7 @@ Prediction predict(const Survey& survey, const policy::Routes& routes) {
     }
     const double weight = page.requests / static_cast<double>(page.some_requests.size());
     for (const auto& [key, copy] : copies) {
-      // One that the sample has once stands for many that are each asked for once.
+      // A copy that appears once in the sample represents many that are each requested once.
       if (copy.samples == 1) continue;
       const double requests = copy.samples * weight;
       const auto [renders, waits] = renders_and_waits(copy, requests, survey.period());
@@ -119,28 +120,28 @@ Prediction predict(const Survey& survey, const policy::Routes& routes) {
 
 Capacity capacity_in(const Survey& survey) {
   Capacity capacity;
-  std::map<size_t, std::vector<double>> slowings;  // by company, in powers of two
+  std::map<size_t, std::vector<double>> slowings;  // by concurrency, in powers of two
   for (const auto& [name, page] : survey.pages()) {
     if (page.renders.size() < 4 || is_file(page)) continue;
-    // Each page is held against itself, so that a mix of quick and slow ones is not taken for slowing.
-    const size_t least = std::bit_ceil(std::ranges::min(page.renders, {}, &Render::company).company);
+    // Each page is compared with itself, so that a mix of quick and slow pages does not look like a slowdown.
+    const size_t least = std::bit_ceil(std::ranges::min(page.renders, {}, &Render::concurrency).concurrency);
     std::vector<double> quiet;
     for (const Render& render : page.renders) {
-      if (render.company <= least) quiet.push_back(to_seconds(render.time));
+      if (render.concurrency <= least) quiet.push_back(to_seconds(render.time));
     }
     const double usual = median_of(std::move(quiet));
     for (const Render& render : page.renders) {
-      capacity.most_seen = std::max(capacity.most_seen, render.company);
-      // A quicker one's time is mostly the network's.
-      if (usual > 0.005 && (render.company > least || least <= 2))
-        slowings[std::bit_ceil(render.company)].push_back(to_seconds(render.time) / usual);
+      capacity.most_seen = std::max(capacity.most_seen, render.concurrency);
+      // The time of a quicker page is mostly network delay.
+      if (usual > 0.005 && (render.concurrency > least || least <= 2))
+        slowings[std::bit_ceil(render.concurrency)].push_back(to_seconds(render.time) / usual);
     }
   }
-  for (const auto& [company, each] : slowings) {
+  for (const auto& [concurrency, each] : slowings) {
     if (each.size() < enough_for_a_level) continue;
     const double slowing = median_of(each);
     if (slowing >= slowed && capacity.carried > 0) return capacity.slowing_past_it = slowing, capacity;
-    if (slowing < slowed) capacity.carried = std::min(company, capacity.most_seen);
+    if (slowing < slowed) capacity.carried = std::min(concurrency, capacity.most_seen);
   }
   return capacity;
 }

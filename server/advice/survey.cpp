@@ -20,22 +20,21 @@ constexpr size_t longest_text = observe::RenderSample::longest_body;
 constexpr size_t most_names = 500;
 constexpr Duration longest_period = 2h;
 
-constexpr auto fields_that_decide = std::to_array<std::string_view>(
+constexpr auto caching_fields = std::to_array<std::string_view>(
     {"Cache-Control", "CDN-Cache-Control", "Surrogate-Control", "X-Accel-Expires", "Expires", "Date",
      "Last-Modified", "Pragma", "Age", "Vary", "Content-Type"});
 
-// Beside those, they are about one answer's way or making.
-constexpr auto fields_of_no_account =
-    std::to_array<std::string_view>({"Set-Cookie",        "ETag",
-                                     "Content-Length",    "Content-Encoding",
-                                     "Transfer-Encoding", "Connection",
-                                     "Keep-Alive",        "Accept-Ranges",
-                                     "X-Request-Id",      "X-Correlation-Id",
-                                     "X-Runtime",         "X-Response-Time",
-                                     "Server-Timing",     "Traceparent",
-                                     "X-Amzn-*",          "X-Debug-*",
-                                     "X-Cache*",          "Cache-Status",
-                                     "X-Varnish",         "X-Nextjs-Cache"});
+// These fields describe how one answer was made or delivered, so comparisons ignore them too.
+constexpr auto incidental_fields = std::to_array<std::string_view>({"Set-Cookie",        "ETag",
+                                                                    "Content-Length",    "Content-Encoding",
+                                                                    "Transfer-Encoding", "Connection",
+                                                                    "Keep-Alive",        "Accept-Ranges",
+                                                                    "X-Request-Id",      "X-Correlation-Id",
+                                                                    "X-Runtime",         "X-Response-Time",
+                                                                    "Server-Timing",     "Traceparent",
+                                                                    "X-Amzn-*",          "X-Debug-*",
+                                                                    "X-Cache*",          "Cache-Status",
+                                                                    "X-Varnish",         "X-Nextjs-Cache"});
 
 struct Sign {
   std::string_view preset;
@@ -62,7 +61,7 @@ constexpr auto signs_of_apps = std::to_array<Sign>({
     {"symfony", "data-controller=\"symfony--", false},
 });
 
-// Nothing for a coding that we cannot read, or for a coded body that was cut off.
+// Returns nothing for a coding that we cannot decode, or for a compressed body that was cut off.
 std::optional<std::string> text_of(const observe::RenderSample& sample) {
   const std::string coding = http::lowercase(sample.answer.fields.value("Content-Encoding"));
   if (coding.empty() || coding == "identity" || sample.body.empty()) return sample.body;
@@ -76,14 +75,10 @@ std::optional<std::string> text_of(const observe::RenderSample& sample) {
   return text.substr(0, size);
 }
 
-bool may_be_text(const http::Fields& answer) {
-  return http::media_type(answer).empty() || http::is_text(answer);
-}
-
-http::ResponseHead deciding_part_of(const http::ResponseHead& answer) {
+http::ResponseHead caching_part_of(const http::ResponseHead& answer) {
   http::ResponseHead head = http::ResponseHead::with_status(answer.status);
   for (const http::Field field : answer.fields) {
-    if (policy::lists_header(fields_that_decide, field.name))
+    if (policy::lists_header(caching_fields, field.name))
       head.fields.add(field.name, field.value.substr(0, 256));
     if (http::is_set_cookie(field))
       head.fields.add("Set-Cookie", concat(http::set_cookie_name(field).substr(0, 64), '='));
@@ -94,8 +89,8 @@ http::ResponseHead deciding_part_of(const http::ResponseHead& answer) {
 std::string compared_part_of(const http::ResponseHead& answer) {
   std::string text;
   for (const http::Field field : answer.fields) {
-    if (!policy::lists_header(fields_that_decide, field.name) &&
-        !policy::lists_header(fields_of_no_account, field.name))
+    if (!policy::lists_header(caching_fields, field.name) &&
+        !policy::lists_header(incidental_fields, field.name))
       append(text, field.name, ' ', field.value, '\n');
   }
   return text;
@@ -123,7 +118,7 @@ size_t bytes_of(const Traits& traits) {
   return sizeof(Traits) + traits.capacity() * (sizeof(Trait) + 16);
 }
 
-// But for the address and the browser, which each visitor has their own of.
+// Ignores the address and the user agent, which differ for every visitor.
 bool are_alike(const Traits& one, const Traits& other) {
   return std::ranges::equal(one, other, [](const Trait& ours, const Trait& theirs) {
     const bool is_own = ours.feature.name == Feature::address || ours.feature.name == "user-agent";
@@ -135,17 +130,11 @@ void retire(PageSamples& page, const std::deque<Render>::iterator& render) {
   const auto next = std::find_if(render + 1, page.renders.end(),
                                  [&](const Render& each) { return are_alike(render->traits, each.traits); });
   if (is_bare(render->traits) && next != page.renders.end())
-    page.past.add_pair(render->changes, next->changes, next->at - render->at);
+    page.history.add_pair(render->changes, next->changes, next->at - render->at);
   page.renders.erase(render);
 }
 
 }  // namespace
-
-bool is_bare(const Traits& traits) {
-  return std::ranges::none_of(traits, [](const Trait& trait) {
-    return trait.feature.kind == Feature::Kind::cookie || trait.feature.kind == Feature::Kind::header;
-  });
-}
 
 void Survey::add(const observe::Sampler::Batch& batch, size_t most_bytes) {
   for (const observe::RequestSample& request : batch.requests) add(request);
@@ -154,7 +143,7 @@ void Survey::add(const observe::Sampler::Batch& batch, size_t most_bytes) {
   if (period() < longest_period) return;
   since_ += period() / 2;
   requests_ /= 2;
-  for (auto& [url, page] : pages_) page.requests /= 2, page.past.fade();
+  for (auto& [url, page] : pages_) page.requests /= 2, page.history.fade();
 }
 
 void Survey::add(const observe::RequestSample& request) {
@@ -178,8 +167,8 @@ void Survey::add(const observe::RenderSample& sample) {
   const http::ResponseHead& answer = sample.answer;
   for (const http::Field field : answer.fields) {
     const std::string name(http::is_set_cookie(field) ? http::set_cookie_name(field).substr(0, 64) : "");
-    if (!name.empty() && (is_casual_.size() < most_names || is_casual_.contains(name)))
-      is_casual_[name] |=
+    if (!name.empty() && (is_script_cookie_.size() < most_names || is_script_cookie_.contains(name)))
+      is_script_cookie_[name] |=
           request.is_get() && http::lowercase(field.value).find("httponly") == std::string::npos;
   }
   if (!request.is_get() || answer.status == 304 || answer.status == 429 || answer.status >= 500) return;
@@ -196,18 +185,15 @@ void Survey::add(const observe::RenderSample& sample) {
   }
   for (const std::string_view app : apps) ++signs_[std::string(app)];
   // Scripts and styles have no nonces, and many words.
-  const bool has_words = may_be_text(answer.fields) && http::media_type(answer.fields) != "text/css" &&
-                         !http::media_type(answer.fields).ends_with("javascript");
+  const std::string_view type = http::media_type(answer.fields);
+  const bool has_words =
+      (type.empty() || http::is_text(answer.fields)) && type != "text/css" && !type.ends_with("javascript");
   const bool is_cut = has_words && text->size() >= longest_text;
   std::string whole = has_words ? std::move(*text) : concat("contents-of-the-file-", digest_of(*text));
   whole.insert(0, compared_part_of(answer));
-  Render render{sample.request.at,
-                traits_of(request, sample.client, whole),
-                {},
-                deciding_part_of(answer),
-                sample.time,
-                sample.company,
-                is_cut};
+  Traits traits = traits_of(request, sample.client, whole);
+  Render render{sample.request.at, std::move(traits), {},    caching_part_of(answer),
+                sample.time,       sample.company,    is_cut};
   add(*page, render, whole);
   if (const std::string_view query = http::query_of(request.target);
       !query.empty() && overflows(page->renders.back().changes))
@@ -216,26 +202,26 @@ void Survey::add(const observe::RenderSample& sample) {
 
 void Survey::add(PageSamples& page, Render render, std::string_view text) {
   render.changes = page.baseline.changes_in(text);
-  const bool is_plain = is_bare(render.traits) &&
-                        (page.is_of_one_query || std::ranges::none_of(render.traits, [](const Trait& each) {
-                           return each.feature.kind == Feature::Kind::parameter;
-                         }));
-  // It has been rewritten, or was first seen as a member's, and its nonces would be lost among the rest.
+  const bool is_plain =
+      is_bare(render.traits) && (page.is_of_one_query || !has_kind(render.traits, Feature::Kind::parameter));
+  // The page gets a new baseline if it was rewritten, or was first seen by a signed-in visitor. Otherwise its
+  // nonces would be lost among the other differences.
   if (page.renders.empty() || (is_plain && overflows(render.changes))) {
     if (page.has_plain_baseline)
-      page.past.add_rewrite(std::move(page.baseline), text, render.at - page.renders.front().at);
+      page.history.add_rewrite(std::move(page.baseline), text, render.at - page.renders.front().at);
     page.baseline = Baseline(text);
     render.changes.clear();
-    // Of others, only that they were unlike it is still known, and after a rewrite not even that.
+    // Of the other renders, we now know only that they differed from the baseline. After a rewrite we do not
+    // know even that.
     std::erase_if(page.renders,
                   [&](const Render& each) { return page.has_plain_baseline || is_bare(each.traits); });
     page.has_plain_baseline = is_plain;
     for (Render& each : page.renders)
       each.changes = {each.changes.front(),
-                      {Change::of_the_rest, static_cast<uint32_t>(random_.bits()), 1000}};
+                      {Change::overflow_slot, static_cast<uint32_t>(random_.bits()), 1000}};
   }
   render.changes.insert(render.changes.begin(),
-                        {Change::of_head, static_cast<uint32_t>(render.answer.status), 1000});
+                        {Change::head_slot, static_cast<uint32_t>(render.answer.status), 1000});
 
   const bool is_its_kind_bare = is_bare(render.traits);
   const auto is_of_its_kind = [&](const Render& each) { return is_bare(each.traits) == is_its_kind_bare; };
@@ -264,7 +250,7 @@ PageSamples* Survey::page_of(const observe::RequestSample& request, std::string_
 
 void Survey::recount(PageSamples& page) {
   size_t bytes = sizeof(page) + 1000 + 2 * page.url.target.size() + page.baseline.size() * sizeof(uint32_t) +
-                 page.past.bytes();
+                 page.history.bytes();
   for (const Traits& traits : page.some_requests) bytes += bytes_of(traits);
   for (const Render& render : page.renders)
     bytes += sizeof(render) + bytes_of(render.traits) + render.changes.capacity() * sizeof(Change) +
@@ -296,8 +282,8 @@ std::set<std::string> Survey::sites() const {
 }
 
 bool Survey::may_be_a_login(const std::string& cookie) const {
-  const auto found = is_casual_.find(cookie);
-  return (found != is_casual_.end() && !found->second) || policy::is_like_session(cookie);
+  const auto found = is_script_cookie_.find(cookie);
+  return (found != is_script_cookie_.end() && !found->second) || policy::is_like_session(cookie);
 }
 
 }  // namespace herdless::advice

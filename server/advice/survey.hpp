@@ -4,52 +4,61 @@
 #include <map>
 #include <set>
 
-#include "advice/past.hpp"
+#include "advice/edit_history.hpp"
 #include "advice/traits.hpp"
+#include "http/caching/cache_control.hpp"
 #include "http/url/url.hpp"
 #include "observe/sampler.hpp"
 
 namespace herdless::advice {
 
 struct Render {
+  http::CacheControl control() const { return http::parse_cache_control(answer.fields); }
+  bool is_public() const { return control().is_public || control().s_maxage > 0s; }
+
   Time at;
   Traits traits;
   Changes changes;
   http::ResponseHead answer;  // only the fields that decide on caching, with no cookie's value
   Duration time{};
-  size_t company = 0;
+  size_t concurrency = 0;
   bool is_cut = false;  // only the start of its text was seen
 };
 
-// What has been seen of one path, whatever the query.
+// The samples of one path, with any query.
 struct PageSamples {
+  const http::ResponseHead& last_answer() const { return renders.back().answer; }
+
   http::Url url;
   std::string shown_path;  // with a star for what may be a secret
   double requests = 0;
-  std::vector<Traits> some_requests;  // a fair sample of them
+  std::vector<Traits> some_requests;  // a uniform sample of the requests
   Baseline baseline;
-  bool has_plain_baseline = false;  // of a request with no cookie, header or parameter
+  bool has_plain_baseline = false;  // the baseline's request had no cookie, header or parameter
   std::deque<Render> renders;       // the latest, in order
-  Past past;
-  // It is for one query, whose page is too unlike the rest of its path's to be compared in detail.
+  EditHistory history;
+  // True if these samples are for one query, whose page differs too much from the others of its path to be
+  // compared in detail.
   bool is_of_one_query = false;
   size_t bytes = 0;
 };
 
-// The digests of a site's traffic, in bounded memory. The least requested pages make room. For one thread.
+// Keeps digests of a site's traffic in bounded memory, by evicting the least requested pages. It is not
+// thread-safe.
 class Survey {
  public:
   void add(const observe::Sampler::Batch& batch, size_t most_bytes);
 
   const std::map<std::string, PageSamples>& pages() const { return pages_; }
-  // These two fade together, so that the last hour or so counts.
+  // These two decay together, so that about the last hour counts.
   double requests() const { return requests_; }
   Duration period() const { return latest_ - since_; }
   // By preset, how many answers had a sign of its app.
   const std::map<std::string, size_t>& signs() const { return signs_; }
-  // By its name, by being hidden from scripts, or by being set only in answer to writes.
+  // A cookie may be a login if its name suggests so, if it is HttpOnly, or if only writes set it.
   bool may_be_a_login(const std::string& cookie) const;
-  // Each scheme and host that has rendered a page, or has a tenth of the requests, which may all be hits.
+  // Returns each scheme and host that has rendered a page, or that has a tenth of the requests, which may all
+  // be hits.
   std::set<std::string> sites() const;
 
  private:
@@ -66,12 +75,9 @@ class Survey {
   Time since_;
   Time latest_;
   std::map<std::string, size_t> signs_;
-  std::map<std::string, bool> is_casual_;  // by cookie: a read has set it, for scripts too
+  std::map<std::string, bool> is_script_cookie_;  // by cookie: whether a GET has set it without HttpOnly
   std::set<std::string> sites_;
   Random random_{1};
 };
-
-// Whether it has no cookie, and no header of its own.
-bool is_bare(const Traits& traits);
 
 }  // namespace herdless::advice

@@ -30,10 +30,10 @@ void Surveyor::collect(Time now) {
   });
 }
 
-void Surveyor::advise(Wishes wishes, std::function<void(Advice)> done) {
-  thread_.add([this, wishes = std::move(wishes), done = std::move(done)] {
+void Surveyor::advise(Options options, std::function<void(Advice)> done) {
+  thread_.add([this, options = std::move(options), done = std::move(done)] {
     take_samples();
-    done(advice::advise(survey_, running_, wishes));
+    done(advice::advise(survey_, running_, options));
   });
 }
 
@@ -43,14 +43,16 @@ void Surveyor::list_sites(std::function<void(std::set<std::string>)> done) {
 
 void Surveyor::take_samples() {
   const size_t most_bytes =
-      running_.mode == config::Mode::observe ? most_bytes_observing : most_bytes_caching;
+      running_.mode == config::Mode::observe
+          ? std::clamp(running_.cache.max_memory / 2, most_bytes_caching, most_bytes_observing)
+          : most_bytes_caching;
   observe::Sampler::Batch all;
   for (observe::Sampler& sampler : samplers_) {
     observe::Sampler::Batch own = sampler.take();
     std::ranges::move(own.requests, std::back_inserter(all.requests));
     std::ranges::move(own.renders, std::back_inserter(all.renders));
   }
-  // An edit would otherwise seem to come and go with the worker.
+  // Without sorting, one edit would look like several, as samples from different workers alternate.
   std::ranges::stable_sort(all.requests, {}, &observe::RequestSample::at);
   std::ranges::stable_sort(all.renders, {},
                            [](const observe::RenderSample& each) { return each.request.at; });
@@ -58,7 +60,7 @@ void Surveyor::take_samples() {
 }
 
 void Surveyor::log_warnings() {
-  for (const Finding& finding : warnings_for(weigh(survey_), running_)) {
+  for (const Finding& finding : warnings_for(gather_evidence(survey_), running_)) {
     if (warned_of_.size() < most_warnings && warned_of_.insert(finding.text).second)
       observe::log_warning(finding.text);
   }

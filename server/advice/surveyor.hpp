@@ -5,7 +5,8 @@
 
 namespace herdless::advice {
 
-// Keeps the survey and works out advice on a thread of its own, since either may take a second. Thread-safe.
+// Keeps the survey and computes advice on its own thread, since either may take a second. It is thread-safe.
+// The survey holds 4 MiB. When observing, it holds up to half of max_memory, and at most 64 MiB.
 class Surveyor {
  public:
   explicit Surveyor(size_t workers);
@@ -15,8 +16,8 @@ class Surveyor {
   // Call it a few times a second. Now and then it also logs the advice's warnings.
   void collect(Time now);
 
-  // Both call `done` on that thread, with all samples so far taken in.
-  void advise(Wishes wishes, std::function<void(Advice)> done);
+  // Both call `done` on that thread, after adding all samples so far to the survey.
+  void advise(Options options, std::function<void(Advice)> done);
   void list_sites(std::function<void(std::set<std::string>)> done);
 
  private:
@@ -25,7 +26,7 @@ class Surveyor {
 
   std::deque<observe::Sampler> samplers_;
   std::atomic<bool> is_collecting_{false};
-  // These are the thread's.
+  // Only the thread uses these.
   config::Config running_;
   Survey survey_;
   std::optional<Time> next_check_;

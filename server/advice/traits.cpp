@@ -19,7 +19,7 @@ constexpr size_t shortest_echo = 7;
 
 constexpr auto of_every_visitor =
     std::to_array<std::string_view>({"User-Agent", "Accept", "Accept-Language"});
-// herdless shares pages across these, so the advice has to notice an app that reads one.
+// herdless ignores these headers when it shares a page, so the advice must notice an app that reads one.
 constexpr auto harmless_but_sometimes_read = std::to_array<std::string_view>(
     {"Origin", "Save-Data", "CF-IPCountry", "CloudFront-Viewer-Country", "CloudFront-Is-*",
      "CDN-RequestCountryCode", "CDN-MobileDevice", "X-Sucuri-Country", "X-Vercel-IP-Country"});
@@ -34,7 +34,7 @@ std::string Feature::text() const {
 Traits traits_of(const http::RequestHead& head, std::string_view client, std::string_view body) {
   Traits traits;
   const auto add = [&](Kind kind, std::string name, std::string_view value) {
-    // The rest count as one, which no setting can name.
+    // All further features count as one, which no setting can name.
     if (traits.size() >= most_traits || name.empty() || name.size() > longest_name) name = "*";
     const bool may_echo = kind == Kind::cookie || kind == Kind::header || name == Feature::address ||
                           (name == "user-agent" && value.size() > 30);
@@ -60,7 +60,7 @@ Traits traits_of(const http::RequestHead& head, std::string_view client, std::st
   }
   for (std::string_view query = http::query_of(head.target); !query.empty();) {
     std::string_view value = http::take_until(query, '&');
-    // One with no name is all value.
+    // A parameter with digits and no `=` is treated as a value without a name.
     const bool has_name =
         value.find('=') != std::string_view::npos || std::ranges::none_of(value, http::is_digit);
     const std::string_view name = has_name ? http::take_until(value, '=') : "";

@@ -10,40 +10,40 @@ constexpr size_t most_pages_warned_of = 10;
 bool changes(const Trait& trait, const PageEvidence& page, const Evidence& evidence) {
   const auto found = evidence.features.find(trait.feature);
   if (found == evidence.features.end() || found->second.different == 0) return false;
-  return trait.is_echoed || std::ranges::any_of(page.study.comparisons, [&](const Comparison& each) {
+  return trait.is_echoed || std::ranges::any_of(page.analysis.comparisons, [&](const Comparison& each) {
            return each.result == Comparison::Result::different &&
                   std::ranges::count(each.features, trait.feature) > 0;
          });
 }
 
-// Whether a page that was made with it would go to those who lack it.
-bool is_overlooked(const Feature& feature, const http::Fields& answer, const policy::Route& route) {
+// Whether a page that was rendered with this feature would go to requests that lack it.
+bool is_ignored_by_route(const Feature& feature, const Render& render, const policy::Route& route) {
   const bool is_cookie = feature.kind == Feature::Kind::cookie;
   if (!is_cookie && feature.kind != Feature::Kind::header) return false;
   const std::string name = is_cookie ? "Cookie" : feature.name;
-  const bool is_kept_apart = answer.has_token("Vary", name) ||
+  const bool is_kept_apart = render.answer.fields.has_token("Vary", name) ||
                              policy::lists_header(route.key_headers, name) ||
                              (is_cookie && (policy::matches_any(route.key_cookies, feature.name) ||
                                             policy::matches_any(route.bypass_cookies, feature.name)));
-  const http::CacheControl control = http::parse_cache_control(answer);
+
   const bool is_credential =
       is_cookie ? policy::role_of_cookie(feature.name, route) == policy::CookieRole::credential
                 : policy::lists_header(route.credential_headers, name);
-  return !is_kept_apart && !control.is_private &&
-         (!is_credential || control.is_public || control.s_maxage > 0s);
+  return !is_kept_apart && !render.control().is_private && (!is_credential || render.is_public());
 }
 
 }  // namespace
 
 std::string why_it_looks_personal(const PageEvidence& page, const Evidence& evidence,
                                   const policy::Route& route) {
-  if (page.verdict == PageEvidence::Verdict::personal) return concat("it goes by ", page.personal_by());
+  const Feature address{Feature::Kind::visitor, std::string(Feature::address)};
+  if (page.analysis.visitor_features.contains(address)) return "it goes by the visitor's address";
+  if (page.verdict == PageEvidence::Verdict::personal) return "it goes by the browser";
   for (const Render& render : page.samples->renders) {
-    if (route.ttl_mode == policy::TtlMode::force &&
-        http::parse_cache_control(render.answer.fields).is_private)
+    if (route.ttl_mode == policy::TtlMode::force && render.control().is_private)
       return "the app calls it private";
     for (const Trait& trait : render.traits) {
-      if (changes(trait, page, evidence) && is_overlooked(trait.feature, render.answer.fields, route))
+      if (changes(trait, page, evidence) && is_ignored_by_route(trait.feature, render, route))
         return "it goes by " + trait.feature.text();
     }
   }

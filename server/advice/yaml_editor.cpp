@@ -22,7 +22,7 @@ bool is_blank_or_comment(const std::string& line) {
   return indent_of(line) == line.size() || line[indent_of(line)] == '#';
 }
 
-// With the keys that `<<` brings, which its own outrank.
+// Includes the keys that `<<` merges in. The mapping's own keys take precedence.
 std::vector<std::pair<std::string, YAML::Node>> members_of(const YAML::Node& mapping) {
   std::vector<std::pair<std::string, YAML::Node>> members;
   const auto add = [&](const std::string& name, const YAML::Node& value) {
@@ -151,7 +151,7 @@ size_t YamlEditor::end_of(Key key) const {
   return end;
 }
 
-// An alias leads to lines that are another key's.
+// The value of an alias is in lines that belong to another key.
 bool YamlEditor::is_own_block(const YAML::Node& value, Key key) const {
   return value.Style() == YAML::EmitterStyle::Block && std::cmp_greater_equal(value.Mark().line, key.line) &&
          std::cmp_less(value.Mark().line, end_of(key));
@@ -162,7 +162,7 @@ void YamlEditor::unfold(const Path& path) {
   const std::optional<Key> key = key_at(path);
   if (key && is_own_block(node, *key)) return;
   std::vector<std::string> lines = node.IsDefined() ? in_block_style(node, "  ") : std::vector<std::string>();
-  // As `origin: URL` is short for.
+  // `origin: URL` is short for `origin: {url: URL}`.
   if (node.IsDefined() && path == Path{"origin"} && !node.IsMap()) lines = {"  url: " + in_flow_style(node)};
   lines.insert(lines.begin(), path.back() + ':');
   put(path, "", lines);

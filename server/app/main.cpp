@@ -120,11 +120,12 @@ int run_command(int argc, char** argv) {
   warm->add_option("--file", sources.file, "One URL to a line; - is standard input")->type_name("FILE");
   warm->add_option("--parallel", at_once, "Pages at once (8)")->check(CLI::Range(1, 256));
 
-  AdviceOptions wishes;
+  AdviceOptions options;
   CLI::App* advise =
       add_remote("advise", "Print a whole configuration, from what a running herdless has measured");
-  advise->add_option("--accept", wishes.accepted, "Also make a change that it is unsure of")->type_name("ID");
-  advise->add_flag("--no-preset", wishes.has_no_preset,
+  advise->add_option("--accept", options.accepted, "Also make a change that it is unsure of")
+      ->type_name("ID");
+  advise->add_flag("--no-preset", options.has_no_preset,
                    "Go by the samples alone, even for an app that has a preset");
 
   std::string pattern = "*";
@@ -163,7 +164,7 @@ int run_command(int argc, char** argv) {
       throw std::invalid_argument("give URLs, --sitemap or --file");
     warm_command(admin_target(file, admin), sources, at_once);
   } else if (*advise) {
-    advise_command(admin_target(file, admin), wishes);
+    advise_command(admin_target(file, admin), options);
   } else if (*trace) {
     trace_command(admin_target(file, admin), pattern);
   } else if (*config_option || *origin) {

@@ -9,20 +9,21 @@
 
 namespace herdless::advice {
 
-// What a page's earlier renders said of its edits. Those that a busy page still has span only seconds.
-class Past {
+// Summarises how often a page was edited, from renders that are no longer kept. The renders that are kept of
+// a busy page span only seconds.
+class EditHistory {
  public:
-  // Of two renders for like requests, one after the other.
+  // Adds two consecutive renders for similar requests.
   void add_pair(const Changes& older, const Changes& newer, Duration apart);
   // The page is now `text`, which is too unlike `baseline` to be compared with it.
   void add_rewrite(Baseline baseline, std::string_view text, Duration after);
-  // Halves the weight of it all.
+  // Halves the weight of everything so far.
   void fade();
 
-  // But for the slots that are known to change for another reason.
+  // Counts the edits, except in slots that are known to change for another reason.
   size_t edits(const std::set<uint32_t>& explained) const;
   Duration watched() const { return watched_; }
-  // A rewrite was undone, so there may be one page for some visitors and another for the rest.
+  // Whether a rewrite was undone, which suggests that some visitors get one page and the rest another.
   bool alternates() const { return returns_ > 0; }
   size_t bytes() const {
     return (former_ ? former_->size() * sizeof(uint32_t) : 0) + differences_.size() * 48;
@@ -33,7 +34,7 @@ class Past {
   size_t settled_edits_ = 0;  // up to the last rewrite, which brought new slots
   size_t returns_ = 0;
   size_t pairs_ = 0;
-  std::map<uint32_t, size_t> differences_;  // by slot, in so many of the pairs
+  std::map<uint32_t, size_t> differences_;  // by slot, how many pairs differed
   Duration watched_{};
 };
 

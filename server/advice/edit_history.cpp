@@ -1,4 +1,4 @@
-#include "advice/past.hpp"
+#include "advice/edit_history.hpp"
 
 namespace herdless::advice {
 namespace {
@@ -7,7 +7,7 @@ constexpr size_t most_slots = 64;
 
 }  // namespace
 
-void Past::add_pair(const Changes& older, const Changes& newer, Duration apart) {
+void EditHistory::add_pair(const Changes& older, const Changes& newer, Duration apart) {
   ++pairs_;
   watched_ += apart;
   for_each_difference(older, newer, [&](const Change& change, const Change&) {
@@ -15,7 +15,7 @@ void Past::add_pair(const Changes& older, const Changes& newer, Duration apart) 
   });
 }
 
-void Past::add_rewrite(Baseline baseline, std::string_view text, Duration after) {
+void EditHistory::add_rewrite(Baseline baseline, std::string_view text, Duration after) {
   if (former_ && !overflows(former_->changes_in(text))) ++returns_;
   former_ = std::move(baseline);
   settled_edits_ = edits({}) + 1;
@@ -24,13 +24,13 @@ void Past::add_rewrite(Baseline baseline, std::string_view text, Duration after)
   watched_ += after;
 }
 
-void Past::fade() {
+void EditHistory::fade() {
   settled_edits_ /= 2, returns_ /= 2, pairs_ /= 2, watched_ /= 2;
   for (auto& [slot, count] : differences_) count /= 2;
   std::erase_if(differences_, [](const auto& each) { return each.second == 0; });
 }
 
-size_t Past::edits(const std::set<uint32_t>& explained) const {
+size_t EditHistory::edits(const std::set<uint32_t>& explained) const {
   size_t most = 0;
   for (const auto& [slot, count] : differences_) {
     const bool is_noise = 2 * count > pairs_;
