@@ -258,6 +258,21 @@ TEST_F(Warming, EveryPageOfASitemapThatDoesNotFitInMemoryIsWarmed) {
   EXPECT_EQ(origin.renders(), 103U);
 }
 
+TEST(SitemapParser, FindsTheLocationOfALargeItemWhereverThePiecesEnd) {
+  std::string images;
+  while (images.size() < 1'200'000) images += "<i:image><i:loc>/picture</i:loc></i:image>";
+  const std::string text =
+      concat("<urlset><url><loc>/a</loc>", images, "</url><url>", images, "<loc>/b</loc></url></urlset>");
+  for (const size_t size : {997U, 16384U, 100'003U}) {
+    Lines found;
+    proxy::SitemapParser parser([&](std::string_view location, bool) { found.emplace_back(location); });
+    for (size_t at = 0; at < text.size(); at += size)
+      parser.add(std::string_view(text).substr(at, size), at + size >= text.size());
+    EXPECT_EQ(parser.error, "");
+    EXPECT_EQ(found, (Lines{"/a", "/b"}));
+  }
+}
+
 TEST(SitemapParser, VisitsItemsBeforeTheDocumentEndsAndRefusesAnEndlessItem) {
   size_t visited = 0;
   proxy::SitemapParser parser([&](std::string_view, bool) { ++visited; });

@@ -28,20 +28,34 @@ std::string_view local_name(const pugi::xml_node& node) {
   return name.substr(name.find(':') + 1);
 }
 
-// Returns the location in a sitemap's `url`, an RSS `item` or an Atom `entry`.
-std::string location_in(const pugi::xml_node& item) {
-  for (const pugi::xml_node& child : item.children()) {
-    if (local_name(child) != "loc" && local_name(child) != "link") continue;
-    if (std::string_view(child.attribute("rel").as_string("alternate")) != "alternate") continue;
-    // A sitemap's other links are the page's translations.
-    if (local_name(child) == "link" && local_name(item) == "url") continue;
-    std::string text = child.attribute("href").as_string();
-    for (const pugi::xml_node& piece : child.children()) {
-      if (piece.type() != pugi::node_element) text += piece.value();
-    }
-    return std::string(without_padding(text));
+std::vector<pugi::xml_node> elements_from(pugi::xml_node node) {
+  std::vector<pugi::xml_node> elements;
+  for (; node; node = node.next_sibling()) {
+    if (node.type() == pugi::node_element) elements.push_back(node);
   }
-  return "";
+  return elements;
+}
+
+// Finds the location in a sitemap's `url`, an RSS `item` or an Atom `entry`.
+pugi::xml_node location_in(const pugi::xml_node& item) {
+  return item.find_child([&](const pugi::xml_node& child) {
+    // In a sitemap, links are the page's translations.
+    const bool is_link = local_name(child) == "link" && local_name(item) != "url";
+    return (is_link || local_name(child) == "loc") &&
+           std::string_view(child.attribute("rel").as_string("alternate")) == "alternate";
+  });
+}
+
+std::string location_text(const pugi::xml_node& location) {
+  std::string text = location.attribute("href").as_string();
+  for (const pugi::xml_node& piece : location.children()) text += piece.value();
+  return std::string(without_padding(text));
+}
+
+// Cuts these sibling elements out of the text, except for the last, which may be incomplete.
+void cut_all_but_last(std::string& text, const std::vector<pugi::xml_node>& elements) {
+  if (elements.empty()) return;
+  text.erase(text.begin() + elements.front().offset_debug(), text.begin() + elements.back().offset_debug());
 }
 
 }  // namespace
@@ -83,7 +97,7 @@ void SitemapParser::add_text(std::string_view text, bool is_last) {
   text_ = std::string(without_leading_space(text_));
   is_plain_text_ |= http::istarts_with(text_, "http");
   is_plain_text_ ? parse_lines(is_last) : parse_xml(is_last);
-  if (text_.size() > max_item_size) error = "not XML, or an item is larger than 1 MiB";
+  if (text_.size() > max_item_size) error = "not XML, or an element is larger than 1 MiB";
   if (text_size_ > max_sitemap_size) error = "larger than 50 MiB";
 }
 
@@ -111,19 +125,19 @@ void SitemapParser::parse_xml(bool is_last) {
   if (is_last && !parsed) error = concat("not XML: ", parsed.description());
   if (!is_known || !error.empty()) return;
 
-  std::vector<pugi::xml_node> items;
-  for (const pugi::xml_node& node : (kind == "rss" ? root.child("channel") : root).children()) {
-    if (node.type() == pugi::node_element) items.push_back(node);
-  }
+  std::vector<pugi::xml_node> items =
+      elements_from((kind == "rss" ? root.child("channel") : root).first_child());
   if (!is_last && !items.empty()) {
-    const ptrdiff_t first = items.front().offset_debug();
-    text_.erase(text_.begin() + first, text_.begin() + items.back().offset_debug());
+    // One item can be large too, since it may list a thousand images.
+    const pugi::xml_node location = location_in(items.back());
+    cut_all_but_last(text_, elements_from(location ? location.next_sibling() : items.back().first_child()));
+    cut_all_but_last(text_, items);
     items.pop_back();
   }
   for (const pugi::xml_node& item : items) {
     const std::string_view name = local_name(item);
     if (name != "url" && name != "sitemap" && name != "item" && name != "entry") continue;
-    if (const std::string location = location_in(item); !location.empty())
+    if (const std::string location = location_text(location_in(item)); !location.empty())
       visit_(location, kind == "sitemapindex");
   }
 }
