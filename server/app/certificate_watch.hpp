@@ -7,12 +7,13 @@
 
 namespace herdless::app {
 
-// Notices renewals by what the files hold, which no way of replacing them can hide.
+// Detects renewed certificates by the files' contents, so it does not matter how they are replaced.
 class CertificateWatch {
  public:
   static constexpr Duration interval = 500ms;
 
-  // Takes in each pair that has changed, has stayed so since the last call, and is whole. True if any has.
+  // Loads each certificate and key that have changed, are the same as at the last call, and are valid.
+  // Returns true if it loaded any.
   bool renew(std::vector<config::Listen>& listeners);
 
  private:

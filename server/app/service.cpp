@@ -20,7 +20,7 @@ Service::Service(config::Config config, Surroundings surroundings, InheritedStat
       site_(build_site(config_, metrics_, surroundings_.resolver)) {
   for (size_t i = 0; i < config_.workers; ++i) workers_.push_back(std::make_unique<Thread>(*this, i, false));
   admin_ = std::make_unique<Thread>(*this, config_.workers, true);
-  // First, so that clients who come while the tiers open wait in the kernel's queue.
+  // Listening comes first, so that clients who connect while the tiers open wait in the kernel's queue.
   listen(inherited);
   surveyor_.set_running(config_);
   open_tiers(inherited.link);
@@ -58,7 +58,7 @@ Service::~Service() {
   admin_->thread.join();
   for (const auto& each : workers_) each->loop.stop();
   for (const auto& each : workers_) each->thread.join();
-  // Their threads call the other tiers.
+  // These two stop first, since their threads call the other tiers.
   successor_.leave();
   if (predecessor_) predecessor_->leave();
 }
@@ -67,7 +67,7 @@ void Service::listen(InheritedState& inherited) {
   std::vector<net::Server*> servers;
   servers.reserve(workers_.size());
   for (const auto& each : workers_) servers.push_back(&each->server);
-  // By the addresses as they were written, since port 0 gives another each time.
+  // Inherited sockets are matched by the address as it was written, since port 0 gives a new port each time.
   std::vector<std::string> names;
   std::vector<std::vector<int>> taken;
   for (const config::Listen& listen : config_.listen) {
@@ -104,7 +104,7 @@ void Service::listen(InheritedState& inherited) {
                             Distribution::round_robin);
     listening_sockets_.emplace_back(admin_name, admin_sockets.front());
   } catch (const std::system_error& error) {
-    // A port that nobody asked for should not keep a second instance from starting.
+    // A second instance should still start if only the default admin port is taken.
     if (!config_.admin.listen_is_default) throw;
     observe::log_warning(
         "admin.listen",
@@ -177,7 +177,7 @@ void Service::drain() {
   std::vector<std::future<void>> drained;
   std::vector<Thread*> threads;
   for (const auto& each : workers_) threads.push_back(each.get());
-  // Otherwise it answers to the last, for those who watch the shutdown.
+  // Without a successor, the admin API answers until the end, for those who watch the shutdown.
   if (has_given_way_) threads.push_back(admin_.get());
   for (Thread* each : threads) {
     auto done = std::make_shared<std::promise<void>>();
@@ -204,8 +204,8 @@ void Service::drain() {
       observe::log_warning("drain_timeout", "cutting off requests that outlasted limits.drain_timeout");
     }
   }
-  // The new process waits for the renders here, and hears of a still older one's purges only through this
-  // one.
+  // This process stays while the new one needs it: for the renders under way here, and to pass on the purges
+  // of a still older process.
   const auto is_needed = [&] {
     return storage_.store.totals().flights > 0 || (predecessor_ && !predecessor_->has_gone());
   };

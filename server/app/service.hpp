@@ -16,7 +16,7 @@
 
 namespace herdless::app {
 
-// What the service takes from the world, so that tests can put something else there.
+// The service's outside dependencies, which tests replace.
 struct Surroundings {
   Clock clock = net::now;
   std::function<std::chrono::system_clock::time_point()> wall_clock = std::chrono::system_clock::now;
@@ -38,12 +38,12 @@ class Service final : public admin::Backend {
   std::optional<net::Address> admin_address() const;
   size_t worker_count() const { return workers_.size(); }
 
-  // Starts the command, hands it the listeners and the cache, and gives its process once that serves. Throws
-  // if it fails, and then nothing has changed.
+  // Starts the command, hands it the listeners and the cache, and returns its process id once it serves.
+  // Throws if it fails, and then nothing has changed.
   pid_t start_successor(char* const* command);
-  // After that: leaves all new connections and the disk to it.
+  // Call this after start_successor(). It leaves all new connections and the disk to the successor.
   void give_way();
-  // Has /readyz say 503, and gives limits.drain_delay.
+  // Makes /readyz answer 503, and returns limits.drain_delay.
   Duration announce_leaving();
   // Stops accepting, and waits up to limits.drain_timeout for the requests under way.
   void drain();
@@ -72,15 +72,15 @@ class Service final : public admin::Backend {
   Task<> keep_house();
   void record_history();
   Task<> watch_certificates();
-  // Also for the figures.
+  // This also updates the certificates that the figures report.
   void update_setups();
   Task<> reload_unasked();
   Task<> switch_site(std::shared_ptr<const proxy::Site> site);
   std::shared_ptr<const proxy::Site> site();
 
-  config::Config config_;  // the admin thread's, once it runs, as are the next two
+  config::Config config_;  // only the admin thread uses this and the next two
   bool reloading_ = false;
-  std::shared_ptr<int> warming_;  // the warmers stop when it goes
+  std::shared_ptr<int> warming_;  // the warmers stop when it is reset
   Surroundings surroundings_;
   Time started_ = net::now();
   proxy::Storage storage_;
@@ -100,7 +100,7 @@ class Service final : public admin::Backend {
   std::unique_ptr<Thread> admin_;
   std::vector<net::Address> addresses_;
   std::optional<net::Listener> admin_listener_;
-  std::vector<std::pair<std::string, int>> listening_sockets_;  // as a InheritedState has them
+  std::vector<std::pair<std::string, int>> listening_sockets_;  // as InheritedState has them
   bool has_given_way_ = false;
 
   upgrade::Successor successor_{storage_.store, storage_.purger};

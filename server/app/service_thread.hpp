@@ -22,7 +22,7 @@ inline net::Limits admin_limits() {
   return limits;
 }
 
-// With a count of its own, so that requests do not write to one that all workers share.
+// Returns a pointer with its own reference count, so that workers do not contend for a shared one.
 inline std::shared_ptr<const proxy::Site> own_handle(const std::shared_ptr<const proxy::Site>& site) {
   return {std::make_shared<std::shared_ptr<const proxy::Site>>(site), site.get()};
 }
@@ -70,7 +70,7 @@ struct Service::Thread {
   proxy::Worker worker;
   proxy::WorkerContext context;
   net::Server server;
-  std::multimap<size_t, net::Listener> listeners;  // by their place in `listen`
+  std::multimap<size_t, net::Listener> listeners;  // by their position in `listen`
   std::thread thread;
 };
 

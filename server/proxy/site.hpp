@@ -14,7 +14,7 @@
 
 namespace herdless::proxy {
 
-// A configuration made ready to serve. It never changes; a request keeps the one it began with.
+// A configuration that is ready to serve. It never changes, and a request keeps the one that it began with.
 struct Site {
   struct Target {
     origin::Origin* origin;

@@ -11,7 +11,8 @@
 namespace herdless::proxy {
 namespace {
 
-// A URL means a page, unless it is stored as a fragment, with a query that a page's key would not have.
+// The stored variants of a URL. The URL means a page, unless it is stored as a fragment under a query that a
+// page's key would drop.
 struct Stored {
   Stored(Worker& worker, const http::Url& url) {
     for (const std::string& each : policy::keys_of(url, worker.site->routes)) {
@@ -50,7 +51,7 @@ Task<> refresh_variant(Worker& worker, net::LocalExchange& client, bool is_fragm
   }
   constexpr int max_tries = 3;
   cache::Progress progress;
-  // A purge may beat the flight, and most often it is the one that came just before this refresh.
+  // A purge may overtake the flight. Most often it is the purge that came just before this refresh.
   for (int tries = 0; tries < max_tries && !progress.cause && !progress.stored; ++tries) {
     cache::Lookup lookup = cache::join_or_start_refresh(worker.storage.store, visit.request, on_demand);
     const auto handover = lookup.fill ? std::make_shared<Handover>() : nullptr;
@@ -77,7 +78,7 @@ Task<> refresh_variant(Worker& worker, net::LocalExchange& client, bool is_fragm
 
 Task<> refresh_as(Worker& worker, const http::Url& url, http::RequestHead head, bool is_fragment,
                   bool must_render, Refreshed& result) {
-  head.method = "HEAD";  // a flight fetches the whole page all the same
+  head.method = "HEAD";  // the flight still fetches the whole page
   net::LocalExchange client(std::move(head), own_peer(url));
   co_await refresh_variant(worker, client, is_fragment, must_render, result);
 }
@@ -117,16 +118,18 @@ Task<Refreshed> refresh(Worker& worker, http::Url url, Schedule schedule, Purpos
   for (auto& request : requests) {
     const policy::Cause earlier = std::exchange(result.cause, {});
     co_await refresh_as(worker, url, std::move(request.first), stored.is_fragment, !schedule, result);
-    // If the render was stored as another variant, the old copy would be served on, and be due again at once.
+    // If the render was stored as another variant, the old copy would still be served, and be due again at
+    // once.
     if (!result.cause && request.second) drop_copy(worker.storage.store, stored.key, request.second);
     if (!result.cause) result.cause = earlier;
   }
-  // An old copy is better than none while the origin fails. Otherwise its visitor must not be left with it.
+  // While the origin fails, an old copy is better than none. Otherwise copies that we cannot refresh are
+  // removed.
   if (on_demand && !result.has_failed()) {
     for (const cache::EntryPtr& entry : out_of_reach) drop_copy(worker.storage.store, stored.key, entry);
   }
   if (result.cause) co_return result;
-  // Only the first copy shows whether the page goes by networks or headers at all.
+  // We need a first copy to know whether the page varies by network or by headers.
   const std::vector<cache::EntryPtr> copies = worker.storage.store.entries_of(stored.key);
   std::optional<http::RequestHead> usual = request_for_usual_visitor(worker, url, copies);
   if (usual) co_await refresh_as(worker, url, std::move(*usual), stored.is_fragment, false, result);

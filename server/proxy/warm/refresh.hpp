@@ -12,7 +12,7 @@ struct Refreshed {
   bool has_failed() const { return cause && (status == 0 || policy::is_failure(status)); }
 
   size_t fetched = 0;   // variants
-  int status = 0;       // of the last of them
+  int status = 0;       // of the last variant
   policy::Cause cause;  // set if one was not stored
 };
 
@@ -32,7 +32,7 @@ Task<Refreshed> refresh(Worker& worker, http::Url url, Schedule schedule = nullp
 // Brings into memory the variants that only the disk has.
 Task<> recall(Worker& worker, http::Url url);
 
-// The earliest of its variants. Nothing if none is stored.
+// Returns when the first of the page's variants is due, or nothing if none is stored.
 std::optional<Time> next_due(Worker& worker, const http::Url& url, const Schedule& schedule,
                              Purpose purpose = Purpose::change);
 
