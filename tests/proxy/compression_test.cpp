@@ -334,7 +334,7 @@ TEST_F(Compressing, ASmallPageDoesNotWaitBehindLargeOnes) {
 
 TEST_F(Compressing, ADownloadThatIsKnownToBeLargeKeepsItsLength) {
   page = text_of(200'000);
-  serve({});
+  serve({"Content-Disposition: attachment"});
   start("ttl: 60s", "cache: {max_object: 100KiB}");
   origin.gate.close();
   std::vector<Wire> herd = park(2, "/", {"Accept-Encoding: gzip"});

@@ -1,6 +1,7 @@
 #include <poll.h>
 #include <zlib.h>
 
+#include "support/http2_client.hpp"
 #include "support/proxy_test.hpp"
 
 namespace herdless::test {
@@ -74,7 +75,20 @@ class Fragments : public ProxyTest {
     return get(target, headers);
   }
 
+  // Its streams take one window of bytes, and more only when the test reads them.
+  struct SlowClient : Wire, Http2Client {
+    explicit SlowClient(const net::Address& address) : Wire(address), Http2Client(descriptor()) {}
+
+    std::vector<int32_t> await_heads(size_t count, const Fields& fields) {
+      std::vector<int32_t> ids;
+      while (ids.size() < count) ids.push_back(open(fields));
+      for (const int32_t id : ids) EXPECT_TRUE(wait_until([&] { return !streams[id].heads.empty(); }));
+      return ids;
+    }
+  };
+
   const std::string asks_for_esi = R"(Surrogate-Control: content="ESI/1.0")";
+  const std::string with_http2 = "listen: {address: '127.0.0.1:0', http2: true}\n";
   const Lines personal{"Cache-Control: private"};
   const Lines takes_gzip{"Accept-Encoding: br, gzip"};
   std::map<std::string, Page> site{{"/a", {"A"}}, {"/b", {"B"}}, {"/me", {"hello {cookie}", personal}}};
@@ -321,11 +335,96 @@ TEST_F(Fragments, AHerdOnAPageThatIsNotStoredAndSlowReadersOfPersonalPartsEvictN
   origin.body_gate.close();
   std::vector<Wire> holders;
   while (holders.size() < 60) holders.push_back(ask("/corners"));
-  ASSERT_TRUE(eventually([&] { return renders_of("/corner") == 480; }));
+  // A page that finds no room asks for its other corners only as its client reads.
+  ASSERT_TRUE(eventually([&] { return renders_of("/corner") >= 60; }));
   EXPECT_EQ(get("/b").outcome(), "HIT");
   EXPECT_EQ(figure("evictions_total"), 0);
   origin.body_gate.open();
   for (const Message& page : responses(holders)) EXPECT_EQ(page.body.size(), 240'001U);
+}
+
+TEST_F(Fragments, PrivatePagesPastTheBudgetGoAtTheirClientsPaceAndKeepNobodyWaiting) {
+  const std::string text = patterned(600'000);
+  const std::string page = concat(include("/slow"), text, "<!--esi ", include("/a"), "-->", text);
+  site["/plain"] = {page, personal};
+  site["/packed"] = {gzipped(page), {personal[0], "Content-Encoding: gzip", asks_for_esi}};
+  site["/slow"] = {"S"};
+  site["/member"] = {text + include("/me"), personal};
+  start("esi: true", with_http2 + "cache: {max_memory: 8MiB}\norigin: {url: ORIGIN, max_concurrency: 64}");
+  get("/b");
+  origin.body_gate.close();
+  SlowClient slow(service->addresses().front());
+  auto ids = slow.await_heads(4, Http2Client::request("/packed", {{"cookie", "id=1"}}));
+  for (const int32_t id : slow.await_heads(12, Http2Client::request("/plain", {{"cookie", "id=1"}})))
+    ids.push_back(id);
+  EXPECT_LT(figure("memory_bytes"), 6 << 20);
+  EXPECT_TRUE(get("/member", {"Cookie: id=2"}).body == text + "hello id=2");
+  EXPECT_EQ(get("/b").outcome(), "HIT");
+  origin.body_gate.open();
+  for (const int32_t id : ids)
+    EXPECT_TRUE(slow.Http2Client::response(id).body == concat('S', text, " A", text));
+}
+
+TEST_F(Fragments, APageAndItsFragmentsThatAreEachPastTheBudgetDoNotWaitForEachOther) {
+  const std::string text = patterned(300'000);
+  const std::string comment = concat("<!-- ", std::string(300'000, 'c'), include("/b"), " -->");
+  site["/"] = {concat(comment, include("/part"), text, include("/part")), personal};
+  site["/part"] = {concat(text, comment, include("/a")), personal};
+  start("esi: true", "cache: {max_memory: 1MiB}\norigin: {url: ORIGIN, max_concurrency: 1}");
+  std::vector<Wire> visitors;
+  while (visitors.size() < 3) visitors.push_back(ask("/", {"Cookie: id=1"}));
+  const std::string part = concat(text, comment, 'A');
+  std::vector<std::jthread> readers;
+  for (Wire& visitor : visitors)
+    readers.emplace_back([&] { EXPECT_TRUE(visitor.response().body == concat(comment, part, text, part)); });
+}
+
+TEST_F(Fragments, AFragmentThatIsCutShortAfterItsFirstSectionBreaksThePageOff) {
+  origin.handle([this](Render& render) {
+    if (render.request.target() == "/")
+      return render.reply(200, {asks_for_esi}, include("/cut", "onerror='continue'"));
+    const std::string whole = response_text(200, personal, patterned(600'000));
+    render.wire.send(whole.substr(0, whole.size() - 2));
+    render.wire.finish_writing();
+  });
+  start("esi: true", "cache: {max_memory: 1MiB}");
+  EXPECT_FALSE(get("/", {"Cookie: id=1"}).complete);
+}
+
+TEST_F(Fragments, APageIsAssembledOnlyAsFarAsItsClientReads) {
+  site["/"] = {};
+  site["/part"] = {patterned(4000)};
+  for (int i = 0; i < 1000; ++i) site["/"].body += include("/part");
+  start("esi: true", with_http2 + "cache: {max_memory: 1MiB}");
+  get("/part");
+  SlowClient slow(service->addresses().front());
+  const int32_t id = slow.await_heads(1, Http2Client::request("/"))[0];
+  EXPECT_EQ(get("/part").outcome(), "HIT");
+  // Its last includes have not been asked for yet, so they get the new text.
+  origin.serve_pages({"Cache-Control: max-age=60"});
+  admin_post("/purge", R"({"url": "http://site.test/part"})");
+  EXPECT_TRUE(slow.Http2Client::response(id).body.ends_with("render 3"));
+}
+
+TEST_F(Fragments, ARangeOfAPrivatePageGivesTheWholePageAndOtherFilesKeepTheirRanges) {
+  origin.handle([this](Render& render) {
+    if (render.request.target() == "/a") return render.reply(200, {}, "A");
+    const bool is_page = render.request.target() == "/";
+    const std::string text = is_page ? "page " + include("/a") : "a film of some length";
+    Lines headers{personal[0], is_page ? asks_for_esi : "Content-Type: video/mp4"};
+    if (!render.request.has("Range")) return render.reply(200, headers, text);
+    if (render.request.header("Range") != "bytes=2-5") return render.reply(416, headers, "");
+    headers.push_back(concat("Content-Range: bytes 2-5/", text.size()));
+    render.reply(206, headers, text.substr(2, 4));
+  });
+  start("esi: true");
+  for (const char* range : {"Range: bytes=2-5", "Range: bytes=900-"}) {
+    const Message page = get("/", {"Cookie: id=1", range});
+    EXPECT_EQ(concat(page.status(), ' ', page.body), "200 page A");
+  }
+  const Message film = get("/film", {"Cookie: id=1", "Range: bytes=2-5"});
+  EXPECT_EQ(concat(film.status(), ' ', film.body), "206 film");
+  EXPECT_EQ(renders_of("/film"), 1U);
 }
 
 TEST_F(Fragments, PagesThatFillTheQueueGoOnWithFewerFragmentsAtOnce) {
@@ -382,6 +481,7 @@ TEST_F(Fragments, ARangeFromTheOriginNeverShowsTheMarkup) {
   start("esi: true");
   const Message all = get("/all", {"Cookie: id=1", "Range: bytes=0-500000"});
   EXPECT_EQ(concat(all.status(), all.body, all.header("Content-Range")), "200A");
+  // This origin sends a range even when it is asked for none.
   EXPECT_EQ(get("/some", {"Cookie: id=1", "Range: bytes=0-25"}).status(), 502);
 }
 

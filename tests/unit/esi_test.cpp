@@ -19,6 +19,17 @@ std::string outline_of(std::string_view page) {
 
 }  // namespace
 
+TEST(EsiParser, APageThatIsCutWhereItIsSettledReadsAsTheWholeDoes) {
+  const std::string page =
+      R"(a < b<esi:include src="/x?a=>" alt=/y/><![CDATA[<esi:include src="/no"/>]]><esi:remove><b></esi:remove>)"
+      R"(<!-- <esi:include src="/no"/> --><!--esi <p><esi:include src='/z'/></p> --><esi:bad <i>end of the page)";
+  for (size_t size = 0; size <= page.size(); ++size) {
+    const size_t cut = http::settled_esi_size(page.substr(0, size));
+    EXPECT_EQ(outline_of(page.substr(0, cut)) + outline_of(page.substr(cut)), outline_of(page)) << size;
+  }
+  EXPECT_EQ(http::settled_esi_size(page), page.size());
+}
+
 TEST(EsiParser, ReadsEachConstruct) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {R"(a<esi:include src="/x"/>b)", "a{/x}b"},

@@ -21,6 +21,7 @@ constexpr size_t largest_at_best_gzip_level = size_t{1} << 20U;
 constexpr size_t least_saved_bytes = 48;
 constexpr size_t least_saved_part = 50;
 constexpr int largest_brotli_window_bits = 20;
+constexpr int modest_brotli_window_bits = 16;
 constexpr size_t block_size = size_t{64} << 10U;
 
 // `step` takes a block, and whether it is the last. Blocks keep the working memory the same for any body.
@@ -38,8 +39,13 @@ bool write_brotli(http::Bytes plain, Body& out) {
       BrotliEncoderCreateInstance(nullptr, nullptr, nullptr), BrotliEncoderDestroyInstance);
   BrotliEncoderState* state = owner.get();
   if (state == nullptr) return false;
-  const int window_bits = std::clamp(static_cast<int>(std::bit_width(plain.size)), BROTLI_MIN_WINDOW_BITS,
-                                     largest_brotli_window_bits);
+  int window_bits = std::clamp(static_cast<int>(std::bit_width(plain.size)), BROTLI_MIN_WINDOW_BITS,
+                               largest_brotli_window_bits);
+  // The encoder takes about four times its window, which is made smaller until the budget has room.
+  Reservation room(out.memory().transit(), "herdless", Purpose::assembly);
+  while (window_bits > modest_brotli_window_bits &&
+         !room.try_resize(size_t{4} << static_cast<unsigned>(window_bits)))
+    --window_bits;
   BrotliEncoderSetParameter(state, BROTLI_PARAM_QUALITY, brotli_quality);
   BrotliEncoderSetParameter(state, BROTLI_PARAM_LGWIN, static_cast<uint32_t>(window_bits));
   return for_each_block(plain, [&](const std::string& block, bool last) {
@@ -62,11 +68,19 @@ int gzip_level_for(size_t plain_size) {
   return plain_size <= largest_at_best_gzip_level ? Z_BEST_COMPRESSION : Z_DEFAULT_COMPRESSION;
 }
 
+// Each thread has one deflater at most, so it need not wait for room.
+Reservation room_for_deflater(Memory& memory) {
+  Reservation room(memory.transit(), "herdless", Purpose::assembly);
+  std::ignore = room.try_resize(Deflater::footprint);
+  return room;
+}
+
 auto appending_to(Body& out) {
   return [&out](std::string_view made) { return out.append(made); };
 }
 
 bool write_gzip(http::Bytes plain, Body& out) {
+  const Reservation room = room_for_deflater(out.memory());
   Deflater deflater(Deflater::Wrapper::gzip, gzip_level_for(plain.size));
   return for_each_block(plain, [&](std::string& block, bool last) {
     return deflater.write(block, last ? Z_FINISH : Z_NO_FLUSH, appending_to(out));
@@ -103,6 +117,7 @@ std::optional<Layout::Deflated> deflate_runs(Memory& memory, const Layout& layou
   const size_t count = layout.includes().size() + 1;
   const Body::Growing out = Body::with_capacity(
       memory, compressBound(layout.size()) + count * most_added_to_a_run, Body::Place::heap);
+  const Reservation room = room_for_deflater(memory);
   Deflater deflater(Deflater::Wrapper::none, gzip_level_for(layout.size()));
   Layout::Deflated made;
   for (size_t index = 0; index < count; ++index) {
@@ -117,7 +132,7 @@ std::optional<Layout::Deflated> deflate_runs(Memory& memory, const Layout& layou
     made.runs.push_back({out->size(), static_cast<uint32_t>(checksum),
                          static_cast<uint32_t>(crc32_combine_gen(static_cast<z_off_t>(run.size)))});
   }
-  made.blocks = Body::copy_of(memory, out->bytes().text(), Body::Place::heap);
+  made.blocks = Body::copy_of(memory, {out->bytes().data, out->size()}, Body::Place::heap);
   return made;
 }
 

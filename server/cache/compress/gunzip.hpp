@@ -1,5 +1,7 @@
 #pragma once
 
+#include <zlib.h>
+
 #include <optional>
 #include <string>
 #include <string_view>
@@ -8,7 +10,28 @@ namespace herdless::cache {
 
 constexpr std::string_view gzip_magic = "\x1f\x8b";
 
-// Stops a little past `most` bytes. Nothing if it is damaged or cut short.
-std::optional<std::string> gunzip(std::string packed, size_t most);
+// Unpacks gzip a step at a time.
+class Inflater {
+ public:
+  // What zlib takes for one.
+  static constexpr size_t footprint = size_t{40} << 10U;
+
+  Inflater() : code_(inflateInit2(&stream_, MAX_WBITS + 16)) {}
+  Inflater(const Inflater&) = delete;
+  Inflater& operator=(const Inflater&) = delete;
+  ~Inflater() { inflateEnd(&stream_); }
+
+  // Appends up to `most` bytes to `text`, and returns how much of `packed` it has used. Damaged input, and
+  // whatever follows the end, is used up without a result.
+  size_t write(std::string_view packed, std::string& text, size_t most);
+  bool is_complete() const { return code_ == Z_STREAM_END; }
+
+ private:
+  z_stream stream_{};
+  int code_;
+};
+
+// Stops a little past `most` bytes. It returns nothing if the input is damaged or cut short.
+std::optional<std::string> gunzip(std::string_view packed, size_t most);
 
 }  // namespace herdless::cache

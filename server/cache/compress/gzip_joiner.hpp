@@ -10,7 +10,7 @@ class GzipJoiner {
   static constexpr std::string_view header{"\x1f\x8b\x08\0\0\0\0\0\0\x03", 10};
   static constexpr size_t trailer_size = 10;
   // Text goes into blocks of at most this size.
-  static constexpr size_t largest_block = size_t{32} << 10U;
+  static constexpr size_t largest_block = size_t{8} << 10U;
   static size_t size_in_blocks(size_t text_size);
 
   // The caller sends the run's own bytes.

@@ -7,12 +7,13 @@ namespace herdless::cache {
 LiveGzip::LiveGzip() = default;
 LiveGzip::~LiveGzip() = default;
 
-bool LiveGzip::begin(Memory& memory) {
+bool LiveGzip::begin(Memory& memory, std::string_view client) {
   // The last of zlib's quick levels. A page comes out about a sixth larger than in its stored form.
   constexpr int level = 3;
   const std::lock_guard lock(mutex_);
   if (has_begun_) return true;
-  if (memory.exceeded()) return false;
+  room_ = Reservation(memory.transit(), client, Purpose::response);
+  if (!room_.try_resize(Deflater::footprint)) return false;
   memory_ = &memory;
   deflater_ = std::make_unique<Deflater>(Deflater::Wrapper::gzip, level);
   charge_.emplace(memory, Deflater::footprint);
@@ -35,13 +36,17 @@ LiveGzip::Block LiveGzip::block_at(uint64_t plain_start,
   const Block& block = blocks_[plain_start] = {
       plain_start + plain->text.size(), Body::copy_of(*memory_, packed, Body::Place::heap), plain->last};
   plain->last ? charge_.reset() : void(deflater_ = std::move(deflater));
+  // The flight's own reservation bounds how far the blocks run ahead.
+  room_.resize(room_.bytes() + packed.size() - (plain->last ? Deflater::footprint : 0));
   return block;
 }
 
 void LiveGzip::release_before(uint64_t position) {
   const std::lock_guard lock(mutex_);
-  while (!blocks_.empty() && blocks_.begin()->second.plain_end <= position && !blocks_.begin()->second.last)
+  while (!blocks_.empty() && blocks_.begin()->second.plain_end <= position && !blocks_.begin()->second.last) {
+    room_.resize(room_.bytes() - blocks_.begin()->second.body->size());
     blocks_.erase(blocks_.begin());
+  }
 }
 
 }  // namespace herdless::cache

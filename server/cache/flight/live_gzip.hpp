@@ -30,8 +30,8 @@ class LiveGzip {
   ~LiveGzip();
 
   bool has_begun() const { return has_begun_.load(); }
-  // For a reader that has read nothing yet. False if there is no memory to spare.
-  bool begin(Memory& memory);
+  // A reader calls this before it reads. It returns false if there is no memory to spare.
+  bool begin(Memory& memory, std::string_view client);
 
   // The block that follows `plain_start`. If nobody has made it, `read_plain` is called for up to block_size
   // bytes, and gives nothing where there are none.
@@ -48,7 +48,8 @@ class LiveGzip {
   std::mutex mutex_;  // guards all below
   Memory* memory_ = nullptr;
   std::unique_ptr<Deflater> deflater_;  // until the end
-  std::optional<Charge> charge_;        // for that
+  std::optional<Charge> charge_;        // for the deflater
+  Reservation room_;                    // for the deflater and the blocks
   std::map<uint64_t, Block> blocks_;    // by where they start in the plain body
 };
 

@@ -14,6 +14,7 @@ class Layout {
  public:
   // No setting allows more.
   static constexpr size_t most_includes = 10'000;
+  static constexpr std::string_view not_gzip = "its Content-Encoding is not gzip, or is damaged";
 
   // Each run by itself, so that those of different entries can be joined into one gzip body.
   struct Deflated {
@@ -28,8 +29,9 @@ class Layout {
     std::vector<Run> runs;
   };
 
-  // It may refer to `body`. With a flaw it has no runs.
-  Layout(Memory& memory, const http::ResponseHead& head, http::Bytes body, bool reads_esi, size_t most_bytes);
+  // It may refer to `body`, unless `copies_body` is set. With a flaw it has no runs.
+  Layout(Memory& memory, const http::ResponseHead& head, http::Bytes body, bool reads_esi, size_t most_bytes,
+         bool copies_body = false);
   Layout(const Layout&) = delete;
   Layout& operator=(const Layout&) = delete;
   ~Layout() { delete deflated(); }
@@ -42,8 +44,6 @@ class Layout {
   const std::vector<http::EsiInclude>& includes() const { return includes_; }
   // The text before that include, or after the last.
   http::Bytes run(size_t index) const;
-  // Empty if the text is the entry's own body.
-  const BodyPtr& own_text() const { return own_text_; }
 
   const Deflated* deflated() const { return deflated_.load(std::memory_order_acquire); }
   // True for one caller only, who then calls set_deflated().
@@ -54,10 +54,10 @@ class Layout {
   const bool may_be_compressed;
 
  private:
-  std::string_view read(const http::Fields& head, bool reads_esi, size_t most_bytes);
+  std::string_view read(const http::Fields& head, bool reads_esi, size_t most_bytes, bool copies_body);
 
   http::Bytes text_;
-  BodyPtr own_text_;
+  BodyPtr own_text_;  // null if the text is the entry's own body
   std::vector<http::EsiInclude> includes_;
   std::string_view flaw_;
   bool needs_assembly_ = false;

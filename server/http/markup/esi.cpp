@@ -47,6 +47,22 @@ class EsiParser {
     return std::move(document_);
   }
 
+  size_t settled_size() && {
+    constexpr size_t longest_opening = std::string_view("<![CDATA[").size();
+    for (size_t cut = 0;;) {
+      const size_t next = page_.find('<', at_);
+      leave_hidden_block_before(next);
+      if (next == std::string_view::npos) return page_.size();
+      if (!hidden_until_) cut = next;
+      at_ = next;
+      if (read_construct()) continue;
+      if (page_.size() - at_ < longest_opening || comment_end_.is_missing || cdata_end_.is_missing ||
+          remove_end_.is_missing || double_quote_.is_missing || single_quote_.is_missing)
+        return cut;
+      at_ = std::max(at_, next + 1);
+    }
+  }
+
  private:
   struct Tag {
     EsiInclude attributes;
@@ -158,6 +174,10 @@ class EsiParser {
 
 EsiDocument parse_esi(std::string_view page, size_t most_includes) {
   return EsiParser(page).parse(most_includes);
+}
+
+size_t settled_esi_size(std::string_view beginning) {
+  return EsiParser(beginning).settled_size();
 }
 
 }  // namespace herdless::http

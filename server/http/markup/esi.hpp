@@ -23,4 +23,7 @@ struct EsiDocument {
 // there are more than `most_includes` includes.
 EsiDocument parse_esi(std::string_view page, size_t most_includes);
 
+// How much of the beginning of a page can be parsed by itself, with the same result whatever follows.
+size_t settled_esi_size(std::string_view beginning);
+
 }  // namespace herdless::http

@@ -37,6 +37,13 @@ bool reads_esi(const Route& route, const http::HeadView& answer) {
   return http::asks_for_esi(asking.fields) && (is_html || !http::is_endless_stream(answer.copy()));
 }
 
+bool is_whole_range(const http::ResponseHead& head) {
+  std::string_view range = head.fields.value("Content-Range");
+  if (http::take_until(range, '-') != "bytes 0") return false;
+  const auto last = http::parse_decimal(http::take_until(range, '/'));
+  return last && *last + 1 == http::parse_decimal(range);
+}
+
 std::optional<std::string> fragment_target(std::string_view src, std::string_view base, const Request& page) {
   std::string reference = http::escape_as_a_browser_would(http::trim(http::before(src, '#')));
   if (reference.empty()) return std::nullopt;

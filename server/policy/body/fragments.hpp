@@ -10,6 +10,9 @@ namespace herdless::policy {
 // Whether this answer's ESI markup is to be carried out.
 bool reads_esi(const Route& route, const http::HeadView& answer);
 
+// Whether a 206 holds the whole body. Some crawlers ask for the first half megabyte of every page.
+bool is_whole_range(const http::ResponseHead& head);
+
 // The target that an include names, seen from the one that holds it. Nothing if it is not on this site.
 std::optional<std::string> fragment_target(std::string_view src, std::string_view base, const Request& page);
 

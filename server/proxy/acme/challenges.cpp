@@ -7,7 +7,7 @@
 
 #include "net/mailbox.hpp"
 #include "observe/log.hpp"
-#include "proxy/deliver/reply.hpp"
+#include "proxy/client/reply.hpp"
 
 namespace herdless::proxy {
 namespace {

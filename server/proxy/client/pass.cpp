@@ -3,7 +3,7 @@
 #include "cache/flight/lesson.hpp"
 #include "http/message/cookies.hpp"
 #include "policy/request/key.hpp"
-#include "proxy/deliver/reply.hpp"
+#include "proxy/client/reply.hpp"
 #include "proxy/deliver/sources.hpp"
 #include "proxy/fetch/run.hpp"
 #include "proxy/fetch/upload.hpp"
@@ -71,7 +71,10 @@ Task<> share(Visit& visit, cache::Lesson& lesson, std::unique_ptr<Fetch> fetch) 
   visit.report.cause = progress.cause;
   visit.report.stored = !progress.cause;
   if (progress.opening) {
-    co_await send_flight(visit, *lesson.reader, changed, progress);
+    const AfterWait next = co_await send_flight(visit, *lesson.reader, changed, progress);
+    if (next == AfterWait::answered) co_return;
+    visit.report.outcome = policy::Outcome::bypass;
+    co_await pass(visit, nullptr);
   } else {
     co_await send_error(visit, 502);
   }
@@ -121,8 +124,7 @@ Task<> exchange(Visit& visit, cache::Lookup* lookup, std::unique_ptr<Fetch>& fet
   }
   if (is_left_plain_by_nginx(visit.request, arrival))
     visit.worker.counters_of(*visit.site, *visit.request.route).left_plain_by_nginx.add();
-  const Reply as_it_came{arrival.head, arrival.length};
-  co_await send_fetch(visit, *fetch, as_it_came, stale);
+  co_await send_fetch(visit, *fetch, true, stale);
   if (upload.client_fault() != Fault::none) log_refusal(visit, upload.client_fault());
 }
 

@@ -1,6 +1,6 @@
 #include "proxy/client/recall.hpp"
 
-#include "proxy/deliver/reply.hpp"
+#include "proxy/client/reply.hpp"
 #include "tier/disk/disk.hpp"
 
 namespace herdless::proxy {
@@ -40,8 +40,10 @@ Task<bool> serve_from_disk(Visit& visit, cache::Hint& hint) {
     if (cache::is_plain_hit(cached->answer, cached->freshness, request, hint, now, worker.random)) {
       report_hit(visit, cached->freshness, now);
       visit.note_copy_served(cached->answer, false);
-      Task<net::Fault> sending = send_whole(visit, {cached->answer.status, cached->answer.head}, cached->body,
-                                            cached->freshness.age(now));
+      const Source source{.head = {cached->answer.status, cached->answer.head},
+                          .age = cached->freshness.age(now),
+                          .bytes = cached->body};
+      Delivery sending = deliver(visit, source);
       sending.start();
       cached.reset();
       co_await sending;

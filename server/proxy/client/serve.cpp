@@ -1,10 +1,10 @@
 #include "proxy/client/serve.hpp"
 
+#include "cache/compress/gunzip.hpp"
 #include "observe/log.hpp"
 #include "proxy/client/pass.hpp"
 #include "proxy/client/recall.hpp"
 #include "proxy/client/wait.hpp"
-#include "proxy/deliver/reply.hpp"
 #include "proxy/fetch/run.hpp"
 #include "proxy/purge/dialects.hpp"
 #include "proxy/purge/serve_purge.hpp"
@@ -63,18 +63,27 @@ std::string describe(const cache::Lookup& lookup) {
   return concat("lookup: ", found, next, cause ? concat(" (", name_of(cause.reason), ')') : "");
 }
 
-Task<> reject(Visit& visit, const cache::Lookup& lookup) {
-  if (lookup.notice) {
-    co_await send_negotiated(visit, *lookup.notice, std::nullopt);
-  } else {
-    co_await send_error(visit, lookup.status, "", lookup.retry_after);
+// Unpacking a page with ESI takes memory. While a client's address has none left, the origin is asked for
+// plain text, so that the request need not wait for slow readers.
+Task<> pass_on(Visit& visit, cache::Lookup* lookup) {
+  if (visit.may_meet_esi()) {
+    cache::Reservation room(visit.worker.storage.store.memory().transit(), visit.request.client(),
+                            cache::Purpose::response);
+    if (!room.try_resize(cache::Inflater::footprint))
+      visit.client.incoming().head.fields.set("Accept-Encoding", "identity");
   }
+  return pass(visit, lookup);
 }
 
-// It takes what a Visit is made of, which saves a hit a second coroutine.
-template <typename Host, typename... Order>
-Task<> serve_page(Host& host, net::Exchange& client, Order&... order) {
-  Visit visit(host, client, order...);
+Task<> reject(Visit& visit, const cache::Lookup& lookup) {
+  if (lookup.notice) return send_unstored(visit, lookup.notice);
+  return send_error(visit, lookup.status, "", lookup.retry_after);
+}
+
+// This takes the arguments of Visit's constructor, which saves a hit a second coroutine.
+template <typename Host, typename... Sink>
+Task<> serve_page(Host& host, net::Exchange& client, Sink&... sink) {
+  Visit visit(host, client, sink...);
   WorkerContext& context = visit.context();
   Worker& worker = context.worker;
   const policy::Request& request = visit.request;
@@ -89,7 +98,7 @@ Task<> serve_page(Host& host, net::Exchange& client, Order&... order) {
     if (request.bypass.reason == Reason::redirect) {
       co_await send_redirect(visit);
     } else if (spend_hop(client.incoming().head)) {
-      co_await pass(visit, nullptr);
+      co_await pass_on(visit, nullptr);
     } else {
       co_await send_error(visit, request.head->method == "OPTIONS" ? 200 : 501);
     }
@@ -101,10 +110,12 @@ Task<> serve_page(Host& host, net::Exchange& client, Order&... order) {
   if (const cache::Entry* hot = context.hot_entries.find(request, hint, visit.started, worker.random)) {
     visit.report.outcome = Outcome::hit;
     visit.trace([] { return "lookup: a fresh copy"; });
-    Task<net::Fault> sending = send_entry(visit, *hot, visit.started);
+    Delivery delivery = send_entry(visit, *hot, visit.started);
     // All workers share the entry's count, so only a send that has to wait takes a reference.
-    const cache::EntryPtr kept = sending.start() ? nullptr : hot;
-    co_await sending;
+    const cache::EntryPtr kept = delivery.start() ? nullptr : hot;
+    const Delivered delivered = co_await delivery;
+    // A hot entry is never a sliced file, so nothing is left to do after this.
+    if (delivered.result != Delivered::Result::done) co_await follow_up(visit, delivered);
     co_return;
   }
 
@@ -136,21 +147,23 @@ Task<> serve_page(Host& host, net::Exchange& client, Order&... order) {
 
     AfterWait next = AfterWait::answered;
     if (lookup.action == Action::serve) {
-      co_await send_entry(visit, *lookup.entry, now);
+      const Delivered delivered = co_await send_entry(visit, *lookup.entry, now);
+      if (delivered.result == Delivered::Result::done) co_return;
+      next = co_await follow_up(visit, delivered);
     } else if (lookup.action == Action::reject) {
       co_await reject(visit, lookup);
     } else if (lookup.action == Action::pass) {
-      co_await pass(visit, &lookup);
+      co_await pass_on(visit, &lookup);
     } else {
       if (deadline == net::never) deadline = net::now() + request.route->wait_timeout;
       next = co_await wait_for_flight(visit, lookup, handover.get(), hint, deadline);
     }
-    if (next == AfterWait::answered && !std::exchange(visit.must_look_again, false)) co_return;
+    if (next == AfterWait::answered) co_return;
     if (next == AfterWait::pass) break;
     visit.report.cause = Reason::vary;
   }
   visit.report.outcome = Outcome::bypass;
-  co_await pass(visit, nullptr);
+  co_await pass_on(visit, nullptr);
 }
 
 }  // namespace
@@ -171,8 +184,8 @@ Task<> serve(WorkerContext& context, net::Exchange& client) {
   return serve_page(context, client);
 }
 
-Task<> serve_fragment(const Visit& page, net::Exchange& subrequest, FragmentOrder& order) {
-  return serve_page(page, subrequest, order);
+Task<> Visit::request_fragment(net::Exchange& subrequest, FragmentSink& page) {
+  return serve_page(std::as_const(*this), subrequest, page);
 }
 
 }  // namespace herdless::proxy

@@ -36,13 +36,10 @@ policy::Request prepare_request(net::Exchange& client, const Site& site, policy:
 }  // namespace
 
 Visit::Visit(WorkerContext& context, net::Exchange& exchange)
-    : worker(context.worker),
-      client(exchange),
-      site(worker.site),
-      started(worker.now()),
-      request(prepare_request(exchange, *site, std::move(context.spare_request))),
+    : Recipient(
+          context.worker, exchange, context.worker.site,
+          [&] { return prepare_request(exchange, *context.worker.site, std::move(context.spare_request)); }),
       context_(&context) {
-  request.site = site;
   if (!request.bypass) context.counters.busy_pages.count(request.key, started);
   if (worker.sampler != nullptr && client.incoming().fault == net::Fault::none)
     worker.sampler->count_request(request.scheme, *request.head, started, request.route->is_observed);
@@ -57,28 +54,24 @@ Visit::Visit(WorkerContext& context, net::Exchange& exchange)
 }
 
 Visit::Visit(Worker& serving, net::Exchange& exchange, bool is_fragment)
-    : worker(serving),
-      client(exchange),
-      site(worker.site),
-      started(worker.now()),
-      request(policy::classify(
-          client.incoming().head,
-          {.scheme = client.peer().secure ? "https" : "http", .is_fragment = is_fragment}, site->routes)) {
-  request.site = site;
-}
+    : Recipient(serving, exchange, serving.site, [&] {
+        return policy::classify(
+            exchange.incoming().head,
+            {.scheme = exchange.peer().secure ? "https" : "http", .is_fragment = is_fragment},
+            serving.site->routes);
+      }) {}
 
-Visit::Visit(const Visit& page, net::Exchange& exchange, FragmentOrder& ordered)
-    : worker(page.worker),
-      client(exchange),
-      site(page.site),
-      started(worker.now()),
-      request(policy::classify(
-          client.incoming().head,
-          {.scheme = page.request.scheme, .clients = page.request.clients, .is_fragment = true}, site->routes,
-          std::move(page.context_->spare_request))),
-      order(&ordered),
+Visit::Visit(const Visit& page, net::Exchange& exchange, FragmentSink& page_sink)
+    : Recipient(
+          page.worker, exchange, page.site,
+          [&] {
+            return policy::classify(
+                exchange.incoming().head,
+                {.scheme = page.request.scheme, .clients = page.request.clients, .is_fragment = true},
+                page.site->routes, std::move(page.context_->spare_request));
+          },
+          &page_sink),
       context_(page.context_) {
-  request.site = site;
   begin_trace("fragment");
 }
 
@@ -121,14 +114,14 @@ Visit::~Visit() {
     report.cause = policy::Reason::client_left;
     count(client_closed_request);
   }
-  const uint64_t bytes = order == nullptr ? client.take_bytes_sent() : 0;
+  const uint64_t bytes = sink == nullptr ? client.take_bytes_sent() : 0;
   trace([&] {
     return concat("done: ", status_, ' ', name_of(report.outcome), report.cause ? " because of " : "",
                   name_of(report.cause.reason), report.cause.culprit.empty() ? "" : " ", report.cause.culprit,
                   ", ", bytes, " bytes");
   });
   context_->counters.bytes_sent.add(static_cast<int64_t>(bytes));
-  if (context_->access_log.enabled() && order == nullptr) {
+  if (context_->access_log.enabled() && sink == nullptr) {
     context_->access_log.write(worker.index, {*request.head, client.peer().host, request.route->name, report,
                                               status_, bytes, waited_, worker.now() - started});
   }
@@ -165,15 +158,6 @@ std::optional<observe::Counted> Visit::count_as_waiting() {
   return std::optional<observe::Counted>(std::in_place, context_->counters.waiters);
 }
 
-Task<net::Fault> Visit::yield(const cache::Entry& entry, std::optional<Duration> age) {
-  count(entry.answer().status);
-  order->entry = &entry;
-  order->age = age.value_or(Duration());
-  order->terms = terms;
-  order->browser_ttl = request.route->browser_ttl;
-  co_return net::Fault::none;
-}
-
 void Visit::blame_unknown_header() {
   report.cause = {policy::Reason::unknown_header, unknown_header};
   const std::string line = policy::line_to_ignore(report.cause.culprit);
@@ -185,10 +169,11 @@ void Visit::blame_unknown_header() {
 }
 
 void Visit::count(int status) {
+  fallback.reset();
   if (context_ == nullptr) return;
-  if (order != nullptr) {
-    order->status = status;
-    order->was_shed = report.cause.reason == policy::Reason::queue_full;
+  if (sink != nullptr) {
+    sink->status = status;
+    sink->was_shed = report.cause.reason == policy::Reason::queue_full;
   }
   status_ = status;
   if (!unknown_header.empty() && report.outcome == policy::Outcome::miss && !report.cause)
@@ -198,7 +183,7 @@ void Visit::count(int status) {
   const bool gave_up =
       status == client_closed_request && unanswered_.is_linked() && waited_ > patience_of_a_visitor;
   unanswered_.unlink();
-  if ((status >= 500 || gave_up) && order == nullptr) context_->counters.failed.add();
+  if ((status >= 500 || gave_up) && sink == nullptr) context_->counters.failed.add();
   // One who joins a render is spared at least the part that it waited for.
   if (report.outcome == policy::Outcome::collapsed) report.saved = waited_;
   if (report.outcome != policy::Outcome::early) context_->counters.saved_microseconds.add(report.saved / 1us);

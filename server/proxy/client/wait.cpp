@@ -2,8 +2,7 @@
 
 #include "policy/sharing/cookies.hpp"
 #include "policy/sharing/sharing.hpp"
-#include "proxy/deliver/esi/gather.hpp"
-#include "proxy/deliver/reply.hpp"
+#include "proxy/deliver/esi/assemble.hpp"
 
 namespace herdless::proxy {
 namespace {
@@ -42,7 +41,6 @@ void find_stale_copy(const Visit& visit, cache::Lookup& lookup) {
 }
 
 AfterWait pass_because(Visit& visit, policy::Cause cause) {
-  visit.report.outcome = Outcome::bypass;
   visit.report.cause = std::move(cause);
   return AfterWait::pass;
 }
@@ -68,15 +66,16 @@ void report_as_leader(policy::Report& report, const cache::Progress& progress) {
 Task<> send_handed_over(Visit& visit, Handover& handover, bool sent_credentials) {
   cache::Arrival& arrival = handover.fetch->arrival();
   policy::remove_replacement_cookies(arrival.head.fields, visit.request, sent_credentials);
-  const http::HeadView head(arrival.head);
-  if (handover.body) {
-    handover.fetch->finish();
-    const cache::EntryPtr own = unstored_entry(head, handover.body);
-    co_await send_negotiated(visit, *own, std::nullopt);
+  if (!handover.body) {
+    co_await send_fetch(visit, *handover.fetch, false, nullptr);
     co_return;
   }
-  const Reply reply = shape_reply(visit.request, head, arrival.length);
-  co_await send_fetch(visit, *handover.fetch, reply, nullptr);
+  handover.fetch->finish();
+  const std::string head = arrival.head.wire();
+  cache::Answer answer;
+  answer.head = head;
+  answer.status = arrival.head.status;
+  co_await send_unstored(visit, cache::Entry::make(answer, handover.body, {}));
 }
 
 // The answer was for the request that caused the flight alone.
@@ -169,7 +168,7 @@ Task<AfterWait> wait_for_flight(Visit& visit, cache::Lookup& lookup, Handover* h
     co_return AfterWait::answered;
   }
   if (request.seeks() && progress.cause && answer.status == 200 &&
-      !is_needed_whole(visit, {answer.status, answer.head}))
+      !(visit.may_meet_esi() && is_for_assembly(visit, {.head = {answer.status, answer.head}})))
     co_return pass_because(visit, Reason::range);
 
   if (handover != nullptr) {
@@ -180,8 +179,9 @@ Task<AfterWait> wait_for_flight(Visit& visit, cache::Lookup& lookup, Handover* h
     lookup.reader->stop_when(progress.opening->shows_address);
   visit.report.cause = progress.cause;
   if (visit.report.outcome == Outcome::miss) report_as_leader(visit.report, progress);
-  co_await send_flight(visit, *lookup.reader, changed, progress, std::move(lookup.entry));
-  co_return AfterWait::answered;
+  visit.fallback = std::move(lookup.entry);
+  const AfterWait next = co_await send_flight(visit, *lookup.reader, changed, progress);
+  co_return next;
 }
 
 }  // namespace herdless::proxy

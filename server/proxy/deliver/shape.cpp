@@ -3,7 +3,6 @@
 #include "http/caching/conditional.hpp"
 #include "http/caching/range.hpp"
 #include "policy/request/key.hpp"
-#include "proxy/worker.hpp"
 
 namespace herdless::proxy {
 namespace {
@@ -49,11 +48,11 @@ bool holds_a_form(const http::Fields& request, const http::HeadView& plain) {
   return find_held_form(request, *head);
 }
 
-Reply shape_reply(const policy::Request& request, const http::HeadView& head,
-                  std::optional<uint64_t> length) {
+Reply shape_reply(const policy::Request& request, const Source& source, std::optional<uint64_t> length) {
+  const http::HeadView& head = source.head;
   Reply reply{head, length};
   const bool restores = request.has_ignored_parameters && http::is_redirect(head.status());
-  if (!request.is_conditional && !request.is_ranged && !restores) return reply;
+  if (source.is_as_asked || (!request.is_conditional && !request.is_ranged && !restores)) return reply;
   http::ResponseHead& own = *reply.own_head.emplace(head);
   if (restores) policy::restore_ignored_parameters(own, request.url(), *request.route);
   if (find_held_form(request.head->fields, own)) {

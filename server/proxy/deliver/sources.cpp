@@ -36,11 +36,47 @@ Task<BodySource::Piece> FlightBody::read() {
   if (std::exchange(has_compressed_, false)) co_await changed_.wait(net::now());
   Piece piece = take();
   while (piece.fault == Fault::again) {
+    if (to_.client.has_left()) co_return Piece{{}, false, Fault::cancelled};
     // The flight's own timeouts bound this wait.
     const net::Wake wake = co_await changed_.wait(net::never);
-    piece = wake != net::Wake::ready || client_.has_left() ? Piece{{}, false, Fault::cancelled} : take();
+    piece = wake != net::Wake::ready ? Piece{{}, false, Fault::cancelled} : take();
   }
   co_return piece;
+}
+
+// A lone visitor gets gzip only for a body that may be too large ever to have a stored form. If every page
+// were compressed here, a crawl would keep the workers busy.
+bool FlightBody::switch_to_gzip() {
+  constexpr uint64_t one_packet = 1400;
+  cache::Store& store = to_.worker.storage.store;
+  const cache::Progress progress = reader_.progress();
+  const cache::Opening& opening = *progress.opening;
+  const bool is_herd = reader_.has_company() || opening.live_gzip.has_begun();
+  const uint64_t length = progress.length.value_or(UINT64_MAX);
+  if (!opening.answer.is_compressible || length < one_packet ||
+      (!is_herd && length <= store.settings().max_object))
+    return false;
+  const http::Fields fields = http::ResponseHead::from_wire(opening.answer.head).fields;
+  const bool is_lone_page =
+      !is_herd && !progress.length && http::iequals(http::media_type(fields), "text/html");
+  // A browser needs the length to show the progress of a download.
+  const bool is_download =
+      progress.length && http::istarts_with(fields.value("Content-Disposition"), "attachment");
+  if (is_lone_page || is_download || !http::is_text(fields) ||
+      !opening.live_gzip.begin(store.memory(), to_.request.client()))
+    return false;
+  gzip_ = &opening.live_gzip;
+  return true;
+}
+
+Task<cache::EntryPtr> FlightBody::await_entry() {
+  while (reader_.progress().step == cache::Step::storing) {
+    const net::Wake wake = co_await changed_.wait(net::never);
+    if (wake != net::Wake::ready || to_.client.has_left()) break;
+  }
+  const cache::EntryPtr stored = reader_.progress().stored;
+  // The reader is stopped if the page has turned out to show another client's address.
+  co_return reader_.skip_to(0) ? stored : nullptr;
 }
 
 Fault OriginBody::look_ahead() {

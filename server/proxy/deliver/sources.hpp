@@ -1,13 +1,13 @@
 #pragma once
 
 #include "cache/flight/broadcast.hpp"
-#include "net/exchange.hpp"
+#include "proxy/deliver/recipient.hpp"
 #include "proxy/fetch/fetch.hpp"
 
 // The places that a body may come from.
 namespace herdless::proxy {
 
-// Of a stored entry, in one of its forms.
+// A stored entry's large body, in one of its forms.
 class EntryBody final : public net::BodySource {
  public:
   EntryBody(const cache::Entry& entry, http::Bytes form) : entry_(entry), bytes_(form) {}
@@ -24,32 +24,33 @@ class EntryBody final : public net::BodySource {
   std::optional<cache::Loan> loan_;
 };
 
-// Of a flight, as it comes. `changed` is notified by the reader, and when the client leaves.
-class FlightBody final : public net::BodySource {
+// A flight's body, as it comes. `changed` is notified by the reader, and when the client leaves.
+class FlightBody final : public Stream {
  public:
-  FlightBody(cache::Reader& reader, net::Event& changed, const net::Exchange& client)
-      : reader_(reader), changed_(changed), client_(client) {}
+  FlightBody(cache::Reader& reader, net::Event& changed, const Recipient& to)
+      : reader_(reader), changed_(changed), to_(to) {}
 
   void seek(uint64_t offset) override { reader_.skip_to(offset); }
   Piece take() override;
   Task<Piece> read() override;
-  const cache::BodyPtr& owner() const { return owner_; }
-  // Before the first piece is taken.
-  void pass_through(cache::LiveGzip& gzip) { gzip_ = &gzip; }
+  bool switch_to_gzip() override;
+  // Waits, without reading, for as long as the body is being stored. Null means that it must be read after
+  // all.
+  Task<cache::EntryPtr> await_entry();
 
  private:
   Piece take_compressed();
 
   cache::Reader& reader_;
   net::Event& changed_;
-  const net::Exchange& client_;
+  const Recipient& to_;
   cache::BodyPtr owner_;  // of the last piece
   cache::LiveGzip* gzip_ = nullptr;
-  bool has_compressed_ = false;  // the last piece, itself
+  bool has_compressed_ = false;  // this reader compressed the last piece
 };
 
-// Of a call to the origin that is for one client alone, read at that client's pace.
-class OriginBody final : public net::BodySource {
+// The body of a fetch for one client alone, which is read at that client's pace.
+class OriginBody final : public Stream {
  public:
   explicit OriginBody(Fetch& fetch, Time deadline = net::never) : fetch_(fetch), deadline_(deadline) {}
 

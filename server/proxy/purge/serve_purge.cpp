@@ -2,7 +2,7 @@
 
 #include "net/mailbox.hpp"
 #include "observe/log.hpp"
-#include "proxy/deliver/reply.hpp"
+#include "proxy/client/reply.hpp"
 #include "proxy/purge/dialects.hpp"
 #include "proxy/purge/senders.hpp"
 #include "proxy/warm/refresh.hpp"

@@ -13,11 +13,11 @@ constexpr size_t part_for_slow_readers = 8;
 
 }  // namespace
 
-SlicedBody::SlicedBody(Visit& visit, const cache::Answer& answer, const cache::Outline& outline, uint64_t end)
+SlicedBody::SlicedBody(Recipient& visit, const cache::Answer& answer, const cache::Outline& outline)
     : visit_(visit),
       file_{outline, http::ResponseHead::from_wire(answer.head).fields, nullptr},
       vary_(answer.vary),
-      end_(end) {
+      end_(outline.length) {
   visit.client.watch_for_departure(changed_.notifier());
 }
 

@@ -1,15 +1,14 @@
 #pragma once
 
-#include "proxy/client/visit.hpp"
 #include "proxy/deliver/sources.hpp"
 #include "proxy/slice/download.hpp"
 
 namespace herdless::proxy {
 
 // A part of a large file, a slice at a time: from memory, from the disk, or as it comes from the origin.
-class SlicedBody final : public net::BodySource {
+class SlicedBody final : public Stream {
  public:
-  SlicedBody(Visit& visit, const cache::Answer& answer, const cache::Outline& outline, uint64_t end);
+  SlicedBody(Recipient& visit, const cache::Answer& answer, const cache::Outline& outline);
   SlicedBody(const SlicedBody&) = delete;
   SlicedBody& operator=(const SlicedBody&) = delete;
   ~SlicedBody() override { let_go(); }
@@ -26,6 +25,7 @@ class SlicedBody final : public net::BodySource {
   uint64_t position() const { return position_; }
   bool has_started_a_fetch() const { return has_started_a_fetch_; }
 
+  Task<std::optional<Delivered>> open(uint64_t offset, uint64_t size) override;
   void seek(uint64_t offset) override { position_ = offset; }
   Piece take() override;
   Task<Piece> read() override;
@@ -38,7 +38,7 @@ class SlicedBody final : public net::BodySource {
   bool has(uint64_t slice) const;
   void let_go();
 
-  Visit& visit_;
+  Recipient& visit_;
   Storage& storage_ = visit_.worker.storage;
   SlicedFile file_;
   std::string vary_;

@@ -1,16 +1,14 @@
 #pragma once
 
-#include "proxy/client/visit.hpp"
+#include "proxy/deliver/recipient.hpp"
 
 namespace herdless::proxy {
 
-// Whether the entry is a fragment that a page has asked for, or a page with ESI markup. It then has a layout.
-bool is_a_part(const Visit& visit, const cache::Entry& entry);
+// Whether the source is a fragment that its page can use, or a page that may have ESI markup. If so, and the
+// source is an entry, the entry has a layout afterwards. Ask only if the recipient may meet ESI.
+bool is_for_assembly(const Recipient& to, const Source& source);
 
-// Hands a fragment to its page, or sends a page with its fragments filled in.
-Task<net::Fault> send_as_part(Visit& visit, const cache::Entry& entry, std::optional<Duration> age);
-
-// For a HEAD that was passed on, whose page is not known.
-Task<> send_head_of_unseen_page(Visit& visit, const http::ResponseHead& page);
+// Sends a page with its fragments filled in.
+Task<Delivered> assemble(Recipient& to, Source page);
 
 }  // namespace herdless::proxy

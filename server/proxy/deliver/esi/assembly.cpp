@@ -2,15 +2,27 @@
 
 #include "net/local_exchange.hpp"
 #include "observe/log.hpp"
-#include "proxy/client/serve.hpp"
 
 namespace herdless::proxy {
+namespace {
 
-// A fragment that can be used is yielded as an entry, so whatever is sent here is an error, and not wanted.
-class Assembly::Subrequest final : public net::LocalExchange {
+// The worker's other clients get a turn after so many includes of one page.
+constexpr int includes_in_a_turn = 16;
+// What is reserved for an item with its part, and for a request that is under way.
+constexpr size_t item_bytes = 256;
+constexpr size_t subrequest_bytes = size_t{8} << 10U;
+
+size_t unreserved_bytes(const Part& part) {
+  return part.own_layout ? std::min(part.layout().size(), cache::Transit::allowance) : 0;
+}
+
+}  // namespace
+
+// A fragment that can be used goes to take(), so whatever is sent here is an error, and is not wanted.
+class Assembly::Subrequest final : public net::LocalExchange, public FragmentSink {
  public:
-  Subrequest(Assembly& assembly, http::RequestHead request)
-      : LocalExchange(std::move(request), assembly.page_.client.peer()), assembly_(assembly) {}
+  Subrequest(Assembly& assembly, Place place, http::RequestHead request)
+      : LocalExchange(std::move(request), assembly.page_.client.peer()), assembly_(assembly), place_(place) {}
   Subrequest(const Subrequest&) = delete;
   Subrequest& operator=(const Subrequest&) = delete;
   ~Subrequest() override { forget_watcher(); }
@@ -21,6 +33,24 @@ class Assembly::Subrequest final : public net::LocalExchange {
     if (notify) watcher_ = all.insert(all.end(), std::move(notify));
   }
   bool has_left() const override { return assembly_.is_stopped_; }
+
+  Task<Delivered> take(Recipient& from, Source source) override {
+    PartReader reader(from, source, assembly_.overdraft_);
+    std::shared_ptr<Part> first = co_await reader.next();
+    if (!first) co_return reader.failure();
+    from.count(source.head.status());
+    const bool is_last = first->is_last;
+    flaw = assembly_.add(place_, from, source.age.value_or(Duration()), std::move(first));
+    if (is_last || !flaw.why.empty()) co_return Delivered();
+    // It now waits for the client, and must not keep an earlier include from being launched.
+    --assembly_.running_;
+    Task<> rest = assembly_.add_later_sections(place_, from, reader);
+    co_await rest;
+    ++assembly_.running_;
+    co_return Delivered();
+  }
+
+  Flaw flaw{"it is an endless stream"};
 
  protected:
   Task<net::Fault> send(http::Bytes, bool) override { co_return net::Fault::cancelled; }
@@ -33,69 +63,131 @@ class Assembly::Subrequest final : public net::LocalExchange {
   }
 
   Assembly& assembly_;
+  Place place_;
   std::optional<Watchers::iterator> watcher_;
 };
 
-void Assembly::start(cache::EntryPtr entry, Duration age) {
-  const policy::Request& request = page_.request;
-  fields_ = policy::fragment_fields(request);
-  last_launch_ = page_.worker.now() + request.route->wait_timeout;
-  bytes_.left = std::max(bytes_.left, entry->layout()->size());
-  const FragmentOrder order{bytes_, std::move(entry), age, page_.terms, request.route->browser_ttl};
-  // An error in place of the answer to a write would have the visitor send it again.
-  settle(root_, order, {request.head->target, 0, !request.head->is_safe()});
-  launch_jobs();
+Assembly::Assembly(Recipient& page, bool wants_gzip, cache::Reservation& overdraft)
+    : page_(page),
+      wants_gzip_(wants_gzip),
+      overdraft_(overdraft),
+      room_(page.worker.storage.store.memory().transit(), page.request.client(), cache::Purpose::assembly) {}
+
+void Assembly::start(PartReader& reader, std::shared_ptr<Part> first) {
+  const bool is_last = first->is_last;
+  // A stored page may have been parsed under a higher limit.
+  bytes_left_ = std::max(bytes_left_, first->layout().size());
+  const auto place = items_.insert(items_.end(), {.part = nullptr, .is_include = true});
+  ++open_includes_;
+  add(place, page_, reader.source().age.value_or(Duration()), std::move(first));
+  is_last ? close(place) : tasks_.spawn(add_rest_of_page(reader));
+  launch_some();
 }
 
-void Assembly::settle(Part& part, const FragmentOrder& order, Place place) {
-  part.state = Part::State::here;
-  part.entry = order.entry;
-  part.is_shared = order.terms.is_shared;
-  const cache::Layout& layout = part.layout();
-  bytes_.left -= layout.size();
-  terms_.add(layout.terms, order.age, order.browser_ttl);
-  if (!part.is_shared || order.terms.is_private) terms_.add_personal_part();
-  if (order.terms.is_expired) terms_.add_gap();
+void Assembly::insert_run(Place before, const std::shared_ptr<const Part>& part, size_t index) {
+  items_.insert(before, {part, index});
+  if (index == part->layout().includes().size()) return;
+  unlaunched_.push_back(items_.insert(before, {part, index, true}));
+  ++open_includes_;
+}
+
+Assembly::Flaw Assembly::add(Place place, const Recipient& from, Duration age, std::shared_ptr<Part> part) {
+  const cache::Layout& layout = part->layout();
+  if (!part->flaw.empty()) return {std::string(part->flaw)};
+  if (layout.size() > bytes_left_) return {"the page would be larger than limits.max_esi_bytes"};
+  bytes_left_ -= layout.size();
+  small_parts_bytes_ += unreserved_bytes(*part);
+  if (!is_sending_) terms_.add(layout.terms, age, from.request.route->browser_ttl);
+  if (!from.terms.is_shared || from.terms.is_private) terms_.add_personal_part();
+  if (from.terms.is_expired) terms_.add_gap();
   // The compressed length of a personal part could give its secrets away (BREACH).
-  if (wants_gzip_ && !terms_.is_personal()) {
-    if (layout.deflated() == nullptr) page_.worker.storage.compressor.ask_for_deflated(*part.entry);
-    part.deflated = layout.deflated();
+  if (wants_gzip_ && !terms_.is_personal() && part->entry) {
+    if (layout.deflated() == nullptr) page_.worker.storage.compressor.ask_for_deflated(*part->entry);
+    part->deflated = layout.deflated();
   }
-  part.children.resize(layout.includes().size());
-  awaited_ += part.children.size();
-  // They come before those that are waiting already, as they do in the page.
-  const auto later = jobs_.begin();
-  for (size_t index = 0; index < part.children.size() && !has_failed(); ++index) {
-    const http::EsiInclude& include = layout.includes()[index];
-    const Job job{
-        &part.children[index], &include, {place.target, place.depth + 1, place.may_fail || include.may_fail}};
-    if (job.place.depth > page_.site->limits.max_esi_depth) {
-      give_up(job, {"it lies deeper than limits.max_esi_depth"});
-    } else if (includes_left_ == 0) {
-      give_up(job, {"the page has more includes than limits.max_esi_includes"});
-    } else {
-      --includes_left_;
-      jobs_.insert(later, job);
+  const Part* const parent = place->part.get();
+  if (!layout.includes().empty()) part->target = from.request.head->target;
+  part->depth = parent != nullptr ? parent->depth + 1 : 0;
+  // An error in place of the answer to a write would have the visitor send it again.
+  part->may_fail = parent != nullptr ? parent->may_fail || parent->layout().includes()[place->index].may_fail
+                                     : !page_.request.head->is_safe();
+  insert_run(place, std::move(part), 0);
+  notify();
+  return {};
+}
+
+// Some of this body may have been sent already, so a failure breaks the page off whatever `onerror` says.
+Task<> Assembly::add_later_sections(Place place, Recipient& from, PartReader& reader) {
+  net::Event wanted(page_.worker.loop);
+  for (bool is_last = false; !is_last;) {
+    place->read_on = wanted.notifier();
+    net::Wake wake = net::Wake::cancelled;
+    if (!is_stopped_) wake = co_await wanted.wait(net::never);
+    std::shared_ptr<Part> part;
+    try {
+      if (wake == net::Wake::ready && !is_stopped_) part = co_await reader.next();
+    } catch (const std::bad_alloc&) {
+      part = nullptr;
     }
+    is_last = !part || part->is_last;
+    const Flaw flaw = part ? add(place, from, Duration(), std::move(part)) : Flaw{"it was cut short"};
+    if (flaw.why.empty()) continue;
+    if (wake == net::Wake::ready && !is_stopped_)
+      observe::log_warning(flaw.why, concat("broke off ", page_.request.key.substr(0, 200), ": ", flaw.why));
+    failure_ = flaw.status;
+    break;
   }
 }
 
-// A hit ends at once, and comes back here.
-void Assembly::launch_jobs() {
-  if (std::exchange(is_launching_, true)) return;
-  while (!jobs_.empty() && running_ < most_running_ && !has_failed() && !is_stopped_) {
-    const Job job = jobs_.front();
-    jobs_.pop_front();
-    subrequests_.spawn(run(job));
-  }
-  is_launching_ = false;
+Task<> Assembly::add_rest_of_page(PartReader& reader) {
+  const auto place = std::prev(items_.end());
+  co_await add_later_sections(place, page_, reader);
+  close(place);
 }
 
-Task<> Assembly::run(Job job) {
-  ++running_;
+std::optional<Assembly::Item> Assembly::take_run() {
+  is_sending_ = true;
+  if (items_.empty()) return std::nullopt;
+  Item& next = items_.front();
+  if (next.read_on) std::exchange(next.read_on, nullptr)();
+  if (next.is_include) return std::nullopt;
+  if (next.index == next.part->layout().includes().size()) small_parts_bytes_ -= unreserved_bytes(*next.part);
+  std::optional<Item> run = std::move(next);
+  items_.pop_front();
+  return run;
+}
+
+// The include that the client is waiting for needs no room, so a page always goes on.
+bool Assembly::may_launch() {
+  if (unlaunched_.empty() || running_ >= most_running_ || failure_ != 0) return false;
+  const auto awaited = std::ranges::find(unlaunched_, items_.begin());
+  if (awaited != unlaunched_.end()) std::rotate(awaited, awaited + 1, unlaunched_.end());
+  return room_.try_resize(items_.size() * item_bytes + running_ * subrequest_bytes + small_parts_bytes_) ||
+         unlaunched_.back() == items_.begin();
+}
+
+void Assembly::launch_some() {
+  for (int count = 0; count < includes_in_a_turn && may_launch(); ++count) {
+    const Place place = unlaunched_.back();
+    unlaunched_.pop_back();
+    tasks_.spawn(fill_in(place));
+  }
+}
+
+Task<> Assembly::fill_in(Place place) {
+  const http::EsiInclude& include = place->part->layout().includes()[place->index];
   Flaw flaw;
+  if (!std::exchange(place->has_successor, true)) {
+    insert_run(std::next(place), place->part, place->index + 1);
+    if (includes_left_ == 0) flaw = {"the page has more includes than limits.max_esi_includes"};
+    includes_left_ -= flaw.why.empty() ? 1 : 0;
+  }
+  if (place->part->depth >= page_.site->limits.max_esi_depth)
+    flaw = {"it lies deeper than limits.max_esi_depth"};
+  const bool is_within_limits = flaw.why.empty();
+  ++running_;
   try {
-    flaw = co_await fetch(job);
+    if (is_within_limits) flaw = co_await fetch(place);
   } catch (const std::bad_alloc&) {
     flaw = {"the system is out of memory", 503};
   }
@@ -103,70 +195,67 @@ Task<> Assembly::run(Job job) {
   if (flaw.was_shed && running_ > 0) {
     // A full queue sheds some of every page, which would fail them all. So a page makes do with what it has.
     most_running_ = running_;
-    jobs_.push_front(job);
-  } else if (!flaw.why.empty() && !job.include->alt.empty() && !std::exchange(job.is_at_alt, true)) {
-    jobs_.push_front(job);
-  } else if (!flaw.why.empty() && !is_stopped_) {
-    give_up(job, flaw);
-  } else {
-    --awaited_;
+  } else if (flaw.why.empty() || is_stopped_) {
+    co_return close(place);
+  } else if (!is_within_limits || include.alt.empty() || std::exchange(place->is_at_alt, true)) {
+    if (!place->part->may_fail && !include.may_fail) failure_ = flaw.status;
+    terms_.add_gap();
+    observe::log_warning(concat("esi ", flaw.why),
+                         concat(page_.request.key.substr(0, 200), " cannot include ",
+                                http::path_of(include.src).substr(0, 200), ": ", flaw.why));
+    co_return close(place);
   }
-  launch_jobs();
+  unlaunched_.push_back(place);
+  notify();
+}
+
+Task<Assembly::Flaw> Assembly::fetch(Place place) {
+  const http::EsiInclude& include = place->part->layout().includes()[place->index];
+  const std::string_view src = place->is_at_alt ? include.alt : include.src;
+  if (src.size() > page_.site->limits.max_target) co_return Flaw{"its URL is longer than limits.max_target"};
+  if (patience_left_ < 0s) co_return Flaw{"its turn came after wait_timeout", 504};
+  std::optional<std::string> target = policy::fragment_target(src, place->part->target, page_.request);
+  if (!target) co_return Flaw{"that is no URL on the page's own site"};
+
+  Subrequest subrequest(*this, place, {"GET", std::move(*target), 11, fields_});
+  co_await page_.request_fragment(subrequest, subrequest);
+  const int status = subrequest.status;
+  if (status / 100 == 2) co_return std::move(subrequest.flaw);
+  co_return Flaw{concat("its status is ", status), status == 503 || status == 504 ? status : 502,
+                 subrequest.was_shed};
+}
+
+// After a failure the place stays, so that nothing behind it is sent.
+void Assembly::close(Place place) {
+  if (failure_ == 0) items_.erase(place), --open_includes_;
+  notify();
+}
+
+void Assembly::notify() const {
   if (changed_) changed_->notifier()();
 }
 
-void Assembly::give_up(const Job& job, const Flaw& flaw) {
-  --awaited_;
-  job.part->state = job.place.may_fail ? Part::State::skipped : Part::State::failed;
-  if (!job.place.may_fail) failure_ = flaw.status;
-  terms_.add_gap();
-  observe::log_warning(concat("esi ", flaw.why),
-                       concat(page_.request.key.substr(0, 200), " cannot include ",
-                              http::path_of(job.include->src).substr(0, 200), ": ", flaw.why));
-}
-
-Task<Assembly::Flaw> Assembly::fetch(const Job& job) {
-  const std::string_view src = job.is_at_alt ? job.include->alt : job.include->src;
-  if (src.size() > page_.site->limits.max_target) co_return Flaw{"its URL is longer than limits.max_target"};
-  if (changed_ && page_.worker.now() > last_launch_) co_return Flaw{"its turn came after wait_timeout", 504};
-  std::optional<std::string> target = policy::fragment_target(src, job.place.target, page_.request);
-  if (!target) co_return Flaw{"that is no URL on the page's own site"};
-
-  Subrequest subrequest(*this, {"GET", std::move(*target), 11, fields_});
-  FragmentOrder order{bytes_};
-  co_await serve_fragment(page_, subrequest, order);
-  Flaw flaw = flaw_of(order);
-  if (!flaw.why.empty()) co_return flaw;
-  Place place = job.place;
-  if (!order.entry->layout()->includes().empty())
-    place.target = targets_.emplace_back(std::move(subrequest.incoming().head.target));
-  settle(*job.part, order, place);
-  co_return flaw;
-}
-
-Assembly::Flaw Assembly::flaw_of(const FragmentOrder& order) const {
-  if (order.status / 100 != 2) {
-    const bool may_pass = order.status == 503 || order.status == 504;
-    return {concat("its status is ", order.status), may_pass ? order.status : 502, order.was_shed};
-  }
-  if (!order.entry) return {"it is an endless stream"};
-  const cache::Layout& layout = *order.entry->layout();
-  if (!layout.flaw().empty()) return {std::string(layout.flaw())};
-  return {layout.size() > bytes_.left ? "the page would be larger than limits.max_esi_bytes" : ""};
-}
-
-Task<bool> Assembly::wait(Time deadline) {
+Task<bool> Assembly::advance(Time deadline) {
   if (!changed_) page_.client.watch_for_departure(changed_.emplace(page_.worker.loop).notifier());
   if (page_.client.has_left()) co_return false;
-  // Each fragment's own timeouts bound this wait.
-  const net::Wake wake = co_await changed_->wait(deadline);
-  co_return wake == net::Wake::ready && !page_.client.has_left();
+  // With includes to launch, this only lets others have a turn. Each fragment's own timeouts bound the wait.
+  const bool has_work = may_launch();
+  const Time began = page_.worker.now();
+  if (has_work) notify();
+  const net::Wake wake = co_await changed_->wait(has_work ? net::never : deadline);
+  if (!has_work && running_ > 0) patience_left_ -= page_.worker.now() - began;
+  if (wake != net::Wake::ready || page_.client.has_left()) co_return false;
+  launch_some();
+  co_return net::now() < deadline;
 }
 
 Task<> Assembly::stop() {
   is_stopped_ = true;
   for (const auto& notify : departure_watchers_) notify();
-  co_await subrequests_.join();
+  for (const Item& item : items_) {
+    if (item.read_on) item.read_on();
+  }
+  co_await tasks_.join();
 }
 
 }  // namespace herdless::proxy

@@ -2,91 +2,88 @@
 
 #include <list>
 
-#include "cache/object/layout.hpp"
 #include "net/task_group.hpp"
-#include "proxy/client/visit.hpp"
+#include "proxy/deliver/esi/part_reader.hpp"
 
 namespace herdless::proxy {
 
-// A page or a fragment, with one child for each of its includes.
-struct Part {
-  enum class State { awaited, here, skipped, failed };
-
-  const cache::Layout& layout() const { return *entry->layout(); }
-
-  State state = State::awaited;
-  cache::EntryPtr entry;
-  bool is_shared = false;
-  // Looked up once, so that the length that was announced holds.
-  const cache::Layout::Deflated* deflated = nullptr;
-  std::vector<Part> children;
-};
-
-// Gets all the fragments of one visitor's page, side by side. It must be stopped before it goes.
+// Keeps what is left of one visitor's page as a list in the order of sending, and fills in its includes side
+// by side. It asks for fragments only within advance(), so it does no work for a client that is not reading.
+// It must be stopped before it is destroyed.
 class Assembly {
  public:
-  Assembly(Visit& page, bool wants_gzip) : page_(page), wants_gzip_(wants_gzip) {}
+  // A run of text, or the place of an include that has not all come yet.
+  struct Item {
+    std::shared_ptr<const Part> part;  // null for the place of the page itself
+    size_t index = 0;                  // of the run or the include within the part
+    bool is_include = false;
+    bool has_successor = false;  // the run after this include is in the list already
+    bool is_at_alt = false;
+    std::function<void()> read_on = {};  // wakes the task that waits to read the next section
+  };
 
-  // The entry has a layout without a flaw.
-  void start(cache::EntryPtr entry, Duration age);
-  // For the next part. False at the deadline, or once the visitor has left.
-  Task<bool> wait(Time deadline);
+  Assembly(Recipient& page, bool wants_gzip, cache::Reservation& overdraft);
+
+  // The first part has no flaw. The reader must outlive the assembly.
+  void start(PartReader& reader, std::shared_ptr<Part> first);
+  // Asks for some more fragments, or else waits for one. It returns false at the deadline, and once the
+  // visitor has left.
+  Task<bool> advance(Time deadline);
   Task<> stop();
 
-  const Part& root() const { return root_; }
+  const std::list<Item>& items() const { return items_; }
+  // Takes the next run. It returns nothing at the end, and where an include has yet to come.
+  std::optional<Item> take_run();
+
   bool wants_gzip() const { return wants_gzip_; }
-  bool is_complete() const { return awaited_ == 0; }
-  bool has_failed() const { return failure_ != 0; }
-  int failure() const { return failure_; }  // the status for the visitor
-  // Of the parts that are here.
+  bool is_complete() const { return open_includes_ == 0; }
+  // Whether more can come before the client has read anything.
+  bool can_advance() { return running_ > 0 || may_launch(); }
+  int failure() const { return failure_; }  // the status for the visitor, or 0
+  // The terms of the parts that have come. They are valid until the first run is taken.
   const policy::JointTerms& terms() const { return terms_; }
 
  private:
   class Subrequest;
-  struct Place {
-    std::string_view target;  // of the part that has the include
-    size_t depth;
-    bool may_fail;
-  };
-
-  struct Job {
-    Part* part;
-    const http::EsiInclude* include;
-    Place place;
-    bool is_at_alt = false;
-  };
+  using Place = std::list<Item>::iterator;
   struct Flaw {
     std::string why;  // empty if there is none
     int status = 502;
     bool was_shed = false;
   };
 
-  void settle(Part& part, const FragmentOrder& order, Place place);
-  void launch_jobs();
-  Task<> run(Job job);
-  Task<Flaw> fetch(const Job& job);
-  Flaw flaw_of(const FragmentOrder& order) const;
-  void give_up(const Job& job, const Flaw& flaw);
+  void insert_run(Place before, const std::shared_ptr<const Part>& part, size_t index);
+  Flaw add(Place place, const Recipient& from, Duration age, std::shared_ptr<Part> part);
+  Task<> add_later_sections(Place place, Recipient& from, PartReader& reader);
+  Task<> add_rest_of_page(PartReader& reader);
+  bool may_launch();
+  void launch_some();
+  Task<> fill_in(Place place);
+  Task<Flaw> fetch(Place place);
+  void close(Place place);
+  void notify() const;
 
-  Visit& page_;
+  Recipient& page_;
   bool wants_gzip_;
-  http::Fields fields_;  // of each fragment's request
-  PageBytes bytes_{page_.site->limits.max_esi_bytes};
+  cache::Reservation& overdraft_;
+  http::Fields fields_ = policy::fragment_fields(page_.request);  // of each fragment's request
+  size_t bytes_left_ = page_.site->limits.max_esi_bytes;
   size_t includes_left_ = page_.site->limits.max_esi_includes;
-  Part root_;
-  policy::JointTerms terms_;
-  size_t awaited_ = 0;
-  std::list<Job> jobs_;  // that have not begun
-  size_t running_ = 0;
+  Duration patience_left_ = page_.request.route->wait_timeout;  // after that no more includes are begun
+  cache::Reservation room_;  // for the list, and for parts that are too small to have their own
+  size_t small_parts_bytes_ = 0;
+  std::list<Item> items_;
+  std::vector<Place> unlaunched_;  // the last is the next
+  size_t open_includes_ = 0;
+  size_t running_ = 0;  // requests that have given no part yet
   size_t most_running_ = 32;
-  bool is_launching_ = false;
-  Time last_launch_;  // after which jobs fail
+  policy::JointTerms terms_;
+  bool is_sending_ = false;
   int failure_ = 0;
   bool is_stopped_ = false;
-  std::list<std::string> targets_;  // of the fragments that have includes
   std::list<std::function<void()>> departure_watchers_;
   std::optional<net::Event> changed_;
-  net::TaskGroup subrequests_;
+  net::TaskGroup tasks_;
 };
 
 }  // namespace herdless::proxy

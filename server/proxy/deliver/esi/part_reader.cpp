@@ -1,0 +1,131 @@
+#include "proxy/deliver/esi/part_reader.hpp"
+
+#include "http/caching/negotiation.hpp"
+#include "net/reserve.hpp"
+#include "proxy/fetch/fetch.hpp"
+
+namespace herdless::proxy {
+namespace {
+
+// Text is taken in these steps, of which a reservation always has room for three.
+constexpr size_t text_step = cache::Transit::allowance / 4;
+
+}  // namespace
+
+cache::Reservation PartReader::reservation(cache::Purpose purpose) const {
+  return {from_.worker.storage.store.memory().transit(), from_.request.client(), purpose};
+}
+
+Task<std::shared_ptr<Part>> PartReader::next() {
+  if (source_.entry != nullptr) {
+    const auto part = std::make_shared<Part>();
+    part->entry = source_.entry;
+    part->flaw = part->layout().flaw();
+    co_return part;
+  }
+  bool is_well = true;
+  if (!head_) is_well = co_await open();
+  room_ = reservation(cache::Purpose::assembly);
+  const size_t most = from_.site->limits.max_esi_bytes;
+  // A search for a cut that fails is not repeated until the text has doubled, which keeps the whole linear.
+  for (size_t next_search = 1; is_well;) {
+    const size_t held = text_.size() + packed_.size();
+    if (std::max(text_.size(), packed_.size()) > most || (input_.last && input_.bytes.size == 0))
+      co_return cut_section(text_.size(), true);
+    if (input_.bytes.size == 0) {
+      is_well = co_await read_piece();
+    } else if (held < next_search || room_.try_resize(held + 2 * text_step)) {
+      take_input();
+    } else if (const size_t size = reads_esi_ ? http::settled_esi_size(text_) : text_.size(); size > 0) {
+      co_return cut_section(size, false);
+    } else {
+      // The text begins with a comment or a tag whose end has yet to come.
+      next_search = 2 * held;
+      if (!overdraft_.bytes()) overdraft_ = reservation(cache::Purpose::assembly);
+      is_well = co_await wait_for_room(overdraft_, most, cache::Need::whole);
+    }
+  }
+  co_return nullptr;
+}
+
+Task<bool> PartReader::open() {
+  head_ = source_.head.copy();
+  reads_esi_ = policy::reads_esi(*from_.request.route, source_.head);
+  if (head_->status == 206 && policy::is_whole_range(*head_)) head_->status = 200;
+  if (http::is_encoded(head_->fields)) {
+    head_->fields.remove("Content-Encoding");
+    inflater_room_ = reservation(cache::Purpose::response);
+    // A fragment must not wait for what its page holds. A page without room asks for one fragment at a time.
+    if (from_.sink != nullptr) inflater_room_.resize(cache::Inflater::footprint);
+    const bool has_room =
+        co_await wait_for_room(inflater_room_, cache::Inflater::footprint, cache::Need::piece);
+    if (!has_room) co_return false;
+    inflater_ = std::make_unique<cache::Inflater>();
+  }
+  input_ = {source_.bytes, source_.stream == nullptr};
+  if (source_.stream == nullptr) co_return true;
+  const std::optional<Delivered> refusal =
+      co_await source_.stream->open(0, source_.length.value_or(UINT64_MAX));
+  failure_ = refusal.value_or(Delivered());
+  if (refusal) co_return false;
+  if (const net::BodySource::Piece first = source_.stream->take(); first.fault == net::Fault::none)
+    input_ = first;
+  co_return true;
+}
+
+Task<bool> PartReader::read_piece() {
+  input_ = co_await source_.stream->read();
+  if (input_.fault != net::Fault::none && input_.fault != net::Fault::cancelled)
+    failure_ = {Delivered::Result::failed, reason_for(input_.fault), 502};
+  co_return input_.fault == net::Fault::none;
+}
+
+Task<bool> PartReader::wait_for_room(cache::Reservation& room, size_t bytes, cache::Need need) {
+  // The wait ends now and then to see whether the client has left, or another part has got the room for both.
+  constexpr Duration turn = 250ms;
+  bool has_room = room.try_resize(bytes, need);
+  if (!has_room && source_.stream != nullptr) source_.stream->on_stall();
+  for (Time deadline; !has_room && !from_.client.has_left() && net::now() >= deadline;) {
+    deadline = net::now() + turn;
+    has_room = co_await net::reserve(from_.worker.loop, room, bytes, deadline, need);
+  }
+  co_return has_room;
+}
+
+void PartReader::take_input() {
+  http::Bytes step = input_.bytes.part(0, text_step);
+  if (inflater_) {
+    const std::string packed = step.text();
+    step.size = inflater_->write(packed, text_, text_step);
+    if (is_first_) packed_.append(packed, 0, step.size);
+  } else {
+    step.append_to(text_);
+  }
+  input_.bytes.remove_prefix(step.size);
+  charge_.set(text_.size() + packed_.size() + (inflater_ ? cache::Inflater::footprint : 0));
+}
+
+std::shared_ptr<Part> PartReader::cut_section(size_t size, bool is_last) {
+  // The fragments may need the origin's slot.
+  if (source_.stream != nullptr) is_last ? source_.stream->on_end() : source_.stream->on_stall();
+  const auto part = std::make_shared<Part>();
+  part->own_layout = std::make_unique<cache::Layout>(from_.worker.storage.store.memory(), *head_,
+                                                     http::Bytes::of(text_).part(0, size), reads_esi_,
+                                                     from_.site->limits.max_esi_bytes, true);
+  part->flaw = part->layout().flaw();
+  part->is_last = is_last;
+  // An empty body is no damage, whatever its head says.
+  if (is_last && part->flaw.empty() && inflater_ && !inflater_->is_complete() &&
+      !(is_first_ && packed_.empty()))
+    part->flaw = cache::Layout::not_gzip;
+  if (!is_last || part->layout().needs_assembly() || from_.sink != nullptr) std::string().swap(packed_);
+  if (is_last) inflater_.reset(), inflater_room_.resize(0);
+  is_first_ = false;
+  std::string(text_, size).swap(text_);
+  part->room = std::move(room_);
+  part->room.resize(std::min(part->room.bytes(), size + packed_.size()));
+  charge_.set(text_.size() + packed_.size() + (inflater_ ? cache::Inflater::footprint : 0));
+  return part;
+}
+
+}  // namespace herdless::proxy
