@@ -3,7 +3,6 @@
 #include "advice/yaml_editor.hpp"
 #include "http/text/text.hpp"
 #include "http/url/url.hpp"
-#include "observe/log.hpp"
 
 namespace herdless::admin {
 namespace {

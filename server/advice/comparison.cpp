@@ -1,7 +1,5 @@
 #include "advice/comparison.hpp"
 
-#include "http/caching/cache_control.hpp"
-
 namespace herdless::advice {
 namespace {
 

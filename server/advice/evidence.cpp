@@ -1,6 +1,5 @@
 #include "advice/evidence.hpp"
 
-#include "http/caching/cache_control.hpp"
 #include "http/message/cookies.hpp"
 
 namespace herdless::advice {

@@ -1,5 +1,4 @@
 #include "advice/advice.hpp"
-#include "http/caching/cache_control.hpp"
 #include "policy/request/request.hpp"
 
 namespace herdless::advice {
