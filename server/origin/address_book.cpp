@@ -15,7 +15,7 @@ namespace {
 
 constexpr Duration shortest_interval = 250ms;
 
-// Unique across books, so that it also tells one origin's connections from another's.
+// A generation is unique across books, so that it also tells one origin's connections from another's.
 uint64_t new_generation() {
   static std::atomic<uint64_t> next{0};
   return ++next;
@@ -71,7 +71,7 @@ AddressBook::AddressBook(const Endpoint& endpoint, const Resolver& resolver)
                                : net::Address::parse(endpoint.host, endpoint.port)) {
     state_->known.push_back(*literal);
   } else {
-    // Detached, since a lookup cannot be interrupted and must not hold up a shutdown.
+    // The thread is detached, since a lookup cannot be interrupted and must not hold up a shutdown.
     std::thread([state = state_, endpoint, resolver] { state->follow(endpoint, resolver); }).detach();
   }
 }

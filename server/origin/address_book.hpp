@@ -25,7 +25,7 @@ class AddressBook {
   AddressBook& operator=(const AddressBook&) = delete;
   ~AddressBook();
 
-  // Waits only if there is none yet. Empty if the name does not resolve in time.
+  // Waits only if no address is known yet. The result is empty if the name does not resolve in time.
   Task<std::vector<net::Address>> addresses(net::Loop& loop, Time deadline);
   // Changes when an address is withdrawn, which ends the reuse of older connections.
   uint64_t generation() const;

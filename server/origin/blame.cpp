@@ -26,13 +26,13 @@ void Blame::Results::add(bool has_failed) {
   last_failed = has_failed;
 }
 
-size_t Blame::place_of(size_t replica, size_t family) const {
+size_t Blame::index_of(size_t replica, size_t family) const {
   return (family * overall_.size() + replica) % by_family_.size();
 }
 
 void Blame::note(size_t replica, size_t family, bool has_failed) {
   overall_[replica].add(has_failed);
-  OfFamily& own = by_family_[place_of(replica, family)];
+  OfFamily& own = by_family_[index_of(replica, family)];
   if (own.family != family || own.replica != replica) own = {family, replica, {}};
   own.results.add(has_failed);
 
@@ -42,13 +42,13 @@ void Blame::note(size_t replica, size_t family, bool has_failed) {
   run.push_back(family);
 }
 
-// On one family, or on all. Those that are in a run of failures themselves count only if no other has a say,
-// or two broken replicas would excuse each other.
+// Sums the other replicas' results on one family, or on all. Replicas in a run of failures count only if
+// there are no others, or two broken replicas would excuse each other.
 Blame::Results Blame::of_others(size_t replica, const size_t* family) const {
   Results succeeding;
   Results failing;
   for (size_t other = 0; other < overall_.size(); ++other) {
-    const OfFamily& known = by_family_[place_of(other, family != nullptr ? *family : 0)];
+    const OfFamily& known = by_family_[index_of(other, family != nullptr ? *family : 0)];
     if (other == replica || (family != nullptr && (known.family != *family || known.replica != other)))
       continue;
     const Results& results = family != nullptr ? known.results : overall_[other];
@@ -65,7 +65,7 @@ bool Blame::fails_where_others_succeed(size_t replica) const {
   double chance = 1;
   for (auto family = run.begin(); family != run.end(); ++family) {
     Results others = of_others(replica, &*family);
-    // A family that only this one has met may be broken everywhere, so it counts once.
+    // A family that only this replica has met may be broken everywhere, so it counts once.
     if (others.count == 0 && std::find(run.begin(), family, *family) == family)
       others = of_others(replica, nullptr);
     if (others.count > 0) chance *= (others.failures + 0.02) / (others.count + 0.04);

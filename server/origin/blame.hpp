@@ -13,7 +13,7 @@ class Blame {
 
   void note(size_t replica, size_t family, bool has_failed);
   bool fails_where_others_succeed(size_t replica) const;
-  // Whether they do with the family of its last failure.
+  // Whether the other replicas also fail on the family of this one's last failure.
   bool others_fail_too(size_t replica) const;
 
  private:
@@ -31,7 +31,7 @@ class Blame {
     Results results;
   };
 
-  size_t place_of(size_t replica, size_t family) const;
+  size_t index_of(size_t replica, size_t family) const;
   Results of_others(size_t replica, const size_t* family) const;
 
   std::vector<Results> overall_;

@@ -1,74 +1,50 @@
 #pragma once
 
-#include "origin/address_book.hpp"
-#include "origin/pool.hpp"
+#include "http/message/framing.hpp"
+#include "net/body_source.hpp"
+#include "origin/connector.hpp"
 
 namespace herdless::origin {
 
-// One request to an origin and its answer. The head and the framing are always written afresh.
+// What a call sends. The head has no hop-by-hop fields.
+struct OutgoingRequest {
+  const http::RequestHead* head = nullptr;
+  http::Framing framing = {};
+  std::string_view upgrade = {};  // the protocols that the client asks to switch to
+  // A body that is all there, and outlives the call's send(). Any other goes through send_body().
+  std::string_view body = {};
+};
+
+// One request to an origin and its answer, whatever the protocol. It belongs to one thread.
 class Call {
  public:
-  Call(const Settings& settings, Pool& pool, const net::Limits& limits)
-      : settings_(settings), pool_(pool), limits_(limits) {}
-  Call(const Call&) = delete;
-  Call& operator=(const Call&) = delete;
-  ~Call() { release_connection(); }
+  struct Connected {
+    net::Fault fault = net::Fault::none;
+    bool is_reused = false;
+    bool handshake_failed = false;
+  };
 
-  void prepare(const http::RequestHead& request, const http::Framing& framing = {},
-               std::string_view upgrade = {});
-  // After prepare(), for a body with a length: it goes with the head. False if it is too large for that.
-  bool attach_body(std::string_view whole);
-  // With `tls`, the origin must prove that it is `host`.
-  Task<net::Fault> connect(AddressBook& book, const net::TlsContext* tls = nullptr,
-                           const std::string* host = nullptr);
-  bool handshake_failed() const { return handshake_failed_; }
-  bool is_on_reused_connection() const { return is_reused_; }
-  Task<net::Fault> send_head();
-  // After a 101 this sends raw bytes. It may run beside the reading methods.
-  Task<net::Fault> send_body(std::string_view data, bool last);
+  virtual ~Call() = default;
 
-  // Reads the next head, interim or final, and takes its hop-by-hop fields off.
-  Task<net::Fault> read_head(http::ResponseHead& head);
-  std::optional<uint64_t> length() const { return answer_framing_.length; }
-  // Times out once nothing has moved in either direction for `patience`, or at `deadline`.
-  Task<net::BodyPiece> read_body(Duration patience, Time deadline = net::never);
-  // What has arrived already; Fault::again if that is nothing.
-  net::BodyPiece take_body() { return connection_->reader.take_body(); }
+  // This copies the head.
+  virtual void prepare(const OutgoingRequest& request) = 0;
+  // Nothing has been sent when this fails, so the caller may try again, with any replica.
+  virtual Task<Connected> connect(Connector& connector, size_t replica) = 0;
+  virtual Task<net::Fault> send() = 0;
+  // It may run beside the reading methods. After a 101 it sends raw bytes.
+  virtual Task<net::Fault> send_body(std::string_view data, bool last) = 0;
+
+  // Reads the next head, interim or final, and removes its hop-by-hop fields.
+  virtual Task<net::Fault> read_head(http::ResponseHead& head) = 0;
+  virtual std::optional<uint64_t> length() const = 0;
+  // Gives the part of the body that has arrived already, or Fault::again if there is none.
+  virtual net::BodyPiece take_body() = 0;
+  // Buffers about `room` bytes. It times out once nothing has moved in either direction for `patience`, or
+  // at `deadline`.
+  virtual Task<net::BodyPiece> read_body(size_t room, Duration patience, Time deadline) = 0;
 
   // Fails whatever is under way.
-  void abort();
-  const Settings& settings() const { return settings_; }
-
- private:
-  Task<net::Fault> open_connection();
-  Task<net::Fault> receive_head(http::ResponseHead& head);
-  net::Fault accept_head(http::ResponseHead& head);
-  void release_connection();
-
-  const Settings& settings_;
-  AddressBook* book_ = nullptr;
-  const net::TlsContext* tls_ = nullptr;
-  const std::string* host_ = nullptr;
-  Pool& pool_;
-  const net::Limits& limits_;
-  std::unique_ptr<Connection> connection_;
-  std::string head_text_;
-  http::Framing request_framing_;
-  http::Framing answer_framing_;
-  Time last_sent_;
-  int interim_count_ = 0;
-  bool is_head_ = false;
-  bool wants_upgrade_ = false;
-  bool repeatable_ = false;
-  bool may_reuse_ = false;
-  bool is_reused_ = false;
-  bool may_retry_ = false;  // the connection is a reused one, and no byte has come on it
-  bool handshake_failed_ = false;
-  bool has_sent_body_ = false;
-  bool has_answer_ = false;
-  bool reusable_ = false;
-  bool sending_ = false;
-  bool aborted_ = false;
+  virtual void abort() = 0;
 };
 
 }  // namespace herdless::origin

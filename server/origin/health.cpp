@@ -11,7 +11,7 @@ namespace {
 constexpr int failures_to_take_out = 3;
 constexpr Duration first_pause = 500ms;
 constexpr Duration longest_pause = 4s;
-// With none to turn to, every moment of a pause may be an outage.
+// With no replica left, every moment of a pause may lengthen an outage.
 constexpr Duration pause_with_all_down = 200ms;
 
 bool is_due_for_probe(const Health::Replica& replica, Time now) {
@@ -79,7 +79,8 @@ void Health::report(size_t index, Event event, size_t family, Time now) {
     replica.latest = replica.latest << 1U | (event == Event::failed ? 1U : 0U);
   }
   if (event != Event::connected) blame_.note(index, family, event == Event::failed);
-  // The last one stays in for as long as it connects: errors on some pages must not take down the rest.
+  // The last replica stays in use for as long as it connects: errors on some pages must not take down the
+  // rest.
   const bool is_last = std::all_of(replicas_.begin(), replicas_.end(),
                                    [&](const Replica& other) { return other.down || &other == &replica; });
   if (event == Event::failed && !is_last &&

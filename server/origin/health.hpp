@@ -11,9 +11,9 @@ namespace herdless::origin {
 
 // Which replicas of an origin get requests, and how many. Not thread-safe.
 //
-// One that cannot be reached, or fails where the others succeed, is taken out. After a pause it gets one
-// request as a probe, and if that succeeds it may have one at a time, and one more for each answer and each
-// quarter second, so that its return does not bring it a herd.
+// A replica that cannot be reached, or fails where the others succeed, is taken out. After a pause it gets
+// one request as a probe, and if that succeeds it may have one at a time, and one more for each answer and
+// each quarter second, so that its return does not bring it a herd.
 class Health {
  public:
   enum class Event {
@@ -37,13 +37,13 @@ class Health {
     Time awaited_since{};         // its last answer, or the first request after a time with none
     uint32_t latest = 0;  // a bit for each of its last answers, the newest lowest, which is set if it failed
 
-    // In a word, for an operator.
+    // Gives one word for an operator to read.
     std::string_view state(Time now) const;
   };
 
   explicit Health(const std::vector<std::string>& urls);
 
-  // The one with the fewest requests outstanding, of those that may have another.
+  // Gives the replica with the fewest requests outstanding, of those that may take another.
   std::optional<size_t> choose(Time now);
   // As choose(), for a request that has failed to connect to `tried`. It may exceed an allowance.
   std::optional<size_t> choose_other(const std::vector<size_t>& tried);

@@ -39,7 +39,7 @@ void Pool::put(std::unique_ptr<Connection> connection, Duration idle_timeout) {
   idle.push_back(std::move(connection));
 }
 
-void Pool::see_off(std::unique_ptr<Connection> connection) {
+void Pool::close_after_origin(std::unique_ptr<Connection> connection) {
   if (closing_ < max_closing) loop_.spawn(await_close(std::move(connection)));
 }
 

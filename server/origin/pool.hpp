@@ -24,15 +24,15 @@ class Pool {
   explicit Pool(net::Loop& loop) : loop_(loop) {}
 
   net::Loop& loop() { return loop_; }
-  // The one used last, of those on which the origin has neither closed nor said anything since. Unless
-  // `must_be_sure`, it may have closed along with the last byte of its answer.
+  // Gives the connection used last, of those that the origin has neither closed nor written to since. Unless
+  // `must_be_sure`, the origin may have closed it along with the last byte of its answer.
   std::unique_ptr<Connection> take(uint64_t generation, bool must_be_sure);
   void put(std::unique_ptr<Connection> connection, Duration idle_timeout);
-  // Lets the origin close first. Whoever does keeps the port for a minute, and at some hundred requests a
-  // second ours would run out. One that it leaves open is reset, which keeps no port either.
-  void see_off(std::unique_ptr<Connection> connection);
+  // The side that closes first keeps its port for a minute, so at some hundred requests a second our ports
+  // would run out. A connection that the origin leaves open is reset, which keeps no port either.
+  void close_after_origin(std::unique_ptr<Connection> connection);
 
-  // Closes those that have been idle too long, until the loop stops.
+  // Closes connections that have been idle too long, until the loop stops.
   Task<> run();
 
  private:

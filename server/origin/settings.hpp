@@ -18,7 +18,7 @@ struct Endpoint {
 
 enum class Reuse { safe, always };
 
-// The `origin` section. config/table.cpp has the meaning and the default of each.
+// The `origin` section. config/settings/table.cpp has the meaning and the default of each.
 struct Settings {
   std::vector<Endpoint> replicas;
   size_t max_concurrency{};  // 0 is `auto`

@@ -4,7 +4,6 @@
 #include <list>
 #include <map>
 
-#include "cache/flight/lesson.hpp"
 #include "cache/flight/lookup.hpp"
 #include "cache/purge/sweep.hpp"
 #include "support/samples.hpp"
@@ -112,16 +111,15 @@ class World {
 
   void fetch_alone(Client& client, uint64_t removals) {
     cache::Arrival arrival = render(client.sample.request, invalidations_[client.sample.request.key]);
-    cache::Lesson lesson = cache::learn_from_pass(store_, client.sample.request, removals, arrival, random_);
-    if (!lesson.fill) {
+    cache::Lookup learned = cache::learn_from_pass(store_, client.sample.request, removals, arrival, random_);
+    if (!learned.fill) {
       ++client.endings;
       return;
     }
-    follow(client, std::move(*lesson.reader));
-    flights_.push_back(lesson.fill->shared_flight());
-    lesson.fill->take_head(arrival, random_);
-    EXPECT_THAT(lesson.fill->step(), testing::AnyOf(Step::storing, Step::relaying));
-    fetches_.push_back({std::move(*lesson.fill), client.invalidations, rendered_.back().body});
+    follow(client, std::move(*learned.reader));
+    flights_.push_back(learned.fill->shared_flight());
+    EXPECT_THAT(learned.fill->step(), testing::AnyOf(Step::storing, Step::relaying));
+    fetches_.push_back({std::move(*learned.fill), client.invalidations, rendered_.back().body});
   }
 
   cache::Arrival render(const policy::Request& sent, size_t invalidations) {

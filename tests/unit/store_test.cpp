@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "cache/flight/lesson.hpp"
+#include "cache/flight/lookup.hpp"
 #include "cache/purge/sweep.hpp"
 #include "cache/store/hot_entries.hpp"
 #include "support/samples.hpp"

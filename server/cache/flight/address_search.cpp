@@ -1,6 +1,7 @@
 #include "cache/flight/address_search.hpp"
 
 #include <brotli/decode.h>
+#include <malloc.h>
 #include <zlib.h>
 
 #include <cstring>
@@ -27,11 +28,15 @@ bool would_lengthen(std::string_view address, char neighbour) {
 
 class AddressSearch::Decoder {
  public:
-  explicit Decoder(bool is_brotli) {
+  Decoder(bool is_brotli, Memory& memory, std::string_view client)
+      : charge_(memory), share_(memory.transit(), concat(client, " decoder"), Purpose::fill) {
     if (is_brotli) {
-      brotli_ = BrotliDecoderCreateInstance(nullptr, nullptr, nullptr);
+      brotli_ = BrotliDecoderCreateInstance(allocate, release, this);
       is_sound_ = brotli_ != nullptr;
     } else {
+      zlib_.zalloc = [](void* self, uInt count, uInt size) { return allocate(self, size_t{count} * size); };
+      zlib_.zfree = release;
+      zlib_.opaque = this;
       is_sound_ = inflateInit2(&zlib_, 32 + MAX_WBITS) == Z_OK;  // with the wrapper of gzip or of deflate
     }
   }
@@ -51,6 +56,20 @@ class AddressSearch::Decoder {
   }
 
  private:
+  // A Brotli stream may ask for a window of 16 MiB, so the decoder's memory comes out of the budget.
+  static void* allocate(void* decoder, size_t size) {
+    Decoder& self = *static_cast<Decoder*>(decoder);
+    if (!self.share_.try_resize(self.charge_.bytes() + size, Need::whole)) return nullptr;
+    void* block = std::malloc(size);
+    self.charge_.set(self.charge_.bytes() + malloc_usable_size(block));
+    return block;
+  }
+  static void release(void* decoder, void* block) {
+    Charge& charge = static_cast<Decoder*>(decoder)->charge_;
+    charge.set(charge.bytes() - malloc_usable_size(block));
+    std::free(block);
+  }
+
   // Each takes some of `packed`, and gives how much it has written.
   size_t step_zlib(std::string_view& packed, std::span<char> block) {
     zlib_.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(packed.data()));
@@ -77,23 +96,26 @@ class AddressSearch::Decoder {
     return block.size() - room;
   }
 
+  Charge charge_;
+  Reservation share_;
   z_stream zlib_{};
   BrotliDecoderState* brotli_ = nullptr;
   size_t decoded_ = 0;
   bool is_sound_ = false;
 };
 
-AddressSearch::AddressSearch(const policy::ClientAddresses& addresses, const http::Fields& head) {
+AddressSearch::AddressSearch(const policy::Request& request, const http::Fields& head, Memory& memory) {
+  const policy::ClientAddresses addresses = request.addresses();
   add(addresses.client);
   for (const std::string_view address : addresses.unverified) add(address);
   has_found_ = is_in(head.wire());
   if (!addresses_.empty() && http::is_encoded(head))
-    decoder_ = std::make_unique<Decoder>(head.has_token("Content-Encoding", "br"));
+    decoder_ = std::make_unique<Decoder>(head.has_token("Content-Encoding", "br"), memory, request.client());
 }
 
 AddressSearch::~AddressSearch() = default;
 
-// As it is, and as a URL has it.
+// Adds the address as it is, and as a URL would escape it.
 void AddressSearch::add(std::string_view address) {
   if (address.find_first_of(".:") == std::string_view::npos) return;
   for (const std::string_view colon : {":", "%3A", "%3a"}) {

@@ -3,8 +3,8 @@
 #include <memory>
 #include <vector>
 
-#include "http/message/fields.hpp"
-#include "policy/request/addresses.hpp"
+#include "cache/budget/memory.hpp"
+#include "policy/request/request.hpp"
 
 namespace herdless::cache {
 
@@ -12,11 +12,11 @@ namespace herdless::cache {
 class AddressSearch {
  public:
   // It searches the head at once.
-  AddressSearch(const policy::ClientAddresses& addresses, const http::Fields& head);
+  AddressSearch(const policy::Request& request, const http::Fields& head, Memory& memory);
   ~AddressSearch();
 
   void read(std::string_view piece, bool is_last);
-  // Also true if the body cannot be decoded, since it may then hold anything.
+  // Also true if the body cannot be decoded within the memory budget, since it may then hold anything.
   bool has_found() const { return has_found_; }
 
  private:

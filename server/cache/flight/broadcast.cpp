@@ -4,12 +4,6 @@
 #include <cassert>
 
 namespace herdless::cache {
-namespace {
-
-// How far a relay reads ahead of its slowest reader, and the most that a reader takes at once.
-constexpr uint64_t relay_window = uint64_t{256} * 1024;
-
-}  // namespace
 
 // Holds the lock for a change that readers must hear of. They are woken, and what they have all passed is
 // freed, once it is released.
@@ -21,13 +15,13 @@ class Broadcast::Change {
 
   ~Change() {
     if (broadcast_.allowed_lag_) release_through(broadcast_.slowest_position());
-    std::shared_ptr<ThreadWaiters> bench = broadcast_.thread_waiters_;
+    std::shared_ptr<ThreadWaiters> waiters = broadcast_.thread_waiters_;
     lock_.unlock();
-    for (; bench; bench = bench->next) {
-      if (bench->is_called.exchange(true)) continue;
-      bench->post([bench] {
-        bench->is_called.exchange(false);
-        for (const Waker& wake : bench->sleepers) wake();
+    for (; waiters; waiters = waiters->next) {
+      if (waiters->is_posted.exchange(true)) continue;
+      waiters->post([waiters] {
+        waiters->is_posted.exchange(false);
+        for (const Waker& wake : waiters->wakers) wake();
       });
     }
   }
@@ -105,6 +99,11 @@ Broadcast::Pace Broadcast::pace(bool memory_is_short) const {
   return foremost >= size_ ? Pace::held_up : Pace::blocked;
 }
 
+uint64_t Broadcast::bytes_kept() const {
+  const std::lock_guard lock(mutex_);
+  return segments_.empty() ? 0 : size_ - segments_.front().start;
+}
+
 void Broadcast::drop_laggards() {
   const Change change(*this);
   if (size_ >= relay_window) dropped_below_ = size_ - relay_window + 1;
@@ -130,7 +129,7 @@ Broadcast::Reader::Reader(std::shared_ptr<Broadcast> broadcast, Role role)
 
 Broadcast::Reader::~Reader() {
   if (!broadcast_) return;
-  if (bench_ != nullptr) bench_->sleepers.erase(seat_);
+  if (own_thread_ != nullptr) own_thread_->wakers.erase(waker_);
   const std::lock_guard lock(broadcast_->mutex_);
   if (!is_dropped()) leave_position();
   broadcast_->reader_count_ -= weight_;
@@ -138,16 +137,16 @@ Broadcast::Reader::~Reader() {
 }
 
 void Broadcast::Reader::on_change(const Post& thread, Waker wake) {
-  if (bench_ == nullptr) {
+  if (own_thread_ == nullptr) {
     const std::lock_guard lock(broadcast_->mutex_);
     std::shared_ptr<ThreadWaiters>& first = broadcast_->thread_waiters_;
     ThreadWaiters* own = first.get();
     while (own != nullptr && own->thread != &thread) own = own->next.get();
     if (own == nullptr) own = (first = std::make_shared<ThreadWaiters>(thread, first)).get();
-    seat_ = own->sleepers.emplace(own->sleepers.end());
-    bench_ = own;
+    waker_ = own->wakers.emplace(own->wakers.end());
+    own_thread_ = own;
   }
-  *seat_ = std::move(wake);
+  *waker_ = std::move(wake);
 }
 
 void Broadcast::Reader::leave_position() {

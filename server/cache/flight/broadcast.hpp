@@ -14,7 +14,7 @@
 
 namespace herdless::cache {
 
-// It must only schedule work.
+// A waker is called under locks, so it must only schedule work.
 using Waker = std::function<void()>;
 // Runs a function on one thread, later. It may be called from any.
 using Post = std::function<void(std::function<void()>)>;
@@ -24,9 +24,9 @@ struct Opening {
   enum class Source {
     render,
     revalidation,
-    tier,           // a tier had it already
-    stale_in_tier,  // within its window
-    other_node,     // it came there while the flight waited
+    tier,           // a tier had a fresh copy
+    stale_in_tier,  // a tier had a stale copy that may still be served
+    other_node,     // another node made it while the flight waited
   };
   Opening(const Answer& shared, Duration age_then, Source from, uint64_t outdated)
       : text(shared.text_size()),
@@ -45,7 +45,7 @@ struct Opening {
   uint64_t outdated_after;
   std::optional<policy::Asker> only_for;
   bool is_expired = false;  // it is a stale copy from a tier, or a purge has overtaken it
-  bool is_notice = false;   // of an outage: a stale copy is better
+  bool is_notice = false;   // it tells of an outage, so a stale copy is better
 
   // Whether it is, or may yet prove to be, for another client's address alone.
   bool may_be_for_other_address(const policy::Request& request) const {
@@ -81,14 +81,17 @@ class Broadcast {
     ThreadWaiters(const Post& way, std::shared_ptr<ThreadWaiters> others)
         : thread(&way), post(way), next(std::move(others)) {}
 
-    const Post* thread;  // only to tell thread_waiters apart
+    const Post* thread;  // only to tell the threads apart
     Post post;
     std::shared_ptr<ThreadWaiters> next;
-    std::atomic<bool> is_called{false};
-    std::list<Waker> sleepers;  // for that thread alone
+    std::atomic<bool> is_posted{false};
+    std::list<Waker> wakers;  // for that thread alone
   };
 
  public:
+  // How far a relay reads ahead of its slowest reader, and the most that a reader takes at once.
+  static constexpr uint64_t relay_window = uint64_t{256} * 1024;
+
   class Reader;
   struct Piece {
     enum class State { more, last, wait, broken };
@@ -103,18 +106,18 @@ class Broadcast {
     abandoned,  // no reader is left
   };
 
-  // The readers that are clients.
+  // Counts only the readers that are clients.
   size_t reader_count() const { return reader_count_.load(std::memory_order_relaxed); }
 
   Progress progress() const;
   Step step() const { return step_.load(); }
 
-  // To a step of which readers need not hear.
+  // Moves to a step that readers need not hear of.
   void move_to(Step next);
   // `next` is storing or relaying.
   void open(Step next, std::shared_ptr<const Opening> opening, std::optional<uint64_t> length,
             policy::Cause cause);
-  // The whole body so far. Once relaying, only the bytes that follow those published before.
+  // `body` is the whole body so far. Once relaying, it is only the bytes that follow those published before.
   void publish(BodyPtr body, bool last, EntryPtr stored = {});
   void end(Step last, policy::Cause cause, int status, bool sent_credentials);
 
@@ -122,9 +125,10 @@ class Broadcast {
   void start_relaying(policy::Cause cause);
   // While memory is short, nothing is read ahead of the foremost reader.
   Pace pace(bool memory_is_short) const;
+  uint64_t bytes_kept() const;
   void drop_laggards();
-  // Called with the lock held: before the head when the step changes or a reader comes or goes, and while
-  // relaying when one moves.
+  // `wake` is called with the lock held. Before the head, that is when the step changes or a reader comes or
+  // goes. While relaying, it is when a reader moves.
   void on_reader_progress(Waker wake);
 
  private:
@@ -155,7 +159,7 @@ class Broadcast {
   Waker wake_producer_;
 };
 
-// It belongs to one thread.
+// One position in a broadcast's body. A reader belongs to one thread.
 class Broadcast::Reader {
  public:
   enum class Role { client, observer };
@@ -173,7 +177,7 @@ class Broadcast::Reader {
   bool skip_to(uint64_t position);
   Piece read(uint64_t most = UINT64_MAX);
   uint64_t position() const { return position_; }
-  // No reader is before this, and none can come there any more.
+  // No reader needs the bytes before this position any more.
   uint64_t first_kept() const;
   bool has_company() const { return broadcast_->reader_count() > 1; }
 
@@ -187,8 +191,8 @@ class Broadcast::Reader {
   std::shared_ptr<Broadcast> broadcast_;
   uint64_t position_ = 0;
   const std::atomic<bool>* stop_ = nullptr;
-  ThreadWaiters* bench_ = nullptr;
-  std::list<Waker>::iterator seat_;
+  ThreadWaiters* own_thread_ = nullptr;
+  std::list<Waker>::iterator waker_;
   size_t weight_;
 };
 

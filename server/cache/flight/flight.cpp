@@ -3,10 +3,7 @@
 namespace herdless::cache {
 
 Flight::Flight(Memory& memory, const policy::Request& cause, std::string_view vary, bool keep_credentials)
-    : head(policy::shared_request(cause, vary, keep_credentials)),
-      asker(cause.asker()),
-      charge(memory),
-      memory_(memory) {
+    : head(policy::shared_request(cause, vary, keep_credentials)), asker(cause.asker()), charge(memory) {
   request.head = &head;
   request.route = cause.route;
   request.clients = cause.clients;

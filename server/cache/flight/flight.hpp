@@ -7,16 +7,17 @@ namespace herdless::cache {
 // One shared fetch. It belongs to the cache; every client, the first too, is only a reader.
 struct Flight : Broadcast {
   Flight(Memory& memory, const policy::Request& cause, std::string_view vary, bool keep_credentials);
-  Flight(const Flight&) = delete;
-  Flight& operator=(const Flight&) = delete;
-  ~Flight() { set_lent(0); }
 
-  // Its body is lent for as long as it has a reader. For the producer alone.
-  size_t lent() const { return lent_; }
-  void set_lent(size_t bytes) { memory_.recount_lent(std::exchange(lent_, bytes), bytes); }
+  // For a read whose question is in its body. Call it before the flight is run.
+  void set_body(std::string_view method, std::string whole) {
+    head.method = method;
+    body = std::move(whole);
+    charge.set(charge.bytes() + heap_size(body));
+  }
 
-  // Fixed before anyone else sees the flight.
+  // These are fixed before anyone else sees the flight.
   http::RequestHead head;
+  std::string body;
   policy::Request request;     // `head`, classified
   policy::Asker asker;         // of the request that caused it
   EntryPtr previous;           // the copy that it refreshes
@@ -26,6 +27,8 @@ struct Flight : Broadcast {
   bool is_known_page = false;
   Time urgent_from = Time::max();
   Charge charge;
+  // For the bytes of the answer, which slow readers can hold for any time. Only the producer uses it.
+  Reservation share;
   std::atomic<bool> wants_forms{false};  // someone is likely to ask for it compressed
 
   static constexpr uint64_t not_begun = UINT64_MAX;
@@ -44,10 +47,6 @@ struct Flight : Broadcast {
   std::string tags;          // of `previous` and of the head, as far as they are known
   std::string answer_head;   // that of `previous`, until its own has come
   Traits traits() const { return {request.key, tags, answer_head}; }
-
- private:
-  Memory& memory_;
-  size_t lent_ = 0;
 };
 
 using FlightPtr = std::shared_ptr<Flight>;

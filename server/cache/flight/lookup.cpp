@@ -45,7 +45,7 @@ class Decision {
     find_entry();
     find_flight();
     if (flight_ && must_render) {
-      // Set first, so that a flight which begins just now knows of it.
+      // This is set first, so that a flight which begins just now knows of it.
       flight_->must_render = true;
       if (flight_->began_after != Flight::not_begun)
         std::exchange(flight_, nullptr)->close(JoinState::overtaken);
@@ -86,7 +86,7 @@ class Decision {
 
   void blame_unknown_header() {
     if (result_.report.held != policy::Held::other_variant || request_.is_personal()) return;
-    // Held against the usual copy: one that others have found, and with the fewest headers.
+    // The request is compared with the usual copy: one that others have found, with the fewest headers.
     const std::span<const EntryPtr> entries = page()->entries();
     const auto size_of_headers = [](const EntryPtr& each) {
       return std::pair(!each->was_reused(),
@@ -233,17 +233,11 @@ class Decision {
     return decide(Action::pass, Outcome::miss);
   }
 
-  bool has_too_many_flights() const {
-    const size_t most = store_.settings().max_variants;
-    if (page() == nullptr || page()->flight_count() < most) return false;
-    const std::string_view vary = policy::audience::without_personal_names(page()->vary());
-    return page()->joinable_flight_count(
-               policy::audience::is_plain(vary, policy::variant_values(request_, vary))) >= most;
-  }
-
   void lead_flight() {
     if (probe()) return;
-    if (has_too_many_flights()) {
+    if (page() != nullptr &&
+        !has_room_for_flight(*page(), request_, policy::audience::without_personal_names(page()->vary()),
+                             store_.settings().max_variants)) {
       decide(Action::pass, Outcome::bypass, Reason::variants);
       return;
     }
@@ -340,6 +334,12 @@ Lookup look_up(Store& store, const policy::Request& request, Hint& hint, Time no
   Lookup result;
   Decision(store, request, hint, now, result).take(random);
   return result;
+}
+
+bool has_room_for_flight(const Page& page, const policy::Request& request, std::string_view vary,
+                         size_t most) {
+  return page.flight_count() < most || page.joinable_flight_count(policy::audience::is_plain(
+                                           vary, policy::variant_values(request, vary))) < most;
 }
 
 Lookup join_or_start_refresh(Store& store, const policy::Request& request, bool must_render) {

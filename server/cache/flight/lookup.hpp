@@ -23,7 +23,8 @@ struct Hint {
   bool learn_from(const Progress& progress, const policy::Request& request);
 };
 
-// For as long as it lives, others who ask for the key share one clean fetch.
+// Marks a request that goes to the origin untouched to find out what its page is like. While the probe lives,
+// others who ask for the key share one clean fetch.
 class Probe {
  public:
   Probe(Store& store, std::string_view key) : store_(&store), key_(key) {}
@@ -76,8 +77,18 @@ inline bool is_plain_hit(const Answer& answer, const policy::Freshness& times, c
 // Looks up, and joins or starts a flight, in one atomic step.
 Lookup look_up(Store& store, const policy::Request& request, Hint& hint, Time now, Random& random);
 
-// For warming: the flight of this variant, whatever is stored. The reader only observes. With `must_render`,
-// it is one whose fetch has yet to begin.
+// Takes in the head of the answer to a request that look_up() told to fetch alone. `began_after` is how far
+// the purge log stood before it was sent. The result has the reason why the answer is not stored, or else a
+// flight that has taken the head, and a reader of it. The request's probe is ended if it has done its job.
+Lookup learn_from_pass(Store& store, const policy::Request& request, uint64_t began_after, Arrival& arrival,
+                       Random& random, std::optional<Probe>* probe = nullptr);
+
+// Whether the page may have one more flight of the kind, plain or not, that this request would start.
+bool has_room_for_flight(const Page& page, const policy::Request& request, std::string_view vary,
+                         size_t most);
+
+// Warming uses this to get a flight of the variant, whatever is stored. The reader only observes. With
+// `must_render`, the flight is one whose fetch has yet to begin.
 Lookup join_or_start_refresh(Store& store, const policy::Request& request, bool must_render);
 
 }  // namespace herdless::cache

@@ -7,7 +7,7 @@
 // Every state that a flight can be in. docs/architecture.md draws them.
 namespace herdless::cache {
 
-// How far its work has come. cache::Fill takes it from one to the next, and proxy/flight/run does each.
+// How far a flight's work has come. cache::Fill moves it from step to step, and proxy/fetch/run does the I/O.
 enum class Step : uint8_t {
   awaiting_turn,  // two renders of its page are under way that it cannot join
   consulting,     // the tiers are asked for the page
@@ -55,7 +55,7 @@ constexpr bool may_move(Step from, Step to) {
                             : std::find(moves.begin(), moves.end(), Move{from, to}) != moves.end();
 }
 
-// What it is to requests that come now, for as long as its page has it. It only ever moves down this list.
+// Whether requests that come now may join a flight in the table. A flight only ever moves down this list.
 enum class JoinState : uint8_t {
   open,        // they join it
   closed,      // they join another flight of its variant, or its answer is one asker's

@@ -21,8 +21,8 @@ std::string_view site_of(const Request& request) {
   return std::string_view(request.key).substr(0, request.key.size() - request.clean_target().size());
 }
 
-// 128 bits of SHA-256. Every node of a fleet and every later start must get the same, so its key is the
-// site's name and not a random one.
+// A digest is 128 bits of SHA-256. Every node of a fleet and every later start must get the same digest, so
+// its key is the site's name and not a random one.
 class Digest {
  public:
   explicit Digest(const Request& request) {
@@ -56,7 +56,8 @@ bool is_ignored(std::string_view name, const Route& route) {
   return lists_header(route.ignored_headers, name) || lists_header(route.ignored_vary, name);
 }
 
-// By name, and within a name in the order in which they came. Valid until this thread asks again.
+// The result is sorted by name, and keeps the order of headers with the same name. It is valid until this
+// thread calls again.
 const std::vector<http::Field>& unknown_headers(const Request& request, std::string_view vary,
                                                 bool only_secrets) {
   thread_local std::vector<http::Field> unknown;
@@ -78,7 +79,7 @@ const std::vector<http::Field>& unknown_headers(const Request& request, std::str
   return unknown;
 }
 
-// As `name=digest`, each followed by a space, so that a miss can be blamed on one header.
+// Appends `name=digest` and a space for each header, so that a miss can be blamed on one header.
 void append_headers(std::string& values, const Request& request, const std::vector<http::Field>& unknown) {
   thread_local std::string lower;
   for (size_t i = 0; i < unknown.size();) {
@@ -97,7 +98,8 @@ void append_headers(std::string& values, const Request& request, const std::vect
   }
 }
 
-// A CDN's secret is the same on every hit, so the last digests are kept. Valid until this thread asks again.
+// A CDN's secret is the same on every hit, so the last digests are kept. The result is valid until
+// this thread calls again.
 std::string_view digests_of(const Request& request, const std::vector<http::Field>& unknown) {
   thread_local std::string text;
   thread_local std::string last_text;
@@ -131,7 +133,7 @@ bool has_password(const Request& request) {
   return found && request.is_personal();
 }
 
-// It becomes part of a list, so it has only the characters of a token.
+// The result becomes part of a list, so it has only the characters of a token.
 std::string type_of(const http::Fields& answer) {
   const std::string whole = http::lowercase(http::media_type(answer).substr(0, 2 * longest_spelling));
   std::string_view subtype = whole;

@@ -59,7 +59,7 @@ constexpr size_t place_of(uint32_t letters) {
 }
 
 // Four letters of each of session, csrf, xsrf, auth, token, login, logged_in, member and remember,
-// antiforgery, nonce, sid and jwt. A hit tests its analytics cookies against these, so each has a place of
+// antiforgery, nonce, sid and jwt. A hit tests its analytics cookies against these, so each has a slot of
 // its own in a table.
 constexpr auto session_words = [] {
   std::array<uint32_t, 128> table{};

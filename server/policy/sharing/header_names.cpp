@@ -9,8 +9,9 @@
 namespace herdless::policy {
 namespace {
 
-// In lower case. A name may end in `*`, but not where the same prefix also carries an identity, as `cf-` and
-// `x-forwarded-` do. A browser's usual names are spelled out as well, since that is the quicker lookup.
+// These are in lower case. A name may end in `*`, but not where the same prefix also carries an identity, as
+// `cf-` and `x-forwarded-` do. A browser's usual names are spelled out as well, since that is the quicker
+// lookup.
 constexpr std::string_view of_browsers =
     "host cookie accept accept-charset accept-encoding accept-language user-agent referer origin "
     "cache-control pragma priority dnt sec-gpc upgrade-insecure-requests range request-range if-range "
@@ -59,8 +60,8 @@ template <typename Word>
   return word | static_cast<Word>(0x2020202020202020);
 }
 
-// Its two ends, which are all of a name of up to 16 characters. Every hit on a page without cache headers
-// looks up each of its request's headers.
+// Gives the first and the last 8 characters, which cover a name of up to 16. This must be quick, since every
+// hit on a page without cache headers looks up each of its request's headers.
 [[gnu::always_inline]] inline std::pair<uint64_t, uint64_t> ends_of(std::string_view name) {
   const size_t size = name.size();
   if (size >= 8) return {lower_word_at<uint64_t>(name, 0), lower_word_at<uint64_t>(name, size - 8)};

@@ -13,7 +13,7 @@
 namespace herdless::policy {
 namespace {
 
-// What one reader wants done with the page, as opposed to which page it wants.
+// These say how one client wants the page sent, and not which page it wants.
 constexpr auto reader_headers = http::name_list({"If-None-Match", "If-Modified-Since", "If-Range", "Range",
                                                  "Request-Range", "Cache-Control", "Pragma", "Expect"});
 
@@ -176,7 +176,7 @@ bool stands_for_shared_fetch(const Request& request, const http::ResponseHead& a
   if (request.is_ranged && answer.status != 200) return false;
   for (const http::Field field : request.head->fields) {
     if (is_withheld(field.name, *request.route, vary)) return false;
-    // One that names the path alone may have hidden the query from the app.
+    // A header that names the path alone may have hidden the query from the app.
     if (copies_request_line(request, field) && !field.value.ends_with(http::query_of(request.head->target)))
       return false;
   }

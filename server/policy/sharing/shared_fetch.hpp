@@ -36,13 +36,14 @@ class VariantMatcher {
   bool has_values_ = false;
 };
 
-// Gives a request the fields that make it one for this variant, but for those of which it has only a digest.
+// Gives a request the fields that make it one for this variant, except those that the variant has only as a
+// digest.
 void replay_variant(const Variant& variant, http::Fields& request);
 
 // The clean, full GET that stands for everyone who asks for this variant. `vary` is what is known so far.
 http::RequestHead shared_request(const Request& request, std::string_view vary, bool keep_credentials);
 
-// For a route with `ttl_mode: force`, on which even a request that fetches alone is a stranger's.
+// On a route with `ttl_mode: force`, even a request that fetches alone is sent without credentials.
 void drop_credentials(Request& request, http::RequestHead& head);
 
 // Whether the answer to a request that was passed on untouched is the one a shared fetch would have got.

@@ -44,7 +44,7 @@ bool varies_on_credentials(const Route& route, const http::Fields& answer) {
   return varies;
 }
 
-// What no setting can override.
+// No setting can override these refusals.
 Cause refusal_by_nature(const Request& sent, const http::ResponseHead& answer, bool is_public) {
   if (http::is_endless_stream(answer)) return Reason::stream;
   if (is_partial_answer(answer.status) || answer.status > 599) return Reason::status;
@@ -113,7 +113,7 @@ Verdict judge_as_page(const Request& sent, const http::ResponseHead& answer,
   if (lifetime->fresh + lifetime->stale_while_revalidate <= 0s && !can_revalidate) {
     return refused(control.no_cache ? Reason::no_cache : Reason::zero_lifetime);
   }
-  // Its length gives away no secret (BREACH), since anyone may ask for the page itself.
+  // The compressed length gives away no secret (BREACH), since anyone may ask for the page itself.
   const bool is_compressible = route.compress && http::may_be_compressed(answer);
   return {{}, *lifetime, std::move(*vary), is_public, is_compressible};
 }

@@ -75,7 +75,7 @@ Task<> send_fetch(Visit& visit, Fetch& fetch, bool is_as_asked, cache::EntryPtr 
     delivery.start();
     visit.client.mark_endless();
     // A quiet stream would otherwise learn of the client's leaving only with its next byte.
-    visit.client.watch_for_departure([&fetch] { fetch.call().abort(); });
+    visit.client.watch_for_departure([&fetch] { fetch.abort(); });
   }
   co_await send_or_pass(visit, std::move(delivery));
 }

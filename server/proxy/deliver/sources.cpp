@@ -80,13 +80,12 @@ Task<cache::EntryPtr> FlightBody::await_entry() {
 }
 
 Fault OriginBody::look_ahead() {
-  first_ = fetch_.call().take_body();
-  fetch_.note_body(first_);
+  first_ = fetch_.take_body();
   return first_.fault == Fault::again ? Fault::none : first_.fault;
 }
 
 Task<BodySource::Piece> OriginBody::read() {
-  const net::BodyPiece piece = co_await fetch_.relay_body(deadline_);
+  const net::BodyPiece piece = co_await fetch_.read_body(deadline_);
   co_return cut(piece);
 }
 

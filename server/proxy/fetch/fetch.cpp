@@ -1,5 +1,6 @@
 #include "proxy/fetch/fetch.hpp"
 
+#include "http/message/cookies.hpp"
 #include "http/text/hash.hpp"
 #include "observe/log.hpp"
 #include "policy/request/family.hpp"
@@ -29,7 +30,6 @@ Fetch::Fetch(Worker& worker, std::shared_ptr<const Site> site, const policy::Req
              observe::FetchKind kind)
     : worker_(worker),
       site_(std::move(site)),
-      request_(request),
       route_(*request.route),
       target_(site_->targets[request.route->index]),
       counters_(worker.counters_of(*site_, *request.route)),
@@ -39,12 +39,35 @@ Fetch::Fetch(Worker& worker, std::shared_ptr<const Site> site, const policy::Req
              .route = request.route->name,
              .family = policy::family_of(request),
              .route_limit = request.route->max_concurrency},
-      call_(target_.settings, worker.pool, site_->limits),
+      read_buffer_(worker.storage.store.memory().transit(), claim_.client, cache::Purpose::response),
+      call_storage_(std::in_place_type<origin::Http1Call>, target_.settings, worker.pool, site_->limits),
+      call_(std::visit([](origin::Call& call) -> origin::Call& { return call; }, call_storage_)),
       trace_(worker.trace(request, titles_of_fetches[static_cast<size_t>(kind)])) {}
 
-Task<Fault> Fetch::queue(origin::Lane lane, Demand* demand, Duration patience) {
-  std::optional<size_t> waiters = demand != nullptr ? demand->waiters() : 0;
-  claim_.lane = route_.long_poll || route_.is_observed ? origin::Lane::long_poll : lane;
+Task<Fault> Fetch::ask(const policy::Request& request, Requester& requester, Duration patience) {
+  Fault fault = co_await queue(requester, patience);
+  if (fault != Fault::none) co_return fault;
+  prepare(request, requester.begin(request));
+  counters_.fetches[static_cast<size_t>(kind_)].add();
+  const origin::Call::Connected connected = co_await connect();
+  if (connected.fault != Fault::none) co_return connected.fault;
+  note_sending(connected.is_reused);
+  fault = co_await call_.send();
+  if (fault == Fault::none) requester.on_sent();
+  http::ResponseHead& head = arrival_.head;
+  while (fault == Fault::none) {
+    fault = co_await call_.read_head(head);
+    if (fault != Fault::none || head.status >= 200 || head.status == 101) break;
+    // We answer a client's Expect ourselves, so the origin's 100 is for nobody.
+    if (head.status != 100) co_await requester.on_interim(head);
+  }
+  if (fault == Fault::none) note_head(request);
+  co_return fault;
+}
+
+Task<Fault> Fetch::queue(Requester& requester, Duration patience) {
+  std::optional<size_t> waiters = requester.waiters();
+  if (route_.long_poll || route_.is_observed) claim_.lane = origin::Lane::long_poll;
   claim_.waiters = waiters.value_or(0);
   const Time now = worker_.now();
   if (claim_.waiters == 1) claim_.waiter_gives_up_at = now + route_.wait_timeout;
@@ -52,10 +75,10 @@ Task<Fault> Fetch::queue(origin::Lane lane, Demand* demand, Duration patience) {
   if (state == Admitted::queued) {
     net::Event changed(worker_.loop);
     ticket_->on_change(changed.notifier());
-    if (demand != nullptr) demand->on_change(changed.notifier());
+    requester.on_change(changed.notifier());
     const Time deadline = net::now() + patience;
     for (;;) {
-      if (demand != nullptr) waiters = demand->waiters();
+      waiters = requester.waiters();
       if (!waiters) co_return Fault::cancelled;
       ticket_->set_waiters(*waiters);
       if (state = ticket_->state(); state != Admitted::queued) break;
@@ -71,83 +94,65 @@ Task<Fault> Fetch::queue(origin::Lane lane, Demand* demand, Duration patience) {
   co_return state == Admitted::shed ? Fault::queue_full : Fault::origin_down;
 }
 
-Task<Fault> Fetch::connect() {
-  const Time began = net::now();
-  // Nothing has been sent when a connection fails, so any request may try again, or go on to another replica.
-  for (Duration pause = 1ms;; pause = std::min<Duration>(2 * pause, 50ms)) {
-    const origin::Endpoint& replica = origin().replicas[ticket_->replica()];
-    const net::TlsContext* tls = replica.is_https() ? target_.connector->tls.get() : nullptr;
-    const std::string& name = call_.settings().tls_name.empty() ? replica.host : call_.settings().tls_name;
-    const Time tried_at = worker_.now();
-    Fault fault = co_await call_.connect(target_.connector->books[ticket_->replica()], tls, &name);
-    // Over TCP a full backlog is silence, but the origin goes on answering others.
-    if (fault == Fault::connect_timeout && ticket_->has_heard_since(tried_at)) fault = Fault::backlog_full;
-
-    if (fault == Fault::unreachable || fault == Fault::connect_timeout) {
-      // A certificate that this route refuses may do for another.
-      const auto reaches_it = [&](const auto& each) { return each->replicas == origin().replicas; };
-      if (!call_.handshake_failed() || std::ranges::count_if(site_->connectors, reaches_it) == 1)
-        tell_health(Event::unreachable);
-      if (!ticket_->try_another_replica()) co_return fault;
-      continue;
-    }
-    const bool may_pass = fault == Fault::backlog_full || fault == Fault::no_port;
-    const origin::Settings& settings = call_.settings();
-    const Duration patience =
-        fault == Fault::backlog_full ? settings.response_timeout : settings.connect_timeout;
-    if (!may_pass || net::now() > began + patience) co_return fault;
-    const bool running = co_await net::sleep_for(worker_.loop, pause);
-    if (!running) co_return Fault::cancelled;
-  }
-}
-
-void Fetch::prepare(const http::RequestHead& request, const http::Framing& framing,
-                    std::string_view upgrade) {
-  // A range or a 304 is not the page, and neither is what is asked for with them.
-  const bool is_whole = !request.is_head() && !request.fields.has("Range");
+void Fetch::prepare(const policy::Request& request, origin::OutgoingRequest outgoing) {
+  const http::RequestHead& head = *outgoing.head;
+  // The answer to a HEAD or a range is not the page, so it is no sample of it.
+  const bool is_whole = !head.is_head() && !head.fields.has("Range");
   if (is_whole && worker_.sampler != nullptr &&
       worker_.sampler->wants_render(worker_.now(), route_.is_observed)) {
     draft_ = std::make_unique<observe::Sampler::Draft>(*worker_.sampler, route_.is_observed);
-    draft_->sample.request = {std::string(request_.scheme), request, 1, worker_.now()};
-    draft_->sample.client = request_.client();
+    draft_->sample.request = {std::string(request.scheme), head, 1, worker_.now()};
+    draft_->sample.client = request.client();
   }
-  if (trace_) {
-    http::RequestHead sent = request;
-    policy::edit_for_origin(sent.fields, route_);
-    sent.fields.add("Via", concat(request.version_text(), " herdless"));
-    trace_->note_request(sent);
-  }
-  if (!policy::edits_for_origin(route_)) return call_.prepare(request, framing, upgrade);
-  http::RequestHead edited = request;
+  if (!trace_ && !policy::edits_for_origin(route_)) return call_.prepare(outgoing);
+  http::RequestHead edited = head;
   policy::edit_for_origin(edited.fields, route_);
-  call_.prepare(edited, framing, upgrade);
+  outgoing.head = &edited;
+  call_.prepare(outgoing);
+  if (!trace_) return;
+  edited.fields.add("Via", concat(head.version_text(), " herdless"));
+  trace_->note_request(edited);
 }
 
-Task<Fault> Fetch::start() {
-  counters_.fetches[static_cast<size_t>(kind_)].add();
-  Fault fault = co_await connect();
-  if (fault != Fault::none) co_return fault;
-  if (!call_.is_on_reused_connection()) tell_health(Event::connected);
+Task<origin::Call::Connected> Fetch::connect() {
+  const Time began = net::now();
+  for (Duration pause = 1ms;; pause = std::min<Duration>(2 * pause, 50ms)) {
+    const Time tried_at = worker_.now();
+    origin::Call::Connected connected = co_await call_.connect(*target_.connector, ticket_->replica());
+    Fault& fault = connected.fault;
+    // Over TCP a full backlog looks like silence, but the origin goes on answering others.
+    if (fault == Fault::connect_timeout && ticket_->has_heard_since(tried_at)) fault = Fault::backlog_full;
+
+    if (fault == Fault::unreachable || fault == Fault::connect_timeout) {
+      // Another route may accept the certificate that this one refuses.
+      const auto reaches_it = [&](const auto& each) { return each->replicas == origin().replicas; };
+      if (!connected.handshake_failed || std::ranges::count_if(site_->connectors, reaches_it) == 1)
+        tell_health(Event::unreachable);
+      if (!ticket_->try_another_replica()) co_return connected;
+      continue;
+    }
+    const bool is_temporary = fault == Fault::backlog_full || fault == Fault::no_port;
+    const Duration patience =
+        fault == Fault::backlog_full ? target_.settings.response_timeout : target_.settings.connect_timeout;
+    if (!is_temporary || net::now() > began + patience) co_return connected;
+    const bool running = co_await net::sleep_for(worker_.loop, pause);
+    if (!running) co_return origin::Call::Connected{Fault::cancelled};
+  }
+}
+
+void Fetch::note_sending(bool is_reused) {
+  if (!is_reused) tell_health(Event::connected);
   if (trace_)
     trace_->note(concat("sent to ", origin().replicas[ticket_->replica()].url,
-                        call_.is_on_reused_connection() ? "" : ", on a new connection"));
+                        is_reused ? "" : ", on a new connection"));
   if (draft_) draft_->sample.company = ticket_->company();
-  sent_ = true;
+  is_rendering_ = true;
   arrival_.sent_at = worker_.now();
-  deadline_ = net::now() + call_.settings().response_timeout;
-  fault = co_await call_.send_head();
-  co_return fault;
+  deadline_ = net::now() + target_.settings.response_timeout;
 }
 
-Task<Fault> Fetch::read_head() {
+void Fetch::note_head(const policy::Request& request) {
   http::ResponseHead& head = arrival_.head;
-  Fault fault = Fault::none;
-  // We answer a client's Expect ourselves, so the origin's 100 is for nobody.
-  do {
-    fault = co_await call_.read_head(head);
-  } while (fault == Fault::none && head.status == 100);
-  if (fault != Fault::none || head_is_interim()) co_return fault;
-
   has_head_ = true;
   arrival_.length = call_.length();
   arrival_.now = worker_.now();
@@ -161,25 +166,55 @@ Task<Fault> Fetch::read_head() {
   overloaded_ = is_gateway_error || head.status == 429;
   tell_health(is_gateway_error || head.status == 500 ? Event::failed : Event::answered);
   if (http::is_endless_stream(head)) give_slot_back();
-  purge_as_told(worker_, *site_, request_, head);
-  co_return fault;
+  purge_as_told(worker_, *site_, request, head);
+  if (request.is_forced()) head.fields.remove_if(http::is_set_cookie);
 }
 
-Task<net::BodyPiece> Fetch::relay_body(Time deadline) {
-  const bool endless = deadline == net::never && http::is_endless_stream(arrival_.head);
-  const Duration patience = endless ? site_->limits.stream_timeout : call_.settings().response_timeout;
-  const net::BodyPiece piece = co_await call_.read_body(patience, deadline);
-  note_body(piece);
-  if (piece.fault != Fault::none)
-    report(endless && piece.fault == Fault::body_timeout ? Fault::stream_timeout : piece.fault);
+net::BodyPiece Fetch::take_body() {
+  if (unread_.data.empty() && !unread_.last) note_piece(call_.take_body());
+  return next_piece();
+}
+
+Task<net::BodyPiece> Fetch::read_body(Time deadline) {
+  if (!unread_.data.empty() || unread_.last) co_return next_piece();
+  // Where the budget has no room for a full buffer, the body comes in small pieces.
+  constexpr uint64_t full_buffer = net::MessageReader::body_read_size;
+  if (!read_buffer_.try_resize(std::min(arrival_.length.value_or(full_buffer), full_buffer)))
+    read_buffer_.resize(cache::Transit::allowance);
+  const size_t room = std::max(read_buffer_.bytes(), cache::Transit::allowance);
+
+  const bool is_endless = deadline == net::never && http::is_endless_stream(arrival_.head);
+  const Duration patience = is_endless ? site_->limits.stream_timeout : target_.settings.response_timeout;
+  const Time was_silent_until = std::exchange(silent_until_, net::never);
+  const Time silent_until = std::min(was_silent_until, net::now() + patience);
+  const net::BodyPiece piece = co_await call_.read_body(room, patience, std::min(deadline, was_silent_until));
+  note_piece(piece);
+  if (piece.fault == Fault::body_timeout && deadline < silent_until) {
+    silent_until_ = silent_until;
+  } else if (piece.fault != Fault::none) {
+    report(is_endless && piece.fault == Fault::body_timeout ? Fault::stream_timeout : piece.fault);
+  }
   if (net::now() > deadline_) give_slot_back();
-  co_return piece;
+  co_return next_piece();
 }
 
-void Fetch::note_body(const net::BodyPiece& piece) {
+void Fetch::note_piece(const net::BodyPiece& piece) {
+  unread_ = piece;
   if (!draft_ || piece.fault != Fault::none) return;
   draft_->sample.time = worker_.now() - arrival_.sent_at;
   if (!draft_->add_body(piece.data, piece.last)) draft_.reset();
+}
+
+net::BodyPiece Fetch::next_piece() {
+  const std::string_view data = unread_.data.substr(0, bytes_left_);
+  unread_.data.remove_prefix(data.size());
+  bytes_left_ -= data.size();
+  return {data, bytes_left_ == 0 || is_read_to_end(), unread_.fault};
+}
+
+void Fetch::take_only(uint64_t bytes) {
+  bytes_left_ = bytes;
+  deadline_ = net::now() + target_.settings.response_timeout;
 }
 
 void Fetch::give_slot_back() {
@@ -187,7 +222,7 @@ void Fetch::give_slot_back() {
 }
 
 void Fetch::finish() {
-  if (!std::exchange(sent_, false)) return give_slot_back();
+  if (!std::exchange(is_rendering_, false)) return give_slot_back();
   const Time now = worker_.now();
   if (trace_) std::exchange(trace_, nullptr)->note("done");
   counters_.origin_time.add(now - arrival_.sent_at);
@@ -196,6 +231,7 @@ void Fetch::finish() {
 
 net::Explanation Fetch::report(Fault fault) {
   const net::Explanation why = net::explain_origin_fault(fault);
+  if (std::exchange(has_failed_, true)) return why;
   if (trace_) trace_->note(concat("failed: ", why.text));
   if (fault == Fault::cancelled) return why;
   const std::string& url = origin().replicas[ticket_->replica()].url;
@@ -203,7 +239,7 @@ net::Explanation Fetch::report(Fault fault) {
   if (reason_for(fault) != policy::Reason::origin_error) return why;
   counters_.origin_errors.add();
   overloaded_ = true;
-  if (sent_ && !has_head_) tell_health(Event::failed);
+  if (is_rendering_ && !has_head_) tell_health(Event::failed);
   return why;
 }
 

@@ -1,84 +1,101 @@
 #pragma once
 
-#include "cache/flight/fill.hpp"
-#include "origin/call.hpp"
+#include <variant>
+
+#include "cache/flight/judge.hpp"
+#include "origin/http1/call.hpp"
 #include "proxy/worker.hpp"
 
 namespace herdless::proxy {
 
-// A call to the origin on behalf of a route: admitted, timed, counted and logged. Flights and passes both
-// use it, so nothing reaches the origin past the queue.
+// The one driver of every request to an origin. It queues, connects, sends, and reads the answer, and it
+// times, counts and logs all that. It keeps no reference to the request, so it may outlive the client.
 class Fetch {
  public:
-  // The request must outlive it.
+  // Whoever waits for the head. As it stands, it is background work that sends the request's own head.
+  class Requester {
+   public:
+    virtual ~Requester() = default;
+    // While the fetch is queued, `wake` must be called whenever waiters() may have changed.
+    virtual void on_change(const std::function<void()>& /*wake*/) {}
+    // How many clients are waiting. Nothing means that the fetch is no longer wanted.
+    virtual std::optional<size_t> waiters() { return 0; }
+    // The fetch has a slot, and sends what this returns.
+    virtual origin::OutgoingRequest begin(const policy::Request& request) { return {request.head}; }
+    virtual void on_sent() {}
+    virtual Task<> on_interim(const http::ResponseHead& /*head*/) { co_return; }
+  };
+
   Fetch(Worker& worker, std::shared_ptr<const Site> site, const policy::Request& request,
         observe::FetchKind kind);
   Fetch(const Fetch&) = delete;
   Fetch& operator=(const Fetch&) = delete;
   ~Fetch() { finish(); }
 
-  origin::Call& call() { return call_; }
+  // The caller may set the lane and the priority here before ask().
+  origin::Claim& claim() { return claim_; }
+  // Waits up to `patience` for a slot, sends the request, and reads the final head into arrival().
+  Task<net::Fault> ask(const policy::Request& request, Requester& requester, Duration patience = 10min);
   cache::Arrival& arrival() { return arrival_; }
-  // When it has had all of origin.response_timeout, on the real clock.
+  Task<net::Fault> send_body(std::string_view data, bool last) { return call_.send_body(data, last); }
+
+  // Gives the part of the body that has arrived already, or Fault::again if there is none.
+  net::BodyPiece take_body();
+  // If `deadline` comes first, this gives Fault::body_timeout, but the fetch has not failed and can go on.
+  Task<net::BodyPiece> read_body(Time deadline = net::never);
+  // Makes the body seem to end after so many more bytes, and restarts deadline(). The rest is kept.
+  void take_only(uint64_t bytes);
+  bool is_read_to_end() const { return unread_.last && unread_.data.empty(); }
+  // When the fetch has had all of origin.response_timeout, on the real clock.
   Time deadline() const { return deadline_; }
 
-  // Whoever has an interest in a queued fetch.
-  struct Demand {
-    virtual ~Demand() = default;
-    virtual void on_change(std::function<void()> wake) = 0;
-    // How many are waiting, or nothing once the fetch is not wanted.
-    virtual std::optional<size_t> waiters() = 0;
-  };
-  origin::Claim& claim() { return claim_; }
-  // Waits for a slot. With no demand, it is background work.
-  Task<net::Fault> queue(origin::Lane lane, Demand* demand = nullptr, Duration patience = 10min);
-
-  // With the route's rules for the origin applied.
-  void prepare(const http::RequestHead& request, const http::Framing& framing = {},
-               std::string_view upgrade = {});
-  // Connects and sends the head that prepare() was given.
-  Task<net::Fault> start();
-  // Reads the next head into arrival().
-  Task<net::Fault> read_head();
-  bool head_is_interim() const { return arrival_.head.status < 200 && arrival_.head.status != 101; }
-  // For a body that goes to one client. An endless one may be silent for longer.
-  Task<net::BodyPiece> relay_body(Time deadline);
-
-  // Each piece that is taken from call() itself, in case this fetch is a sample.
-  void note_body(const net::BodyPiece& piece);
   // For a fetch that now goes on at a client's pace, or without end.
   void give_slot_back();
   // The origin has done its work. The last bytes that were read stay valid.
   void finish();
+  void abort() { call_.abort(); }
 
-  bool has_head() const { return has_head_; }
-  // Whether the origin has been sent the request.
   bool was_sent() const { return deadline_ != Time(); }
-
-  // Logs and counts a fault.
+  bool has_failed() const { return has_failed_; }
+  // Explains a fault. The fetch's first is also logged and counted.
   net::Explanation report(net::Fault fault);
+
+  // A pass that may yet be stored holds this, so that the log keeps every purge since it began.
+  std::optional<cache::PurgeLog::Pin> purge_pin;
 
  private:
   origin::Origin& origin() const { return *target_.origin; }
   void tell_health(origin::Health::Event event) { ticket_->report(event, worker_.now()); }
-  Task<net::Fault> connect();
+  Task<net::Fault> queue(Requester& requester, Duration patience);
+  void prepare(const policy::Request& request, origin::OutgoingRequest outgoing);
+  Task<origin::Call::Connected> connect();
+  void note_sending(bool is_reused);
+  void note_head(const policy::Request& request);
+  void note_piece(const net::BodyPiece& piece);
+  net::BodyPiece next_piece();
 
   Worker& worker_;
   std::shared_ptr<const Site> site_;
-  const policy::Request& request_;
   const policy::Route& route_;
   const Site::Target& target_;
   observe::RouteCounters& counters_;
   observe::FetchKind kind_;
   origin::Claim claim_;
-  origin::Call call_;
+  cache::Reservation read_buffer_;
+  // It has one alternative for each protocol, so that a call needs no allocation of its own.
+  std::variant<origin::Http1Call> call_storage_;
+  origin::Call& call_;
   std::optional<origin::Admission::Ticket> ticket_;
   cache::Arrival arrival_;
   std::unique_ptr<observe::Sampler::Draft> draft_;
   std::unique_ptr<observe::Trace> trace_;
+  net::BodyPiece unread_;
+  uint64_t bytes_left_ = UINT64_MAX;  // of those that take_only() allows
   Time deadline_;
-  bool sent_ = false;
+  Time silent_until_ = net::never;  // set once a caller's deadline has cut a read short
+  bool is_rendering_ = false;
   bool has_head_ = false;
+  bool has_failed_ = false;
   bool overloaded_ = false;
 };
 

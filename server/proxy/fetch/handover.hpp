@@ -13,11 +13,11 @@ struct Handover {
   }
 
   std::deque<http::ResponseHead> interim;
-  http::Fields cookies;  // the Set-Cookie fields of a shared head, from before the readers have it
+  http::Fields cookies;  // the Set-Cookie fields of a shared head, which the other readers do not get
 
   // Readers may hear that the flight has ended before the next two are final, so this request waits for that.
   bool is_settled = false;
-  std::unique_ptr<Fetch> fetch;  // with a head that cannot be shared, and its body unread
+  std::unique_ptr<Fetch> fetch;  // its head cannot be shared, and its body is unread
   cache::BodyPtr body;           // the stored body, if that head came from a 304
 
   cache::Waker wake;

@@ -1,7 +1,6 @@
 #include "proxy/fetch/run.hpp"
 
-#include "http/message/cookies.hpp"
-
+#include "net/reserve.hpp"
 #include "observe/log.hpp"
 #include "proxy/slice/download.hpp"
 
@@ -13,10 +12,11 @@ using net::Fault;
 using Pace = cache::Broadcast::Pace;
 
 constexpr Duration patience_with_laggards = 5s;
+constexpr Duration patience_with_budget = 1s;
 
 // Does the waiting and the I/O of each step. Every method moves the flight on, or takes in one piece of its
 // body.
-class FlightRun final : public Fetch::Demand {
+class FlightRun final : public Fetch::Requester {
  public:
   FlightRun(Worker& worker, std::shared_ptr<const Site> site, cache::Fill fill, std::weak_ptr<Handover> cause,
             std::unique_ptr<Fetch> begun)
@@ -32,6 +32,7 @@ class FlightRun final : public Fetch::Demand {
   }
 
   static Task<> run(std::unique_ptr<FlightRun> self) {
+    if (self->fetch_ && self->fill_.step() != Step::fetching) self->follow_head(false);
     while (!has_ended(self->fill_.step())) co_await self->do_step();
     self->finish();
   }
@@ -41,14 +42,14 @@ class FlightRun final : public Fetch::Demand {
     switch (fill_.step()) {
       case Step::awaiting_turn: return await_turn();
       case Step::consulting: return consult_tiers();
-      case Step::queued: return await_slot();
-      case Step::fetching: return fetch_head();
+      case Step::queued: return ask_origin();
+      case Step::fetching: return take_head();
       case Step::storing: return store_piece();
       default: return relay_piece();
     }
   }
 
-  // The renders that it waits for have deadlines of their own.
+  // The renders that the flight waits for have deadlines of their own.
   Task<> await_turn() {
     net::Event changed(worker_.loop);
     flight_.on_reader_progress(changed.notifier());
@@ -70,49 +71,47 @@ class FlightRun final : public Fetch::Demand {
     fill_.queue();
   }
 
-  Task<> await_slot() {
+  Task<> ask_origin() {
     fetch_.reset();
     fetch_ = std::make_unique<Fetch>(
         worker_, site_, flight_.request,
         flight_.background ? observe::FetchKind::background : observe::FetchKind::fill);
     fetch_->claim().is_known_page = flight_.is_known_page;
     fetch_->claim().urgent_from = flight_.urgent_from;
-    const Fault fault = co_await fetch_->queue(origin::Lane::fill, this);
-    fault == Fault::none ? fill_.begin() : end_with(fault);
+    const Fault fault = co_await fetch_->ask(flight_.request, *this);
+    if (fault != Fault::none) end_with(fault);
   }
 
-  void on_change(std::function<void()> wake) override { flight_.on_reader_progress(std::move(wake)); }
+  void on_change(const std::function<void()>& wake) override { flight_.on_reader_progress(wake); }
   std::optional<size_t> waiters() override {
     return fill_.drop_if_unwanted() ? std::nullopt : std::optional(flight_.reader_count());
   }
-
-  Task<> fetch_head() {
-    Fault fault = Fault::none;
-    if (!fetch_->has_head()) {
-      fetch_->prepare(fill_.origin_request());
-      fault = co_await fetch_->start();
-    }
-    while (fault == Fault::none && !fetch_->has_head()) {
-      fault = co_await fetch_->read_head();
-      if (const auto handover = cause_.lock(); handover && fault == Fault::none && !fetch_->has_head()) {
-        handover->interim.push_back(fetch_->arrival().head);
-        handover->tell();
-      }
-    }
-    if (fault != Fault::none) co_return end_with(fault);
-    if (fetch_->arrival().head.status == 304) co_await detach_if_superseded();
-    take_head();
+  origin::OutgoingRequest begin(const policy::Request& /*request*/) override {
+    fill_.begin();
+    sent_ = fill_.origin_request();
+    if (sent_.is_get()) return {&sent_};
+    return {&sent_, {http::Framing::Kind::length, flight_.body.size()}, {}, flight_.body};
+  }
+  Task<> on_interim(const http::ResponseHead& head) override {
+    if (const auto handover = cause_.lock()) handover->interim.push_back(head), handover->tell();
+    co_return;
   }
 
-  void take_head() {
-    cache::Arrival& arrival = fetch_->arrival();
-    const bool was_304 = arrival.head.status == 304;
+  Task<> take_head() {
+    const bool is_304 = fetch_->arrival().head.status == 304;
+    if (is_304) co_await detach_if_superseded();
+    fill_.take_head(fetch_->arrival(), worker_.random);
+    follow_head(is_304);
+  }
+
+  // Passes the fetch on, where its body is not the flight's to read.
+  void follow_head(bool was_304) {
+    const cache::Arrival& arrival = fetch_->arrival();
     const auto handover = cause_.lock();
-    if (handover && !flight_.request.is_forced())
-      handover->cookies = http::Fields::from_wire(http::set_cookie_lines(arrival.head.fields));
-    fill_.take_head(arrival, worker_.random);
+    if (handover) handover->cookies = http::Fields::from_wire(arrival.cookies);
     if (const std::optional<cache::Outline>& outline = fill_.outline()) {
-      // First, so that the readers find it.
+      fetch_->purge_pin.reset();
+      // The download starts first, so that the readers find it.
       slice_answer(worker_, site_, fill_.shared_flight(), *outline, std::move(fetch_));
       return fill_.append(outline->text(), true, worker_.now(), worker_.random);
     }
@@ -125,24 +124,21 @@ class FlightRun final : public Fetch::Demand {
 
   Task<> store_piece() {
     co_await wait_for_room();
-    const Time asked_at = net::now();
-    const net::BodyPiece piece = co_await fetch_->call().read_body(patience(), fetch_->deadline());
-    if (piece.fault == Fault::body_timeout && net::now() < asked_at + patience()) {
-      // Out of time, but not yet silent for too long: the key is freed, and those who are reading get the
-      // rest.
-      silent_until_ = asked_at + patience();
+    const net::BodyPiece piece = co_await fetch_->read_body(fetch_->deadline());
+    // The fetch is out of time but has not failed, so the key is freed and the readers get the rest.
+    if (piece.fault == Fault::body_timeout && !fetch_->has_failed())
       co_return fill_.stop_storing(policy::Reason::stream, worker_.now());
-    }
     co_await take_piece(piece);
   }
 
   Task<> relay_piece() {
     fetch_->give_slot_back();
+    purge_pin_.reset();
+    fetch_->purge_pin.reset();
     publish();
     const bool is_wanted = co_await wait_for_readers();
     if (!is_wanted) co_return break_off();
-    const Time deadline = std::exchange(silent_until_, net::never);
-    const net::BodyPiece piece = co_await fetch_->call().read_body(patience(), deadline);
+    const net::BodyPiece piece = co_await fetch_->read_body();
     co_await take_piece(piece);
   }
 
@@ -163,11 +159,13 @@ class FlightRun final : public Fetch::Demand {
 
   Task<> take_piece(const net::BodyPiece& piece) {
     if (piece.fault != Fault::none) co_return end_with(piece.fault);
-    fetch_->note_body(piece);
-    if (piece.last) {
-      fetch_->finish();
-      co_await detach_if_superseded();
+    if (piece.last) fetch_->finish();
+    if (const size_t size = fill_.room_to_wait_for(piece.data.size()); size > 0) {
+      fetch_->give_slot_back();
+      co_await net::reserve(worker_.loop, flight_.share, size, net::now() + patience_with_budget,
+                            cache::Need::whole);
     }
+    if (piece.last) co_await detach_if_superseded();
     fill_.append(piece.data, piece.last, worker_.now(), worker_.random);
   }
 
@@ -207,16 +205,15 @@ class FlightRun final : public Fetch::Demand {
     if (fill_.stored() && flight_.wants_forms) worker_.storage.compressor.ask_for_forms(*fill_.stored());
   }
 
-  Duration patience() const { return fetch_->call().settings().response_timeout; }
-
   Worker& worker_;
   std::shared_ptr<const Site> site_;
+  std::optional<cache::PurgeLog::Pin> purge_pin_{worker_.storage.store.purges()};
   cache::Fill fill_;
   cache::Flight& flight_ = fill_.flight();
   std::weak_ptr<Handover> cause_;
   std::vector<std::unique_ptr<tier::Claim>> claims_;  // on the tiers that lack the page
   std::unique_ptr<Fetch> fetch_;
-  Time silent_until_ = net::never;  // set while a read that the deadline cut short goes on
+  http::RequestHead sent_;
 };
 
 }  // namespace

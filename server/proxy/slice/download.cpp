@@ -21,7 +21,7 @@ constexpr Duration patience_without_readers = 500ms;
 constexpr Duration longest_pause_with_readers = 10ms;
 constexpr Duration longest_pause_alone = 1s;
 
-class DownloadRun final : public Fetch::Demand {
+class DownloadRun final : public Fetch::Requester {
  public:
   DownloadRun(Worker& worker, std::shared_ptr<const Site> site, SlicedFile file,
               Downloads::DownloadPtr download, uint64_t first, uint64_t end, std::unique_ptr<Fetch> begun)
@@ -43,7 +43,7 @@ class DownloadRun final : public Fetch::Demand {
   }
 
  private:
-  void on_change(std::function<void()>) override {}
+  origin::OutgoingRequest begin(const policy::Request&) override { return {&sent_}; }
   std::optional<size_t> waiters() override {
     return download_->follower_count() > 0 ? std::optional(download_->follower_count()) : std::nullopt;
   }
@@ -68,14 +68,9 @@ class DownloadRun final : public Fetch::Demand {
     fetch_.reset();
     fetch_ = std::make_unique<Fetch>(worker_, site_, request_, observe::FetchKind::fill);
     fetch_->claim().is_known_page = true;
-    Fault fault = co_await fetch_->queue(origin::Lane::fill, this, request_.route->wait_timeout);
-    if (fault == Fault::none) {
-      http::RequestHead head = *request_.head;
-      if (!range.empty()) head.fields.set("Range", range);
-      fetch_->prepare(head);
-      fault = co_await fetch_->start();
-    }
-    while (fault == Fault::none && !fetch_->has_head()) fault = co_await fetch_->read_head();
+    sent_ = *request_.head;
+    if (!range.empty()) sent_.fields.set("Range", range);
+    const Fault fault = co_await fetch_->ask(request_, *this, request_.route->wait_timeout);
     if (fault == Fault::none) co_return take_head();
     co_return fault == Fault::cancelled ? false : end_with(fetch_->report(fault).status, reason_for(fault));
   }
@@ -144,7 +139,7 @@ class DownloadRun final : public Fetch::Demand {
           const bool will_do = co_await ask_from(position);
           if (!will_do || asked_from_ != position) co_return false;
         }
-        unused_ = co_await fetch_->relay_body(net::never);
+        unused_ = co_await fetch_->read_body(net::never);
         if (unused_.fault != Fault::none) co_return false;
       }
       const std::string_view part = unused_.data.substr(0, size - body->size());
@@ -226,6 +221,7 @@ class DownloadRun final : public Fetch::Demand {
   net::Event wanted_{worker_.loop};
   net::BodyPiece unused_;  // what the last read brought beyond a slice
   Downloads::Failure failure_{Downloads::try_again, Reason::origin_error};
+  http::RequestHead sent_;
   uint64_t asked_from_ = 0;
   const uint64_t first_ = next_;
   const uint64_t began_after_ = worker_.storage.store.purges().head();

@@ -106,10 +106,8 @@ Task<std::string> read_document(Worker& worker, const http::Url& url, SitemapWal
   SitemapExchange client(worker, url, walk);
   Visit visit(worker, client);
   Fetch fetch(worker, visit.site, visit.request, observe::FetchKind::background);
-  fetch.prepare(client.incoming().head);
-  Fault fault = co_await fetch.queue(origin::Lane::fill);
-  if (fault == Fault::none) fault = co_await fetch.start();
-  while (fault == Fault::none && !fetch.has_head()) fault = co_await fetch.read_head();
+  Fetch::Requester background;
+  Fault fault = co_await fetch.ask(visit.request, background);
 
   if (fault != Fault::none) co_return concat("the origin: ", fetch.report(fault).text);
   const http::ResponseHead& head = fetch.arrival().head;

@@ -1,0 +1,126 @@
+// How a flight keeps or relays its body, within the memory budget.
+#include "cache/flight/fill.hpp"
+
+#include "cache/object/body_file.hpp"
+
+namespace herdless::cache {
+
+using policy::Reason;
+
+constexpr size_t largest_kept_notice = size_t{1} << 20U;
+constexpr size_t largest_piece = size_t{64} << 10U;
+
+void Fill::append(std::string_view data, bool last, Time now, Random& random) {
+  if (search_ && !search_->has_found()) {
+    search_->read(data, last);
+    opening_->shows_address = search_->has_found();
+    if (search_->has_found()) close_to_others();
+  }
+  if (last) search_.reset();
+  if (step() == Step::storing) {
+    const size_t size = (body_ ? body_->size() : 0) + data.size();
+    if (size > largest_kept()) {
+      stop_storing(Reason::too_large, now);
+    } else if (!reserve(size) || !keep(data) || !store_.note_growth()) {
+      stop_storing(Reason::memory, now);
+    }
+  }
+  if (step() == Step::relaying) {
+    flight_->publish(Body::copy_of(store_.memory(), data, Body::Place::heap), last);
+    store_.note_growth();
+  } else if (!last) {
+    flight_->publish(body_, false);
+  } else {
+    body_ = body_->fitted();
+    const EntryPtr entry = whole_answer(now, random);
+    destination_ == Destination::notice ? end_with_notice(entry, now, random) : store(entry);
+  }
+}
+
+bool Fill::keep(std::string_view data) {
+  if (body_ && body_->append(data)) return true;
+  const size_t needed = (body_ ? body_->size() : 0) + data.size();
+  size_t guess =
+      needed < Body::file_threshold ? std::min(2 * needed, Body::file_threshold - 1) : needed + needed / 2;
+  // In the file, room that is not used costs nothing.
+  if (needed >= Body::file_threshold && BodyFile::instance().usable()) guess = store_.settings().max_object;
+  Body::Growing larger = Body::with_capacity(store_.memory(), length_.value_or(guess));
+  if ((body_ && !larger->append(body_->bytes().text())) || !larger->append(data)) return false;
+  body_ = std::move(larger);
+  return true;
+}
+
+EntryPtr Fill::whole_answer(Time now, Random& random) const {
+  Answer answer = opening_->answer;
+  policy::Variant own;
+  if (opening_->shows_address) {
+    own.vary = concat(answer.vary, ',', policy::audience::address);
+    own.values = policy::variant_values(flight_->request, own.vary);
+    answer.vary = own.vary;
+    answer.values = own.values;
+  }
+  return Entry::make(answer, body_,
+                     start_freshness(lifetime_, *flight_->request.route, now, now - sent_at_, random),
+                     shared_id_);
+}
+
+size_t Fill::largest_kept() const {
+  if (outline_) return SIZE_MAX;
+  return std::min(store_.settings().max_object,
+                  destination_ == Destination::notice ? largest_kept_notice : SIZE_MAX);
+}
+
+bool Fill::is_large(size_t size) const {
+  return size > std::max<size_t>(store_.memory().limit() / 64, Broadcast::relay_window);
+}
+
+// Large bodies and refreshes have accounts of their own, so that a client's downloads leave room for its
+// pages, and a crawl leaves room for keeping the popular ones.
+bool Fill::reserve(size_t size) {
+  Reservation& share = flight_->share;
+  if (size <= std::max(share.bytes(), Transit::allowance)) return true;
+  // Stored bodies that slow readers hold cannot be evicted, so they must not grow without bound either.
+  if (is_large(size) && store_.memory().lent() >= store_.memory().limit() / 2) return false;
+  if (share.bytes() > 0 && is_large(share.bytes()) == is_large(size))
+    return share.try_resize(size, Need::whole);
+  const std::string account =
+      concat(flight_->previous ? "refresh" : flight_->request.client(), is_large(size) ? " large" : "");
+  Reservation next(store_.memory().transit(), account, Purpose::fill);
+  const bool has_room = next.try_resize(size, Need::whole);
+  if (has_room || share.bytes() == 0) share = std::move(next);
+  return has_room;
+}
+
+size_t Fill::room_to_wait_for(size_t more) {
+  const size_t size = length_.value_or((body_ ? body_->size() : 0) + more);
+  return step() == Step::storing && !is_large(size) && size <= largest_kept() && !reserve(size) ? size : 0;
+}
+
+Broadcast::Pace Fill::pace() {
+  if (step() != Step::relaying) return Broadcast::Pace::go;
+  const uint64_t kept = flight_->bytes_kept();
+  Reservation& share = flight_->share;
+  // What was kept for storing counts as a fill until the readers have passed it.
+  if (kept <= Broadcast::relay_window && !std::exchange(has_relay_share_, true))
+    share = {store_.memory().transit(), flight_->request.client(), Purpose::response};
+  const bool may_read_ahead = !store_.memory().exceeded() && share.try_resize(kept + largest_piece);
+  if (!may_read_ahead) share.resize(kept);
+  return flight_->pace(!may_read_ahead);
+}
+
+void Fill::stop_storing(Reason reason, Time now) {
+  flight_->start_relaying(leave_unstored(reason, now));
+}
+
+policy::Cause Fill::leave_unstored(Reason reason, Time now) {
+  leave_table([&](Page& page) {
+    if (reason != Reason::too_large || flight_->request.credentials || destination_ != Destination::entry)
+      return;
+    page.remove_entries(flight_->request);
+    mark(page, Marker::Kind::too_large, reason, now);
+  });
+  body_.reset();
+  return destination_ == Destination::notice ? Reason::origin_error : reason;
+}
+
+}  // namespace herdless::cache

@@ -1,0 +1,158 @@
+// How a flight acts on the verdict on its head.
+#include "cache/flight/fill.hpp"
+
+#include "http/caching/negotiation.hpp"
+#include "http/caching/tags.hpp"
+#include "http/message/cookies.hpp"
+#include "policy/body/slicing.hpp"
+
+namespace herdless::cache {
+
+using policy::Reason;
+
+constexpr size_t smallest_slice = size_t{4} << 10U;
+constexpr size_t largest_slice = size_t{1} << 20U;
+
+void Fill::take_head(Arrival& arrival, Random& random) {
+  const FetchContext context{store_.settings().max_object, store_.room_for_a_file(), flight_->previous.get(),
+                             validated_ != nullptr};
+  const ResponseVerdict verdict = judge(flight_->request, arrival, context);
+  if (verdict.kind == ResponseVerdict::Kind::other_copy) {
+    validated_.reset();
+    return flight_->move_to(Step::queued);
+  }
+  store_.families().learn_from(flight_->request, arrival.head.status, verdict.sharing, arrival.now);
+  take_head(arrival, verdict, random);
+}
+
+void Fill::take_head(Arrival& arrival, const ResponseVerdict& verdict, Random& random) {
+  using Kind = ResponseVerdict::Kind;
+  const policy::Cause& refusal = verdict.sharing.refusal;
+  sent_at_ = arrival.sent_at;
+  status_ = arrival.head.status;
+  if (was_refused() && !note_refusal(status_, arrival.now, random)) destination_ = Destination::asker;
+  if (verdict.kind == Kind::own_denial)
+    return end_unshared(policy::is_failure(status_) ? Reason::origin_error : Reason::status, [](Page&) {});
+  if (verdict.kind == Kind::failure) return fail(status_, arrival.now, random);
+  if (verdict.kind == Kind::notice) {
+    destination_ = Destination::notice;
+  } else if (refusal) {
+    return end_unshared(refusal, [&](Page& page) { learn_that_unshareable(page, refusal, arrival.now); });
+  }
+
+  if (verdict.size == ResponseVerdict::Size::sliced) {
+    outline_ = outline_for(arrival, random);
+    arrival.length = outline_->text().size();
+  }
+  open(arrival, verdict.sharing, verdict.is_revalidation);
+  if (!verdict.is_revalidation) return;
+  // A quick 304 says nothing about how long the next real render will take.
+  const Duration delta = std::max(flight_->previous->freshness.delta, arrival.now - sent_at_);
+  store(flight_->previous->renewed(
+      opening_->answer, start_freshness(lifetime_, *flight_->request.route, arrival.now, delta, random),
+      shared_id_));
+}
+
+bool Fill::note_refusal(int status, Time now, Random& random) {
+  const policy::Request& request = flight_->request;
+  if (request.credentials) return false;
+  Store::Slot slot(store_, request.key);
+  Page& page = slot.edit();
+  Refusals& refusals = page.edit_refusals(request.partition, now, store_.settings().max_variants);
+  refusals.add(request, flight_->asker, status, now, random);
+  const bool is_for_everyone = refusals.are_for_everyone();
+  was_refused_to_all_ = is_for_everyone && !policy::is_failure(status);
+  if (!is_for_everyone) flight_->close();
+  if (refusals.are_of_the_page() && !policy::is_failure(status)) {
+    page.remove_entries(request);
+    if (was_only_for_members()) mark(page, Marker::Kind::is_public, Reason::status, now);
+  }
+  return is_for_everyone;
+}
+
+bool Fill::was_only_for_members() const {
+  return flight_->background && flight_->previous && flight_->previous->answer().from_credentials;
+}
+
+void Fill::learn_that_unshareable(Page& page, const policy::Cause& cause, Time now) const {
+  const policy::Request& request = flight_->request;
+  if (request.credentials) {
+    page.clear_marker(request.partition);
+    if (flight_->previous) page.remove_entries(request);
+    return;
+  }
+  page.remove_entries(request);
+  page.clear_backoff(request);
+  mark(page, was_only_for_members() ? Marker::Kind::is_public : Marker::Kind::unshareable, cause, now);
+}
+
+void Fill::end_unshared(const policy::Cause& cause, const std::function<void(Page&)>& change) {
+  leave_table(change);
+  flight_->end(Step::unshared, cause, 0, static_cast<bool>(flight_->request.credentials));
+}
+
+Outline Fill::outline_for(const Arrival& arrival, Random& random) const {
+  // An origin that gives no 304 may still have the same file.
+  if (const EntryPtr& previous = flight_->previous;
+      previous && previous->answer().is_outline && !is_previous_purged()) {
+    const Outline known = Outline::in(previous->body());
+    const http::ResponseHead head = http::ResponseHead::from_wire(previous->answer().head);
+    if (known.length == arrival.length && policy::is_same_version(head.fields, arrival.head.fields))
+      return known;
+  }
+  return Outline{random.bits(), *arrival.length,
+                 std::clamp(store_.memory().limit() / 64, smallest_slice, largest_slice)};
+}
+
+void Fill::open(Arrival& arrival, const policy::Verdict& verdict, bool revalidated) {
+  const policy::Request& request = flight_->request;
+  arrival.head.fields.remove("Age");
+  arrival.cookies = http::set_cookie_lines(arrival.head.fields);
+  if (!arrival.cookies.empty()) arrival.head.fields.remove_if(http::is_set_cookie);
+  const bool is_compressible =
+      verdict.is_compressible && arrival.length.value_or(UINT64_MAX) >= http::least_compressed_size;
+  if (is_compressible) http::add_to_vary(arrival.head.fields, "Accept-Encoding");
+  // Other caches have to keep these variants apart too.
+  for (const std::string& name : request.route->key_headers) http::add_to_vary(arrival.head.fields, name);
+  if (request.route->split_mobile) http::add_to_vary(arrival.head.fields, "User-Agent");
+  const std::string head = arrival.head.wire();
+  const std::string values = policy::variant_values(request, verdict.vary);
+  const std::string tags = http::tags_of(arrival.head.fields);
+  const Answer answer{head,
+                      verdict.vary,
+                      values,
+                      tags,
+                      request.route->rules,
+                      arrival.head.status,
+                      verdict.is_public,
+                      static_cast<bool>(request.credentials),
+                      is_compressible,
+                      outline_ || (revalidated && flight_->previous->answer().is_outline)};
+  auto opening = std::make_shared<Opening>(
+      answer, verdict.lifetime.age, revalidated ? Opening::Source::revalidation : Opening::Source::render,
+      confirm_in_table(answer));
+  if (!revalidated && !outline_ && policy::may_show_address(verdict.vary, arrival.head.fields)) {
+    search_ = std::make_unique<AddressSearch>(request, arrival.head.fields, store_.memory());
+    opening->searched_addresses = request.addresses().text();
+    opening->shows_address = search_->has_found();
+    if (search_->has_found()) close_to_others();
+  }
+  store_.visitors().note(request, answer, arrival.now);
+  if (destination_ == Destination::asker) opening->only_for = flight_->asker;
+  opening->is_notice = destination_ == Destination::notice;
+  opening->is_expired = was_overtaken_at_head_;
+  opening_ = std::move(opening);
+  lifetime_ = verdict.lifetime;
+  length_ = arrival.length;
+  flight_->charge.set(flight_->charge.bytes() + heap_size(opening_->text));
+
+  // A small body may still wait for room, as room_to_wait_for() says.
+  const uint64_t size = revalidated ? 0 : length_.value_or(0);
+  if (size > largest_kept() || (is_large(size) && !reserve(size))) {
+    const Reason reason = size > largest_kept() ? Reason::too_large : Reason::memory;
+    return flight_->open(Step::relaying, opening_, length_, leave_unstored(reason, arrival.now));
+  }
+  flight_->open(Step::storing, opening_, length_, opening_->is_notice ? Reason::origin_error : Reason::none);
+}
+
+}  // namespace herdless::cache
