@@ -6,8 +6,8 @@
 
 #include <array>
 #include <cstring>
-
 #include <utility>
+
 #include "http/text/text.hpp"
 
 namespace herdless::upgrade {
@@ -15,6 +15,8 @@ namespace {
 
 // The kind, and the size of the text in this machine's byte order.
 using FrameHead = std::array<char, 1 + sizeof(uint64_t)>;
+// A purge may have to wait behind this many bytes of pages.
+constexpr size_t most_queued = size_t{256} << 10U;
 
 bool becomes_ready(int socket, short event) {
   pollfd ready{socket, event, 0};
@@ -53,8 +55,6 @@ Time take_time(std::string_view& text) {
   return Time(std::chrono::nanoseconds(count));
 }
 
-Channel::Channel(int socket) : socket_(socket) {}
-
 Channel::~Channel() {
   {
     const std::lock_guard lock(mutex_);
@@ -76,7 +76,9 @@ std::optional<Message> Channel::receive() const {
   if (!receive_whole(socket_, head.data(), head.size())) return std::nullopt;
   uint64_t size = 0;
   std::memcpy(&size, &head[1], sizeof(size));
-  Message message{static_cast<Kind>(head[0]), std::string(size, '\0')};
+  Message message{
+      static_cast<Kind>(head[0]), std::string(size, '\0'), {transit_, "upgrade", cache::Purpose::tier_read}};
+  message.held.resize(size);
   if (!receive_whole(socket_, message.text.data(), size)) return std::nullopt;
   return message;
 }
@@ -92,13 +94,12 @@ void Channel::post(Kind kind, std::string text) {
   const std::lock_guard lock(mutex_);
   if (is_broken_) return;
   outbox_bytes_ += text.size();
-  outbox_.push_back({kind, std::move(text)});
+  outbox_.push_back({kind, std::move(text), {transit_, "upgrade", cache::Purpose::tier_write}});
+  outbox_.back().held.resize(outbox_.back().text.size());
   changed_.notify_all();
 }
 
 bool Channel::wait_for_room() {
-  // A purge has to wait behind this much.
-  constexpr size_t most_queued = size_t{256} << 10U;
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [&] { return outbox_bytes_ < most_queued || is_broken_; });
   return !is_broken_;
@@ -108,20 +109,25 @@ void Channel::send_all() {
   for (std::unique_lock lock(mutex_); !is_broken_; changed_.notify_all()) {
     changed_.wait(lock, [&] { return !outbox_.empty() || is_closing_; });
     if (outbox_.empty()) return;
-    const std::deque<Message> batch = std::exchange(outbox_, {});
-    outbox_bytes_ = 0;
-    changed_.notify_all();
+    std::deque<Message> batch = std::exchange(outbox_, {});
+    const size_t batch_bytes = outbox_bytes_;
     lock.unlock();
-    std::string bytes;
-    for (const Message& message : batch) {
-      FrameHead head{static_cast<char>(message.kind)};
-      const uint64_t size = message.text.size();
-      std::memcpy(&head[1], &size, sizeof(size));
-      bytes.append(head.data(), head.size()).append(message.text);
+    bool is_sent = true;
+    for (std::string bytes; is_sent && !batch.empty(); batch.pop_front()) {
+      const std::string_view text = batch.front().text;
+      const uint64_t size = text.size();
+      append(bytes, static_cast<char>(batch.front().kind),
+             std::string_view(reinterpret_cast<const char*>(&size), sizeof(size)));
+      // Small messages leave together, and a large one is not copied.
+      if (size < most_queued && batch.size() > 1) {
+        bytes += text;
+      } else {
+        is_sent = send_whole(socket_, std::exchange(bytes, {})) && send_whole(socket_, text);
+      }
     }
-    const bool is_sent = send_whole(socket_, bytes);
     if (!is_sent) shutdown(socket_, SHUT_RDWR);
     lock.lock();
+    outbox_bytes_ -= batch_bytes;
     is_broken_ = !is_sent;
   }
 }

@@ -8,11 +8,13 @@
 #include <string>
 #include <thread>
 
+#include "cache/budget/transit.hpp"
 #include "policy/lifetime/time.hpp"
 
 namespace herdless::upgrade {
 
-// Later releases must understand these; docs/architecture.md has their texts. One that is unknown is skipped.
+// The next release must understand these, and docs/architecture.md has their texts. An unknown kind is
+// skipped.
 enum class Kind : char {
   hello = 'H',    // from the new process, with its version of this protocol
   welcome = 'W',  // with how far the fleet's log has been read
@@ -21,8 +23,8 @@ enum class Kind : char {
   rendered = 'D',   // that key again, after its entries
   copied = 'C',
   serving = 'S',
-  released = 'L',  // the disk or the snapshot
-  owed = 'O',      // a purge that the fleet has yet to hear of
+  released = 'L',  // The old process has closed the disk or the snapshot.
+  owed = 'O',      // a purge that has not reached Redis yet
   purge = 'P',     // these three go both ways
   sync = '?',
   synced = '!',
@@ -32,6 +34,7 @@ constexpr std::string_view protocol_version = "1";
 struct Message {
   Kind kind;
   std::string text;
+  cache::Reservation held = {};  // Each thread has one page on its way at most, so nobody waits for room.
 };
 
 // Both processes have the same monotonic clock.
@@ -41,24 +44,24 @@ Time take_time(std::string_view& text);
 // Messages between the two processes of an upgrade. Thread-safe.
 class Channel {
  public:
-  // Either side is given up if it takes no byte for this long.
+  // The channel breaks if the other side reads nothing for this long.
   static constexpr Duration patience = 30s;
 
-  // Owns the socket.
-  explicit Channel(int socket);
+  // Takes ownership of the socket.
+  Channel(int socket, cache::Transit& transit) : socket_(socket), transit_(transit) {}
   Channel(const Channel&) = delete;
   Channel& operator=(const Channel&) = delete;
-  // Sends what is left.
+  // Sends the messages that are still queued.
   ~Channel();
 
-  // Before listen(). Nothing at the end, or after `patience`.
+  // Call this before listen(). It returns nothing if the other side has gone, or after `patience`.
   std::optional<Message> receive_first() const;
-  // `take` runs on a thread of its own, and gets nothing at the end.
+  // `take` runs on a thread of its own, and gets nothing when the other side has gone.
   void listen(std::function<void(std::optional<Message>)> take);
 
   // Never waits.
   void post(Kind kind, std::string text = {});
-  // Until little is left to send. False if the other side has gone.
+  // Blocks until little is left to send. Returns false if the other side has gone.
   bool wait_for_room();
 
  private:
@@ -66,6 +69,7 @@ class Channel {
   void send_all();
 
   int socket_;
+  cache::Transit& transit_;
   std::mutex mutex_;  // guards the next four
   std::deque<Message> outbox_;
   size_t outbox_bytes_ = 0;

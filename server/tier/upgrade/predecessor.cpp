@@ -41,7 +41,9 @@ class Predecessor::Claim final : public tier::Claim {
 
 Predecessor::Predecessor(int socket, cache::Store& store, cache::Purger& purger,
                          std::shared_ptr<const policy::Routes> routes)
-    : Sibling(store, purger), channel_(std::make_shared<Channel>(socket)), routes_(std::move(routes)) {
+    : Sibling(store, purger),
+      channel_(std::make_shared<Channel>(socket, store.memory().transit())),
+      routes_(std::move(routes)) {
   channel_->post(Kind::hello, std::string(protocol_version));
   const std::optional<Message> welcome = channel_->receive_first();
   if (!welcome || welcome->kind != Kind::welcome)
@@ -113,19 +115,18 @@ void Predecessor::take_entry(std::string_view text) {
   {
     cache::Store::Slot slot(store_, record->key);
     cache::Page& page = slot.edit();
-    // The log began with this process, so it has every purge that the old one may not have met.
+    // The log began with this process, so it has every purge that the old process may not have applied.
     const auto came_later = [&](const cache::PurgeLog::Item& item) { return began < item.at; };
     const auto times = store_.purges()
                            .effect_on(answer.traits(record->key), 0, began, came_later)
                            .applied_to(entry->freshness);
     if (!times) return;
     if (*times != entry->freshness) entry = entry->renewed(entry->answer(), *times);
-    bool is_wanted = true;
-    for (const cache::EntryPtr& own : page.entries()) {
-      const bool is_rival = own->answer().has_variant_of(answer);
-      is_wanted &= !is_rival || own->freshness.fetch_began() + 1ms < began;
-    }
-    if (is_wanted) page.put_entry(std::move(entry), store_.settings().max_variants);
+    const auto is_as_new = [&](const cache::EntryPtr& own) {
+      return own->answer().has_variant_of(answer) && own->freshness.fetch_began() + 1ms >= began;
+    };
+    if (std::ranges::none_of(page.entries(), is_as_new))
+      page.put_entry(std::move(entry), store_.settings().max_variants);
   }
   store_.evict();
 }

@@ -6,10 +6,10 @@
 
 namespace herdless::upgrade {
 
-// The old process, as the new one sees it. A page that it is still rendering is waited for.
+// The old process, as the new one sees it. A flight waits for a page that it is still rendering.
 class Predecessor final : public Sibling {
  public:
-  // Owns the socket. Throws if the old process does not answer.
+  // Takes ownership of the socket. Throws if the old process does not answer.
   Predecessor(int socket, cache::Store& store, cache::Purger& purger,
               std::shared_ptr<const policy::Routes> routes);
   ~Predecessor() override { leave(); }
@@ -28,7 +28,7 @@ class Predecessor final : public Sibling {
   void take(const Message& message) override;
   void note_gone() override;
   void take_entry(std::string_view text);
-  // False if it is not rendering that page.
+  // Returns false if the old process is not rendering that page.
   bool call_when_rendered(const std::string& key, std::function<void()> wake);
 
   std::shared_ptr<Channel> channel_;

@@ -5,7 +5,7 @@
 namespace herdless::upgrade {
 namespace {
 
-// Sparing what was fetched since makes it harmless to hear of it twice, as from the fleet too.
+// The purge spares what was fetched after it, so it does no harm if the fleet delivers it as well.
 std::string text_of_purge(const cache::PurgeLog::Item& item) {
   return concat(text_of(std::min(item.order.spare_from, item.at + 1us)), ' ', item.order.encode());
 }
@@ -83,7 +83,7 @@ void Sibling::take_purge(const cache::Purge& order) {
   post_purges();
   auto sweep =
       std::make_shared<cache::Sweep>(store_, order, net::now(), cache::PurgeLog::InFleet{0, random_.bits()});
-  // It does not go back, unless one of our own got in between, whose place in the log it may have taken.
+  // The purge is not sent back. If one of ours came in between it is, since it may have replaced that one.
   if (follower_) follower_->skip(sweep->number());
   lock.unlock();
   purger_.finish_foreign(std::move(sweep));

@@ -1,14 +1,15 @@
 #pragma once
 
 #include <random>
+
 #include "cache/purge/purger.hpp"
 #include "tier/tier.hpp"
 #include "tier/upgrade/channel.hpp"
 
 namespace herdless::upgrade {
 
-// The other process of an upgrade, for as long as both run. Either may be told of a purge while the other
-// still serves, so each has all of the other's. Thread-safe.
+// The other process of an upgrade, while both run. A purge may reach either one while the other still serves,
+// so each sends the other all of its purges. Thread-safe.
 class Sibling : public tier::Tier {
  public:
   Sibling(cache::Store& store, cache::Purger& purger) : store_(store), purger_(purger) {}
@@ -20,11 +21,11 @@ class Sibling : public tier::Tier {
   // The other process gets every purge from this call on, once it is connected.
   void start_following();
   void connect(std::shared_ptr<Channel> channel);
-  // The other makes them its own, since this process may end before Redis is back.
+  // Hands over the purges that have not reached Redis, since this process may end before Redis is back.
   void post_owed_purges();
-  // Call it before this goes. No call of the next two is under way once it returns.
+  // Call this before destruction. Once it returns, neither of the next two is running.
   void disconnect();
-  // On the channel's thread.
+  // These run on the channel's thread.
   virtual void take(const Message& message) = 0;
   virtual void note_gone() = 0;
 
@@ -40,7 +41,7 @@ class Sibling : public tier::Tier {
   std::mutex mutex_;  // guards all below
   std::shared_ptr<Channel> channel_;
   std::optional<cache::PurgeLog::Follower> follower_;
-  std::deque<std::function<void(bool)>> syncs_;  // that await their answers
+  std::deque<std::function<void(bool)>> syncs_;  // requests to confirm, oldest first
   Random random_{std::random_device()()};
 };
 

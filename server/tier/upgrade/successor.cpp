@@ -6,7 +6,7 @@ namespace {
 constexpr Duration watch_interval = 2ms;
 // The new process cannot stream a body from here, so it does not wait for a slow one.
 constexpr Duration patience_with_body = 1s;
-// An entry has its time a little before it is in the store.
+// An entry is stamped a little before it reaches the store.
 constexpr Duration overlap = 1s;
 
 bool is_being_rendered(const cache::Page* page) {
@@ -16,7 +16,7 @@ bool is_being_rendered(const cache::Page* page) {
 }  // namespace
 
 std::string Successor::hand_over(int socket) {
-  auto channel = std::make_shared<Channel>(socket);
+  auto channel = std::make_shared<Channel>(socket, store_.memory().transit());
   const std::optional<Message> hello = channel->receive_first();
   if (!hello) return "it did not start";
   if (hello->kind != Kind::hello || hello->text != protocol_version)
@@ -47,7 +47,7 @@ std::string Successor::hand_over(int socket) {
 
 void Successor::leave() {
   if (!channel_) return;
-  // Not every page that is stored has had a flight from the start.
+  // The watcher misses pages that were stored without a flight from the start.
   send_pages(began_ - overlap);
   post_owed_purges();
   stop();
@@ -86,7 +86,7 @@ bool Successor::send_pages(Time stored_from) {
 
 bool Successor::send_entry(std::string_view key, const cache::Entry& entry) {
   const Time now = net::now();
-  channel_->post(Kind::entry, concat(text_of(now), ' ', cache::encode_record(key, entry, now)));
+  channel_->post(Kind::entry, text_of(now) + ' ' + cache::encode_record(key, entry, now));
   return channel_->wait_for_room();
 }
 

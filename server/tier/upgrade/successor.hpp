@@ -6,19 +6,19 @@
 
 namespace herdless::upgrade {
 
-// The new process, as the old one sees it. It is sent every page, and then each that is stored later.
+// The new process, as the old one sees it. It gets every page, and then each page stored later.
 class Successor final : public Sibling {
  public:
   using Sibling::Sibling;
   ~Successor() override { leave(); }
 
-  // Owns the socket. Blocks until the new process serves, or else gives what went wrong.
+  // Takes ownership of the socket. Blocks until the new process serves, or else returns what went wrong.
   std::string hand_over(int socket);
   void tell_disk_released() { channel_->post(Kind::released); }
-  // Once nothing more will be stored here.
+  // Call this once nothing more will be stored here.
   void leave();
 
-  // Only notes that the page is being rendered.
+  // This only tells the new process that the page is being rendered.
   std::unique_ptr<tier::Claim> claim(const tier::Caller& caller, cache::Fill& fill) override;
 
  private:
@@ -33,7 +33,7 @@ class Successor final : public Sibling {
   void note_gone() override;
   void set_answer(Answer answer);
 
-  // These two give false if the new process has gone.
+  // These two return false if the new process has gone.
   bool send_pages(Time stored_from);
   bool send_entry(std::string_view key, const cache::Entry& entry);
   void watch(std::string_view key);
