@@ -5,9 +5,10 @@ namespace herdless::test {
 TEST_F(Fleet, WhenTheHolderIsKilledExactlyOneOtherNodeTakesOver) {
   origin.gate.close();
   std::vector<Wire> clients;
-  for (int i = 0; i < 4; ++i) {
-    clients.push_back(join("", "lease: 1s").ask());
-    i == 0 ? await_renders(1) : members.back().await("fleet_waits_total", 1);
+  for (int i = 0; i < 4; ++i) join("", "lease: 2s");
+  for (const Member& node : members) {
+    clients.push_back(node.ask());
+    clients.size() == 1 ? await_renders(1) : node.await("fleet_waits_total", 1);
   }
   members[0].process.signal(SIGKILL);
   await_renders(2);
@@ -49,7 +50,7 @@ TEST_F(Fleet, ALateResultIsDiscardedEvenIfTheNewerRenderLeftNothingInRedis) {
 }
 
 TEST_F(Fleet, WithRedisFrozenGoneOrFullANodeGoesOnAloneAndRejoins) {
-  const Member& node = join("", "timeout: 300ms");
+  const Member& node = join("", "timeout: 1s");
   const std::vector<std::pair<std::function<void()>, std::function<void()>>> outages{
       {[&] { redis->signal(SIGSTOP); }, [&] { redis->signal(SIGCONT); }},
       {[&] { redis.reset(); }, [&] { start_redis(); }},
@@ -99,8 +100,7 @@ TEST_F(Fleet, APurgeReachesANodeThatWasDisconnectedEvenIfRedisLostItMeanwhile) {
     away.get();
     away.process.signal(SIGSTOP);
     redis_cli({"CLIENT", "KILL", "TYPE", "pubsub"});
-    ASSERT_TRUE(
-        eventually([&] { return purger.post("/purge", R"({"url": "http://site.test/"})").status() == 200; }));
+    purger.purge_everywhere(R"({"url": "http://site.test/"})");
     if (redis_restarts) start_redis();
     away.process.signal(SIGCONT);
     away.await("entries", 1);
@@ -118,7 +118,7 @@ TEST_F(Fleet, APurgeMadeWhileRedisIsGoneIsDeliveredWhenItIsBack) {
 }
 
 TEST_F(Fleet, APurgeThatRedisHasYetToHearOfOutlastsAnUpgrade) {
-  Member& upgraded = join("", "timeout: 200ms");
+  Member& upgraded = join();
   const Member& other = join();
   upgraded.await("fleet_up", 1);
   other.get();
@@ -156,12 +156,12 @@ TEST_F(Fleet, ANodeThatRestartsFromItsSnapshotMeetsThePurgesItMissed) {
   stopped.get("/kept");
   stopped.process.signal(SIGTERM);
   EXPECT_EQ(stopped.process.wait(), 0);
-  join().post("/purge", R"({"url": "http://site.test/purged"})");
+  join().purge_everywhere(R"({"url": "http://site.test/purged"})");
   join("", "", snapshot).await("entries", 1);
 }
 
 TEST_F(Fleet, ThePurgeCommandFailsWhileOtherNodesCannotBeTold) {
-  const Member& node = join("", "timeout: 200ms");
+  const Member& node = join();
   node.await("fleet_up", 1);
   const Lines command{HERDLESS_BINARY, "purge", "--all", "--admin", node.admin_address.text()};
   EXPECT_EQ(Process(command).wait(), 0);

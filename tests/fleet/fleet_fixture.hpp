@@ -1,6 +1,7 @@
 #pragma once
 
 #include <gmock/gmock.h>
+#include <sys/socket.h>
 
 #include <csignal>
 #include <deque>
@@ -13,6 +14,21 @@
 namespace herdless::test {
 
 using testing::HasSubstr;
+
+// Keeps a port from every other test, also while the server that listens on it is down.
+class ReservedPort {
+ public:
+  ReservedPort() {
+    const int on = 1;
+    setsockopt(socket_.descriptor(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
+    if (bind_to(socket_.descriptor(), *net::Address::parse("127.0.0.1", 0)) != 0)
+      throw std::runtime_error("no port is free");
+  }
+  std::string text() const { return concat(local_end_of(socket_.descriptor()).port()); }
+
+ private:
+  Wire socket_{socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)};
+};
 
 // One herdless process.
 struct Member {
@@ -59,6 +75,13 @@ struct Member {
       throw std::runtime_error(concat(name, " is ", figure(name), ", not ", value));
   }
 
+  bool has_logged(const std::string& text) const { return process.errors().find(text) != std::string::npos; }
+
+  // The answer is 202 while another node is slow to confirm, and a user then asks again.
+  void purge_everywhere(const std::string& json) const {
+    ASSERT_TRUE(eventually([&] { return post("/purge", json).status() == 200; }));
+  }
+
   TempDir dir;
   Process process;
   net::Address address;
@@ -95,10 +118,13 @@ class Fleet : public testing::Test {
 
   // The timeout is long unless a test is about it, so that a busy machine does not look like an outage.
   Member& join(const std::string& route = "", const std::string& fleet = "", const std::string& more = "") {
-    return members.emplace_back(
+    Member& node = members.emplace_back(
         concat("listen: 127.0.0.1:0\nadmin: {listen: '127.0.0.1:0'}\nlog: {access: off}\nworkers: 1\n",
                "origin: ", origin.url(), "\ndefaults: {<<: {ttl: 1h, beta: 0, jitter: 0}, ", route, "}\n",
                "fleet: {<<: {url: 'redis://127.0.0.1:", port, "', timeout: 5s}, ", fleet, "}\n", more));
+    // A slow process begins to serve before it has reached Redis.
+    EXPECT_TRUE(eventually([&] { return node.figure("fleet_up") == 1 || node.has_logged("goes on alone"); }));
+    return node;
   }
 
   void await_renders(size_t count) const {
@@ -106,7 +132,8 @@ class Fleet : public testing::Test {
   }
 
   TempDir dir;
-  const std::string port = concat(TestOrigin().address().port());
+  ReservedPort reserved_port;
+  const std::string port = reserved_port.text();
   TestOrigin origin;
   std::optional<Process> redis;
   std::deque<Member> members;

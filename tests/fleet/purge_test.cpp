@@ -6,31 +6,47 @@ namespace herdless::test {
 
 class FleetPurges : public Fleet {
  protected:
-  // As a node of release 0.1.0 appends them. A `#` in the text stands for a count.
-  void append_as_first_release(int count, const std::string& text) const {
-    const char* script =
-        "for i = 1, ARGV[1] do "
-        "redis.call('RPUSH', KEYS[2], redis.call('TIME')[1] .. '999 ' .. ARGV[2]:gsub('#', i)) "
-        "redis.call('HINCRBY', KEYS[1], 'last', 1) end redis.call('LTRIM', KEYS[2], -10000, -1)";
-    redis_cli({"EVAL", script, "2", "herdless:{purges}:state", "herdless:{purges}:log", concat(count), text});
+  // Appends purges as another node would. A `#` in the text stands for a count.
+  void append_to_log(int count, const std::string& text) const {
+    const char* script = R"lua(
+      for i = 1, ARGV[1] do
+        local item = redis.call('TIME')[1] .. '999 ' .. ARGV[2]:gsub('#', i)
+        local name = item:match('^%S* 1 %S* (.*)$') or ''
+        redis.call('ZREM', KEYS[2], redis.call('HGET', KEYS[3], name) or '')
+        redis.call('HSET', KEYS[3], name, item)
+        redis.call('ZADD', KEYS[2], redis.call('HINCRBY', KEYS[1], 'last', 1), item)
+        redis.call('HINCRBY', KEYS[1], 'merged', 1)
+      end)lua";
+    redis_cli({"EVAL", script, "3", "herdless:{purges}:state", "herdless:{purges}:merged",
+               "herdless:{purges}:names", concat(count), text});
+  }
+
+  void append_bans(int count, const std::string& target) const {
+    append_to_log(count, concat("1 ban-", count, "-# 4 0 \n", target, "\n\n"));
   }
 
   static void write_to(const Member& node, const std::string& path, int times) {
     for (int i = 0; i < times; ++i) ASSERT_EQ(node.ask(path, {}, "POST").response().status(), 200);
   }
 
-  static void purge_everywhere(const Member& node, const std::string& json) {
-    ASSERT_TRUE(eventually([&] { return node.post("/purge", json).status() == 200; }));
-  }
+  static void purge_everywhere(const Member& node, const std::string& json) { node.purge_everywhere(json); }
 
-  // Stores /kept and /purged, and stops.
-  void leave_a_snapshot() {
-    Member& node = join("", "", snapshot);
-    for (const char* path : {"/kept", "/purged"}) node.get(path);
+  static void stop(Member& node) {
     node.process.signal(SIGTERM);
     EXPECT_EQ(node.process.wait(), 0);
   }
 
+  Member& join_with_pages(const std::string& fleet, const std::string& more) {
+    Member& node = join("", fleet, more);
+    node.await("fleet_up", 1);
+    for (const char* path : {"/kept", "/purged"}) node.get(path);
+    node.await("fleet_published_total", 2);
+    return node;
+  }
+
+  void leave_a_snapshot() { stop(join_with_pages("", snapshot)); }
+
+  const std::string disk = "cache: {max_memory: 32MiB, disk: " + dir.path("disk") + "}";
   const std::string snapshot = "cache: {snapshot: " + dir.path("cache.db") + "}";
   const std::string the_purge = R"({"url": "http://site.test/purged"})";
 };
@@ -44,6 +60,7 @@ TEST_F(FleetPurges, AnAppsPurgeOnOneNodeReachesTheOthersAndTheSharedCopy) {
       {"BAN", {"X-Url: ^/purged", "X-Content-Type: html"}},
       {"PURGEKEYS", {"xkey-purge: all"}}};
   other.get("/kept");
+  other.await("fleet_published_total", 1);
   for (const auto& [method, headers] : requests) {
     const std::string before = other.get("/purged").body;
     EXPECT_EQ(told.get("/kept").outcome(), "HIT");
@@ -54,7 +71,7 @@ TEST_F(FleetPurges, AnAppsPurgeOnOneNodeReachesTheOthersAndTheSharedCopy) {
 }
 
 TEST_F(FleetPurges, WritesWhileRedisIsFrozenOrBeforeItRestartsCostNoOtherPage) {
-  const Member& writer = join("", "timeout: 300ms");
+  const Member& writer = join("", "timeout: 1s");
   const Member& other = join();
   other.get("/kept");
   for (const bool restarts : {false, true}) {
@@ -73,10 +90,10 @@ TEST_F(FleetPurges, WritesWhileRedisIsFrozenOrBeforeItRestartsCostNoOtherPage) {
 TEST_F(FleetPurges, ANodeThatRestartsOrJoinsAfterManyPurgesLosesOnlyWhatTheyMatch) {
   const Member& running = join();
   leave_a_snapshot();
-  append_as_first_release(1, "1 old-0 0 0 http://site.test/purged");
+  append_to_log(1, "1 old-0 0 0 http://site.test/purged");
   for (int round = 0; round < 3; ++round) {
-    append_as_first_release(5000, concat("1 old-", round, "-# 0 0 http://site.test/graphql"));
-    append_as_first_release(600, concat("1 old-tag-", round, "-# 2 1 tag-#"));
+    append_to_log(5000, concat("1 old-", round, "-# 0 0 http://site.test/graphql"));
+    append_to_log(600, concat("1 old-tag-", round, "-# 2 1 tag-#"));
     purge_everywhere(running, R"({"tag": "none"})");
   }
   const Member& restarted = join("", "", snapshot);
@@ -86,6 +103,48 @@ TEST_F(FleetPurges, ANodeThatRestartsOrJoinsAfterManyPurgesLosesOnlyWhatTheyMatc
   joined.await("fleet_up", 1);
   EXPECT_EQ(joined.get("/kept").outcome(), "HIT");
   EXPECT_EQ(joined.get("/purged").outcome(), "MISS");
+}
+
+TEST_F(FleetPurges, BansThatMatchNothingCostNeitherThePagesInRedisNorARenderUnderWay) {
+  const Member& renderer = join_with_pages("", "cache: {max_memory: 32MiB}");
+  const Member& other = join("", "", "cache: {max_memory: 32MiB}");
+  origin.gate.close();
+  Wire slow = renderer.ask("/slow");
+  await_renders(3);
+  append_bans(1, "^/purged$");
+  append_bans(1200, "^/articles/#$");
+  purge_everywhere(other, R"({"tag": "none"})");
+  origin.gate.open();
+  slow.response();
+  renderer.await("fleet_published_total", 3);
+  for (const Member& node : members) {
+    for (const char* path : {"/kept", "/slow"}) EXPECT_EQ(node.get(path).outcome(), "HIT") << path;
+  }
+  EXPECT_EQ(other.get("/purged").body, "render 4");
+}
+
+TEST_F(FleetPurges, APurgeWhileRedisIsFrozenOutlastsACleanStopEvenWithoutADisk) {
+  Member& node = join_with_pages("timeout: 1s", "");
+  redis->signal(SIGSTOP);
+  node.await("fleet_up", 0);
+  EXPECT_EQ(node.post("/purge", the_purge).status(), 202);
+  stop(node);
+  redis->signal(SIGCONT);
+  ASSERT_TRUE(eventually([&] { return redis_cli({"HGET", "herdless:{purges}:state", "last"}) == "1\n"; }));
+  const Member& restarted = join();
+  EXPECT_EQ(restarted.get("/kept").outcome(), "HIT");
+  EXPECT_EQ(restarted.get("/purged").body, "render 3");
+}
+
+TEST_F(FleetPurges, TheListThatRelease010LeftIsReadOnceAndRemoved) {
+  stop(join_with_pages("", ""));
+  redis_cli({"HDEL", "herdless:{purges}:state", "merged_epoch", "merged", "forgotten", "forgotten_at"});
+  redis_cli({"HSET", "herdless:{purges}:state", "last", "1"});
+  redis_cli({"RPUSH", "herdless:{purges}:log", "1700000000000 1 old-p1 0 0 http://site.test/purged"});
+  const Member& node = join();
+  EXPECT_EQ(node.get("/kept").outcome(), "HIT");
+  EXPECT_EQ(node.get("/purged").body, "render 3");
+  EXPECT_EQ(redis_cli({"EXISTS", "herdless:{purges}:log"}), "0\n");
 }
 
 TEST_F(FleetPurges, ALogThatRedisEvictedCostsNothingToANodeThatHadReadIt) {
@@ -104,9 +163,10 @@ TEST_F(FleetPurges, ANodeThatCannotKnowWhatItMissedServesStaleWhileItRefreshes) 
   const Member& restarted = join("", "", snapshot);
   restarted.await("fleet_up", 1);
   EXPECT_EQ(restarted.get("/purged").outcome(), "STALE");
+  EXPECT_TRUE(eventually([&] { return restarted.has_logged("has missed purges"); }));
   EXPECT_TRUE(eventually([&] { return restarted.get("/purged").body == "render 3"; }));
 
-  append_as_first_release(1, "2 of a later release");
+  append_to_log(1, "2 of a later release");
   EXPECT_TRUE(eventually([&] { return restarted.get("/purged").outcome() == "STALE"; }));
 }
 

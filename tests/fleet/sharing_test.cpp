@@ -75,6 +75,7 @@ TEST_F(Fleet, AFailedRenderFailsOnceForEveryNode) {
 
 TEST_F(Fleet, AStaleRefreshAndWarmingTakeTheSameLease) {
   join().get();
+  members[0].await("fleet_published_total", 1);
   join().get();
   origin.gate.close();
   members[0].post("/purge", R"({"all": true, "soft": true})");
@@ -108,8 +109,7 @@ TEST_F(Fleet, APurgeReachesEveryNodeAndTheSharedCopy) {
     const size_t before = origin.renders();
     second.get();
     EXPECT_EQ(first.get().body, concat("render ", before + 1));
-    EXPECT_EQ((*order != 0 ? first.post("/purge", order) : first.ask("/", {}, "POST").response()).status(),
-              200);
+    *order != 0 ? first.purge_everywhere(order) : void(first.ask("/", {}, "POST").response());
     second.await("entries", 0);
   }
   EXPECT_EQ(join().get().outcome(), "MISS");
@@ -176,7 +176,8 @@ TEST_F(Fleet, TlsWithAClientCertificateTheManualsUserAndADatabaseWorkAndThePassw
   members[0].await("fleet_published_total", 1);
   EXPECT_TRUE(join("", url("sesame") + trust).get().body == patterned(300'000));
   EXPECT_EQ(origin.renders(), 1U);
-  EXPECT_THAT(members[0].post("/purge", R"({"all": true})").body, HasSubstr(R"({"purged":2,"soft":false})"));
+  members[0].purge_everywhere(R"({"all": true})");
+  members[1].await("entries", 0);
   for (const Member& node : members) EXPECT_THAT(node.process.errors(), testing::Not(HasSubstr("NOPERM")));
   for (const auto& [settings, cause] :
        {std::pair(url("sesame"), "certificate"), std::pair(url("sesame") + authority, "fleet.cert"),

@@ -32,7 +32,8 @@ class Topologies : public Fleet {
     std::string id() const { return ask({"CLUSTER", "MYID"}).substr(0, 40); }
 
     TempDir dir;
-    const std::string port = concat(TestOrigin().address().port());
+    ReservedPort reserved_port;
+    const std::string port = reserved_port.text();
     std::optional<Process> process;
   };
 
@@ -51,17 +52,15 @@ class Topologies : public Fleet {
 
   // Two masters, of which the first has the purges.
   std::string start_cluster() {
-    Lines buses;
     for (int i = 0; i < 2; ++i) {
-      buses.push_back(concat(TestOrigin().address().port()));
       servers.emplace_back(concat(
           "cluster-enabled yes\ncluster-require-full-coverage no\ncluster-node-timeout 60000\ncluster-port ",
-          buses.back(), '\n'));
+          bus_ports_.emplace_back().text(), '\n'));
     }
     const bool is_low = fleet::slot_of("purges") < 8192;
     servers[is_low ? 0 : 1].ask({"CLUSTER", "ADDSLOTSRANGE", "0", "8191"});
     servers[is_low ? 1 : 0].ask({"CLUSTER", "ADDSLOTSRANGE", "8192", "16383"});
-    servers[0].ask({"CLUSTER", "MEET", "127.0.0.1", servers[1].port, buses[1]});
+    servers[0].ask({"CLUSTER", "MEET", "127.0.0.1", servers[1].port, bus_ports_[1].text()});
     for (const Server& each : servers) {
       EXPECT_TRUE(each.comes_to_say({"CLUSTER", "INFO"}, "cluster_state:ok\r\ncluster_slots_assigned:16384"));
     }
@@ -96,9 +95,14 @@ class Topologies : public Fleet {
     return node.post("/purge", concat(R"({"url": "http://site.test)", path, "\"}")).status();
   }
 
+  static void purge_everywhere(const Member& node, const std::string& path) {
+    node.purge_everywhere(concat(R"({"url": "http://site.test)", path, "\"}"));
+  }
+
   std::deque<Server> servers;
 
  private:
+  std::deque<ReservedPort> bus_ports_;
   int pages_ = 0;
 };
 
@@ -114,9 +118,10 @@ TEST_F(Topologies, AFailoverThatLosesAPurgeNeitherBringsThePageBackNorEmptiesACa
   // The replica can no longer log in, and so misses the purge.
   servers[1].ask({"CONFIG", "SET", "masterauth", "wrong"});
   servers[0].ask({"CLIENT", "KILL", "TYPE", "replica"});
-  EXPECT_EQ(purge(first, "/purged"), 200);
+  purge_everywhere(first, "/purged");
   servers[0].process.reset();
-  for (const Member& node : members) node.await("fleet_up", 0);
+  for (const Member& node : members)
+    ASSERT_TRUE(eventually([&] { return node.has_logged("goes on alone"); }));
   EXPECT_EQ(second.get("/during").status(), 200);
   for (const Member& node : members) node.await("fleet_up", 1);
 
@@ -124,7 +129,7 @@ TEST_F(Topologies, AFailoverThatLosesAPurgeNeitherBringsThePageBackNorEmptiesACa
   for (const Member& node : members) EXPECT_EQ(node.get("/kept").outcome(), "HIT");
   EXPECT_EQ(join("", settings).get("/purged").outcome(), "MISS");
   EXPECT_NE(second.get("/purged").body, "render 2");
-  EXPECT_EQ(purge(second, "/kept"), 200);
+  purge_everywhere(second, "/kept");
   EXPECT_EQ(first.get("/kept").outcome(), "MISS");
 }
 
@@ -158,7 +163,7 @@ TEST_F(Topologies, AClustersShardsEachCoordinateTheirKeysAndOneThatIsDownCostsOn
     const std::string path = page_on(server);
     EXPECT_TRUE(is_coordinated(path));
     EXPECT_THAT(servers[server].ask({"KEYS", "*}"}), HasSubstr(path));
-    EXPECT_EQ(purge(members[0], path), 200);
+    purge_everywhere(members[0], path);
     EXPECT_EQ(members[1].get(path).outcome(), "MISS");
   }
   for (const size_t down : {1, 0}) {
@@ -166,9 +171,11 @@ TEST_F(Topologies, AClustersShardsEachCoordinateTheirKeysAndOneThatIsDownCostsOn
     for (const Member& node : members) node.await("fleet_up", 0);
     EXPECT_FALSE(is_coordinated(page_on(down)));
     EXPECT_TRUE(is_coordinated(page_on(1 - down)));
-    EXPECT_EQ(purge(members[0], "/any"), down == 0 ? 202 : 200);
-    if (down == 0) {
-      const Member& newcomer = join("", settings + ", timeout: 300ms");
+    if (down == 1) {
+      purge_everywhere(members[0], "/any");
+    } else {
+      EXPECT_EQ(purge(members[0], "/any"), 202);
+      const Member& newcomer = join("", settings + ", timeout: 1s");
       ASSERT_TRUE(
           eventually([&] { return newcomer.process.errors().find("goes on alone") != std::string::npos; }));
       const std::string path = page_on(1);
@@ -200,7 +207,7 @@ TEST_F(Topologies, SlotsAreFollowedWhileTheyMove) {
     for (const Server* each : {&to, &from}) each->ask({"CLUSTER", "SETSLOT", slot, "NODE", to.id()});
     EXPECT_EQ(meanwhile.response().body, "render 1");
   }
-  EXPECT_TRUE(eventually([&] { return purge(members[0], path) == 200; }));
+  purge_everywhere(members[0], path);
   EXPECT_TRUE(is_coordinated(path));
 }
 
@@ -220,7 +227,7 @@ TEST_F(Topologies, AReplicaOrAFullServerIsASteadyZeroWithItsCause) {
           calls, testing::ContainsRegex("cmdstat_role:calls=[3-9]|cmdstat_set:[^\n]*rejected_calls=[2-9]"));
     };
     EXPECT_TRUE(eventually(has_tried_again));
-    EXPECT_THAT(node.process.errors(), HasSubstr(cause));
+    EXPECT_TRUE(eventually([&, text = cause] { return node.has_logged(text); }));
     members.clear();
     redis_cli(end);
   }

@@ -142,7 +142,6 @@ void PurgeLog::swept(uint64_t number) {
 // Whole purges get a quarter of the size, or half while someone is behind. The archives get the rest.
 void PurgeLog::shrink(Time now) {
   const size_t quarter = max_bytes_ / 4;
-  const bool keeps_unsent_aside = fleet_ != Fleet::reachable;
   bool must_wait = false;
   while (item_bytes_ > quarter) {
     const Item& oldest = by_number_.begin()->second->second;
@@ -152,7 +151,7 @@ void PurgeLog::shrink(Time now) {
         unsent_.size() <= purges_kept_in_a_fleet && item_bytes_ <= quarter + extra_bytes_in_a_fleet;
     if (oldest.number >= needed_from || (oldest.unsent_since != 0 && may_stay_unsent)) {
       // Nobody waits for a Redis that is away.
-      must_wait = item_bytes_ > 2 * quarter && (oldest.number >= needed_from || !keeps_unsent_aside);
+      must_wait = item_bytes_ > 2 * quarter && (oldest.number >= needed_from || fleet_ == Fleet::reachable);
       break;
     }
     archive_oldest(now);
@@ -210,15 +209,17 @@ bool PurgeLog::is_pinned(const PurgeArchive& archive, Time now) {
   return archive.last().number > unpinned_through_ && now < archive.last_at() + longest_pin;
 }
 
-PurgeEffect PurgeLog::find_effect(const Traits& page, uint64_t after, const Filter& counts) const {
+PurgeEffect PurgeLog::find_effect(const Traits& page, PurgeArchive::Position after,
+                                  const Filter& counts) const {
   const std::string_view key = page.key;
   const std::string normal_key = normal_text(Scope::url, key);
   const std::string normal_tags = normal_text(Scope::tag, page.tags);
-  const auto first_archive = std::ranges::find_if(
-      archives_, [&](const PurgeArchive& each) { return after == 0 || each.last().number > after; });
+  const auto first_archive = std::ranges::find_if(archives_, [&](const PurgeArchive& each) {
+    return each.last().number >= after.number && each.last().fleet_place >= after.fleet_place;
+  });
   PurgeEffect effect;
   const auto meet = [&](const Item& item) {
-    if (effect.strength == Overtaken::hard || item.number <= after || !counts(item)) return;
+    if (effect.strength == Overtaken::hard || item.number <= after.number || !counts(item)) return;
     effect = {item.order.soft ? Overtaken::softly : Overtaken::hard, std::min(effect.at, item.at)};
   };
   std::string name;
@@ -258,7 +259,7 @@ PurgeEffect PurgeLog::find_effect(const Traits& page, uint64_t after, const Filt
       if (length <= key.size() && key != normal_key) look_for(Scope::prefix, key.substr(0, length));
     }
     look_for(Scope::all, "");
-    for (auto each = patterns_.upper_bound(after); each != patterns_.end(); ++each) {
+    for (auto each = patterns_.upper_bound(after.number); each != patterns_.end(); ++each) {
       const Item& item = by_number_.at(each->first)->second;
       if (item.order.soft == soft && is_covered_by(each->second)) meet(item);
     }
@@ -280,13 +281,13 @@ PurgeEffect PurgeLog::effect_on(const Traits& page, uint64_t after, Time fetch_b
   };
   const std::lock_guard lock(mutex_);
   if (after < dropped_.number && applies(dropped_)) return {Overtaken::hard, dropped_.at};
-  return find_effect(page, after, applies);
+  return find_effect(page, {after, 0}, applies);
 }
 
 void PurgeLog::for_each_covering(uint64_t number, const Traits& page,
                                  const std::function<void(const Item&)>& visit) const {
   const std::lock_guard lock(mutex_);
-  find_effect(page, number, [&](const Item& item) { return visit(item), false; });
+  find_effect(page, {number, 0}, [&](const Item& item) { return visit(item), false; });
 }
 
 PurgeLog::Tail PurgeLog::after(uint64_t number) const {
@@ -315,7 +316,7 @@ Overtaken PurgeLog::since_place(uint64_t place, const Traits& page) const {
   const auto is_later = [&](const Item& item) {
     return item.in_fleet.place > place || item.unsent_since != 0;
   };
-  return std::max(find_effect(page, 0, is_later).strength,
+  return std::max(find_effect(page, {0, place}, is_later).strength,
                   is_later(dropped_) ? Overtaken::softly : Overtaken::no);
 }
 

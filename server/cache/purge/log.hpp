@@ -137,7 +137,7 @@ class PurgeLog {
   void shrink(Time now);
   void archive_oldest(Time now);
   bool is_pinned(const PurgeArchive& archive, Time now);
-  PurgeEffect find_effect(const Traits& page, uint64_t after, const Filter& counts) const;
+  PurgeEffect find_effect(const Traits& page, PurgeArchive::Position after, const Filter& counts) const;
 
   std::atomic<size_t> max_bytes_;
   std::atomic<size_t> bytes_{0};

@@ -10,21 +10,21 @@
 
 namespace herdless::cache {
 
-// The keys of the pages that have a tag. A page's links are its own, so joining and leaving cost the same
-// however many others share the tag. Thread-safe; its locks come after a shard's.
+// Finds the keys of the pages that have a tag. Each page owns its links, so adding and removing it costs the
+// same however many pages share the tag. Thread-safe; its locks come after a shard's.
 class TagIndex {
   struct Link {
     Link* next = nullptr;
     Link* previous = nullptr;
     uint32_t hash = 0;
-    uint32_t place = UINT32_MAX;  // among its page's, unless it is a Walk's
+    uint32_t place = UINT32_MAX;  // its index among its page's links; a Walk's link has none
   };
 
  public:
-  // One page's links. They must be given back to update() before they go, unless the index goes too.
+  // One page's links. Clear them with update() before destroying them, unless the index is destroyed too.
   class Links : public WithTail<Links> {
    public:
-    // With their share of the index's tables.
+    // This includes their share of the index's tables.
     size_t footprint() const;
 
    private:
@@ -45,7 +45,7 @@ class TagIndex {
     Walk& operator=(const Walk&) = delete;
     ~Walk();
 
-    // Fewer than `most` means the end.
+    // Returns fewer than `most` keys at the end.
     std::vector<std::string> next_keys(size_t most);
 
    private:

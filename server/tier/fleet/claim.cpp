@@ -1,11 +1,7 @@
-#include "tier/fleet/claim.hpp"
-
-#include "cache/object/record.hpp"
+#include "tier/fleet/lease.hpp"
 
 namespace herdless::fleet {
 namespace {
-
-using OfferKind = Lease::Offer::Kind;
 
 // A node that keeps being offered something else gives up on the fleet for this flight.
 constexpr int max_detours = 8;
@@ -13,21 +9,38 @@ constexpr Duration longest_wait = 10min;
 // An entry that is never fresh must still reach the nodes that waited for it.
 constexpr Duration time_to_collect = 2s;
 
-// Without credentials, which are never written to Redis.
+// The variant leaves out credentials, which are never written to Redis.
 policy::Variant variant_under(const cache::Flight& flight, std::string_view vary) {
   policy::Request stranger = flight.request;
   stranger.credentials = {};
   return {std::string(vary), policy::variant_values(stranger, vary)};
 }
 
-}  // namespace
+// Takes a flight's page from the fleet, waits for another node's render of it, or takes the lease.
+class Claim final : public tier::Claim {
+ public:
+  Claim(Node& node, const tier::Caller& caller, cache::Fill& fill)
+      : node_(node), caller_(caller), fill_(fill) {}
 
-Claim::Claim(Node& node, const tier::Caller& caller, cache::Fill& fill)
-    : node_(node),
-      caller_(caller),
-      fill_(fill),
-      lease_(node, caller.loop, fill.flight().request.key,
-             fill.flight().previous ? fill.flight().previous->answer().tags : "") {}
+  Task<> look_up() override;
+  Task<bool> is_superseded() override;
+  void publish() override;
+
+ private:
+  bool take_entry(const Offer& offer, const std::optional<cache::Record>& record);
+  void take_failure(const Offer& offer);
+  Task<> begin_waiting();
+
+  Node& node_;
+  tier::Caller caller_;
+  cache::Fill& fill_;
+  Lease lease_{node_, caller_.loop, fill_.flight().request.key,
+               fill_.flight().previous ? fill_.flight().previous->answer().tags : ""};
+  policy::Variant asked_for_;
+  // Where the fleet's purge log stood when the flight began to wait for another node. A render that began
+  // later may go to the flight's readers, whatever has been purged since.
+  std::optional<PurgeRelay::Position> waited_from_;
+};
 
 Task<> Claim::look_up() {
   const cache::Flight& flight = fill_.flight();
@@ -41,11 +54,11 @@ Task<> Claim::look_up() {
     const std::string former_values =
         policy::former_partition(flight.request) + variant.values.substr(flight.request.partition.size());
     asked_for_ = variant;
-    Lease::Offer offer = co_await lease_.ask(variant, former_values, unwanted, waited_from_.has_value());
-    if (offer.kind == OfferKind::vary) {
+    Offer offer = co_await lease_.ask(variant, former_values, unwanted, waited_from_.has_value());
+    if (offer.kind == Offer::Kind::vary) {
       variant = variant_under(flight, offer.text);
       ++detours;
-    } else if (offer.kind == OfferKind::entry) {
+    } else if (offer.kind == Offer::Kind::entry) {
       if (!flight.must_render) {
         const Time written_at = caller_.now() - offer.time;
         const std::string record = co_await lease_.record_of(offer, fill_.settings().max_object);
@@ -53,11 +66,11 @@ Task<> Claim::look_up() {
       }
       unwanted = offer.id;
       ++detours;
-    } else if (offer.kind == OfferKind::failed) {
+    } else if (offer.kind == Offer::Kind::failed) {
       co_return take_failure(offer);
-    } else if (offer.kind != OfferKind::held || on_busy == policy::OnBusy::fetch) {
-      if (offer.kind == OfferKind::absent) ++node_.counts.fallbacks;
-      if (offer.kind == OfferKind::granted) fill_.set_shared_id(lease_.id());
+    } else if (offer.kind != Offer::Kind::held || on_busy == policy::OnBusy::fetch) {
+      if (offer.kind == Offer::Kind::absent) ++node_.counts.fallbacks;
+      if (offer.kind == Offer::Kind::granted) fill_.set_shared_id(lease_.id());
       co_return;
     } else if (on_busy == policy::OnBusy::reject) {
       co_return fill_.give_up(503, policy::Reason::busy);
@@ -69,8 +82,8 @@ Task<> Claim::look_up() {
   }
 }
 
-bool Claim::take_entry(const Lease::Offer& offer, const std::optional<cache::Record>& record) {
-  using cache::Overtaken;
+bool Claim::take_entry(const Offer& offer, const std::optional<cache::Record>& record) {
+  using Use = OfferedEntry::Use;
   using Source = cache::Opening::Source;
   const cache::Flight& flight = fill_.flight();
   const Time now = caller_.now();
@@ -79,33 +92,22 @@ bool Claim::take_entry(const Lease::Offer& offer, const std::optional<cache::Rec
   if (record->body.size() > fill_.settings().max_object) return false;
 
   if (!waited_from_) fill_.count_purges_from_now();
-  const Overtaken overtaken = node_.purged_since(offer.stamp, *record);
-  const bool is_newer =
-      !flight.previous || record->freshness.stored_at > flight.previous->freshness.stored_at;
-  const bool will_do = waited_from_
-                           ? overtaken != Overtaken::hard || offer.stamp.has_reached(*waited_from_)
-                           : overtaken == Overtaken::no && is_newer && record->freshness.is_fresh(now);
-  if (flight.must_render) return false;
-  if (!will_do) {
-    if (overtaken == Overtaken::hard || !is_newer) return false;
-    const policy::Freshness times =
-        overtaken == Overtaken::no ? record->freshness : cache::softly_purged(record->freshness, now);
-    if (flight.background || !times.serves_while_revalidating(now)) {
-      if (times.serves_on_error(now) && !flight.previous) fill_.keep_for_failure(*record, times, offer.id);
-      return false;
-    }
-  }
+  const OfferedEntry entry{
+      record->freshness, node_.purged_since(offer.stamp, *record),
+      !flight.previous || record->freshness.stored_at > flight.previous->freshness.stored_at,
+      waited_from_.has_value(), waited_from_ && offer.stamp.has_reached(*waited_from_)};
+  const Use use = flight.must_render ? Use::ignore : entry.use(flight.background, now);
+  if (use == Use::keep_for_failure && !flight.previous)
+    fill_.keep_for_failure(*record, entry.times_left(now), offer.id);
+  if (use != Use::answer && use != Use::serve_stale) return false;
   ++node_.counts.found;
   fill_.set_shared_id(offer.id);
-  fill_.take_record(*record,
-                    !will_do       ? Source::stale_in_tier
-                    : waited_from_ ? Source::other_node
-                                   : Source::tier,
-                    overtaken, now);
+  const Source fresh_source = waited_from_ ? Source::other_node : Source::tier;
+  fill_.take_record(*record, use == Use::answer ? fresh_source : Source::stale_in_tier, entry.overtaken, now);
   return true;
 }
 
-void Claim::take_failure(const Lease::Offer& offer) {
+void Claim::take_failure(const Offer& offer) {
   const Time now = caller_.now();
   const auto notice = cache::decode_record(offer.text, now);
   notice ? fill_.take_notice(*notice, now, caller_.random) : fill_.fail(offer.status, now, caller_.random);
@@ -144,11 +146,11 @@ void Claim::publish() {
     const bool is_other_type =
         entry->answer().vary != asked_for_.vary && policy::audience::without_type(entry->answer().vary) ==
                                                        policy::audience::without_type(asked_for_.vary);
-    return lease_.publish(is_other_type ? asked_for_ : entry->answer().variant(),
-                          cache::encode_record(request.key, *entry, now),
+    return lease_.publish(is_other_type ? asked_for_ : entry->answer().variant(), entry,
                           std::max<Duration>(of_use, 0s) + time_to_collect, fill_.settings().max_variants);
   }
-  // What was down to this request or this node, such as credentials or a full queue, lets another node try.
+  // If the cause lies with this request or this node, such as credentials or a full queue, another node
+  // tries.
   const cache::Progress progress = fill_.flight().progress();
   const Reason reason = progress.cause.reason;
   if (request.credentials) return lease_.release("");
@@ -159,6 +161,12 @@ void Claim::publish() {
     return lease_.release(concat(notice->answer().status), cache::encode_record(request.key, *notice, now));
   lease_.release(progress.step == Step::failed && reason == Reason::origin_error ? concat(progress.status)
                                                                                  : "");
+}
+
+}  // namespace
+
+std::unique_ptr<tier::Claim> Node::claim(const tier::Caller& caller, cache::Fill& fill) {
+  return std::make_unique<fleet::Claim>(*this, caller, fill);
 }
 
 }  // namespace herdless::fleet

@@ -1,5 +1,7 @@
 #include "tier/fleet/large_record.hpp"
 
+#include "net/reserve.hpp"
+
 namespace herdless::fleet {
 namespace {
 
@@ -17,7 +19,7 @@ Task<std::string> write_parts(Node& node, net::Loop& loop, std::string key, std:
   const std::string milliseconds = concat(life / 1ms);
   size_t count = 0;
   for (; count * part_size < record.size(); ++count) {
-    // Only the first may make the list, so that one which was evicted meanwhile does not stay for ever.
+    // Only the first part may create the list. Otherwise an evicted list would return with no expiry.
     const std::string_view part = record.substr(count * part_size, part_size);
     Command push = Command::plain({count == 0 ? "RPUSH" : "RPUSHX", key, part}, Shard::Lane::bulk);
     const Reply reply = co_await node.call(loop, std::move(push));
@@ -28,11 +30,14 @@ Task<std::string> write_parts(Node& node, net::Loop& loop, std::string key, std:
 }
 
 Task<std::string> read_parts(Node& node, net::Loop& loop, std::string key, std::string stub,
-                             size_t most_bytes) {
+                             size_t most_bytes, cache::Reservation& held) {
   if (!stub.starts_with(stub_start)) co_return stub;
   const uint64_t count = http::parse_decimal(std::string_view(stub).substr(stub_start.size())).value_or(0);
   std::string record;
   if (count > most_bytes / part_size + 4) co_return record;
+  const bool has_room = co_await net::reserve(loop, held, count * part_size,
+                                              net::now() + longest_wait_for_memory, cache::Need::whole);
+  if (!has_room) co_return record;
   record.reserve(count * part_size);
   for (uint64_t index = 0; index < count && record.size() == index * part_size; ++index) {
     Command read = Command::plain({"LINDEX", key, concat(index)}, Shard::Lane::bulk);

@@ -1,13 +1,12 @@
 #include "tier/fleet/lease.hpp"
 
-#include "tier/fleet/large_record.hpp"
+#include "net/reserve.hpp"
 #include "tier/fleet/page_steps.hpp"
 
 namespace herdless::fleet {
 namespace {
 
 constexpr Duration slow_poll = 500ms;
-constexpr size_t most_bytes_being_written = size_t{256} << 20U;
 
 Command page_step(const Words& keys, const Words& arguments) {
   static const Script script(page_steps);
@@ -25,7 +24,7 @@ uint64_t new_lease_id() {
 
 }  // namespace
 
-// What the renewing task shares with the lease, and may keep for a moment after it.
+// The state of a granted lease. The tasks that renew and publish it may outlive the Lease.
 struct Lease::Holding {
   Holding(const Lease& lease, Time asked_at)
       : node(lease.node_),
@@ -45,7 +44,7 @@ struct Lease::Holding {
     return node.call(loop, page_step(keys.all(), {step, token, life}));
   }
 
-  // Later requests cannot use a render that a purge has beaten, so they should not wait for it.
+  // Later requests cannot use a render that a purge has overtaken, so they should not wait for it.
   Task<> give_way_if_overtaken() {
     if (gave_way || node.purges().since(stamp, {key, tags}) != cache::Overtaken::hard) co_return;
     const Reply reply = co_await run("give_way");
@@ -53,10 +52,11 @@ struct Lease::Holding {
   }
 
   Task<> renew() {
-    stood_still |= is_overdue();
-    tried_at = net::now();
+    was_paused |= is_overdue();
+    const Time asked_at = tried_at = net::now();
     const Reply reply = co_await run("renew");
-    if (reply[0] == "held") stood_still = false;
+    // A reply from before a pause says nothing about the lease now.
+    if (reply[0] == "held" && net::now() <= asked_at + node.settings().lease) was_paused = false;
     if (reply[0] == "lost" && !std::exchange(over, true)) ++node.counts.lost_leases;
   }
 
@@ -67,7 +67,7 @@ struct Lease::Holding {
     end();
   }
 
-  // For the reply of a step that may name an entry which it has removed.
+  // A step that removes a large entry names it in its reply, and the node then deletes its parts.
   Link::Done remover_of_parts() const {
     return [&sender = node, entries = keys.entries](const Reply& reply) {
       if (!reply[1].empty()) sender.post(Command::plain({"UNLINK", key_of_parts(entries, reply[1])}));
@@ -79,19 +79,19 @@ struct Lease::Holding {
     attention.notifier()();
   }
 
-  // The lease goes on being renewed while the parts of a large record are written.
-  static Task<> publish(std::shared_ptr<Holding> self, policy::Variant variant, std::string record,
+  // The lease is still renewed while this waits for memory and writes the parts of a large record.
+  static Task<> publish(std::shared_ptr<Holding> self, policy::Variant variant, cache::EntryPtr entry,
                         Duration life, size_t max_variants) {
     Node& node = self->node;
+    const auto held = std::make_shared<cache::Reservation>(node.reservation(cache::Purpose::tier_write));
+    const bool has_room = co_await net::reserve(self->loop, *held, entry->footprint(),
+                                                net::now() + node.settings().lease, cache::Need::whole);
+    if (!has_room) co_return self->release("", {});
+    std::string record = cache::encode_record(self->key, *entry, node.now());
     const std::string own_parts = key_of_parts(self->keys.entries, self->token);
     const bool is_large = record.size() > largest_record_in_lua;
-    if (is_large) {
-      const bool has_room = (node.bytes_being_written += record.size()) <= most_bytes_being_written;
-      std::string stub;
-      if (has_room) stub = co_await write_parts(node, self->loop, own_parts, record, life);
-      node.bytes_being_written -= std::exchange(record, stub).size();
-    }
-    const auto tidy_up = [&node, own_parts, is_large,
+    if (is_large) record = co_await write_parts(node, self->loop, own_parts, record, life);
+    const auto tidy_up = [&node, own_parts, is_large, held,
                           remove_replaced = self->remover_of_parts()](const Reply& reply) {
       const bool is_published = reply[0] == "published";
       node.counts.published += is_published ? 1 : 0;
@@ -107,7 +107,7 @@ struct Lease::Holding {
   }
 
   static Task<> keep_renewing(std::shared_ptr<Holding> self) {
-    const auto seat = self->node.watch_purges(self->attention.notifier());
+    const auto watch = self->node.watch_purges(self->attention.notifier());
     while (!self->over) {
       const Time due = self->tried_at + self->node.settings().lease / 3;
       const net::Wake wake = co_await self->attention.wait(due);
@@ -115,7 +115,7 @@ struct Lease::Holding {
       if (!self->over) co_await self->give_way_if_overtaken();
       if (!self->over && net::now() >= due) co_await self->renew();
     }
-    self->node.unwatch(seat);
+    self->node.unwatch(watch);
   }
 
   Node& node;
@@ -128,7 +128,7 @@ struct Lease::Holding {
   PurgeRelay::Position stamp;
   Time tried_at;
   net::Event attention{loop};
-  bool stood_still = false;  // for longer than the lease, which Redis has not confirmed since
+  bool was_paused = false;  // It was paused for longer than the lease, and Redis has not renewed it since.
   bool gave_way = false;
   bool over = false;
 };
@@ -142,16 +142,19 @@ Lease::Lease(Node& node, net::Loop& loop, std::string_view key, std::string_view
       keys_{concat(node.settings().prefix, '{', key, '}')} {}
 
 Lease::~Lease() {
-  if (seat_) node_.unwatch(*seat_);
+  if (watch_) node_.unwatch(*watch_);
   release("");
 }
 
-Task<Lease::Offer> Lease::ask(policy::Variant variant, std::string former_values, uint64_t unwanted,
-                              bool has_waited) {
+Task<Offer> Lease::ask(policy::Variant variant, std::string former_values, uint64_t unwanted,
+                       bool has_waited) {
   using Kind = Offer::Kind;
   Offer offer;
   co_await node_.await_catching_up(loop_);
-  if (!node_.coordinates(keys_.entries)) co_return offer;
+  // Any reply may bring a record. If there is no room in time, asking still costs less than a render.
+  co_await net::reserve(loop_, reading_, largest_record_in_lua, net::now() + longest_wait_for_memory,
+                        cache::Need::whole);
+  if (!node_.coordinates(keys_.entries)) co_return reading_.resize(0), offer;
   variant_ = std::move(variant.values);
   // No key holds a space, so these cannot be another page's keys.
   keys_.lease = concat(keys_.entries, " lease ", variant_);
@@ -159,56 +162,36 @@ Task<Lease::Offer> Lease::ask(policy::Variant variant, std::string former_values
   keys_.overtaken = concat(keys_.entries, " overtaken ", variant_);
   keys_.refused = concat(keys_.entries, " refused ", variant_);
   keys_.notice = concat(keys_.entries, " notice ", variant_);
-  if (seat_) node_.unwatch(*seat_);
-  seat_ = node_.watch(keys_.lease, ended_.notifier());
+  if (watch_) node_.unwatch(*watch_);
+  watch_ = node_.watch(keys_.lease, ended_.notifier());
 
   const Time asked_at = net::now();
   const std::string token = concat(id_);
   const std::string life = concat(node_.settings().lease / 1ms);
   const std::string unwanted_id = concat(unwanted);
-  Command claim =
-      page_step(keys_.all(), {"claim", variant_, token, life, variant.vary, node_.channel(), unwanted_id,
-                              has_waited ? "1" : "0", former_values, concat(largest_record_in_lua)});
+  Command claim = page_step(keys_.all(), {"claim", variant_, token, life, variant.vary, node_.channel(),
+                                          unwanted_id, has_waited ? "1" : "0", former_values});
   Reply reply = co_await node_.call(loop_, std::move(claim));
+  reading_.resize(reply[4].size());
 
   if (reply[0] == "granted") {
     offer.kind = Kind::granted;
-
     holding_ = std::make_shared<Holding>(*this, asked_at);
     loop_.spawn(Holding::keep_renewing(holding_));
-  } else if ((reply[0] == "entry" || reply[0] == "large") && reply.items.size() == 6) {
+  } else if (reply[0] == "entry" && reply.items.size() == 5) {
     offer = {Kind::entry, std::move(reply.items[4].text), PurgeRelay::Position::from_stamp(reply[3]),
              http::parse_decimal(reply[1]).value_or(0), std::chrono::milliseconds(reply.number(2))};
-    if (reply[0] == "large") offer.large_field = reply[5];
   } else if (reply[0] == "vary") {
-    offer.kind = Kind::vary;
-    offer.text = reply[1];
+    offer = {Kind::vary, std::string(reply[1])};
   } else if (reply[0] == "held") {
-    offer.kind = Kind::held;
-    offer.time = std::chrono::milliseconds(reply.number(1));
+    offer = {.kind = Kind::held, .time = std::chrono::milliseconds(reply.number(1))};
   } else if (reply[0] == "failed") {
-    offer.kind = Kind::failed;
-    offer.text = reply[2];
+    offer = {Kind::failed, std::string(reply[2])};
     offer.status = static_cast<int>(std::clamp<int64_t>(reply.number(1), 400, 599));
   } else if (reply[0] == "unshared") {
     offer.kind = Kind::unshared;
   }
   co_return offer;
-}
-
-Task<std::string> Lease::record_of(Offer& offer, size_t max_object) {
-  const std::string id = concat(offer.id);
-  if (offer.large_field) {
-    Command read =
-        Command::plain({"HMGET", keys_.entries, "id:" + *offer.large_field, "record:" + *offer.large_field},
-                       Shard::Lane::bulk);
-    Reply reply = co_await node_.call(loop_, std::move(read));
-    co_return reply[0] == id&& reply.items.size() == 2 ? std::move(reply.items[1].text) : "";
-  }
-  Task<std::string> reading =
-      read_parts(node_, loop_, key_of_parts(keys_.entries, id), std::move(offer.text), max_object);
-  std::string record = co_await reading;
-  co_return record;
 }
 
 Task<bool> Lease::wait(Duration time_left) {
@@ -218,13 +201,14 @@ Task<bool> Lease::wait(Duration time_left) {
 
 Task<bool> Lease::is_superseded() {
   if (!holding_) co_return false;
-  if (holding_->stood_still || holding_->is_overdue()) co_await holding_->renew();
-  co_return holding_->stood_still;
+  if (holding_->was_paused || holding_->is_overdue()) co_await holding_->renew();
+  co_return holding_->was_paused;
 }
 
-void Lease::publish(const policy::Variant& variant, std::string record, Duration life, size_t max_variants) {
+void Lease::publish(const policy::Variant& variant, cache::EntryPtr entry, Duration life,
+                    size_t max_variants) {
   if (holding_)
-    loop_.spawn(Holding::publish(std::move(holding_), variant, std::move(record), life, max_variants));
+    loop_.spawn(Holding::publish(std::move(holding_), variant, std::move(entry), life, max_variants));
 }
 
 void Lease::release(std::string_view ending, std::string_view notice) {

@@ -45,7 +45,7 @@ Members::Members(const Dialler& dialler, Router& router, std::string id, Respond
       // Channels are shared by all of a server's databases.
       question_channel_(concat(dialler.settings.prefix, "questions:", dialler.settings.server->database)),
       answer_channel_(concat(dialler.settings.prefix, "answers:", id_)),
-      keys_(dialler.settings.prefix + "{purges}:"),
+      key_prefix_(dialler.settings.prefix + "{purges}:"),
       responder_(std::move(responder)) {}
 
 Command Members::step(const Words& arguments) const {
@@ -53,7 +53,7 @@ Command Members::step(const Words& arguments) const {
   const std::string milliseconds = concat(lifetime / 1ms);
   Words all = arguments;
   all.insert(all.begin() + 1, {id_, milliseconds});
-  return Command::step(script, {keys_ + "nodes", keys_ + "descriptions"}, all);
+  return Command::step(script, {key_prefix_ + "nodes", key_prefix_ + "descriptions"}, all);
 }
 
 Task<> Members::beat() {
@@ -101,7 +101,7 @@ void Members::take_question(std::string_view text) {
   const std::string start = concat(http::take_until(text, ' '), ' ', id_, ' ');
   responder_(text, [this, channel, start, post = dialler_.loop.poster()](const std::string& answer) {
     post([this, publish = encode_command({"PUBLISH", channel, start + answer})] {
-      dialler_.loop.spawn(router_.send({publish, slot_of(keys_)}));
+      dialler_.loop.spawn(router_.send({publish, slot_of(key_prefix_)}));
     });
   });
 }

@@ -9,7 +9,7 @@ struct Answers {
   bool is_whole = false;  // every other live node has answered
 };
 
-// The live nodes: who they are, and questions to all of them. It belongs to the node's loop.
+// Keeps the list of live nodes, and asks questions of all of them. It belongs to the node's loop.
 class Members {
  public:
   // After this long without a beat, a node counts as dead.
@@ -29,7 +29,7 @@ class Members {
   Task<> beat();
   void note_outage() { is_out_ = true; }
   Task<> leave();
-  // Each one's id and description. Only its own if Redis cannot say.
+  // Returns each node's id and description, or only this node's if Redis does not answer.
   Task<Answers> list();
   Task<Answers> ask(std::string question, Duration patience);
 
@@ -46,12 +46,12 @@ class Members {
   const std::string id_;
   const std::string question_channel_;
   const std::string answer_channel_;
-  const std::string keys_;  // how they start
+  const std::string key_prefix_;
   Responder responder_;
   std::string description_;
   std::map<uint64_t, Poll> polls_;
   uint64_t last_poll_ = 0;
-  // After an outage the others have yet to come back, and must be waited for all the same.
+  // Just after an outage the other nodes are not listed yet, but their answers are still expected.
   size_t others_ = 0;
   size_t others_before_outage_ = 0;
   bool is_out_ = false;

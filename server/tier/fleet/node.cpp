@@ -2,17 +2,24 @@
 
 #include "net/mailbox.hpp"
 #include "observe/log.hpp"
-#include "tier/fleet/claim.hpp"
 #include "tier/fleet/purge_steps.hpp"
+#include "tier/purge_room.hpp"
 
 namespace herdless::fleet {
 namespace {
 
 constexpr Duration heartbeat = 1s;
 constexpr Duration rejoin_pause = 250ms;
-constexpr size_t purges_per_reply = 500;
+constexpr size_t purges_per_call = 500;
+// The old process of an upgrade waits only a little longer than this.
+constexpr Duration longest_start = 20s;
 constexpr Duration longest_wait_for_others = 1s;
 constexpr Duration longest_wait_for_count = 100ms;
+
+const Script& purge_script() {
+  static const Script script(purge_steps);
+  return script;
+}
 
 std::string random_id() {
   std::random_device source;
@@ -37,6 +44,7 @@ Task<> deliver_answers(Task<Answers> work, std::function<void(Answers)> deliver)
 Node::Node(Settings settings, cache::PurgeLog& log, cache::Purger& purger, Host host)
     : settings_(std::move(settings)),
       log_(log),
+      transit_(purger.store().memory().transit()),
       host_(std::move(host)),
       id_(random_id()),
       channel_(concat(settings_.prefix, "node:", id_)),
@@ -57,21 +65,38 @@ void Node::start() {
   });
   thread_ = std::thread([this] { loop_.run(); });
   // Pages on disk should meet the purges that they missed before anyone is served.
-  tried.wait_for(1s);
+  const Time deadline = net::now() + longest_start;
+  for (uint64_t read = 0; tried.wait_for(1s) != std::future_status::ready && net::now() < deadline;) {
+    if (std::exchange(read, purges_.position().number) == read) break;
+  }
 }
 
 Node::~Node() {
+  log_.set_fleet(cache::PurgeLog::Fleet::left);
   const auto left = std::make_shared<std::promise<void>>();
   loop_.post([this, left] { loop_.spawn(leave(left)); });
   left->get_future().wait_for(1s);
   loop_.stop();
   if (thread_.joinable()) thread_.join();
+  if (log_.has_unsent(UINT64_MAX))
+    observe::log_warning("fleet stop", "fleet: stopping with purges that Redis has not confirmed");
 }
 
-// These round trips also see off the releases that are on their way out.
+// Releases that were sent earlier have arrived by the time that these commands are answered.
 Task<> Node::leave(std::shared_ptr<std::promise<void>> done) {
   has_left_ = true;
-  if (joined_ && log_.has_unsent(UINT64_MAX)) co_await exchange_purges();
+  // A frozen Redis carries out what is waiting on its socket when it thaws, even if this node has gone.
+  const std::vector<std::string> words = purges_.unsent(SIZE_MAX);
+  std::string commands = encode_command({"SCRIPT", "LOAD", purge_script().text()});
+  for (size_t i = 0; i < words.size(); i += purges_per_call)
+    commands +=
+        exchange_command(std::span(words).subspan(i, std::min(purges_per_call, words.size() - i)), false)
+            .text;
+  const std::shared_ptr<Shard> home = router_.owner_of(home_slot_);
+  const std::shared_ptr<Link> link = dialler_.new_link();
+  if (home && !words.empty()) co_await link->send_last(home->address(), std::move(commands));
+  for (bool is_answered = joined_; is_answered && log_.has_unsent(UINT64_MAX);)
+    is_answered = co_await exchange_purges();
   shares_.leave();
   co_await members_.leave();
   done->set_value();
@@ -80,12 +105,13 @@ Task<> Node::leave(std::shared_ptr<std::promise<void>> done) {
 Task<> Node::stay_joined() {
   Time next_beat;
   for (net::Wake wake = net::Wake::ready; wake != net::Wake::cancelled && !has_left_;) {
-    // Subscribed before the log is read, so that no purge falls between the two.
+    // The node subscribes before it reads the log, so that no purge falls between the two.
     if (!messages_ || !messages_->is_open()) co_await subscribe();
     bool has_log = messages_ && messages_->is_open();
     if (has_log) has_log = co_await exchange_purges();
     if (!has_log) note_outage();
     const bool is_back = has_log && !joined_.exchange(messages_->is_open());
+    if (is_back) log_.set_fleet(cache::PurgeLog::Fleet::reachable);
     if (!has_left_ && (is_back || net::now() >= next_beat)) {
       next_beat = net::now() + heartbeat;
       if (messages_ && messages_->is_open()) messages_->send(encode_command({"PING"}), [](const Reply&) {});
@@ -116,17 +142,24 @@ Task<> Node::subscribe() {
   }
 }
 
-Task<bool> Node::exchange_purges() {
-  static const Script script(purge_steps);
+Command Node::exchange_command(std::span<const std::string> own_purges, bool reads) {
   const std::string start = settings_.prefix + "{purges}:";
-  const std::array<std::string, 4> keys{start + "state", start + "log", start + "merged", start + "names"};
+  const PurgeRelay::Position from = reads ? purges_.position() : PurgeRelay::Position();
+  std::vector<std::string> arguments{"exchange_purges",
+                                     from.epoch,
+                                     concat(from.number),
+                                     purges_.last_item(),
+                                     concat(id_, '-', ++epochs_offered_),
+                                     purge_channel_,
+                                     concat(reads ? purges_per_call : 0)};
+  arguments.insert(arguments.end(), own_purges.begin(), own_purges.end());
+  return Command::step(purge_script(), {start + "state", start + "log", start + "merged", start + "names"},
+                       {arguments.begin(), arguments.end()});
+}
+
+Task<bool> Node::exchange_purges() {
   for (bool has_more = true; has_more;) {
-    const PurgeRelay::Position own = purges_.position();
-    std::vector<std::string> arguments = purges_.unsent();
-    arguments.insert(arguments.begin(),
-                     {"exchange_purges", own.epoch, concat(own.number), std::string(purges_.last_id()),
-                      concat(id_, '-', ++epochs_offered_), purge_channel_, concat(purges_per_reply)});
-    Command command = Command::step(script, {keys.begin(), keys.end()}, {arguments.begin(), arguments.end()});
+    Command command = exchange_command(purges_.unsent(purges_per_call / 2), true);
     const Reply reply = co_await router_.call(std::move(command));
     if (reply.items.size() != 6) {
       if (router_.is_usable(home_slot_)) observe::log_warning("fleet", "fleet: " + reply.text.substr(0, 200));
@@ -140,9 +173,11 @@ Task<bool> Node::exchange_purges() {
     const Reply& items = reply.items[5];
     for (size_t i = 0; i + 1 < items.items.size(); i += 2)
       purges_.take_item(static_cast<uint64_t>(items.number(i + 1)), items[i]);
-    has_more = items.items.size() == 2 * purges_per_reply;
+    has_more = items.items.size() == 2 * purges_per_call;
     if (!has_more) purges_.reach(last);
     wake_watchers(purge_channel_);
+    // The wait is short, since the purges that are still unread are not in force here.
+    if (has_more) co_await tier::wait_for_purge_room(loop_, log_, host_.clock, 50ms);
   }
   if (log_.has_unsent(UINT64_MAX)) wake_();
   co_return true;
@@ -154,7 +189,7 @@ void Node::note_change() {
   const bool has_moved = std::exchange(home_, home) != home;
   if (has_moved) note_outage();
   if (has_moved && home != nullptr) catches_up_by_ = net::now() + settings_.timeout;
-  // Where it can, it listens to the shard of the purges, so that no other's loss costs it a message.
+  // The node prefers to listen to the shard with the log, so that losing another shard loses no message.
   if (messages_ && (!router_.has(*messages_from_) || !messages_from_->is_connected() ||
                     (home != nullptr && messages_from_.get() != home)))
     messages_->fail("it was lost");
@@ -167,6 +202,7 @@ void Node::note_outage() {
   members_.note_outage();
   if (joined_) log_lost_at_ = net::now();
   if (!joined_.exchange(false)) return;
+  log_.set_fleet(cache::PurgeLog::Fleet::unreachable);
   catches_up_by_ = net::now() + settings_.timeout;
   wake_watchers(std::nullopt);
 }
@@ -181,7 +217,7 @@ cache::Overtaken Node::purged_since(const PurgeRelay::Position& stamp, const cac
   const cache::Traits page = record.answer.traits(record.key);
   const Time began = record.freshness.fetch_began();
   if (joined_ || began < log_lost_at_.load()) return purges_.since(stamp, page);
-  // Stamps say nothing while the log is away, and such a render is as good as one of this node's own.
+  // Stamps mean nothing while the log is away, so the render is checked by its time, as a local one would be.
   const auto came_later = [&](const cache::PurgeLog::Item& item) {
     return began < item.at + settings_.timeout;
   };
@@ -189,7 +225,7 @@ cache::Overtaken Node::purged_since(const PurgeRelay::Position& stamp, const cac
 }
 
 bool Node::coordinates(std::string_view key) const {
-  // Where the log can be read, an entry is not trusted before it has been.
+  // If the log can be read, no entry is trusted until the node has read it.
   return router_.is_usable(slot_of(key)) && (joined_ || !router_.is_usable(home_slot_));
 }
 
@@ -222,17 +258,13 @@ Task<> Node::answer_when_purged(PurgeRelay::Position position, std::string id, M
   const Time asked_at = net::now();
   for (bool running = true; running && net::now() < asked_at + longest_wait_for_others;) {
     const std::optional<size_t> count = purges_.count_of(id);
-    // It is in force once it is in the log, and only the count waits for the sweep.
+    // A purge is in force once it is in the log. Only the count waits for the sweep.
     const bool is_in_force = joined_ && purges_.position().has_reached(position);
     if (is_in_force && (count || net::now() >= asked_at + longest_wait_for_count))
       co_return respond(concat(count.value_or(0)));
     if (!is_in_force) wake_();
     running = co_await net::sleep_for(loop_, is_in_force ? 1ms : 5ms);
   }
-}
-
-std::unique_ptr<tier::Claim> Node::claim(const tier::Caller& caller, cache::Fill& fill) {
-  return std::make_unique<Claim>(*this, caller, fill);
 }
 
 void Node::follow_purges(bool is_own) {
@@ -242,13 +274,13 @@ void Node::follow_purges(bool is_own) {
 Task<bool> Node::deliver_purges(net::Loop& loop, uint64_t number) {
   co_await await_catching_up(loop);
   net::Event log_grew(loop);
-  const auto seat = watch_purges(log_grew.notifier());
+  const auto watcher = watch_purges(log_grew.notifier());
   const Time deadline = net::now() + 2 * settings_.timeout;
   for (net::Wake wake = net::Wake::ready; wake == net::Wake::ready && joined_ && log_.has_unsent(number);) {
     wake = co_await log_grew.wait(deadline);
     co_await await_catching_up(loop);
   }
-  unwatch(seat);
+  unwatch(watcher);
   co_return !log_.has_unsent(number);
 }
 
@@ -303,9 +335,9 @@ Node::Waiters::iterator Node::watch(const std::string& lease, std::function<void
   return watchers_.emplace(lease, std::move(wake));
 }
 
-void Node::unwatch(Waiters::iterator seat) {
+void Node::unwatch(Waiters::iterator watcher) {
   const std::lock_guard lock(mutex_);
-  watchers_.erase(seat);
+  watchers_.erase(watcher);
 }
 
 void Node::wake_watchers(std::optional<std::string_view> lease) {

@@ -10,7 +10,7 @@
 
 namespace herdless::fleet {
 
-// What a node needs of the rest of its process. These are called on the node's thread.
+// What a node needs from the rest of its process. The functions are called on the node's thread.
 struct Host {
   std::function<std::string()> describe;  // for the list of nodes
   Members::Responder answer;
@@ -37,33 +37,35 @@ class Node final : public tier::Tier {
   Node& operator=(const Node&) = delete;
   ~Node() override;
 
-  // Returns after a first try at joining.
+  // Returns when the node has read the purges that it missed, or has failed to reach Redis.
   void start();
   void note_new_origins() const { shares_.waker()(); }
 
   std::unique_ptr<tier::Claim> claim(const tier::Caller& caller, cache::Fill& fill) override;
   // A purge that Redis cannot take now is sent when it can.
   void follow_purges(bool is_own) override;
-  // Until every live node has them.
+  // Waits until every live node has the purges.
   Task<tier::Receipt> confirm_purges(net::Loop& loop, uint64_t number) override;
-  // Until Redis has them. False if that takes too long.
+  // Waits until Redis has them, and returns false if that takes too long.
   Task<bool> deliver_purges(net::Loop& loop, uint64_t number);
 
   const std::string& id() const { return id_; }
   Task<Answers> list_nodes(net::Loop& loop);
-  // For the others' Host::answer.
+  // Each other node's Host::answer gets the question.
   Task<Answers> ask_others(net::Loop& loop, std::string question, Duration patience);
 
   const Settings& settings() const { return settings_; }
   bool is_up() const { return joined_ && router_.is_healthy(); }
-  // For the moment that it takes to read the log, after its slot has moved or a connection was lost.
+  // Waits briefly while the node reads the log again, after the log's slot moved or a connection was lost.
   Task<> await_catching_up(net::Loop& loop) const;
-  // While it does not, nobody should wait for Redis.
+  // Whether Redis can be asked about this key. If not, nobody should wait for it.
   bool coordinates(std::string_view key) const;
-  // Of a shared entry with that stamp.
+  // Checks a shared entry against the purges after its stamp.
   cache::Overtaken purged_since(const PurgeRelay::Position& stamp, const cache::Record& record) const;
   const PurgeRelay& purges() const { return purges_; }
   const std::string& channel() const { return channel_; }
+  Time now() const { return host_.clock(); }
+  cache::Reservation reservation(cache::Purpose purpose) const { return {transit_, "fleet", purpose}; }
 
   // Both end within the timeout, or a second while a slot moves. `done` is called on the node's thread.
   Task<Reply> call(net::Loop& loop, Command command);
@@ -74,15 +76,15 @@ class Node final : public tier::Tier {
   Waiters::iterator watch_purges(std::function<void()> wake) {
     return watch(purge_channel_, std::move(wake));
   }
-  void unwatch(Waiters::iterator seat);
+  void unwatch(Waiters::iterator watcher);
 
   Counts counts;
-  std::atomic<size_t> bytes_being_written{0};
 
  private:
   Task<Answers> run_here(net::Loop& loop, std::function<Task<Answers>()> work);
   Task<> stay_joined();
   Task<> subscribe();
+  Command exchange_command(std::span<const std::string> own_purges, bool reads);
   Task<bool> exchange_purges();
   Task<> leave(std::shared_ptr<std::promise<void>> done);
   void note_change();
@@ -94,18 +96,19 @@ class Node final : public tier::Tier {
 
   const Settings settings_;
   cache::PurgeLog& log_;
+  cache::Transit& transit_;
   const Host host_;
   const std::string id_;
   const std::string channel_;
   const std::string purge_channel_;
   const size_t home_slot_;  // of the purges, the members and the shares
   PurgeRelay purges_;
-  std::atomic<bool> joined_{false};  // it is subscribed, and has read the log to its end
+  std::atomic<bool> joined_{false};  // The node is subscribed, and has read the log to its end.
 
   std::atomic<Time> log_lost_at_{net::now()};
   std::atomic<Time> catches_up_by_{Time()};
 
-  net::Loop loop_;  // all down to `wake_` belongs to it
+  net::Loop loop_;  // The members down to `wake_` belong to this loop.
   Dialler dialler_;
   Router router_{dialler_, [this] { note_change(); }};
   Members members_;

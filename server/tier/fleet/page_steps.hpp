@@ -9,7 +9,7 @@ constexpr std::string_view page_steps = R"lua(
 local entries, lease, waiting, overtaken, refused, notice = unpack(KEYS)
 
 -- A lease's value is its holder's token or, for a moment after it ends, `!` and how it ended.
-function steps.claim(variant, token, life, vary, channel, unwanted, has_waited, former_variant, largest)
+function steps.claim(variant, token, life, vary, channel, unwanted, has_waited, former_variant)
   drop_unless(entries, 'hash')
   local known_vary, id = unpack(call('HMGET', entries, 'vary', 'id:' .. variant))
   if known_vary and known_vary ~= vary then return {'vary', known_vary} end
@@ -18,11 +18,8 @@ function steps.claim(variant, token, life, vary, channel, unwanted, has_waited, 
     id = call('HGET', entries, 'id:' .. variant)
   end
   if id and id:match('^[1-9]%d*$') and #id < 20 and id ~= unwanted then
-    local at, stamp = unpack(call('HMGET', entries, 'at:' .. variant, 'stamp:' .. variant))
-    -- Release 0.1.0 puts records of any size here.
-    local fits = call('HSTRLEN', entries, 'record:' .. variant) <= tonumber(largest)
-    local record = fits and call('HGET', entries, 'record:' .. variant) or ''
-    return {fits and 'entry' or 'large', id, math.max(now() - (tonumber(at) or 0), 0), stamp or '', record, variant}
+    local at, stamp, record = unpack(call('HMGET', entries, 'at:' .. variant, 'stamp:' .. variant, 'record:' .. variant))
+    return {'entry', id, math.max(now() - (tonumber(at) or 0), 0), stamp or '', record or ''}
   end
   local holder = call('GET', lease)
   if holder == '!unshared' then return {'unshared'} end
@@ -54,7 +51,7 @@ local function wake_waiters()
   call('DEL', waiting)
 end
 
--- One render that a purge has overtaken may go on beside the next, and no more.
+-- At most one render that a purge has overtaken may run beside the next render.
 function steps.give_way(token, life)
   if call('GET', lease) ~= token then return {'lost'} end
   if not call('SET', overtaken, token, 'NX', 'PX', life) then return {'held'} end
@@ -63,7 +60,7 @@ function steps.give_way(token, life)
   return {'gave way'}
 end
 
--- The id of its record, if that is in a list of its own, which the node then deletes.
+-- Returns the entry's id if its record is in a list of parts, which the node then deletes.
 local function id_in_parts(variant)
   local is_short = call('HSTRLEN', entries, 'record:' .. variant) < 32
   return is_short and call('HGET', entries, 'id:' .. variant) or ''
@@ -75,7 +72,7 @@ function steps.release(variant, token, ending, record)
   call('DEL', held)
   if held == overtaken then return {'released'} end
   if ending == 'refused' then
-    -- It may have been down to who asked, so another node leads. If that keeps happening, none waits its turn.
+    -- The refusal may be about who asked, so another node tries. After three refusals, all nodes fetch at once.
     if call('INCR', refused) >= 3 then call('SET', lease, '!unshared', 'PX', 1000) end
     call('PEXPIRE', refused, 10000)
   elseif ending ~= '' then
@@ -91,7 +88,7 @@ function steps.release(variant, token, ending, record)
   return {'released', removed}
 end
 
--- Copies for unknown headers have a digest in their variant. There is no end to them, so they never push out the others.
+-- Copies for unknown headers have a digest in their variant. Their number has no limit, so they never push out the others.
 local function is_for_headers(variant) return variant:find('=' .. ('%x'):rep(32) .. ' ') end
 
 local function remove_oldest_for_headers()

@@ -1,7 +1,7 @@
 #include "tier/fleet/purge_relay.hpp"
 
 #include "http/text/text.hpp"
-#include "net/loop.hpp"
+#include "observe/log.hpp"
 
 namespace herdless::fleet {
 namespace {
@@ -9,17 +9,16 @@ namespace {
 using cache::Purge;
 
 constexpr std::string_view item_version = "1";
-constexpr size_t purges_per_call = 100;
-// A purge that is heard of late spares what was rendered this long after it.
+// A purge that arrives late spares the pages whose fetch began at least this long after it was made.
 constexpr Duration clock_slack = 1s;
 
-// By then each node has sent its purges again, also those that only the lost part of the log had.
+// After Redis has lost its log, each node takes this long to send its own purges again.
 constexpr Duration time_to_send_again = 3s;
 constexpr size_t epochs_remembered = 8;
 constexpr size_t counts_remembered = 1024;
 
-// For what could have been anything. Removing every page would be a stampede.
-Purge doubt_everything() {
+// This stands for purges that could have covered any page. Removing every page would cause a stampede.
+Purge soft_purge_of_all() {
   return {Purge::Scope::all, "", true};
 }
 
@@ -34,14 +33,10 @@ PurgeRelay::Position PurgeRelay::Position::from_stamp(std::string_view stamp) {
   return {std::string(epoch), http::parse_decimal(stamp).value_or(0)};
 }
 
-std::string PurgeRelay::Position::stamp() const {
-  return concat(epoch, ' ', number);
-}
-
 PurgeRelay::PurgeRelay(cache::PurgeLog& log, cache::Purger& purger, std::string node_id, Clock clock)
     : log_(log),
       purger_(purger),
-      own_ids_(std::move(node_id) + "-p"),
+      own_id_prefix_(std::move(node_id) + "-p"),
       clock_(std::move(clock)),
       applied_before_(Position::from_stamp(http::before(log_.bookmark(), '\n'))) {
   log_.set_fleet(cache::PurgeLog::Fleet::unreachable);
@@ -57,8 +52,8 @@ cache::Overtaken PurgeRelay::since(const Position& stamp, const cache::Traits& p
   const std::lock_guard lock(mutex_);
   if (stamp.epoch == position_.epoch)
     return log_.since_place(first_place_ + std::min(stamp.number, position_.number + UINT32_MAX), page);
-  for (const Epoch& former : former_epochs_) {
-    if (stamp.epoch == former.reached.epoch && net::now() >= former.trusted_from)
+  for (const FormerEpoch& former : former_epochs_) {
+    if (stamp.epoch == former.reached.epoch && clock_() >= former.trusted_from)
       return log_.since_place(former.first_place + std::min(stamp.number, former.reached.number), page);
   }
   return cache::Overtaken::hard;
@@ -71,11 +66,11 @@ std::optional<size_t> PurgeRelay::count_of(std::string_view id) const {
   return count >= 0 ? std::optional<size_t>(count) : std::nullopt;
 }
 
-std::vector<std::string> PurgeRelay::unsent() const {
+std::vector<std::string> PurgeRelay::unsent(size_t most) const {
   std::vector<std::string> words;
-  for (const cache::PurgeLog::Item& item : log_.unsent(purges_per_call)) {
+  for (const cache::PurgeLog::Item& item : log_.unsent(most)) {
     words.push_back(concat(std::max<int64_t>((clock_() - item.own_at) / 1ms, 0)));
-    words.push_back(concat(item_version, ' ', own_ids_, item.own_number, ' ', item.order.encode()));
+    words.push_back(concat(item_version, ' ', own_id_prefix_, item.own_number, ' ', item.order.encode()));
   }
   return words;
 }
@@ -89,30 +84,35 @@ void PurgeRelay::take_summary(const Summary& summary) {
     // Redis has lost the log, perhaps before every node had read it, so each node sends its own purges again.
     log_.mark_all_unsent();
     const std::lock_guard lock(mutex_);
-    last_id_ = {};
+    last_item_ = {};
     if (!position_.epoch.empty())
-      former_epochs_.push_front({position_, first_place_, net::now() + time_to_send_again});
+      former_epochs_.push_front({position_, first_place_, clock_() + time_to_send_again});
     if (former_epochs_.size() > epochs_remembered) former_epochs_.pop_back();
     first_place_ += position_.number + 1;
     position_ = {summary.last.epoch, 0};
   }
   if (summary.forgotten_through <= std::max(position_.number, forgotten_through_)) return;
   forgotten_through_ = summary.forgotten_through;
-  apply(doubt_everything(), forgotten_through_, summary.forgotten_at,
+  if (forgotten_through_ > applied_before_.number)
+    observe::log_warning("fleet log",
+                         "fleet: this node has missed purges that Redis no longer has, so it purges "
+                         "softly the pages that are older than those");
+  apply(soft_purge_of_all(), forgotten_through_, summary.forgotten_at,
         concat(position_.stamp(), ' ', forgotten_through_));
 }
 
 void PurgeRelay::take_item(uint64_t number, std::string_view text) {
   if (number <= position_.number) return;
+  last_item_ = {number, std::string(text)};
   const auto made_at = static_cast<int64_t>(std::min(take_number(text), uint64_t{1} << 42U));
   const std::string_view version = http::take_until(text, ' ');
   const std::string_view id = http::take_until(text, ' ');
-  const Purge order = version == item_version ? Purge::decode(text) : doubt_everything();
-  last_id_ = {number, std::string(id)};
-  if (id.starts_with(own_ids_)) {
-    // First, so that a render that follows the confirmation is stamped as later than the purge.
+  const Purge order = version == item_version ? Purge::decode(text) : soft_purge_of_all();
+  if (id.starts_with(own_id_prefix_)) {
+    // The position moves first, so that a render after the confirmation gets a stamp after the purge.
     reach(number);
-    log_.confirm(order, http::parse_decimal(id.substr(own_ids_.size())).value_or(0), first_place_ + number);
+    log_.confirm(order, http::parse_decimal(id.substr(own_id_prefix_.size())).value_or(0),
+                 first_place_ + number);
   } else {
     apply(order, number, made_at, id);
     reach(number);

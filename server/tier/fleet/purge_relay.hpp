@@ -6,23 +6,26 @@
 
 namespace herdless::fleet {
 
-// Carries purges between this node's log and the fleet's. A purge deletes nothing in Redis: each shared entry
-// is stamped with the number at which its render began, and a reader checks it against every purge since. So
-// a purge costs one command, and beats renders under way on any node.
+// Carries purges between this node's log and the fleet's, and has no socket of its own.
 //
-// The const methods are thread-safe, and the others belong to one thread.
+// A purge deletes nothing in Redis. Each shared entry is stamped with the position of the fleet's log at
+// which its render began, and a reader checks it against every later purge. So a purge costs one command, and
+// also covers the renders that are under way on any node.
+//
+// position() and since() are thread-safe. The other methods belong to the node's thread.
 class PurgeRelay {
  public:
+  // The log gets a new epoch, and counts from 0 again, whenever Redis loses some of it.
   struct Position {
     std::string epoch;
     uint64_t number = 0;
 
     static Position from_stamp(std::string_view stamp);
-    std::string stamp() const;
+    std::string stamp() const { return concat(epoch, ' ', number); }
     bool has_reached(const Position& other) const { return epoch == other.epoch && number >= other.number; }
   };
 
-  // What Redis says of its log. Times are in milliseconds on its clock.
+  // What Redis says about its log. Times are in milliseconds on its clock.
   struct Summary {
     Position last;
     int64_t now = 0;
@@ -35,45 +38,45 @@ class PurgeRelay {
   Position position() const;
   cache::Overtaken since(const Position& stamp, const cache::Traits& page) const;
 
-  // Of the purge at its position, if it knows that.
-  std::string_view last_id() const {
-    return last_id_.first == position_.number ? last_id_.second : std::string_view();
-  }
-  std::string id_of_own(uint64_t number) const { return concat(own_ids_, number); }
-  // Of another node's recent purge: the entries that it has removed here, once it is swept.
+  // The purge at the relay's position, or nothing if that is unknown.
+  std::string last_item() const { return last_item_.first == position_.number ? last_item_.second : ""; }
+  std::string id_of_own(uint64_t number) const { return concat(own_id_prefix_, number); }
+  // How many entries another node's recent purge has removed here. It is nothing until the sweep ends.
   std::optional<size_t> count_of(std::string_view id) const;
 
-  // This node's next purges as Redis takes them: each one's age, and then its text.
-  std::vector<std::string> unsent() const;
+  // This node's unsent purges as Redis takes them: each one's age, and then its text.
+  std::vector<std::string> unsent(size_t most) const;
 
   void take_summary(const Summary& summary);
   void take_item(uint64_t number, std::string_view text);
-  // Numbers are skipped where a later purge has taken the place of an earlier one.
+  // Moves past numbers whose purges were repeated later, and so are not in the log.
   void reach(uint64_t number);
 
  private:
-  void apply(cache::Purge order, uint64_t number, int64_t made_at, std::string_view id);
-
-  cache::PurgeLog& log_;
-  cache::Purger& purger_;
-  const std::string own_ids_;  // how they start
-  const Clock clock_;
-  Position applied_before_;  // to the pages on disk
-  uint64_t forgotten_through_ = 0;
-  std::pair<uint64_t, std::string> last_id_;
-  std::deque<std::pair<std::string, std::shared_ptr<std::atomic<int64_t>>>> counts_;  // -1 until it is swept
-  int64_t server_time_ = 0;
-  Time server_time_read_at_;
-
-  mutable std::mutex mutex_;  // guards the next three against other threads
-  Position position_;
-  uint64_t first_place_ = 0;  // of this epoch, so that places only ever rise
-  struct Epoch {
+  // A place is a position as one number, which keeps rising from one epoch to the next.
+  struct FormerEpoch {
     Position reached;
     uint64_t first_place;
     Time trusted_from;
   };
-  std::deque<Epoch> former_epochs_;
+
+  void apply(cache::Purge order, uint64_t number, int64_t made_at, std::string_view id);
+
+  cache::PurgeLog& log_;
+  cache::Purger& purger_;
+  const std::string own_id_prefix_;
+  const Clock clock_;
+  Position applied_before_;  // The pages that this node started with have met the purges up to here.
+  uint64_t forgotten_through_ = 0;
+  std::pair<uint64_t, std::string> last_item_;
+  std::deque<std::pair<std::string, std::shared_ptr<std::atomic<int64_t>>>> counts_;  // -1 until it is swept
+  int64_t server_time_ = 0;
+  Time server_time_read_at_;
+
+  mutable std::mutex mutex_;  // guards all below against other threads
+  Position position_;
+  uint64_t first_place_ = 0;
+  std::deque<FormerEpoch> former_epochs_;
 };
 
 }  // namespace herdless::fleet

@@ -4,87 +4,69 @@
 
 namespace herdless::fleet {
 
-// The fleet's log of purges.
+// The fleet's purge log in Redis.
 constexpr std::string_view purge_steps = R"lua(
--- `log` has the latest purges in order, which is all that release 0.1.0 reads and writes. `merged` has each
--- distinct purge once, under its latest number, and `names` finds it there.
-local state, log, merged, names = unpack(KEYS)
-local log_size, merged_size = 10000, 50000
-
--- After a failover, numbers that were lost may have been given again.
-local function agrees(last, number, id)
-  if last < number then return false end
-  local item = id ~= '' and call('LINDEX', log, number - last - 1)
-  return not item or item:match('^%S* %S* (%S*)') == id
-end
-
--- A log that was lost, or that has gone back in time, starts again under a new epoch.
-local function position(epoch, number, id, new_epoch)
-  drop_unless(state, 'hash')
-  local own_epoch, last = unpack(call('HMGET', state, 'epoch', 'last'))
-  last = tonumber(last)
-  if own_epoch and last and (own_epoch ~= epoch or agrees(last, tonumber(number), id)) then return own_epoch, last end
-  call('DEL', log)
-  call('HSET', state, 'epoch', new_epoch, 'last', 0)
-  return new_epoch, 0
-end
+-- `purges` has each distinct purge once, under its latest number, and `names` finds it there. Earlier releases also
+-- list their purges in `old_list`.
+local state, old_list, purges, names = unpack(KEYS)
+local most_purges = 50000
 
 local function name_of(item) return item:match('^%S* 1 %S* (.*)$') or '' end
 
-local function merge(epoch, last)
-  drop_unless(merged, 'zset')
-  drop_unless(names, 'hash')
-  local merged_epoch, done, forgotten, at = unpack(call('HMGET', state, 'merged_epoch', 'merged', 'forgotten', 'forgotten_at'))
-  done, forgotten, at = tonumber(done) or 0, tonumber(forgotten) or 0, tonumber(at) or 0
-  -- Counting them is a use, which keeps a server that evicts from taking them for idle.
-  call('HLEN', names)
-  if merged_epoch ~= epoch or (call('ZCARD', merged) == 0 and done > forgotten) then
-    call('DEL', merged, names)
-    done, forgotten = 0, 0
-  elseif done == last then
-    return forgotten, at
-  end
-
-  local function forget(number, item)
-    forgotten, at = math.max(forgotten, number), math.max(at, tonumber(item and item:match('^%d+')) or now())
-  end
-  local items = done < last and call('LRANGE', log, done - last, -1) or {}
-  if done < last - #items then
-    -- One that was sent late has the time at which it was made, so the first alone would not do.
-    for i = 1, math.max(math.min(#items, 200), 1) do forget(last - #items, items[i]) end
-  end
-  for i, item in ipairs(items) do
-    local earlier = call('HGET', names, name_of(item))
-    if earlier then call('ZREM', merged, earlier) end
-    call('HSET', names, name_of(item), item)
-    call('ZADD', merged, last - #items + i, item)
-  end
-  for _ = merged_size + 1, call('ZCARD', merged) do
-    local item, number = unpack(call('ZPOPMIN', merged))
-    call('HDEL', names, name_of(item))
-    forget(tonumber(number), item)
-  end
-  call('HSET', state, 'merged_epoch', epoch, 'merged', last, 'forgotten', forgotten, 'forgotten_at', string.format('%d', at))
-  return forgotten, at
+-- Whether the log still has the last purge that a node read. After a failover, its number may belong to another.
+local function agrees(number, item, forgotten)
+  if item == '' or number <= forgotten or call('EXISTS', purges, names) < 2 then return true end
+  local same = call('ZRANGE', purges, number, number, 'BYSCORE')[1]
+  if same then return same == item end
+  return (tonumber(call('ZSCORE', purges, call('HGET', names, name_of(item)) or '')) or 0) > number
 end
 
--- Appends the node's own purges, each given as its age and its text, and reads on from where the node is.
-function steps.exchange_purges(epoch, number, id, new_epoch, channel, most, ...)
-  drop_unless(log, 'list')
-  -- A write comes first, since a script that has begun to write may go on when the server is full.
-  call('LTRIM', log, -log_size, -1)
-  local own_epoch, last = position(epoch, number, id, new_epoch)
-  local purges = {...}
-  for i = 1, #purges, 2 do
-    local item = string.format('%d ', now() - purges[i]) .. purges[i + 1]
-    call('RPUSH', log, item)
-    last = call('HINCRBY', state, 'last', 1)
-    call('PUBLISH', channel, own_epoch .. ' ' .. last .. ' ' .. item)
+local function add(number, item)
+  local earlier = call('HGET', names, name_of(item))
+  if earlier then call('ZREM', purges, earlier) end
+  call('HSET', names, name_of(item), item)
+  call('ZADD', purges, number, item)
+end
+
+-- Appends the node's own purges, each given as its age and its text, and returns those after the node's position.
+function steps.exchange_purges(node_epoch, node_number, node_item, new_epoch, channel, most, ...)
+  for key, kind in pairs({[state] = 'hash', [old_list] = 'list', [purges] = 'zset', [names] = 'hash'}) do drop_unless(key, kind) end
+  -- This removes nothing. A script that has begun to write may go on when the server is full.
+  call('HDEL', names, 'none')
+  local stored = call('HMGET', state, 'epoch', 'last', 'merged_epoch', 'merged', 'forgotten', 'forgotten_at')
+  local epoch, last, merged = stored[1], tonumber(stored[2]), tonumber(stored[4]) or 0
+  local forgotten, forgotten_at, number = tonumber(stored[5]) or 0, tonumber(stored[6]) or 0, tonumber(node_number)
+  -- A log that was lost, or that has gone back in time, starts again under a new epoch.
+  if not (epoch and last) or (epoch == node_epoch and (last < number or not agrees(number, node_item, forgotten))) then
+    epoch, last = new_epoch, 0
   end
-  local forgotten, at = merge(own_epoch, last)
-  local from = own_epoch == epoch and number or 0
-  return {own_epoch, last, now(), forgotten, at,
-          call('ZRANGE', merged, '(' .. from, '+inf', 'BYSCORE', 'LIMIT', 0, most, 'WITHSCORES')}
+  if stored[3] ~= epoch or (call('ZCARD', purges) == 0 and merged > forgotten) then
+    call('DEL', purges, names)
+    merged, forgotten = 0, 0
+  end
+  -- The numbers that `purges` lacks were evicted, or were given by release 0.1.0.
+  local listed = merged < last and call('LRANGE', old_list, merged - last, -1) or {}
+  if merged < last - #listed then forgotten, forgotten_at = last - #listed, now() end
+  for i, item in ipairs(listed) do add(last - #listed + i, item) end
+  local own = {...}
+  for i = 1, #own, 2 do
+    local item = string.format('%d ', now() - own[i]) .. own[i + 1]
+    last = last + 1
+    add(last, item)
+    call('PUBLISH', channel, epoch .. ' ' .. last .. ' ' .. item)
+  end
+  -- Release 0.2.0 would take a list with gaps for a failover, but does without one.
+  if last ~= merged or stored[3] ~= epoch then call('DEL', old_list) end
+  for _ = most_purges + 1, call('ZCARD', purges) do
+    local item, its_number = unpack(call('ZPOPMIN', purges))
+    call('HDEL', names, name_of(item))
+    forgotten, forgotten_at = tonumber(its_number), math.max(forgotten_at, tonumber(item:match('^%d+')) or now())
+  end
+  call('HSET', state, 'epoch', epoch, 'last', last, 'merged_epoch', epoch, 'merged', last, 'forgotten', forgotten,
+       'forgotten_at', string.format('%d', forgotten_at))
+  local from = epoch == node_epoch and node_number or 0
+  return {epoch, last, now(), forgotten, forgotten_at,
+          call('ZRANGE', purges, '(' .. from, '+inf', 'BYSCORE', 'LIMIT', 0, most, 'WITHSCORES')}
 end
 )lua";
 

@@ -16,7 +16,7 @@ struct Server {
   bool secure = false;
   std::string user = {};
   std::string password = {};
-  std::string master = {};  // its name at the sentinels
+  std::string master = {};  // the name by which the sentinels know the master
   uint64_t database = 0;
 
   bool operator==(const Server&) const = default;
@@ -28,7 +28,7 @@ std::optional<Server> parse_server_url(std::string_view url);
 
 origin::Endpoint endpoint_at(std::string_view host, uint16_t port);
 
-// The `fleet` section. config/table.cpp has the meaning and the default of each.
+// The `fleet` section. The table of settings has the meaning and the default of each.
 struct Settings {
   std::optional<Server> server;
   std::string prefix;

@@ -16,10 +16,11 @@ Task<> visit_shared_variants(Node& node, const tier::Caller& caller, std::string
         Command::plain({"HMGET", entries, field.text, "at" + variant, "stamp" + variant, "record" + variant},
                        Shard::Lane::bulk);
     const Reply reply = co_await node.call(caller.loop, std::move(read));
-    Task<std::string> reading =
-        read_parts(node, caller.loop, key_of_parts(entries, reply[0]), std::string(reply[3]), max_object);
+    cache::Reservation held = node.reservation(cache::Purpose::tier_read);
+    Task<std::string> reading = read_parts(node, caller.loop, key_of_parts(entries, reply[0]),
+                                           std::string(reply[3]), max_object, held);
     const std::string bytes = co_await reading;
-    // It is only shown, so Redis's wall clock may stand for ours.
+    // The age is only displayed, so it does not matter if Redis's clock differs from ours.
     const Duration age =
         std::chrono::system_clock::now().time_since_epoch() - std::chrono::milliseconds(reply.number(1));
     const auto record = cache::decode_record(bytes, caller.now() - std::max(age, Duration()));

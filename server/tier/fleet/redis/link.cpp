@@ -11,7 +11,6 @@ using net::Fault;
 
 // A large entry takes time that says nothing about the server's health.
 constexpr Duration time_per_byte = 50ns;
-constexpr size_t max_unsent = size_t{256} << 20U;
 constexpr Duration connect_timeout = 2s;
 
 Reply convert(const redisReply& raw) {
@@ -59,11 +58,9 @@ Task<> Link::open(Address& address, bool is_sentinel) {
   loop_.spawn(keep_reading(shared_from_this()));
   loop_.spawn(keep_writing(shared_from_this()));
   const Server& server = *settings_.server;
-  if (!server.password.empty() || !server.user.empty()) {
-    const std::string command = encode_command(
-        server.user.empty() ? Words{"AUTH", server.password} : Words{"AUTH", server.user, server.password});
+  if (const std::string command = auth_command(); !command.empty()) {
     const Reply reply = co_await call(command);
-    // Only its first word, since a server may quote the command that it refuses.
+    // Only the first word is logged, since a server may quote the command that it refuses.
     if (reply.failed && !is_sentinel)
       fail(concat("the user or password was refused (", http::before(reply.text, ' '), ')'));
   }
@@ -73,6 +70,19 @@ Task<> Link::open(Address& address, bool is_sentinel) {
     if (reply.failed) fail(reply.text);
   }
   is_open_ = true;
+}
+
+Task<> Link::send_last(Address& address, std::string commands) {
+  co_await connect(address);
+  commands.insert(0, auth_command() + encode_command({"SELECT", concat(settings_.server->database)}));
+  const net::Outgoing data{commands, {}, {}};
+  if (failure_.empty()) co_await stream_->write(data, settings_.timeout);
+}
+
+std::string Link::auth_command() const {
+  const Server& server = *settings_.server;
+  if (!server.user.empty()) return encode_command({"AUTH", server.user, server.password});
+  return server.password.empty() ? "" : encode_command({"AUTH", server.password});
 }
 
 Task<> Link::connect(Address& server) {
@@ -98,7 +108,6 @@ Task<> Link::connect(Address& server) {
 }
 
 void Link::send(const std::string& command, Done done) {
-  if (unsent_.size() > max_unsent) fail("it takes commands more slowly than they come");
   if (!failure_.empty()) return done({true, failure_, {}});
   unsent_ += command;
   bytes_queued_ += command.size();
@@ -140,7 +149,7 @@ Time Link::deadline() const {
 Task<> Link::keep_writing(std::shared_ptr<Link> self) {
   while (self->failure_.empty()) {
     const net::Wake wake = co_await self->has_work_.wait(self->deadline());
-    // If it was this process that stood still, the reply may have been here all along.
+    // If this process was paused, the reply may have arrived in time.
     if (net::now() >= self->deadline()) self->read_replies();
     if (wake == net::Wake::cancelled || net::now() >= self->deadline()) {
       self->fail("no answer within fleet.timeout");

@@ -17,7 +17,7 @@ struct Reply {
   std::string text;    // a number is in decimal
   std::vector<Reply> items;
 
-  // Empty past the end, so that a reply of the wrong shape needs no check of its own.
+  // An item past the end is empty, so a reply of the wrong shape needs no check of its own.
   std::string_view operator[](size_t index) const {
     return index < items.size() ? items[index].text : std::string_view();
   }
@@ -28,7 +28,6 @@ using Words = std::vector<std::string_view>;
 // Every word goes with its length, so no text can become a command.
 std::string encode_command(const Words& words);
 
-// Where a server is.
 struct Address {
   Address(origin::Endpoint where, const origin::Resolver& resolver)
       : endpoint(std::move(where)), book(endpoint, resolver) {}
@@ -43,13 +42,15 @@ class Link : public std::enable_shared_from_this<Link> {
  public:
   using Done = std::function<void(Reply)>;
 
-  // `on_message` gets what a subscription brings, and a failed reply when the link fails.
+  // `on_message` gets the messages of subscriptions, and a failed reply when the link fails.
   Link(
       net::Loop& loop, const Settings& settings, std::shared_ptr<const net::TlsContext> tls,
       Done on_message = [](const Reply&) {});
 
   // Connects, authenticates and selects the database. A sentinel has none, and need not know the password.
   Task<> open(Address& address, bool is_sentinel = false);
+  // In place of open(): connects and writes the commands without waiting for any reply.
+  Task<> send_last(Address& address, std::string commands);
   bool is_open() const { return is_open_ && failure_.empty(); }
   void send(const std::string& command, Done done);
   Task<Reply> call(std::string command);
@@ -66,6 +67,7 @@ class Link : public std::enable_shared_from_this<Link> {
   };
 
   Task<> connect(Address& address);
+  std::string auth_command() const;
   static Task<> keep_reading(std::shared_ptr<Link> self);
   static Task<> keep_writing(std::shared_ptr<Link> self);
   void read_replies();

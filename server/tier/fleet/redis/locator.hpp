@@ -5,7 +5,7 @@
 
 namespace herdless::fleet {
 
-// What every link of a node is made with. It belongs to the node's loop.
+// Makes a node's links. It belongs to the node's loop.
 struct Dialler {
   std::shared_ptr<Link> new_link(Link::Done on_message = [](const Reply&) {}) const {
     return std::make_shared<Link>(loop, settings, tls, std::move(on_message));
@@ -28,9 +28,9 @@ class Locator {
 
   explicit Locator(const Dialler& dialler);
 
-  // With `doubts_last`, the one that answered last time is asked last.
-  Task<> locate(bool doubts_last);
-  // Empty if nobody could say.
+  // With `skips_last`, the source that answered last time is asked last.
+  Task<> locate(bool skips_last);
+  // This is empty if no source answered.
   const std::vector<Range>& ranges() const { return ranges_; }
   const std::string& failure() const { return failure_; }
 
@@ -44,10 +44,9 @@ class Locator {
   };
 
   Task<> ask(Source& source);
-  std::string question() const;
   std::vector<Range> ranges_in(const Reply& reply, const Source& source);
-  // Any of them will do once the seeds have gone.
-  void learn_of_nodes(const Reply& slots, const Source& teller);
+  // Any node of the cluster can be asked once the seeds have gone.
+  void learn_of_nodes(const Reply& slots, const Source& asked);
 
   const Dialler& dialler_;
   const Server& server_ = *dialler_.settings.server;

@@ -44,7 +44,7 @@ void Router::take_ranges(const std::vector<Locator::Range>& ranges) {
   owners_ = std::move(owners);
   std::erase_if(shards_, [&](const auto& named) {
     Shard& shard = *named.second;
-    // One that is only importing its first slot is named again by the next ASK.
+    // A master that is still importing its first slot is dropped too, and the next ASK names it again.
     if (std::ranges::find(owners_, &shard) == owners_.end()) return shard.retire(), true;
     // A prefix with braces of its own puts every key in one slot.
     for (size_t tag = 0; owners_[slot_of(shard.probe_key)] != &shard && tag < 10 * slot_count; ++tag) {
@@ -87,7 +87,7 @@ void Router::review() {
 }
 
 void Router::report(const std::string& trouble) {
-  // With several sentinels down, each has a trouble of its own.
+  // When several sentinels are down, each gives a different message, so the log is limited by time.
   if (logged_ == trouble ||
       (logged_ && !logged_->empty() && !trouble.empty() && net::now() < logged_at_ + 10s))
     return;
@@ -116,9 +116,8 @@ Task<Reply> Router::call(Command command) {
   std::shared_ptr<Shard> importer;
   Reply reply{true, "its slot has no master", {}};
   for (int tries = 0; owners_[command.slot] != nullptr && net::now() < deadline; ++tries) {
-    const std::shared_ptr<Shard> shard =
-        importer ? importer : shards_.at(owners_[command.slot]->address().endpoint.url);
-    // A master that has just been named is being connected to.
+    const std::shared_ptr<Shard> shard = importer ? importer : owner_of(command.slot);
+    // A master that has just been named has no connection yet.
     const Time connected_by = net::now() + dialler_.settings.timeout;
     for (bool running = true; running && !shard->has_been_tried() && net::now() < connected_by;)
       running = co_await net::sleep_for(dialler_.loop, 1ms);
@@ -137,7 +136,8 @@ Task<Reply> Router::call(Command command) {
       owners_[command.slot] = std::exchange(importer, nullptr).get();
       attention_.notifier()();
     }
-    const bool running = co_await net::sleep_for(dialler_.loop, code == "TRYAGAIN" || tries > 2 ? 10ms : 0ms);
+    const Duration pause = code == "TRYAGAIN" || tries > 2 ? 10ms : 0ms;
+    const bool running = co_await net::sleep_for(dialler_.loop, pause);
     if (!running) break;
   }
   co_return reply;
@@ -148,12 +148,12 @@ Task<> Router::send(Command command, Link::Done done) {
   if (done) done(std::move(reply));
 }
 
-std::shared_ptr<Shard> Router::shard_named_in(std::string_view redirection, Shard& teller) {
+std::shared_ptr<Shard> Router::shard_named_in(std::string_view redirection, Shard& source) {
   const std::string_view where = redirection.substr(redirection.rfind(' ') + 1);
   const std::string_view host = where.substr(0, where.rfind(':'));
   const uint64_t port = http::parse_decimal(where.substr(where.rfind(':') + 1)).value_or(0);
   const origin::Endpoint endpoint =
-      endpoint_at(host.empty() ? teller.address().endpoint.host : host, static_cast<uint16_t>(port));
+      endpoint_at(host.empty() ? source.address().endpoint.host : host, static_cast<uint16_t>(port));
   shard_at(endpoint);
   return shards_.at(endpoint.url);
 }

@@ -13,7 +13,7 @@ struct Command {
   static Command step(const Script& script, const Words& keys, const Words& arguments) {
     return {script.command(keys, arguments), slot_of(keys.front()), &script};
   }
-  // Its second word is its key.
+  // The second word must be the key.
   static Command plain(const Words& words, Shard::Lane lane = Shard::Lane::quick) {
     return {encode_command(words), slot_of(words[1]), nullptr, lane};
   }
@@ -37,16 +37,19 @@ class Router {
   Task<Reply> call(Command command);
   Task<> send(Command command, Link::Done done = nullptr);
 
-  // From any thread.
+  // Any thread may call these two.
   bool is_usable(size_t slot) const { return usable_[slot].load(std::memory_order_relaxed); }
-  // From any thread. It stays false for a while after a server has been full, so that an alert holds.
+  // This stays false for a while after a server has been full, so that an alert holds.
   bool is_healthy() const { return net::now() >= healthy_from_.load(); }
 
   bool has_been_tried() const { return has_been_tried_; }
-  // That of the slot if it is connected, or else any that is.
+  // Returns the slot's shard if it is connected, or else any connected shard.
   std::shared_ptr<Shard> connected_shard(size_t preferred_slot) const;
   const Shard* connected_owner(size_t slot) const {
     return owners_[slot] != nullptr && owners_[slot]->is_connected() ? owners_[slot] : nullptr;
+  }
+  std::shared_ptr<Shard> owner_of(size_t slot) const {
+    return owners_[slot] != nullptr ? shards_.at(owners_[slot]->address().endpoint.url) : nullptr;
   }
   bool has(const Shard& shard) const;
 
@@ -55,8 +58,8 @@ class Router {
   void take_ranges(const std::vector<Locator::Range>& ranges);
   void review();
   void report(const std::string& trouble);
-  // By a MOVED or an ASK.
-  std::shared_ptr<Shard> shard_named_in(std::string_view redirection, Shard& teller);
+  // Reads the address in a MOVED or an ASK.
+  std::shared_ptr<Shard> shard_named_in(std::string_view redirection, Shard& source);
 
   const Dialler& dialler_;
   std::function<void()> changed_;

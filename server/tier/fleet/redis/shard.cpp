@@ -75,7 +75,7 @@ Task<Reply> Shard::call(std::string command, Lane lane, bool is_asking) {
   co_return reply;
 }
 
-// After these there is no use in asking for every miss, until the next probe.
+// These errors concern the whole server, so misses stop asking it until the next probe succeeds.
 void Shard::note_reply(const Reply& reply) {
   static constexpr auto of_the_server = std::to_array<std::string_view>(
       {"OOM", "CLUSTERDOWN", "MISCONF", "LOADING", "BUSY", "NOREPLICAS", "MASTERDOWN", "NOPERM", "NOAUTH"});

@@ -4,12 +4,12 @@
 
 namespace herdless::fleet {
 
-// One master, which is kept connected and is tried with a write each second. It belongs to the node's loop.
+// One master, which is kept connected and is tested with a write each second. It belongs to the node's loop.
 class Shard {
  public:
   enum class Lane { quick, bulk };  // so that a large page holds up no lease and no purge
 
-  // `changed` is called when is_usable() or is_connected() may have.
+  // `changed` is called when is_usable() or is_connected() may have changed.
   Shard(const Dialler& dialler, origin::Endpoint endpoint, std::function<void()> changed);
   static Task<> keep_connected(std::shared_ptr<Shard> self);
   void retire() { is_retired_ = true; }
@@ -21,10 +21,10 @@ class Shard {
   bool is_usable() const { return is_connected() && trouble_.empty(); }
   const std::string& trouble() const { return trouble_; }
 
-  // Of one of its slots.
+  // The key of the test write, which lies in one of this master's slots.
   std::string probe_key;
 
-  // With `is_asking`, for a slot that is on its way here.
+  // `is_asking` sends ASKING first, for a slot that is migrating to this master.
   Task<Reply> call(std::string command, Lane lane, bool is_asking);
 
  private:

@@ -7,7 +7,7 @@ namespace herdless::fleet {
 
 constexpr size_t slot_count = 16384;
 
-// As Redis Cluster reckons it: by the text between the first braces, where there is any.
+// Redis Cluster hashes the text between the first braces if there is any, and otherwise the whole key.
 inline size_t slot_of(std::string_view key) {
   const size_t open = key.find('{');
   const size_t close = key.find('}', open);
