@@ -13,7 +13,7 @@
 namespace herdless::app {
 namespace {
 
-// It has the listeners' names. Their descriptors follow the link's.
+// This variable has the listeners' names. Their descriptors follow the link's.
 constexpr const char* variable = "HERDLESS_UPGRADE";
 constexpr int link_descriptor = 3;
 
@@ -31,7 +31,7 @@ InheritedState InheritedState::of_this_process() {
   return inherited;
 }
 
-pid_t InheritedState::bequeath(char* const* command) const {
+pid_t InheritedState::start_process(char* const* command) const {
   std::vector<int> sockets{link};
   std::string setting = concat(variable, '=');
   for (const auto& [name, socket] : listeners) append(setting, name, ' '), sockets.push_back(socket);
@@ -42,7 +42,7 @@ pid_t InheritedState::bequeath(char* const* command) const {
   const int first_other = link_descriptor + static_cast<int>(sockets.size());
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  // By way of copies, since one's new number may be another's old one.
+  // The sockets are copied first, since one socket's new number may be another's old number.
   int error = 0;
   for (int place = link_descriptor; int& socket : sockets) {
     socket = fcntl(socket, F_DUPFD_CLOEXEC, first_other);

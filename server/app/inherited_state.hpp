@@ -13,10 +13,10 @@ class InheritedState {
   // Empty unless this process was started by another's upgrade. Call it before any thread starts.
   static InheritedState of_this_process();
 
-  // Starts the command with them, and gives its process. Throws if it cannot.
-  pid_t bequeath(char* const* command) const;
+  // Starts the command with these sockets, and returns its process id. Throws if it cannot.
+  pid_t start_process(char* const* command) const;
 
-  // All of that name: there is one for each worker of the process that first listened there.
+  // Returns all sockets of that name. The process that first listened there made one for each worker.
   std::vector<int> take_listeners(std::string_view name);
   void close_other_listeners();
 

@@ -22,7 +22,7 @@ std::vector<config::Listen> with_settings_of(const std::vector<config::Listen>& 
   return running;
 }
 
-// One whose files are gone for a moment is awaited, and must not be lost meanwhile.
+// A certificate whose files are missing for a moment stays in use.
 void keep_certificates(std::vector<config::Listen>& next, const std::vector<config::Listen>& running) {
   for (size_t listener = 0; listener < next.size(); ++listener) {
     config::Listen& listen = next[listener];
@@ -33,7 +33,7 @@ void keep_certificates(std::vector<config::Listen>& next, const std::vector<conf
   }
 }
 
-// Puts back what cannot change while the process runs, and names it.
+// Restores the settings that cannot change while the process runs, and returns their names.
 std::vector<std::string> keep_fixed_settings(config::Config& next, const config::Config& current) {
   std::vector<std::string> names;
   const auto keep = [&](std::string_view name, auto& wanted, const auto& running, bool same) {

@@ -2,9 +2,9 @@
 #include <sys/wait.h>
 
 #include <csignal>
+#include <filesystem>
 #include <future>
 
-#include <filesystem>
 #include "app/service.hpp"
 #include "app/service_thread.hpp"
 
@@ -20,7 +20,7 @@ auto run_on(net::Loop& loop, const Work& work) {
 }
 
 std::string end_of(pid_t process) {
-  // It may be about to exit by itself, with its reason in the log.
+  // The process may be about to exit by itself, with its reason in the log.
   int status = 0;
   for (const Time deadline = net::now() + 1s; waitpid(process, &status, WNOHANG) == 0;
        std::this_thread::sleep_for(5ms)) {
@@ -32,7 +32,7 @@ std::string end_of(pid_t process) {
 }  // namespace
 
 pid_t Service::start_successor(char* const* command) {
-  // With acme_challenges the new process would start without it, and refuse every handshake.
+  // With acme_challenges the new process would start without the certificate, and refuse every handshake.
   for (const std::lock_guard lock(site_mutex_); const auto& [file, certificate] : certificates_) {
     if (certificate && !std::filesystem::exists(file))
       throw std::runtime_error(
@@ -44,7 +44,7 @@ pid_t Service::start_successor(char* const* command) {
   const InheritedState inherited{ends[1], listening_sockets_};
   pid_t process = 0;
   try {
-    process = inherited.bequeath(command);
+    process = inherited.start_process(command);
   } catch (const std::system_error&) {
     close(ends[0]), close(ends[1]);
     throw;

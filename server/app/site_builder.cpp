@@ -35,7 +35,7 @@ std::shared_ptr<const proxy::Site> build_site(const config::Config& config, obse
   site->routes = config.mode == config::Mode::observe ? only_observing(config.routes) : config.routes;
   site->trusted_proxies = proxy::TrustedProxies(config.trusted_proxies);
   site->limits = config.limits;
-  if (config.mode != config::Mode::observe) site->purge = config.purge;
+  site->purge = config.purge;
   for (const config::Listen& each : config.listen) site->ports.push_back(each.address.port());
   site->has_only_local_visitors =
       config.trusted_proxies.empty() && std::ranges::all_of(config.listen, [](const config::Listen& each) {

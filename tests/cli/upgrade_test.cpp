@@ -246,7 +246,8 @@ TEST_F(Upgrading, TheNewProcessReadsTheFileAndWritesTheSnapshot) {
   for (const char* page : {"/changed", "/kept"}) get(page);
   configure("workers: 3\nroutes: [{path: /changed, cookies: {key: [a]}}]");
   upgrade();
-  EXPECT_THAT(first->errors(), testing::AllOf(HasSubstr("took over 1 entries"), HasSubstr("workers: 3")));
+  for (const char* text : {"took over 1 entries", "workers: 3"})
+    EXPECT_TRUE(eventually([&] { return first->errors().find(text) != std::string::npos; })) << text;
   EXPECT_EQ(first->wait(), 0);
   end_successor(SIGTERM);
   start();

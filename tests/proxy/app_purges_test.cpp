@@ -316,4 +316,23 @@ TEST_F(AppPurges, AnAppsRefreshRenewsTheCopiesOfOtherNetworksTooAndKeepsItsToken
   for (const size_t number : {2, 3}) EXPECT_FALSE(origin.request(number).has("X-Purge-Token"));
 }
 
+TEST_F(AppPurges, WhatAnAppPurgesWhileHerdlessOnlyObservesStaysPurged) {
+  const std::string allowed = "purge: {allow: [127.0.0.1]}\n";
+  start("ttl: 60s", allowed);
+  for (const char* path : {"/kept", "/purged", "/refreshed", "/relayed"}) get(path);
+  ASSERT_EQ(reload("ttl: 60s", allowed + "mode: observe").status(), 200);
+  const std::vector<std::string> requests{request_text("/pur*", {}, "PURGE"),
+                                          request_text("/refreshed", {"Cache-Control: no-cache"}),
+                                          request_text("/rel*", {"Via: 1.1 stranger"}, "PURGE")};
+  for (const std::string& request : requests) {
+    Wire app = connect();
+    app.send(request);
+    EXPECT_THAT(app.response().body, HasSubstr("render"));
+  }
+  ASSERT_EQ(reload("ttl: 60s", allowed).status(), 200);
+  EXPECT_EQ(get("/purged").outcome(), "MISS");
+  EXPECT_EQ(get("/refreshed").outcome(), "STALE");
+  for (const char* path : {"/kept", "/relayed"}) EXPECT_EQ(get(path).outcome(), "HIT");
+}
+
 }  // namespace herdless::test

@@ -170,12 +170,13 @@ Task<> serve_page(Host& host, net::Exchange& client, Sink&... sink) {
 
 Task<> serve(WorkerContext& context, net::Exchange& client) {
   const net::Incoming& incoming = client.incoming();
-  if (is_purge_method(incoming.head.method) && incoming.fault == net::Fault::none) {
+  if (context.worker.site->routes.back().is_observed) {
+    if (incoming.fault == net::Fault::none) purge_while_observing(context.worker, client);
+  } else if (is_purge_method(incoming.head.method) && incoming.fault == net::Fault::none) {
     if (context.worker.site->purge.is_on) return serve_purge(context, client);
-    if (!context.worker.site->routes.back().is_observed)
-      observe::log_warning("purge",
-                           concat("passing ", incoming.head.method, " from ", client.peer().host,
-                                  " on to the origin; to have herdless carry it out, set purge.allow"));
+    observe::log_warning("purge",
+                         concat("passing ", incoming.head.method, " from ", client.peer().host,
+                                " on to the origin; to have herdless carry it out, set purge.allow"));
   }
   Challenges* challenges = context.worker.site->challenges.get();
   if (challenges != nullptr && incoming.head.target.starts_with(Challenges::path) &&

@@ -92,13 +92,13 @@ std::string order_by_fields(const TagsAsked& asked, Ban ban, Orders& orders) {
   return "";
 }
 
-// `127.0.0.1` or `varnish`: the name by which the app reaches us, which says nothing of the site.
+// A host such as `127.0.0.1` or `varnish` is how the app reaches us, and does not name the site.
 bool names_the_proxy(std::string_view authority) {
   const std::string_view host = http::host_of(authority);
   return host.find('.') == std::string_view::npos || net::Address::parse(host, 0);
 }
 
-// An expression that finds this start of a target, however it is spelled.
+// Returns an expression that matches this start of a target, however it is spelled.
 std::string expression_for(std::string_view start) {
   return cache::Pattern::starting_with(policy::target_in(policy::normal_form(concat("http://a", start))));
 }
@@ -122,7 +122,7 @@ void order_on_every_host(std::string_view target, Orders& orders) {
   orders.add(Scope::pattern, cache::Pattern::Conditions{.target = expression}.text());
 }
 
-// Brackets alone are no sign, since Next.js has files such as `[slug].js`.
+// Brackets alone do not make an expression, since Next.js has files such as `[slug].js`.
 bool looks_like_expression(std::string_view target) {
   const std::string_view path = http::path_of(target);
   const auto has = [&](std::string_view text) { return path.find(text) != std::string_view::npos; };
@@ -130,8 +130,8 @@ bool looks_like_expression(std::string_view target) {
          path.ends_with('$') || path.ends_with('(') || has(".+") || has("]+") || has(")+") || has("]{");
 }
 
-// A header that herdless does not know may be the real order. On `/` any may be, since apps send their tags
-// and patterns there. One like a secret is only how the app proves who it is.
+// An unknown header may say what to purge. On `/` any header may, since apps send their tags and patterns
+// there. A header that is named like a secret only authenticates the app.
 std::string_view unknown_order(const http::RequestHead& request, bool has_known_order) {
   const bool names_no_page = !has_known_order && (request.target == "/" || request.target == "/.*");
   for (const http::Field field : request.fields) {
@@ -151,7 +151,7 @@ std::string order_by_target(const http::RequestHead& request, bool had_absolute_
   const bool is_ban = request.method == "BAN";
   const bool is_regex = http::iequals(request.fields.value("X-Purge-Method"), "regex");
   if (is_ban && (target == "/.*" || target == "/")) return orders.add(Scope::all, ""), "";
-  // A wiki, which sends absolute targets, may well have a page with such a name.
+  // A wiki sends absolute targets, and may have a page whose name looks like a pattern.
   const bool may_be_pattern = !had_absolute_target || is_ban || is_regex;
   if (may_be_pattern && target.ends_with('*')) {
     const size_t wildcard = target.ends_with(anything) ? anything.size() : 1;

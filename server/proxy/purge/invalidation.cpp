@@ -15,7 +15,7 @@ std::string site_of(const http::Url& url) {
 
 void purge_after_write(Worker& worker, const Site& site, const policy::Request& request,
                        const http::Fields& answer) {
-  // Either route may ask for less: that of the write, and that of the page.
+  // The write's route and the page's route each have an `on_write`, and the weaker one counts.
   const auto invalidate = [&](const http::Url& url) {
     const policy::Route& route = site.routes.find(url);
     const policy::OnWrite effect = std::max(route.on_write, request.route->on_write);

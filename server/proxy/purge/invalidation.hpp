@@ -4,8 +4,8 @@
 
 namespace herdless::proxy {
 
-// Makes the purges that an answer of the origin's calls for: by being that to a write (RFC 9111 section 4.4),
-// with Cache-Group-Invalidation (RFC 9875), or with X-Cache-Invalidate. They stay on the request's own host.
+// Makes the purges that the origin's answer calls for: as the answer to a write (RFC 9111 section 4.4), with
+// Cache-Group-Invalidation (RFC 9875), or with X-Cache-Invalidate. They cover only the request's own host.
 void purge_as_told(Worker& worker, const Site& site, const policy::Request& request,
                    const http::ResponseHead& answer);
 

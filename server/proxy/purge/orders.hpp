@@ -21,12 +21,12 @@ class Orders {
   void add_url(std::string_view authority, std::string_view target);
   void add_prefix(std::string_view authority, std::string_view start);
 
-  // The target as it is, and as each route would have it in a key.
+  // Returns the target as it is, and as each route would spell it in a key.
   std::set<std::string> targets_in_keys(std::string_view target) const;
   const std::vector<cache::Purge>& list() const { return list_; }
 
  private:
-  // Each with an empty target.
+  // Each URL has an empty target.
   std::vector<http::Url> sites_named(std::string_view authority) const;
 
   const policy::Routes& routes_;

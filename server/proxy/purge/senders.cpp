@@ -78,7 +78,7 @@ void detect_proxy_without_headers(const Site& site, const net::Peer& peer, const
              "trusted_proxies and reload, or send X-Purge-Token"));
 }
 
-bool asks_for_refresh(const Site& site, const net::Peer& peer, const http::RequestHead& request) {
+bool is_refresh_order(const Site& site, const net::Peer& peer, const http::RequestHead& request) {
   const http::Fields& fields = request.fields;
   if (!site.purge.is_on || !request.is_get() || !fields.has_token("Cache-Control", "no-cache") ||
       is_from_browser(fields))

@@ -11,8 +11,8 @@
 namespace herdless::proxy {
 namespace {
 
-// A purge is in force at once. The app waits for the sweep only to be told the count, and to keep its pace to
-// ours.
+// A purge is in force at once. The app waits for the sweep only to learn the count, and so that it cannot
+// purge faster than we sweep.
 constexpr Duration longest_wait_for_sweep = 1s;
 constexpr Duration longest_wait_for_room = 10s;
 
@@ -44,6 +44,19 @@ Task<> carry_out(Visit& visit, const Orders& orders, bool was_softened) {
 
 }  // namespace
 
+void purge_while_observing(Worker& worker, net::Exchange& client) {
+  const Site& site = *worker.site;
+  const http::RequestHead& request = client.incoming().head;
+  const bool is_refresh = is_refresh_order(site, client.peer(), request);
+  if (!is_refresh && !is_purge_method(request.method)) return;
+  const PurgeRight right = right_to_purge(site, client.peer(), request.fields);
+  Orders orders(site.routes, site.ports, is_refresh || site.purge.soft || right.may_be_a_stranger);
+  if (is_refresh) orders.add_url(request.fields.value("Host"), request.target);
+  if (right.objection.empty() &&
+      (is_refresh || read_purge(request, client.incoming().had_absolute_target, orders).empty()))
+    worker.storage.purger.purge_each(orders.list(), worker.now());
+}
+
 Task<> purge_for_refresh(Visit& visit) {
   Worker& worker = visit.worker;
   Orders orders(visit.site->routes, visit.site->ports, true);
@@ -60,7 +73,7 @@ Task<> renew_expired_copies(Worker& worker, http::Url url) {
 
 Task<> serve_purge(WorkerContext& context, net::Exchange& client) {
   const http::RequestHead as_sent = client.incoming().head;
-  // In a ban it is a pattern, and no sign of a proxy that should be trusted.
+  // In a ban, X-Host is a pattern and not a forwarding header.
   client.incoming().head.fields.remove("X-Host");
   Visit visit(context, client);
   visit.report.outcome = policy::Outcome::local;

@@ -7,7 +7,7 @@
 
 namespace herdless::proxy {
 
-// The `purge` section. config/table.cpp has the meaning and the default of each.
+// The `purge` section. The table of settings has the meaning and the default of each.
 struct PurgeSettings {
   bool is_on = false;
   std::vector<net::Network> allow;
