@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from loadtest.system.bodies import NOBODY
 from loadtest.system.failure import Failure, Kind
 from loadtest.system.messages import SUCCESSES, Answer, Request
+from loadtest.system.purge_record import Promise
 from loadtest.system.settings import sheds
 from loadtest.system.world import World
 
 BROKEN_OFF = -1  # stands among the statuses that a step allows
+_DRAIN_SECONDS = 30
 
 
 @dataclass
@@ -25,6 +27,13 @@ class Visit:
         who = "" if self.member == NOBODY else f" for {self.member}"
         span = f" (bytes {self.span.start}-{self.span.stop - 1})" if self.span else ""
         return f"{self.request.method} {self.request.path}{span}{who} at node {self.node}"
+
+
+def _is_local(world: World, visit: Visit, promises: list[Promise]) -> bool:
+    """A purge that must travel through Redis, or between the processes of an upgrade, is late on a stalled machine."""
+    history = world.history
+    return not history.upgrades.since(visit.asked_at - _DRAIN_SECONDS) and any(
+        not promise.relayed and not (world.redis and history.outages.since(promise.since)) for promise in promises)
 
 
 def judge_body(world: World, visit: Visit, answer: Answer) -> None:
@@ -45,10 +54,8 @@ def judge_body(world: World, visit: Visit, answer: Answer) -> None:
             raise Failure(Kind.FOREIGN, f"{visit} got {answer} with [{label}]", certain=True)
         broken = world.history.purges.broken_by(path, visit.node, label.version, visit.asked_at)
         if broken and not is_write:
-            # Purges reach another process late if it stands still for long enough.
-            one_process = not world.nodes[visit.node].leaving and not all(promise.relayed for promise in broken)
             raise Failure(Kind.PURGED, f"{visit} got {answer} with version {label.version} of {path}, "
-                          f"after a purge for version {broken[-1].version}", certain=one_process)
+                          f"after a purge for version {broken[-1].version}", certain=_is_local(world, visit, broken))
 
 
 def judge_outcome(world: World, visit: Visit, answer: Answer) -> None:

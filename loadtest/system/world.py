@@ -28,7 +28,7 @@ class Periods:
     """When something was going on."""
 
     _open: int = 0
-    _last_end: float = 0
+    _last_end: float = float("-inf")
 
     @contextmanager
     def during(self) -> Iterator[None]:
