@@ -12,7 +12,6 @@ from functools import partial
 from pathlib import Path
 
 from loadtest.harness.processes import BINARY, raise_descriptor_limit
-from loadtest.system.failure import Kind
 from loadtest.system.known import KNOWN
 from loadtest.system.play import play
 from loadtest.system.scenario import Scenario
@@ -42,14 +41,10 @@ def examine(name: str, scenario: Scenario, binary: Path, shrinks: bool) -> bool:
         result, failure = again, again.failure
     print(f"FAIL  {name}, at step {failure.step + 1}: {failure}\n      {result.summary}", flush=True)
     if shrinks:
-        scenario = shrink(scenario, failure.step, partial(fails_with, failure.kind, binary), SHRINK_SECONDS)
+        scenario, result = shrink(scenario, result, partial(play, binary=binary), SHRINK_SECONDS)
+        print(f"      shrunk, it gives {result.failure}")
     print(f"{result.log}The scenario of {name}, for --replay:\n{scenario}", flush=True)
     return False
-
-
-def fails_with(kind: Kind, binary: Path, scenario: Scenario) -> bool:
-    failure = play(scenario, binary).failure
-    return failure is not None and failure.kind == kind
 
 
 def chosen_scenarios(options: argparse.Namespace) -> Iterator[tuple[str, Scenario]]:

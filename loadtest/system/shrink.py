@@ -4,24 +4,29 @@ import dataclasses
 import time
 from collections.abc import Callable
 
+from loadtest.system.play import Result
 from loadtest.system.scenario import Scenario
 from loadtest.system.settings import CHANCES, consistent
 
 
-def shrink(scenario: Scenario, failing_step: int, still_fails: Callable[[Scenario], bool], seconds: float) -> Scenario:
-    deadline = time.monotonic() + seconds
+def shrink(scenario: Scenario, result: Result, play: Callable[[Scenario], Result],
+           seconds: float) -> tuple[Scenario, Result]:
+    assert result.failure
+    kind, failing_step, deadline = result.failure.kind, result.failure.step, time.monotonic() + seconds
 
     def attempt(candidate: Scenario) -> None:
-        nonlocal scenario
-        if candidate != scenario and time.monotonic() < deadline and still_fails(candidate):
-            scenario = candidate
+        nonlocal scenario, result
+        if candidate != scenario and time.monotonic() < deadline:
+            tried = play(candidate)
+            if tried.failure and tried.failure.kind == kind:
+                scenario, result = candidate, tried
 
     def without(*keys: str) -> Scenario:
         settings = {key: value for key, value in scenario.settings.items() if key not in keys}
         return Scenario(consistent(settings), scenario.steps)
 
     if failing_step >= 0:
-        scenario = Scenario(scenario.settings, scenario.steps[:failing_step + 1])
+        attempt(Scenario(scenario.settings, scenario.steps[:failing_step + 1]))
         attempt(Scenario(scenario.settings, scenario.steps[-1:]))
     for number in reversed(range(len(scenario.steps))):
         attempt(Scenario(scenario.settings, scenario.steps[:number] + scenario.steps[number + 1:]))
@@ -36,4 +41,4 @@ def shrink(scenario: Scenario, failing_step: int, still_fails: Callable[[Scenari
             steps = list(scenario.steps)
             steps[number] = dataclasses.replace(steps[number], **{field.name: field.default})
             attempt(Scenario(scenario.settings, steps))
-    return scenario
+    return scenario, result
