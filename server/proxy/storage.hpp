@@ -3,7 +3,6 @@
 #include "cache/compress/compressor.hpp"
 #include "cache/purge/purger.hpp"
 #include "cache/store/evictor.hpp"
-#include "proxy/slice/downloads.hpp"
 #include "tier/tier.hpp"
 
 namespace herdless::proxy {
@@ -24,7 +23,6 @@ struct Storage {
   cache::Store store;
   cache::Evictor evictor;
   cache::Compressor compressor{store};
-  Downloads downloads;
   tier::Tiers tiers;
   cache::Purger purger{store, [this](bool is_own) {
                          for (tier::Tier* tier : tiers) tier->follow_purges(is_own);

@@ -7,6 +7,7 @@ namespace {
 class Slices : public DiskTest {
  protected:
   static constexpr size_t length = 3'000'000;
+  static constexpr size_t slice = 16'384;
 
   Slices() {
     origin.handle([this](Render& render) { serve(render); });
@@ -18,10 +19,10 @@ class Slices : public DiskTest {
 
   static const std::string& file(int of_version) {
     static const std::array<std::string, 2> files{patterned(length), patterned(length + 7).substr(7)};
-    return files.at(of_version);
+    return files.at(of_version % 2);
   }
   void serve(Render& render) {
-    const int own = version;
+    const int own = render.number > last_render_of_version ? version + 1 : version.load();
     Lines headers = more_headers;
     if (has_tag) headers.push_back(concat("ETag: \"v", own, '"'));
     if (render.request.header("If-None-Match") == concat("\"v", own, '"'))
@@ -29,6 +30,7 @@ class Slices : public DiskTest {
     const std::string range = render.request.header("Range");
     if (render.request.header("User-Agent") == "bot") return render.reply(403, {}, "no");
     if (range.empty() || !takes_ranges) return render.reply(200, headers, file(own));
+    shared_ranges += std::stoul(range.substr(6)) % slice == 0 ? 1 : 0;
     if (range_status != 206) return render.reply(range_status, {"Retry-After: 30"}, "no");
     const size_t first = std::stoul(range.substr(6));
     const size_t last =
@@ -61,6 +63,8 @@ class Slices : public DiskTest {
 
   Lines more_headers{"Cache-Tag: video", "Accept-Ranges: bytes"};
   std::atomic<int> version{0};
+  std::atomic<size_t> last_render_of_version{SIZE_MAX};
+  std::atomic<size_t> shared_ranges{0};
   std::atomic<bool> has_tag{true};
   std::atomic<bool> takes_ranges{true};
   std::atomic<bool> cuts_off{false};
@@ -89,7 +93,7 @@ TEST_F(Slices, AWholeFileIsFetchedOnceAndThenComesFromTheDisk) {
 TEST_F(Slices, PlayersThatSeekToOnePlaceShareOneSmallRangeAndGetItsFirstByteAtOnce) {
   restart();
   origin.body_gate.close();
-  constexpr size_t place = size_t{16'384} * 100;
+  constexpr size_t place = slice * 100;
   std::vector<Wire> players;
   while (players.size() < 50) players.push_back(ask_for(place, 30'000));
   for (Wire& player : players) {
@@ -222,6 +226,117 @@ TEST_F(Slices, AFragmentPastMaxObjectStillFillsItsPage) {
   });
   restart("ttl: 1h, esi: always");
   for (int round = 0; round < 2; ++round) EXPECT_TRUE(get("/").body == file(0));
+}
+
+TEST_F(Slices, PagesThatIncludeOneLargeFragmentAtOnceShareItsRender) {
+  origin.handle([this](Render& render) {
+    if (render.request.target() != "/file")
+      return render.reply(200, {"Content-Type: text/html"}, "<esi:include src=\"/file\"/>");
+    origin.body_gate.pass();
+    serve(render);
+  });
+  start("ttl: 1h, esi: always, wait_timeout: 60s",
+        concat("cache: {max_memory: 64MiB, max_object: 1MiB, disk: {path: ", dir.path("disk"), "}}\n"));
+  await_figure("disk_up", 1);
+  origin.body_gate.close();
+  std::vector<Wire> views;
+  while (views.size() < 6) views.push_back(ask("/"));
+  ASSERT_TRUE(eventually([&] { return origin.body_gate.waiting() > 0; }));
+  origin.body_gate.open();
+  // A page may wait for memory that an unread one holds, so all are read at once.
+  std::vector<std::jthread> readers;
+  readers.reserve(views.size());
+  for (Wire& view : views) readers.emplace_back([&view] { EXPECT_TRUE(view.response().body == file(0)); });
+  readers.clear();
+  EXPECT_EQ(origin.renders(), 2U);
+}
+
+TEST_F(Slices, ViewersOfASlowFileHoldNoSlotAtTheOrigin) {
+  start_with_disk("ttl: 1h", "64MiB", "origin: {url: ORIGIN, max_concurrency: 4}");
+  await_figure("disk_up", 1);
+  begin_file();
+  origin.body_gate.close();
+  std::vector<Wire> viewers;
+  for (size_t i = 1; i <= 30; ++i) {
+    viewers.push_back(ask_for(i * 5 * slice, 1000));
+    ASSERT_EQ(viewers.back().read_head().status(), 206);
+  }
+  EXPECT_TRUE(eventually([&] { return service->figures().origins.front().active == 0; }));
+  origin.body_gate.open();
+}
+
+TEST_F(Slices, ClientsOfARefusedSliceAreNotServedInSeries) {
+  restart();
+  begin_file();
+  for (const int status : {403, 429}) {
+    range_status = status;
+    shared_ranges = 0;
+    origin.gate.close();
+    const size_t first = status / 4 * slice + 1;
+    std::vector<Wire> clients = park(40, "/file", {concat("Range: bytes=", first, '-', first + 9)});
+    origin.gate.open();
+    for (const Message& answer : responses(clients)) EXPECT_EQ(answer.status(), status);
+    EXPECT_EQ(shared_ranges, 2U);
+  }
+}
+
+TEST_F(Slices, ASeekWhoseBodyStallsEndsAtTheTimeoutAndIsNotRepeated) {
+  restart();
+  begin_file();
+  ASSERT_EQ(reload("ttl: 1h", cache_with_disk() + "origin: {url: ORIGIN, response_timeout: 300ms}").status(),
+            200);
+  origin.body_gate.close();
+  std::vector<Wire> viewers;
+  for (size_t i = 1; i <= 20; ++i) viewers.push_back(ask_for(i * 5 * slice, 1000));
+  for (const Message& answer : responses(viewers)) EXPECT_FALSE(answer.status() == 206 && answer.complete);
+  EXPECT_LE(shared_ranges, 20U);
+  origin.body_gate.open();
+}
+
+TEST_F(Slices, AnOpenResponseFinishesTheFileWhenTheOtherReplicasHaveAnotherVersion) {
+  restart();
+  expect_part(100 * slice, 10 * slice);
+  last_render_of_version = origin.renders() + 1;
+  EXPECT_TRUE(get("/file").body == file(0));
+}
+
+TEST_F(Slices, ADownloadOutlastsAPurgeAndAReloadAndTheNextClientGetsTheNewFile) {
+  restart();
+  begin_file();
+  origin.body_gate.close();
+  Wire client = ask("/file");
+  Message answer = client.read_head();
+  version = 1;
+  purge(R"({"tag": "video"})");
+  ASSERT_EQ(reload("ttl: 1h", "cache: {max_memory: 1MiB, max_object: 200KiB}").status(), 200);
+  origin.body_gate.open();
+  client.read_body(answer, false);
+  EXPECT_TRUE(answer.body == file(0));
+  EXPECT_TRUE(get("/file").body == file(1));
+}
+
+TEST_F(Slices, ClientsThatStopReadingHoldUpNobody) {
+  restart();
+  std::vector<Wire> stalled;
+  while (stalled.size() < 3) {
+    stalled.push_back(ask("/file"));
+    ASSERT_EQ(stalled.back().read_head().status(), 200);
+  }
+  EXPECT_TRUE(get("/file").body == file(0));
+  stalled.clear();
+  const cache::Transit& transit = service->admin_worker().storage.store.memory().transit();
+  EXPECT_TRUE(
+      eventually([&] { return transit.used(cache::Purpose::response) == 0 && figure("flights") == 0; }));
+}
+
+TEST_F(Slices, AHeadNeedsNoSliceAndIfRangeIsJudgedByTheOutline) {
+  restart();
+  begin_file();
+  EXPECT_EQ(ask("/file", {}, "HEAD").read_head().header("Content-Length"), concat(length));
+  EXPECT_EQ(origin.renders(), 1U);
+  const std::string range = "Range: bytes=2000000-2000009";
+  EXPECT_EQ(get("/file", {range, "If-Range: \"v0\""}).body, file(0).substr(2'000'000, 10));
+  EXPECT_TRUE(get("/file", {range, "If-Range: \"old\""}).body == file(0));
 }
 
 TEST_F(Slices, WarmingFetchesAllOfThemEvenIntoAFullDisk) {

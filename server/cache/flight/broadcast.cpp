@@ -182,6 +182,8 @@ Broadcast::Piece Broadcast::Reader::read(uint64_t most) {
     return {complete ? Piece::State::last : Piece::State::broken, {}, {}};
   }
   const auto& segments = broadcast_->segments_;
+  // This reader has joined a relay too late.
+  if (segments.empty() || position < segments.front().start) return {Piece::State::broken, {}, {}};
   const Segment& segment = *std::partition_point(
       segments.begin(), segments.end(), [&](const Segment& earlier) { return earlier.end <= position; });
   const uint64_t size = std::min({segment.end - position, relay_window, most});

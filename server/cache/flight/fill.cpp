@@ -16,6 +16,7 @@ Fill::Fill(Store& store, FlightPtr flight)
 }
 
 Fill::~Fill() {
+  if (flight_ && flight_->download) leave_download();
   if (flight_) give_up(502, Reason::origin_error);
 }
 

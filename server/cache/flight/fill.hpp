@@ -34,8 +34,15 @@ class Fill {
   void take_head(Arrival& arrival, Random& random);
   // For a head that has been judged already.
   void take_head(Arrival& arrival, const ResponseVerdict& verdict, Random& random);
-  // take_head() sets this for a large file. The caller then stores the slices, and appends only its text.
+  // take_head() sets this for a large file. The caller then appends only its text.
   const std::optional<Outline>& outline() const { return outline_; }
+  // Opens the flight of a slice whose bytes come next in the response.
+  void open_slice(Time now);
+  std::optional<uint64_t> slice_size() const {
+    return flight_->download && destination_ == Destination::entry ? length_ : std::nullopt;
+  }
+  // Once the flight has ended: the flight that takes over the rest of its response, if there is one.
+  std::unique_ptr<Fill> take_next_slice() { return std::move(next_slice_); }
 
   // The size to which the flight's share must grow before so many more bytes can be stored. It is 0 if
   // there is room already, and for a large body, which is relayed rather than kept waiting.
@@ -94,6 +101,11 @@ class Fill {
   // Gives the cause that the readers are told.
   policy::Cause leave_unstored(policy::Reason reason, Time now);
 
+  // fill_slice.cpp
+  void take_head_of_slices(Time now);
+  void add_next_slice();
+  void leave_download();
+
   // fill.cpp
   bool is_previous_purged() const;
   Overtaken overtaken() const;
@@ -121,6 +133,7 @@ class Fill {
   policy::Lifetime lifetime_;
   std::optional<uint64_t> length_;
   std::optional<Outline> outline_;
+  std::unique_ptr<Fill> next_slice_;
   std::unique_ptr<AddressSearch> search_;
   Time sent_at_;
   Body::Growing body_;

@@ -1,6 +1,7 @@
 // How a flight keeps or relays its body, within the memory budget.
 #include "cache/flight/fill.hpp"
 
+#include "cache/flight/slice.hpp"
 #include "cache/object/body_file.hpp"
 
 namespace herdless::cache {
@@ -17,6 +18,7 @@ void Fill::append(std::string_view data, bool last, Time now, Random& random) {
     if (search_->has_found()) close_to_others();
   }
   if (last) search_.reset();
+  if (last && (outline_ || slice_size())) add_next_slice();
   if (step() == Step::storing) {
     const size_t size = (body_ ? body_->size() : 0) + data.size();
     if (size > largest_kept()) {
@@ -52,6 +54,7 @@ bool Fill::keep(std::string_view data) {
 
 EntryPtr Fill::whole_answer(Time now, Random& random) const {
   Answer answer = opening_->answer;
+  if (slice_size()) return Entry::make(answer, body_, freshness_of_slice(now, now - sent_at_));
   policy::Variant own;
   if (opening_->shows_address) {
     own.vary = concat(answer.vary, ',', policy::audience::address);
@@ -65,13 +68,13 @@ EntryPtr Fill::whole_answer(Time now, Random& random) const {
 }
 
 size_t Fill::largest_kept() const {
-  if (outline_) return SIZE_MAX;
+  if (outline_ || slice_size()) return SIZE_MAX;
   return std::min(store_.settings().max_object,
                   destination_ == Destination::notice ? largest_kept_notice : SIZE_MAX);
 }
 
 bool Fill::is_large(size_t size) const {
-  return size > std::max<size_t>(store_.memory().limit() / 64, Broadcast::relay_window);
+  return slice_size() || size > std::max<size_t>(store_.memory().limit() / 64, Broadcast::relay_window);
 }
 
 // Large bodies and refreshes have accounts of their own, so that a client's downloads leave room for its

@@ -14,14 +14,20 @@ constexpr size_t smallest_slice = size_t{4} << 10U;
 constexpr size_t largest_slice = size_t{1} << 20U;
 
 void Fill::take_head(Arrival& arrival, Random& random) {
-  const FetchContext context{store_.settings().max_object, store_.room_for_a_file(), flight_->previous.get(),
-                             validated_ != nullptr};
+  const FetchContext context{store_.settings().max_object,
+                             store_.room_for_a_file(),
+                             flight_->previous.get(),
+                             validated_ != nullptr,
+                             false,
+                             flight_->download.get()};
   const ResponseVerdict verdict = judge(flight_->request, arrival, context);
+  if (verdict.kind == ResponseVerdict::Kind::slices) return take_head_of_slices(arrival.now);
   if (verdict.kind == ResponseVerdict::Kind::other_copy) {
     validated_.reset();
     return flight_->move_to(Step::queued);
   }
-  store_.families().learn_from(flight_->request, arrival.head.status, verdict.sharing, arrival.now);
+  if (!flight_->download)
+    store_.families().learn_from(flight_->request, arrival.head.status, verdict.sharing, arrival.now);
   take_head(arrival, verdict, random);
 }
 

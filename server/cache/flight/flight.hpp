@@ -4,6 +4,9 @@
 
 namespace herdless::cache {
 
+class Download;
+using DownloadPtr = std::shared_ptr<Download>;
+
 // One shared fetch. It belongs to the cache; every client, the first too, is only a reader.
 struct Flight : Broadcast {
   Flight(Memory& memory, const policy::Request& cause, std::string_view vary, bool keep_credentials);
@@ -23,6 +26,8 @@ struct Flight : Broadcast {
   EntryPtr previous;           // the copy that it refreshes
   uint64_t previous_seen = 0;  // how far the purge log stood when that was found
   policy::Pace pace_of_page;
+  DownloadPtr download;  // set if the flight is for one slice of a large file
+  uint64_t slice = 0;
   bool background = false;
   bool is_known_page = false;
   Time urgent_from = Time::max();

@@ -1,5 +1,6 @@
 #include "cache/flight/judge.hpp"
 
+#include "cache/flight/slice.hpp"
 #include "http/caching/conditional.hpp"
 #include "policy/body/slicing.hpp"
 
@@ -47,10 +48,13 @@ VerdictKind kind_of(const policy::Request& sent, const Arrival& arrival, const F
 
 ResponseVerdict judge(const policy::Request& sent, Arrival& arrival, const FetchContext& context) {
   const http::ResponseHead& head = arrival.head;
+  if (context.download != nullptr && context.download->accept(arrival)) return {VerdictKind::slices};
   ResponseVerdict verdict = context.is_conditional && head.status == 304
                                 ? judge_304(sent, arrival, *context.previous)
                                 : ResponseVerdict{.sharing = policy::judge(sent, head, arrival.today)};
   if (verdict.kind == VerdictKind::other_copy) return verdict;
+  // An error is never stored in the place of a slice.
+  if (context.download != nullptr) verdict.sharing.refusal = policy::Reason::status;
   verdict.kind = kind_of(sent, arrival, context, verdict.sharing);
   if (!verdict.is_revalidation && arrival.length > context.max_object) {
     verdict.size = policy::may_be_sliced(sent, head, *arrival.length, context.room_for_a_file, arrival.today)

@@ -15,6 +15,8 @@ struct Arrival {
   std::string cookies = {};  // the Set-Cookie lines that the head lost when it was shared
 };
 
+class Download;
+
 // What the judge must know besides the request and the answer.
 struct FetchContext {
   size_t max_object = 0;
@@ -22,6 +24,7 @@ struct FetchContext {
   const Entry* previous = nullptr;  // the copy that the fetch refreshes
   bool is_conditional = false;      // the fetch asked whether `previous` is still good
   bool is_untouched = false;        // the request went as it came, and not as a shared fetch
+  Download* download = nullptr;     // set if the fetch asked for slices
 };
 
 // What a head means for the cache.
@@ -36,6 +39,7 @@ struct ResponseVerdict {
     partial,      // it answers the request's own range or condition
     unshareable,  // it is for the request that caused it and nobody else
     other_copy,   // it is a 304 that cannot renew `previous`, so the origin must be asked again
+    slices,       // it answers a request for slices, and Download::fit says how well
   };
   enum class Size { fits, sliced, too_large };
 

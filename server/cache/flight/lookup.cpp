@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "cache/flight/slice.hpp"
 #include "policy/sharing/sharing.hpp"
 
 namespace herdless::cache {
@@ -39,6 +40,19 @@ class Decision {
     if (pass_alone() || back_off()) return;
     flight_ ? meet_flight() : lead_flight();
     hint_.has_waited |= result_.action == Action::wait;
+  }
+
+  void take_slice(uint64_t number, const std::function<DownloadPtr()>& make_download) {
+    if (find_entry()) return void(decide(Action::serve, Outcome::hit));
+    find_flight();
+    if (meet_refusals() || back_off()) return;
+    if (flight_ && flight_->reader_count() >= store_.settings().max_waiters) return shed(Reason::waiters, 0s);
+    if (!flight_) {
+      flight_ = add_slice_flight(slot_, store_.memory(), make_download(), number, Step::awaiting_turn);
+      result_.fill.emplace(store_, flight_);
+    }
+    result_.reader.emplace(result_.slice_flight = flight_);
+    hint_.has_waited = decide(Action::wait, Outcome::miss);
   }
 
   void refresh(bool must_render) {
@@ -340,6 +354,13 @@ bool has_room_for_flight(const Page& page, const policy::Request& request, std::
                          size_t most) {
   return page.flight_count() < most || page.joinable_flight_count(policy::audience::is_plain(
                                            vary, policy::variant_values(request, vary))) < most;
+}
+
+Lookup look_up_slice(Store& store, const policy::Request& request, uint64_t number, Hint& hint, Time now,
+                     const std::function<DownloadPtr()>& make_download) {
+  Lookup result;
+  Decision(store, request, hint, now, result).take_slice(number, make_download);
+  return result;
 }
 
 Lookup join_or_start_refresh(Store& store, const policy::Request& request, bool must_render) {

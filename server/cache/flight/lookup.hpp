@@ -60,6 +60,7 @@ struct Lookup {
   std::optional<Fill> fill;  // a flight that this request started, and that the caller must now run
   std::optional<Seen> hot;   // for HotEntries: set if the page is a popular one
   std::optional<Probe> probe;
+  FlightPtr slice_flight;  // from look_up_slice(): the flight that `reader` follows
   EntryPtr notice;
   int status = 0;
   Duration retry_after{};
@@ -86,6 +87,11 @@ Lookup learn_from_pass(Store& store, const policy::Request& request, uint64_t be
 // Whether the page may have one more flight of the kind, plain or not, that this request would start.
 bool has_room_for_flight(const Page& page, const policy::Request& request, std::string_view vary,
                          size_t most);
+
+// This does as look_up() for a slice that the disk lacks, with the request that request_for_slice() gives.
+// `make_download` is called only if a flight has to be started.
+Lookup look_up_slice(Store& store, const policy::Request& request, uint64_t number, Hint& hint, Time now,
+                     const std::function<DownloadPtr()>& make_download);
 
 // Warming uses this to get a flight of the variant, whatever is stored. The reader only observes. With
 // `must_render`, the flight is one whose fetch has yet to begin.

@@ -5,8 +5,8 @@
 
 namespace herdless::cache {
 
-// What stands in the place of a large file's body. Its slices are pages of their own, which only the id leads
-// to. Each version of a file has another id, so slices of two are never mixed.
+// A large file's entry has an outline in place of its body. Each slice is a page of its own, whose key holds
+// the outline's id. Each version of a file has another id, so the slices of two versions are never mixed.
 struct Outline {
   uint64_t id = 0;
   uint64_t length = 0;
@@ -20,7 +20,7 @@ struct Outline {
   }
   std::string text() const { return concat(id, ' ', length, ' ', slice_size); }
 
-  // Of the slices that hold the first so many bytes.
+  // The number of slices that hold the first `bytes` bytes.
   uint64_t count_through(uint64_t bytes) const { return (bytes + slice_size - 1) / slice_size; }
   uint64_t count() const { return count_through(length); }
   uint64_t start_of(uint64_t slice) const { return std::min(slice * slice_size, length); }

@@ -14,7 +14,7 @@ bool has_strong_tag(const http::Fields& fields) {
 
 bool may_be_sliced(const Request& sent, const http::ResponseHead& answer, uint64_t length, uint64_t room,
                    http::Date today) {
-  // What is not kept must be fetched again, and without ranges that is from the first byte.
+  // A slice that is not kept must be fetched again, and without ranges that means from the first byte.
   if (room == 0 || (length > room && !answer.fields.has_token("Accept-Ranges", "bytes"))) return false;
   // Later ranges are asked for as a stranger, and two runs of a compressor need not give the same bytes.
   if (answer.status != 200 || sent.credentials || http::is_encoded(answer.fields) ||

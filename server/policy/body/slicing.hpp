@@ -10,7 +10,7 @@ namespace herdless::policy {
 bool may_be_sliced(const Request& sent, const http::ResponseHead& answer, uint64_t length, uint64_t room,
                    http::Date today);
 
-// For two heads of which the first may be sliced.
+// Whether `other` is about the same bytes as `stored`, which may_be_sliced() has accepted.
 bool is_same_version(const http::Fields& stored, const http::Fields& other);
 
 }  // namespace herdless::policy

@@ -3,8 +3,8 @@
 #include "http/caching/conditional.hpp"
 #include "proxy/deliver/esi/assemble.hpp"
 #include "proxy/deliver/shape.hpp"
+#include "proxy/deliver/sliced_body.hpp"
 #include "proxy/deliver/sources.hpp"
-#include "proxy/slice/sliced_body.hpp"
 
 namespace herdless::proxy {
 namespace {

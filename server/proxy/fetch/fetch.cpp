@@ -209,11 +209,13 @@ net::BodyPiece Fetch::next_piece() {
   const std::string_view data = unread_.data.substr(0, bytes_left_);
   unread_.data.remove_prefix(data.size());
   bytes_left_ -= data.size();
+  if (is_limited_ && bytes_left_ > 0 && is_read_to_end()) return {{}, false, Fault::reset};
   return {data, bytes_left_ == 0 || is_read_to_end(), unread_.fault};
 }
 
 void Fetch::take_only(uint64_t bytes) {
   bytes_left_ = bytes;
+  is_limited_ = true;
   deadline_ = net::now() + target_.settings.response_timeout;
 }
 

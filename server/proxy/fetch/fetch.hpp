@@ -93,6 +93,7 @@ class Fetch {
   uint64_t bytes_left_ = UINT64_MAX;  // of those that take_only() allows
   Time deadline_;
   Time silent_until_ = net::never;  // set once a caller's deadline has cut a read short
+  bool is_limited_ = false;         // by take_only(), so an earlier end is a fault
   bool is_rendering_ = false;
   bool has_head_ = false;
   bool has_failed_ = false;

@@ -1,8 +1,9 @@
 #include "proxy/fetch/run.hpp"
 
+#include "cache/flight/slice.hpp"
 #include "net/reserve.hpp"
 #include "observe/log.hpp"
-#include "proxy/slice/download.hpp"
+#include "proxy/fetch/next_slice.hpp"
 
 namespace herdless::proxy {
 namespace {
@@ -60,6 +61,8 @@ class FlightRun final : public Fetch::Requester {
   }
 
   Task<> consult_tiers() {
+    // Each node has its own slices.
+    if (flight_.download) co_return fill_.queue();
     for (tier::Tier* each : worker_.storage.tiers) {
       auto claim = each->claim({worker_.loop, worker_.now, worker_.random}, fill_);
       if (!claim) continue;
@@ -73,12 +76,14 @@ class FlightRun final : public Fetch::Requester {
 
   Task<> ask_origin() {
     fetch_.reset();
+    // A slice counts as its file in the queue and in traces.
+    const policy::Request& request = flight_.download ? flight_.download->request : flight_.request;
     fetch_ = std::make_unique<Fetch>(
-        worker_, site_, flight_.request,
+        worker_, site_, request,
         flight_.background ? observe::FetchKind::background : observe::FetchKind::fill);
     fetch_->claim().is_known_page = flight_.is_known_page;
     fetch_->claim().urgent_from = flight_.urgent_from;
-    const Fault fault = co_await fetch_->ask(flight_.request, *this);
+    const Fault fault = co_await fetch_->ask(request, *this);
     if (fault != Fault::none) end_with(fault);
   }
 
@@ -109,10 +114,11 @@ class FlightRun final : public Fetch::Requester {
     const cache::Arrival& arrival = fetch_->arrival();
     const auto handover = cause_.lock();
     if (handover) handover->cookies = http::Fields::from_wire(arrival.cookies);
+    // A large file takes as long as its readers do, which is not the origin's time.
+    if (fill_.outline() || flight_.download) fetch_->give_slot_back();
+    if (const auto size = fill_.slice_size()) fetch_->take_only(*size);
     if (const std::optional<cache::Outline>& outline = fill_.outline()) {
       fetch_->purge_pin.reset();
-      // The download starts first, so that the readers find it.
-      slice_answer(worker_, site_, fill_.shared_flight(), *outline, std::move(fetch_));
       return fill_.append(outline->text(), true, worker_.now(), worker_.random);
     }
     if (!handover || (fill_.step() != Step::unshared && fill_.step() != Step::failed)) return;
@@ -196,6 +202,8 @@ class FlightRun final : public Fetch::Requester {
   }
 
   void finish() {
+    if (auto next = fill_.take_next_slice())
+      worker_.loop.spawn(run_next_slice(worker_, site_, std::move(next), std::move(fetch_)));
     fetch_.reset();
     publish();
     if (fill_.displaced_a_variant()) {

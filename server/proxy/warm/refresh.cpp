@@ -4,8 +4,8 @@
 #include "net/local_exchange.hpp"
 #include "policy/request/key.hpp"
 #include "proxy/client/wait.hpp"
+#include "proxy/deliver/sliced_body.hpp"
 #include "proxy/fetch/run.hpp"
-#include "proxy/slice/send.hpp"
 #include "proxy/warm/own_requests.hpp"
 
 namespace herdless::proxy {
@@ -65,7 +65,8 @@ Task<> refresh_variant(Worker& worker, net::LocalExchange& client, bool is_fragm
   }
   if (!progress.cause && !progress.stored) progress.cause = policy::Reason::purged;
   if (progress.stored && progress.stored->answer().is_outline) {
-    const bool is_whole = co_await fetch_all_slices(visit, *progress.stored);
+    SlicedBody slices(visit, progress.stored->answer(), cache::Outline::in(progress.stored->body()));
+    const bool is_whole = co_await slices.fetch_all();
     if (!is_whole) progress.cause = policy::Reason::too_large;
   }
   ++result.fetched;

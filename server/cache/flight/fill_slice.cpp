@@ -1,0 +1,59 @@
+// How a slice's flight opens, and how it hands the rest of its response to the next one.
+#include "cache/flight/fill.hpp"
+#include "cache/flight/slice.hpp"
+
+namespace herdless::cache {
+namespace {
+
+// Null means that the response ends before this slice.
+std::unique_ptr<Fill> continue_download(Store& store, const DownloadPtr& download, uint64_t number) {
+  if (number >= download->end) return nullptr;
+  const std::string key = download->outline.key_of(download->request.key, number);
+  Store::Slot slot(store, key);
+  return std::make_unique<Fill>(store,
+                                add_slice_flight(slot, store.memory(), download, number, Step::fetching));
+}
+
+}  // namespace
+
+void Fill::take_head_of_slices(Time now) {
+  const DownloadPtr& download = flight_->download;
+  download->began_after = flight_->began_after.load();
+  const bool is_whole = download->fit == Download::Fit::whole_file;
+  const bool is_shared = is_whole && share_whole_download(store_, download, flight_->slice);
+  if (download->fit == Download::Fit::as_asked || (is_whole && flight_->slice == 0)) return open_slice(now);
+  // The readers look again. They find the whole file's download, or learn from `fit` why there is none.
+  if (is_shared) next_slice_ = continue_download(store_, download, 0);
+  give_up(502, policy::Reason::range);
+}
+
+void Fill::open_slice(Time now) {
+  const Download& download = *flight_->download;
+  sent_at_ = now;
+  length_ = download.outline.size_of(flight_->slice);
+  opening_ = std::make_shared<Opening>(download.answer_for(flight_->slice, store_.room_for_a_file()), 0s,
+                                       Opening::Source::render, UINT64_MAX);
+  if (!reserve(*length_))
+    return flight_->open(Step::relaying, opening_, length_, leave_unstored(policy::Reason::memory, now));
+  flight_->open(Step::storing, opening_, length_, {});
+}
+
+// This comes before the last byte is published, so that a reader who has that byte finds the next flight.
+void Fill::add_next_slice() {
+  DownloadPtr download = flight_->download;
+  if (outline_) {
+    download = std::make_shared<Download>(store_.memory(), flight_->request, opening_->answer, *outline_,
+                                          SliceRange());
+    download->fit = Download::Fit::as_asked;
+    download->began_after = flight_->began_after.load();
+  }
+  next_slice_ = continue_download(store_, download, outline_ ? 0 : flight_->slice + 1);
+}
+
+void Fill::leave_download() {
+  const Download& download = *flight_->download;
+  if (download.fit == Download::Fit::whole_file && download.is_at(*flight_))
+    withdraw_whole_download(store_, download);
+}
+
+}  // namespace herdless::cache
