@@ -5,16 +5,16 @@
 
 namespace herdless::cache {
 
-// Gives entries their compressed forms, on threads of its own. Thread-safe.
+// Gives entries their compressed forms, on threads of its own. It is thread-safe.
 class Compressor {
  public:
   explicit Compressor(Store& store) : store_(store) {}
 
-  // Never waits. With a long queue it does nothing, and a later hit asks again.
+  // This never waits. With a long queue it does nothing, and a later hit asks again.
   void ask_for_forms(const Entry& entry);
-  // For an entry with a layout. A small one has its runs deflated at once.
+  // The entry must have a layout. A small one has its runs deflated at once.
   void ask_for_deflated(const Entry& entry);
-  // What is queued cannot be evicted.
+  // The queue is bounded, since queued entries cannot be evicted.
   bool is_full(size_t body_size) const {
     return lanes_[lane_for(body_size)].queued_bytes.load(std::memory_order_relaxed) >
            store_.memory().limit() / 32;
@@ -22,7 +22,7 @@ class Compressor {
   uint64_t compressed() const { return compressed_.load(); }
 
  private:
-  // One for each range of sizes, so that an ordinary page never waits for one of megabytes.
+  // There is one lane for each range of sizes, so that an ordinary page never waits for one of megabytes.
   struct Lane {
     std::atomic<size_t> queued_bytes{0};
     JobThread thread;

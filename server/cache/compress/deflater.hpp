@@ -10,7 +10,7 @@ namespace herdless::cache {
 class Deflater {
  public:
   enum class Wrapper { none = -MAX_WBITS, gzip = MAX_WBITS + 16 };
-  // What zlib takes for one.
+  // The memory that zlib allocates for one stream.
   static constexpr size_t footprint = size_t{262} << 10U;
 
   Deflater(Wrapper wrapper, int level)

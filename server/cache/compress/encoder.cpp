@@ -15,7 +15,7 @@ namespace {
 
 // A page with a short lifetime is compressed often, and the highest levels cost a hundred times as much.
 constexpr int brotli_quality = 5;
-// As high as any origin's, while that takes only milliseconds.
+// Up to this size the best level takes only milliseconds, and no origin compresses better.
 constexpr size_t largest_at_best_gzip_level = size_t{1} << 20U;
 // A form takes memory, and its head is longer.
 constexpr size_t least_saved_bytes = 48;

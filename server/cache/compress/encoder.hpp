@@ -6,11 +6,11 @@
 
 namespace herdless::cache {
 
-// `coding` is one of http::codings. Nothing if it saves next to nothing. `plain` has least_compressed_size or
+// `coding` is one of http::codings. Null means that it saves too little. `plain` has least_compressed_size or
 // more.
 BodyPtr encode(Memory& memory, http::Bytes plain, std::string_view coding);
 
-// Nothing if the system is out of memory.
+// Returns nothing if the system is out of memory.
 std::optional<Layout::Deflated> deflate_runs(Memory& memory, const Layout& layout);
 
 // Whether samples of it look like what is packed or encrypted already. Finding out by trying costs 100 times

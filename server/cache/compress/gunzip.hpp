@@ -13,7 +13,7 @@ constexpr std::string_view gzip_magic = "\x1f\x8b";
 // Unpacks gzip a step at a time.
 class Inflater {
  public:
-  // What zlib takes for one.
+  // The memory that zlib allocates for one stream.
   static constexpr size_t footprint = size_t{40} << 10U;
 
   Inflater() : code_(inflateInit2(&stream_, MAX_WBITS + 16)) {}

@@ -26,10 +26,10 @@ LiveGzip::Block LiveGzip::block_at(uint64_t plain_start,
   if (const auto made = blocks_.find(plain_start); made != blocks_.end()) return made->second;
   std::optional<Plain> plain = read_plain();
   if (!plain) return {};
-  // A failure leaves none, since nothing could follow the gap.
+  // After a failure there is no deflater, since nothing could follow the gap.
   std::unique_ptr<Deflater> deflater = std::move(deflater_);
   std::string packed;
-  // Flushed, so that a browser can show what the origin has sent so far.
+  // Each block is flushed, so that a browser can show what the origin has sent so far.
   if (!deflater || !deflater->write(plain->text, plain->last ? Z_FINISH : Z_SYNC_FLUSH,
                                     [&](std::string_view more) { return packed += more, true; }))
     throw std::bad_alloc();

@@ -22,7 +22,7 @@ class LiveGzip {
 
   struct Block {
     uint64_t plain_end = 0;
-    BodyPtr body;  // none if the flight has broken, or has nothing yet
+    BodyPtr body;  // null if the flight has broken, or has nothing yet
     bool last = false;
   };
 

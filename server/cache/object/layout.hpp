@@ -16,7 +16,7 @@ class Layout {
   static constexpr size_t most_includes = 10'000;
   static constexpr std::string_view not_gzip = "its Content-Encoding is not gzip, or is damaged";
 
-  // Each run by itself, so that those of different entries can be joined into one gzip body.
+  // Each run is deflated by itself, so that those of different entries can be joined into one gzip body.
   struct Deflated {
     struct Run {
       size_t end;  // in `blocks`
@@ -38,7 +38,7 @@ class Layout {
 
   // Why it cannot be part of a page.
   std::string_view flaw() const { return flaw_; }
-  // If not, the entry can go to a visitor as it is.
+  // An entry that needs no assembly can go to a visitor as it is.
   bool needs_assembly() const { return needs_assembly_; }
   size_t size() const { return text_.size; }
   const std::vector<http::EsiInclude>& includes() const { return includes_; }
@@ -46,7 +46,7 @@ class Layout {
   http::Bytes run(size_t index) const;
 
   const Deflated* deflated() const { return deflated_.load(std::memory_order_acquire); }
-  // True for one caller only, who then calls set_deflated().
+  // This returns true to one caller only, who then calls set_deflated().
   bool claim_deflating() const { return !is_claimed_.exchange(true); }
   void set_deflated(Deflated made) const;
 

@@ -9,7 +9,7 @@
 namespace herdless::policy {
 namespace {
 
-// They would be untrue of the whole.
+// These fields of a page would be untrue of the assembled whole.
 constexpr auto of_the_page_alone = http::name_list(
     {"Cache-Control", "CDN-Cache-Control", "Surrogate-Control", "X-Accel-Expires", "Expires", "Pragma", "Age",
      "Date", "Vary", "ETag", "Last-Modified", "Accept-Ranges", "Content-Range", "Content-Encoding",

@@ -13,7 +13,7 @@ bool reads_esi(const Route& route, const http::HeadView& answer);
 // Whether a 206 holds the whole body. Some crawlers ask for the first half megabyte of every page.
 bool is_whole_range(const http::ResponseHead& head);
 
-// The target that an include names, seen from the one that holds it. Nothing if it is not on this site.
+// The target that an include names, seen from the one that holds it. It is empty if that is on another site.
 std::optional<std::string> fragment_target(std::string_view src, std::string_view base, const Request& page);
 
 // The visitor's fields, less those that are about the page itself.
@@ -30,7 +30,7 @@ struct Terms {
 // The terms of the whole, which are the strictest of its parts'.
 class JointTerms {
  public:
-  // They must outlive this.
+  // The part's terms must outlive this object.
   void add(const Terms& part, Duration age, std::optional<Duration> browser_ttl);
   void add_personal_part() { is_personal_ = true; }
   // What is missing or stale now may be there next time.
@@ -38,7 +38,7 @@ class JointTerms {
   bool is_personal() const { return is_personal_; }
   bool may_be_kept() const { return !is_personal_ && !has_gap_; }
 
-  // As http::ResponseHead::wire() gives it. `age` is the page's own.
+  // The result has the form of http::ResponseHead::wire(). `age` is the page's own.
   std::string head_for(const http::HeadView& page, Duration age, http::Date today) const;
   bool varies_on_encoding = false;
 

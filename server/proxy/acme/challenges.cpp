@@ -12,7 +12,7 @@
 namespace herdless::proxy {
 namespace {
 
-// No such name leads out of its folder.
+// A name made of these characters cannot lead out of the folder.
 bool is_challenge_token(std::string_view name) {
   const auto is_base64url = [](char c) {
     return http::is_alpha(c) || http::is_digit(c) || c == '-' || c == '_';
@@ -20,7 +20,7 @@ bool is_challenge_token(std::string_view name) {
   return !name.empty() && name.size() <= 255 && std::ranges::all_of(name, is_base64url);
 }
 
-// Empty if there is none.
+// Returns an empty text if there is no such challenge.
 std::string read_challenge(const std::string& path) {
   const int file = open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
   if (file < 0) {

@@ -8,7 +8,7 @@ namespace herdless::proxy {
 struct WorkerContext;
 
 // The web root in which an ACME client leaves its answers to HTTP-01 challenges (RFC 8555 section 8.3).
-// Thread-safe.
+// It is thread-safe.
 class Challenges {
  public:
   static constexpr std::string_view path = "/.well-known/acme-challenge/";
@@ -16,7 +16,7 @@ class Challenges {
   explicit Challenges(std::string web_root);
   const std::string& web_root() const { return web_root_; }
 
-  // For a request whose target starts with `path`.
+  // Answers a request whose target starts with `path`.
   Task<> serve(WorkerContext& context, net::Exchange& client);
 
  private:

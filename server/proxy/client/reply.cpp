@@ -34,7 +34,7 @@ Task<AfterWait> send_flight(Visit& visit, cache::Reader& reader, net::Event& cha
                             const cache::Progress& progress) {
   const cache::Opening& opening = *progress.opening;
   visit.note_copy_served(opening.answer, opening.is_expired, opening.shows_address);
-  FlightBody body(reader, changed, visit);
+  FlightBody body(reader, progress, changed, visit);
   Source source{
       .head = {opening.answer.status, opening.answer.head}, .stream = &body, .length = progress.length};
   // Age tells a client that the origin did not make this response for its request.
@@ -89,8 +89,9 @@ Task<AfterWait> follow_up(Visit& visit, Delivered delivered) {
   if (delivered.result == Result::done) co_return AfterWait::answered;
   visit.terms = {};
   if (delivered.result == Result::failed) {
+    visit.report.cause = delivered.reason;
+    // A stale copy would have the same includes, and fail in the same way.
     if (delivered.reason == policy::Reason::esi) {
-      visit.report.cause = delivered.reason;
       co_await send_error(visit, delivered.status);
     } else {
       const auto retry_after =

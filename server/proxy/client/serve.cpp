@@ -29,7 +29,7 @@ bool is_looping(const http::Fields& request) {
   return hops >= max_own_hops;
 }
 
-// RFC 9110 section 7.6.2. False if the request ends here.
+// RFC 9110 section 7.6.2. This returns false if the request must not be forwarded.
 bool spend_hop(http::RequestHead& head) {
   if (head.method != "OPTIONS" && head.method != "TRACE") return true;
   const auto hops = http::parse_decimal(head.fields.value("Max-Forwards"));

@@ -8,7 +8,7 @@ namespace herdless::proxy {
 namespace {
 
 constexpr int client_closed_request = 499;      // nginx's code, which log tools know
-constexpr Duration patience_of_a_visitor = 1s;  // one who leaves sooner has only moved on
+constexpr Duration patience_of_a_visitor = 1s;  // leaving sooner does not count as giving up
 
 policy::Request prepare_request(net::Exchange& client, const Site& site, policy::Request&& spent) {
   net::Incoming& incoming = client.incoming();
@@ -184,7 +184,7 @@ void Visit::count(int status) {
       status == client_closed_request && unanswered_.is_linked() && waited_ > patience_of_a_visitor;
   unanswered_.unlink();
   if ((status >= 500 || gave_up) && sink == nullptr) context_->counters.failed.add();
-  // One who joins a render is spared at least the part that it waited for.
+  // A request that joins a render is spared at least the part that it waited for.
   if (report.outcome == policy::Outcome::collapsed) report.saved = waited_;
   if (report.outcome != policy::Outcome::early) context_->counters.saved_microseconds.add(report.saved / 1us);
 }

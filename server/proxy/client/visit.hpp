@@ -19,11 +19,11 @@ class Visit final : public Recipient {
   void count(int status) override;
   std::optional<observe::Counted> count_as_waiting() override;
   Task<> request_fragment(net::Exchange& subrequest, FragmentSink& page) override;
-  // Says that the answer is this copy.
+  // Records what browsers and outer caches must be told about this copy.
   void note_copy_served(const cache::Answer& copy, bool is_expired, bool shows_address = false);
   // Whether `browser_ttl` would let an outer cache give the answer to clients at other addresses.
   bool may_be_kept_by_outer_cache() const;
-  // For a request that may have to wait for the origin.
+  // Call this when the request may have to wait for the origin.
   void begin_waiting();
   // `describe` gives the text, and is called only if somebody traces this request.
   template <typename Describe>

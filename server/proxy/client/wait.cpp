@@ -31,7 +31,7 @@ bool must_wait(const policy::Request& request, const cache::Progress& progress) 
   return request.seeks() && !progress.length && !progress.cause;
 }
 
-// A tier may have left one since this request looked.
+// A tier may have put a stale copy into memory since this request looked.
 void find_stale_copy(const Visit& visit, cache::Lookup& lookup) {
   if (lookup.entry) return;
   for (const cache::EntryPtr& entry : visit.worker.storage.store.entries_of(visit.request.key)) {
@@ -126,7 +126,7 @@ Task<AfterWait> wait_for_flight(Visit& visit, cache::Lookup& lookup, Handover* h
     if (!awaits_handover && (is_for_others || !(is_held || must_wait(request, progress)))) break;
     if (visit.client.has_left() || wake == net::Wake::cancelled) co_return AfterWait::answered;
     if (wake == net::Wake::timeout) {
-      if (progress.opening) break;  // it gets the whole body, as that comes
+      if (progress.opening) break;  // the client gets the whole body as it comes
       lookup.reader.reset();
       find_stale_copy(visit, lookup);
       co_await send_stale_or_error(visit, lookup.entry, 504, Reason::wait_timeout);
@@ -135,7 +135,7 @@ Task<AfterWait> wait_for_flight(Visit& visit, cache::Lookup& lookup, Handover* h
     const auto waiting = visit.count_as_waiting();
     wake = co_await changed.wait(deadline);
   }
-  // Asked again, since the address may have been found just now.
+  // This is checked again, since the address may have been found just now.
   const bool is_for_other_address = progress.opening && progress.opening->is_for_other_address(request);
   if (is_for_other_address && !progress.opening->is_notice) {
     ++hint.addresses_shown;

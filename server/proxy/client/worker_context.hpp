@@ -7,7 +7,7 @@
 
 namespace herdless::proxy {
 
-// A visitor who has no head yet. It leaves its list when it goes.
+// A request that has not been sent a head yet. It removes itself from its list when it is destroyed.
 struct Unanswered
     : boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
   Time since;
@@ -15,7 +15,7 @@ struct Unanswered
 
 // What a worker has for visitors, besides what it has for any request.
 struct WorkerContext {
-  // Call it about once a second.
+  // The worker calls this about once a second.
   void count_long_waits() {
     constexpr Duration long_wait = 5s;
     const Time now = worker.now();
@@ -29,7 +29,7 @@ struct WorkerContext {
   observe::AccessLog& access_log;
   cache::HotEntries hot_entries{worker.storage.store};
   boost::intrusive::list<Unanswered, boost::intrusive::constant_time_size<false>> unanswered{};
-  policy::Request spare_request{};  // for its buffers
+  policy::Request spare_request{};  // the next request reuses its buffers
 };
 
 }  // namespace herdless::proxy

@@ -28,8 +28,8 @@ void apply_range(const http::Fields& request, http::ResponseHead& head, Reply& r
   }
 }
 
-// If the client has the page, `head` becomes that of the form that it has. So one who holds a compressed form
-// gets its 304 also while only the plain one is at hand.
+// If the client has the page, `head` becomes that of the form that it has. So a client that holds a
+// compressed form gets its 304 also while only the plain one is at hand.
 bool find_held_form(const http::Fields& request, http::ResponseHead& head) {
   if (http::is_not_modified(request, head, today())) return true;
   for (const std::string_view form : http::forms) {

@@ -27,7 +27,7 @@ struct Delivered {
 class Stream : public net::BodySource {
  public:
   // Called once, before the head goes out, with the bytes that will be read. `size` is 0 if the response has
-  // no body, and UINT64_MAX if the length is unknown. A result other than none ends the delivery.
+  // no body, and UINT64_MAX if the length is unknown. If it returns a result, the delivery ends with that.
   virtual Task<std::optional<Delivered>> open(uint64_t offset, uint64_t /*size*/) {
     seek(offset);
     co_return std::nullopt;

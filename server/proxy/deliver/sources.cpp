@@ -49,19 +49,18 @@ Task<BodySource::Piece> FlightBody::read() {
 bool FlightBody::switch_to_gzip() {
   constexpr uint64_t one_packet = 1400;
   cache::Store& store = to_.worker.storage.store;
-  const cache::Progress progress = reader_.progress();
-  const cache::Opening& opening = *progress.opening;
+  const cache::Opening& opening = *progress_.opening;
   const bool is_herd = reader_.has_company() || opening.live_gzip.has_begun();
-  const uint64_t length = progress.length.value_or(UINT64_MAX);
+  const uint64_t length = progress_.length.value_or(UINT64_MAX);
   if (!opening.answer.is_compressible || length < one_packet ||
       (!is_herd && length <= store.settings().max_object))
     return false;
   const http::Fields fields = http::ResponseHead::from_wire(opening.answer.head).fields;
   const bool is_lone_page =
-      !is_herd && !progress.length && http::iequals(http::media_type(fields), "text/html");
+      !is_herd && !progress_.length && http::iequals(http::media_type(fields), "text/html");
   // A browser needs the length to show the progress of a download.
   const bool is_download =
-      progress.length && http::istarts_with(fields.value("Content-Disposition"), "attachment");
+      progress_.length && http::istarts_with(fields.value("Content-Disposition"), "attachment");
   if (is_lone_page || is_download || !http::is_text(fields) ||
       !opening.live_gzip.begin(store.memory(), to_.request.client()))
     return false;

@@ -4,7 +4,7 @@
 #include "proxy/deliver/recipient.hpp"
 #include "proxy/fetch/fetch.hpp"
 
-// The places that a body may come from.
+// The places that a body may come from. A sliced file has a header of its own.
 namespace herdless::proxy {
 
 // A stored entry's large body, in one of its forms.
@@ -27,8 +27,8 @@ class EntryBody final : public net::BodySource {
 // A flight's body, as it comes. `changed` is notified by the reader, and when the client leaves.
 class FlightBody final : public Stream {
  public:
-  FlightBody(cache::Reader& reader, net::Event& changed, const Recipient& to)
-      : reader_(reader), changed_(changed), to_(to) {}
+  FlightBody(cache::Reader& reader, const cache::Progress& progress, net::Event& changed, const Recipient& to)
+      : reader_(reader), progress_(progress), changed_(changed), to_(to) {}
 
   void seek(uint64_t offset) override { reader_.skip_to(offset); }
   Piece take() override;
@@ -42,6 +42,7 @@ class FlightBody final : public Stream {
   Piece take_compressed();
 
   cache::Reader& reader_;
+  const cache::Progress& progress_;  // as it was when the head came
   net::Event& changed_;
   const Recipient& to_;
   cache::BodyPtr owner_;  // of the last piece

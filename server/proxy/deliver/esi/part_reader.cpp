@@ -7,8 +7,10 @@
 namespace herdless::proxy {
 namespace {
 
-// Text is taken in these steps, of which a reservation always has room for three.
+// Text is taken in these steps, so that a few of them fit into what a reservation is always allowed.
 constexpr size_t text_step = cache::Transit::allowance / 4;
+// Once a body is known not to fit, larger sections would only take room from others.
+constexpr size_t later_section = size_t{64} << 10U;
 
 }  // namespace
 
@@ -34,15 +36,16 @@ Task<std::shared_ptr<Part>> PartReader::next() {
       co_return cut_section(text_.size(), true);
     if (input_.bytes.size == 0) {
       is_well = co_await read_piece();
-    } else if (held < next_search || room_.try_resize(held + 2 * text_step)) {
+    } else if (held < next_search ||
+               ((is_first_ || held < later_section) && room_.try_resize(held + 2 * text_step))) {
       take_input();
     } else if (const size_t size = reads_esi_ ? http::settled_esi_size(text_) : text_.size(); size > 0) {
       co_return cut_section(size, false);
     } else {
       // The text begins with a comment or a tag whose end has yet to come.
       next_search = 2 * held;
-      if (!overdraft_.bytes()) overdraft_ = reservation(cache::Purpose::assembly);
-      is_well = co_await wait_for_room(overdraft_, most, cache::Need::whole);
+      if (overdraft_.bytes() == 0) overdraft_ = reservation(cache::Purpose::response);
+      is_well = co_await wait_for_room(overdraft_, overdraft_.bytes() + held, cache::Need::whole);
     }
   }
   co_return nullptr;
@@ -102,7 +105,7 @@ void PartReader::take_input() {
     step.append_to(text_);
   }
   input_.bytes.remove_prefix(step.size);
-  charge_.set(text_.size() + packed_.size() + (inflater_ ? cache::Inflater::footprint : 0));
+  charge_.set(text_.size() + packed_.size() + inflater_room_.bytes());
 }
 
 std::shared_ptr<Part> PartReader::cut_section(size_t size, bool is_last) {
@@ -124,7 +127,7 @@ std::shared_ptr<Part> PartReader::cut_section(size_t size, bool is_last) {
   std::string(text_, size).swap(text_);
   part->room = std::move(room_);
   part->room.resize(std::min(part->room.bytes(), size + packed_.size()));
-  charge_.set(text_.size() + packed_.size() + (inflater_ ? cache::Inflater::footprint : 0));
+  charge_.set(text_.size() + packed_.size() + inflater_room_.bytes());
   return part;
 }
 
