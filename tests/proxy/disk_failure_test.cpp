@@ -123,9 +123,9 @@ TEST_F(FailingDisk, APurgeHoldsInAFolderThatWasAwayWhileItWasMade) {
   EXPECT_EQ(get("/").outcome(), "MISS");
 }
 
-TEST_F(FailingDisk, PurgesThatTheLogForgotDuringAStallStillHold) {
+TEST_F(FailingDisk, PurgesThatOverfillTheLogDuringAStallHoldAndCostNoOtherPage) {
   restart();
-  get("/0");
+  for (const char* path : {"/0", "/kept"}) get(path);
   restart();
   writer.close();
   cache::Store& store = service->admin_worker().storage.store;
@@ -137,6 +137,35 @@ TEST_F(FailingDisk, PurgesThatTheLogForgotDuringAStallStillHold) {
   writer.open();
   restart();
   EXPECT_EQ(get("/0").outcome(), "MISS");
+  EXPECT_EQ(tier_of(get("/kept")), "HIT disk");
+}
+
+TEST_F(FailingDisk, APurgeWhileTheIndexIsAwayHoldsLaterAndCostsNoOtherPage) {
+  restart();
+  for (const char* path : {"/purged", "/kept"}) get(path);
+  service.reset();
+  fs::rename(dir.path("disk/index.db"), dir.path("index.db"));
+  fs::create_directory(dir.path("disk/index.db"));
+  start_with_disk();
+  purge(R"({"url": "http://site.test/purged"})");
+  service.reset();
+  fs::remove(dir.path("disk/index.db"));
+  fs::rename(dir.path("index.db"), dir.path("disk/index.db"));
+  restart();
+  EXPECT_EQ(get("/purged").outcome(), "MISS");
+  EXPECT_EQ(tier_of(get("/kept")), "HIT disk");
+  restart();
+  EXPECT_EQ(tier_of(get("/purged")), "HIT disk");
+}
+
+TEST_F(FailingDisk, ADiskThatHasLostTrackOfPurgesServesItsPagesAsStaleAndSaysSo) {
+  restart();
+  get("/");
+  service.reset();
+  dir.write("disk/missed-purges", "100 cut short");
+  restart();
+  EXPECT_EQ(tier_of(get("/")), "STALE disk");
+  EXPECT_THAT(log(), HasSubstr("has missed purges"));
 }
 
 TEST_F(FailingDisk, AFolderThatIsAwayOrAnotherProgramsCostsOnlyTheTier) {

@@ -32,6 +32,15 @@ class DiskTest : public ProxyTest {
                        const std::string& more = "") {
     start(route, cache_with_disk(max_size) + more);
   }
+  // With room in memory for only a few pages of up to 2 MiB.
+  std::string cache_of_mib(int max_memory) const {
+    return concat("cache: {max_memory: ", max_memory, "MiB, max_object: 2MiB, disk: ", dir.path("disk"),
+                  "}\n");
+  }
+  void restart_with_mib(int max_memory, const std::string& route = "ttl: 1h") {
+    start(route, cache_of_mib(max_memory));
+    await_figure("disk_up", 1);
+  }
   // As after kill -9: the files are as they were, with no last save.
   void crash() {
     namespace fs = std::filesystem;
@@ -75,8 +84,9 @@ class DiskTest : public ProxyTest {
     for (size_t i = 0; i < count; ++i) {
       client.send(request_text(concat(prefix, i)));
       EXPECT_TRUE(client.response().body == body_of(concat(prefix, i), size)) << prefix << i;
-      const cache::Memory& memory = service->admin_worker().storage.store.memory();
-      EXPECT_TRUE(eventually([&] { return memory.unwritten() <= memory.limit() / 32; }));
+      cache::Memory& memory = service->admin_worker().storage.store.memory();
+      EXPECT_TRUE(eventually(
+          [&] { return memory.transit().used(cache::Purpose::tier_write) <= memory.limit() / 32; }));
     }
     return origin.renders() - before;
   }

@@ -1,4 +1,5 @@
 #include "proxy/disk_fixture.hpp"
+#include "support/http2_client.hpp"
 
 namespace herdless::test {
 namespace {
@@ -60,6 +61,71 @@ TEST_F(OnDisk, AHerdOnAPageThatOnlyTheDiskHasRendersNothing) {
   while (clients.size() < 50) clients.push_back(ask("/"));
   EXPECT_THAT(bodies(responses(clients)), ElementsAre(Pair(body_of("/", 190'000), 50)));
   EXPECT_EQ(origin.renders(), 1U);
+}
+
+TEST_F(OnDisk, LargePagesThatAreReadAtOnceStayWithinMemory) {
+  constexpr size_t size = 1'500'000;
+  serve_bodies(size);
+  restart_with_mib(64);
+  visit("/", 12, size);
+  restart_with_mib(8);
+  std::vector<Wire> clients;
+  while (clients.size() < 12) clients.push_back(ask(concat('/', clients.size())));
+  await_figure("disk_hits_total", 12);
+  EXPECT_LT(figure("memory_bytes"), 11 << 20);
+  for (size_t i = 0; i < clients.size(); ++i)
+    EXPECT_TRUE(clients[i].response().body == body_of(concat('/', i), size)) << i;
+  EXPECT_EQ(origin.renders(), 12U);
+}
+
+TEST_F(OnDisk, APageThatIsSentInPiecesKeepsItsRangesAndItsCompressedForm) {
+  const std::string body = body_of("/", 300'000);
+  origin.handle([&](Render& render) { render.reply(200, {"Content-Type: text/html"}, body); });
+  restart_with_mib(8);
+  ASSERT_TRUE(eventually([&] { return get("/", {"Accept-Encoding: gzip"}).has("Content-Encoding"); }));
+  const std::string gzipped = get("/", {"Accept-Encoding: gzip"}).body;
+  restart_with_mib(8);
+  // Other requests hold the overdraft and the whole share.
+  cache::Reservation taken(service->admin_worker().storage.store.memory().transit(), "",
+                           cache::Purpose::tier_read);
+  ASSERT_TRUE(taken.try_resize(size_t{3} << 20U, cache::Need::whole));
+  cache::Reservation share(service->admin_worker().storage.store.memory().transit(), "",
+                           cache::Purpose::response);
+  share.resize(size_t{3} << 20U);
+  EXPECT_TRUE(get("/").body == body);
+  EXPECT_EQ(get("/", {"Range: bytes=200000-200009"}).body, body.substr(200'000, 10));
+  const Message compressed = get("/", {"Accept-Encoding: gzip"});
+  EXPECT_EQ(tier_of(compressed) + compressed.header("Content-Encoding"), "HIT diskgzip");
+  EXPECT_TRUE(compressed.body == gzipped);
+  EXPECT_EQ(figure("entries"), 0);
+  EXPECT_EQ(origin.renders(), 1U);
+}
+
+TEST_F(OnDisk, AConnectionThatLeavesManyPicturesUnreadCostsOthersNoHit) {
+  serve_bodies(100'000);
+  restart_with_mib(64);
+  visit("/", 100, 100'000);
+  visit("/other/", 10, 100'000);
+  uses_http2 = true;
+  restart_with_mib(4);
+  const Wire wire(service->addresses().front());
+  Http2Client greedy(wire.descriptor());
+  for (int i = 0; i < 100; ++i) greedy.open(Http2Client::request(concat('/', i)));
+  ASSERT_TRUE(greedy.wait_until([&] { return !greedy.streams[1].heads.empty(); }));
+  ASSERT_TRUE(eventually([&] { return figure("disk_hits_total") >= 20; }));
+  EXPECT_EQ(visit("/other/", 10, 100'000), 0U);
+  EXPECT_EQ(origin.renders(), 110U);
+}
+
+TEST_F(OnDisk, HalvingMemoryLosesNoPageThatHasYetToBeWritten) {
+  serve_bodies(50'000);
+  restart_with_mib(8, "ttl: 10s");
+  visit("/", 130, 50'000);
+  advance(11s);
+  ASSERT_EQ(visit("/", 130, 50'000), 130U);
+  EXPECT_EQ(reload("ttl: 10s", cache_of_mib(4)).status(), 200);
+  EXPECT_EQ(figure("disk_skipped_total"), 0);
+  EXPECT_EQ(visit("/", 130, 50'000), 0U);
 }
 
 TEST_F(OnDisk, APageKeepsItsAgeThroughDowntimeAndAClockThatIsSetBack) {

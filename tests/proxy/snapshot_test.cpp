@@ -92,7 +92,7 @@ TEST_F(Snapshots, APageThatWasLeftUncompressedIsCompressedNow) {
   const std::string head = "HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n";
   cache::Store& store = service->admin_worker().storage.store;
   const cache::Answer as_in_release_0_1{head, "", "", "", routes_of("").back().rules};
-  cache::Store::Slot(store, "http://site.test/")
+  cache::Store::PageLock(store, "http://site.test/")
       .edit()
       .put_entry(
           cache::Entry::make(as_in_release_0_1, cache::Body::copy_of(store.memory(), std::string(1000, 'x')),

@@ -10,7 +10,7 @@ namespace {
 
 using policy::VariantMatcher;
 
-// Its share of the shard's buckets, and of the memory of evicted pages.
+// A page's share of the shard's buckets, and of the memory of evicted pages.
 constexpr size_t index_bytes = 32;
 
 template <typename Item>
@@ -19,9 +19,10 @@ void push_newest(std::vector<Item>& items, Item item, size_t limit) {
   items.insert(items.begin(), std::move(item));
 }
 
-// Headers, passwords and addresses have no end of values. A copy that is the only one for its values never
-// takes another kind's place, and those that no second request has used may have a quarter of the places. So
-// a flood of new values leaves alone the plain copies, and those for a header that every visitor has.
+// Headers, passwords and addresses can have any number of values. A copy that is the only one for its values
+// never displaces a copy of another kind. Of such copies, those that no second request has used may take a
+// quarter of max_variants. So a flood of new values displaces neither the plain copies nor those for a header
+// that every visitor has.
 bool make_room_for(const Entry& entry, std::vector<EntryPtr>& entries, size_t max_variants) {
   const auto values_of = [](const Entry& each) {
     return policy::audience::personal_values_in(each.answer().vary, each.answer().values);
@@ -38,11 +39,12 @@ bool make_room_for(const Entry& entry, std::vector<EntryPtr>& entries, size_t ma
     if (is_on_trial(*entries[i])) on_trial.push_back(i);
   }
   if (is_on_trial(entry) && on_trial.size() >= (max_variants + 3) / 4) {
-    // Not the oldest, or values that come in turn would each go just before their second request.
+    // The choice is random. If the oldest went, values that come in turn would each go just before their
+    // second request.
     const size_t place = on_trial[http::keyed_hash(concat(entry.serial)) % on_trial.size()];
     entries.erase(entries.begin() + static_cast<ptrdiff_t>(place));
   }
-  // The higher, the sooner it goes.
+  // The entry with the highest rank is removed first.
   const auto rank = [&](const EntryPtr& each) {
     return is_on_trial(*each) ? 3 : is_lone(*each) ? 2 : each->answer().is_plain() ? 0 : 1;
   };
@@ -331,7 +333,7 @@ void Page::drop_all_but_flights() {
 
 bool Page::is_evictable() const {
   if (entries().empty()) return has_notes();
-  // Only a large body can be lent, and the entries are elsewhere in memory.
+  // Only a large body can be in use elsewhere. The size is tested first, since reading the entries is slower.
   return size_ < Body::file_threshold ||
          !std::ranges::all_of(entries(), [](const EntryPtr& entry) { return entry->is_lent(); });
 }

@@ -12,16 +12,16 @@
 
 namespace herdless::cache {
 
-// What the last answer taught us about a page that has no entry.
+// What the last answer showed about a page that has no entry.
 struct Marker {
   enum class Kind {
-    unshareable,  // waiting would be in vain
+    unshareable,  // waiting for a shared fetch would be of no use
     too_large,    // a range must go to the origin
     is_public,    // requests with credentials may share a flight
     shareable,    // whatever its family is like, a clean fetch is worth making
   };
   static constexpr Duration lifetime = 10s;
-  // Of `shareable`, which must last until a quiet page's next visitor.
+  // The lifetime of `shareable`, which must last until a quiet page's next visitor.
   static constexpr Duration long_lifetime = 10min;
 
   std::string partition;
@@ -29,8 +29,8 @@ struct Marker {
   policy::Cause cause;
   Time until;
 
-  // Whom an unshareable answer says something about, until others have had one too. It may have been down to
-  // what a shared fetch drops, or been a challenge for one bot.
+  // The requests that an unshareable answer says something about, until others have had one too. Its cause
+  // may have been something that a shared fetch drops, or it may have been a challenge for one bot.
   struct Scope {
     static constexpr size_t any_agent = 0;
 
@@ -57,7 +57,8 @@ struct Backoff {
   int failures = 0;
   int status = 0;
   Time retry_at;
-  // A 503 is also how nginx limits one client, so while all went to one user agent, another may try.
+  // A 503 is also how nginx limits one client, so while all failures went to one user agent, another agent
+  // may try.
   std::optional<size_t> only_agent;
   EntryPtr notice = nullptr;  // the origin's own page, where there may be no copy to serve
 };
@@ -71,18 +72,18 @@ class Page : public WithTail<Page> {
 
   std::string_view key() const { return {tail(), key_size_}; }
 
-  // Newest first, but with HTML after the other types.
+  // The newest entry comes first, except that HTML comes after the other types.
   std::span<const EntryPtr> entries() const {
     if (only_entry_) return {&only_entry_, 1};
     return activity_ ? activity_->entries : std::span<const EntryPtr>();
   }
   const EntryPtr* find_entry(const policy::Request& request) const;
-  // Replaces every entry that this request would have found. Past the limit another variant goes.
+  // Replaces every entry that this request would have found. Past the limit, another variant is removed.
   void put_entry(const policy::Request& request, EntryPtr entry, size_t max_variants);
   // Replaces the entry of the same variant.
   void put_entry(EntryPtr entry, size_t max_variants);
   void remove_entries(const policy::Request& request);
-  // An empty result removes the entry.
+  // A null result removes the entry.
   void replace_entries(const std::function<EntryPtr(const EntryPtr&)>& replacement);
 
   // The Vary of the latest shareable head.
@@ -112,7 +113,7 @@ class Page : public WithTail<Page> {
   void set_marker(Marker marker, size_t max_variants);
   void clear_marker(std::string_view partition);
 
-  // That it was last seen to say `public`, for while a purge leaves no entry to show it.
+  // Whether the page last said `public`. This is remembered for a while after a purge has removed its entry.
   bool was_public(Time now) const { return activity_ && now < activity_->public_until; }
   void remember_public(Time seen_at) { activity().public_until = seen_at + 1min; }
 
@@ -125,22 +126,22 @@ class Page : public WithTail<Page> {
   void clear_refusals(std::string_view partition);
 
   void drop_expired(Time now);
-  // Markers, back-offs, refusals, and that it was public.
+  // Notes are markers, back-offs, refusals and `public_until`.
   bool has_notes() const;
-  // But for the last, which a purge leaves.
+  // A purge calls this, and keeps `public_until`.
   void drop_notes();
   void drop_all_but_flights();
   bool is_evictable() const;
-  // Tidies up after a change. False if nothing is left.
+  // Tidies up after a change. Gives false if nothing is left.
   bool settle();
-  // Without its entries and flights, which count themselves.
+  // This leaves out its entries and flights, which count themselves.
   size_t footprint() const;
-  // With its entries, as of the last settle().
+  // This includes its entries, as of the last settle().
   size_t size() const { return size_; }
 
   std::unique_ptr<Page> next_in_bucket;
   Standing standing;
-  uint64_t purges_seen : 63 = 0;  // how far the purge log stood when its entries were last checked
+  uint64_t purges_seen : 63 = 0;  // the purge log's head when its entries were last checked
   bool has_odd_key : 1 = false;
   std::unique_ptr<TagIndex::Links> tag_links;
 

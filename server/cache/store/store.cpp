@@ -11,7 +11,7 @@ namespace {
 
 constexpr size_t buckets_per_batch = 256;
 // A disk that stays behind for longer is slow. It then loses pages, and no longer holds up the evictor.
-constexpr Duration patience_with_writes = 1s;
+constexpr Duration patience_with_writes = 2s;
 constexpr Duration patience_with_writes_on_reload = 10s;
 constexpr size_t least_log_bytes = size_t{4} << 20U;
 
@@ -193,6 +193,7 @@ bool Store::PageLock::count_request() {
 void Store::PageLock::follow_purges() {
   const uint64_t head = store_.purges_.head();
   if (page_ == nullptr || page_->purges_seen == head) return;
+  page_->purges_seen = std::max<uint64_t>(page_->purges_seen, store_.purges_.swept_through());
   if (store_.purges_.newest_unswept() > page_->purges_seen) apply_purges();
   page_->purges_seen = head;
 }
@@ -200,27 +201,21 @@ void Store::PageLock::follow_purges() {
 void Store::PageLock::apply_purges() {
   const PurgeLog& log = store_.purges_;
   for (const EntryPtr& entry : std::vector<EntryPtr>(page_->entries().begin(), page_->entries().end())) {
-    bool is_removed = false;
-    policy::Freshness times = entry->freshness;
-    log.for_each_covering(page_->purges_seen, entry->answer().traits(page_->key()),
-                          [&](const PurgeLog::Item& item) {
-                            if (is_removed || times.fetch_began() >= item.order.spare_from) return;
-                            if (item.tally) ++*item.tally;
-                            is_removed = !item.order.soft;
-                            if (is_removed && entry->answer().is_public && store_.is_busy(*page_))
-                              edit().remember_public(item.at);
-                            times = softly_purged(times, item.at);
-                          });
-    if (!is_removed && times == entry->freshness) continue;
-    const EntryPtr replacement = is_removed ? nullptr : entry->renewed(entry->answer(), times);
+    const PurgeEffect effect = log.effect_on(entry->answer().traits(page_->key()), page_->purges_seen,
+                                             entry->freshness.fetch_began(), [](const PurgeLog::Item& item) {
+                                               if (item.tally) ++*item.tally;
+                                               return true;
+                                             });
+    const std::optional<policy::Freshness> times = effect.applied_to(entry->freshness);
+    if (times == entry->freshness) continue;
+    if (!times && entry->answer().is_public && store_.is_busy(*page_)) edit().remember_public(effect.at);
+    const EntryPtr replacement = times ? entry->renewed(entry->answer(), *times) : nullptr;
     edit().replace_entries([&](const EntryPtr& each) { return each == entry ? replacement : each; });
   }
   if (!page_->has_notes()) return;
-  bool is_wiped = false;
-  log.for_each_covering(page_->purges_seen, {page_->key()}, [&](const PurgeLog::Item& item) {
-    is_wiped |= !item.order.soft && item.at < item.order.spare_from;
-  });
-  if (is_wiped) edit().drop_notes();
+  const auto spares_none = [](const PurgeLog::Item& item) { return item.at < item.order.spare_from; };
+  if (log.effect_on({page_->key()}, page_->purges_seen, Time::min(), spares_none).strength == Overtaken::hard)
+    edit().drop_notes();
 }
 
 void Store::PageLock::index_tags() {

@@ -1,26 +1,56 @@
 #include "proxy/client/recall.hpp"
 
 #include "proxy/client/reply.hpp"
-#include "tier/disk/disk.hpp"
+#include "tier/read.hpp"
 
 namespace herdless::proxy {
 namespace {
 
-constexpr size_t largest_passing_body = size_t{256} << 10U;
+// The compressor is asked whether it has time for a body of this size.
+constexpr size_t usual_largest_body = size_t{256} << 10U;
 
-// What is worked out for an entry is worked out once, in memory.
-bool can_pass_through(const Visit& visit, const cache::Entry& entry) {
-  return entry.body().size <= largest_passing_body && !entry.answer().is_outline &&
-         !(entry.lacks_forms() && !visit.worker.storage.compressor.is_full(entry.body().size) &&
-           http::wants_a_coding(visit.request.head->fields));
-}
+class TierStream final : public Stream {
+ public:
+  explicit TierStream(const tier::Copy& copy) : copy_(copy) {}
 
-void report_hit(Visit& visit, const policy::Freshness& times, Time now) {
+  void seek(uint64_t offset) override { offset_ = offset; }
+  Piece take() override { return {{}, offset_ == copy_.bytes.size}; }
+  Task<Piece> read() override {
+    const std::string_view piece = co_await copy_.pieces->read(offset_);
+    offset_ += piece.size();
+    const bool is_last = offset_ == copy_.bytes.size;
+    co_return Piece{http::Bytes::of(piece), is_last,
+                    piece.empty() && !is_last ? net::Fault::reset : net::Fault::none};
+  }
+
+ private:
+  const tier::Copy& copy_;
+  uint64_t offset_ = 0;
+};
+
+// Gives false if the client has not been answered.
+Task<bool> send_copy(Visit& visit, tier::Copy& copy, Time now) {
   visit.report = {};
   visit.report.outcome = policy::Outcome::hit;
   visit.report.tier = policy::Tier::disk;
-  visit.report.ttl = times.time_left(now);
-  visit.report.saved = times.delta;
+  visit.report.ttl = copy.times->time_left(now);
+  visit.report.saved = copy.times->delta;
+  visit.note_copy_served(copy.answer, false);
+  TierStream stream(copy);
+  const Source source{.head = {copy.answer.status, copy.answer.head},
+                      .age = copy.times->age(now),
+                      .entry = copy.stored.entry.get(),
+                      .stream = copy.pieces ? &stream : nullptr,
+                      .length = copy.bytes.size,
+                      .bytes = copy.bytes};
+  Delivery delivery = deliver(visit, source);
+  delivery.start();
+  // A slow client must not keep a deleted segment open.
+  if (!copy.pieces) copy.file.reset();
+  const Delivered delivered = co_await delivery;
+  if (delivered.result == Delivered::Result::done) co_return true;
+  const AfterWait next = co_await follow_up(visit, delivered);
+  co_return next == AfterWait::answered;
 }
 
 }  // namespace
@@ -28,44 +58,27 @@ void report_hit(Visit& visit, const policy::Freshness& times, Time now) {
 Task<bool> serve_from_disk(Visit& visit, cache::Hint& hint) {
   Worker& worker = visit.worker;
   Storage& storage = worker.storage;
-  const policy::Request& request = visit.request;
-  disk::Disk* disk = nullptr;
-  for (tier::Tier* each : storage.tiers) disk = disk != nullptr ? disk : dynamic_cast<disk::Disk*>(each);
-  const bool moves_up = visit.may_meet_esi() || disk->is_popular(request.key);
-
-  if (auto cached = moves_up || !visit.client.sends_from_files()
-                        ? std::nullopt
-                        : disk->peek(request, !storage.compressor.is_full(largest_passing_body))) {
-    const Time now = worker.now();
-    if (cache::is_plain_hit(cached->answer, cached->freshness, request, hint, now, worker.random)) {
-      report_hit(visit, cached->freshness, now);
-      visit.note_copy_served(cached->answer, false);
-      const Source source{.head = {cached->answer.status, cached->answer.head},
-                          .age = cached->freshness.age(now),
-                          .bytes = cached->body};
-      Delivery sending = deliver(visit, source);
-      sending.start();
-      cached.reset();
-      co_await sending;
-      co_return true;
-    }
-  }
-
+  tier::Read read{worker.loop, visit.request, visit.may_meet_esi(), visit.client.sends_from_files(),
+                  !storage.compressor.is_full(usual_largest_body)};
   if (storage.store.memory().exceeded()) co_await storage.wait_for_room(worker.loop);
-  const cache::Body::Place place = moves_up ? cache::Body::Place::best : cache::Body::Place::heap;
-  cache::BackingCopy recalled = co_await disk->recall(worker.loop, request, place);
-  hint.recalls_left = recalled.entry || recalled.position != 0 ? hint.recalls_left - 1 : 0;
-  if (const cache::EntryPtr& entry = recalled.entry; entry && !moves_up && can_pass_through(visit, *entry)) {
-    const Time now = worker.now();
-    if (storage.store.backing()->current_times(request.key, recalled) == entry->freshness &&
-        cache::is_plain_hit(entry->answer(), entry->freshness, request, hint, now, worker.random)) {
-      report_hit(visit, entry->freshness, now);
-      co_await send_entry(visit, *entry, now);
-      co_return true;
+  for (;; read.needs_entry = true) {
+    tier::Copy copy;
+    for (tier::Tier* each : storage.tiers) {
+      if (!copy.stored.entry && !copy.file) co_await each->read(read, copy);
     }
+    const Time now = worker.now();
+    if (copy.times &&
+        cache::is_plain_hit(copy.answer, *copy.times, visit.request, hint, now, worker.random)) {
+      const bool is_answered = co_await send_copy(visit, copy, now);
+      hint.recalls_left = 0;
+      co_return is_answered;
+    }
+    // Only the store can decide about a copy that is not a plain hit, so one in a file is read again whole.
+    if (copy.file) continue;
+    hint.recalls_left = copy.stored.entry || copy.stored.position != 0 ? hint.recalls_left - 1 : 0;
+    hint.recalled = std::move(copy.stored);
+    co_return false;
   }
-  hint.recalled = std::move(recalled);
-  co_return false;
 }
 
 }  // namespace herdless::proxy

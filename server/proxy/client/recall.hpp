@@ -5,8 +5,8 @@
 
 namespace herdless::proxy {
 
-// For a request whose page may be on disk. True if it has been answered from there. Otherwise the hint has
-// the copy, if there is one, for the next lookup to move up into memory.
+// Reads the tiers for a request whose page memory lacks, and gives true if that has answered the request.
+// Otherwise the hint has the copy, if there is one, and the next lookup moves it into memory.
 Task<bool> serve_from_disk(Visit& visit, cache::Hint& hint);
 
 }  // namespace herdless::proxy

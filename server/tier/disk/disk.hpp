@@ -20,50 +20,33 @@ struct Totals {
   uint64_t saves = 0;
 };
 
-// A copy that can be sent from the page cache as it lies there. It must be used at once.
-struct Cached {
-  cache::Answer answer;
-  policy::Freshness freshness;
-  http::Bytes body;
-  std::shared_ptr<const void> file;
-};
-
-// The disk tier, or the snapshot. It mirrors the store, and a page that memory lacks is recalled from it
-// before a flight is thought of. From then on, it is a page like any other. Thread-safe.
+// The disk tier. The store writes its entries to it, and a request for a page that memory lacks reads it
+// before any flight starts. Thread-safe.
 class Disk final : public tier::Tier {
  public:
-  // Throws only if the folder is another process's, or a snapshot has no folder. With `is_successor` it
-  // is left alone until take_over().
+  // Throws only if another process uses the folder, or if a snapshot's own folder is missing. The new process
+  // of an upgrade passes `is_successor`, and leaves the folder alone until take_over().
   Disk(const Settings& settings, cache::Store& store, std::shared_ptr<const policy::Routes> routes,
        Clocks clocks, bool is_successor);
   Disk(const Disk&) = delete;
   Disk& operator=(const Disk&) = delete;
-  // Saves what memory has.
+  // Saves the pages that memory has.
   ~Disk() override;
 
-  // For the two processes of an upgrade. The old one can go on reading.
+  // In an upgrade the old process releases the folder, which it may still read, and the new one takes it
+  // over.
   void release();
   void take_over();
+  Totals totals() const;
 
-  // Counts a request for a page that memory lacks, and says whether it should move up.
-  bool is_popular(std::string_view key);
-  // Never waits. It gives only what is quicker to send than to read, and has no better form for this request.
-  std::optional<Cached> peek(const policy::Request& request, bool can_compress);
-  Task<cache::BackingCopy> recall(net::Loop& loop, const policy::Request& request, cache::Body::Place place);
-  // Puts into `found` each variant that it could read, and into the store those that it lacks.
+  bool has(std::string_view key) const override;
+  Task<> read(const tier::Read& read, tier::Copy& copy) override;
   Task<> read_all(net::Loop& loop, std::string key, std::shared_ptr<const policy::Route> route,
                   std::vector<cache::EntryPtr>& found) override;
-  bool has(std::string_view key) const override;
-  // Whether more entries that come now might be evicted before they are written.
-  bool is_behind() const;
-  // Waits while it is, but not for a disk that has been so for long. That one is slow, and only loses pages.
   Task<> wait_for_writes(net::Loop& loop, Duration longest) override;
-
-  std::unique_ptr<tier::Claim> claim(const tier::Caller&, cache::Fill&) override;
-  void follow_purges(bool) override;
+  std::unique_ptr<tier::Claim> claim(const tier::Caller& caller, cache::Fill& fill) override;
+  void follow_purges(bool is_own) override;
   Task<tier::Receipt> confirm_purges(net::Loop& loop, uint64_t number) override;
-
-  Totals totals() const;
 
  private:
   struct Parts;

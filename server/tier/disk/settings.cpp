@@ -6,9 +6,25 @@
 
 namespace herdless::disk {
 
+Plan Plan::of(const Settings& settings) {
+  const auto& [path, max_size, snapshot, interval] = settings;
+  if (!path.empty())
+    return {"cache.disk", "disk " + path, path,    path + "/index.db", "index.db", max_size,
+            true,         interval,       snapshot};
+  return {"cache.snapshot",
+          "snapshot " + snapshot,
+          snapshot + ".pages",
+          snapshot,
+          std::filesystem::absolute(snapshot),
+          0,
+          false,
+          interval,
+          snapshot};
+}
+
 void check_paths(const Settings& settings) {
   namespace fs = std::filesystem;
-  // What cannot be looked at is left for the tier to report, since a broken disk must not stop the start.
+  // The tier reports a path that cannot be examined, since a broken disk must not stop the start.
   const auto may_be = [](const fs::path& path, fs::file_type wanted) {
     std::error_code unknown;
     const fs::file_type type = fs::status(path, unknown).type();

@@ -1,5 +1,7 @@
 #include "tier/disk/index/frame.hpp"
 
+#include <xxhash.h>
+
 #include <boost/endian/arithmetic.hpp>
 
 namespace herdless::disk {
@@ -22,8 +24,8 @@ FrameHead head_of_frame(std::string_view bytes) {
   return head;
 }
 
-uint64_t checksum_of_frame(std::string_view bytes, Place place) {
-  return hash_of(bytes.substr(sizeof(FrameHead::checksum)), place);
+uint64_t checksum_of_frame(std::string_view bytes, Position position) {
+  return hash_of(bytes.substr(sizeof(FrameHead::checksum)), position);
 }
 
 }  // namespace
@@ -37,12 +39,16 @@ std::optional<Frame> Frame::read_start(std::string_view bytes, const Timeline& t
   const Forms forms = head.form_sizes[0] == forms_not_made                   ? Forms::not_made
                       : head.form_sizes[0] == 0U && head.form_sizes[1] == 0U ? Forms::none
                                                                              : Forms::some;
-  return Frame{std::move(*record), sizeof(head) + head.record_size, head.body_size, forms, {}};
+  return Frame{std::move(*record),
+               sizeof(head) + head.record_size,
+               head.body_size,
+               forms,
+               {head.form_sizes[0], head.form_sizes[1]}};
 }
 
-std::optional<Frame> Frame::read_whole(std::string_view bytes, Place place, const Timeline& timeline) {
+std::optional<Frame> Frame::read_whole(std::string_view bytes, Position position, const Timeline& timeline) {
   const FrameHead head = head_of_frame(bytes);
-  if (bytes.size() < sizeof(head) || head.checksum != checksum_of_frame(bytes, place)) return std::nullopt;
+  if (bytes.size() < sizeof(head) || head.checksum != checksum_of_frame(bytes, position)) return std::nullopt;
   std::optional<Frame> frame = read_start(bytes, timeline);
   if (!frame) return std::nullopt;
   bytes.remove_prefix(frame->body_offset);
@@ -56,13 +62,29 @@ std::optional<Frame> Frame::read_whole(std::string_view bytes, Place place, cons
   return frame;
 }
 
+std::string read_verified_start(const Segment& segment, Position position, size_t size) {
+  const std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> hash(XXH3_createState(), XXH3_freeState);
+  XXH3_64bits_reset_withSeed(hash.get(), position);
+  std::string start;
+  std::string piece;
+  for (size_t done = 0; done < size; done += piece.size()) {
+    piece.resize(std::min(size - done, size_t{256} << 10U));
+    if (piece.size() + done < sizeof(FrameHead) || !segment.read(offset_of(position) + done, piece))
+      return {};
+    if (done == 0) start = piece.substr(0, sizeof(FrameHead) + head_of_frame(piece).record_size);
+    const size_t skipped = done == 0 ? sizeof(FrameHead::checksum) : 0;
+    XXH3_64bits_update(hash.get(), piece.data() + skipped, piece.size() - skipped);
+  }
+  return head_of_frame(start).checksum == XXH3_64bits_digest(hash.get()) ? start : std::string();
+}
+
 cache::EntryPtr Frame::into_entry(cache::Memory& memory, const policy::Route& route,
-                                  cache::Body::Place place) const {
-  cache::EntryPtr entry = record.into_entry(memory, route, 0, place);
+                                  cache::Body::Place position) const {
+  cache::EntryPtr entry = record.into_entry(memory, route, 0, position);
   if (forms_are == Forms::not_made || !entry->lacks_forms() || !entry->claim_forms()) return entry;
   cache::Entry::EncodedBodies bodies;
   for (size_t i = 0; i < bodies.size(); ++i) {
-    if (!forms[i].empty()) bodies[i] = cache::Body::copy_of(memory, forms[i], place);
+    if (!forms[i].empty()) bodies[i] = cache::Body::copy_of(memory, forms[i], position);
   }
   entry->set_forms(bodies);
   return entry;
@@ -88,8 +110,8 @@ std::string encode_frame(std::string_view key, const cache::Entry& entry, const 
   return bytes;
 }
 
-void seal_frame(std::string& bytes, Place place) {
-  const boost::endian::little_uint64_t checksum = checksum_of_frame(bytes, place);
+void seal_frame(std::string& bytes, Position position) {
+  const boost::endian::little_uint64_t checksum = checksum_of_frame(bytes, position);
   std::memcpy(bytes.data(), checksum.data(), sizeof(checksum));
 }
 

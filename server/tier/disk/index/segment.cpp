@@ -21,7 +21,7 @@ int64_t nanoseconds_of(const timespec& time) {
 }  // namespace
 
 Segment::Segment(int descriptor, uint64_t capacity) : descriptor_(descriptor) {
-  // Or a read could wait for the journal, to record its time.
+  // Otherwise a read could wait for the file system's journal, to record its time.
   fcntl(descriptor_, F_SETFL, O_NOATIME);
   note_status();
   capacity_ = std::max<uint64_t>(capacity, size_);
@@ -36,7 +36,7 @@ Segment::~Segment() {
 }
 
 void Segment::append(std::string_view bytes) {
-  if (!is_as_we_left_it()) was_meddled_with_ = true;
+  if (!is_unchanged()) was_changed_by_others_ = true;
   int error = 0;
   for (auto end = static_cast<off_t>(size_); !bytes.empty() && error == 0;) {
     const ssize_t written = TEMP_FAILURE_RETRY(pwrite(descriptor_, bytes.data(), bytes.size(), end));
@@ -63,12 +63,12 @@ bool Segment::can_send(uint64_t offset, size_t size) const {
   const uint64_t first = offset / page_size;
   const uint64_t count = (offset + size + page_size - 1) / page_size - first;
   std::array<unsigned char, 128> states;
-  return mapping_ != MAP_FAILED && count <= states.size() && !was_meddled_with_ && is_as_we_left_it() &&
+  return mapping_ != MAP_FAILED && count <= states.size() && !was_changed_by_others_ && is_unchanged() &&
          mincore(static_cast<char*>(mapping_) + first * page_size, count * page_size, states.data()) == 0 &&
          std::all_of(states.begin(), states.begin() + count, [](unsigned char state) { return state & 1U; });
 }
 
-bool Segment::is_as_we_left_it() const {
+bool Segment::is_unchanged() const {
   struct stat status {};
   return fstat(descriptor_, &status) == 0 && std::cmp_equal(status.st_size, size_.load()) &&
          nanoseconds_of(status.st_ctim) == changed_at_;

@@ -14,7 +14,7 @@ namespace herdless::disk {
 // change. One thread appends, and any may read.
 class Segment {
  public:
-  // Owns the descriptor. Without a capacity it is only read.
+  // It takes over the descriptor. A segment without a capacity is only read.
   explicit Segment(int descriptor, uint64_t capacity = 0);
   Segment(const Segment&) = delete;
   Segment& operator=(const Segment&) = delete;
@@ -33,15 +33,15 @@ class Segment {
   bool can_send(uint64_t offset, size_t size) const;
 
  private:
-  bool is_as_we_left_it() const;
+  bool is_unchanged() const;
   void note_status();
 
   int descriptor_;
   uint64_t capacity_;
-  void* mapping_;  // never touched, and only for mincore()
+  void* mapping_;  // exists only for mincore(), and is never read
   std::atomic<uint64_t> size_{0};
   std::atomic<int64_t> changed_at_{0};
-  std::atomic<bool> was_meddled_with_{false};
+  std::atomic<bool> was_changed_by_others_{false};
 };
 using SegmentPtr = std::shared_ptr<Segment>;
 
@@ -51,7 +51,7 @@ class Segments {
   SegmentPtr find(uint32_t number) const;
   void add(uint32_t number, SegmentPtr segment);
   // Closing the last descriptor of a deleted file waits for the disk, so a reader must not be the one to do
-  // it. What these two remove is closed by close_unused().
+  // it. close_unused() closes what these two remove.
   void remove(uint32_t number);
   void clear();
   void close_unused();

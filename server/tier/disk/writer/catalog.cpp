@@ -11,9 +11,11 @@ namespace herdless::disk {
 namespace {
 
 constexpr size_t rows_per_load = 20'000;
+constexpr size_t most_tag_changes = size_t{1} << 16U;
 constexpr size_t database_page_bytes = 4096;
 
-// A row is one column beside its place, since loading pays for each. These come first, and then its texts.
+// Apart from its position a row has one column, since each column slows the loading. That column has these
+// facts, and then the row's texts.
 struct Facts {
   boost::endian::little_int64_t fetch_began;
   boost::endian::little_int64_t worthless_from;
@@ -23,25 +25,25 @@ struct Facts {
   boost::endian::little_uint32_t key_size;
   boost::endian::little_uint32_t tags_size;
   uint8_t vary;
-  int8_t price;
-  int8_t heat;
+  int8_t cost_score;
+  int8_t hit_score;
   uint8_t has_forms;
 };
 static_assert(sizeof(Facts) == 40);
 
 std::string packed(const Row& row) {
-  const Spot& spot = row.spot;
+  const CopyInfo& info = row.info;
   const Facts facts{row.fetch_began,
                     row.worthless_from,
-                    spot.variant,
-                    spot.size,
-                    spot.softened_at,
+                    info.variant,
+                    info.size,
+                    info.softened_at,
                     static_cast<uint32_t>(row.key.size()),
                     static_cast<uint32_t>(row.tags.size()),
-                    spot.vary,
-                    spot.price,
-                    spot.heat,
-                    spot.has_forms};
+                    info.vary,
+                    info.cost_score,
+                    info.hit_score,
+                    info.has_forms};
   return concat(std::string_view(reinterpret_cast<const char*>(&facts), sizeof(facts)), row.key, row.tags,
                 row.type);
 }
@@ -49,25 +51,25 @@ std::string packed(const Row& row) {
 // It points into the statement's current row.
 struct Unpacked {
   explicit Unpacked(SQLite::Statement& row)
-      : place(static_cast<Place>(row.getColumn(0).getInt64())),
+      : position(static_cast<Position>(row.getColumn(0).getInt64())),
         bytes(sql::bytes_in(row.getColumn(1))),
         type(bytes) {
     type.remove_prefix(type.copy(reinterpret_cast<char*>(&facts), sizeof(facts)));
     type.remove_prefix((key = type.substr(0, facts.key_size)).size());
     type.remove_prefix((tags = type.substr(0, facts.tags_size)).size());
   }
-  Spot spot() const {
-    return {hash_of(key), place,       facts.variant, facts.size,          facts.softened_at,
-            facts.vary,   facts.price, facts.heat,    facts.has_forms != 0};
+  CopyInfo info() const {
+    return {hash_of(key), position,         facts.variant,   facts.size,          facts.softened_at,
+            facts.vary,   facts.cost_score, facts.hit_score, facts.has_forms != 0};
   }
 
-  Place place;
+  Position position;
   Facts facts{};
   std::string_view bytes, key, tags, type;
 };
 
-uint64_t hash_of_tag_row(uint64_t tag, Place place) {
-  return hash_of("tag", tag ^ hash_of("place", place));
+uint64_t hash_of_tag_row(uint64_t tag, Position position) {
+  return hash_of("tag", tag ^ hash_of("place", position));
 }
 
 std::vector<uint64_t> tag_hashes_of(const Row& row) {
@@ -81,7 +83,7 @@ std::vector<uint64_t> tag_hashes_of(const Row& row) {
   return hashes;
 }
 
-// Stored pages are nobody else's business, and SQLite would make the file readable by all.
+// SQLite would create the file readable by all users.
 const std::string& created(const std::string& path) {
   const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
   if (file >= 0) close(file);
@@ -150,20 +152,20 @@ void Catalog::read_summary() {
     };
     cache::Purge order{static_cast<cache::Purge::Scope>(number(2)),
                        std::string(sql::bytes_in(row.getColumn(3))), number(4) != 0, time(6)};
-    purges_at_start_.push_back({number(0), static_cast<Place>(number(1)), std::move(order), time(5)});
+    purges_at_start_.push_back({number(0), static_cast<Position>(number(1)), std::move(order), time(5)});
     purges_sum_ += hash_of_purge(purges_at_start_.back());
   }
   require_sum(purges_sum_, rest_sum);
 }
 
-bool Catalog::load_rows(const std::function<void(const Spot&, int64_t)>& take) {
+bool Catalog::load_rows(const std::function<void(const CopyInfo&, int64_t)>& take) {
   size_t count = 0;
-  for (sql::with(rows_, loaded_.place + 1, INT64_MAX, rows_per_load); rows_.executeStep(); ++count) {
+  for (sql::with(rows_, loaded_.position + 1, INT64_MAX, rows_per_load); rows_.executeStep(); ++count) {
     const Unpacked row(rows_);
-    if (row.place <= loaded_.place) throw sql::damaged("its index is out of order");
-    loaded_.place = row.place;
-    loaded_.sum += hash_of(row.bytes, row.place);
-    take(row.spot(), row.facts.worthless_from);
+    if (row.position <= loaded_.position) throw sql::damaged("its index is out of order");
+    loaded_.position = row.position;
+    loaded_.sum += hash_of(row.bytes, row.position);
+    take(row.info(), row.facts.worthless_from);
   }
   if (count == rows_per_load) return false;
   require_sum(std::exchange(loaded_, {}).sum, rows_sum_);
@@ -174,11 +176,12 @@ bool Catalog::check_tags() {
   SQLite::Statement rows(database_,
                          "SELECT * FROM tags WHERE (tag, place) > (?, ?) ORDER BY tag, place LIMIT ?");
   size_t count = 0;
-  for (sql::with(rows, loaded_.tag, loaded_.place, rows_per_load); rows.executeStep(); ++count) {
-    const std::pair next(rows.getColumn(0).getInt64(), static_cast<Place>(rows.getColumn(1).getInt64()));
-    if (next <= std::pair(loaded_.tag, loaded_.place)) throw sql::damaged("its index is out of order");
-    std::tie(loaded_.tag, loaded_.place) = next;
-    loaded_.sum += hash_of_tag_row(static_cast<uint64_t>(loaded_.tag), loaded_.place);
+  for (sql::with(rows, loaded_.tag, loaded_.position, rows_per_load); rows.executeStep(); ++count) {
+    const std::pair next(rows.getColumn(0).getInt64(), static_cast<Position>(rows.getColumn(1).getInt64()));
+    if (next <= std::pair(loaded_.tag, loaded_.position)) throw sql::damaged("its index is out of order");
+    std::tie(loaded_.tag, loaded_.position) = next;
+    ++tag_rows_;
+    loaded_.sum += hash_of_tag_row(static_cast<uint64_t>(loaded_.tag), loaded_.position);
   }
   if (count == rows_per_load) return false;
   require_sum(loaded_.sum, tags_sum_);
@@ -187,58 +190,67 @@ bool Catalog::check_tags() {
 
 void Catalog::add(const Row& row) {
   count_row(row, true);
-  sql::with(add_row_, row.spot.place, packed(row)).exec();
+  sql::with(add_row_, row.info.position, packed(row)).exec();
 }
 
 void Catalog::remove(const Row& row) {
   count_row(row, false);
-  sql::with(remove_row_, row.spot.place).exec();
+  sql::with(remove_row_, row.info.position).exec();
 }
 
 void Catalog::count_row(const Row& row, bool is_added) {
-  const Place place = row.spot.place;
+  const Position position = row.info.position;
   const std::vector<uint64_t> tags = tag_hashes_of(row);
-  // New rows lie together, but each other change may be in a page of its own.
+  // New rows lie together, but each deletion may change a page of its own.
   change(2 * (sizeof(Facts) + row.key.size() + row.tags.size() + row.type.size()) +
-         database_page_bytes * (tags.size() + (is_added ? 0 : 1)));
+         (is_added ? tags.size() * tag_row_bytes : database_page_bytes));
   const uint64_t sign = is_added ? 1 : UINT64_MAX;
-  rows_sum_ += sign * hash_of(packed(row), place);
+  rows_sum_ += sign * hash_of(packed(row), position);
   for (const uint64_t tag : tags) {
-    sql::with(is_added ? add_tag_ : remove_tag_, tag, place).exec();
-    tags_sum_ += sign * hash_of_tag_row(tag, place);
+    tag_changes_.push_back({static_cast<int64_t>(tag), position, is_added});
+    tags_sum_ += sign * hash_of_tag_row(tag, position);
   }
+  tag_rows_ += sign * tags.size();
+  if (tag_changes_.size() >= most_tag_changes) write_tag_changes();
 }
 
-std::optional<Row> Catalog::find(Place place) {
-  std::vector<Row> found = rows(place, place + 1, 1);
+void Catalog::write_tag_changes() {
+  std::ranges::stable_sort(tag_changes_, {}, &TagChange::tag);
+  for (const auto& [tag, position, is_added] : std::exchange(tag_changes_, {}))
+    sql::with(is_added ? add_tag_ : remove_tag_, tag, position).exec();
+}
+
+std::optional<Row> Catalog::find(Position position) {
+  std::vector<Row> found = rows(position, position + 1, 1);
   return found.empty() ? std::nullopt : std::optional(std::move(found.front()));
 }
 
-std::vector<Row> Catalog::rows(Place from, Place before, size_t most) {
+std::vector<Row> Catalog::rows(Position from, Position before, size_t most) {
   std::vector<Row> found;
   for (sql::with(rows_, from, before, most); rows_.executeStep();) {
     const Unpacked row(rows_);
-    found.push_back({row.spot(), row.facts.fetch_began, row.facts.worthless_from, std::string(row.key),
+    found.push_back({row.info(), row.facts.fetch_began, row.facts.worthless_from, std::string(row.key),
                      std::string(row.tags), std::string(row.type)});
   }
   return found;
 }
 
-std::vector<Place> Catalog::tagged(std::string_view tag, Place from, Place before, size_t most) {
-  std::vector<Place> places;
+std::vector<Position> Catalog::tagged(std::string_view tag, Position from, Position before, size_t most) {
+  write_tag_changes();
+  std::vector<Position> positions;
   for (sql::with(tagged_, hash_of(tag), from, before, most); tagged_.executeStep();)
-    places.push_back(static_cast<Place>(tagged_.getColumn(0).getInt64()));
-  return places;
+    positions.push_back(static_cast<Position>(tagged_.getColumn(0).getInt64()));
+  return positions;
 }
 
-uint64_t Catalog::hash_of_purge(const PlacedPurge& purge) const {
+uint64_t Catalog::hash_of_purge(const DiskPurge& purge) const {
   const cache::Purge& order = purge.order;
   return hash_of(concat(purge.id, ' ', purge.before, ' ', static_cast<int>(order.scope),
                         order.soft ? " 1 " : " 0 ", timeline_.own_time_of(purge.at), ' ',
                         timeline_.own_time_of(order.spare_from), ' ', order.text));
 }
 
-void Catalog::add(const PlacedPurge& purge) {
+void Catalog::add(const DiskPurge& purge) {
   const cache::Purge& order = purge.order;
   change(2 * order.text.size() + 64);
   SQLite::Statement insert(database_, "INSERT INTO purges VALUES (?, ?, ?, ?, ?, ?, ?)");
@@ -248,7 +260,7 @@ void Catalog::add(const PlacedPurge& purge) {
   purges_sum_ += hash_of_purge(purge);
 }
 
-void Catalog::remove(const PlacedPurge& purge) {
+void Catalog::remove(const DiskPurge& purge) {
   change(2 * purge.order.text.size() + 64);
   SQLite::Statement erase(database_, "DELETE FROM purges WHERE id = ?");
   sql::with(erase, purge.id).exec();
@@ -267,13 +279,14 @@ void Catalog::change(size_t bytes) {
 
 void Catalog::commit() {
   if (!is_changing_) return;
+  write_tag_changes();
   const Instant now = clocks_();
   const int64_t own_time = timeline_.own_time_of(now.steady);
   const uint64_t rest = hash_of(concat(own_time, ' ', now.wall_microseconds(), ' ', bookmark_));
   SQLite::Statement summary(database_, "REPLACE INTO summary VALUES (1, ?, ?, ?, ?, ?, ?)");
   sql::with(summary, own_time, now.wall_microseconds(), bookmark_, rows_sum_, tags_sum_, purges_sum_ + rest)
       .exec();
-  // SQLite drops a damaged write-ahead log without a word, so nothing stays there.
+  // SQLite drops a damaged write-ahead log silently, so no change is left in it.
   database_.exec("COMMIT; PRAGMA wal_checkpoint(TRUNCATE)");
   is_changing_ = false;
   changed_bytes_ = 0;

@@ -1,14 +1,14 @@
 #pragma once
 
-#include "tier/disk/index/lingering.hpp"
+#include "tier/disk/index/pending_purges.hpp"
 #include "tier/disk/index/timeline.hpp"
 #include "tier/disk/writer/sql.hpp"
 
 namespace herdless::disk {
 
-// What the index has of one copy: enough to find it, and to purge it without reading it.
+// What the catalog has of one copy. It is enough to find the copy, and to purge it without reading it.
 struct Row {
-  Spot spot;
+  CopyInfo info;
   int64_t fetch_began = 0;  // both on the Timeline
   int64_t worthless_from = 0;
   std::string key;
@@ -20,54 +20,63 @@ struct NotOurs : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// A folder's index, in SQLite. For one thread. Methods throw SQLite::Exception.
+// A folder's index on disk, in SQLite. Only one thread may use it. Its methods throw SQLite::Exception.
 //
-// SQLite does not notice a changed byte, and one could undo a purge. So each table has a sum of its rows'
+// SQLite does not notice a changed byte, which could undo a purge. So each table has a sum of its rows'
 // hashes, which is checked when it is loaded, and none has a key that is not also part of a row.
 class Catalog {
  public:
   static constexpr int64_t application_id = 0x48726c73;  // "Hrls"
   static constexpr int64_t format_version = 2;
 
-  // Creates the file if there is none, and sets the timeline. One of another format counts as damaged, and
+  // Creates the file if there is none, and sets the timeline. A file of another format counts as damaged, and
   // another program's database gives NotOurs.
   Catalog(const std::string& path, Timeline& timeline, Clocks clocks);
 
-  const std::vector<PlacedPurge>& purges_at_start() const { return purges_at_start_; }
+  const std::vector<DiskPurge>& purges_at_start() const { return purges_at_start_; }
   // Each does one batch, and gives true after the last. No row may change before both have.
-  bool load_rows(const std::function<void(const Spot&, int64_t worthless_from)>& take);
+  bool load_rows(const std::function<void(const CopyInfo&, int64_t worthless_from)>& take);
   bool check_tags();
 
   void add(const Row& row);
   void remove(const Row& row);
-  std::optional<Row> find(Place place);
-  // In order, from the one place up to the other.
-  std::vector<Row> rows(Place from, Place before, size_t most);
-  // Those with a tag in its normal form, and perhaps a few others. A key that is not in its normal form has
-  // that form as a tag.
-  std::vector<Place> tagged(std::string_view tag, Place from, Place before, size_t most);
+  std::optional<Row> find(Position position);
+  // Gives the rows from one position up to the other, in order.
+  std::vector<Row> rows(Position from, Position before, size_t most);
+  // Gives the copies that have the tag, and perhaps a few others. The tag is in its normal form. A key that
+  // is not in its normal form has that form as a tag.
+  std::vector<Position> tagged(std::string_view tag, Position from, Position before, size_t most);
 
-  void add(const PlacedPurge& purge);
-  void remove(const PlacedPurge& purge);
+  void add(const DiskPurge& purge);
+  void remove(const DiskPurge& purge);
 
   // How far the fleet's log has been read.
   const std::string& bookmark() const { return bookmark_; }
   void set_bookmark(std::string bookmark);
 
-  // Has the next commit record the time, if nothing else.
+  // Makes the next commit record the time, even if nothing else has changed.
   void touch() { change(0); }
-  // The most that a commit could write to the log.
+  // The most that a commit could write to the log, beyond the room that bytes() includes.
   size_t changed_bytes() const { return changed_bytes_; }
   // When it returns, the changes outlast a power cut.
   void commit();
-  size_t bytes() const { return bytes_; }
+  // This includes room in the log for the whole table of tags, since any commit may change all of it.
+  size_t bytes() const { return bytes_ + tag_rows_ * tag_row_bytes; }
 
  private:
+  static constexpr size_t tag_row_bytes = 32;
+  struct TagChange {
+    int64_t tag;
+    Position position;
+    bool is_added;
+  };
+
   SQLite::Database& prepared();
+  void write_tag_changes();
   void read_summary();
   void change(size_t bytes);
   void count_row(const Row& row, bool is_added);
-  uint64_t hash_of_purge(const PlacedPurge& purge) const;
+  uint64_t hash_of_purge(const DiskPurge& purge) const;
 
   Timeline& timeline_;
   Clocks clocks_;
@@ -81,14 +90,17 @@ class Catalog {
   SQLite::Statement tagged_{
       database_, "SELECT place FROM tags WHERE tag = ? AND place >= ? AND place < ? ORDER BY place LIMIT ?"};
 
+  // Tags lie all over their table. In a sorted batch, each of its pages is changed only once.
+  std::vector<TagChange> tag_changes_;
+  size_t tag_rows_ = 0;
   uint64_t rows_sum_ = 0;
   uint64_t tags_sum_ = 0;
   uint64_t purges_sum_ = 0;
   std::string bookmark_;
-  std::vector<PlacedPurge> purges_at_start_;
+  std::vector<DiskPurge> purges_at_start_;
   struct {
     int64_t tag = INT64_MIN;
-    Place place = nowhere;
+    Position position = no_position;
     uint64_t sum = 0;
   } loaded_;
   bool is_changing_ = false;

@@ -1,4 +1,4 @@
-// The part of Writer that opens the folder, and gives it up.
+// The part of Writer that opens the folder, and switches the tier off when it fails.
 
 #include <unistd.h>
 
@@ -9,28 +9,28 @@ namespace herdless::disk {
 namespace {
 
 constexpr Duration longest_pause = 5s;
+constexpr size_t most_uncommitted_purges = 50'000;
 
 }  // namespace
 
 void Writer::guarded(const std::function<void()>& work) {
-  const auto meet_other_process = [&](const std::string& text) {
-    const std::string_view setting = shelf_.settings.is_snapshot() ? "cache.snapshot: " : "cache.disk: ";
-    if (!has_started_) throw InUse(concat(setting, text));
+  const auto yield_to_other_process = [&](const std::string& text) {
+    if (!has_started_) throw InUse(concat(shared_.plan.key, ": ", text));
     give_up(text, false);
     folder_.reset();
   };
   try {
     work();
   } catch (const InUse& error) {
-    meet_other_process(error.what());
+    yield_to_other_process(error.what());
   } catch (const NotOurs& error) {
     // Release 0.1.0 set such a file aside.
-    give_up(error.what(), shelf_.settings.is_snapshot());
-    is_emptied_ = !volume_;
+    give_up(error.what(), shared_.plan.index_is_snapshot());
+    is_foreign_ = !volume_;
   } catch (const SQLite::Exception& error) {
     // Release 0.1.0 locks its file, and no folder.
     if (error.getErrorCode() == SQLITE_BUSY)
-      return meet_other_process("another process is using " + shelf_.settings.snapshot);
+      return yield_to_other_process("another process is using " + shared_.plan.snapshot);
     give_up(error.what(), sql::says_damaged(error));
     if (error.getErrorCode() == SQLITE_FULL && free_some_room()) guarded([this] { open(); });
   } catch (const std::exception& error) {
@@ -38,65 +38,69 @@ void Writer::guarded(const std::function<void()>& work) {
   }
 }
 
-void Writer::open() {
-  if (!std::exchange(has_tried_, true)) shelf_.opening_since = Time::clock::now();
-  next_try_ = {};
+void Writer::hold_folder() {
   if (folder_ && !folder_->is_in_place()) {
-    // It would miss the purges from now on, and may be put back.
+    // The old folder would miss all later purges, and somebody might put it back.
     if (folder_->empty())
-      observe::log_error(shelf_.settings.name() +
-                         " is no longer where it was, so the pages there are deleted");
+      observe::log_error(shared_.plan.name + " is no longer where it was, so the pages there are deleted");
     folder_.reset();
   }
-  if (!folder_) folder_.emplace(shelf_.settings);
-  is_emptied_ = false;
+  if (!folder_) folder_.emplace(shared_.plan);
+}
+
+void Writer::open() {
+  if (!std::exchange(has_tried_, true)) shared_.opening_since = Time::clock::now();
+  next_try_ = {};
+  hold_folder();
+  is_foreign_ = false;
+  has_just_opened_ = true;
   restore_.make_way();
-  shelf_.is_migrating = restore_.has_earlier_files();
-  stage_ = Stage::spots;
-  shelf_.purges_met = committed_through_;
-  sweeper_.emplace(shelf_, volume_.emplace(shelf_, *folder_, clocks_));
-  set_state(Shelf::State::opening);
+  shared_.is_migrating = restore_.has_earlier_files();
+  stage_ = Stage::index;
+  sweeper_.emplace(shared_, volume_.emplace(shared_, *folder_, clocks_));
+  set_state(SharedState::State::opening);
 }
 
 void Writer::check_folder() {
-  if (!folder_->is_in_place() || access(shelf_.settings.index_file().c_str(), F_OK) != 0)
+  if (!folder_->is_in_place() || access(shared_.plan.index_file.c_str(), F_OK) != 0)
     throw std::runtime_error("it has vanished");
 }
 
 void Writer::give_up(std::string_view why, bool is_damaged) {
-  set_state(Shelf::State::off);
+  set_state(SharedState::State::off);
   sweeper_.reset();
   volume_.reset();
   writes_.clear();
-  doomed_.clear();
-  shelf_.directory.clear();
-  shelf_.segments.clear();
-  shelf_.is_full = false;
-  shelf_.counts.bytes = 0;
-  ++shelf_.counts.failures;
-  const Settings& settings = shelf_.settings;
-  next_try_ = Time::clock::now() + std::min(longest_pause, settings.interval);
+  deferred_ = 0;
+  discarded_.clear();
+  shared_.index.clear();
+  shared_.segments.clear();
+  shared_.is_full = false;
+  shared_.counts.bytes = 0;
+  ++shared_.counts.failures;
+  const Plan& plan = shared_.plan;
+  next_try_ = Time::clock::now() + std::min(longest_pause, plan.save_interval);
   if (!is_damaged) {
-    return observe::log_warning("disk failure", concat(settings.name(), " cannot be written: ", why,
+    return observe::log_warning("disk failure", concat(plan.name, " cannot be written: ", why,
                                                        "; going on without it until the next try"));
   }
-  std::string text = concat(settings.name(), " cannot be read: ", why, "; starting cold");
+  std::string text = concat(plan.name, " cannot be read: ", why, "; starting cold");
   try {
-    // A tier's index may be large, and would count against nothing.
-    if (settings.is_snapshot())
-      text += ", with the file set aside as " + set_aside(settings.snapshot, settings.snapshot);
+    // A disk's index is not kept, since it may be large and would count against no limit.
+    if (plan.index_is_snapshot())
+      text += ", with the file set aside as " + set_aside(plan.snapshot, plan.snapshot);
   } catch (const std::system_error& error) {
     append(text, ", and ", error.what());
   }
   observe::log_error(text);
-  // Once, or a disk that spoils all that it is given would keep this thread busy.
+  // It retries at once only one time, or a disk that damages every write would keep this thread busy.
   if (folder_->empty() && !std::exchange(was_damaged_, true)) guarded([this] { open(); });
 }
 
 // The index needs only a little, and the oldest pages are a small price for all the others.
 bool Writer::free_some_room() {
   const std::vector<uint32_t> segments = folder_->segments();
-  shelf_.segments.close_unused();
+  shared_.segments.close_unused();
   try {
     for (size_t i = 0; i < segments.size() && i <= segments.size() / 16; ++i)
       folder_->delete_segment(segments[i]);
@@ -107,23 +111,28 @@ bool Writer::free_some_room() {
 }
 
 bool Writer::secure_purges() {
-  const uint64_t head = shelf_.store.purges().head();
-  if (!is_emptied_ && committed_through_ < head) {
-    try {
-      if (!folder_) folder_.emplace(shelf_.settings);
-      is_emptied_ = folder_->empty() && restore_.remove_earlier_files();
-      if (is_emptied_)
-        observe::log_error(shelf_.settings.name() + " could not take a purge, so its pages are deleted");
-    } catch (const std::exception&) {
-      return false;
-    }
+  if (uncommitted_.size() > most_uncommitted_purges) {
+    observe::log_warning("missed purges",
+                         shared_.plan.name + " has missed purges, so its older pages count as soft-purged");
+    uncommitted_.assign(1, {.order = {cache::Purge::Scope::all, "", true}, .at = uncommitted_.back().at});
   }
-  return is_emptied_ || committed_through_ >= head;
+  try {
+    if (!is_foreign_ && !uncommitted_.empty()) {
+      std::vector<cache::Purge> orders(uncommitted_.size());
+      std::ranges::transform(uncommitted_, orders.begin(), &cache::PurgeLog::Item::order);
+      hold_folder();
+      folder_->add_missed_purges(orders);
+    }
+  } catch (const std::exception&) {
+    return false;
+  }
+  uncommitted_ = {};
+  return true;
 }
 
-void Writer::set_state(Shelf::State state) {
-  shelf_.state = state;
-  if (state != Shelf::State::opening) on_open_();
+void Writer::set_state(SharedState::State state) {
+  shared_.state = state;
+  if (state != SharedState::State::opening) on_open_();
 }
 
 }  // namespace herdless::disk

@@ -11,9 +11,15 @@
 
 #include <dirent.h>
 #include "http/text/text.hpp"
+#include "observe/log.hpp"
+#include "tier/disk/index/segment.hpp"
 
 namespace herdless::disk {
 namespace {
+
+// Each purge in this file is its length in decimal, a space, and Purge::encode().
+constexpr const char* missed_purges_name = "missed-purges";
+constexpr uint64_t most_missed_bytes = uint64_t{16} << 20U;
 
 std::string name_of_segment(uint64_t number) {
   return concat("segment-", number);
@@ -21,8 +27,8 @@ std::string name_of_segment(uint64_t number) {
 
 }  // namespace
 
-Folder::Folder(Settings settings) : settings_(std::move(settings)) {
-  const std::string path = settings_.folder();
+Folder::Folder(Plan plan) : plan_(std::move(plan)) {
+  const std::string& path = plan_.folder;
   const bool exists = mkdir(path.c_str(), 0700) == 0 || errno == EEXIST;
   descriptor_ = exists ? open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
   if (descriptor_ < 0) throw std::system_error(errno, std::generic_category(), path);
@@ -30,7 +36,7 @@ Folder::Folder(Settings settings) : settings_(std::move(settings)) {
   const int error = errno;
   close(descriptor_);
   if (error != EWOULDBLOCK) throw std::system_error(error, std::generic_category(), "cannot lock " + path);
-  throw InUse("another process is using " + (settings_.is_snapshot() ? settings_.snapshot : path));
+  throw InUse("another process is using " + (plan_.index_is_snapshot() ? plan_.snapshot : path));
 }
 
 Folder::~Folder() {
@@ -42,13 +48,13 @@ Folder::~Folder() {
 bool Folder::is_in_place() const {
   struct stat held {
   }, named{};
-  return fstat(descriptor_, &held) == 0 && stat(settings_.folder().c_str(), &named) == 0 &&
+  return fstat(descriptor_, &held) == 0 && stat(plan_.folder.c_str(), &named) == 0 &&
          held.st_dev == named.st_dev && held.st_ino == named.st_ino;
 }
 
 size_t Folder::free_bytes() const {
   struct statvfs system {};
-  // One that gives no size is taken to have room.
+  // A file system that gives no size is taken to have room.
   return fstatvfs(descriptor_, &system) == 0 && system.f_blocks > 0 ? system.f_bavail * system.f_frsize
                                                                     : SIZE_MAX / 2;
 }
@@ -80,20 +86,63 @@ std::vector<uint32_t> Folder::segments() const {
   return numbers;
 }
 
+void Folder::add_missed_purges(const std::vector<cache::Purge>& purges) const {
+  const int descriptor = openat(descriptor_, missed_purges_name, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+  if (descriptor < 0) throw std::system_error(errno, std::generic_category(), missed_purges_name);
+  Segment file(descriptor);
+  const uint64_t size = file.size();
+  if (size >= most_missed_bytes) return;
+  std::string text;
+  for (const cache::Purge& purge : purges) append(text, purge.encode().size(), ' ', purge.encode());
+  try {
+    file.append(text);
+    if (fsync(descriptor) != 0 || (fsync(descriptor_) != 0 && errno != EINVAL))
+      throw std::system_error(errno, std::generic_category());
+  } catch (const std::system_error&) {
+    // Half a purge would hide those that are added after it.
+    std::ignore = ftruncate(descriptor, static_cast<off_t>(size));
+    throw;
+  }
+}
+
+std::vector<cache::Purge> Folder::missed_purges() const {
+  const int descriptor = openat(descriptor_, missed_purges_name, O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0 && errno == ENOENT) return {};
+  const Segment file(descriptor);
+  std::string text(file.size(), '\0');
+  if (!file.read(0, text)) throw std::system_error(errno, std::generic_category(), missed_purges_name);
+  std::vector<cache::Purge> purges;
+  bool is_whole = text.size() < most_missed_bytes;
+  for (std::string_view rest = text; !rest.empty();) {
+    const uint64_t size = http::parse_decimal(http::take_until(rest, ' ')).value_or(UINT64_MAX);
+    if (size <= rest.size()) purges.push_back(cache::Purge::decode(rest.substr(0, size)));
+    is_whole &= size <= rest.size();
+    rest.remove_prefix(std::min(size, rest.size()));
+  }
+  if (is_whole) return purges;
+  observe::log_error(plan_.name + " has missed purges, so its older pages count as soft-purged");
+  purges.push_back({cache::Purge::Scope::all, "", true});
+  return purges;
+}
+
+void Folder::forget_missed_purges() const {
+  unlinkat(descriptor_, missed_purges_name, 0);
+}
+
 bool Folder::empty() const {
   try {
     for (const uint32_t number : segments()) delete_segment(number);
   } catch (const std::system_error&) {
     return false;
   }
-  const bool has_no_index = settings_.is_snapshot() ? remove_database(settings_.snapshot)
-                                                    : remove_database(Settings::index_name, descriptor_);
-  // Or a power cut could bring them back.
+  forget_missed_purges();
+  const bool has_no_index = remove_database(plan_.index_from_folder, descriptor_);
+  // Without the sync, a power cut could bring the files back.
   return has_no_index && (fsync(descriptor_) == 0 || errno == EINVAL);
 }
 
 bool remove_database(const std::string& path, int folder) {
-  // The file first: without its log, it could lack the latest purges.
+  // The database goes first, since without its log it could lack the latest purges.
   if (unlinkat(folder, path.c_str(), 0) != 0 &&
       (faccessat(folder, path.c_str(), F_OK, 0) == 0 || errno != ENOENT))
     return false;

@@ -5,6 +5,7 @@
 #include <stdexcept>
 #include <vector>
 
+#include "cache/purge/order.hpp"
 #include "tier/disk/settings.hpp"
 
 namespace herdless::disk {
@@ -16,15 +17,15 @@ struct InUse : std::runtime_error {
 // The files of a tier, which no other process uses while this lives. It touches none that are not its own.
 class Folder {
  public:
-  // Makes it if there is none. Throws InUse, or std::system_error.
-  explicit Folder(Settings settings);
+  // Makes the folder if there is none. Throws InUse, or std::system_error.
+  explicit Folder(Plan plan);
   Folder(const Folder&) = delete;
   Folder& operator=(const Folder&) = delete;
   ~Folder();
 
   // False once it has been deleted, moved or unmounted.
   bool is_in_place() const;
-  // Of its file system.
+  // The free space of its file system.
   size_t free_bytes() const;
 
   // These follow the folder if it moves. The first two throw std::system_error.
@@ -32,17 +33,24 @@ class Folder {
   void delete_segment(uint32_t number) const;
   std::vector<uint32_t> segments() const;
 
-  // The index must not be open. False if it is still there.
+  // Purges that come while the index cannot be written go to a file of their own. The first throws
+  // std::system_error.
+  void add_missed_purges(const std::vector<cache::Purge>& purges) const;
+  // If there were too many for the file, a soft purge of everything stands for the rest.
+  std::vector<cache::Purge> missed_purges() const;
+  void forget_missed_purges() const;
+
+  // The index must not be open. Gives false if it is still there.
   bool empty() const;
 
  private:
-  Settings settings_;
+  Plan plan_;
   int descriptor_;
 };
 
 // Both act on an SQLite file that is not open, and on its logs. The first gives false if it is still there.
 bool remove_database(const std::string& path, int folder = AT_FDCWD);
-// Gives the new name, which is after `name`.
+// Renames the file to `name` with a suffix, and gives that new name.
 std::string set_aside(const std::string& path, const std::string& name);
 
 }  // namespace herdless::disk

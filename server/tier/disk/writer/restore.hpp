@@ -5,41 +5,44 @@
 
 namespace herdless::disk {
 
-// What a start does beyond loading the index. It takes in earlier files: a snapshot of format 1, or one that
-// cache.disk has replaced. And it brings a snapshot's pages back into memory. For the volume's thread.
+// Does the work of a start beyond loading the index, on the writer's thread. It imports earlier files, which
+// are a snapshot of format 1 or one that cache.disk has replaced. It also brings the pages of a tier that
+// holds only memory's pages back into memory.
 class Restore {
  public:
-  Restore(Shelf& shelf, std::shared_ptr<const policy::Routes> routes, Clocks clocks)
-      : shelf_(shelf), routes_(std::move(routes)), clocks_(std::move(clocks)) {}
+  Restore(SharedState& shared, std::shared_ptr<const policy::Routes> routes, Clocks clocks)
+      : shared_(shared), routes_(std::move(routes)), clocks_(std::move(clocks)) {}
 
-  // Before the index is opened, since a snapshot of format 1 has its name.
+  // Renames a snapshot of format 1, which has the index's name. Call it before the index is opened.
   void make_way() const;
   bool has_earlier_files() const;
-  // Deletes them afterwards. They have met none of the store's purges, so the volume must not have either.
+  // Imports and deletes them. The volume must not have taken any of the store's purges yet, since those apply
+  // to the imported copies too.
   void take_earlier_files(Volume& volume);
-  // False if one is still there.
-  bool remove_earlier_files() const;
 
   // Does one batch, and gives true after the last.
   bool fill_memory(Volume& volume);
-  // For the log, and counts anew.
+  // Gives a line for the log, and resets the counts.
   std::string take_summary(const Volume& volume);
 
  private:
   using Visit = std::function<void(const Row&, const cache::EntryPtr&)>;
 
-  std::string first_snapshot() const { return shelf_.settings.snapshot + ".v1"; }
-  // Null if it is of no use under today's settings.
+  // Gives false if one is still there.
+  bool remove_earlier_files() const;
+  Plan snapshot_plan() const { return Plan::of({"", 0, shared_.plan.snapshot}); }
+  std::string snapshot_v1() const { return shared_.plan.snapshot + ".v1"; }
+  // Gives null if the record is of no use under the current settings.
   const policy::Route* route_for(const cache::Record& record);
   void add(Volume& volume, std::string_view key, const cache::Entry& entry) const;
   void take_later_snapshot(Volume& volume);
-  // Does one batch from that place on, and moves it. True after the last.
-  bool visit_copies(Volume& volume, Place& from, const Visit& visit);
+  // Visits one batch, and advances `from`. Gives true after the last.
+  bool visit_copies(Volume& volume, Position& from, const Visit& visit);
 
-  Shelf& shelf_;
+  SharedState& shared_;
   std::shared_ptr<const policy::Routes> routes_;
   Clocks clocks_;
-  Place filled_to_ = nowhere;
+  Position filled_to_ = no_position;
   size_t dropped_ = 0;
 };
 

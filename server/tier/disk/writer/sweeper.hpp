@@ -6,63 +6,64 @@
 
 namespace herdless::disk {
 
-// Takes the store's purges to a volume. Each is in force as soon as it lingers, and is then swept in batches:
-// one by URL or tag through the index, and all others together in one pass over the rows. Only those that are
-// unfinished at a commit are written down. For the volume's thread.
+// Applies the store's purges to a volume, on the writer's thread. A purge is in force as soon as it is
+// pending, and is then swept in batches. A narrow purge, by URL or tag, finds its rows through the index. All
+// broad ones share one pass over the rows. Only the purges that are unfinished at a commit are stored.
 class Sweeper {
  public:
-  Sweeper(Shelf& shelf, Volume& volume);
+  Sweeper(SharedState& shared, Volume& volume);
 
-  // Takes those that are new in the store's log.
-  void follow();
+  // Puts a purge in force. On a loaded volume, one by URL or tag that matches nothing is dropped at once.
+  void take(const cache::PurgeLog::Item& item, bool is_loaded);
+  void set_bookmark(std::string bookmark) { bookmark_ = std::move(bookmark); }
   // Does one batch, on a volume that is loaded.
   void sweep_some();
   bool has_work() const;
-  // Before a commit.
+  // Call this before each commit.
   void write_down();
 
-  // By the purge's number in the store's log.
+  // Both take the purge's number in the store's log.
   bool is_swept(uint64_t number) const;
-  // The copies that it met here, and not in memory.
+  // The number of copies that the purge covered here and that memory did not have.
   size_t count_of(uint64_t number) const;
 
  private:
-  struct Pending : PlacedPurge {
+  struct Pending : DiskPurge {
     uint64_t number = 0;  // in the store's log, if it is there
     bool is_written = false;
-    Place swept_to = nowhere;
+    bool is_done = false;
+    Position swept_to = no_position;
   };
   using Queue = std::list<Pending>;
 
-  void take(const cache::PurgeLog::Item& item);
   Queue& queue_for(const cache::Purge& order);
-  // True once it is done.
-  bool sweep_narrow(Pending& purge);
+  // Gives the next batch of copies that the purge may cover, and marks it as done after the last.
+  std::vector<Position> next_candidates(Pending& purge);
   void sweep_broad();
-  void meet(const Row& row);
+  void apply_to(const Row& row);
   void retire_first(Queue& queue);
 
-  Shelf& shelf_;
+  SharedState& shared_;
   Volume& volume_;
   int64_t last_id_ = 0;
-  std::string bookmark_;  // which must not be committed before the purges that it stands for
+  std::string bookmark_;  // it must be committed together with the purges that it covers
   Queue narrow_;
   Queue broad_;
   // The pass over all rows, which also drops those that are too old to be of use.
   struct Pass {
     int64_t through_id;
-    Place end;
+    Position end;
     Time began;
-    Place swept_to = nowhere;
+    Position swept_to = no_position;
   };
   std::optional<Pass> pass_;
   Time rested_at_;  // on the real clock
   Time next_tidying_;
-  struct Tally {
+  struct Count {
     uint64_t number;
     size_t count = 0;
   };
-  std::map<int64_t, Tally> tallies_;  // of the latest, by id
+  std::map<int64_t, Count> counts_;  // of the latest purges, by id
 };
 
 }  // namespace herdless::disk

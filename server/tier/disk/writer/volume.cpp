@@ -8,21 +8,21 @@ namespace herdless::disk {
 namespace {
 
 constexpr size_t largest_frame = size_t{1} << 30U;
-// Differences below this are the network's, and not the render's.
+// Differences below this come from the network, and say nothing about the render.
 constexpr Duration least_render_time = 10ms;
 
 Row row_of(std::string_view key, const cache::Entry& entry, size_t frame_size, const Timeline& timeline) {
   const cache::Answer answer = entry.answer();
   const policy::Freshness& times = entry.freshness;
-  const Name name = Name::of(key, answer);
-  const double price = to_seconds(std::max(times.delta, least_render_time)) / static_cast<double>(frame_size);
+  const CopyId id = CopyId::of(key, answer);
+  const double cost = to_seconds(std::max(times.delta, least_render_time)) / static_cast<double>(frame_size);
   const http::ResponseHead head = http::ResponseHead::from_wire(answer.head);
-  return {{.page = name.page,
-           .variant = name.variant,
+  return {{.page = id.page,
+           .variant = id.variant,
            .size = static_cast<uint32_t>(frame_size),
-           .vary = Spot::vary_of(answer.vary),
-           .price = static_cast<int8_t>(std::lround(2 * std::log2(price))),
-           .is_checked = true},
+           .vary = CopyInfo::vary_of(answer.vary),
+           .cost_score = static_cast<int8_t>(std::lround(2 * std::log2(cost))),
+           .is_verified = true},
           timeline.own_time_of(times.fetch_began()),
           timeline.own_time_of(times.worthless_from()),
           std::string(key),
@@ -32,44 +32,45 @@ Row row_of(std::string_view key, const cache::Entry& entry, size_t frame_size, c
 
 }  // namespace
 
-Volume::Volume(Shelf& shelf, const Folder& folder, Clocks clocks)
-    : shelf_(shelf),
+Volume::Volume(SharedState& shared, const Folder& folder, Clocks clocks)
+    : shared_(shared),
       folder_(folder),
       clocks_(std::move(clocks)),
-      catalog_(shelf.settings.index_file(), shelf.timeline, clocks_) {
+      catalog_(shared.plan.index_file, shared.timeline, clocks_) {
   for (const uint32_t number : folder.segments()) {
     auto segment = std::make_shared<Segment>(folder.open_segment(number, false));
     note_size(number, *segment);
-    shelf_.segments.add(number, std::move(segment));
+    shared_.segments.add(number, std::move(segment));
     next_number_ = number + 1;
   }
-  for (const PlacedPurge& purge : catalog_.purges_at_start())
+  for (const DiskPurge& purge : catalog_.purges_at_start())
     next_number_ = std::max(next_number_, segment_of(purge.before) + 1);
 }
 
-Place Volume::end() const {
-  return last_ ? place_of(next_number_ - 1, last_->size()) : place_of(next_number_, 0);
+Position Volume::end() const {
+  return last_ ? position_of(next_number_ - 1, last_->size()) : position_of(next_number_, 0);
 }
 
-bool Volume::load_spots() {
-  const int64_t today = shelf_.timeline.own_time_of(now());
+bool Volume::load_index() {
+  const int64_t today = shared_.timeline.own_time_of(now());
   SegmentPtr segment;
   const bool is_done =
-      catalog_.load_rows([&, number = uint32_t{0}](const Spot& spot, int64_t worthless_from) mutable {
-        if (std::exchange(number, segment_of(spot.place)) != number) segment = shelf_.segments.find(number);
-        const bool is_cut_off = !segment || offset_of(spot.place) + uint64_t{spot.size} > segment->size();
+      catalog_.load_rows([&, number = uint32_t{0}](const CopyInfo& info, int64_t worthless_from) mutable {
+        if (std::exchange(number, segment_of(info.position)) != number)
+          segment = shared_.segments.find(number);
+        const bool is_cut_off = !segment || offset_of(info.position) + uint64_t{info.size} > segment->size();
         cut_off_ += is_cut_off && segment ? 1 : 0;
-        if (is_cut_off || worthless_from < today) return lost_.push_back(spot.place);
-        load_->add(spot);
-        count(spot, true);
+        if (is_cut_off || worthless_from < today) return lost_.push_back(info.position);
+        load_->add(info);
+        count(info, true);
       });
   if (!is_done) return false;
-  shelf_.directory.take(std::move(*load_));
+  shared_.index.take(std::move(*load_));
   load_.reset();
   if (cut_off_ > 0) {
-    ++shelf_.counts.failures;
+    ++shared_.counts.failures;
     observe::log_error(
-        concat(shelf_.settings.name(), " has lost ", cut_off_, " entries, in files that were cut short"));
+        concat(shared_.plan.name, " has lost ", cut_off_, " entries, in files that were cut short"));
   }
   return true;
 }
@@ -79,8 +80,8 @@ bool Volume::finish_loading() {
   catalog_.touch();
   commit();
   fit();
-  for (const Place place : lost_) {
-    if (const std::optional<Row> row = catalog_.find(place)) catalog_.remove(*row);
+  for (const Position position : lost_) {
+    if (const std::optional<Row> row = catalog_.find(position)) catalog_.remove(*row);
     limit_log();
   }
   for (const auto& [number, usage] : std::map(usage_)) {
@@ -99,25 +100,26 @@ bool Volume::write(const Unwritten& unwritten, const policy::Freshness& times) {
   const cache::Entry::Forms* forms = entry.forms();
   const size_t largest = std::min(largest_frame, budget() / 4 * 3);
   if (entry.body().size > largest) return false;
-  std::string frame = encode_frame(key, entry, forms, shelf_.timeline);
+  std::string frame = encode_frame(key, entry, forms, shared_.timeline);
   if (frame.size() > largest) return false;
-  Row row = row_of(key, entry, frame.size(), shelf_.timeline);
-  row.spot.has_forms = forms != nullptr;
-  const std::optional<Spot> earlier = shelf_.directory.find(row.spot.name());
-  row.spot.heat = std::max<int8_t>(earlier ? earlier->heat : int8_t{0}, unwritten.was_reused ? 2 : 0);
+  Row row = row_of(key, entry, frame.size(), shared_.timeline);
+  row.info.has_forms = forms != nullptr;
+  const std::optional<CopyInfo> earlier = shared_.index.find(row.info.id());
+  row.info.hit_score =
+      std::max<int8_t>(earlier ? earlier->hit_score : int8_t{0}, unwritten.was_reused ? 2 : 0);
   make_room(frame.size());
-  row.spot.place = append(frame);
+  row.info.position = append(frame);
   catalog_.add(row);
-  count(row.spot, true);
-  remove(shelf_.directory.put(row.spot, own, shelf_.store.settings().max_variants));
+  count(row.info, true);
+  remove(shared_.index.put(row.info, own, shared_.store.settings().max_variants));
   limit_log();
   return true;
 }
 
-Place Volume::append(std::string& frame) {
+Position Volume::append(std::string& frame) {
   Segment& segment = segment_for(frame.size());
-  const Place place = end();
-  seal_frame(frame, place);
+  const Position position = end();
+  seal_frame(frame, position);
   try {
     segment.append(frame);
   } catch (const std::system_error&) {
@@ -125,8 +127,8 @@ Place Volume::append(std::string& frame) {
     throw;
   }
   note_size(next_number_ - 1, segment);
-  shelf_.counts.written_bytes += frame.size();
-  return place;
+  shared_.counts.written_bytes += frame.size();
+  return position;
 }
 
 Segment& Volume::segment_for(size_t bytes) {
@@ -134,40 +136,41 @@ Segment& Volume::segment_for(size_t bytes) {
   last_.reset();
   const uint32_t number = next_number_++;
   last_ = std::make_shared<Segment>(folder_.open_segment(number, true), std::max(bytes, segment_size()));
-  shelf_.segments.add(number, last_);
+  shared_.segments.add(number, last_);
   return *last_;
 }
 
-std::optional<Frame> Volume::read(const Spot& spot, std::string& bytes) const {
-  const SegmentPtr segment = shelf_.segments.find(segment_of(spot.place));
-  bytes.resize(spot.size);
-  if (!segment || !segment->read(offset_of(spot.place), bytes)) return std::nullopt;
-  return Frame::read_whole(bytes, spot.place, shelf_.timeline);
+std::optional<Frame> Volume::read(const CopyInfo& info, std::string& bytes) const {
+  const SegmentPtr segment = shared_.segments.find(segment_of(info.position));
+  bytes.resize(info.size);
+  if (!segment || !segment->read(offset_of(info.position), bytes)) return std::nullopt;
+  return Frame::read_whole(bytes, info.position, shared_.timeline);
 }
 
-void Volume::remove(Place place) {
-  if (const std::optional<Row> row = place != nowhere ? catalog_.find(place) : std::nullopt) remove(*row);
+void Volume::remove(Position position) {
+  if (const std::optional<Row> row = position != no_position ? catalog_.find(position) : std::nullopt)
+    remove(*row);
 }
 
 void Volume::remove(const Row& row) {
-  shelf_.directory.erase(row.spot.name(), row.spot.place);
+  shared_.index.erase(row.info.id(), row.info.position);
   catalog_.remove(row);
-  count(row.spot, false);
+  count(row.info, false);
   limit_log();
 }
 
-Lingering::Effect Volume::effect_on(const Row& row) const {
+cache::PurgeEffect Volume::effect_on(const Row& row, int64_t* purge_id) const {
   const std::string head = concat("HTTP/1.1 200 OK\r\nContent-Type: ", row.type, "\r\n");
-  return shelf_.lingering.effect_on(row.spot.place, {row.key, row.tags, head},
-                                    shelf_.timeline.time_of(row.fetch_began));
+  return shared_.pending_purges.effect_on(row.info.position, {row.key, row.tags, head},
+                                          shared_.timeline.time_of(row.fetch_began), purge_id);
 }
 
-void Volume::apply(const Lingering::Effect& effect, const Row& row) {
-  if (effect.removes) return remove(row);
-  if (effect.id == 0 || row.spot.softened_at != 0) return;
+void Volume::apply(const cache::PurgeEffect& effect, const Row& row) {
+  if (effect.strength == cache::Overtaken::hard) return remove(row);
+  if (row.info.softened_at != 0) return;
   Row softened = row;
-  softened.spot.softened_at = shelf_.timeline.own_second_of(effect.softened_at);
-  shelf_.directory.change(row.spot.name(), [&](Spot& spot) { spot.softened_at = softened.spot.softened_at; });
+  softened.info.softened_at = shared_.timeline.own_second_of(effect.at);
+  shared_.index.change(row.info.id(), [&](CopyInfo& info) { info.softened_at = softened.info.softened_at; });
   catalog_.remove(row);
   catalog_.add(softened);
   limit_log();
@@ -184,19 +187,19 @@ void Volume::limit_log() {
 }
 
 void Volume::fit() {
-  limit_ = std::min(shelf_.max_size(), (total_.size + catalog_.bytes() + folder_.free_bytes()) / 10 * 9);
-  if (total_.live < budget() / 3 * 2) shelf_.is_full = false;
-  if (limit_ < shelf_.max_size() && shelf_.is_full && !std::exchange(has_said_short_, true)) {
+  limit_ = std::min(shared_.max_size(), (total_.size + catalog_.bytes() + folder_.free_bytes()) / 10 * 9);
+  if (total_.live < budget() / 3 * 2) shared_.is_full = false;
+  if (limit_ < shared_.max_size() && shared_.is_full && !std::exchange(has_warned_of_space_, true)) {
     observe::log_error(
-        concat(shelf_.settings.name(), " is nearly full, so it keeps only ", limit_ >> 20U, " MiB"));
+        concat(shared_.plan.name, " is nearly full, so it keeps only ", limit_ >> 20U, " MiB"));
   }
 }
 
-void Volume::count(const Spot& spot, bool is_added) {
-  const int64_t bytes = is_added ? int64_t{spot.size} : -int64_t{spot.size};
-  usage_[segment_of(spot.place)].live += static_cast<uint64_t>(bytes);
+void Volume::count(const CopyInfo& info, bool is_added) {
+  const int64_t bytes = is_added ? int64_t{info.size} : -int64_t{info.size};
+  usage_[segment_of(info.position)].live += static_cast<uint64_t>(bytes);
   total_.live += static_cast<uint64_t>(bytes);
-  price_of_all_ += bytes * spot.price;
+  cost_of_all_ += bytes * info.cost_score;
 }
 
 void Volume::note_size(uint32_t number, const Segment& segment) {
@@ -210,13 +213,13 @@ void Volume::note_size(uint32_t number, const Segment& segment) {
 void Volume::delete_segment(uint32_t number) {
   folder_.delete_segment(number);
   total_.size -= usage_.extract(number).mapped().size;
-  shelf_.segments.remove(number);
-  shelf_.segments.close_unused();
+  shared_.segments.remove(number);
+  shared_.segments.close_unused();
   publish_size();
 }
 
 void Volume::publish_size() {
-  shelf_.counts.bytes = total_.size + catalog_.bytes();
+  shared_.counts.bytes = total_.size + catalog_.bytes();
 }
 
 }  // namespace herdless::disk

@@ -1,44 +1,48 @@
 #pragma once
 
 #include "tier/disk/index/frame.hpp"
-#include "tier/disk/index/shelf.hpp"
+#include "tier/disk/index/shared_state.hpp"
 #include "tier/disk/writer/catalog.hpp"
 #include "tier/disk/writer/folder.hpp"
+#include "tier/disk/writer/work_queue.hpp"
 
 namespace herdless::disk {
 
-// The copies in one folder. It keeps their frames, rows and spots in step, and within max_size. For one
-// thread. After an SQLite::Exception it must go; a std::system_error costs only the copy that was being
-// written.
+// The copies in one folder. It keeps the segments, the catalog and the memory index in step, and within
+// max_size. Only one thread may use it. After an SQLite::Exception it must be destroyed, but a
+// std::system_error loses only the copy that was being written.
 class Volume {
  public:
-  Volume(Shelf& shelf, const Folder& folder, Clocks clocks);
+  Volume(SharedState& shared, const Folder& folder, Clocks clocks);
   Volume(const Volume&) = delete;
   Volume& operator=(const Volume&) = delete;
 
   Catalog& catalog() { return catalog_; }
   Time now() const { return clocks_().steady; }
-  // Later copies come at it or after.
-  Place end() const;
+  // Later copies get this position or a higher one.
+  Position end() const;
 
-  // Each does one batch, and gives true after the last. After the first, the shelf has the spots. No copy may
-  // change before the second is done too.
-  bool load_spots();
+  // Each does one batch, and gives true after the last. The first fills the memory index. No copy may change
+  // before the second is done too.
+  bool load_index();
   bool finish_loading();
-  // How many of those that the index had were cut off or too old.
+  // How many of the catalog's copies were cut off or too old.
   size_t lost_count() const { return lost_.size(); }
 
-  // With those times in place of its own. False if it is too large. Unless the directory has it as unwritten
-  // until then, its spot is outdated.
+  // Writes the entry with `times` in place of its own, and gives false if it is too large. The copy is marked
+  // as outdated unless the index still has the entry as unwritten.
   bool write(const Unwritten& unwritten, const policy::Freshness& times);
   // The frame points into `bytes`.
-  std::optional<Frame> read(const Spot& spot, std::string& bytes) const;
-  void remove(Place place);
+  std::optional<Frame> read(const CopyInfo& info, std::string& bytes) const;
+  void remove(Position position);
   void remove(const Row& row);
-  void apply(const Lingering::Effect& effect, const Row& row);
-  // Of the purges that are lingering.
-  Lingering::Effect effect_on(const Row& row) const;
+  void apply(const cache::PurgeEffect& effect, const Row& row);
+  // The effect of the pending purges.
+  cache::PurgeEffect effect_on(const Row& row, int64_t* purge_id = nullptr) const;
   void commit();
+  // A response that has begun may still read a retired file's slices, so they stay until the room is needed.
+  void retire(const RetiredFile& file);
+  void remove_retired();
   // Follows max_size, and the room that the file system has.
   void fit();
 
@@ -50,41 +54,42 @@ class Volume {
     uint64_t turn = 0;  // in the order of eviction
   };
 
-  void count(const Spot& spot, bool is_added);
-  // Seals it.
-  Place append(std::string& frame);
+  void count(const CopyInfo& info, bool is_added);
+  // Seals the frame, and writes it.
+  Position append(std::string& frame);
   Segment& segment_for(size_t bytes);
   void note_size(uint32_t number, const Segment& segment);
   void delete_segment(uint32_t number);
   void publish_size();
   void limit_log();
 
-  // disk/keeper/cleaning.cpp has these.
+  // cleaning.cpp defines these.
   size_t segment_size() const;
   size_t budget() const;
   void make_room(size_t bytes);
   void evict();
-  // Keeps those places, or else all.
-  void clean(uint32_t number, const std::vector<Place>* kept = nullptr);
-  std::vector<Spot> spots_in(uint32_t number);
-  // False if it is purged or damaged.
+  // Empties a segment. It moves the copies at `kept` to the end, or all live copies if that is null.
+  void clean(uint32_t number, const std::vector<Position>* kept = nullptr);
+  std::vector<CopyInfo> infos_in(uint32_t number);
+  // Gives false if the copy is purged or damaged.
   bool move(const Row& row);
 
-  Shelf& shelf_;
+  SharedState& shared_;
   const Folder& folder_;
   Clocks clocks_;
   Catalog catalog_;
-  std::optional<Directory::Load> load_{shelf_.directory};
-  std::vector<Place> lost_;
-  size_t cut_off_ = 0;  // of those
+  std::optional<MemoryIndex::Load> load_{shared_.index};
+  std::vector<RetiredFile> retired_;
+  std::vector<Position> lost_;
+  size_t cut_off_ = 0;  // how many of those were in files that were cut short
   std::map<uint32_t, Usage> usage_;
   Usage total_;
   uint64_t last_turn_ = 0;
-  int64_t price_of_all_ = 0;  // each copy's, times its size
-  size_t limit_ = 0;          // max_size, or what the file system allows
-  bool has_said_short_ = false;
+  int64_t cost_of_all_ = 0;  // the sum of each copy's cost_score times its size
+  size_t limit_ = 0;         // max_size, or what the file system allows
+  bool has_warned_of_space_ = false;
   uint32_t next_number_ = 1;
-  SegmentPtr last_;  // which is being written, and has the number before that
+  SegmentPtr last_;  // the segment that is being written; its number is next_number_ - 1
 };
 
 }  // namespace herdless::disk

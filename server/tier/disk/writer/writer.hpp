@@ -3,78 +3,86 @@
 #include <future>
 #include <thread>
 
-#include "tier/disk/writer/intake.hpp"
 #include "tier/disk/writer/restore.hpp"
 #include "tier/disk/writer/sweeper.hpp"
+#include "tier/disk/writer/write_policy.hpp"
 
 namespace herdless::disk {
 
-// The thread that changes a folder. Whatever goes wrong there costs the tier, which is tried again later.
+// The one thread that changes the disk's folder. If anything goes wrong there, the tier is switched off and
+// tried again later.
 class Writer {
  public:
   static constexpr std::string_view danger = "purged from memory, but not yet from the disk";
 
-  // Throws InUse, unless the agenda awaits the folder. `on_open` is called each time that the shelf is no
-  // longer opening.
-  Writer(Shelf& shelf, Agenda& agenda, Intake& intake, Restore restore, Clocks clocks,
+  // Throws InUse, unless the queue awaits the folder. `on_open` is called each time that the opening ends.
+  Writer(SharedState& shared, WorkQueue& queue, WritePolicy& write_policy, Restore restore, Clocks clocks,
          std::function<void()> on_open);
   Writer(const Writer&) = delete;
   Writer& operator=(const Writer&) = delete;
-  // Saves once more.
+  // The destructor saves once more.
   ~Writer() { stop(false); }
 
-  // Without that save if it releases the folder to another process. The shelf can still be read.
+  // A writer that releases the folder to another process skips that save. The copies can still be read.
   void stop(bool releases);
 
  private:
-  enum class Stage { spots, tags, earlier_files, memory, running };
+  enum class Stage { index, tags, earlier_files, memory, running };
 
   void run();
   Time next_turn() const;
-  void take_turn(const Agenda::Work& work);
+  void take_turn(const WorkQueue::Work& work);
   void load_some();
+  void follow_purges();
   void write_waiting(bool may_defer);
   void write(const Unwritten& unwritten);
   void save_some();
   void commit();
   void answer_confirmations(bool is_last);
 
-  // disk/keeper/failure.cpp has these.
-  // Runs it, and gives the folder up if it throws.
+  // failure.cpp defines these.
+  // Runs the work, and switches the tier off if it throws.
   void guarded(const std::function<void()>& work);
+  void hold_folder();
   void open();
   void check_folder();
   void give_up(std::string_view why, bool is_damaged);
   bool free_some_room();
-  // Whether no purged page could come back at a start.
+  // While the tier is off, this records the purges in another way. False means that a start could undo one.
   bool secure_purges();
-  void set_state(Shelf::State state);
+  void set_state(SharedState::State state);
 
-  Shelf& shelf_;
-  Agenda& agenda_;
-  Intake& intake_;
+  SharedState& shared_;
+  WorkQueue& queue_;
+  WritePolicy& write_policy_;
   Restore restore_;
   Clocks clocks_;
   std::function<void()> on_open_;
-  cache::Charge directory_charge_{shelf_.store.memory()};
+  cache::Charge index_charge_{shared_.store.memory()};
 
+  std::optional<cache::PurgeLog::Follower> follower_{shared_.store.purges()};
+  std::vector<cache::PurgeLog::Item>
+      uncommitted_;  // purges that have been taken, and are not yet on the disk
   std::optional<Folder> folder_;
   std::optional<Volume> volume_;
   std::optional<Sweeper> sweeper_;
-  Stage stage_ = Stage::spots;
-  std::vector<Name> writes_;
-  std::vector<Name> doomed_;
-  std::vector<Agenda::Confirmation> confirmations_;
+  Stage stage_ = Stage::index;
+  std::deque<CopyId> writes_;
+  size_t deferred_ = 0;  // how many of those wait for their compressed forms
+  std::vector<CopyId> discarded_;
+  std::vector<WorkQueue::Confirmation> confirmations_;
   uint64_t committed_through_ = 0;                 // in the store's purge log
-  size_t next_shard_ = cache::Store::shard_count;  // of a save
-  bool is_emptied_ = false;                        // since it was last open
+  size_t next_shard_ = cache::Store::shard_count;  // the next that a save will write
+  bool is_foreign_ = false;  // the index file is another program's, so no page of ours is there to purge
+  bool has_just_opened_ = false;
+  bool has_missed_purges_ = false;  // in the folder's file
   bool has_started_ = false;
   bool has_tried_ = false;
   bool was_damaged_ = false;
-  // On the real clock.
-  Time next_save_ = Time::clock::now() + shelf_.settings.interval;
+  // These are on the real clock.
+  Time next_save_ = Time::clock::now() + shared_.plan.save_interval;
   Time next_check_;
-  Time next_try_;  // to open, or to write
+  Time next_try_;  // when to try again to open or to write
 
   std::promise<void> restored_;
   std::once_flag is_restored_;

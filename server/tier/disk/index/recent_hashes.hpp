@@ -9,19 +9,19 @@
 namespace herdless::disk {
 
 // Remembers roughly the last so many hashes. Thread-safe, without a lock: a race can only forget one.
-class Sieve {
+class RecentHashes {
  public:
   // Memory is taken only as it is used.
-  explicit Sieve(size_t most)
+  explicit RecentHashes(size_t most)
       : size_(std::bit_ceil(most)), marks_(static_cast<uint32_t*>(std::calloc(size_, sizeof(uint32_t)))) {
     if (!marks_) throw std::bad_alloc();
   }
 
-  // Whether it was among the last `horizon` or so, as it is from now on.
+  // Adds the hash, and says whether it was among roughly the last `horizon` already.
   bool has_seen(uint64_t hash, size_t horizon) {
     const auto mark = static_cast<uint32_t>(hash >> 32U) | 1U;
-    const size_t place = hash & (std::min(std::bit_ceil(horizon), size_) - 1);
-    return std::atomic_ref(marks_.get()[place]).exchange(mark, std::memory_order_relaxed) == mark;
+    const size_t index = hash & (std::min(std::bit_ceil(horizon), size_) - 1);
+    return std::atomic_ref(marks_.get()[index]).exchange(mark, std::memory_order_relaxed) == mark;
   }
 
  private:

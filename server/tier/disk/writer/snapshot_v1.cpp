@@ -1,4 +1,4 @@
-#include "tier/disk/writer/first_snapshot.hpp"
+#include "tier/disk/writer/snapshot_v1.hpp"
 
 #include "tier/disk/writer/catalog.hpp"
 
@@ -11,8 +11,8 @@ Time steady_time_of(int64_t wall_microseconds, const Instant& now) {
   return now.steady - std::chrono::microseconds(now.wall_microseconds() - then);
 }
 
-// Each applies to the rows before its own place.
-void read_logged_purges(const SQLite::Database& database, const Instant& now, Lingering& purges) {
+// Each purge applies to the rows that were written before it.
+void read_logged_purges(const SQLite::Database& database, const Instant& now, PendingPurges& purges) {
   SQLite::Statement rows(database,
                          database.tableExists("spared")
                              ? "SELECT before_row, scope, text, soft, from_us FROM purges"
@@ -23,13 +23,13 @@ void read_logged_purges(const SQLite::Database& database, const Instant& now, Li
                        std::string(sql::bytes_in(rows.getColumn(2))), rows.getColumn(3).getInt64() != 0};
     if (rows.getColumn(4).getInt64() > 0)
       order.spare_from = steady_time_of(rows.getColumn(4).getInt64(), now);
-    purges.add({1, static_cast<Place>(rows.getColumn(0).getInt64()), std::move(order), now.steady});
+    purges.add({1, static_cast<Position>(rows.getColumn(0).getInt64()), std::move(order), now.steady});
   }
 }
 
 }  // namespace
 
-bool is_first_snapshot(const std::string& path) {
+bool is_snapshot_v1(const std::string& path) {
   try {
     SQLite::Database database(path, SQLite::OPEN_READWRITE);
     database.exec("PRAGMA locking_mode = EXCLUSIVE");
@@ -41,11 +41,11 @@ bool is_first_snapshot(const std::string& path) {
   }
 }
 
-size_t read_first_snapshot(const std::string& path, const Instant& now,
-                           const std::function<void(cache::Record&)>& visit) {
+size_t read_snapshot_v1(const std::string& path, const Instant& now,
+                        const std::function<void(cache::Record&)>& visit) {
   SQLite::Database database(path, SQLite::OPEN_READWRITE);
   database.exec("PRAGMA locking_mode = EXCLUSIVE");
-  Lingering purges;
+  PendingPurges purges;
   read_logged_purges(database, now, purges);
   size_t dropped = 0;
   for (SQLite::Statement rows(database, "SELECT row, written_us, record FROM entries ORDER BY row DESC");
@@ -53,11 +53,12 @@ size_t read_first_snapshot(const std::string& path, const Instant& now,
     auto record = cache::decode_record(sql::bytes_in(rows.getColumn(2)),
                                        steady_time_of(rows.getColumn(1).getInt64(), now));
     if (!record) throw sql::damaged("an entry fails its checksum");
-    const Lingering::Effect effect =
-        purges.effect_on(static_cast<Place>(rows.getColumn(0).getInt64()), record->answer.traits(record->key),
-                         record->freshness.fetch_began());
-    if (effect.id != 0) record->freshness = cache::softly_purged(record->freshness, now.steady);
-    effect.removes ? void(++dropped) : visit(*record);
+    const auto position = static_cast<Position>(rows.getColumn(0).getInt64());
+    const auto times =
+        purges.effect_on(position, record->answer.traits(record->key), record->freshness.fetch_began())
+            .applied_to(record->freshness);
+    if (times) record->freshness = *times;
+    times ? visit(*record) : void(++dropped);
   }
   return dropped;
 }

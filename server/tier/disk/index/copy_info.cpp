@@ -1,4 +1,4 @@
-#include "tier/disk/index/spot.hpp"
+#include "tier/disk/index/copy_info.hpp"
 
 #include <xxhash.h>
 #if __has_include(<xxh_x86dispatch.h>) && defined(__x86_64__)

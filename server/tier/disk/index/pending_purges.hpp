@@ -1,0 +1,59 @@
+#pragma once
+
+#include "cache/purge/log.hpp"
+#include "tier/disk/index/copy_info.hpp"
+
+namespace herdless::disk {
+
+// A purge as the disk stores it. It applies to the copies whose position is below `before`.
+struct DiskPurge {
+  int64_t id = 0;
+  Position before = no_position;
+  cache::Purge order;
+  Time at;
+};
+
+// The purges that the sweeper has not finished. Each hides older copies until then. Thread-safe.
+class PendingPurges {
+ public:
+  size_t size() const { return size_; }
+
+  void add(const DiskPurge& purge) {
+    const std::lock_guard lock(mutex_);
+    insert(purge);
+  }
+  template <typename Purges>
+  void replace(const Purges& purges) {
+    const std::lock_guard lock(mutex_);
+    log_.emplace(SIZE_MAX);
+    positions_.clear();
+    for (const DiskPurge& purge : purges) insert(purge);
+    size_ = positions_.size();
+  }
+
+  // `id` is set to that of a purge which has the effect.
+  cache::PurgeEffect effect_on(Position position, const cache::Traits& page, Time fetch_began,
+                               int64_t* id = nullptr) const {
+    if (size_ == 0) return {};
+    const std::lock_guard lock(mutex_);
+    return log_->effect_on(page, 0, fetch_began, [&](const cache::PurgeLog::Item& item) {
+      const auto [own_id, before] = positions_[item.number - 1];
+      if (position < before && id != nullptr) *id = own_id;
+      return position < before;
+    });
+  }
+
+ private:
+  void insert(const DiskPurge& purge) {
+    log_->swept(log_->add(purge.order, purge.at));
+    positions_.emplace_back(purge.id, purge.before);
+    size_ = std::max(size_.load(), positions_.size());
+  }
+
+  std::atomic<size_t> size_{0};
+  mutable std::mutex mutex_;  // guards the next two
+  std::optional<cache::PurgeLog> log_{SIZE_MAX};
+  std::vector<std::pair<int64_t, Position>> positions_;  // each purge's id and `before`, by its number
+};
+
+}  // namespace herdless::disk
