@@ -9,16 +9,16 @@ namespace herdless::origin {
 namespace {
 
 constexpr size_t many_waiters = 4;
-// One slot in so many, by turn and by number, goes by age alone among those who have waited long enough, so
-// that none starves however it is misjudged.
+// Every fourth admission goes to the oldest request that has waited `long_enough`, up to a quarter of the
+// slots. So no request starves, even if its greed is misjudged.
 constexpr uint64_t fair_turn = 4;
 constexpr Duration long_enough = 2s;
 
-// Slots that come free this quickly need none kept idle beside them.
+// A family that frees its slots this quickly may use the reserved slots too.
 constexpr Duration quick_hold = 1s;
 // A family that holds them longer than this never gets the reserve.
 constexpr Duration long_hold = 10s;
-// Between the two, it does once all other families have stayed away this long.
+// A family between the two gets the reserve once no other family has asked for this long.
 constexpr Duration long_absence = 1min;
 
 constexpr size_t sampled_for_shedding = 32;
@@ -54,7 +54,7 @@ Admission::Admission(const Settings& settings, size_t fleet_limit)
 
 Admission::Demand Admission::demand(Time now) {
   const std::lock_guard lock(mutex_);
-  Demand demand{share_, active_, std::min(active_ + line_.size(), limit()), active_not_quick_};
+  Demand demand{share_, active_, std::min(active_ + waiting_.size(), limit()), active_not_quick_};
   // The other nodes run at most `fleet_limit_` families, so one more than that includes one that is new to
   // all.
   size_t new_families = 0;
@@ -70,61 +70,62 @@ Admission::Demand Admission::demand(Time now) {
   return demand;
 }
 
-void Admission::set_share(Share share, std::function<void()> short_of_it, Time now) {
+void Admission::set_share(Share share, std::function<void()> on_shortage, Time now) {
   const std::lock_guard lock(mutex_);
   share_ = share.slots;
-  if (share_for_slow_ != share.for_slow || slow_elsewhere_ != share.slow_elsewhere) line_.rank_again();
+  if (share_for_slow_ != share.for_slow || slow_elsewhere_ != share.slow_elsewhere) waiting_.rank_again();
   share_for_slow_ = share.for_slow;
   slow_elsewhere_ = std::move(share.slow_elsewhere);
-  short_of_share_ = nullptr;
+  on_shortage_ = nullptr;
   dispatch(now);
-  // With a queue, the caller knows that already.
-  if (line_.size() == 0) short_of_share_ = std::move(short_of_it);
+  // If requests are waiting now, the caller has seen them in demand().
+  if (waiting_.size() == 0) on_shortage_ = std::move(on_shortage);
 }
 
 void Admission::set_limits(const Settings& settings, Time now) {
   const std::lock_guard lock(mutex_);
   fixed_limit_ = settings.max_concurrency;
   max_queue_ = settings.max_queue;
-  bypass_.close();
-  line_.rank_again();
+  fast_path_.close();
+  waiting_.rank_again();
   dispatch(now);
 }
 
 void Admission::tick(Time now) {
   const std::lock_guard lock(mutex_);
-  std::vector<Ticket*> hopeless;
-  for (size_t place = 0; place < line_.size(); ++place) {
-    Ticket& ticket = line_[place];
+  std::vector<Ticket*> expiring;
+  for (size_t position = 0; position < waiting_.size(); ++position) {
+    Ticket& ticket = waiting_[position];
     const size_t backlog = std::max(ticket.accounts_.client->queued(), ticket.accounts_.section->queued());
     if (ticket.claim_.waiters == 1 && now + last_moment >= ticket.claim_.waiter_gives_up_at &&
-        backlog >= std::max(least_backlog, line_.size() / 4)) {
-      hopeless.push_back(&ticket);
+        backlog >= std::max(least_backlog, waiting_.size() / 4)) {
+      expiring.push_back(&ticket);
     }
   }
-  for (Ticket* ticket : hopeless) {
+  for (Ticket* ticket : expiring) {
     note_giving_up(*ticket, now);
     settle(*ticket, State::shed);
   }
-  if (line_.size() == 0) patience_.reset();
-  bypass_.review(arrivals_, room_in_bypass(), now);
-  line_.rank_again();
+  if (waiting_.size() == 0) usual_patience_.reset();
+  fast_path_.review(arrivals_, room_in_fast_path(), now);
+  waiting_.rank_again();
   dispatch(now);
 }
 
-// Several replicas, a fleet and `auto` each need to see every request. What is left over is the reserve,
-// which also covers a slot that the queue is giving at the same moment.
-size_t Admission::room_in_bypass() const {
+// The fast path stays closed with several replicas, a fleet or `auto`, since each must see every request. It
+// leaves the reserve free, which also covers a slot that the queue grants at the same moment.
+size_t Admission::room_in_fast_path() const {
   const Health::Replica& replica = health_.replicas().front();
   const bool is_plain = health_.replicas().size() == 1 && fixed_limit_ > 1 && fleet_limit_ == SIZE_MAX;
-  return is_plain && line_.size() == 0 && !replica.down && replica.allowance >= limit() ? limit() - reserve()
-                                                                                        : 0;
+  return is_plain && waiting_.size() == 0 && !replica.down && replica.allowance >= limit()
+             ? limit() - reserve()
+             : 0;
 }
 
-void Admission::leave_bypass(Bypass::Slot slot, Time now) {
-  if (!bypass_.leave(slot)) return;
+void Admission::leave_fast_path(FastPath::Slot slot, Time now) {
+  if (!fast_path_.leave(slot)) return;
   const std::lock_guard lock(mutex_);
-  line_.reconsider();
+  waiting_.reconsider();
   dispatch(now);
 }
 
@@ -132,7 +133,7 @@ Admission::Status Admission::status(Time now) {
   const std::lock_guard lock(mutex_);
   return {limit(),
           active(),
-          line_.size(),
+          waiting_.size(),
           health_.replicas(),
           ledger_.greediest_clients(greediest_named, now),
           ledger_.greediest_families(greediest_named, now)};
@@ -149,7 +150,7 @@ bool Admission::may_take_slot(const Ticket& ticket, Time now) const {
   if (active_not_quick_ >= share_for_slow_ &&
       (!is_new(family) || slow_elsewhere_.find(family.id()) != std::string::npos))
     return false;
-  if (std::max(active_not_quick_, family.running()) + bypass_.taken() + reserve() < limit()) return true;
+  if (std::max(active_not_quick_, family.running()) + fast_path_.taken() + reserve() < limit()) return true;
   if (family.hold(now) >= long_hold) return false;
   const bool is_alone =
       family.has_rendered() && latest_family_ == &family && other_family_seen_at_ < now - long_absence;
@@ -164,24 +165,26 @@ double Admission::Ticket::weight() const {
 std::optional<Admission::Rank> Admission::rank(const Ticket& ticket, Time now) {
   if (!may_take_slot(ticket, now)) return std::nullopt;
   const double greed = ledger_.greed(ticket.accounts_, now);
-  const double lightness = 1 / ticket.weight();
+  const double inverse_weight = 1 / ticket.weight();
   const Duration waited = now - ticket.since_;
 
-  // A crawler that asks for each page many times is no herd.
+  // Many waiters make a fetch urgent, unless its client is busy: a crawler may ask for each page many times.
   const size_t waiters = ticket.claim_.waiters;
   const bool is_urgent = now >= ticket.claim_.urgent_from ||
                          (waiters >= many_waiters && !ledger_.has_busy_client(ticket.accounts_, now));
-  // Strictly by age, a lasting backlog would spend every render on a client who is about to give up.
-  const bool is_late =
-      !is_urgent && patience_ && waited + ticket.accounts_.family->hold(now) > scaled(*patience_, 0.9);
-  return Rank{is_urgent ? -1 : greed * lightness, lightness, ticket.number_ + (is_late ? arrivals_ : 0)};
+  // Requests that are about to time out go last. Otherwise a lasting backlog would spend every render on a
+  // client who leaves before it ends.
+  const bool is_late = !is_urgent && usual_patience_ &&
+                       waited + ticket.accounts_.family->hold(now) > scaled(*usual_patience_, 0.9);
+  return Rank{is_urgent ? -1 : greed * inverse_weight, inverse_weight,
+              ticket.number_ + (is_late ? arrivals_ : 0)};
 }
 
-// Apart from the ranking, which would be made anew as fast as the oldest give up.
+// Age is not part of the rank, since the ranking would then be redone whenever the oldest request gives up.
 Admission::Ticket* Admission::next_by_age(Time now) const {
   if ((admissions_ + 1) % fair_turn != 0 || active_by_age_ >= std::max<size_t>(limit() / fair_turn, 1))
     return nullptr;
-  for (Ticket* ticket : line_.oldest_first()) {
+  for (Ticket* ticket : waiting_.oldest_first()) {
     if (now - ticket->since_ < long_enough) break;
     if (may_take_slot(*ticket, now)) return ticket;
   }
@@ -190,18 +193,18 @@ Admission::Ticket* Admission::next_by_age(Time now) const {
 
 void Admission::dispatch(Time now) {
   const auto rank_now = [&](const Ticket& ticket) { return rank(ticket, now); };
-  while (active() < std::min(limit(), share_) && line_.size() > 0) {
-    // Where there is no choice, there is no need to work out anyone's greed.
-    Ticket* ticket = line_.size() > 1               ? line_.best(rank_now)
-                     : may_take_slot(line_[0], now) ? &line_[0]
-                                                    : nullptr;
+  while (active() < std::min(limit(), share_) && waiting_.size() > 0) {
+    // A lone request needs no rank.
+    Ticket* ticket = waiting_.size() > 1               ? waiting_.best(rank_now)
+                     : may_take_slot(waiting_[0], now) ? &waiting_[0]
+                                                       : nullptr;
     const auto replica = ticket != nullptr ? health_.choose(now) : std::nullopt;
     if (!replica) break;
     if (Ticket* oldest = next_by_age(now)) ticket = oldest, ticket->is_by_age_ = true;
     admit(*ticket, *replica, now);
   }
-  if (line_.size() > 0 && active_ >= share_ && short_of_share_) std::exchange(short_of_share_, nullptr)();
-  while (line_.size() > 0 && health_.all_down()) settle(line_[0], State::origin_down);
+  if (waiting_.size() > 0 && active_ >= share_ && on_shortage_) std::exchange(on_shortage_, nullptr)();
+  while (waiting_.size() > 0 && health_.all_down()) settle(waiting_[0], State::origin_down);
 }
 
 void Admission::admit(Ticket& ticket, size_t replica, Time now) {
@@ -220,26 +223,26 @@ void Admission::admit(Ticket& ticket, size_t replica, Time now) {
 void Admission::note_giving_up(const Ticket& ticket, Time now) {
   const Duration waited = now - ticket.since_;
   if (waited >= long_enough)
-    patience_ = patience_.value_or(waited) + (waited - patience_.value_or(waited)) / 8;
+    usual_patience_ = usual_patience_.value_or(waited) + (waited - usual_patience_.value_or(waited)) / 8;
 }
 
 void Admission::settle(Ticket& ticket, State state) {
-  line_.remove(ticket);
+  waiting_.remove(ticket);
   ledger_.leave_queue(ticket.accounts_, state == State::shed);
   ticket.state_ = state;
   if (ticket.wake_ && state != State::released) ticket.wake_();
 }
 
-// Whoever has the longest backlog has much of the queue, and so is sure to be in a small sample of it.
+// The client with the longest backlog fills much of the queue, so a small sample of the queue finds it.
 void Admission::shed_greediest(Ticket& newcomer, Time now) {
   const auto excess = [&](const Ticket& ticket) {
     const bool is_urgent = now >= ticket.claim_.urgent_from;
     return std::pair(is_urgent ? 0 : Ledger::backlog(ticket.accounts_) / ticket.weight(), ticket.number_);
   };
   Ticket* victim = &newcomer;
-  const size_t stride = line_.size() / sampled_for_shedding + 1;
-  for (size_t place = arrivals_ % stride; place < line_.size(); place += stride) {
-    if (excess(line_[place]) > excess(*victim)) victim = &line_[place];
+  const size_t stride = waiting_.size() / sampled_for_shedding + 1;
+  for (size_t position = arrivals_ % stride; position < waiting_.size(); position += stride) {
+    if (excess(waiting_[position]) > excess(*victim)) victim = &waiting_[position];
   }
   settle(*victim, State::shed);
 }
@@ -247,13 +250,13 @@ void Admission::shed_greediest(Ticket& newcomer, Time now) {
 Admission::Ticket::Ticket(Admission& admission, Claim claim, Time now)
     : admission_(admission), claim_(std::move(claim)), since_(now) {
   if ((claim_.lane == Lane::fill || claim_.lane == Lane::pass) && claim_.route_limit == 0) {
-    const Bypass::Entry entry = admission_.bypass_.enter(admission_.active_);
+    const FastPath::Entry entry = admission_.fast_path_.enter(admission_.active_);
     if (entry.is_admitted) {
-      slot_in_bypass_ = entry.slot;
+      slot_in_fast_path_ = entry.slot;
       state_ = State::admitted;
       return;
     }
-    if (entry.slot != nullptr) admission_.leave_bypass(entry.slot, now);
+    if (entry.slot != nullptr) admission_.leave_fast_path(entry.slot, now);
   }
   const std::lock_guard lock(admission_.mutex_);
   if (claim_.lane == Lane::long_poll) {
@@ -267,12 +270,12 @@ Admission::Ticket::Ticket(Admission& admission, Claim claim, Time now)
   accounts_ = admission_.ledger_.enqueue(claim_, now);
   const Ledger::Account* family_before = std::exchange(admission_.latest_family_, accounts_.family);
   if (family_before != nullptr && family_before != accounts_.family) admission_.other_family_seen_at_ = now;
-  admission_.line_.add(*this);
+  admission_.waiting_.add(*this);
   admission_.dispatch(now);
-  // Again, since a slot of the bypass that came free just now has told nobody.
-  if (state_ == State::queued && admission_.bypass_.close())
-    admission_.line_.reconsider(), admission_.dispatch(now);
-  if (state_ == State::queued && admission_.line_.size() > admission_.max_queue_)
+  // The queue dispatches again, since the open fast path does not report a slot that came free just now.
+  if (state_ == State::queued && admission_.fast_path_.close())
+    admission_.waiting_.reconsider(), admission_.dispatch(now);
+  if (state_ == State::queued && admission_.waiting_.size() > admission_.max_queue_)
     admission_.shed_greediest(*this, now);
 }
 
@@ -286,22 +289,22 @@ void Admission::Ticket::set_waiters(size_t waiters) {
   if (state_ != State::queued || waiters == claim_.waiters) return;
   if (waiters > claim_.waiters) claim_.waiter_gives_up_at = Time::max();
   claim_.waiters = waiters;
-  admission_.line_.shortlist(*this);
+  admission_.waiting_.shortlist(*this);
 }
 
 void Admission::Ticket::report(Health::Event event, Time now) {
   const bool is_good = event == Health::Event::connected || event == Health::Event::answered;
-  if (is_good && slot_in_bypass_ != nullptr && admission_.bypass_.is_open()) return;
+  if (is_good && slot_in_fast_path_ != nullptr && admission_.fast_path_.is_open()) return;
   const size_t family = http::keyed_hash(claim_.route) ^ http::keyed_hash(claim_.family);
   const std::lock_guard lock(admission_.mutex_);
-  if (!is_good) admission_.bypass_.close();
+  if (!is_good) admission_.fast_path_.close();
   admission_.health_.report(replica_, event, family, now);
   admission_.dispatch(now);
 }
 
 size_t Admission::Ticket::company() const {
   const std::lock_guard lock(admission_.mutex_);
-  return admission_.health_.replicas()[replica_].outstanding + admission_.bypass_.taken();
+  return admission_.health_.replicas()[replica_].outstanding + admission_.fast_path_.taken();
 }
 
 bool Admission::Ticket::has_heard_since(Time then) const {
@@ -320,7 +323,8 @@ bool Admission::Ticket::try_another_replica() {
 void Admission::Ticket::release(Time now, std::optional<Render> render) {
   Admission& queue = admission_;
   if (state_ == State::released) return;
-  if (slot_in_bypass_ != nullptr) return state_ = State::released, queue.leave_bypass(slot_in_bypass_, now);
+  if (slot_in_fast_path_ != nullptr)
+    return state_ = State::released, queue.leave_fast_path(slot_in_fast_path_, now);
   const std::lock_guard lock(queue.mutex_);
   if (state_ == State::queued) {
     queue.note_giving_up(*this, now);
@@ -331,7 +335,7 @@ void Admission::Ticket::release(Time now, std::optional<Render> render) {
   if (claim_.lane == Lane::long_poll) return;
 
   if (render && queue.fixed_limit_ == 0) {
-    const bool is_saturated = queue.line_.size() > 0 && queue.active_ + queue.reserve() >= queue.limit();
+    const bool is_saturated = queue.waiting_.size() > 0 && queue.active_ + queue.reserve() >= queue.limit();
     queue.auto_limit_.add({render->latency, render->overloaded, queue.active_, is_saturated});
   }
   --queue.active_;
@@ -339,7 +343,7 @@ void Admission::Ticket::release(Time now, std::optional<Render> render) {
   queue.active_uploads_ -= claim_.lane == Lane::upload ? 1 : 0;
   queue.active_not_quick_ -= is_quick_ ? 0 : 1;
   queue.ledger_.finish(accounts_, since_, now);
-  if (!is_quick_ || claim_.route_limit != 0 || accounts_.family->queued() > 0) queue.line_.reconsider();
+  if (!is_quick_ || claim_.route_limit != 0 || accounts_.family->queued() > 0) queue.waiting_.reconsider();
   queue.dispatch(now);
 }
 

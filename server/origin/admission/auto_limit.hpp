@@ -18,9 +18,9 @@ class AutoLimit {
 
   struct Sample {
     Duration latency;
-    bool overloaded;  // a timeout, a broken connection, 429 or 502 to 504
-    size_t running;   // when it ended, itself included
-    bool saturated;   // work was waiting for a slot
+    bool overloaded;  // It timed out, lost its connection, or got 429 or 502 to 504.
+    size_t running;   // The renders under way when it ended, itself included.
+    bool saturated;   // Requests were waiting for a slot.
   };
 
   size_t limit() const;
@@ -30,7 +30,7 @@ class AutoLimit {
   struct Side {
     std::vector<double> log_latencies;
     double failures = 0;
-    double running = 0;  // summed over the samples
+    double running = 0;  // The sum over all samples.
 
     double count() const { return static_cast<double>(log_latencies.size()) + failures; }
   };
@@ -40,12 +40,12 @@ class AutoLimit {
   void move(bool up);
 
   double estimate_ = 8;
-  std::array<Side, 2> sides_;  // below the estimate, and above
+  std::array<Side, 2> sides_;  // The samples below the estimate, and those above it.
   size_t side_ = 0;
-  size_t unsettled_ = 0;  // samples still to skip, since they began under another limit
+  size_t unsettled_ = 0;  // The samples still to skip, since they began under another limit.
   size_t in_batch_ = 0;
   int rounds_ = 0;
-  int streak_ = 0;  // moves in one direction; negative for down
+  int streak_ = 0;  // The moves in a row in one direction. Moves down count as negative.
 };
 
 }  // namespace herdless::origin

@@ -9,7 +9,7 @@
 namespace herdless::origin {
 namespace {
 
-// Of each kind, besides those of the requests that are queued or running.
+// Each table keeps this many accounts, besides those of the requests that are queued or running.
 constexpr size_t max_idle_accounts = 2048;
 constexpr size_t requests_to_be_known = 3;
 constexpr double report_memory_seconds = 60 / M_LN2;
@@ -22,14 +22,14 @@ constexpr double agent_weight = 0.1;
 // Anyone may load a page or two, and an office behind one address may use a part of its route.
 constexpr double free_renders = 2;
 constexpr double free_share = 1.0 / 3;
-// Or the commonest browser would lose to a crawler with a stock of user agents.
+// Without this, the commonest browser would lose to a crawler that rotates its user agents.
 constexpr double free_share_of_an_agent = 1.0 / 8;
 // A crawler on a hundred addresses is seldom served at any of them, but it keeps each one's requests waiting.
-// In slots and not in renders, or a flood of quick answers would make it count for nothing.
+// The unit is slots, since in renders a flood of quick answers would make this weight vanish.
 constexpr double weight_of_waiting = 0.05;
 constexpr size_t most_counted_waiting = 16;
 
-constexpr size_t least_backlog_of_a_client = 6;  // a browser asks for this many at once
+constexpr size_t least_backlog_of_a_client = 6;  // A browser asks for this many at once.
 
 size_t hash_with(size_t seed, std::string_view text) {
   return seed * 0x9e3779b97f4a7c15 + http::keyed_hash(text);
@@ -52,7 +52,7 @@ Ledger::Accounts Ledger::enqueue(const Claim& claim, Time now) {
                     &open(sections_, hash_with(route, section), now), &open(families_, family, now),
                     &open(routes_, route, now)};
   if (accounts.client->queued_ < least_backlog_of_a_client)
-    accounts.section_without_backlog = &open(modest_sections_, hash_with(route, section), now);
+    accounts.section_without_backlog = &open(sections_without_backlog_, hash_with(route, section), now);
   if (accounts.section->requests_++ < requests_to_be_known) accounts.new_sections = &new_sections_;
   if (accounts.agent->requests_++ < requests_to_be_known) accounts.new_agents = &new_agents_;
   if (accounts.client->name_.empty()) accounts.client->name_ = claim.client;
@@ -64,24 +64,24 @@ Ledger::Accounts Ledger::enqueue(const Claim& claim, Time now) {
   return accounts;
 }
 
-Ledger::Account& Ledger::open(Book& book, size_t key, Time now) {
-  if (const auto found = book.find(key); found != book.end()) return found->second;
-  if (book.size() >= book.thin_out_at_) thin_out(book, now);
-  Account& account = book[key];
+Ledger::Account& Ledger::open(Table& table, size_t key, Time now) {
+  if (const auto found = table.find(key); found != table.end()) return found->second;
+  if (table.size() >= table.thin_out_at_) thin_out(table, now);
+  Account& account = table[key];
   account.updated_at_ = now;
   return account;
 }
 
-void Ledger::thin_out(Book& book, Time now) {
+void Ledger::thin_out(Table& table, Time now) {
   std::vector<std::pair<double, size_t>> idle;
-  for (auto& [key, account] : book) {
+  for (auto& [key, account] : table) {
     update(account, now);
     if (account.running_ + account.queued_ == 0) idle.emplace_back(-account.seconds_, key);
   }
   const auto kept = idle.begin() + static_cast<ptrdiff_t>(std::min(idle.size(), max_idle_accounts / 2));
   std::nth_element(idle.begin(), kept, idle.end());
-  for (auto light = kept; light != idle.end(); ++light) book.erase(light->second);
-  book.thin_out_at_ = book.size() + std::max(max_idle_accounts / 2, book.size() / 4);
+  for (auto light = kept; light != idle.end(); ++light) table.erase(light->second);
+  table.thin_out_at_ = table.size() + std::max(max_idle_accounts / 2, table.size() / 4);
 }
 
 void Ledger::leave_queue(const Accounts& accounts, bool is_shed) {
@@ -114,8 +114,8 @@ void Ledger::finish(const Accounts& accounts, Time started_at, Time now) {
   mean_hold_ += (std::max(to_seconds(hold), 1e-4) - mean_hold_) / 32;
 }
 
-// Short, or a crawler that has just begun would have the origin to itself until it had used as much as the
-// visitors had.
+// The average covers a short time. Otherwise a crawler that has just begun would have the origin to itself
+// until it had used as much as the visitors had.
 double Ledger::memory_seconds() const {
   return std::max(1.0, 10 * mean_hold_);
 }
@@ -133,11 +133,12 @@ void Ledger::update(Account& account, Time now) const {
 
 double Ledger::load(Account& account, Time now) const {
   update(account, now);
-  // What is running will go on for about a render, so slots that come free together go to different parties.
+  // A running request counts for one more render, so that slots that come free together go to different
+  // clients.
   return account.load_ + static_cast<double>(account.running_) * one_render();
 }
 
-// It fades with each further request, since a crawler's names are used once.
+// Newness fades with each further request, since a crawler uses each of its paths and user agents once.
 double Ledger::newness(const Account& account) {
   return std::max(0.0, 1 - static_cast<double>(account.requests_ - 1) / requests_to_be_known);
 }
@@ -152,7 +153,8 @@ double Ledger::greed(const Accounts& accounts, Time now) {
   const double agent = load(*accounts.agent, now) + newness(*accounts.agent) * load(new_agents_, now);
   const auto others_waiting =
       static_cast<double>(std::min(accounts.client->queued_ - 1, most_counted_waiting));
-  // What is left over goes to those with a backlog, and says nothing about the others in their section.
+  // Clients with a backlog use whatever slots are spare, and that must not count against others in their
+  // section.
   Account& section =
       accounts.section_without_backlog != nullptr ? *accounts.section_without_backlog : *accounts.section;
   return client_weight * std::max(0.0, load(*accounts.client, now) - allowed) +
@@ -182,13 +184,13 @@ std::vector<Ledger::Use> Ledger::greediest_families(size_t most, Time now) {
   return uses;
 }
 
-std::vector<Ledger::Use> Ledger::greediest(Book& book, size_t most, Time now) const {
+std::vector<Ledger::Use> Ledger::greediest(Table& table, size_t most, Time now) const {
   std::vector<const Account*> ranked;
-  for (auto& [key, account] : book) {
+  for (auto& [key, account] : table) {
     update(account, now);
     ranked.push_back(&account);
   }
-  // Twice as many, since a family has one account for its fills and one for its passes.
+  // This takes twice as many, since a family has one account for its fills and one for its passes.
   const auto end = ranked.begin() + static_cast<ptrdiff_t>(std::min(ranked.size(), 2 * most));
   std::partial_sort(ranked.begin(), end, ranked.end(), [](const Account* a, const Account* b) {
     return std::pair(a->seconds_, a->queued_) > std::pair(b->seconds_, b->queued_);

@@ -22,7 +22,7 @@ if all.nodes ~= call('ZCARD', seen) or all.nodes == 0 then
   for _, name in ipairs(sums) do all[name] = 0 end
 end
 
-local function strike(node)
+local function subtract(node)
   local held, wanted, slow = (call('HGET', parts, 'node:' .. node) or '0 0 0'):match('(%d+) (%d+) (%d+)')
   all.nodes = all.nodes - call('ZREM', seen, node)
   all.held, all.wanted, all.slow = all.held - held, all.wanted - wanted, all.slow - slow
@@ -30,7 +30,7 @@ local function strike(node)
 end
 
 local function remove(node)
-  strike(node)
+  subtract(node)
   call('ZREM', line, node)
   call('ZREM', slow_line, node)
 end
@@ -43,7 +43,7 @@ local function save()
   call('PEXPIRE', seen, 60000)
 end
 
--- Nodes that have nothing get their slots in the order in which they asked. Gives how many are ahead.
+-- Nodes that have nothing get their slots in the order in which they asked. Returns how many are ahead.
 local function queue_in(key, is_waiting)
   if not is_waiting then
     call('ZREM', key, id)
@@ -67,7 +67,7 @@ function steps.share(_, lifetime, channel, slow_families, new_families, ...)
   for i, word in ipairs(numbers) do numbers[i] = tonumber(word) end
   local limit, held, wanted, most, slow, has_quick, is_all_slow = unpack(numbers)
   for _, dead in ipairs(call('ZRANGE', seen, '-inf', time - lifetime, 'BYSCORE')) do remove(dead) end
-  strike(id)
+  subtract(id)
   -- A family that is new to this node is not new to the fleet if it holds slots on another node.
   local others = new_families == '' and '' or table.concat(call('HVALS', parts), ' ')
   local slow_elsewhere = new_families:gsub(' %d+', function(family) return others:find(family, 1, true) and family or '' end)
@@ -112,11 +112,11 @@ constexpr Duration least_pause = 10ms;
 constexpr Duration pause_while_unsettled = 25ms;
 constexpr Duration pause_while_busy = 100ms;
 constexpr Duration pause_while_idle = 1s;
-// For the others to notice that Redis has gone, and to fall to their parts.
+// The other nodes need this long to notice that Redis has gone, and to reduce their shares.
 constexpr Duration delay_before_rising_alone = 1s;
-// For the others to come back, and to say what they hold.
+// The other nodes need this long to reconnect, and to report what they hold.
 constexpr Duration delay_before_rising_again = 2s;
-// Of a fleet that this node has never seen.
+// A node that has never reached Redis assumes a fleet of this size.
 constexpr size_t assumed_nodes = 8;
 
 std::string name_of(const origin::Origin& origin) {
@@ -136,20 +136,20 @@ OriginShares::OriginShares(const Dialler& dialler, Router& router, std::string i
       origins_(std::move(origins)),
       clock_(std::move(clock)) {}
 
-Command OriginShares::step(const Standing& standing, const Words& arguments) const {
+Command OriginShares::step(const OriginShare& state, const Words& arguments) const {
   static const Script script(share_steps);
   const auto key = [&](const char* kind) {
-    return concat(dialler_.settings.prefix, "{purges}:", kind, standing.name);
+    return concat(dialler_.settings.prefix, "{purges}:", kind, state.name);
   };
   return Command::step(script, {key("sharers"), key("shares"), key("line"), key("slow-line")}, arguments);
 }
 
-// One that a reload has replaced is kept for as long as requests use it.
+// An origin that a reload has replaced is kept for as long as requests use it.
 void OriginShares::note_origins() {
-  std::erase_if(standings_, [](const Standing& each) { return each.origin.expired(); });
+  std::erase_if(shares_, [](const OriginShare& each) { return each.origin.expired(); });
   for (const auto& origin : origins_()) {
-    if (std::ranges::none_of(standings_, [&](const Standing& each) { return each.origin.lock() == origin; }))
-      standings_.push_back({origin, name_of(*origin), concat(id_, '-', ++origins_seen_)});
+    if (std::ranges::none_of(shares_, [&](const OriginShare& each) { return each.origin.lock() == origin; }))
+      shares_.push_back({origin, name_of(*origin), concat(id_, '-', ++origins_seen_)});
   }
 }
 
@@ -157,9 +157,9 @@ Task<> OriginShares::run() {
   for (bool running = limit_ != 0; running && !has_left_;) {
     Duration pause = pause_while_idle;
     note_origins();
-    for (Standing& standing : standings_) {
+    for (OriginShare& state : shares_) {
       if (!router_.has_been_tried()) break;
-      const Duration own = co_await settle(standing);
+      const Duration own = co_await settle(state);
       pause = std::min(pause, own);
     }
     const Time settled_at = net::now();
@@ -168,30 +168,30 @@ Task<> OriginShares::run() {
   }
 }
 
-Task<Duration> OriginShares::settle(Standing& standing) {
-  const std::shared_ptr<origin::Origin> kept = standing.origin.lock();
+Task<Duration> OriginShares::settle(OriginShare& state) {
+  const std::shared_ptr<origin::Origin> kept = state.origin.lock();
   if (!kept) co_return pause_while_idle;
   origin::Origin& origin = *kept;
   const origin::Admission::Demand demand = origin.admission.demand(clock_());
   const size_t share = demand.share, active = demand.active, wanted = demand.wanted;
   const size_t held = std::max(share, active);
-  const bool may_rise = !standing.lost_at && net::now() >= standing.back_at + delay_before_rising_again;
+  const bool may_rise = !state.lost_at && net::now() >= state.back_at + delay_before_rising_again;
   const bool has_quick = demand.has_quick_waiting || demand.slow < active;
-  Command command = step(standing, {"share", standing.id, concat(Members::lifetime / 1ms), channel_,
-                                    demand.slow_families, demand.new_families, concat(limit_), concat(held),
-                                    concat(wanted), concat(may_rise ? limit_ : held), concat(demand.slow),
-                                    has_quick ? "1" : "0", demand.slow == active ? "1" : "0"});
+  Command command = step(state, {"share", state.id, concat(Members::lifetime / 1ms), channel_,
+                                 demand.slow_families, demand.new_families, concat(limit_), concat(held),
+                                 concat(wanted), concat(may_rise ? limit_ : held), concat(demand.slow),
+                                 has_quick ? "1" : "0", demand.slow == active ? "1" : "0"});
   const Reply reply = co_await router_.call(std::move(command));
   if (has_left_) co_return pause_while_idle;
   if (reply.failed) {
-    origin.admission.set_share({part_without_redis(standing, share)}, wake_, clock_());
+    origin.admission.set_share({part_without_redis(state, share)}, wake_, clock_());
     co_return pause_while_busy;
   }
-  if (std::exchange(standing.lost_at, std::nullopt)) standing.back_at = net::now();
+  if (std::exchange(state.lost_at, std::nullopt)) state.back_at = net::now();
   const auto granted = static_cast<size_t>(reply.number(0));
   const auto aim = static_cast<size_t>(reply.number(1));
-  // Right after an outage, not all are back.
-  standing.nodes = std::max(static_cast<size_t>(reply.number(2)), may_rise ? 0 : standing.nodes);
+  // Right after an outage, some nodes have not reconnected yet.
+  state.nodes = std::max(static_cast<size_t>(reply.number(2)), may_rise ? 0 : state.nodes);
   origin.admission.set_share({granted, static_cast<size_t>(reply.number(3)), std::string(reply[4])}, wake_,
                              clock_());
   if (granted < share) co_return 0s;
@@ -200,17 +200,17 @@ Task<Duration> OriginShares::settle(Standing& standing) {
   co_return wanted > 0 || granted < aim - std::min<size_t>(aim, 1) ? pause_while_busy : pause_while_idle;
 }
 
-size_t OriginShares::part_without_redis(Standing& standing, size_t share) const {
-  if (!standing.lost_at) standing.lost_at = net::now();
-  const size_t part = std::max<size_t>(limit_ / (standing.nodes > 0 ? standing.nodes : assumed_nodes), 1);
-  const bool may_rise = standing.nodes == 0 || net::now() >= *standing.lost_at + delay_before_rising_alone;
+size_t OriginShares::part_without_redis(OriginShare& state, size_t share) const {
+  if (!state.lost_at) state.lost_at = net::now();
+  const size_t part = std::max<size_t>(limit_ / (state.nodes > 0 ? state.nodes : assumed_nodes), 1);
+  const bool may_rise = state.nodes == 0 || net::now() >= *state.lost_at + delay_before_rising_alone;
   return may_rise ? part : std::min(part, share);
 }
 
 void OriginShares::leave() {
   has_left_ = true;
-  for (const Standing& standing : standings_)
-    dialler_.loop.spawn(router_.send(step(standing, {"leave", standing.id})));
+  for (const OriginShare& state : shares_)
+    dialler_.loop.spawn(router_.send(step(state, {"leave", state.id})));
 }
 
 }  // namespace herdless::fleet

@@ -17,27 +17,27 @@ class OriginShares {
 
   // A node that is short of its part says so here, and the others look at theirs.
   const std::string& channel() const { return channel_; }
-  // From any thread.
+  // Any thread may call the result.
   const std::function<void()>& waker() const { return wake_; }
 
   Task<> run();
   void leave();
 
  private:
-  struct Standing {
+  struct OriginShare {
     std::weak_ptr<origin::Origin> origin;
     std::string name;
-    std::string id;    // under which it holds its part
-    size_t nodes = 0;  // when Redis last said
+    std::string id;    // The node holds its share under this id.
+    size_t nodes = 0;  // The size of the fleet, as Redis last gave it.
     std::optional<Time> lost_at = {};
     Time back_at = {};
   };
 
   void note_origins();
-  // Gives how soon it should be done again.
-  Task<Duration> settle(Standing& standing);
-  size_t part_without_redis(Standing& standing, size_t share) const;
-  Command step(const Standing& standing, const Words& arguments) const;
+  // Reports the demand and takes the new share. Returns the time until the next report.
+  Task<Duration> settle(OriginShare& state);
+  size_t part_without_redis(OriginShare& state, size_t share) const;
+  Command step(const OriginShare& state, const Words& arguments) const;
 
   const Dialler& dialler_;
   Router& router_;
@@ -46,7 +46,7 @@ class OriginShares {
   const size_t limit_ = dialler_.settings.max_concurrency;
   std::function<Origins()> origins_;
   Clock clock_;
-  std::list<Standing> standings_;
+  std::list<OriginShare> shares_;
   size_t origins_seen_ = 0;
   net::Event attention_{dialler_.loop};
   const std::function<void()> wake_ = attention_.notifier();
