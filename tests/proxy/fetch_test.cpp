@@ -1,3 +1,5 @@
+#include <zlib.h>
+
 #include "cache/flight/lookup.hpp"
 #include "proxy/fetch/run.hpp"
 #include "support/proxy_test.hpp"
@@ -50,6 +52,63 @@ TEST_F(Fetching, APassThatIsStoredOutlivesItsClient) {
   await_figure("entries", 1);
   EXPECT_EQ(get().body, "abcd");
   EXPECT_EQ(origin.renders(), 1U);
+}
+
+TEST_F(Fetching, APublicFilePastMaxObjectIsCompressedForALoneClient) {
+  std::string json;
+  while (json.size() < 600'000) append(json, R"({"id": )", json.size(), R"(, "state": "published"},)");
+  origin.handle([json](Render& render) {
+    if (render.request.target() == "/length")
+      return render.reply(200, {"Content-Type: application/json"}, json);
+    render.wire.send(
+        "HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nTransfer-Encoding: chunked\r\n\r\n" +
+        chunk(json) + chunk(""));
+  });
+  start("ttl: 60s", "cache: {max_object: 64KiB}");
+  for (const char* target : {"/length", "/chunked"}) {
+    Message answer = get(target, {"Accept-Encoding: gzip"});
+    EXPECT_EQ(answer.header("Content-Encoding"), "gzip");
+    EXPECT_LT(answer.body.size(), json.size() / 5);
+    std::string plain(json.size(), ' ');
+    z_stream stream{};
+    stream.next_in = reinterpret_cast<Bytef*>(answer.body.data());
+    stream.avail_in = static_cast<uInt>(answer.body.size());
+    stream.next_out = reinterpret_cast<Bytef*>(plain.data());
+    stream.avail_out = static_cast<uInt>(plain.size());
+    inflateInit2(&stream, MAX_WBITS + 16);
+    EXPECT_EQ(inflate(&stream, Z_FINISH), Z_STREAM_END);
+    inflateEnd(&stream);
+    EXPECT_TRUE(plain == json);
+    EXPECT_TRUE(get(target).body == json);
+  }
+  EXPECT_EQ(origin.renders(), 4U);
+}
+
+TEST_F(Fetching, LargeFilesFromASlowOriginKeepToTheirShareAndPopularPagesStay) {
+  const std::string file = patterned(400'000);
+  origin.handle([this, file](Render& render) {
+    if (!render.request.target().starts_with("/file")) return render.reply(200, {}, patterned(20'000));
+    render.wire.send(concat("HTTP/1.1 200 OK\r\nContent-Length: ", file.size() + 1, "\r\n\r\n", file));
+    origin.body_gate.pass();
+    render.wire.send("!");
+  });
+  start("ttl: 1h",
+        "origin: {url: ORIGIN, max_concurrency: 100}\ncache: {max_memory: 8MiB}\nlimits: {send_timeout: 1h}");
+  for (int i = 0; i < 100; ++i) get(concat("/page/", i % 50));
+  origin.body_gate.close();
+  std::vector<Wire> readers;
+  while (readers.size() < 30) {
+    readers.push_back(ask(concat("/file/", readers.size())));
+    ASSERT_EQ(readers.back().read_head().status(), 200);
+    ASSERT_TRUE(readers.back().read(file.size()) == file);
+  }
+  EXPECT_GT(transit().used(cache::Purpose::fill), 0U);
+  EXPECT_LE(transit().used(), transit().limit());
+  for (int i = 0; i < 50; ++i) ASSERT_EQ(get(concat("/page/", i)).outcome(), "HIT");
+  for (const char* outcome : {"MISS", "HIT"}) EXPECT_EQ(get("/page/new").outcome(), outcome);
+  origin.body_gate.open();
+  for (Wire& reader : readers) EXPECT_EQ(reader.read(1), "!");
+  EXPECT_TRUE(eventually([&] { return transit().used(cache::Purpose::fill) == 0; }));
 }
 
 }  // namespace herdless::test

@@ -57,9 +57,6 @@ struct Opening {
   std::string searched_addresses;                  // the asker's, if the answer is searched for them
   mutable std::atomic<bool> shows_address{false};  // set before readers can have the bytes that show it
 
-  // For readers that need an answer whole which was not stored. The first of them makes it for all.
-  mutable std::once_flag is_whole_made;
-  mutable EntryPtr whole;
   mutable LiveGzip live_gzip;
 };
 
