@@ -48,6 +48,7 @@ TEST_F(Judging, AFlightAndAPassGetTheSameVerdictOnTheSameAnswer) {
     EXPECT_EQ(judge(429).kind, Kind::own_denial);
     EXPECT_EQ(judge(403, {lifetime}).kind, Kind::denial);
     EXPECT_EQ(judge(500).kind, Kind::failure);
+    EXPECT_EQ(judge(500, {"Cache-Control: s-maxage=0", "ETag: \"a\""}).kind, Kind::failure);
     EXPECT_EQ(judge(503).kind, Kind::notice);
     EXPECT_EQ(judge(503, {"Set-Cookie: id=1"}).kind, Kind::failure);
   }

@@ -105,7 +105,8 @@ Verdict judge_as_page(const Request& sent, const http::ResponseHead& answer,
                       declared_by(answer, control, route, is_for_everyone, today));
 
   const auto lifetime = lifetime_of(route, answer, control, forced, today);
-  const bool can_revalidate = route.revalidate && http::has_validator(answer.fields);
+  // A server error is never revalidated, so a validator alone is no reason to share one.
+  const bool can_revalidate = route.revalidate && answer.status < 500 && http::has_validator(answer.fields);
   if (!lifetime) {
     if (control.no_cache) return refused(Reason::no_cache);
     return refused(ttl_covers(answer.status) ? Reason::no_lifetime : Reason::status);
