@@ -317,10 +317,10 @@ TEST_F(AppPurges, AnAppsRefreshRenewsTheCopiesOfOtherNetworksTooAndKeepsItsToken
 }
 
 TEST_F(AppPurges, WhatAnAppPurgesWhileHerdlessOnlyObservesStaysPurged) {
-  const std::string allowed = "purge: {allow: [127.0.0.1]}\n";
-  start("ttl: 60s", allowed);
+  const std::string from_here = "purge: {allow: [127.0.0.1]}\n";
+  start("ttl: 60s", from_here);
   for (const char* path : {"/kept", "/purged", "/refreshed", "/relayed"}) get(path);
-  ASSERT_EQ(reload("ttl: 60s", allowed + "mode: observe").status(), 200);
+  ASSERT_EQ(reload("ttl: 60s", from_here + "mode: observe").status(), 200);
   const std::vector<std::string> requests{request_text("/pur*", {}, "PURGE"),
                                           request_text("/refreshed", {"Cache-Control: no-cache"}),
                                           request_text("/rel*", {"Via: 1.1 stranger"}, "PURGE")};
@@ -329,7 +329,7 @@ TEST_F(AppPurges, WhatAnAppPurgesWhileHerdlessOnlyObservesStaysPurged) {
     app.send(request);
     EXPECT_THAT(app.response().body, HasSubstr("render"));
   }
-  ASSERT_EQ(reload("ttl: 60s", allowed).status(), 200);
+  ASSERT_EQ(reload("ttl: 60s", from_here).status(), 200);
   EXPECT_EQ(get("/purged").outcome(), "MISS");
   EXPECT_EQ(get("/refreshed").outcome(), "STALE");
   for (const char* path : {"/kept", "/relayed"}) EXPECT_EQ(get(path).outcome(), "HIT");

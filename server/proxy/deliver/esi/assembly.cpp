@@ -77,7 +77,7 @@ void Assembly::start(PartReader& reader, std::shared_ptr<Part> first) {
   const bool is_last = first->is_last;
   // A stored page may have been parsed under a higher limit.
   bytes_left_ = std::max(bytes_left_, first->layout().size());
-  const auto place = items_.insert(items_.end(), {.part = nullptr, .is_include = true});
+  const auto place = items_.insert(items_.end(), Item{.part = nullptr, .is_include = true});
   ++open_includes_;
   add(place, page_, reader.source().age.value_or(Duration()), std::move(first));
   is_last ? close(place) : tasks_.spawn(add_rest_of_page(reader));
