@@ -75,6 +75,17 @@ class Fragments : public ProxyTest {
     return get(target, headers);
   }
 
+  // A page that is past the budget goes at the pace of its readers, so none of them may wait for its turn.
+  static std::vector<Message> read_side_by_side(std::vector<Wire>& clients) {
+    std::vector<Message> answers(clients.size());
+    std::vector<std::thread> readers;
+    readers.reserve(clients.size());
+    for (size_t i = 0; i < clients.size(); ++i)
+      readers.emplace_back([&, i] { answers[i] = clients[i].response(); });
+    for (std::thread& reader : readers) reader.join();
+    return answers;
+  }
+
   // Its streams take one window of bytes, and more only when the test reads them.
   struct SlowClient : Wire, Http2Client {
     explicit SlowClient(const net::Address& address) : Wire(address), Http2Client(descriptor()) {}
@@ -330,7 +341,7 @@ TEST_F(Fragments, AHerdOnAPageThatIsNotStoredAndSlowReadersOfPersonalPartsEvictN
   origin.gate.close();
   auto herd = park(30);
   origin.gate.open();
-  for (const Message& page : responses(herd)) EXPECT_EQ(page.body.size(), 1'500'001U);
+  for (const Message& page : read_side_by_side(herd)) EXPECT_EQ(page.body.size(), 1'500'001U);
 
   origin.body_gate.close();
   std::vector<Wire> holders;
@@ -374,9 +385,8 @@ TEST_F(Fragments, APageAndItsFragmentsThatAreEachPastTheBudgetDoNotWaitForEachOt
   std::vector<Wire> visitors;
   while (visitors.size() < 3) visitors.push_back(ask("/", {"Cookie: id=1"}));
   const std::string part = concat(text, comment, 'A');
-  std::vector<std::jthread> readers;
-  for (Wire& visitor : visitors)
-    readers.emplace_back([&] { EXPECT_TRUE(visitor.response().body == concat(comment, part, text, part)); });
+  for (const Message& page : read_side_by_side(visitors))
+    EXPECT_TRUE(page.body == concat(comment, part, text, part));
 }
 
 TEST_F(Fragments, AFragmentThatIsCutShortAfterItsFirstSectionBreaksThePageOff) {
