@@ -4,7 +4,12 @@ from loadtest.system.scenario import Scenario
 from loadtest.system.settings import VALUES
 from loadtest.system.steps import STEPS
 
-FIXED_SEEDS = list(range(1, 21))
+# Together they draw every setting and every step. Release 0.2.0 fails several: 39 for memory, 79 for a lost page,
+# 153 and 205 for a purged page, 100 for starvation, and 12 for sending more bytes than the origin would.
+FIXED_SEEDS = [
+    1, 5, 7, 9, 11, 12, 15, 18, 19, 20, 22, 28, 29, 33, 36, 37, 39, 44, 46, 48, 49, 60, 61, 62, 64, 65, 68, 71, 72, 73,
+    75, 77, 78, 79, 89, 90, 91, 92, 97, 98, 100, 153, 205,
+]
 
 
 def gaps_in_coverage() -> list[str]:
