@@ -28,6 +28,10 @@ class Stage:
     def __post_init__(self) -> None:
         self.chance = random.Random(self.name)
 
+    @property
+    def is_alone(self) -> bool:
+        return all(stage.finished.is_set() for stage in self.earlier)
+
     def add(self, name: object, page: Page, under: str = "") -> str:
         """Adds a page to the origin, and gives its path. Each step's pages are a family of their own."""
         letters = "".join(string.ascii_lowercase[int(digit)] for digit in str(self.number))

@@ -165,7 +165,7 @@ class PurgeNothing(Step):
 
     async def run(self, stage: Stage) -> None:
         world, gate = stage.world, asyncio.Event()
-        alone = all(earlier.finished.is_set() for earlier in stage.earlier)
+        alone = stage.is_alone
         page = Page(head_gate=gate, tags=["under-way"])
         path = stage.add(1, page)
         visit = world.spawn(stage.clients.get(path))
@@ -174,7 +174,7 @@ class PurgeNothing(Step):
         gate.set()
         await visit
         await stage.clients.get(path)
-        # A fetch that outlasts the whole purge log is not stored, and the log may hold as few as 10,000 purges.
+        # A fetch that outlasts the whole purge log is not stored, so this holds only for a burst that fits in it.
         if (page.renders > 1 and self.count * self.tags < 5000 and alone and caches(world.settings)
                 and world.memory_is_ample()):
             raise Failure(Kind.LOST, f"{path} was not stored, though no purge during its render matched it")

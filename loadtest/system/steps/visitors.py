@@ -131,7 +131,7 @@ async def store_pages(stage: Stage, count: int, size: int, tags: int = 0) -> lis
              for number in range(count)]
     storable = caches(world.settings) and size < max_object(world.settings)
     batch = max(1, min(100, MIB // (size + 200 * tags)))
-    alone = all(earlier.finished.is_set() for earlier in stage.earlier)
+    alone = stage.is_alone
     writes = storable and alone
     for start in range(0, count, batch):
         some = paths[start:start + batch]
@@ -215,7 +215,7 @@ class Warm(Step):
             await until(lambda: all(world.origin.pages[path].renders for path in paths), 3)
             await world.reconfigure(settings)
             return
-        alone = all(earlier.finished.is_set() for earlier in stage.earlier)
+        alone = stage.is_alone
         node, output = world.nodes[0], world.around.folder / f"warm-{stage.number}.out"
         command = Process.spawn([node.binary, "warm", "--config", node.file, "--sitemap", sitemap], output)
         world.commands.append(command)
