@@ -143,7 +143,7 @@ size_t Store::heap_holes() {
       std::clamp(std::min(known, memory_.limit()), on_heap, on_heap + pages_ * pinned_by_a_page);
   if (extent != known) heap_extent_.store(extent, std::memory_order_relaxed);
   // The heap grows past that extent when its holes are too small for the pages that come next.
-  const size_t unusable = std::min(PageHeap::instance().unusable_bytes(), memory_.limit() / 2);
+  const size_t unusable = std::min(PageHeap::instance().unusable_bytes(), part::unusable_holes(memory_.limit()));
   return std::max((extent - on_heap) / 6 * 5, unusable > negligible_holes ? unusable : 0);
 }
 

@@ -23,7 +23,7 @@ void HotEntries::consider(const policy::Request& request, const Lookup& lookup) 
   // time.
   if (std::exchange(place.last_asked, hash) != hash) return;
   // What is held here cannot be evicted, so all of it together is a small part of the budget.
-  const size_t budget = store_.memory().limit() / 16;
+  const size_t budget = part::hot_entries(store_.memory().limit());
   const size_t bytes = lookup.entry->footprint();
   const size_t held = held_ - (place.entry ? place.entry->footprint() : 0) + bytes;
   if (bytes > budget / 4 || held > budget) return;
