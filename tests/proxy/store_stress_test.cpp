@@ -93,7 +93,7 @@ TEST_F(StoreStress, NoThreadSeesAPageFromBeforeAPurgeAndEveryByteComesBack) {
 
   purger.purge({}, now);
   EXPECT_TRUE(eventually([&] { return store.memory().used() == 0; })) << store.memory().used();
-  EXPECT_EQ(store.memory().lent(), 0U);
+  EXPECT_EQ(store.memory().pinned(), 0U);
 }
 
 }  // namespace herdless::test

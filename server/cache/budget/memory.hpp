@@ -24,31 +24,24 @@ class Memory {
   }
   Transit& transit() { return transit_; }
 
-  // What waits for the disk comes on top. Evicting it frees nothing yet, so the evictor would take ever more.
-  size_t ceiling() const { return limit() + unwritten(); }
-  bool exceeded() const { return used() > ceiling(); }
+  bool exceeded() const { return used() > limit(); }
 
-  size_t unwritten() const { return unwritten_.load(std::memory_order_relaxed); }
-  void recount_unwritten(size_t before, size_t after) {
-    unwritten_.fetch_add(after - before, std::memory_order_relaxed);
-  }
+  // The stored bodies that slow readers hold, which evicting would not free. They are no further bytes, and
+  // so take nothing from the transit share.
+  size_t pinned() const { return pinned_.load(std::memory_order_relaxed); }
+  bool has_too_much_pinned() const { return pinned() >= part::pinned(limit()); }
 
-  // Of the bodies that are being filled or sent, which evicting would not free.
-  size_t lent() const { return lent_.load(std::memory_order_relaxed); }
-  void recount_lent(size_t before, size_t after) {
-    if (before != after) lent_.fetch_add(after - before, std::memory_order_relaxed);
-  }
-
-  // For what is too numerous to carry a Charge.
+  // Objects that are too numerous to carry a Charge each call this directly.
   void recount(size_t before, size_t after) {
     // Unsigned arithmetic wraps, so this also subtracts.
     if (before != after) used_.fetch_add(after - before, std::memory_order_relaxed);
   }
 
  private:
+  friend class Pin;
+
   std::atomic<size_t> used_{0};
-  std::atomic<size_t> lent_{0};
-  std::atomic<size_t> unwritten_{0};
+  std::atomic<size_t> pinned_{0};
   std::atomic<size_t> limit_{0};
   Transit transit_;
 };

@@ -83,7 +83,7 @@ bool Fill::reserve(size_t size) {
   Reservation& share = flight_->share;
   if (size <= std::max(share.bytes(), Transit::allowance)) return true;
   // Stored bodies that slow readers hold cannot be evicted, so they must not grow without bound either.
-  if (is_large(size) && store_.memory().lent() >= store_.memory().limit() / 2) return false;
+  if (is_large(size) && store_.memory().has_too_much_pinned()) return false;
   if (share.bytes() > 0 && is_large(share.bytes()) == is_large(size))
     return share.try_resize(size, Need::whole);
   const std::string account =

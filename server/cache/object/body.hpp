@@ -39,13 +39,13 @@ class Body : public boost::intrusive_ref_counter<Body>, public WithTail<Body, Li
   http::Bytes bytes(size_t offset, size_t size) const;
 
  private:
-  friend class Loan;
+  friend class Pin;
 
   Body(Memory& memory, size_t capacity, bool in_file);
   uint64_t file_offset() const;
 
   bool in_file_;  // the tail then holds only the offset
-  mutable std::atomic<uint32_t> borrowers_{0};
+  mutable std::atomic<uint32_t> pins_{0};
   size_t size_ = 0;
   size_t capacity_;
   Memory& memory_;
@@ -53,16 +53,16 @@ class Body : public boost::intrusive_ref_counter<Body>, public WithTail<Body, Li
 
 using BodyPtr = boost::intrusive_ptr<const Body>;
 
-// Counts a complete body as lent, once however many readers it has.
-class Loan {
+// Counts a complete body as pinned, once however many readers it has.
+class Pin {
  public:
-  explicit Loan(BodyPtr body) : body_(std::move(body)) {
-    if (body_->borrowers_++ == 0) body_->memory_.recount_lent(0, body_->size_);
+  explicit Pin(BodyPtr body) : body_(std::move(body)) {
+    if (body_->pins_++ == 0) body_->memory_.pinned_ += body_->size_;
   }
-  Loan(const Loan&) = delete;
-  Loan& operator=(const Loan&) = delete;
-  ~Loan() {
-    if (--body_->borrowers_ == 0) body_->memory_.recount_lent(body_->size_, 0);
+  Pin(const Pin&) = delete;
+  Pin& operator=(const Pin&) = delete;
+  ~Pin() {
+    if (--body_->pins_ == 0) body_->memory_.pinned_ -= body_->size_;
   }
 
  private:

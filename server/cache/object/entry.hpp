@@ -68,7 +68,7 @@ class Entry : public boost::intrusive_ref_counter<Entry>, public WithTail<Entry>
   Memory& memory() const { return memory_; }
   bool has_large_body() const { return large_body_ != nullptr; }
   // Whether somebody else holds its large body, so that evicting the entry would not free it.
-  bool is_lent() const { return large_body_ && large_body_->use_count() > 1; }
+  bool is_pinned() const { return large_body_ && large_body_->use_count() > 1; }
 
   // They are in the order of http::codings. Null means that they have not been made yet.
   const Forms* forms() const { return forms_.load(std::memory_order_acquire); }

@@ -72,17 +72,17 @@ size_t Store::uncounted_bytes() {
   const Transit& transit = memory_.transit();
   const size_t buffers = transit.used(Purpose::connection) + transit.used(Purpose::upload);
   return heap_holes() + std::min(purges_.bytes(), part::purge_log(memory_.limit())) +
-         std::min(buffers, transit.limit()) + std::min(relayed_.used(), relayed_.limit());
+         std::min(buffers, transit.limit());
 }
 
 bool Store::has_room_for(size_t bytes) {
-  return memory_.used() + uncounted_bytes() + bytes <= memory_.ceiling();
+  return memory_.used() + uncounted_bytes() + bytes <= memory_.limit();
 }
 
 bool Store::evict(size_t spare) {
   // This is computed once, since each eviction adds to the holes.
   const size_t uncounted = uncounted_bytes();
-  while (memory_.used() + uncounted + spare > memory_.ceiling()) {
+  while (memory_.used() + uncounted + spare > memory_.limit()) {
     const auto key = choose_victim(take_hand());
     if (!key) return !memory_.exceeded();
     evict_page(*key);
@@ -105,7 +105,7 @@ Store::Hand& Store::take_hand() {
 std::optional<std::string> Store::choose_victim(Hand& hand) {
   const std::lock_guard hand_lock(hand.mutex, std::adopt_lock);
   const size_t used = memory_.used();
-  Sample sample((used - std::min(used, memory_.lent())) / std::max<size_t>(pages_, 1));
+  Sample sample((used - std::min(used, memory_.pinned())) / std::max<size_t>(pages_, 1));
   for (size_t visited = 0; visited <= shard_count; ++visited) {
     Shard& shard = shards_[hand.shard];
     const std::lock_guard lock(shard.mutex);
@@ -143,7 +143,8 @@ size_t Store::heap_holes() {
       std::clamp(std::min(known, memory_.limit()), on_heap, on_heap + pages_ * pinned_by_a_page);
   if (extent != known) heap_extent_.store(extent, std::memory_order_relaxed);
   // The heap grows past that extent when its holes are too small for the pages that come next.
-  const size_t unusable = std::min(PageHeap::instance().unusable_bytes(), part::unusable_holes(memory_.limit()));
+  const size_t unusable =
+      std::min(PageHeap::instance().unusable_bytes(), part::unusable_holes(memory_.limit()));
   return std::max((extent - on_heap) / 6 * 5, unusable > negligible_holes ? unusable : 0);
 }
 

@@ -335,7 +335,7 @@ bool Page::is_evictable() const {
   if (entries().empty()) return has_notes();
   // Only a large body can be in use elsewhere. The size is tested first, since reading the entries is slower.
   return size_ < Body::file_threshold ||
-         !std::ranges::all_of(entries(), [](const EntryPtr& entry) { return entry->is_lent(); });
+         !std::ranges::all_of(entries(), [](const EntryPtr& entry) { return entry->is_pinned(); });
 }
 
 bool Page::settle() {

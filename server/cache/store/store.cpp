@@ -34,8 +34,7 @@ void Store::set_settings(const Settings& settings) {
     wait_for_backing(patience_with_writes_on_reload);
   }
   memory_.set_limit(settings.max_memory);
-  relayed_.set_limit(settings.max_memory / relayed_part);
-  purges_.set_max_bytes(std::max(settings.max_memory / purge_log_part, least_log_bytes));
+  purges_.set_max_bytes(std::max(part::purge_log(settings.max_memory), least_log_bytes));
   evict();
 }
 

@@ -53,9 +53,6 @@ class Store {
   Settings settings() const { return {memory_.limit(), max_object_, max_variants_, max_waiters_}; }
   void set_settings(const Settings& settings);
   Memory& memory() { return memory_; }
-  // What is only passing through: what relays have read ahead, and the unstored parts of assembled pages.
-  // Past its limit each holds no more than any connection's buffers, and takes no more from the pages.
-  Memory& relayed() { return relayed_; }
   PurgeLog& purges() { return purges_; }
   Families& families() { return families_; }
   RecentVisitors& visitors() { return visitors_; }
@@ -102,10 +99,6 @@ class Store {
     size_t bucket = 0;
   };
 
-  // Of max_memory.
-  static constexpr size_t purge_log_part = 16;
-  static constexpr size_t relayed_part = 8;
-
   Shard& shard_of(size_t hash) { return shards_[(hash >> 32U) % shard_count]; }
 
   void wait_for_backing(Duration patience);
@@ -125,7 +118,6 @@ class Store {
   std::atomic<size_t> max_waiters_{0};
   alignas(64) Memory memory_;
   std::atomic<size_t> pages_{0};
-  alignas(64) Memory relayed_{0};
   Popularity popularity_{memory_, pages_};
   PurgeLog purges_{0};
   Families families_;

@@ -75,7 +75,8 @@ Task<> send_handed_over(Visit& visit, Handover& handover, bool sent_credentials)
   cache::Answer answer;
   answer.head = head;
   answer.status = arrival.head.status;
-  co_await send_unstored(visit, cache::Entry::make(answer, handover.body, {}));
+  const cache::EntryPtr entry = cache::Entry::make(answer, handover.body, {});
+  co_await send_unstored(visit, entry);
 }
 
 // The answer was for the request that caused the flight alone.

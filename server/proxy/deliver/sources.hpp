@@ -15,13 +15,13 @@ class EntryBody final : public net::BodySource {
   void seek(uint64_t offset) override { bytes_.remove_prefix(offset); }
   Piece take() override { return {bytes_, true}; }
   Task<Piece> read() override { co_return take(); }
-  // Workers share a body's counts, so only a send that has to wait takes a loan.
-  void on_stall() override { loan_.emplace(entry_.shared_body()); }
+  // Workers share a body's counts, so only a send that has to wait pins the body.
+  void on_stall() override { pin_.emplace(entry_.shared_body()); }
 
  private:
   const cache::Entry& entry_;
   http::Bytes bytes_;
-  std::optional<cache::Loan> loan_;
+  std::optional<cache::Pin> pin_;
 };
 
 // A flight's body, as it comes. `changed` is notified by the reader, and when the client leaves.

@@ -232,7 +232,7 @@ bool Finder::is_popular(uint64_t page) {
 bool Finder::has_memory_for(const CopyInfo& info) const {
   const cache::Memory& memory = shared_.store.memory();
   return info.size < cache::Body::file_threshold ||
-         (memory.lent() < memory.limit() / 2 && memory.used() < memory.limit() / 8 * 9);
+         (!memory.has_too_much_pinned() && memory.used() < memory.limit() / 8 * 9);
 }
 
 void Finder::count_hit(const CopyInfo& info) {
