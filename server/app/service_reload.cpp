@@ -45,7 +45,7 @@ std::vector<std::string> keep_fixed_settings(config::Config& next, const config:
   keep("workers", next.workers, current.workers, next.workers == current.workers);
   // The token stays with the address, or an open address could be left without one.
   keep("admin.listen", next.admin, current.admin, next.admin.listen == current.admin.listen);
-  keep(next.disk.is_snapshot() && current.disk.is_snapshot() ? "cache.snapshot" : "cache.disk", next.disk,
+  keep(next.disk.path.empty() && current.disk.path.empty() ? "cache.snapshot" : "cache.disk", next.disk,
        current.disk, next.disk == current.disk);
   keep("fleet", next.fleet, current.fleet, next.fleet == current.fleet);
   return names;

@@ -123,6 +123,35 @@ TEST_F(FleetPurges, BansThatMatchNothingCostNeitherThePagesInRedisNorARenderUnde
   EXPECT_EQ(other.get("/purged").body, "render 4");
 }
 
+TEST_F(FleetPurges, ADiskKeepsThePagesThatTheBansItMissedDoNotMatch) {
+  stop(join_with_pages("", disk));
+  redis_cli({"DEL", "herdless:{http://site.test/kept}"});
+  append_bans(1, "^/purged$");
+  append_bans(4000, "^/articles/#$");
+  const Member& restarted = join("", "", disk);
+  purge_everywhere(restarted, R"({"tag": "none"})");
+  EXPECT_EQ(restarted.get("/kept").outcome(), "HIT");
+  EXPECT_EQ(restarted.get("/purged").body, "render 3");
+}
+
+TEST_F(FleetPurges, ADiskKeepsAPurgeForRedisThroughAStopOrAKill) {
+  Member* node = &join_with_pages("", disk);
+  for (const int signal : {SIGTERM, SIGKILL}) {
+    const std::string before = node->get("/purged").body;
+    redis_cli({"SAVE"});
+    redis.reset();
+    node->await("fleet_up", 0);
+    EXPECT_EQ(node->post("/purge", the_purge).status(), 202);
+    node->process.signal(signal);
+    node->process.wait();
+    start_redis();
+    node = &join("", "", disk);
+    EXPECT_NE(node->get("/purged").body, before);
+    node->await("fleet_published_total", 1);
+  }
+  EXPECT_EQ(node->get("/kept").outcome(), "HIT");
+}
+
 TEST_F(FleetPurges, APurgeWhileRedisIsFrozenOutlastsACleanStopEvenWithoutADisk) {
   Member& node = join_with_pages("timeout: 1s", "");
   redis->signal(SIGSTOP);

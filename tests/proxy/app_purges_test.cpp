@@ -335,4 +335,18 @@ TEST_F(AppPurges, WhatAnAppPurgesWhileHerdlessOnlyObservesStaysPurged) {
   for (const char* path : {"/kept", "/relayed"}) EXPECT_EQ(get(path).outcome(), "HIT");
 }
 
+TEST_F(AppPurges, ARenderIsStoredThoughMorePurgesOfOtherPagesCameThanTheLogHolds) {
+  start();
+  proxy::Worker& worker = service->admin_worker();
+  worker.storage.store.purges().set_max_bytes(10'000);
+  origin.gate.close();
+  auto visitors = park(1);
+  await_held(1);
+  for (int i = 0; i < 5000; ++i)
+    worker.storage.purger.purge({cache::Purge::Scope::url, concat("http://site.test/", i)}, worker.now());
+  origin.gate.open();
+  visitors.front().response();
+  EXPECT_EQ(get("/").outcome(), "HIT");
+}
+
 }  // namespace herdless::test

@@ -53,7 +53,7 @@ PurgeLog::Follower::~Follower() {
 
 PurgeLog::Tail PurgeLog::Follower::take() {
   const std::lock_guard lock(log_.mutex_);
-  Tail tail{{}, log_.head_, true, log_.bookmark_};
+  Tail tail{{}, log_.head_, log_.bookmark_};
   for (auto each = log_.by_number_.upper_bound(*position_); each != log_.by_number_.end(); ++each) {
     if (each->second->second.order.spare_from != Purge::spare_all) tail.items.push_back(each->second->second);
   }
@@ -282,20 +282,6 @@ PurgeEffect PurgeLog::effect_on(const Traits& page, uint64_t after, Time fetch_b
   const std::lock_guard lock(mutex_);
   if (after < dropped_.number && applies(dropped_)) return {Overtaken::hard, dropped_.at};
   return find_effect(page, {after, 0}, applies);
-}
-
-void PurgeLog::for_each_covering(uint64_t number, const Traits& page,
-                                 const std::function<void(const Item&)>& visit) const {
-  const std::lock_guard lock(mutex_);
-  find_effect(page, {number, 0}, [&](const Item& item) { return visit(item), false; });
-}
-
-PurgeLog::Tail PurgeLog::after(uint64_t number) const {
-  const std::lock_guard lock(mutex_);
-  Tail tail{{}, head_, archives_.empty() || number >= archives_.back().last().number, bookmark_};
-  for (auto item = by_number_.upper_bound(number); item != by_number_.end(); ++item)
-    tail.items.push_back(item->second->second);
-  return tail;
 }
 
 std::vector<PurgeLog::Item> PurgeLog::latest(size_t most) const {

@@ -45,7 +45,6 @@ class PurgeLog {
   struct Tail {
     std::vector<Item> items;
     uint64_t through = 0;
-    bool is_whole = true;
     std::string bookmark;  // Store it together with these purges, and give it to set_bookmark() at a start.
   };
 
@@ -107,9 +106,6 @@ class PurgeLog {
                                                const policy::Freshness& times) const {
     return effect_on(page, number, times.fetch_began()).applied_to(times);
   }
-  void for_each_covering(uint64_t number, const Traits& page,
-                         const std::function<void(const Item&)>& visit) const;
-  Tail after(uint64_t number) const;
   // Returns the newest purges first.
   std::vector<Item> latest(size_t most) const;
 
