@@ -83,11 +83,15 @@ struct Lease::Holding {
   static Task<> publish(std::shared_ptr<Holding> self, policy::Variant variant, cache::EntryPtr entry,
                         Duration life, size_t max_variants) {
     Node& node = self->node;
+    // The entry is held while a record of the same size is made from it.
     const auto held = std::make_shared<cache::Reservation>(node.reservation(cache::Purpose::tier_write));
-    const bool has_room = co_await net::reserve(self->loop, *held, entry->footprint(),
+    const bool has_room = co_await net::reserve(self->loop, *held, 2 * entry->footprint(),
                                                 net::now() + node.settings().lease, cache::Need::whole);
     if (!has_room) co_return self->release("", {});
     std::string record = cache::encode_record(self->key, *entry, node.now());
+    cache::Charge record_bytes(node.memory());
+    record_bytes.set(record.size());
+    entry.reset();
     const std::string own_parts = key_of_parts(self->keys.entries, self->token);
     const bool is_large = record.size() > largest_record_in_lua;
     if (is_large) record = co_await write_parts(node, self->loop, own_parts, record, life);

@@ -44,7 +44,7 @@ Task<> deliver_answers(Task<Answers> work, std::function<void(Answers)> deliver)
 Node::Node(Settings settings, cache::PurgeLog& log, cache::Purger& purger, Host host)
     : settings_(std::move(settings)),
       log_(log),
-      transit_(purger.store().memory().transit()),
+      memory_(purger.store().memory()),
       host_(std::move(host)),
       id_(random_id()),
       channel_(concat(settings_.prefix, "node:", id_)),
@@ -177,7 +177,7 @@ Task<bool> Node::exchange_purges() {
     if (!has_more) purges_.reach(last);
     wake_watchers(purge_channel_);
     // The wait is short, since the purges that are still unread are not in force here.
-    if (has_more) co_await tier::wait_for_purge_room(loop_, log_, host_.clock, 50ms);
+    if (has_more) co_await tier::wait_for_purge_room(loop_, log_, host_.clock, 250ms);
   }
   if (log_.has_unsent(UINT64_MAX)) wake_();
   co_return true;
@@ -242,7 +242,8 @@ void Node::take_message(const Reply& message) {
   const std::string_view epoch = http::take_until(text, ' ');
   const uint64_t number = http::parse_decimal(http::take_until(text, ' ')).value_or(0);
   const PurgeRelay::Position own = purges_.position();
-  if (!joined_ || epoch != own.epoch || number > own.number + 1) return wake_();
+  // While the log has no room, the purge stays in Redis and is read from there in a batch.
+  if (!joined_ || epoch != own.epoch || number > own.number + 1 || !log_.has_room(now())) return wake_();
   purges_.take_item(number, text);
   wake_watchers(purge_channel_);
 }

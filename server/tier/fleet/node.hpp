@@ -64,8 +64,11 @@ class Node final : public tier::Tier {
   cache::Overtaken purged_since(const PurgeRelay::Position& stamp, const cache::Record& record) const;
   const PurgeRelay& purges() const { return purges_; }
   const std::string& channel() const { return channel_; }
+  cache::Memory& memory() const { return memory_; }
   Time now() const { return host_.clock(); }
-  cache::Reservation reservation(cache::Purpose purpose) const { return {transit_, "fleet", purpose}; }
+  cache::Reservation reservation(cache::Purpose purpose) const {
+    return {memory_.transit(), "fleet", purpose};
+  }
 
   // Both end within the timeout, or a second while a slot moves. `done` is called on the node's thread.
   Task<Reply> call(net::Loop& loop, Command command);
@@ -96,7 +99,7 @@ class Node final : public tier::Tier {
 
   const Settings settings_;
   cache::PurgeLog& log_;
-  cache::Transit& transit_;
+  cache::Memory& memory_;
   const Host host_;
   const std::string id_;
   const std::string channel_;
