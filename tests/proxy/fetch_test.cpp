@@ -38,6 +38,21 @@ TEST_F(Fetching, AFlightSendsItsRequestBodyOnceForAllItsReaders) {
   }
 }
 
+// A reader may leave while a tier is being asked.
+TEST_F(Fetching, AFlightThatLosesItsReadersBeforeItFindsAFreeSlotIsStillStored) {
+  start();
+  proxy::Worker& worker = service->admin_worker();
+  worker.loop.post([&worker] {
+    const Sample sample(worker.site->routes, "/");
+    cache::Hint hint;
+    cache::Lookup lookup =
+        cache::look_up(worker.storage.store, sample.request, hint, worker.now(), worker.random);
+    lookup.reader.reset();
+    proxy::start_flight(worker, worker.site, std::move(*lookup.fill), {});
+  });
+  await_figure("entries", 1);
+}
+
 TEST_F(Fetching, APassThatIsStoredOutlivesItsClient) {
   origin.handle([this](Render& render) {
     render.wire.send("HTTP/1.1 200 OK\r\nCache-Control: public, max-age=60\r\nContent-Length: 4\r\n\r\nab");

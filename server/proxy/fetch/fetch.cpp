@@ -66,9 +66,8 @@ Task<Fault> Fetch::ask(const policy::Request& request, Requester& requester, Dur
 }
 
 Task<Fault> Fetch::queue(Requester& requester, Duration patience) {
-  std::optional<size_t> waiters = requester.waiters();
   if (route_.long_poll || route_.is_observed) claim_.lane = origin::Lane::long_poll;
-  claim_.waiters = waiters.value_or(0);
+  claim_.waiters = requester.waiters();
   const Time now = worker_.now();
   if (claim_.waiters == 1) claim_.waiter_gives_up_at = now + route_.wait_timeout;
   Admitted state = ticket_.emplace(origin().admission, std::move(claim_), now).state();
@@ -78,9 +77,8 @@ Task<Fault> Fetch::queue(Requester& requester, Duration patience) {
     requester.on_change(changed.notifier());
     const Time deadline = net::now() + patience;
     for (;;) {
-      waiters = requester.waiters();
-      if (!waiters) co_return Fault::cancelled;
-      ticket_->set_waiters(*waiters);
+      if (!requester.is_wanted()) co_return Fault::cancelled;
+      ticket_->set_waiters(requester.waiters());
       if (state = ticket_->state(); state != Admitted::queued) break;
       const net::Wake wake = co_await changed.wait(deadline);
       if (wake != net::Wake::ready)

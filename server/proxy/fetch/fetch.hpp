@@ -16,10 +16,11 @@ class Fetch {
   class Requester {
    public:
     virtual ~Requester() = default;
-    // While the fetch is queued, `wake` must be called whenever waiters() may have changed.
+    // While the fetch is queued, `wake` must be called whenever the next two may have changed.
     virtual void on_change(const std::function<void()>& /*wake*/) {}
-    // How many clients are waiting. Nothing means that the fetch is no longer wanted.
-    virtual std::optional<size_t> waiters() { return 0; }
+    virtual size_t waiters() { return 0; }
+    // Only a queued fetch asks this, and it is cancelled if the answer is no.
+    virtual bool is_wanted() { return true; }
     // The fetch has a slot, and sends what this returns.
     virtual origin::OutgoingRequest begin(const policy::Request& request) { return {request.head}; }
     virtual void on_sent() {}

@@ -34,9 +34,8 @@ class PrivateFetch final : Fetch::Requester {
 
  private:
   void on_change(const std::function<void()>& wake) override { client_.watch_for_departure(wake); }
-  std::optional<size_t> waiters() override {
-    return client_.has_left() ? std::nullopt : std::optional<size_t>(1);
-  }
+  size_t waiters() override { return 1; }
+  bool is_wanted() override { return !client_.has_left(); }
   origin::OutgoingRequest begin(const policy::Request& request) override;
   void on_sent() override;
   Task<> on_interim(const http::ResponseHead& head) override { return client_.send_interim(head); }

@@ -88,9 +88,8 @@ class FlightRun final : public Fetch::Requester {
   }
 
   void on_change(const std::function<void()>& wake) override { flight_.on_reader_progress(wake); }
-  std::optional<size_t> waiters() override {
-    return fill_.drop_if_unwanted() ? std::nullopt : std::optional(flight_.reader_count());
-  }
+  size_t waiters() override { return flight_.reader_count(); }
+  bool is_wanted() override { return !fill_.drop_if_unwanted(); }
   origin::OutgoingRequest begin(const policy::Request& /*request*/) override {
     fill_.begin();
     sent_ = fill_.origin_request();
