@@ -57,8 +57,8 @@ Task<> add_variants_in_redis(Backend& backend, const http::Url& url, Json& varia
 
 bool is_being_rendered(proxy::Worker& worker, const http::Url& url) {
   const std::string key = policy::key_of(url, worker.site->routes);
-  const cache::Store::Slot slot(worker.storage.store, key);
-  return slot.page() != nullptr && slot.page()->flight_count() > 0;
+  const cache::Store::PageLock locked(worker.storage.store, key);
+  return locked.page() != nullptr && locked.page()->flight_count() > 0;
 }
 
 Task<fleet::Answers> ask_fleet(Backend& backend, std::string question, Duration timeout) {

@@ -70,7 +70,7 @@ admin::Figures Service::figures() {
   const auto add = [&](std::initializer_list<admin::Figure> more) {
     figures.process.insert(figures.process.end(), more);
   };
-  if (!config_.disk.is_snapshot()) {
+  if (!config_.disk.path.empty()) {
     add({
         {"disk_up", "1 while the disk tier is in use.", disk.is_up},
         {"disk_entries", "Responses and slices on disk.", disk.entries},

@@ -25,7 +25,7 @@ class AdmissionTest : public testing::Test {
     admission.emplace(origin::Settings{std::vector<origin::Endpoint>(replicas), limit, queue});
   }
   Ticket& ask(Lane lane = Lane::fill, size_t waiters = 1) {
-    return tickets.emplace_back(*admission, origin::Claim{.lane = lane, .waiters = waiters}, now);
+    return tickets.emplace_back(*admission, origin::SlotRequest{.lane = lane, .waiters = waiters}, now);
   }
   size_t active() { return admission->status(now).active; }
 
@@ -242,7 +242,7 @@ TEST_F(AdmissionTest, AFamilyThatTurnsSlowAmidBriskTrafficLeavesTheReserve) {
     // So many that the requests which the queue samples are all among these.
     for (int i = 0; i < 1007; ++i) ASSERT_TRUE(visit("/fast")) << tick;
     admission->tick(now);
-    tickets.emplace_back(*admission, origin::Claim{.lane = Lane::pass, .family = "/api"}, now);
+    tickets.emplace_back(*admission, origin::SlotRequest{.lane = Lane::pass, .family = "/api"}, now);
   }
   EXPECT_EQ(active(), 14U);
 }

@@ -11,12 +11,12 @@ namespace herdless::test {
 
 class Fairness : public testing::Test {
  protected:
-  using Claim = origin::Claim;
+  using SlotRequest = origin::SlotRequest;
   using State = origin::Admission::State;
 
   struct Party {
     double rate;  // requests a second
-    std::function<Claim()> claim;
+    std::function<SlotRequest()> claim;
     Duration render_time = 100ms;
     Duration joins_at = 0s;
     Duration patience = 1h;
@@ -80,11 +80,12 @@ class Fairness : public testing::Test {
   // At a third of the capacity of eight slots.
   Party visitors(uint64_t addresses = 1000) {
     return {27, [this, addresses] {
-              return Claim{.client = one_of("v", addresses), .agent = random.bits() % 4, .family = "/page/*"};
+              return SlotRequest{
+                  .client = one_of("v", addresses), .agent = random.bits() % 4, .family = "/page/*"};
             }};
   }
 
-  Party crawler(const std::function<Claim()>& claim) { return {800, claim, 100ms, 3s}; }
+  Party crawler(const std::function<SlotRequest()>& claim) { return {800, claim, 100ms, 3s}; }
 
   static void expect_served(const Party& party, size_t may_be_shed = 0) {
     // A crawler that has only just begun has no record yet, so a few wait during its first half second.
@@ -98,20 +99,23 @@ class Fairness : public testing::Test {
 };
 
 TEST_F(Fairness, NoCrawlerKeepsVisitorsFromTheOriginAndEachGetsWhatIsLeft) {
-  const std::map<std::string, std::function<Claim()>> crawlers{
-      {"one address, the visitors' family", [] { return Claim{.client = "c", .family = "/page/*"}; }},
+  const std::map<std::string, std::function<SlotRequest()>> crawlers{
+      {"one address, the visitors' family", [] { return SlotRequest{.client = "c", .family = "/page/*"}; }},
       {"fifty addresses, the visitors' family",
-       [&] { return Claim{.client = one_of("c", 50), .family = "/page/*"}; }},
+       [&] { return SlotRequest{.client = one_of("c", 50), .family = "/page/*"}; }},
       {"10,000 addresses",
-       [&] { return Claim{.client = one_of("c", 10'000), .agent = random.bits(), .family = "/search?f"}; }},
+       [&] {
+         return SlotRequest{.client = one_of("c", 10'000), .agent = random.bits(), .family = "/search?f"};
+       }},
       {"10,000 addresses, the visitors' family, its own agent",
-       [&] { return Claim{.client = one_of("c", 10'000), .agent = 9, .family = "/page/*"}; }},
+       [&] { return SlotRequest{.client = one_of("c", 10'000), .agent = 9, .family = "/page/*"}; }},
       {"10,000 addresses, endless families",
        [&] {
-         return Claim{.client = one_of("c", 10'000), .agent = 9, .family = one_of("/tag/", UINT64_MAX)};
+         return SlotRequest{.client = one_of("c", 10'000), .agent = 9, .family = one_of("/tag/", UINT64_MAX)};
        }},
-      {"10,000 addresses, endless sections",
-       [&] { return Claim{.client = one_of("c", 10'000), .agent = 9, .family = one_of("/", UINT64_MAX)}; }}};
+      {"10,000 addresses, endless sections", [&] {
+         return SlotRequest{.client = one_of("c", 10'000), .agent = 9, .family = one_of("/", UINT64_MAX)};
+       }}};
   for (const auto& [name, claim] : crawlers) {
     SCOPED_TRACE(name);
     Party people = visitors();
@@ -127,7 +131,8 @@ TEST_F(Fairness, VisitorsOfAColdSectionGetPastACrawlerWhoseEveryNameIsNew) {
   Party people = visitors();
   people.joins_at = 5s;
   Party robot = crawler([&] {
-    return Claim{.client = one_of("c", 10'000), .agent = random.bits(), .family = one_of("/", UINT64_MAX)};
+    return SlotRequest{
+        .client = one_of("c", 10'000), .agent = random.bits(), .family = one_of("/", UINT64_MAX)};
   });
   run(8, {&people, &robot});
   expect_served(people, 1);  // the very first is one more new name in a full queue
@@ -138,15 +143,15 @@ TEST_F(Fairness, AnOfficeBehindOneAddressIsNoCrawler) {
   Party office = visitors(1);
   office.rate = 13;
   Party robot =
-      crawler([&] { return Claim{.client = one_of("c", 10'000), .agent = 9, .family = "/page/*"}; });
+      crawler([&] { return SlotRequest{.client = one_of("c", 10'000), .agent = 9, .family = "/page/*"}; });
   run(8, {&office, &robot});
   expect_served(office);
 }
 
 TEST_F(Fairness, ThoseWhoLookGreedierThanACrawlerAreStillServedInTheirTurn) {
-  Party people{8, [&] { return Claim{.client = one_of("v", 1000), .family = "/page/*"}; }};
+  Party people{8, [&] { return SlotRequest{.client = one_of("v", 1000), .family = "/page/*"}; }};
   Party robot{90, [&] {
-                return Claim{
+                return SlotRequest{
                     .client = one_of("c", 10'000), .agent = 1 + random.bits() % 200, .family = "/page/*"};
               }};
   run(8, {&people, &robot});
@@ -154,7 +159,7 @@ TEST_F(Fairness, ThoseWhoLookGreedierThanACrawlerAreStillServedInTheirTurn) {
 }
 
 TEST_F(Fairness, ALastingBacklogIsNotServedOnlyAtTheEndOfItsPatience) {
-  Party robot = crawler([] { return Claim{.client = "c", .family = "/page/*"}; });
+  Party robot = crawler([] { return SlotRequest{.client = "c", .family = "/page/*"}; });
   robot.rate = 150;
   robot.joins_at = 0s;
   robot.patience = 2200ms;
@@ -164,7 +169,7 @@ TEST_F(Fairness, ALastingBacklogIsNotServedOnlyAtTheEndOfItsPatience) {
 
 TEST_F(Fairness, WhenAllShareOneAddressTheFamilyStillDecides) {
   Party people = visitors(1);
-  Party robot = crawler([] { return Claim{.client = "v0", .family = "/search?f"}; });
+  Party robot = crawler([] { return SlotRequest{.client = "v0", .family = "/search?f"}; });
   run(8, {&people, &robot});
   expect_served(people);
   const auto status = queue->status(Time() + length);
@@ -173,8 +178,8 @@ TEST_F(Fairness, WhenAllShareOneAddressTheFamilyStillDecides) {
 }
 
 TEST_F(Fairness, SharesAreOfRenderTimeAndNotOfRequests) {
-  Party cheap{400, [&] { return Claim{.client = one_of("a", 1000), .family = "/cheap"}; }, 20ms};
-  Party costly{100, [&] { return Claim{.client = one_of("b", 1000), .family = "/costly"}; }, 400ms};
+  Party cheap{400, [&] { return SlotRequest{.client = one_of("a", 1000), .family = "/cheap"}; }, 20ms};
+  Party costly{100, [&] { return SlotRequest{.client = one_of("b", 1000), .family = "/costly"}; }, 400ms};
   run(8, {&cheap, &costly});
   EXPECT_NEAR(to_seconds(cheap.rendered) / to_seconds(costly.rendered), 1, 0.25);
 }
@@ -183,20 +188,20 @@ TEST_F(Fairness, LongPollsOfAnyNumberOfFamiliesLeaveSlotsForALogin) {
   for (const uint64_t families : {1U, 3U}) {
     Party polls{500,
                 [&] {
-                  return Claim{origin::Lane::pass, "a", 0, "", one_of("/api/poll", families)};
+                  return SlotRequest{origin::Lane::pass, "a", 0, "", one_of("/api/poll", families)};
                 },
                 25s};
-    Party logins{5, [] { return Claim{origin::Lane::pass, "a", 0, "", "/api/login"}; }, 100ms, 500ms};
+    Party logins{5, [] { return SlotRequest{origin::Lane::pass, "a", 0, "", "/api/login"}; }, 100ms, 500ms};
     run(64, {&polls, &logins});
     expect_served(logins);
   }
 }
 
 TEST_F(Fairness, AFloodOfQuickAnswersDoesNotLetALoneCrawlerHideAmongVisitors) {
-  Party lone = crawler([] { return Claim{.client = "c", .family = "/page/*"}; });
-  Party spread = crawler([&] { return Claim{.client = one_of("s", 10'000), .family = "/search?f"}; });
-  Party errors{200, [&] { return Claim{.client = one_of("e", 1000), .family = "/broken/*"}; }, 5ms};
-  Party posts{15, [&] { return Claim{origin::Lane::pass, one_of("p", 1000), 0, "", "/"}; }};
+  Party lone = crawler([] { return SlotRequest{.client = "c", .family = "/page/*"}; });
+  Party spread = crawler([&] { return SlotRequest{.client = one_of("s", 10'000), .family = "/search?f"}; });
+  Party errors{200, [&] { return SlotRequest{.client = one_of("e", 1000), .family = "/broken/*"}; }, 5ms};
+  Party posts{15, [&] { return SlotRequest{origin::Lane::pass, one_of("p", 1000), 0, "", "/"}; }};
   Party people = visitors();
   people.rate = 8;  // most of their pages are stored
   lone.joins_at = spread.joins_at = 0s;
@@ -206,9 +211,9 @@ TEST_F(Fairness, AFloodOfQuickAnswersDoesNotLetALoneCrawlerHideAmongVisitors) {
 }
 
 TEST_F(Fairness, WhatALoneCrawlerUsesIsNotHeldAgainstTheVisitorsOfItsSection) {
-  Party lone = crawler([] { return Claim{.client = "c", .family = "/page/*"}; });
-  Party spread = crawler([&] { return Claim{.client = one_of("s", 10'000), .family = "/search?f"}; });
-  Party errors{200, [&] { return Claim{.client = one_of("e", 1000), .family = "/broken/*"}; }, 5ms};
+  Party lone = crawler([] { return SlotRequest{.client = "c", .family = "/page/*"}; });
+  Party spread = crawler([&] { return SlotRequest{.client = one_of("s", 10'000), .family = "/search?f"}; });
+  Party errors{200, [&] { return SlotRequest{.client = one_of("e", 1000), .family = "/broken/*"}; }, 5ms};
   Party people = visitors();
   people.rate = 15;
   // The section has had every slot when the other crawler comes.
@@ -219,17 +224,17 @@ TEST_F(Fairness, WhatALoneCrawlerUsesIsNotHeldAgainstTheVisitorsOfItsSection) {
 }
 
 TEST_F(Fairness, HerdsAndUrgentRefreshesGoFirstEvenInTheGreediestFamily) {
-  Party robot = crawler([&] { return Claim{.client = one_of("c", 10'000), .family = "/page/*"}; });
-  Party herds{3, [] { return Claim{.client = "v", .family = "/page/*", .waiters = 20}; }};
+  Party robot = crawler([&] { return SlotRequest{.client = one_of("c", 10'000), .family = "/page/*"}; });
+  Party herds{3, [] { return SlotRequest{.client = "v", .family = "/page/*", .waiters = 20}; }};
   Party refreshes{
-      3, [] { return Claim{.client = "w", .family = "/page/*", .waiters = 0, .urgent_from = Time()}; }};
+      3, [] { return SlotRequest{.client = "w", .family = "/page/*", .waiters = 0, .urgent_from = Time()}; }};
   run(8, {&robot, &herds, &refreshes});
   expect_served(herds);
   expect_served(refreshes);
 }
 
 TEST_F(Fairness, ARouteKeepsToItsPartAndItsBacklogHoldsUpNoOther) {
-  Party exports{300, [] { return Claim{.route = "exports", .family = "/export", .route_limit = 2}; }};
+  Party exports{300, [] { return SlotRequest{.route = "exports", .family = "/export", .route_limit = 2}; }};
   Party people = visitors();
   run(8, {&exports, &people});
   expect_served(people);

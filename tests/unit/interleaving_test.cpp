@@ -252,8 +252,8 @@ class World {
     std::set<std::string> seen;
     for (const auto& known : flights_) {
       const cache::FlightPtr flight = known.lock();
-      const cache::Store::Slot slot(store_, flight->request.key);
-      if (!flight->is_joinable() || slot.page() == nullptr || !slot.page()->holds(*flight)) continue;
+      const cache::Store::PageLock locked(store_, flight->request.key);
+      if (!flight->is_joinable() || locked.page() == nullptr || !locked.page()->holds(*flight)) continue;
       EXPECT_TRUE(
           seen.insert(concat(flight->request.key, ' ', flight->variant.vary, ' ', flight->variant.values))
               .second);

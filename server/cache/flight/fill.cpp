@@ -49,20 +49,20 @@ bool Fill::is_previous_purged() const {
                                flight_->previous->answer().traits(flight_->request.key)) == Overtaken::hard;
 }
 
-// Call it with the key's Slot held.
+// Call it with the key's PageLock held.
 Overtaken Fill::overtaken() const {
   return std::max(overtaken_already_, store_.purges().since(flight_->began_after, flight_->traits()));
 }
 
 uint64_t Fill::confirm_in_table(const Answer& answer) {
-  Store::Slot slot(store_, flight_->request.key);
+  Store::PageLock locked(store_, flight_->request.key);
   http::append(flight_->tags, ' ', answer.tags);
   flight_->answer_head = answer.head;
   was_overtaken_at_head_ = overtaken() != Overtaken::no;
   const bool is_outdated = was_overtaken_at_head_ && overtaken() == Overtaken::hard;
   if (is_outdated) flight_->close(JoinState::overtaken);
-  if (destination_ == Destination::entry && slot.page() != nullptr && slot.page()->holds(*flight_)) {
-    Page& page = slot.edit();
+  if (destination_ == Destination::entry && locked.page() != nullptr && locked.page()->holds(*flight_)) {
+    Page& page = locked.edit();
     page.confirm_variant(*flight_, answer.variant(), answer.is_public);
     if (!is_outdated) page.clear_marker(flight_->request.partition);
     if (answer.is_public && flight_->reader_count() > 1) page.remember_public(sent_at_);
@@ -71,7 +71,7 @@ uint64_t Fill::confirm_in_table(const Answer& answer) {
 }
 
 void Fill::close_to_others() {
-  const Store::Slot slot(store_, flight_->request.key);
+  const Store::PageLock locked(store_, flight_->request.key);
   flight_->close();
 }
 
@@ -146,27 +146,27 @@ void Fill::give_up(int status, Reason reason) {
 bool Fill::drop_if_unwanted() {
   if (flight_->reader_count() > 0) return false;
   {
-    Store::Slot slot(store_, flight_->request.key);
-    const bool in_table = slot.page() != nullptr && slot.page()->holds(*flight_);
+    Store::PageLock locked(store_, flight_->request.key);
+    const bool in_table = locked.page() != nullptr && locked.page()->holds(*flight_);
     if (flight_->reader_count() > 0 || flight_->is_observed || (in_table && flight_->background))
       return false;
-    if (in_table) slot.edit().remove_flight(*flight_);
+    if (in_table) locked.edit().remove_flight(*flight_);
   }
   give_up(503, Reason::client_left);
   return true;
 }
 
 void Fill::detach() {
-  Store::Slot slot(store_, flight_->request.key);
-  if (slot.page() != nullptr) slot.edit().remove_flight(*flight_);
+  Store::PageLock locked(store_, flight_->request.key);
+  if (locked.page() != nullptr) locked.edit().remove_flight(*flight_);
 }
 
 void Fill::leave_table(const std::function<void(Page&)>& change) {
   {
-    Store::Slot slot(store_, flight_->request.key);
-    if (slot.page() == nullptr || !slot.page()->holds(*flight_)) return;
-    if (flight_->join_state != JoinState::superseded && overtaken() != Overtaken::hard) change(slot.edit());
-    slot.edit().remove_flight(*flight_);
+    Store::PageLock locked(store_, flight_->request.key);
+    if (locked.page() == nullptr || !locked.page()->holds(*flight_)) return;
+    if (flight_->join_state != JoinState::superseded && overtaken() != Overtaken::hard) change(locked.edit());
+    locked.edit().remove_flight(*flight_);
   }
   store_.note_growth();
 }

@@ -20,11 +20,11 @@ void Fill::keep_for_failure(Record record, const policy::Freshness& times, uint6
   record.freshness = times;
   const EntryPtr entry = record.into_entry(store_.memory(), *request.route, shared_id);
   {
-    Store::Slot slot(store_, request.key);
+    Store::PageLock locked(store_, request.key);
     const bool is_purged =
         store_.purges().since(flight_->began_after, record.answer.traits(request.key)) == Overtaken::hard;
-    if (!is_purged && slot.edit().find_entry(request) == nullptr)
-      slot.edit().put_entry(request, entry, store_.settings().max_variants);
+    if (!is_purged && locked.edit().find_entry(request) == nullptr)
+      locked.edit().put_entry(request, entry, store_.settings().max_variants);
   }
   store_.note_growth();
 }

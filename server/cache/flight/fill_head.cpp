@@ -62,8 +62,8 @@ void Fill::take_head(Arrival& arrival, const ResponseVerdict& verdict, Random& r
 bool Fill::note_refusal(int status, Time now, Random& random) {
   const policy::Request& request = flight_->request;
   if (request.credentials) return false;
-  Store::Slot slot(store_, request.key);
-  Page& page = slot.edit();
+  Store::PageLock locked(store_, request.key);
+  Page& page = locked.edit();
   Refusals& refusals = page.edit_refusals(request.partition, now, store_.settings().max_variants);
   refusals.add(request, flight_->asker, status, now, random);
   const bool is_for_everyone = refusals.are_for_everyone();

@@ -9,9 +9,9 @@ namespace {
 std::unique_ptr<Fill> continue_download(Store& store, const DownloadPtr& download, uint64_t number) {
   if (number >= download->end) return nullptr;
   const std::string key = download->outline.key_of(download->request.key, number);
-  Store::Slot slot(store, key);
+  Store::PageLock locked(store, key);
   return std::make_unique<Fill>(store,
-                                add_slice_flight(slot, store.memory(), download, number, Step::fetching));
+                                add_slice_flight(locked, store.memory(), download, number, Step::fetching));
 }
 
 }  // namespace

@@ -6,22 +6,23 @@ namespace herdless::cache {
 namespace {
 
 // Notes the verdict on the page. True if the answer can be stored, by a flight that the caller must start.
-bool note_on_page(Store::Slot& slot, const policy::Request& request, const Arrival& arrival,
+bool note_on_page(Store::PageLock& locked, const policy::Request& request, const Arrival& arrival,
                   const ResponseVerdict& verdict, size_t max_variants, Random& random, policy::Cause& cause) {
   const int status = arrival.head.status;
   const bool is_denial = policy::may_depend_on_asker(status);
   const bool is_refused = static_cast<bool>(verdict.sharing.refusal);
   // An error with a lifetime of its own is stored, but never in a copy's place.
-  if (status >= 500 && (request.credentials || (slot.page() != nullptr && !slot.page()->entries().empty())))
+  if (status >= 500 &&
+      (request.credentials || (locked.page() != nullptr && !locked.page()->entries().empty())))
     return false;
   if (is_denial && (is_refused || policy::is_failure(status))) {
-    slot.edit()
+    locked.edit()
         .edit_refusals(request.partition, arrival.now, max_variants)
         .add(request, request.asker(), status, arrival.now, random);
     return false;
   }
   const Marker* known =
-      slot.page() != nullptr ? slot.page()->find_marker(request.partition, arrival.now) : nullptr;
+      locked.page() != nullptr ? locked.page()->find_marker(request.partition, arrival.now) : nullptr;
   const bool was_unshareable = known != nullptr && known->kind == Marker::Kind::unshareable;
   Marker::Scope scope;
   if (is_refused) scope = {request.has_extras(), request.asker().agent};
@@ -30,7 +31,7 @@ bool note_on_page(Store::Slot& slot, const policy::Request& request, const Arriv
   if (is_refused && was_unshareable && known->scope == scope &&
       known->until > arrival.now + Marker::lifetime - 100ms)
     return false;
-  Page& page = slot.edit();
+  Page& page = locked.edit();
   if (!is_denial && !request.credentials) page.clear_refusals(request.partition);
   const auto mark = [&](Marker::Kind kind) {
     const Duration lifetime = kind == Marker::Kind::shareable ? Marker::long_lifetime : Marker::lifetime;
@@ -74,17 +75,17 @@ Lookup learn_from_pass(Store& store, const policy::Request& request, uint64_t be
   // A probe is one of its page's two renders until its body is in, unless a flight or a marker takes over.
   bool ends_probe = static_cast<bool>(cause);
   if (!says_nothing) {
-    Store::Slot slot(store, request.key);
+    Store::PageLock locked(store, request.key);
     const Overtaken overtaken =
         store.purges().since(began_after, {request.key, http::tags_of(head.fields), head.wire()});
     if (overtaken != Overtaken::hard &&
-        note_on_page(slot, request, arrival, verdict, settings.max_variants, random, cause)) {
+        note_on_page(locked, request, arrival, verdict, settings.max_variants, random, cause)) {
       auto flight =
           std::make_shared<Flight>(store.memory(), request, verdict.sharing.vary, request.is_personal());
       flight->wants_forms = http::wants_a_coding(request.head->fields);
       flight->began_after = began_after;
       flight->move_to(Step::fetching);
-      slot.edit().add_flight(flight);
+      locked.edit().add_flight(flight);
       ends_probe = flight->is_joinable();
       result.reader.emplace(flight);
       result.fill.emplace(store, flight);

@@ -22,16 +22,16 @@ class Decision {
         hint_(hint),
         has_waited_(hint.has_waited),
         now_(now),
-        slot_(store, request.key),
+        locked_(store, request.key),
         result_(result) {}
 
   void take(Random& random) {
     if (!hint_.came_after) hint_.came_after = store_.purges().head();
     if (hint_.recalled.entry) {
-      slot_.restore(std::exchange(hint_.recalled, {}));
+      locked_.restore(std::exchange(hint_.recalled, {}));
       result_.report.tier = policy::Tier::disk;
-    } else if (page() != nullptr && slot_.count_request()) {
-      result_.hot = {slot_.version(), page()->purges_seen};
+    } else if (page() != nullptr && locked_.count_request()) {
+      result_.hot = {locked_.version(), page()->purges_seen};
     }
     if (!find_entry() && ask_mirror()) return;
     if (meet_refusals() || serve_from_entry(random)) return;
@@ -48,7 +48,7 @@ class Decision {
     if (meet_refusals() || back_off()) return;
     if (flight_ && flight_->reader_count() >= store_.settings().max_waiters) return shed(Reason::waiters, 0s);
     if (!flight_) {
-      flight_ = add_slice_flight(slot_, store_.memory(), make_download(), number, Step::awaiting_turn);
+      flight_ = add_slice_flight(locked_, store_.memory(), make_download(), number, Step::awaiting_turn);
       result_.fill.emplace(store_, flight_);
     }
     result_.reader.emplace(result_.slice_flight = flight_);
@@ -70,14 +70,14 @@ class Decision {
       flight_->must_render = must_render;
     }
     // Somebody wants it kept, so a full disk must not take it for part of a crawl.
-    if (store_.backing() != nullptr) slot_.edit().standing.has_returned = true;
+    if (store_.backing() != nullptr) locked_.edit().standing.has_returned = true;
     flight_->is_observed = true;
     flight_->wants_forms = true;
     result_.reader.emplace(flight_, Reader::Role::observer);
   }
 
  private:
-  const Page* page() const { return slot_.page(); }
+  const Page* page() const { return locked_.page(); }
 
   bool ask_mirror() {
     const Backing* backing = store_.backing();
@@ -242,7 +242,7 @@ class Decision {
     const Marker* marker = page() != nullptr ? page()->find_marker(request_.partition, now_) : nullptr;
     if (marker != nullptr && marker->kind == Marker::Kind::shareable) return false;
     if (!policy::goes_untouched(request_, store_.families().of(request_, now_))) return false;
-    slot_.edit().set_probe(true);
+    locked_.edit().set_probe(true);
     result_.probe.emplace(store_, request_.key);
     return decide(Action::pass, Outcome::miss);
   }
@@ -262,7 +262,7 @@ class Decision {
   }
 
   FlightPtr start_flight(bool keep_credentials) {
-    Page& edited = slot_.edit();
+    Page& edited = locked_.edit();
     if (edited.vary().empty())
       edited.learn_vary(hint_.vary.empty() ? policy::vary_under(route_, {}, true).value_or("") : hint_.vary);
     const std::string_view vary = result_.entry ? result_.entry->answer().vary
@@ -317,7 +317,7 @@ class Decision {
   Hint& hint_;
   const bool has_waited_;
   Time now_;
-  Store::Slot slot_;
+  Store::PageLock locked_;
   FlightPtr flight_;
   Lookup& result_;
 };

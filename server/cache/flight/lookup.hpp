@@ -31,7 +31,7 @@ class Probe {
   Probe(Probe&& other) noexcept : store_(std::exchange(other.store_, nullptr)), key_(other.key_) {}
   Probe& operator=(Probe&&) = delete;
   ~Probe() {
-    if (store_ != nullptr) Store::Slot(*store_, key_).edit().set_probe(false);
+    if (store_ != nullptr) Store::PageLock(*store_, key_).edit().set_probe(false);
   }
 
  private:

@@ -107,8 +107,8 @@ policy::Freshness freshness_of_slice(Time now, Duration delta) {
   return {now, now, 0s, delta, 0s, life_of_a_slice};
 }
 
-FlightPtr add_slice_flight(Store::Slot& slot, Memory& memory, const DownloadPtr& download, uint64_t number,
-                           Step step) {
+FlightPtr add_slice_flight(Store::PageLock& locked, Memory& memory, const DownloadPtr& download,
+                           uint64_t number, Step step) {
   auto flight = std::make_shared<Flight>(memory, download->request, "", false);
   flight->head = download->head;
   flight->request = request_for_slice(flight->request, download->outline, number);
@@ -123,8 +123,8 @@ FlightPtr add_slice_flight(Store::Slot& slot, Memory& memory, const DownloadPtr&
     flight->move_to(step);
   }
   // A full disk must not take warming for a crawl.
-  slot.edit().standing.has_returned |= download->request.is_own();
-  slot.edit().add_flight(flight);
+  locked.edit().standing.has_returned |= download->request.is_own();
+  locked.edit().add_flight(flight);
   const std::lock_guard lock(download->current_mutex_);
   download->current_ = flight;
   return flight;
@@ -132,25 +132,25 @@ FlightPtr add_slice_flight(Store::Slot& slot, Memory& memory, const DownloadPtr&
 
 bool share_whole_download(Store& store, const DownloadPtr& download, uint64_t wanted) {
   const std::string key = key_of_whole_download(download->request, download->outline);
-  Store::Slot slot(store, key);
-  if (const FlightPtr other = slot.edit().find_flight(download->request)) {
+  Store::PageLock locked(store, key);
+  if (const FlightPtr other = locked.edit().find_flight(download->request)) {
     if (static_cast<const Download&>(*other).flight_towards(wanted)) return false;
-    slot.edit().remove_flight(*other);
+    locked.edit().remove_flight(*other);
   }
-  slot.edit().add_flight(download);
+  locked.edit().add_flight(download);
   return true;
 }
 
 void withdraw_whole_download(Store& store, const Download& download) {
   const std::string key = key_of_whole_download(download.request, download.outline);
-  Store::Slot(store, key).edit().remove_flight(download);
+  Store::PageLock(store, key).edit().remove_flight(download);
 }
 
 DownloadPtr find_whole_download(Store& store, const policy::Request& file, const Outline& outline) {
   const std::string key = key_of_whole_download(file, outline);
-  const Store::Slot slot(store, key);
-  return std::static_pointer_cast<Download>(slot.page() != nullptr ? slot.page()->find_flight(file)
-                                                                   : nullptr);
+  const Store::PageLock locked(store, key);
+  return std::static_pointer_cast<Download>(locked.page() != nullptr ? locked.page()->find_flight(file)
+                                                                     : nullptr);
 }
 
 uint64_t find_slice(SliceRange range, const std::function<bool(uint64_t)>& test) {

@@ -48,7 +48,7 @@ class Download : public Flight {
   std::atomic<Fit> fit{Fit::unknown};
 
  private:
-  friend FlightPtr add_slice_flight(Store::Slot&, Memory&, const DownloadPtr&, uint64_t, Step);
+  friend FlightPtr add_slice_flight(Store::PageLock&, Memory&, const DownloadPtr&, uint64_t, Step);
 
   Fit judge(const Arrival& arrival);
   bool may_be_shared(const Arrival& arrival) const;
@@ -67,8 +67,8 @@ policy::Request request_for_slice(policy::Request file, const Outline& outline, 
 policy::Freshness freshness_of_slice(Time now, Duration delta);
 
 // Adds the download's next flight to the page of that slice, which `slot` has locked.
-FlightPtr add_slice_flight(Store::Slot& slot, Memory& memory, const DownloadPtr& download, uint64_t number,
-                           Step step);
+FlightPtr add_slice_flight(Store::PageLock& locked, Memory& memory, const DownloadPtr& download,
+                           uint64_t number, Step step);
 
 // Where the origin ignores ranges, clients share one download of the whole file, whichever slice they want.
 // This offers the download to them, unless another one is already on its way to `wanted`.

@@ -26,12 +26,12 @@ bool Sweep::visit_some() {
     return ++next_shard_ == Store::shard_count;
   }
   if (scope_ == Purge::Scope::url && !walk_) {
-    const Store::Slot meets_the_purge(store_, text_);
+    const Store::PageLock meets_the_purge(store_, text_);
     if (!store_.has_odd_keys()) return true;
   }
   if (!walk_) walk_.emplace(store_.tags(), TagIndex::hash_of(http::before(text_, ' ')));
   const std::vector<std::string> keys = walk_->next_keys(pages_per_batch);
-  for (const std::string& key : keys) const Store::Slot meets_the_purge(store_, key);
+  for (const std::string& key : keys) const Store::PageLock meets_the_purge(store_, key);
   return keys.size() < pages_per_batch;
 }
 
@@ -44,9 +44,9 @@ size_t purge(Store& store, const Purge& order, Time now) {
 
 size_t drop_changed(Store& store, size_t shard, const policy::Routes& routes) {
   size_t count = 0;
-  store.for_each_in_shard(shard, [&](Store::Slot& slot) {
-    const policy::Route& route = policy::route_of_key(routes, slot.page()->key());
-    slot.edit().replace_entries([&](const EntryPtr& entry) -> EntryPtr {
+  store.for_each_in_shard(shard, [&](Store::PageLock& locked) {
+    const policy::Route& route = policy::route_of_key(routes, locked.page()->key());
+    locked.edit().replace_entries([&](const EntryPtr& entry) -> EntryPtr {
       if (entry->answer().rules != route.rules) return ++count, nullptr;
       const policy::Freshness times = policy::capped(entry->freshness, route);
       return times == entry->freshness ? entry : entry->renewed(entry->answer(), times, entry->shared_id);

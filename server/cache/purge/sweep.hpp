@@ -4,8 +4,8 @@
 
 namespace herdless::cache {
 
-// Adds one purge to the log, and then visits the pages that it may cover. Taking a page's Slot applies the
-// purges that the page has not met, so a sweep only has to take the Slots.
+// Adds one purge to the log, and then visits the pages that it may cover. Taking a page's PageLock applies
+// the purges that the page has not met, so a sweep only has to take the Slots.
 class Sweep {
  public:
   Sweep(Store& store, Purge order, Time now, std::optional<PurgeLog::InFleet> from_fleet = std::nullopt);

@@ -40,7 +40,6 @@ class Store {
  public:
   static constexpr size_t shard_count = 256;
   class PageLock;
-  using Slot = PageLock;
 
   struct Totals {
     size_t entries;

@@ -97,7 +97,7 @@ void Admission::tick(Time now) {
   for (size_t position = 0; position < waiting_.size(); ++position) {
     Ticket& ticket = waiting_[position];
     const size_t backlog = std::max(ticket.accounts_.client->queued(), ticket.accounts_.section->queued());
-    if (ticket.claim_.waiters == 1 && now + last_moment >= ticket.claim_.waiter_gives_up_at &&
+    if (ticket.request_.waiters == 1 && now + last_moment >= ticket.request_.waiter_gives_up_at &&
         backlog >= std::max(least_backlog, waiting_.size() / 4)) {
       expiring.push_back(&ticket);
     }
@@ -140,9 +140,9 @@ Admission::Status Admission::status(Time now) {
 }
 
 bool Admission::may_take_slot(const Ticket& ticket, Time now) const {
-  const Claim& claim = ticket.claim_;
-  if (claim.route_limit != 0 && ticket.accounts_.route->running() >= claim.route_limit) return false;
-  if (claim.lane == Lane::upload && active_uploads_ >= std::max<size_t>(limit() / 2, 1)) return false;
+  const SlotRequest& request = ticket.request_;
+  if (request.route_limit != 0 && ticket.accounts_.route->running() >= request.route_limit) return false;
+  if (request.lane == Lane::upload && active_uploads_ >= std::max<size_t>(limit() / 2, 1)) return false;
 
   const Ledger::Account& family = *ticket.accounts_.family;
   if (is_quick(family, now)) return true;
@@ -158,8 +158,8 @@ bool Admission::may_take_slot(const Ticket& ticket, Time now) const {
 }
 
 double Admission::Ticket::weight() const {
-  if (claim_.waiters == 0) return 0.25;
-  return static_cast<double>(claim_.waiters) * (claim_.is_known_page ? 2 : 1);
+  if (request_.waiters == 0) return 0.25;
+  return static_cast<double>(request_.waiters) * (request_.is_known_page ? 2 : 1);
 }
 
 std::optional<Admission::Rank> Admission::rank(const Ticket& ticket, Time now) {
@@ -169,8 +169,8 @@ std::optional<Admission::Rank> Admission::rank(const Ticket& ticket, Time now) {
   const Duration waited = now - ticket.since_;
 
   // Many waiters make a fetch urgent, unless its client is busy: a crawler may ask for each page many times.
-  const size_t waiters = ticket.claim_.waiters;
-  const bool is_urgent = now >= ticket.claim_.urgent_from ||
+  const size_t waiters = ticket.request_.waiters;
+  const bool is_urgent = now >= ticket.request_.urgent_from ||
                          (waiters >= many_waiters && !ledger_.has_busy_client(ticket.accounts_, now));
   // Requests that are about to time out go last. Otherwise a lasting backlog would spend every render on a
   // client who leaves before it ends.
@@ -214,7 +214,7 @@ void Admission::admit(Ticket& ticket, size_t replica, Time now) {
   ++admissions_;
   ++active_;
   active_by_age_ += ticket.is_by_age_ ? 1 : 0;
-  active_uploads_ += ticket.claim_.lane == Lane::upload ? 1 : 0;
+  active_uploads_ += ticket.request_.lane == Lane::upload ? 1 : 0;
   active_not_quick_ += ticket.is_quick_ ? 0 : 1;
   settle(ticket, State::admitted);
   ledger_.start(ticket.accounts_, now);
@@ -236,7 +236,7 @@ void Admission::settle(Ticket& ticket, State state) {
 // The client with the longest backlog fills much of the queue, so a small sample of the queue finds it.
 void Admission::shed_greediest(Ticket& newcomer, Time now) {
   const auto excess = [&](const Ticket& ticket) {
-    const bool is_urgent = now >= ticket.claim_.urgent_from;
+    const bool is_urgent = now >= ticket.request_.urgent_from;
     return std::pair(is_urgent ? 0 : Ledger::backlog(ticket.accounts_) / ticket.weight(), ticket.number_);
   };
   Ticket* victim = &newcomer;
@@ -247,9 +247,9 @@ void Admission::shed_greediest(Ticket& newcomer, Time now) {
   settle(*victim, State::shed);
 }
 
-Admission::Ticket::Ticket(Admission& admission, Claim claim, Time now)
-    : admission_(admission), claim_(std::move(claim)), since_(now) {
-  if ((claim_.lane == Lane::fill || claim_.lane == Lane::pass) && claim_.route_limit == 0) {
+Admission::Ticket::Ticket(Admission& admission, SlotRequest request, Time now)
+    : admission_(admission), request_(std::move(request)), since_(now) {
+  if ((request_.lane == Lane::fill || request_.lane == Lane::pass) && request_.route_limit == 0) {
     const FastPath::Entry entry = admission_.fast_path_.enter(admission_.active_);
     if (entry.is_admitted) {
       slot_in_fast_path_ = entry.slot;
@@ -259,7 +259,7 @@ Admission::Ticket::Ticket(Admission& admission, Claim claim, Time now)
     if (entry.slot != nullptr) admission_.leave_fast_path(entry.slot, now);
   }
   const std::lock_guard lock(admission_.mutex_);
-  if (claim_.lane == Lane::long_poll) {
+  if (request_.lane == Lane::long_poll) {
     auto replica = admission_.health_.choose(now);
     if (!replica) replica = admission_.health_.choose_other({});
     replica_ = replica.value_or(0);
@@ -267,7 +267,7 @@ Admission::Ticket::Ticket(Admission& admission, Claim claim, Time now)
     return;
   }
   number_ = admission_.arrivals_++;
-  accounts_ = admission_.ledger_.enqueue(claim_, now);
+  accounts_ = admission_.ledger_.enqueue(request_, now);
   const Ledger::Account* family_before = std::exchange(admission_.latest_family_, accounts_.family);
   if (family_before != nullptr && family_before != accounts_.family) admission_.other_family_seen_at_ = now;
   admission_.waiting_.add(*this);
@@ -286,16 +286,16 @@ void Admission::Ticket::on_change(std::function<void()> wake) {
 
 void Admission::Ticket::set_waiters(size_t waiters) {
   const std::lock_guard lock(admission_.mutex_);
-  if (state_ != State::queued || waiters == claim_.waiters) return;
-  if (waiters > claim_.waiters) claim_.waiter_gives_up_at = Time::max();
-  claim_.waiters = waiters;
+  if (state_ != State::queued || waiters == request_.waiters) return;
+  if (waiters > request_.waiters) request_.waiter_gives_up_at = Time::max();
+  request_.waiters = waiters;
   admission_.waiting_.shortlist(*this);
 }
 
 void Admission::Ticket::report(Health::Event event, Time now) {
   const bool is_good = event == Health::Event::connected || event == Health::Event::answered;
   if (is_good && slot_in_fast_path_ != nullptr && admission_.fast_path_.is_open()) return;
-  const size_t family = http::keyed_hash(claim_.route) ^ http::keyed_hash(claim_.family);
+  const size_t family = http::keyed_hash(request_.route) ^ http::keyed_hash(request_.family);
   const std::lock_guard lock(admission_.mutex_);
   if (!is_good) admission_.fast_path_.close();
   admission_.health_.report(replica_, event, family, now);
@@ -332,7 +332,7 @@ void Admission::Ticket::release(Time now, std::optional<Render> render) {
   }
   if (state_.exchange(State::released) != State::admitted) return;
   queue.health_.release(replica_);
-  if (claim_.lane == Lane::long_poll) return;
+  if (request_.lane == Lane::long_poll) return;
 
   if (render && queue.fixed_limit_ == 0) {
     const bool is_saturated = queue.waiting_.size() > 0 && queue.active_ + queue.reserve() >= queue.limit();
@@ -340,10 +340,10 @@ void Admission::Ticket::release(Time now, std::optional<Render> render) {
   }
   --queue.active_;
   queue.active_by_age_ -= is_by_age_ ? 1 : 0;
-  queue.active_uploads_ -= claim_.lane == Lane::upload ? 1 : 0;
+  queue.active_uploads_ -= request_.lane == Lane::upload ? 1 : 0;
   queue.active_not_quick_ -= is_quick_ ? 0 : 1;
   queue.ledger_.finish(accounts_, since_, now);
-  if (!is_quick_ || claim_.route_limit != 0 || accounts_.family->queued() > 0) queue.waiting_.reconsider();
+  if (!is_quick_ || request_.route_limit != 0 || accounts_.family->queued() > 0) queue.waiting_.reconsider();
   queue.dispatch(now);
 }
 

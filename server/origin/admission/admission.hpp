@@ -104,7 +104,7 @@ class Admission {
 // One request's position in the queue, and then its slot. Call release() before it is destroyed.
 class Admission::Ticket {
  public:
-  Ticket(Admission& admission, Claim claim, Time now);
+  Ticket(Admission& admission, SlotRequest request, Time now);
   Ticket(const Ticket&) = delete;
   Ticket& operator=(const Ticket&) = delete;
 
@@ -137,7 +137,7 @@ class Admission::Ticket {
   double weight() const;
 
   Admission& admission_;
-  Claim claim_;
+  SlotRequest request_;
   Ledger::Accounts accounts_;
   size_t position = 0;
   WaitList<Ticket>::ByAge::iterator position_by_age;

@@ -42,22 +42,22 @@ Duration Ledger::Account::hold(Time now) const {
   return std::max(mean_hold_, now - opened_at_ - starts_ / static_cast<int64_t>(running_));
 }
 
-Ledger::Accounts Ledger::enqueue(const Claim& claim, Time now) {
-  const size_t route = hash_with(0, claim.route);
+Ledger::Accounts Ledger::enqueue(const SlotRequest& request, Time now) {
+  const size_t route = hash_with(0, request.route);
   const std::string_view section =
-      std::string_view(claim.family).substr(0, claim.family.find_first_of("/?", 1));
+      std::string_view(request.family).substr(0, request.family.find_first_of("/?", 1));
   // A page's shared copy and its members' own may take very different times.
-  const size_t family = hash_with(route + (claim.lane == Lane::fill ? 1 : 0), claim.family);
-  Accounts accounts{&open(clients_, hash_with(0, claim.client), now), &open(agents_, claim.agent, now),
+  const size_t family = hash_with(route + (request.lane == Lane::fill ? 1 : 0), request.family);
+  Accounts accounts{&open(clients_, hash_with(0, request.client), now), &open(agents_, request.agent, now),
                     &open(sections_, hash_with(route, section), now), &open(families_, family, now),
                     &open(routes_, route, now)};
   if (accounts.client->queued_ < least_backlog_of_a_client)
     accounts.section_without_backlog = &open(sections_without_backlog_, hash_with(route, section), now);
   if (accounts.section->requests_++ < requests_to_be_known) accounts.new_sections = &new_sections_;
   if (accounts.agent->requests_++ < requests_to_be_known) accounts.new_agents = &new_agents_;
-  if (accounts.client->name_.empty()) accounts.client->name_ = claim.client;
+  if (accounts.client->name_.empty()) accounts.client->name_ = request.client;
   if (accounts.family->name_.empty())
-    accounts.family->name_ = claim.family, accounts.family->route_ = claim.route;
+    accounts.family->name_ = request.family, accounts.family->route_ = request.route;
   for (Account* account : accounts.all()) {
     if (account != nullptr) ++account->queued_;
   }

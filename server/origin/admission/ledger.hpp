@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "origin/admission/claim.hpp"
+#include "origin/admission/slot_request.hpp"
 
 namespace herdless::origin {
 
@@ -70,7 +70,7 @@ class Ledger {
     size_t queued = 0;
   };
 
-  Accounts enqueue(const Claim& claim, Time now);
+  Accounts enqueue(const SlotRequest& request, Time now);
   void leave_queue(const Accounts& accounts, bool is_shed);
   void start(const Accounts& accounts, Time now);
   void finish(const Accounts& accounts, Time started_at, Time now);

@@ -152,7 +152,7 @@ Task<> SlicedBody::find_stored(uint64_t slice) {
   const bool is_reuse = std::exchange(slice_, slice) != slice && !download_;
   const std::string key = outline_.key_of(request_.key, slice);
   source_ = policy::Tier::memory;
-  if (cache::Store::Slot slot(store_, key); slot.page() != nullptr && !slot.page()->entries().empty()) {
+  if (cache::Store::PageLock slot(store_, key); slot.page() != nullptr && !slot.page()->entries().empty()) {
     if (is_reuse) slot.count_request();
     entry_ = slot.page()->entries().front();
     co_return;
@@ -272,7 +272,7 @@ Task<> SlicedBody::drop_outline() {
   // The disk removes its copy only when the store does.
   const std::shared_ptr<const policy::Route> route(to_.site, request_.route);
   co_await worker_.storage.tiers.read_all(worker_.loop, request_.key, route);
-  cache::Store::Slot(store_, request_.key).edit().replace_entries([&](const cache::EntryPtr& entry) {
+  cache::Store::PageLock(store_, request_.key).edit().replace_entries([&](const cache::EntryPtr& entry) {
     return entry->answer().is_outline && cache::Outline::in(entry->body()).id == outline_.id ? nullptr
                                                                                              : entry;
   });

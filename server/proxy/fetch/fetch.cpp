@@ -34,12 +34,12 @@ Fetch::Fetch(Worker& worker, std::shared_ptr<const Site> site, const policy::Req
       target_(site_->targets[request.route->index]),
       counters_(worker.counters_of(*site_, *request.route)),
       kind_(kind),
-      claim_{.client = request.client(),
-             .agent = http::keyed_hash(request.head->fields.value("User-Agent")),
-             .route = request.route->name,
-             .family = policy::family_of(request),
-             .route_limit = request.route->max_concurrency},
-      read_buffer_(worker.storage.store.memory().transit(), claim_.client, cache::Purpose::response),
+      slot_request_{.client = request.client(),
+                    .agent = http::keyed_hash(request.head->fields.value("User-Agent")),
+                    .route = request.route->name,
+                    .family = policy::family_of(request),
+                    .route_limit = request.route->max_concurrency},
+      read_buffer_(worker.storage.store.memory().transit(), slot_request_.client, cache::Purpose::response),
       call_storage_(std::in_place_type<origin::Http1Call>, target_.settings, worker.pool, site_->limits),
       call_(std::visit([](origin::Call& call) -> origin::Call& { return call; }, call_storage_)),
       trace_(worker.trace(request, titles_of_fetches[static_cast<size_t>(kind)])) {}
@@ -66,11 +66,11 @@ Task<Fault> Fetch::ask(const policy::Request& request, Requester& requester, Dur
 }
 
 Task<Fault> Fetch::queue(Requester& requester, Duration patience) {
-  if (route_.long_poll || route_.is_observed) claim_.lane = origin::Lane::long_poll;
-  claim_.waiters = requester.waiters();
+  if (route_.long_poll || route_.is_observed) slot_request_.lane = origin::Lane::long_poll;
+  slot_request_.waiters = requester.waiters();
   const Time now = worker_.now();
-  if (claim_.waiters == 1) claim_.waiter_gives_up_at = now + route_.wait_timeout;
-  Admitted state = ticket_.emplace(origin().admission, std::move(claim_), now).state();
+  if (slot_request_.waiters == 1) slot_request_.waiter_gives_up_at = now + route_.wait_timeout;
+  Admitted state = ticket_.emplace(origin().admission, std::move(slot_request_), now).state();
   if (state == Admitted::queued) {
     net::Event changed(worker_.loop);
     ticket_->on_change(changed.notifier());

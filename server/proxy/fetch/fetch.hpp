@@ -34,7 +34,7 @@ class Fetch {
   ~Fetch() { finish(); }
 
   // The caller may set the lane and the priority here before ask().
-  origin::Claim& claim() { return claim_; }
+  origin::SlotRequest& slot_request() { return slot_request_; }
   // Waits up to `patience` for a slot, sends the request, and reads the final head into arrival().
   Task<net::Fault> ask(const policy::Request& request, Requester& requester, Duration patience = 10min);
   cache::Arrival& arrival() { return arrival_; }
@@ -81,7 +81,7 @@ class Fetch {
   const Site::Target& target_;
   observe::RouteCounters& counters_;
   observe::FetchKind kind_;
-  origin::Claim claim_;
+  origin::SlotRequest slot_request_;
   cache::Reservation read_buffer_;
   // It has one alternative for each protocol, so that a call needs no allocation of its own.
   std::variant<origin::Http1Call> call_storage_;

@@ -36,7 +36,7 @@ Task<Fault> PrivateFetch::ask(bool may_be_stored) {
   if (!incoming.head.is_get() && !incoming.head.is_head() && !purges.has_room(worker_.now()))
     co_await tier::wait_for_purge_room(worker_.loop, purges, worker_.now, 1s);
   if (may_be_stored) fetch_->purge_pin.emplace(purges);
-  fetch_->claim().lane = is_streamed ? origin::Lane::upload : origin::Lane::pass;
+  fetch_->slot_request().lane = is_streamed ? origin::Lane::upload : origin::Lane::pass;
   const Fault fault = co_await fetch_->ask(request_, *this, request_.route->wait_timeout);
   if (!fetch_->was_sent()) client_.watch_for_departure(nullptr);
   co_return fault;

@@ -81,8 +81,8 @@ class FlightRun final : public Fetch::Requester {
     fetch_ = std::make_unique<Fetch>(
         worker_, site_, request,
         flight_.background ? observe::FetchKind::background : observe::FetchKind::fill);
-    fetch_->claim().is_known_page = flight_.is_known_page;
-    fetch_->claim().urgent_from = flight_.urgent_from;
+    fetch_->slot_request().is_known_page = flight_.is_known_page;
+    fetch_->slot_request().urgent_from = flight_.urgent_from;
     const Fault fault = co_await fetch_->ask(request, *this);
     if (fault != Fault::none) end_with(fault);
   }

@@ -85,7 +85,7 @@ Task<> refresh_as(Worker& worker, const http::Url& url, http::RequestHead head, 
 }
 
 void drop_copy(cache::Store& store, const std::string& key, const cache::EntryPtr& copy) {
-  cache::Store::Slot(store, key).edit().replace_entries([&](const cache::EntryPtr& entry) {
+  cache::Store::PageLock(store, key).edit().replace_entries([&](const cache::EntryPtr& entry) {
     return entry == copy ? nullptr : entry;
   });
 }

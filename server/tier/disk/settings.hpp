@@ -14,7 +14,6 @@ struct Settings {
   Duration interval{};
 
   bool is_on() const { return !path.empty() || !snapshot.empty(); }
-  bool is_snapshot() const { return path.empty(); }
   bool operator==(const Settings&) const = default;
 };
 

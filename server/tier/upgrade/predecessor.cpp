@@ -113,8 +113,8 @@ void Predecessor::take_entry(std::string_view text) {
   const cache::Answer answer = record->answer;
   const Time began = entry->freshness.fetch_began();
   {
-    cache::Store::Slot slot(store_, record->key);
-    cache::Page& page = slot.edit();
+    cache::Store::PageLock locked(store_, record->key);
+    cache::Page& page = locked.edit();
     // The log began with this process, so it has every purge that the old process may not have applied.
     const auto came_later = [&](const cache::PurgeLog::Item& item) { return began < item.at; };
     const auto times = store_.purges()

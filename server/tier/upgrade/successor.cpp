@@ -68,8 +68,8 @@ bool Successor::send_pages(Time stored_from) {
   for (size_t shard = 0; shard < cache::Store::shard_count; ++shard) {
     std::vector<std::pair<std::string, cache::EntryPtr>> entries;
     std::vector<std::string> busy;
-    store_.for_each_in_shard(shard, [&](const cache::Store::Slot& slot) {
-      const cache::Page& page = *slot.page();
+    store_.for_each_in_shard(shard, [&](const cache::Store::PageLock& locked) {
+      const cache::Page& page = *locked.page();
       if (is_being_rendered(&page)) busy.emplace_back(page.key());
       for (size_t i = page.entries().size(); i-- > 0;) {
         if (page.entries()[i]->freshness.stored_at >= stored_from)
@@ -108,9 +108,9 @@ void Successor::send_new_renders() {
   for (auto& [key, watch] : watched) {
     bool goes_on = false;
     {
-      const cache::Store::Slot slot(store_, key);
-      goes_on = is_being_rendered(slot.page());
-      if (goes_on && (slot.page()->has_probe() || slot.page()->has_flight_without_head()))
+      const cache::Store::PageLock locked(store_, key);
+      goes_on = is_being_rendered(locked.page());
+      if (goes_on && (locked.page()->has_probe() || locked.page()->has_flight_without_head()))
         watch.head_awaited_at = net::now();
     }
     const uint64_t sent = watch.sent_serial;

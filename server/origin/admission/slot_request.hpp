@@ -14,7 +14,7 @@ enum class Lane {
 };
 
 // Who asks for a slot, and what for.
-struct Claim {
+struct SlotRequest {
   Lane lane = Lane::fill;
   std::string client = {};
   size_t agent = 0;  // A hash of the User-Agent.
