@@ -1,3 +1,4 @@
+#include "cache/compress/gunzip.hpp"
 #include "proxy/disk_fixture.hpp"
 
 namespace herdless::test {
@@ -337,6 +338,20 @@ TEST_F(Slices, AHeadNeedsNoSliceAndIfRangeIsJudgedByTheOutline) {
   const std::string range = "Range: bytes=2000000-2000009";
   EXPECT_EQ(get("/file", {range, "If-Range: \"v0\""}).body, file(0).substr(2'000'000, 10));
   EXPECT_TRUE(get("/file", {range, "If-Range: \"old\""}).body == file(0));
+}
+
+TEST_F(Slices, TextThatTheOriginWouldCompressGoesOutInGzip) {
+  more_headers = {"Content-Type: application/json", "Vary: Accept-Encoding"};
+  start("ttl: 1h",
+        concat("cache: {max_memory: 32MiB, max_object: 1MiB, disk: {path: ", dir.path("disk"), "}}\n"));
+  await_figure("disk_up", 1);
+  for (int round = 0; round < 2; ++round) {
+    const Message answer = get("/file", {"Accept-Encoding: gzip"});
+    EXPECT_EQ(answer.header("Content-Encoding"), "gzip");
+    EXPECT_TRUE(cache::gunzip(answer.body, 2 * length) == file(0));
+  }
+  EXPECT_TRUE(get("/file").body == file(0));
+  expect_part(1'000'000, 10);
 }
 
 TEST_F(Slices, WarmingFetchesAllOfThemEvenIntoAFullDisk) {

@@ -1,5 +1,6 @@
 #include "proxy/deliver/sliced_body.hpp"
 
+#include "http/caching/coding.hpp"
 #include "observe/log.hpp"
 #include "proxy/fetch/run.hpp"
 
@@ -60,7 +61,7 @@ SlicedBody::SlicedBody(Recipient& to, const cache::Answer& answer, const cache::
 
 Task<SliceFailure> SlicedBody::open(uint64_t offset, uint64_t size) {
   position_ = offset;
-  end_ = offset + size;
+  end_ = offset + std::min(size, outline_.length - offset);
   if (size == 0) co_return SliceFailure();
   cache::SliceRange checked{offset / outline_.slice_size, outline_.count_through(end_)};
   if (request_.is_ranged) checked.end = std::min(checked.end, checked.first + 1 + slices_checked_of_a_range);
@@ -71,6 +72,14 @@ Task<SliceFailure> SlicedBody::open(uint64_t offset, uint64_t size) {
   if (!failure) report_first_slice();
   if (failure && failure->result == Delivered::Result::look_again) co_await drop_outline();
   co_return failure;
+}
+
+// Slices hold plain bytes, but a client must not be sent more than the origin would have sent it.
+bool SlicedBody::switch_to_gzip() {
+  const http::ResponseHead head = http::ResponseHead::from_wire(answer_.head);
+  return request_.route->compress && head.fields.has_token("Vary", "Accept-Encoding") &&
+         http::may_be_compressed(head) && http::is_text(head.fields) &&
+         gzip_.begin(store_.memory(), request_.client());
 }
 
 // The outline may have been a hit although the first slice is not.
@@ -201,13 +210,27 @@ Task<SliceFailure> SlicedBody::wait_for(const cache::Flight& flight, bool until_
 }
 
 SlicedBody::Piece SlicedBody::take() {
+  if (!gzip_.has_begun()) return take_plain(SIZE_MAX);
+  Piece plain;
+  const cache::LiveGzip::Block block =
+      gzip_.block_at(position_, [&]() -> std::optional<cache::LiveGzip::Plain> {
+        plain = take_plain(cache::LiveGzip::block_size);
+        if (plain.fault != net::Fault::none) return std::nullopt;
+        return {{plain.bytes.text(), plain.last}};
+      });
+  gzip_.release_before(position_);
+  piece_owner_ = block.body;
+  return block.body ? Piece{block.body->bytes(), block.last} : plain;
+}
+
+SlicedBody::Piece SlicedBody::take_plain(size_t most) {
   if (position_ >= end_) return {{}, true};
   if (position_ / outline_.slice_size != slice_) let_go();
   http::Bytes bytes;
   if (entry_) {
-    bytes = entry_->body().part(position_ - outline_.start_of(slice_), SIZE_MAX);
+    bytes = entry_->body().part(position_ - outline_.start_of(slice_), most);
   } else if (reader_) {
-    cache::Broadcast::Piece piece = reader_->read();
+    cache::Broadcast::Piece piece = reader_->read(most);
     if (piece.state == cache::Broadcast::Piece::State::broken) return {{}, false, net::Fault::reset};
     bytes = piece.bytes;
     piece_owner_ = std::move(piece.owner);
@@ -228,6 +251,8 @@ SlicedBody::Piece SlicedBody::take() {
 }
 
 Task<SlicedBody::Piece> SlicedBody::read() {
+  // The worker's other clients get a turn between two compressed blocks.
+  if (gzip_.has_begun()) co_await net::sleep_for(worker_.loop, 0s);
   for (Piece piece = take();; piece = take()) {
     if (piece.fault == net::Fault::none) co_return piece;
     SliceFailure failure;

@@ -18,6 +18,7 @@ class SlicedBody final : public Stream {
   // Waits until the origin has agreed to send the first missing slice, while the client can still be given
   // another answer.
   Task<SliceFailure> open(uint64_t offset, uint64_t size) override;
+  bool switch_to_gzip() override;
   // For warming. False if a slice could not be stored, or the file would take over half of the disk.
   Task<bool> fetch_all();
 
@@ -29,6 +30,7 @@ class SlicedBody final : public Stream {
   // On success, `entry_` or `reader_` has the slice.
   Task<SliceFailure> open_slice(uint64_t slice);
   void report_first_slice();
+  Piece take_plain(size_t most);
   Task<> find_stored(uint64_t slice);
   cache::FlightPtr find_open_download(uint64_t slice);
   cache::Lookup look_up(uint64_t slice, cache::Hint& hint);
@@ -52,6 +54,7 @@ class SlicedBody final : public Stream {
   cache::EntryPtr entry_;
   std::optional<cache::Reader> reader_;
   cache::BodyPtr piece_owner_;
+  cache::LiveGzip gzip_;
   cache::Reservation held_{store_.memory().transit(), request_.client(), cache::Purpose::response};
   std::optional<policy::Tier> source_;  // empty if the slice had to be fetched
   bool has_started_a_fetch_ = false;
