@@ -19,8 +19,8 @@ struct Caller {
   Random& random;
 };
 
-// One flight's claim to make a page for one tier. It is used on the flight's thread, and destroying it
-// releases whatever it still holds.
+// Through a claim, one flight gets either a tier's copy or the right to fetch the page for that tier. It is
+// used on the flight's thread, and destroying it releases whatever it still holds.
 class Claim {
  public:
   virtual ~Claim() = default;

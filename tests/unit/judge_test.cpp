@@ -44,8 +44,8 @@ TEST_F(Judging, AFlightAndAPassGetTheSameVerdictOnTheSameAnswer) {
     EXPECT_EQ(judge(200, {"Cache-Control: private"}).kind, Kind::unshareable);
     EXPECT_EQ(judge(200, {"Set-Cookie: id=1"}).kind, Kind::unshareable);
     EXPECT_EQ(judge(200, {}, {"Authorization: Bearer a"}).kind, Kind::unshareable);
-    EXPECT_EQ(judge(403).kind, Kind::own_denial);
-    EXPECT_EQ(judge(429).kind, Kind::own_denial);
+    EXPECT_EQ(judge(403).kind, Kind::unstorable_denial);
+    EXPECT_EQ(judge(429).kind, Kind::unstorable_denial);
     EXPECT_EQ(judge(403, {lifetime}).kind, Kind::denial);
     EXPECT_EQ(judge(500).kind, Kind::failure);
     EXPECT_EQ(judge(500, {"Cache-Control: s-maxage=0", "ETag: \"a\""}).kind, Kind::failure);
@@ -57,7 +57,7 @@ TEST_F(Judging, AFlightAndAPassGetTheSameVerdictOnTheSameAnswer) {
 TEST_F(Judging, AnErrorWithALifetimeIsAPageOnlyWhileNoCopyCanStandIn) {
   refresh_copy({lifetime});
   EXPECT_EQ(judge(500, {lifetime}).kind, Kind::failure);
-  EXPECT_EQ(judge(429, {lifetime}).kind, Kind::own_denial);
+  EXPECT_EQ(judge(429, {lifetime}).kind, Kind::unstorable_denial);
   now += 2h;
   EXPECT_EQ(judge(500, {lifetime}).kind, Kind::page);
 }
@@ -97,7 +97,7 @@ TEST_F(Judging, APassSaysNothingOfThePageByItsOwnRangeConditionOrCookies) {
   EXPECT_EQ(judge(416, {}, {"Range: bytes=99-"}).kind, Kind::partial);
   EXPECT_TRUE(judge(206, {}, {"Range: bytes=1-"}).is_part_of_page);
   EXPECT_FALSE(judge(206, {"Cache-Control: private"}, {"Range: bytes=1-"}).is_part_of_page);
-  EXPECT_EQ(judge(200, {}, {"Cookie: _ga=1"}).kind, Kind::untouched);
+  EXPECT_EQ(judge(200, {}, {"Cookie: _ga=1"}).kind, Kind::page_from_pass);
 }
 
 }  // namespace herdless::test

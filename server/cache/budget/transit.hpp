@@ -24,7 +24,7 @@ enum class Purpose : uint8_t {
   tier_write,
 };
 
-// Whether the caller could go on with fewer bytes than it asks for.
+// Whether the caller could go on with a piece of what it asks for. Only `whole` may overdraw.
 enum class Need : uint8_t { piece, whole };
 
 class RoomWaiter;
@@ -33,8 +33,8 @@ class RoomWaiter;
 // while somebody waits, and must outlive its reservations.
 class Transit {
  public:
-  // A reservation may hold this much without asking, since each connection is allowed it anyway. No
-  // connection stands behind a tier_write, so that purpose has no allowance.
+  // A reservation may hold this much without asking, since each connection is allowed it anyway. A tier_write
+  // belongs to no connection, so all its bytes are counted.
   static constexpr size_t allowance = size_t{16} << 10U;
 
   size_t limit() const { return limit_; }
@@ -62,8 +62,8 @@ class Transit {
 
 // The right to hold some bytes. One thread at a time may use it.
 //
-// An account may grow only while it holds less than what stays free. So a greedy client stops at under half
-// of the share, and a newcomer finds room.
+// An account may grow only if it would then hold less than the free space that is left. So a greedy client
+// stops at under half of the share, and a newcomer finds room.
 //
 // An item that cannot be split may be larger than that, or than the whole share. Its holder asks with
 // Need::whole. For each purpose, one such reservation at a time gets an overdraft of any size, which takes no

@@ -37,7 +37,7 @@ void Fill::take_head(Arrival& arrival, const ResponseVerdict& verdict, Random& r
   sent_at_ = arrival.sent_at;
   status_ = arrival.head.status;
   if (was_refused() && !note_refusal(status_, arrival.now, random)) destination_ = Destination::asker;
-  if (verdict.kind == Kind::own_denial)
+  if (verdict.kind == Kind::unstorable_denial)
     return end_unshared(policy::is_failure(status_) ? Reason::origin_error : Reason::status, [](Page&) {});
   if (verdict.kind == Kind::failure) return fail(status_, arrival.now, random);
   if (verdict.kind == Kind::notice) {

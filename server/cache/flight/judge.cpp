@@ -34,13 +34,13 @@ VerdictKind kind_of(const policy::Request& sent, const Arrival& arrival, const F
   if (sharing.refusal.reason == policy::Reason::status && (sent.is_ranged || sent.is_conditional))
     return VerdictKind::partial;
   if (policy::may_depend_on_asker(status)) {
-    if (sharing.refusal || copy_stands_in || sent.credentials) return VerdictKind::own_denial;
+    if (sharing.refusal || copy_stands_in || sent.credentials) return VerdictKind::unstorable_denial;
   } else if (policy::is_failure(status) && (copy_stands_in || sharing.refusal)) {
     return sharing.is_notice ? VerdictKind::notice : VerdictKind::failure;
   }
   if (sharing.refusal) return VerdictKind::unshareable;
   if (context.is_untouched && !policy::stands_for_shared_fetch(sent, arrival.head, sharing.vary))
-    return VerdictKind::untouched;
+    return VerdictKind::page_from_pass;
   return policy::may_depend_on_asker(status) ? VerdictKind::denial : VerdictKind::page;
 }
 

@@ -30,16 +30,16 @@ struct FetchContext {
 // What a head means for the cache.
 struct ResponseVerdict {
   enum class Kind {
-    page,         // it may be stored and shared
-    untouched,    // the same, but a shared fetch might have got another answer
-    denial,       // its status may be due to who asked, and it may be kept for that asker
-    own_denial,   // the same, but it may not be kept
-    notice,       // it tells of an outage, and may go to anybody who has no copy
-    failure,      // the origin is in trouble, and the answer is not for others
-    partial,      // it answers the request's own range or condition
-    unshareable,  // it is for the request that caused it and nobody else
-    other_copy,   // it is a 304 that cannot renew `previous`, so the origin must be asked again
-    slices,       // it answers a request for slices, and Download::fit says how well
+    page,               // it may be stored and shared
+    page_from_pass,     // it could be stored, but a shared fetch might have got another answer
+    denial,             // its status, such as 403, may apply only to this client, and may be kept for it
+    unstorable_denial,  // the same, but it may not be kept
+    notice,             // it is an outage page, which may go to any request that has no stale copy
+    failure,            // the origin is in trouble, and the answer is not for others
+    partial,            // it answers the request's own range or condition
+    unshareable,        // it is for the request that caused it and nobody else
+    other_copy,         // it is a 304 that cannot renew `previous`, so the origin must be asked again
+    slices,             // it answers a request for slices, and Download::fit says how well
   };
   enum class Size { fits, sliced, too_large };
 

@@ -42,7 +42,7 @@ bool note_on_page(Store::PageLock& locked, const policy::Request& request, const
   } else if (verdict.size == ResponseVerdict::Size::too_large) {
     cause = policy::Reason::too_large;
     if (!request.credentials) mark(Marker::Kind::too_large);
-  } else if (verdict.kind == ResponseVerdict::Kind::untouched) {
+  } else if (verdict.kind == ResponseVerdict::Kind::page_from_pass) {
     // This answer may hold what a shared fetch drops, but the next request can make a clean one.
     cause = policy::Reason::untouched;
     mark(request.credentials ? Marker::Kind::is_public : Marker::Kind::shareable);

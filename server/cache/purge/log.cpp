@@ -126,7 +126,7 @@ uint64_t PurgeLog::insert(Purge order, Time now, std::shared_ptr<Tally> tally,
     item.own_number = number;
     item.own_at = now;
     item.fleet_had_it = false;
-    if (item.unsent_since == 0) set_unsent(item, number);
+    if (item.first_unsent == 0) set_unsent(item, number);
   }
   return number;
 }
@@ -149,7 +149,7 @@ void PurgeLog::shrink(Time now) {
                                           followers_.empty() ? UINT64_MAX : *followers_.begin() + 1);
     const bool may_stay_unsent =
         unsent_.size() <= purges_kept_in_a_fleet && item_bytes_ <= quarter + extra_bytes_in_a_fleet;
-    if (oldest.number >= needed_from || (oldest.unsent_since != 0 && may_stay_unsent)) {
+    if (oldest.number >= needed_from || (oldest.first_unsent != 0 && may_stay_unsent)) {
       // Nobody waits for a Redis that is away.
       must_wait = item_bytes_ > 2 * quarter && (oldest.number >= needed_from || fleet_ == Fleet::reachable);
       break;
@@ -179,7 +179,7 @@ void PurgeLog::shrink(Time now) {
 
 void PurgeLog::archive_oldest(Time now) {
   auto& [name, item] = *by_number_.begin()->second;
-  const bool was_never_sent = item.unsent_since != 0 && !item.fleet_had_it;
+  const bool was_never_sent = item.first_unsent != 0 && !item.fleet_had_it;
   set_unsent(item, 0);
   if (archives_.empty() || archives_.back().is_full()) {
     archives_.emplace_back(max_bytes_ / 8);
@@ -300,7 +300,7 @@ void PurgeLog::set_fleet(Fleet fleet) {
 Overtaken PurgeLog::since_place(uint64_t place, const Traits& page) const {
   const std::lock_guard lock(mutex_);
   const auto is_later = [&](const Item& item) {
-    return item.in_fleet.place > place || item.unsent_since != 0;
+    return item.in_fleet.place > place || item.first_unsent != 0;
   };
   return std::max(find_effect(page, {0, place}, is_later).strength,
                   is_later(dropped_) ? Overtaken::softly : Overtaken::no);
@@ -324,7 +324,7 @@ void PurgeLog::confirm(const Purge& order, uint64_t own_number, uint64_t place) 
   const auto found = items_.find(name_of(order));
   Item& item = found != items_.end() ? found->second : dropped_;
   item.in_fleet.place = std::max(item.in_fleet.place, place);
-  if (item.unsent_since == 0 || item.unsent_since > own_number) return;
+  if (item.first_unsent == 0 || item.first_unsent > own_number) return;
   // If the purge has been repeated since it was sent, the repeat has the next number at the earliest.
   item.fleet_had_it = item.own_number <= own_number;
   set_unsent(item, item.fleet_had_it ? 0 : own_number + 1);
@@ -333,15 +333,15 @@ void PurgeLog::confirm(const Purge& order, uint64_t own_number, uint64_t place) 
 void PurgeLog::mark_all_unsent() {
   const std::lock_guard lock(mutex_);
   for (auto& [name, item] : items_) {
-    if (item.unsent_since == 0) set_unsent(item, item.own_number);
+    if (item.first_unsent == 0) set_unsent(item, item.own_number);
   }
 }
 
 void PurgeLog::set_unsent(Item& item, uint64_t since) {
-  const auto [first, end] = unsent_.equal_range(item.unsent_since);
+  const auto [first, end] = unsent_.equal_range(item.first_unsent);
   const auto own = std::find_if(first, end, [&](const auto& other) { return other.second == &item; });
   if (own != end) unsent_.erase(own);
-  item.unsent_since = since;
+  item.first_unsent = since;
   if (since != 0) unsent_.emplace(since, &item);
 }
 

@@ -36,7 +36,7 @@ class PurgeLog {
     InFleet in_fleet = {};
     uint64_t own_number = 0;  // This and `own_at` say when this node last made it, in a fleet.
     Time own_at = {};
-    uint64_t unsent_since = 0;  // the first of its own numbers that the fleet lacks, or 0
+    uint64_t first_unsent = 0;  // This node's earliest number for it that Redis has not confirmed, or 0.
     bool fleet_had_it = false;
   };
   // Says whether a purge counts. It runs under the log's lock. An archived purge comes without its text.
@@ -56,7 +56,7 @@ class PurgeLog {
     Follower& operator=(const Follower&) = delete;
     ~Follower();
 
-    // Returns the purges since the last call, except those that spare all of this node's pages.
+    // Returns the purges since the last call, except those that are older than all of this node's pages.
     Tail take();
     // Skips that purge if it is the next one.
     void skip(uint64_t number);
@@ -96,7 +96,7 @@ class PurgeLog {
   void swept(uint64_t number);
 
   // Works out what the purges after a number do to a copy. Memory and every tier use this one function.
-  // `counts` is asked about each purge that covers the copy, the hard ones first, until a hard one counts.
+  // The filter is called for each matching purge, hard ones first, until it accepts a hard one.
   PurgeEffect effect_on(const Traits& page, uint64_t after, Time fetch_began,
                         const Filter& counts = nullptr) const;
   Overtaken since(uint64_t number, const Traits& page) const {
@@ -141,7 +141,7 @@ class PurgeLog {
   std::atomic<uint64_t> newest_unswept_{0};
   std::atomic<uint64_t> swept_through_{0};
   std::atomic<bool> is_full_{false};
-  // New pins count on one side. The sides change when the other one is empty.
+  // There are two counters of pins. New pins use one, and the two swap roles when the other reaches zero.
   alignas(64) std::array<std::atomic<size_t>, 2> pins_{};
   std::atomic<size_t> pin_side_{0};
 
@@ -159,7 +159,7 @@ class PurgeLog {
   uint64_t sides_changed_at_ = 0;
   uint64_t unpinned_through_ = 0;
   Fleet fleet_ = Fleet::none;
-  std::multimap<uint64_t, const Item*> unsent_;  // by `unsent_since`
+  std::multimap<uint64_t, const Item*> unsent_;  // by `first_unsent`
   std::string bookmark_;
 };
 

@@ -12,7 +12,8 @@ namespace herdless::proxy {
 // times, counts and logs all that. It keeps no reference to the request, so it may outlive the client.
 class Fetch {
  public:
-  // Whoever waits for the head. As it stands, it is background work that sends the request's own head.
+  // Callbacks for whoever waits for the head. The defaults suit a background fetch: nobody waits, and the
+  // request's head is sent unchanged.
   class Requester {
    public:
     virtual ~Requester() = default;
