@@ -33,9 +33,9 @@ admin::Figures Service::figures() {
   figures.routes = metrics_.route_totals();
   for (observe::PageCount& page : metrics_.busiest_pages(10, now)) {
     admin::BusyPage busy{std::move(page)};
-    const cache::Store::Slot slot(storage_.store, busy.count.key);
-    if (slot.page() != nullptr) busy.waiters = slot.page()->waiter_count();
-    if (slot.page() != nullptr && !slot.page()->entries().empty()) {
+    const cache::Store::PageLock locked(storage_.store, busy.count.key);
+    if (locked.page() != nullptr) busy.waiters = locked.page()->waiter_count();
+    if (locked.page() != nullptr && !locked.page()->entries().empty()) {
       const policy::Freshness& newest = slot.page()->entries().front()->freshness;
       busy.delta = newest.delta;
       busy.time_left = newest.time_left(now);
