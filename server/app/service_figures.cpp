@@ -36,7 +36,7 @@ admin::Figures Service::figures() {
     const cache::Store::PageLock locked(storage_.store, busy.count.key);
     if (locked.page() != nullptr) busy.waiters = locked.page()->waiter_count();
     if (locked.page() != nullptr && !locked.page()->entries().empty()) {
-      const policy::Freshness& newest = slot.page()->entries().front()->freshness;
+      const policy::Freshness& newest = locked.page()->entries().front()->freshness;
       busy.delta = newest.delta;
       busy.time_left = newest.time_left(now);
     }
