@@ -376,6 +376,15 @@ TEST_F(Fragments, PrivatePagesPastTheBudgetGoAtTheirClientsPaceAndKeepNobodyWait
     EXPECT_TRUE(slow.Http2Client::response(id).body == concat('S', text, " A", text));
 }
 
+TEST_F(Fragments, AGzippedPrivatePageDoesNotWaitForRoomThatSlowReadersHold) {
+  site["/"] = {gzipped(include("/a")), {personal[0], "Content-Encoding: gzip", asks_for_esi}};
+  start("esi: true");
+  cache::Transit& transit = service->admin_worker().storage.store.memory().transit();
+  cache::Reservation slow_readers(transit, "127.0.0.1", cache::Purpose::response);
+  slow_readers.resize(transit.limit() / 2);
+  EXPECT_EQ(get("/", {"Cookie: id=1"}).body, "A");
+}
+
 TEST_F(Fragments, APageAndItsFragmentsThatAreEachPastTheBudgetDoNotWaitForEachOther) {
   const std::string text = patterned(300'000);
   const std::string comment = concat("<!-- ", std::string(300'000, 'c'), include("/b"), " -->");

@@ -1,6 +1,8 @@
 #include "proxy/client/serve.hpp"
 
 #include "cache/compress/gunzip.hpp"
+#include "http/caching/coding.hpp"
+#include "http/caching/negotiation.hpp"
 #include "observe/log.hpp"
 #include "proxy/client/pass.hpp"
 #include "proxy/client/recall.hpp"
@@ -63,16 +65,20 @@ std::string describe(const cache::Lookup& lookup) {
   return concat("lookup: ", found, next, cause ? concat(" (", name_of(cause.reason), ')') : "");
 }
 
-// Unpacking a page with ESI takes memory. While a client's address has none left, the origin is asked for
-// plain text, so that the request need not wait for slow readers.
+// Unpacking a page with ESI takes memory, which is reserved before the origin is asked. While a client's
+// address has none left, the origin is asked for plain text, so that the request need not wait for slow
+// readers.
+Task<> pass_with_room_to_unpack(Visit& visit, cache::Lookup* lookup) {
+  cache::Reservation room(visit.worker.storage.store.memory().transit(), visit.request.client(),
+                          cache::Purpose::response);
+  http::Fields& fields = visit.client.incoming().head.fields;
+  if (http::wants_a_coding(fields) && !room.try_resize(cache::Inflater::footprint))
+    fields.set("Accept-Encoding", "identity");
+  co_await pass(visit, lookup);
+}
+
 Task<> pass_on(Visit& visit, cache::Lookup* lookup) {
-  if (visit.may_meet_esi()) {
-    cache::Reservation room(visit.worker.storage.store.memory().transit(), visit.request.client(),
-                            cache::Purpose::response);
-    if (!room.try_resize(cache::Inflater::footprint))
-      visit.client.incoming().head.fields.set("Accept-Encoding", "identity");
-  }
-  return pass(visit, lookup);
+  return visit.may_meet_esi() ? pass_with_room_to_unpack(visit, lookup) : pass(visit, lookup);
 }
 
 Task<> reject(Visit& visit, const cache::Lookup& lookup) {

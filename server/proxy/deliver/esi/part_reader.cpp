@@ -45,7 +45,7 @@ Task<std::shared_ptr<Part>> PartReader::next() {
       // The text begins with a comment or a tag whose end has yet to come.
       next_search = 2 * held;
       if (overdraft_.bytes() == 0) overdraft_ = reservation(cache::Purpose::response);
-      is_well = co_await wait_for_room(overdraft_, overdraft_.bytes() + held, cache::Need::whole);
+      is_well = co_await grow_overdraft(overdraft_.bytes() + held);
     }
   }
   co_return nullptr;
@@ -58,11 +58,9 @@ Task<bool> PartReader::open() {
   if (http::is_encoded(head_->fields)) {
     head_->fields.remove("Content-Encoding");
     inflater_room_ = reservation(cache::Purpose::response);
-    // A fragment must not wait for what its page holds. A page without room asks for one fragment at a time.
-    if (from_.sink != nullptr) inflater_room_.resize(cache::Inflater::footprint);
-    const bool has_room =
-        co_await wait_for_room(inflater_room_, cache::Inflater::footprint, cache::Need::piece);
-    if (!has_room) co_return false;
+    // The answer has come already, and must not wait for slow readers. The origin is asked for gzip only
+    // while there is room, and a page without room asks for one fragment at a time.
+    inflater_room_.resize(cache::Inflater::footprint);
     inflater_ = std::make_unique<cache::Inflater>();
   }
   input_ = {source_.bytes, source_.stream == nullptr};
@@ -83,14 +81,14 @@ Task<bool> PartReader::read_piece() {
   co_return input_.fault == net::Fault::none;
 }
 
-Task<bool> PartReader::wait_for_room(cache::Reservation& room, size_t bytes, cache::Need need) {
+Task<bool> PartReader::grow_overdraft(size_t bytes) {
   // The wait ends now and then to see whether the client has left, or another part has got the room for both.
   constexpr Duration turn = 250ms;
-  bool has_room = room.try_resize(bytes, need);
+  bool has_room = overdraft_.try_resize(bytes, cache::Need::whole);
   if (!has_room && source_.stream != nullptr) source_.stream->on_stall();
   for (Time deadline; !has_room && !from_.client.has_left() && net::now() >= deadline;) {
     deadline = net::now() + turn;
-    has_room = co_await net::reserve(from_.worker.loop, room, bytes, deadline, need);
+    has_room = co_await net::reserve(from_.worker.loop, overdraft_, bytes, deadline, cache::Need::whole);
   }
   co_return has_room;
 }

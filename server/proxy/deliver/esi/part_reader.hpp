@@ -44,7 +44,7 @@ class PartReader {
  private:
   Task<bool> open();
   Task<bool> read_piece();
-  Task<bool> wait_for_room(cache::Reservation& room, size_t bytes, cache::Need need);
+  Task<bool> grow_overdraft(size_t bytes);
   void take_input();
   std::shared_ptr<Part> cut_section(size_t size, bool is_last);
   cache::Reservation reservation(cache::Purpose purpose) const;
