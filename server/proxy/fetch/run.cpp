@@ -167,8 +167,9 @@ class FlightRun final : public Fetch::Requester {
     if (piece.last) fetch_->finish();
     if (const size_t size = fill_.room_to_wait_for(piece.data.size()); size > 0) {
       fetch_->give_slot_back();
-      co_await net::reserve(worker_.loop, flight_.share, size, net::now() + patience_with_budget,
-                            cache::Need::whole);
+      // One deadline covers all the pieces of the body.
+      room_deadline_ = std::min(room_deadline_, net::now() + patience_with_budget);
+      co_await net::reserve(worker_.loop, flight_.share, size, room_deadline_, cache::Need::whole);
     }
     if (piece.last) co_await detach_if_superseded();
     fill_.append(piece.data, piece.last, worker_.now(), worker_.random);
@@ -221,6 +222,7 @@ class FlightRun final : public Fetch::Requester {
   std::vector<std::unique_ptr<tier::Claim>> claims_;  // on the tiers that lack the page
   std::unique_ptr<Fetch> fetch_;
   http::RequestHead sent_;
+  Time room_deadline_ = net::never;
 };
 
 }  // namespace
