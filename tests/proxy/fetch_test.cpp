@@ -99,6 +99,25 @@ TEST_F(Fetching, APublicFilePastMaxObjectIsCompressedForALoneClient) {
   EXPECT_EQ(origin.renders(), 4U);
 }
 
+TEST_F(Fetching, OneClientsLargeFilesAreAllStoredWhileMemoryIsFree) {
+  const std::string file = patterned(1'000'000);
+  origin.handle([this, file](Render& render) {
+    render.wire.send(concat("HTTP/1.1 200 OK\r\nContent-Length: ", file.size(), "\r\n\r\n"));
+    origin.body_gate.pass();
+    render.wire.send(file);
+  });
+  start("ttl: 1h", "cache: {max_memory: 16MiB}");
+  origin.body_gate.close();
+  std::vector<Wire> readers;
+  while (readers.size() < 5) {
+    readers.push_back(ask(concat("/file/", readers.size())));
+    ASSERT_EQ(readers.back().read_head().status(), 200);
+  }
+  origin.body_gate.open();
+  for (Wire& reader : readers) EXPECT_TRUE(reader.read(file.size()) == file);
+  for (int i = 0; i < 5; ++i) EXPECT_EQ(get(concat("/file/", i)).outcome(), "HIT");
+}
+
 TEST_F(Fetching, LargeFilesFromASlowOriginKeepToTheirShareAndPopularPagesStay) {
   const std::string file = patterned(400'000);
   origin.handle([this, file](Render& render) {
@@ -117,13 +136,13 @@ TEST_F(Fetching, LargeFilesFromASlowOriginKeepToTheirShareAndPopularPagesStay) {
     ASSERT_EQ(readers.back().read_head().status(), 200);
     ASSERT_TRUE(readers.back().read(file.size()) == file);
   }
-  EXPECT_GT(transit().used(cache::Purpose::fill), 0U);
+  EXPECT_GT(transit().used(cache::Purpose::large_fill), 0U);
   EXPECT_LE(transit().used(), transit().limit());
   for (int i = 0; i < 50; ++i) ASSERT_EQ(get(concat("/page/", i)).outcome(), "HIT");
   for (const char* outcome : {"MISS", "HIT"}) EXPECT_EQ(get("/page/new").outcome(), outcome);
   origin.body_gate.open();
   for (Wire& reader : readers) EXPECT_EQ(reader.read(1), "!");
-  EXPECT_TRUE(eventually([&] { return transit().used(cache::Purpose::fill) == 0; }));
+  EXPECT_TRUE(eventually([&] { return transit().used(cache::Purpose::large_fill) == 0; }));
 }
 
 }  // namespace herdless::test

@@ -1,5 +1,6 @@
 #include "cache/compress/gunzip.hpp"
 #include "proxy/disk_fixture.hpp"
+#include "support/http2_client.hpp"
 
 namespace herdless::test {
 namespace {
@@ -328,6 +329,20 @@ TEST_F(Slices, ClientsThatStopReadingHoldUpNobody) {
   const cache::Transit& transit = service->admin_worker().storage.store.memory().transit();
   EXPECT_TRUE(
       eventually([&] { return transit.used(cache::Purpose::response) == 0 && figure("flights") == 0; }));
+}
+
+TEST_F(Slices, APausedViewerHoldsNoRoomThatFillsNeed) {
+  start("ttl: 1h", cache_of_mib(48) + "listen: {address: '127.0.0.1:0', http2: true}");
+  await_figure("disk_up", 1);
+  const Wire wire(service->addresses().front());
+  Http2Client viewer(wire.descriptor());
+  const int32_t id = viewer.open(Http2Client::request("/file"));
+  // The stream's window of 1 MiB ends within the second slice.
+  ASSERT_TRUE(viewer.wait_until([&] { return viewer.streams[id].body.size() == size_t{1} << 20U; }));
+  const cache::Transit& transit = service->admin_worker().storage.store.memory().transit();
+  EXPECT_TRUE(eventually(
+      [&] { return transit.used(cache::Purpose::fill) + transit.used(cache::Purpose::large_fill) == 0; }));
+  EXPECT_TRUE(viewer.response(id).body == file(0));
 }
 
 TEST_F(Slices, AHeadNeedsNoSliceAndIfRangeIsJudgedByTheOutline) {

@@ -19,6 +19,7 @@ enum class Purpose : uint8_t {
   // These bytes are in a Body or an Entry, which counts itself. The reservation bounds how many there are.
   response,  // read from the origin and not yet sent, or kept in memory by a slow reader
   fill,
+  large_fill,
   assembly,
   tier_read,
   tier_write,

@@ -35,6 +35,8 @@ void Fill::append(std::string_view data, bool last, Time now, Random& random) {
   } else {
     body_ = body_->fitted();
     const EntryPtr entry = whole_answer(now, random);
+    // Each reader of a slice has a reservation of its own.
+    if (slice_size()) flight_->share.resize(0);
     destination_ == Destination::notice ? end_with_notice(entry, now, random) : store(entry);
   }
 }
@@ -77,21 +79,22 @@ bool Fill::is_large(size_t size) const {
   return slice_size() || size > std::max<size_t>(store_.memory().limit() / 64, Broadcast::relay_window);
 }
 
-// Large bodies and refreshes have accounts of their own, so that a client's downloads leave room for its
-// pages, and a crawl leaves room for keeping the popular ones.
+// Large bodies have a purpose of their own, so that downloads leave room for pages. Refreshes have an account
+// of their own, so that a crawl leaves room for keeping the popular pages.
 bool Fill::reserve(size_t size) {
   Reservation& share = flight_->share;
   if (size <= std::max(share.bytes(), Transit::allowance)) return true;
   // Stored bodies that slow readers hold cannot be evicted, so they must not grow without bound either.
   if (is_large(size) && store_.memory().has_too_much_pinned()) return false;
+  // The share protects stored pages from eviction, and none is in danger while half of memory is free.
+  const bool is_memory_free = store_.memory().used() + size <= store_.memory().limit() / 2;
   if (share.bytes() > 0 && is_large(share.bytes()) == is_large(size))
-    return share.try_resize(size, Need::whole);
-  const std::string account =
-      concat(flight_->previous ? "refresh" : flight_->request.client(), is_large(size) ? " large" : "");
-  Reservation next(store_.memory().transit(), account, Purpose::fill);
+    return share.try_resize(size, Need::whole) || is_memory_free;
+  Reservation next(store_.memory().transit(), flight_->previous ? "refresh" : flight_->request.client(),
+                   is_large(size) ? Purpose::large_fill : Purpose::fill);
   const bool has_room = next.try_resize(size, Need::whole);
   if (has_room || share.bytes() == 0) share = std::move(next);
-  return has_room;
+  return has_room || is_memory_free;
 }
 
 size_t Fill::room_to_wait_for(size_t more) {

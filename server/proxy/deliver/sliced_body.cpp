@@ -237,9 +237,10 @@ SlicedBody::Piece SlicedBody::take_plain(size_t most) {
   }
   if (bytes.size == 0) return {{}, false, net::Fault::again};
 
-  // A client that stalls keeps the whole entry in memory. With no room for that, it gets a small copy. A
-  // flight has a reservation of its own.
-  if (entry_ && !held_.try_resize(outline_.size_of(slice_))) {
+  // A client that stalls keeps the whole slice in memory. With no room for that, it gets a small copy, and
+  // finds the slice again for the next one. A relayed slice cannot be found again, and is not kept whole.
+  const bool is_kept = entry_ || !reader_->progress().cause;
+  if (is_kept && !held_.try_resize(outline_.size_of(slice_))) {
     const std::string part = bytes.part(0, cache::Transit::allowance).text();
     let_go();
     piece_owner_ = cache::Body::copy_of(store_.memory(), part, cache::Body::Place::heap);
