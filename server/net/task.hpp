@@ -29,13 +29,11 @@ struct TaskResult<void> {
 // tests/net/task_test.cpp guards against them all.
 // - At any optimisation level, `co_await` in a condition or in an arm of `?:` can hang or crash. Await in a
 //   statement of its own.
-// - At any level, it mishandles a braced temporary or a lambda in the operand of `co_await`, so that a string
-// in it
-//   is freed wrongly. Pass named objects.
-// - At -O2, its vectoriser can use a std::vector's pointers before it has loaded them, as when a loop assigns
-// an
-//   awaited vector that is then returned. The source is correct, and sanitizers hide the fault. The build
-//   turns that pass off with -fno-tree-slp-vectorize, so this form is safe.
+// - At any level, it mishandles a braced temporary or a lambda in the operand of `co_await`, so that a
+//   string in it is freed wrongly. Pass named objects.
+// - At -O2, its vectoriser can use a std::vector's pointers before it has loaded them, as when a loop
+//   assigns an awaited vector that is then returned. The source is correct, and sanitizers hide the fault.
+//   The build turns that pass off with -fno-tree-slp-vectorize, so this form is safe.
 template <typename Result = void>
 class [[nodiscard]] Task {
  public:
