@@ -99,6 +99,19 @@ TEST_F(Fetching, APublicFilePastMaxObjectIsCompressedForALoneClient) {
   EXPECT_EQ(origin.renders(), 4U);
 }
 
+TEST_F(Fetching, AChunkedPageThatWasPastMaxObjectIsCompressedAndNotSaidToBeStored) {
+  origin.handle([](Render& render) {
+    render.wire.send("HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nTransfer-Encoding: chunked\r\n\r\n");
+    render.wire.send(chunk(patterned(600'000)) + chunk(""));
+  });
+  start("ttl: 60s", "cache: {max_object: 64KiB}");
+  EXPECT_EQ(get().body.size(), 600'000U);
+  const Message again = get("/", {"Accept-Encoding: gzip"});
+  EXPECT_EQ(again.header("Content-Encoding"), "gzip");
+  EXPECT_LT(again.body.size(), 60'000U);
+  EXPECT_THAT(again.header("Cache-Status"), Not(HasSubstr("stored")));
+}
+
 TEST_F(Fetching, OneClientsLargeFilesAreAllStoredWhileMemoryIsFree) {
   const std::string file = patterned(1'000'000);
   origin.handle([this, file](Render& render) {

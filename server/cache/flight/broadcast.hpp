@@ -44,8 +44,9 @@ struct Opening {
   // A request that came once the purge log was past this number may have come after a purge of this answer.
   uint64_t outdated_after;
   std::optional<policy::Asker> only_for;
-  bool is_expired = false;  // it is a stale copy from a tier, or a purge has overtaken it
-  bool is_notice = false;   // it tells of an outage, so a stale copy is better
+  bool is_expired = false;           // it is a stale copy from a tier, or a purge has overtaken it
+  bool is_notice = false;            // it tells of an outage, so a stale copy is better
+  bool is_likely_too_large = false;  // it has no length, and the page's last answer was past max_object
 
   // Whether it is, or may yet prove to be, for another client's address alone.
   bool may_be_for_other_address(const policy::Request& request) const {

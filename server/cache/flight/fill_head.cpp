@@ -147,6 +147,7 @@ void Fill::open(Arrival& arrival, const policy::Verdict& verdict, bool revalidat
   if (destination_ == Destination::asker) opening->only_for = flight_->asker;
   opening->is_notice = destination_ == Destination::notice;
   opening->is_expired = was_overtaken_at_head_;
+  opening->is_likely_too_large = flight_->was_too_large && !arrival.length;
   opening_ = std::move(opening);
   lifetime_ = verdict.lifetime;
   length_ = arrival.length;

@@ -30,6 +30,7 @@ struct Flight : Broadcast {
   uint64_t slice = 0;
   bool background = false;
   bool is_known_page = false;
+  bool was_too_large = false;  // The page's last answer was past max_object.
   Time urgent_from = Time::max();
   Charge charge;
   // For the bytes of the answer, which slow readers can hold for any time. Only the producer uses it.

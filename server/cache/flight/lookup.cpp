@@ -270,6 +270,8 @@ class Decision {
     auto flight = std::make_shared<Flight>(store_.memory(), request_, vary, keep_credentials);
     flight->previous = result_.entry;
     flight->is_known_page = result_.entry || !edited.standing.is_newcomer();
+    const Marker* marker = edited.find_marker(request_.partition, now_);
+    flight->was_too_large = marker != nullptr && marker->kind == Marker::Kind::too_large;
     if (result_.entry && store_.is_busy(edited))
       flight->urgent_from = policy::last_moment_to_refresh(result_.entry->freshness);
     flight->previous_seen = edited.purges_seen;

@@ -60,7 +60,7 @@ void report_as_leader(policy::Report& report, const cache::Progress& progress) {
       break;
     case Source::render: break;
   }
-  report.stored = !progress.cause;
+  report.stored = !progress.cause && !progress.opening->is_likely_too_large;
 }
 
 Task<> send_handed_over(Visit& visit, Handover& handover, bool sent_credentials) {

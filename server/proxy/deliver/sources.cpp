@@ -56,8 +56,8 @@ bool FlightBody::switch_to_gzip() {
       (!is_herd && length <= store.settings().max_object))
     return false;
   const http::Fields fields = http::ResponseHead::from_wire(opening.answer.head).fields;
-  const bool is_lone_page =
-      !is_herd && !progress_.length && http::iequals(http::media_type(fields), "text/html");
+  const bool is_lone_page = !is_herd && !progress_.length && !opening.is_likely_too_large &&
+                            http::iequals(http::media_type(fields), "text/html");
   // A browser needs the length to show the progress of a download.
   const bool is_download =
       progress_.length && http::istarts_with(fields.value("Content-Disposition"), "attachment");
