@@ -88,13 +88,11 @@ bool Fill::reserve(size_t size) {
   if (is_large(size) && store_.memory().has_too_much_pinned()) return false;
   // The share protects stored pages from eviction, and none is in danger while half of memory is free.
   const bool is_memory_free = store_.memory().used() + size <= store_.memory().limit() / 2;
-  if (share.bytes() > 0 && is_large(share.bytes()) == is_large(size))
-    return share.try_resize(size, Need::whole) || is_memory_free;
-  Reservation next(store_.memory().transit(), flight_->previous ? "refresh" : flight_->request.client(),
-                   is_large(size) ? Purpose::large_fill : Purpose::fill);
-  const bool has_room = next.try_resize(size, Need::whole);
-  if (has_room || share.bytes() == 0) share = std::move(next);
-  return has_room || is_memory_free;
+  if (share.bytes() == 0 || is_large(share.bytes()) != is_large(size)) {
+    share = {store_.memory().transit(), flight_->previous ? "refresh" : flight_->request.client(),
+             is_large(size) ? Purpose::large_fill : Purpose::fill};
+  }
+  return share.try_resize(size, Need::whole) || is_memory_free;
 }
 
 size_t Fill::room_to_wait_for(size_t more) {
