@@ -41,8 +41,10 @@ Task<> call(net::Loop& loop, Calls& calls) {
 }
 
 struct Worker {
-  explicit Worker(std::atomic<size_t>& open) : server(loop, config::defaults().limits, open, answer) {}
+  explicit Worker(std::atomic<size_t>& open)
+      : server(loop, config::defaults().limits, open, transit, answer) {}
 
+  cache::Transit transit;
   net::Loop loop;
   net::Server server;
   std::optional<net::Listener> listener;
@@ -58,7 +60,7 @@ void connections(benchmark::State& state) {
   const std::vector<int> sockets = net::listen_on(*net::Address::parse("127.0.0.1", 0), threads);
   for (size_t i = 0; i < threads; ++i) {
     Worker& worker = workers[i];
-    worker.listener.emplace(sockets[i], worker.server, servers, net::Listener::Dealing::to_even_out);
+    worker.listener.emplace(sockets[i], worker.server, servers, net::Listener::Distribution::when_uneven);
     worker.loop.post([&worker] { worker.loop.spawn(worker.listener->run()); });
     worker.thread = std::jthread([&worker] { worker.loop.run(); });
   }

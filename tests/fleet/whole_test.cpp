@@ -80,6 +80,7 @@ TEST_F(WholeFleet, AFamilyThatHoldsItsSlotsCannotTakeTheFleetsLast) {
   for (int i = 0; i < 2; ++i) join("", "max_concurrency: 8");
   ASSERT_TRUE(eventually([&] { return idle_nodes_hold(4, 3); }));
   std::vector<Wire> clients;
+  clients.reserve(40);
   // The family takes all that it may on one node, and only then comes to the other, where it is still new.
   for (int i = 0; i < 20; ++i) clients.push_back(members[0].ask(concat("/slow/", clients.size())));
   ASSERT_TRUE(eventually([&] { return origin.body_gate.waiting() >= 7; }));

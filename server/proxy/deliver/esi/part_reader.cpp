@@ -20,7 +20,7 @@ cache::Reservation PartReader::reservation(cache::Purpose purpose) const {
 
 Task<std::shared_ptr<Part>> PartReader::next() {
   if (source_.entry != nullptr) {
-    const auto part = std::make_shared<Part>();
+    auto part = std::make_shared<Part>();
     part->entry = source_.entry;
     part->flaw = part->layout().flaw();
     co_return part;
@@ -109,7 +109,7 @@ void PartReader::take_input() {
 std::shared_ptr<Part> PartReader::cut_section(size_t size, bool is_last) {
   // The fragments may need the origin's slot.
   if (source_.stream != nullptr) is_last ? source_.stream->on_end() : source_.stream->on_stall();
-  const auto part = std::make_shared<Part>();
+  auto part = std::make_shared<Part>();
   part->own_layout = std::make_unique<cache::Layout>(from_.worker.storage.store.memory(), *head_,
                                                      http::Bytes::of(text_).part(0, size), reads_esi_,
                                                      from_.site->limits.max_esi_bytes, true);
