@@ -20,6 +20,16 @@ constexpr size_t unusable_holes(size_t max_memory) {
   return max_memory / 3 * 2;
 }
 
+// The most that the TLS and HTTP/2 state of open connections may take from the pages.
+constexpr size_t sessions(size_t max_memory) {
+  return max_memory / 2;
+}
+
+// What stored pages keep, however much else is counted against max_memory.
+constexpr size_t least_for_pages(size_t max_memory) {
+  return max_memory / 8;
+}
+
 // The most that one worker's references to its most popular entries may keep in memory.
 constexpr size_t hot_entries(size_t max_memory) {
   return max_memory / 16;
@@ -38,6 +48,41 @@ constexpr size_t untrimmed_heap(size_t max_memory) {
 // What the evictor keeps free, so that a fill seldom has to wait for it.
 constexpr size_t headroom(size_t max_memory) {
   return max_memory / 256;
+}
+
+// A fill past this size counts as large.
+constexpr size_t small_body(size_t max_memory) {
+  return max_memory / 64;
+}
+
+// The size of a large file's slices, within fixed bounds.
+constexpr size_t slice(size_t max_memory) {
+  return max_memory / 64;
+}
+
+// The most that the disk's index counts against max_memory. The rest of it comes on top.
+constexpr size_t disk_index(size_t max_memory) {
+  return max_memory / 4;
+}
+
+// With more than this waiting to be written, the disk is behind.
+constexpr size_t disk_backlog(size_t max_memory) {
+  return max_memory / 32;
+}
+
+// While this much is free, every page that is read from the disk moves into memory.
+constexpr size_t room_to_promote(size_t max_memory) {
+  return max_memory / 16;
+}
+
+// Once memory is this far over its limit, no large body moves from the disk into memory.
+constexpr size_t promotion_overshoot(size_t max_memory) {
+  return max_memory / 8;
+}
+
+// The most that may wait in one of the compressor's queues.
+constexpr size_t compression_queue(size_t max_memory) {
+  return max_memory / 32;
 }
 
 }  // namespace herdless::cache::part
