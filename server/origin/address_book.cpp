@@ -16,24 +16,19 @@ namespace {
 constexpr Duration shortest_interval = 250ms;
 
 // A generation is unique across books, so that it also tells one origin's connections from another's.
-uint64_t new_generation() {
-  static std::atomic<uint64_t> next{0};
-  return ++next;
-}
+std::atomic<uint64_t> last_generation{0};
 
 }  // namespace
 
 struct AddressBook::State {
   void take(const std::vector<net::Address>& found) {
-    const auto is_in = [](const net::Address& address, const std::vector<net::Address>& list) {
-      return std::find(list.begin(), list.end(), address) != list.end();
+    const auto is_withdrawn = [&](const net::Address& address) {
+      return std::ranges::count(found, address) == 0;
     };
     // The order is kept, since it records which addresses answer.
-    if (std::erase_if(known, [&](const net::Address& address) { return !is_in(address, found); }) > 0) {
-      generation = new_generation();
-    }
+    if (std::erase_if(known, is_withdrawn) > 0) generation = ++last_generation;
     for (const net::Address& address : found) {
-      if (!is_in(address, known)) known.push_back(address);
+      if (std::ranges::count(known, address) == 0) known.push_back(address);
     }
   }
 
@@ -55,7 +50,7 @@ struct AddressBook::State {
     }
   }
 
-  std::atomic<uint64_t> generation{new_generation()};
+  std::atomic<uint64_t> generation{++last_generation};
   std::mutex mutex;  // guards all below
   std::condition_variable changed;
   std::vector<net::Address> known;
@@ -66,9 +61,10 @@ struct AddressBook::State {
 
 AddressBook::AddressBook(const Endpoint& endpoint, const Resolver& resolver)
     : state_(std::make_shared<State>()) {
-  if (const auto literal = endpoint.host.starts_with('/')
-                               ? net::Address::of_unix_socket(endpoint.host)
-                               : net::Address::parse(endpoint.host, endpoint.port)) {
+  const std::string& host = endpoint.host;
+  const auto literal =
+      host.starts_with('/') ? net::Address::of_unix_socket(host) : net::Address::parse(host, endpoint.port);
+  if (literal) {
     state_->known.push_back(*literal);
   } else {
     // The thread is detached, since a lookup cannot be interrupted and must not hold up a shutdown.
@@ -86,13 +82,13 @@ Task<std::vector<net::Address>> AddressBook::addresses(net::Loop& loop, Time dea
   std::unique_lock lock(state_->mutex);
   if (state_->known.empty()) {
     net::Event looked_up(loop);
-    const auto seat = state_->waiters.insert(state_->waiters.end(), looked_up.notifier());
+    const auto waiter = state_->waiters.insert(state_->waiters.end(), looked_up.notifier());
     state_->wanted = true;
     state_->changed.notify_one();
     lock.unlock();
     co_await looked_up.wait(deadline);
     lock.lock();
-    state_->waiters.erase(seat);
+    state_->waiters.erase(waiter);
   }
   co_return state_->known;
 }

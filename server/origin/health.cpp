@@ -1,6 +1,5 @@
 #include "origin/health.hpp"
 
-#include <algorithm>
 #include <utility>
 
 #include "observe/log.hpp"
@@ -14,10 +13,6 @@ constexpr Duration longest_pause = 4s;
 // With no replica left, every moment of a pause may lengthen an outage.
 constexpr Duration pause_with_all_down = 200ms;
 
-bool is_due_for_probe(const Health::Replica& replica, Time now) {
-  return replica.down && now >= replica.probe_at;
-}
-
 }  // namespace
 
 std::string_view Health::Replica::state(Time now) const {
@@ -29,8 +24,8 @@ std::string_view Health::Replica::state(Time now) const {
   return heard_at == Time::min() ? "untried" : "up";
 }
 
-Health::Health(const std::vector<std::string>& urls) : blame_(urls.size()) {
-  for (const std::string& url : urls) replicas_.emplace_back().url = url;
+Health::Health(const std::vector<Endpoint>& replicas) : blame_(replicas.size()) {
+  for (const Endpoint& replica : replicas) replicas_.emplace_back().url = replica.url;
 }
 
 std::optional<size_t> Health::choose(Time now) {
@@ -38,17 +33,15 @@ std::optional<size_t> Health::choose(Time now) {
   for (size_t step = 0; step < replicas_.size(); ++step) {
     const size_t index = (turn_ + step) % replicas_.size();
     Replica& replica = replicas_[index];
-    if (is_due_for_probe(replica, now) && (replica.outstanding == 0 || all_down())) {
+    if (replica.down && now >= replica.probe_at && (replica.outstanding == 0 || all_down())) {
       // A probe that hangs must not keep the next from finding the origin back.
       if (all_down()) replica.probe_at = now + pause_with_all_down;
       best = index;
       break;
     }
+    const auto gained = static_cast<size_t>(std::max<int64_t>((now - replica.back_at) / 250ms, 0));
     const bool has_room =
-        !replica.down &&
-        replica.outstanding -
-                std::min<size_t>(replica.outstanding, std::max<int64_t>((now - replica.back_at) / 250ms, 0)) <
-            replica.allowance;
+        !replica.down && replica.outstanding - std::min(replica.outstanding, gained) < replica.allowance;
     if (has_room && (!best || replica.outstanding < replicas_[*best].outstanding)) best = index;
   }
   if (!best) return best;
@@ -60,7 +53,7 @@ std::optional<size_t> Health::choose(Time now) {
 std::optional<size_t> Health::choose_other(const std::vector<size_t>& tried) {
   std::optional<size_t> best;
   for (size_t index = 0; index < replicas_.size(); ++index) {
-    if (replicas_[index].down || std::find(tried.begin(), tried.end(), index) != tried.end()) continue;
+    if (replicas_[index].down || std::ranges::count(tried, index) > 0) continue;
     if (!best || replicas_[index].outstanding < replicas_[*best].outstanding) best = index;
   }
   if (best) ++replicas_[*best].outstanding;
@@ -77,16 +70,14 @@ void Health::report(size_t index, Event event, size_t family, Time now) {
   if (event != Event::connected) {
     replica.awaited_since = now;
     replica.latest = replica.latest << 1U | (event == Event::failed ? 1U : 0U);
+    blame_.note(index, family, event == Event::failed);
   }
-  if (event != Event::connected) blame_.note(index, family, event == Event::failed);
   // The last replica stays in use for as long as it connects: errors on some pages must not take down the
   // rest.
-  const bool is_last = std::all_of(replicas_.begin(), replicas_.end(),
-                                   [&](const Replica& other) { return other.down || &other == &replica; });
+  const bool is_last = std::ranges::count(replicas_, false, &Replica::down) == (replica.down ? 0 : 1);
   if (event == Event::failed && !is_last &&
-      (replica.down ? !blame_.others_fail_too(index) : blame_.fails_where_others_succeed(index))) {
+      (replica.down ? !blame_.others_fail_too(index) : blame_.fails_where_others_succeed(index)))
     return take_out(replica, false, now);
-  }
   if (event == Event::connected && replica.down && !replica.was_unreachable && !is_last) return;
   replica.failures = 0;
   if (std::exchange(replica.down, false)) {
@@ -107,10 +98,6 @@ void Health::take_out(Replica& replica, bool unreachable, Time now) {
   replica.probe_at = now + replica.pause;
   if (!all_down()) return;
   for (Replica& each : replicas_) each.probe_at = std::min(each.probe_at, now + pause_with_all_down);
-}
-
-bool Health::all_down() const {
-  return std::all_of(replicas_.begin(), replicas_.end(), [](const Replica& replica) { return replica.down; });
 }
 
 }  // namespace herdless::origin

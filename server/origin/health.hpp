@@ -1,11 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "origin/blame.hpp"
-#include "policy/lifetime/time.hpp"
+#include "origin/settings.hpp"
 
 namespace herdless::origin {
 
@@ -29,7 +30,7 @@ class Health {
     size_t allowance = SIZE_MAX;
     int failures = 0;  // to connect, in a row
     bool down = false;
-    bool was_unreachable = false;  // so a connection is proof enough that it is back
+    bool was_unreachable = false;  // If so, one connection proves that it is back.
     Duration pause{};
     Time probe_at;
     Time back_at;
@@ -41,7 +42,7 @@ class Health {
     std::string_view state(Time now) const;
   };
 
-  explicit Health(const std::vector<std::string>& urls);
+  explicit Health(const std::vector<Endpoint>& replicas);
 
   // Gives the replica with the fewest requests outstanding, of those that may take another.
   std::optional<size_t> choose(Time now);
@@ -50,7 +51,7 @@ class Health {
   void release(size_t replica) { --replicas_[replica].outstanding; }
   void report(size_t replica, Event event, size_t family, Time now);
 
-  bool all_down() const;
+  bool all_down() const { return std::ranges::all_of(replicas_, &Replica::down); }
   const std::vector<Replica>& replicas() const { return replicas_; }
 
  private:

@@ -9,9 +9,9 @@ constexpr Duration time_to_close = 1s;
 
 bool is_quiet(Connection& connection, bool must_be_sure) {
   connection.stream.when_readable(nullptr);
-  return (!must_be_sure && !connection.stream.may_have_input()) ||
-         connection.reader.try_fill(connection.stream, net::MessageReader::head_read_size) ==
-             net::Fault::again;
+  if (!must_be_sure && !connection.stream.may_have_input()) return true;
+  return connection.reader.try_fill(connection.stream, net::MessageReader::head_read_size) ==
+         net::Fault::again;
 }
 
 }  // namespace
@@ -57,9 +57,8 @@ Task<> Pool::run() {
   for (bool running = true; running;) {
     running = co_await net::sleep_for(loop_, 1s);
     const Time now = net::now();
-    for (auto& group : idle_) {
+    for (auto& group : idle_)
       std::erase_if(group.second, [&](const auto& connection) { return now >= connection->idle_until; });
-    }
     std::erase_if(idle_, [](const auto& group) { return group.second.empty(); });
   }
   idle_.clear();

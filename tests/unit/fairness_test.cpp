@@ -252,7 +252,8 @@ TEST(Ledger, ItsMemoryIsBoundedAndKeepsTheGreediest) {
     ledger.finish(accounts, now, now + 2ms);
     now += 2ms;
   }
-  EXPECT_LE(ledger.size(), 5 * 2048U);
+  EXPECT_LE(ledger.families().size(), 2048U);
+  EXPECT_LE(ledger.greediest_clients(5000, now).size(), 2048U);
   EXPECT_EQ(ledger.greediest_clients(1, now).at(0).name, "greedy");
 }
 

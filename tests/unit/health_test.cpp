@@ -22,7 +22,7 @@ class HealthTest : public testing::Test {
 
   // Twenty seconds of 400 requests a second on four replicas. Gives the time that each spent taken out.
   std::vector<Duration> run(const std::function<Call(size_t replica)>& next_call) {
-    origin::Health health({"a", "b", "c", "d"});
+    origin::Health health{std::vector<origin::Endpoint>(4)};
     std::multimap<Time, std::pair<size_t, Call>> running;
     std::vector<Duration> time_out(4);
     for (now = Time(); now < Time() + 20s; now += 2500us) {
@@ -79,7 +79,7 @@ TEST_F(HealthTest, ReplicasThatFailWhereTheOthersSucceedAreTakenOut) {
 
 TEST_F(HealthTest, ALoneOriginIsProbedEveryFifthOfASecondEvenWhileProbesHang) {
   for (const bool hangs : {false, true}) {
-    origin::Health health({"a"});
+    origin::Health health{std::vector<origin::Endpoint>(1)};
     for (int i = 0; i < 3; ++i) health.report(0, Event::unreachable, 0, now);
     size_t probes = 0;
     for (const Time end = now + 8s; now < end; now += 10ms) {

@@ -28,13 +28,6 @@ constexpr size_t least_backlog = 16;
 
 constexpr size_t greediest_named = 5;
 
-std::vector<std::string> urls_of(const Settings& settings) {
-  std::vector<std::string> urls;
-  urls.reserve(settings.replicas.size());
-  for (const Endpoint& replica : settings.replicas) urls.push_back(replica.url);
-  return urls;
-}
-
 bool is_quick(const Ledger::Account& family, Time now) {
   return family.has_rendered() && family.hold(now) < quick_hold;
 }
@@ -50,7 +43,7 @@ Admission::Admission(const Settings& settings, size_t fleet_limit)
       max_queue_(settings.max_queue),
       fleet_limit_(fleet_limit != 0 ? fleet_limit : SIZE_MAX),
       share_(fleet_limit != 0 ? 0 : SIZE_MAX),
-      health_(urls_of(settings)) {}
+      health_(settings.replicas) {}
 
 Admission::Demand Admission::demand(Time now) {
   const std::lock_guard lock(mutex_);
@@ -93,19 +86,14 @@ void Admission::set_limits(const Settings& settings, Time now) {
 
 void Admission::tick(Time now) {
   const std::lock_guard lock(mutex_);
+  const auto is_expiring = [&](const Ticket* ticket) {
+    const size_t backlog = std::max(ticket->accounts_.client->queued(), ticket->accounts_.section->queued());
+    return ticket->request_.waiters == 1 && now + last_moment >= ticket->request_.waiter_gives_up_at &&
+           backlog >= std::max(least_backlog, waiting_.size() / 4);
+  };
   std::vector<Ticket*> expiring;
-  for (size_t position = 0; position < waiting_.size(); ++position) {
-    Ticket& ticket = waiting_[position];
-    const size_t backlog = std::max(ticket.accounts_.client->queued(), ticket.accounts_.section->queued());
-    if (ticket.request_.waiters == 1 && now + last_moment >= ticket.request_.waiter_gives_up_at &&
-        backlog >= std::max(least_backlog, waiting_.size() / 4)) {
-      expiring.push_back(&ticket);
-    }
-  }
-  for (Ticket* ticket : expiring) {
-    note_giving_up(*ticket, now);
-    settle(*ticket, State::shed);
-  }
+  std::ranges::copy_if(waiting_.oldest_first(), std::back_inserter(expiring), is_expiring);
+  for (Ticket* ticket : expiring) give_up(*ticket, State::shed, now);
   if (waiting_.size() == 0) usual_patience_.reset();
   fast_path_.review(arrivals_, room_in_fast_path(), now);
   waiting_.rank_again();
@@ -117,9 +105,8 @@ void Admission::tick(Time now) {
 size_t Admission::room_in_fast_path() const {
   const Health::Replica& replica = health_.replicas().front();
   const bool is_plain = health_.replicas().size() == 1 && fixed_limit_ > 1 && fleet_limit_ == SIZE_MAX;
-  return is_plain && waiting_.size() == 0 && !replica.down && replica.allowance >= limit()
-             ? limit() - reserve()
-             : 0;
+  const bool is_free = waiting_.size() == 0 && !replica.down && replica.allowance >= limit();
+  return is_plain && is_free ? limit() - reserve() : 0;
 }
 
 void Admission::leave_fast_path(FastPath::Slot slot, Time now) {
@@ -131,12 +118,10 @@ void Admission::leave_fast_path(FastPath::Slot slot, Time now) {
 
 Admission::Status Admission::status(Time now) {
   const std::lock_guard lock(mutex_);
-  return {limit(),
-          active(),
-          waiting_.size(),
-          health_.replicas(),
-          ledger_.greediest_clients(greediest_named, now),
-          ledger_.greediest_families(greediest_named, now)};
+  Status status{limit(), active(), waiting_.size(), health_.replicas()};
+  status.greediest_clients = ledger_.greediest_clients(greediest_named, now);
+  status.greediest_families = ledger_.greediest_families(greediest_named, now);
+  return status;
 }
 
 bool Admission::may_take_slot(const Ticket& ticket, Time now) const {
@@ -195,9 +180,8 @@ void Admission::dispatch(Time now) {
   const auto rank_now = [&](const Ticket& ticket) { return rank(ticket, now); };
   while (active() < std::min(limit(), share_) && waiting_.size() > 0) {
     // A lone request needs no rank.
-    Ticket* ticket = waiting_.size() > 1               ? waiting_.best(rank_now)
-                     : may_take_slot(waiting_[0], now) ? &waiting_[0]
-                                                       : nullptr;
+    const bool is_lone = waiting_.size() == 1 && may_take_slot(waiting_[0], now);
+    Ticket* ticket = is_lone ? &waiting_[0] : waiting_.best(rank_now);
     const auto replica = ticket != nullptr ? health_.choose(now) : std::nullopt;
     if (!replica) break;
     if (Ticket* oldest = next_by_age(now)) ticket = oldest, ticket->is_by_age_ = true;
@@ -220,10 +204,11 @@ void Admission::admit(Ticket& ticket, size_t replica, Time now) {
   ledger_.start(ticket.accounts_, now);
 }
 
-void Admission::note_giving_up(const Ticket& ticket, Time now) {
+void Admission::give_up(Ticket& ticket, State state, Time now) {
   const Duration waited = now - ticket.since_;
-  if (waited >= long_enough)
-    usual_patience_ = usual_patience_.value_or(waited) + (waited - usual_patience_.value_or(waited)) / 8;
+  const Duration usual = usual_patience_.value_or(waited);
+  if (waited >= long_enough) usual_patience_ = usual + (waited - usual) / 8;
+  settle(ticket, state);
 }
 
 void Admission::settle(Ticket& ticket, State state) {
@@ -326,10 +311,7 @@ void Admission::Ticket::release(Time now, std::optional<Render> render) {
   if (slot_in_fast_path_ != nullptr)
     return state_ = State::released, queue.leave_fast_path(slot_in_fast_path_, now);
   const std::lock_guard lock(queue.mutex_);
-  if (state_ == State::queued) {
-    queue.note_giving_up(*this, now);
-    queue.settle(*this, State::released);
-  }
+  if (state_ == State::queued) queue.give_up(*this, State::released, now);
   if (state_.exchange(State::released) != State::admitted) return;
   queue.health_.release(replica_);
   if (request_.lane == Lane::long_poll) return;

@@ -25,8 +25,8 @@ class Admission {
     size_t active;
     size_t queued;
     std::vector<Health::Replica> replicas;
-    std::vector<Ledger::Use> greediest_clients;
-    std::vector<Ledger::Use> greediest_families;
+    std::vector<Ledger::Use> greediest_clients = {};
+    std::vector<Ledger::Use> greediest_families = {};
   };
 
   struct Demand {
@@ -72,7 +72,7 @@ class Admission {
   std::optional<Rank> rank(const Ticket& ticket, Time now);
   Ticket* next_by_age(Time now) const;
   void dispatch(Time now);
-  void note_giving_up(const Ticket& ticket, Time now);
+  void give_up(Ticket& ticket, State state, Time now);
   void admit(Ticket& ticket, size_t replica, Time now);
   void settle(Ticket& ticket, State state);
   void shed_greediest(Ticket& newcomer, Time now);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 #include <utility>
 
 #include "http/text/hash.hpp"
@@ -44,29 +45,27 @@ Duration Ledger::Account::hold(Time now) const {
 
 Ledger::Accounts Ledger::enqueue(const SlotRequest& request, Time now) {
   const size_t route = hash_with(0, request.route);
-  const std::string_view section =
-      std::string_view(request.family).substr(0, request.family.find_first_of("/?", 1));
-  // A page's shared copy and its members' own may take very different times.
+  const std::string_view path = request.family;
+  const size_t section = hash_with(route, path.substr(0, path.find_first_of("/?", 1)));
+  // A shared page and the same page for a signed-in visitor may take very different times.
   const size_t family = hash_with(route + (request.lane == Lane::fill ? 1 : 0), request.family);
   Accounts accounts{&open(clients_, hash_with(0, request.client), now), &open(agents_, request.agent, now),
-                    &open(sections_, hash_with(route, section), now), &open(families_, family, now),
+                    &open(sections_, section, now), &open(families_, family, now),
                     &open(routes_, route, now)};
   if (accounts.client->queued_ < least_backlog_of_a_client)
-    accounts.section_without_backlog = &open(sections_without_backlog_, hash_with(route, section), now);
+    accounts.section_without_backlog = &open(sections_without_backlog_, section, now);
   if (accounts.section->requests_++ < requests_to_be_known) accounts.new_sections = &new_sections_;
   if (accounts.agent->requests_++ < requests_to_be_known) accounts.new_agents = &new_agents_;
   if (accounts.client->name_.empty()) accounts.client->name_ = request.client;
   if (accounts.family->name_.empty())
     accounts.family->name_ = request.family, accounts.family->route_ = request.route;
-  for (Account* account : accounts.all()) {
-    if (account != nullptr) ++account->queued_;
-  }
+  accounts.for_each([](Account& account) { ++account.queued_; });
   return accounts;
 }
 
 Ledger::Account& Ledger::open(Table& table, size_t key, Time now) {
   if (const auto found = table.find(key); found != table.end()) return found->second;
-  if (table.size() >= table.thin_out_at_) thin_out(table, now);
+  if (table.size() >= table.thin_out_at) thin_out(table, now);
   Account& account = table[key];
   account.updated_at_ = now;
   return account;
@@ -81,36 +80,33 @@ void Ledger::thin_out(Table& table, Time now) {
   const auto kept = idle.begin() + static_cast<ptrdiff_t>(std::min(idle.size(), max_idle_accounts / 2));
   std::nth_element(idle.begin(), kept, idle.end());
   for (auto light = kept; light != idle.end(); ++light) table.erase(light->second);
-  table.thin_out_at_ = table.size() + std::max(max_idle_accounts / 2, table.size() / 4);
+  table.thin_out_at = table.size() + std::max(max_idle_accounts / 2, table.size() / 4);
 }
 
 void Ledger::leave_queue(const Accounts& accounts, bool is_shed) {
-  for (Account* account : accounts.all()) {
-    if (account == nullptr) continue;
-    --account->queued_;
-    account->shed_ += is_shed ? 1 : 0;
-  }
+  accounts.for_each([&](Account& account) {
+    --account.queued_;
+    account.shed_ += is_shed ? 1 : 0;
+  });
 }
 
 void Ledger::start(const Accounts& accounts, Time now) {
-  for (Account* account : accounts.all()) {
-    if (account == nullptr) continue;
-    update(*account, now);
-    if (account->running_++ == 0) account->opened_at_ = now;
-    account->starts_ += now - account->opened_at_;
-  }
+  accounts.for_each([&](Account& account) {
+    update(account, now);
+    if (account.running_++ == 0) account.opened_at_ = now;
+    account.starts_ += now - account.opened_at_;
+  });
 }
 
 void Ledger::finish(const Accounts& accounts, Time started_at, Time now) {
   const Duration hold = std::max<Duration>(now - started_at, 0s);
-  for (Account* account : accounts.all()) {
-    if (account == nullptr) continue;
-    update(*account, now);
-    --account->running_;
-    account->starts_ -= started_at - account->opened_at_;
-    account->mean_hold_ +=
-        (hold - account->mean_hold_) / static_cast<int64_t>(std::min<size_t>(++account->renders_, 8));
-  }
+  accounts.for_each([&](Account& account) {
+    update(account, now);
+    --account.running_;
+    account.starts_ -= started_at - account.opened_at_;
+    account.mean_hold_ +=
+        (hold - account.mean_hold_) / static_cast<int64_t>(std::min<size_t>(++account.renders_, 8));
+  });
   mean_hold_ += (std::max(to_seconds(hold), 1e-4) - mean_hold_) / 32;
 }
 
@@ -196,18 +192,18 @@ std::vector<Ledger::Use> Ledger::greediest(Table& table, size_t most, Time now) 
     return std::pair(a->seconds_, a->queued_) > std::pair(b->seconds_, b->queued_);
   });
   std::vector<Use> uses;
-  std::for_each(ranked.begin(), end, [&](const Account* account) {
-    auto use = std::find_if(uses.begin(), uses.end(), [&](const Use& known) {
-      return known.name == account->name_ && known.route == account->route_;
-    });
+  for (const Account* account : std::span(ranked.begin(), end)) {
+    const auto is_same = [&](const Use& use) {
+      return use.name == account->name_ && use.route == account->route_;
+    };
+    auto use = std::ranges::find_if(uses, is_same);
     if (use == uses.end()) use = uses.insert(use, {account->name_, account->route_});
     use->seconds += account->seconds_;
     use->shed += account->shed_;
     use->running += account->running_;
     use->queued += account->queued_;
-  });
-  std::stable_sort(uses.begin(), uses.end(),
-                   [](const Use& a, const Use& b) { return a.seconds > b.seconds; });
+  }
+  std::ranges::stable_sort(uses, std::greater(), &Use::seconds);
   uses.resize(std::min(uses.size(), most));
   return uses;
 }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <unordered_map>
 #include <vector>
 
@@ -56,8 +55,11 @@ class Ledger {
     // This is set if its client had no backlog. It counts only such clients' requests to the section.
     Account* section_without_backlog = nullptr;
 
-    std::array<Account*, 8> all() const {
-      return {client, agent, section, family, route, new_sections, new_agents, section_without_backlog};
+    template <typename Visit>
+    void for_each(const Visit& visit) const {
+      for (Account* account :
+           {client, agent, section, family, route, new_sections, new_agents, section_without_backlog})
+        if (account != nullptr) visit(*account);
     }
   };
 
@@ -84,15 +86,10 @@ class Ledger {
   std::vector<Use> greediest_clients(size_t most, Time now) { return greediest(clients_, most, now); }
   // The list may also name, as one entry, all paths whose first segment is rarely seen.
   std::vector<Use> greediest_families(size_t most, Time now);
-  size_t size() const {
-    return clients_.size() + agents_.size() + sections_.size() + sections_without_backlog_.size() +
-           families_.size();
-  }
 
  private:
-  class Table : public std::unordered_map<size_t, Account> {
-    friend class Ledger;
-    size_t thin_out_at_ = 0;
+  struct Table : std::unordered_map<size_t, Account> {
+    size_t thin_out_at = 0;
   };
 
   Account& open(Table& table, size_t key, Time now);

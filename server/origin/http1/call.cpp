@@ -88,7 +88,7 @@ Task<Fault> Http1Call::send_body(std::string_view data, bool last) {
     piece.before = chunk_line;
     piece.after = data.empty() ? "0\r\n\r\n" : last ? "\r\n0\r\n\r\n" : "\r\n";
   }
-  awaits_client_ = false;  // the clock runs while it is the origin that we wait for
+  awaits_client_ = false;  // The timeout applies while we wait for the origin to take the bytes.
   last_sent_ = net::now();
   const Fault fault = co_await connection_->stream.write(piece, settings_.response_timeout);
   last_sent_ = net::now();
