@@ -43,6 +43,23 @@ TEST_F(Broadcasting, FiftyThousandReadersCostOneMessageForEachThreadSentOutsideT
   EXPECT_EQ(messages.size(), 2U);
 }
 
+TEST_F(Broadcasting, ALoneReaderCostsAMessageOnlyFromAnotherThread) {
+  std::vector<std::function<void()>> messages;
+  const cache::Post post = [&](std::function<void()> work) { messages.push_back(std::move(work)); };
+  size_t woken = 0;
+  cache::Reader reader(flight);
+  reader.on_change(post, [&] { ++woken; });
+
+  open(Step::storing);
+  EXPECT_EQ(woken, 1U);
+  EXPECT_EQ(messages.size(), 0U);
+  std::thread([&] { publish(10); }).join();
+  EXPECT_EQ(woken, 1U);
+  ASSERT_EQ(messages.size(), 1U);
+  messages.front()();
+  EXPECT_EQ(woken, 2U);
+}
+
 TEST_F(Broadcasting, ARelayDropsOnlyItsLaggardsAndFreesWhatTheRestHavePassed) {
   std::optional<cache::Reader> quick(std::in_place, flight);
   cache::Reader slow(flight);

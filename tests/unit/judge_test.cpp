@@ -62,6 +62,12 @@ TEST_F(Judging, AnErrorWithALifetimeIsAPageOnlyWhileNoCopyCanStandIn) {
   EXPECT_EQ(judge(500, {lifetime}).kind, Kind::page);
 }
 
+TEST_F(Judging, OnlyAFlightMayKeepA429ForTheClientWhoAsked) {
+  EXPECT_EQ(judge(429, {lifetime}).kind, Kind::denial);
+  context.is_untouched = true;
+  EXPECT_EQ(judge(429, {lifetime}).kind, Kind::unstorable_denial);
+}
+
 TEST_F(Judging, A304BecomesTheWholeAnswerThatItRenews) {
   refresh_copy({"ETag: \"a\"", "X-Kept: 1", lifetime});
   const cache::ResponseVerdict verdict = judge(304, {"ETag: \"a\"", "Cache-Control: public, max-age=90"});

@@ -5,38 +5,24 @@
 
 namespace herdless::cache {
 
-// Holds the lock for a change that readers must hear of. They are woken, and what they have all passed is
-// freed, once it is released.
-class Broadcast::Change {
- public:
-  explicit Change(Broadcast& broadcast) : broadcast_(broadcast), lock_(broadcast.mutex_) {}
-  Change(const Change&) = delete;
-  Change& operator=(const Change&) = delete;
-
-  ~Change() {
-    if (broadcast_.allowed_lag_) release_through(broadcast_.slowest_position());
-    std::shared_ptr<ThreadWaiters> waiters = broadcast_.thread_waiters_;
-    lock_.unlock();
-    for (; waiters; waiters = waiters->next) {
-      if (waiters->is_posted.exchange(true)) continue;
+void Broadcast::announce(std::unique_lock<std::mutex>& lock) {
+  Segments passed;
+  while (allowed_lag_ && !segments_.empty() && segments_.begin()->first <= slowest_position())
+    passed.insert(segments_.extract(segments_.begin()));
+  std::shared_ptr<ThreadWaiters> waiters = thread_waiters_;
+  lock.unlock();
+  for (; waiters; waiters = waiters->next) {
+    // Most flights have one reader, on the producer's own thread, and need no message to reach it.
+    if (waiters->id == std::this_thread::get_id() && waiters->wakers.size() <= 1) {
+      for (const Waker& wake : waiters->wakers) wake();
+    } else if (!waiters->is_posted.exchange(true)) {
       waiters->post([waiters] {
         waiters->is_posted.exchange(false);
         for (const Waker& wake : waiters->wakers) wake();
       });
     }
   }
-
-  void release_through(uint64_t position) {
-    std::deque<Segment>& segments = broadcast_.segments_;
-    for (; !segments.empty() && segments.front().end <= position; segments.pop_front())
-      released_.push_back(std::move(segments.front().body));
-  }
-
- private:
-  Broadcast& broadcast_;
-  std::vector<BodyPtr> released_;
-  std::unique_lock<std::mutex> lock_;
-};
+}
 
 Progress Broadcast::progress() const {
   const std::lock_guard lock(mutex_);
@@ -58,35 +44,34 @@ void Broadcast::move_to(Step next) {
 
 void Broadcast::open(Step next, std::shared_ptr<const Opening> opening, std::optional<uint64_t> length,
                      policy::Cause cause) {
-  const Change change(*this);
+  std::unique_lock lock(mutex_);
   set_step(next);
   progress_ = {next, std::move(opening), length, std::move(cause)};
+  announce(lock);
 }
 
 void Broadcast::publish(BodyPtr body, bool last, EntryPtr stored) {
-  Change change(*this);
-  if (!allowed_lag_) change.release_through(std::exchange(size_, 0));
-  const uint64_t start = std::exchange(size_, size_ + body->size());
-  if (size_ > start) segments_.push_back({start, size_, std::move(body)});
+  Segments replaced;  // They are freed after the lock is released.
+  std::unique_lock lock(mutex_);
+  if (!allowed_lag_) segments_.swap(replaced);
+  const uint64_t start = allowed_lag_ ? size_ : 0;
+  size_ = start + body->size();
+  if (size_ > start) segments_[size_] = {start, std::move(body)};
   if (last) {
     set_step(Step::complete);
     progress_.length = size_;
     progress_.stored = std::move(stored);
   }
+  announce(lock);
 }
 
 void Broadcast::end(Step last, policy::Cause cause, int status, bool sent_credentials) {
-  const Change change(*this);
+  std::unique_lock lock(mutex_);
   set_step(last);
   progress_.cause = std::move(cause);
   progress_.status = status;
   progress_.sent_credentials = sent_credentials;
-}
-
-void Broadcast::start_relaying(policy::Cause cause) {
-  const Change change(*this);
-  set_step(Step::relaying);
-  progress_.cause = std::move(cause);
+  announce(lock);
 }
 
 Broadcast::Pace Broadcast::pace(bool memory_is_short) const {
@@ -101,13 +86,14 @@ Broadcast::Pace Broadcast::pace(bool memory_is_short) const {
 
 uint64_t Broadcast::bytes_kept() const {
   const std::lock_guard lock(mutex_);
-  return segments_.empty() ? 0 : size_ - segments_.front().start;
+  return segments_.empty() ? 0 : size_ - segments_.begin()->second.start;
 }
 
 void Broadcast::drop_laggards() {
-  const Change change(*this);
+  std::unique_lock lock(mutex_);
   if (size_ >= relay_window) dropped_below_ = size_ - relay_window + 1;
   positions_.erase(positions_.begin(), positions_.lower_bound(dropped_below_));
+  announce(lock);
 }
 
 void Broadcast::on_reader_progress(Waker wake) {
@@ -172,25 +158,20 @@ uint64_t Broadcast::Reader::first_kept() const {
 }
 
 Broadcast::Piece Broadcast::Reader::read(uint64_t most) {
+  using State = Piece::State;
   const std::lock_guard lock(broadcast_->mutex_);
   const Step step = broadcast_->progress_.step;
-  const bool complete = step == Step::complete;
-  const uint64_t position = position_;
-  if (is_cut_off()) return {Piece::State::broken, {}, {}};
-  if (position >= broadcast_->size_) {
-    if (!has_ended(step)) return {};
-    return {complete ? Piece::State::last : Piece::State::broken, {}, {}};
-  }
-  const auto& segments = broadcast_->segments_;
+  if (is_cut_off()) return {State::broken};
+  if (position_ >= broadcast_->size_)
+    return {step == Step::complete ? State::last : has_ended(step) ? State::broken : State::wait};
+  const auto found = broadcast_->segments_.upper_bound(position_);
   // This reader has joined a relay too late.
-  if (segments.empty() || position < segments.front().start) return {Piece::State::broken, {}, {}};
-  const Segment& segment = *std::partition_point(
-      segments.begin(), segments.end(), [&](const Segment& earlier) { return earlier.end <= position; });
-  const uint64_t size = std::min({segment.end - position, relay_window, most});
-  const http::Bytes bytes = segment.body->bytes(position - segment.start, size);
-  move_to(position + size);
-  return {complete && position_ == broadcast_->size_ ? Piece::State::last : Piece::State::more, bytes,
-          segment.body};
+  if (found == broadcast_->segments_.end() || position_ < found->second.start) return {State::broken};
+  const auto& [start, body] = found->second;
+  const http::Bytes bytes =
+      body->bytes(position_ - start, std::min({found->first - position_, relay_window, most}));
+  move_to(position_ + bytes.size);
+  return {step == Step::complete && position_ == broadcast_->size_ ? State::last : State::more, bytes, body};
 }
 
 }  // namespace herdless::cache

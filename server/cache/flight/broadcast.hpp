@@ -1,12 +1,12 @@
 #pragma once
 
-#include <deque>
 #include <functional>
 #include <list>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <thread>
 
 #include "cache/flight/live_gzip.hpp"
 #include "cache/flight/steps.hpp"
@@ -16,7 +16,7 @@ namespace herdless::cache {
 
 // A waker is called under locks, so it must only schedule work.
 using Waker = std::function<void()>;
-// Runs a function on one thread, later. It may be called from any.
+// Schedules a function on one particular thread. Any thread may call it.
 using Post = std::function<void(std::function<void()>)>;
 
 // What readers learn when a shareable head arrives.
@@ -28,21 +28,17 @@ struct Opening {
     stale_in_tier,  // a tier had a stale copy that may still be served
     other_node,     // another node made it while the flight waited
   };
-  Opening(const Answer& shared, Duration age_then, Source from, uint64_t outdated)
-      : text(shared.text_size()),
-        answer(shared.copy_to(text.data())),
-        age(age_then),
-        source(from),
-        outdated_after(outdated) {}
+  Opening(const Answer& shared, Duration age_then, Source from)
+      : text(shared.text_size()), answer(shared.copy_to(text.data())), age(age_then), source(from) {}
   Opening(const Opening&) = delete;
   Opening& operator=(const Opening&) = delete;
 
-  std::vector<char> text;  // of the answer
+  std::vector<char> text;  // `answer` points into this
   Answer answer;
   Duration age;
   Source source;
   // A request that came once the purge log was past this number may have come after a purge of this answer.
-  uint64_t outdated_after;
+  uint64_t outdated_after = UINT64_MAX;
   std::optional<policy::Asker> only_for;
   bool is_expired = false;           // it is a stale copy from a tier, or a purge has overtaken it
   bool is_notice = false;            // it tells of an outage, so a stale copy is better
@@ -71,19 +67,20 @@ struct Progress {
   EntryPtr stored = {};  // once complete, unless it was not stored
 };
 
-// One fetch's result on its way to any number of readers, each with its own position. Thread-safe.
-// Nothing under its lock takes longer for more readers.
+// Carries one fetch's result to any number of readers, each of which has its own position. It is thread-safe,
+// and nothing under its lock takes longer for more readers.
 class Broadcast {
   // The readers of one thread. A change costs one message to that thread, which then wakes them.
   struct ThreadWaiters {
     ThreadWaiters(const Post& way, std::shared_ptr<ThreadWaiters> others)
-        : thread(&way), post(way), next(std::move(others)) {}
+        : thread(&way), next(std::move(others)) {}
 
     const Post* thread;  // only to tell the threads apart
-    Post post;
     std::shared_ptr<ThreadWaiters> next;
+    Post post = *thread;
+    std::thread::id id = std::this_thread::get_id();
     std::atomic<bool> is_posted{false};
-    std::list<Waker> wakers;  // for that thread alone
+    std::list<Waker> wakers;  // only that thread uses them
   };
 
  public:
@@ -94,8 +91,8 @@ class Broadcast {
   struct Piece {
     enum class State { more, last, wait, broken };
     State state = State::wait;
-    http::Bytes bytes;
-    BodyPtr owner;  // keeps the bytes alive
+    http::Bytes bytes = {};
+    BodyPtr owner = {};  // keeps the bytes alive
   };
   enum class Pace {
     go,
@@ -112,15 +109,13 @@ class Broadcast {
 
   // Moves to a step that readers need not hear of.
   void move_to(Step next);
-  // `next` is storing or relaying.
+  // `next` is storing or relaying. Once relaying, bytes are kept only until every reader has passed them.
   void open(Step next, std::shared_ptr<const Opening> opening, std::optional<uint64_t> length,
             policy::Cause cause);
   // `body` is the whole body so far. Once relaying, it is only the bytes that follow those published before.
   void publish(BodyPtr body, bool last, EntryPtr stored = {});
   void end(Step last, policy::Cause cause, int status, bool sent_credentials);
 
-  // From now on, bytes are kept only until every reader has passed them.
-  void start_relaying(policy::Cause cause);
   // While memory is short, nothing is read ahead of the foremost reader.
   Pace pace(bool memory_is_short) const;
   uint64_t bytes_kept() const;
@@ -132,13 +127,13 @@ class Broadcast {
  private:
   struct Segment {
     uint64_t start;
-    uint64_t end;
     BodyPtr body;
   };
-
-  class Change;
+  using Segments = std::map<uint64_t, Segment>;  // by where they end
 
   void set_step(Step next);
+  // Releases the lock, wakes the readers, and frees the bytes that they have all passed.
+  void announce(std::unique_lock<std::mutex>& lock);
   uint64_t slowest_position() const {
     return positions_.empty() ? size_ : std::min(positions_.begin()->first, size_);
   }
@@ -148,10 +143,10 @@ class Broadcast {
   std::atomic<Step> step_{Step::awaiting_turn};  // that of `progress_`, for reading without the lock
   mutable std::mutex mutex_;                     // guards all below
   Progress progress_;
-  std::deque<Segment> segments_;
+  Segments segments_;
   uint64_t size_ = 0;
   std::optional<uint64_t> allowed_lag_;   // set once relaying
-  std::map<uint64_t, size_t> positions_;  // and how many readers are at each
+  std::map<uint64_t, size_t> positions_;  // how many readers are at each position
   uint64_t dropped_below_ = 0;
   std::shared_ptr<ThreadWaiters> thread_waiters_;
   Waker wake_producer_;
@@ -166,12 +161,12 @@ class Broadcast::Reader {
   Reader& operator=(Reader&&) = delete;
   ~Reader();
 
-  // `thread` leads to this thread, and is the same object for all of its readers.
+  // `thread` posts to the calling thread, and must be the same object for all of that thread's readers.
   void on_change(const Post& thread, Waker wake);
   Progress progress() const { return broadcast_->progress(); }
   // Once the flag is set, the body is broken for this reader. It must outlive the reader.
   void stop_when(const std::atomic<bool>& flag) { stop_ = &flag; }
-  // False if it has been dropped for lagging, or stopped.
+  // Returns false if the reader has been dropped for lagging, or stopped.
   bool skip_to(uint64_t position);
   Piece read(uint64_t most = UINT64_MAX);
   uint64_t position() const { return position_; }

@@ -1,27 +1,17 @@
 // A flight's place in the store's table: how it begins, and each way in which it leaves.
 #include "cache/flight/fill.hpp"
 
+#include "cache/flight/slice.hpp"
 #include "http/caching/conditional.hpp"
 
 namespace herdless::cache {
 
 using policy::Reason;
 
-Fill::Fill(Store& store, FlightPtr flight)
-    : store_(store),
-      flight_(std::move(flight)),
-      validated_(flight_->request.route->revalidate ? flight_->previous : nullptr) {
-  // Only a whole body can show whether it still has the address.
-  if (validated_ && validated_->answer().is_for_one_address()) validated_.reset();
-}
-
 Fill::~Fill() {
-  if (flight_ && flight_->download) leave_download();
-  if (flight_) give_up(502, Reason::origin_error);
-}
-
-void Fill::count_purges_from_now() {
-  flight_->began_after = store_.purges().head();
+  if (!flight_) return;
+  if (flight_->download) flight_->download->withdraw_if_at(*flight_, store_);
+  give_up(502, Reason::origin_error);
 }
 
 void Fill::queue() {
@@ -32,21 +22,19 @@ void Fill::queue() {
 void Fill::begin() {
   count_purges_from_now();
   flight_->move_to(Step::fetching);
-  // A purged copy must not come back by a 304.
-  if (validated_ && is_previous_purged()) validated_.reset();
-}
-
-http::RequestHead Fill::origin_request() const {
-  http::RequestHead head = flight_->head;
-  if (validated_ && validated_->answer().status == 200) {
-    http::add_validators(http::ResponseHead::from_wire(validated_->answer().head).fields, head.fields);
-  }
-  return head;
+  conditional_.reset();
+  if (!flight_->previous || !request_.route->revalidate || !may_revalidate_) return;
+  const Answer copy = flight_->previous->answer();
+  // Only a whole body can show whether it still has the address. A purged copy must not come back by a 304.
+  if (copy.is_for_one_address() || is_previous_purged()) return;
+  conditional_ = std::make_unique<http::RequestHead>(flight_->head);
+  if (copy.status == 200)
+    http::add_validators(http::ResponseHead::from_wire(copy.head).fields, conditional_->fields);
 }
 
 bool Fill::is_previous_purged() const {
-  return store_.purges().since(flight_->previous_seen,
-                               flight_->previous->answer().traits(flight_->request.key)) == Overtaken::hard;
+  return store_.purges().since(flight_->previous_seen, flight_->previous->answer().traits(request_.key)) ==
+         Overtaken::hard;
 }
 
 // Call it with the key's PageLock held.
@@ -54,43 +42,41 @@ Overtaken Fill::overtaken() const {
   return std::max(overtaken_already_, store_.purges().since(flight_->began_after, flight_->traits()));
 }
 
-uint64_t Fill::confirm_in_table(const Answer& answer) {
-  Store::PageLock locked(store_, flight_->request.key);
+Opening& Fill::confirm_in_table(const Answer& answer, Duration age, Opening::Source source) {
+  opening_ = std::make_shared<Opening>(answer, age, source);
+  Store::PageLock locked(store_, request_.key);
   http::append(flight_->tags, ' ', answer.tags);
-  flight_->answer_head = answer.head;
-  was_overtaken_at_head_ = overtaken() != Overtaken::no;
-  const bool is_outdated = was_overtaken_at_head_ && overtaken() == Overtaken::hard;
-  if (is_outdated) flight_->close(JoinState::overtaken);
+  flight_->answer_head = opening_->answer.head;
+  const Overtaken purged = overtaken();
+  opening_->is_expired = purged != Overtaken::no;
+  if (purged == Overtaken::hard) {
+    opening_->outdated_after = flight_->began_after;
+    flight_->close(JoinState::overtaken);
+  }
   if (destination_ == Destination::entry && locked.page() != nullptr && locked.page()->holds(*flight_)) {
     Page& page = locked.edit();
     page.confirm_variant(*flight_, answer.variant(), answer.is_public);
-    if (!is_outdated) page.clear_marker(flight_->request.partition);
+    if (purged != Overtaken::hard) page.clear_marker(request_.partition);
     if (answer.is_public && flight_->reader_count() > 1) page.remember_public(sent_at_);
   }
-  return is_outdated ? flight_->began_after.load() : UINT64_MAX;
-}
-
-void Fill::close_to_others() {
-  const Store::PageLock locked(store_, flight_->request.key);
-  flight_->close();
+  return *opening_;
 }
 
 void Fill::put_entry(Page& page, const EntryPtr& entry) {
-  const policy::Request& request = flight_->request;
-  if (!was_refused()) page.clear_refusals(request.partition);
-  page.clear_backoff(request);
-  const EntryPtr* current = page.find_entry(request);
+  if (!was_refused()) page.clear_refusals(request_.partition);
+  page.clear_backoff(request_);
+  const EntryPtr* current = page.find_entry(request_);
   const bool has_newer =
       current != nullptr && *current != flight_->previous && (*current)->freshness.fetch_began() > sent_at_;
-  displaced_a_variant_ = current == nullptr && entry->answer().is_plain() &&
-                         page.entries().size() >= store_.settings().max_variants;
+  displaced_a_variant_ =
+      current == nullptr && entry->answer().is_plain() && page.entries().size() >= max_variants();
   if (has_newer) return;
   // A page that a soft purge has overtaken is stored as stale, since it is newer than the copy it replaces.
   stored_ = overtaken() == Overtaken::no
                 ? entry
                 : entry->renewed(entry->answer(), softly_purged(entry->freshness, entry->freshness.stored_at),
                                  shared_id_);
-  page.put_entry(request, stored_, store_.settings().max_variants);
+  page.put_entry(request_, stored_, max_variants());
   page.supersede_earlier(*flight_);
 }
 
@@ -102,11 +88,9 @@ void Fill::store(const EntryPtr& entry) {
   leave_table([&](Page& page) {
     if (destination_ == Destination::entry) return put_entry(page, entry);
     // A purge by tag would not find an answer that is kept for one asker.
-    if (entry->answer().tags.empty()) {
-      page.edit_refusals(flight_->request.partition, entry->freshness.stored_at,
-                         store_.settings().max_variants)
-          .keep(flight_->asker, entry);
-    }
+    if (!entry->answer().tags.empty()) return;
+    page.edit_refusals(request_.partition, entry->freshness.stored_at, max_variants())
+        .keep(flight_->asker, entry);
   });
   flight_->publish(body_ ? BodyPtr(body_) : entry->shared_body(), true, stored_);
 }
@@ -118,35 +102,33 @@ void Fill::end_with_notice(const EntryPtr& notice, Time now, Random& random) {
 }
 
 void Fill::fail(int status, Time now, Random& random) {
-  leave_table([&](Page& page) { back_off(page, status, now, random); });
-  give_up(status, Reason::origin_error);
+  end(Step::failed, Reason::origin_error, status, [&](Page& page) { back_off(page, status, now, random); });
 }
 
 void Fill::back_off(Page& page, int status, Time now, Random& random) const {
-  const policy::Request& request = flight_->request;
-  if (request.credentials) return;
-  const Backoff* earlier = page.find_backoff(request, now);
+  if (request_.credentials) return;
+  const Backoff* earlier = page.find_backoff(request_, now);
   const int failures = std::min(earlier != nullptr ? earlier->failures + 1 : 1, 1000);
   Backoff backoff{flight_->variant, failures, status, now + policy::backoff_after(failures, random), {}};
   if (earlier == nullptr || earlier->only_agent == flight_->asker.agent)
     backoff.only_agent = flight_->asker.agent;
-  // A notice for each page that has a stale copy would crowd the stale copies out.
+  // The outage page is kept only where there is no stale copy, or it would evict the stale copies.
   const bool has_copy = flight_->previous && flight_->previous->freshness.serves_on_error(backoff.retry_at) &&
-                        page.find_entry(request) != nullptr;
+                        page.find_entry(request_) != nullptr;
   if (!has_copy && failures >= policy::failures_before_refusing) backoff.notice = notice_;
-  page.set_backoff(request, std::move(backoff), store_.settings().max_variants);
+  page.set_backoff(request_, std::move(backoff), max_variants());
 }
 
-void Fill::give_up(int status, Reason reason) {
+void Fill::end(Step last, const policy::Cause& cause, int status, const PageChange& change) {
   if (has_ended(step())) return;
-  leave_table([](Page&) {});
-  flight_->end(Step::failed, reason, status, static_cast<bool>(flight_->request.credentials));
+  leave_table(change);
+  flight_->end(last, cause, status, static_cast<bool>(request_.credentials));
 }
 
 bool Fill::drop_if_unwanted() {
   if (flight_->reader_count() > 0) return false;
   {
-    Store::PageLock locked(store_, flight_->request.key);
+    Store::PageLock locked(store_, request_.key);
     const bool in_table = locked.page() != nullptr && locked.page()->holds(*flight_);
     if (flight_->reader_count() > 0 || flight_->is_observed || (in_table && flight_->background))
       return false;
@@ -156,28 +138,24 @@ bool Fill::drop_if_unwanted() {
   return true;
 }
 
-void Fill::detach() {
-  Store::PageLock locked(store_, flight_->request.key);
-  if (locked.page() != nullptr) locked.edit().remove_flight(*flight_);
-}
-
-void Fill::leave_table(const std::function<void(Page&)>& change) {
+void Fill::leave_table(const PageChange& change) {
   {
-    Store::PageLock locked(store_, flight_->request.key);
+    Store::PageLock locked(store_, request_.key);
     if (locked.page() == nullptr || !locked.page()->holds(*flight_)) return;
-    if (flight_->join_state != JoinState::superseded && overtaken() != Overtaken::hard) change(locked.edit());
+    if (change && flight_->join_state != JoinState::superseded && overtaken() != Overtaken::hard)
+      change(locked.edit());
     locked.edit().remove_flight(*flight_);
   }
   store_.note_growth();
 }
 
 void Fill::mark(Page& page, Marker::Kind kind, const policy::Cause& cause, Time now) const {
-  Marker marker{flight_->request.partition, kind, cause, now + Marker::lifetime};
-  // With other waiters, or after another's marker, it is one wait that nobody should have again.
+  Marker marker{request_.partition, kind, cause, now + Marker::lifetime};
+  // The marker is for all user agents only if others have waited in vain, or have had such an answer too.
   if (kind == Marker::Kind::unshareable && flight_->reader_count() <= 1 &&
       page.find_marker(marker.partition, now) == nullptr)
     marker.scope.agent = flight_->asker.agent;
-  page.set_marker(std::move(marker), store_.settings().max_variants);
+  page.set_marker(std::move(marker), max_variants());
 }
 
 }  // namespace herdless::cache

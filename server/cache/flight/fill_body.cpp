@@ -10,17 +10,15 @@ using policy::Reason;
 
 constexpr size_t largest_kept_notice = size_t{1} << 20U;
 constexpr size_t largest_piece = size_t{64} << 10U;
+constexpr Duration longest_wait_for_room = 1s;
 
 void Fill::append(std::string_view data, bool last, Time now, Random& random) {
-  if (search_ && !search_->has_found()) {
-    search_->read(data, last);
-    opening_->shows_address = search_->has_found();
-    if (search_->has_found()) close_to_others();
-  }
+  if (search_) search_->read(data, last);
+  close_if_address_is_found();
   if (last) search_.reset();
   if (last && (outline_ || slice_size())) add_next_slice();
   if (step() == Step::storing) {
-    const size_t size = (body_ ? body_->size() : 0) + data.size();
+    const size_t size = size_so_far() + data.size();
     if (size > largest_kept()) {
       stop_storing(Reason::too_large, now);
     } else if (!reserve(size) || !keep(data) || !store_.note_growth()) {
@@ -43,10 +41,10 @@ void Fill::append(std::string_view data, bool last, Time now, Random& random) {
 
 bool Fill::keep(std::string_view data) {
   if (body_ && body_->append(data)) return true;
-  const size_t needed = (body_ ? body_->size() : 0) + data.size();
+  const size_t needed = size_so_far() + data.size();
   size_t guess =
       needed < Body::file_threshold ? std::min(2 * needed, Body::file_threshold - 1) : needed + needed / 2;
-  // In the file, room that is not used costs nothing.
+  // Unused room in the body file takes no memory.
   if (needed >= Body::file_threshold && BodyFile::instance().usable()) guess = store_.settings().max_object;
   Body::Growing larger = Body::with_capacity(store_.memory(), length_.value_or(guess));
   if ((body_ && !larger->append(body_->bytes().text())) || !larger->append(data)) return false;
@@ -60,12 +58,11 @@ EntryPtr Fill::whole_answer(Time now, Random& random) const {
   policy::Variant own;
   if (opening_->shows_address) {
     own.vary = concat(answer.vary, ',', policy::audience::address);
-    own.values = policy::variant_values(flight_->request, own.vary);
+    own.values = policy::variant_values(request_, own.vary);
     answer.vary = own.vary;
     answer.values = own.values;
   }
-  return Entry::make(answer, body_,
-                     start_freshness(lifetime_, *flight_->request.route, now, now - sent_at_, random),
+  return Entry::make(answer, body_, start_freshness(lifetime_, *request_.route, now, now - sent_at_, random),
                      shared_id_);
 }
 
@@ -89,15 +86,20 @@ bool Fill::reserve(size_t size) {
   // The share protects stored pages from eviction, and none is in danger while half of memory is free.
   const bool is_memory_free = store_.memory().used() + size <= store_.memory().limit() / 2;
   if (share.bytes() == 0 || is_large(share.bytes()) != is_large(size)) {
-    share = {store_.memory().transit(), flight_->previous ? "refresh" : flight_->request.client(),
+    share = {store_.memory().transit(), flight_->previous ? "refresh" : request_.client(),
              is_large(size) ? Purpose::large_fill : Purpose::fill};
   }
   return share.try_resize(size, Need::whole) || is_memory_free;
 }
 
 size_t Fill::room_to_wait_for(size_t more) {
-  const size_t size = length_.value_or((body_ ? body_->size() : 0) + more);
+  const size_t size = length_.value_or(size_so_far() + more);
   return step() == Step::storing && !is_large(size) && size <= largest_kept() && !reserve(size) ? size : 0;
+}
+
+Duration Fill::patience_for_room(Time now) {
+  room_deadline_ = std::min(room_deadline_, now + longest_wait_for_room);
+  return std::max<Duration>(room_deadline_ - now, 0s);
 }
 
 Broadcast::Pace Fill::pace() {
@@ -106,25 +108,20 @@ Broadcast::Pace Fill::pace() {
   Reservation& share = flight_->share;
   // What was kept for storing counts as a fill until the readers have passed it.
   if (kept <= Broadcast::relay_window && !std::exchange(has_relay_share_, true))
-    share = {store_.memory().transit(), flight_->request.client(), Purpose::response};
+    share = {store_.memory().transit(), request_.client(), Purpose::response};
   const bool may_read_ahead = !store_.memory().exceeded() && share.try_resize(kept + largest_piece);
   if (!may_read_ahead) share.resize(kept);
   return flight_->pace(!may_read_ahead);
 }
 
 void Fill::stop_storing(Reason reason, Time now) {
-  flight_->start_relaying(leave_unstored(reason, now));
-}
-
-policy::Cause Fill::leave_unstored(Reason reason, Time now) {
   leave_table([&](Page& page) {
-    if (reason != Reason::too_large || flight_->request.credentials || destination_ != Destination::entry)
-      return;
-    page.remove_entries(flight_->request);
+    if (reason != Reason::too_large || request_.credentials || destination_ != Destination::entry) return;
+    page.remove_entries(request_);
     mark(page, Marker::Kind::too_large, reason, now);
   });
   body_.reset();
-  return destination_ == Destination::notice ? Reason::origin_error : reason;
+  flight_->open(Step::relaying, opening_, length_, opening_->is_notice ? Reason::origin_error : reason);
 }
 
 }  // namespace herdless::cache

@@ -31,10 +31,9 @@ void Fill::open_slice(Time now) {
   const Download& download = *flight_->download;
   sent_at_ = now;
   length_ = download.outline.size_of(flight_->slice);
-  opening_ = std::make_shared<Opening>(download.answer_for(flight_->slice, store_.room_for_a_file()), 0s,
-                                       Opening::Source::render, UINT64_MAX);
-  if (!reserve(*length_))
-    return flight_->open(Step::relaying, opening_, length_, leave_unstored(policy::Reason::memory, now));
+  const Answer answer = download.answer_for(flight_->slice, store_.room_for_a_file());
+  opening_ = std::make_shared<Opening>(answer, 0s, Opening::Source::render);
+  if (!reserve(*length_)) return stop_storing(policy::Reason::memory, now);
   flight_->open(Step::storing, opening_, length_, {});
 }
 
@@ -42,18 +41,12 @@ void Fill::open_slice(Time now) {
 void Fill::add_next_slice() {
   DownloadPtr download = flight_->download;
   if (outline_) {
-    download = std::make_shared<Download>(store_.memory(), flight_->request, opening_->answer, *outline_,
-                                          SliceRange());
+    download =
+        std::make_shared<Download>(store_.memory(), request_, opening_->answer, *outline_, SliceRange());
     download->fit = Download::Fit::as_asked;
     download->began_after = flight_->began_after.load();
   }
   next_slice_ = continue_download(store_, download, outline_ ? 0 : flight_->slice + 1);
-}
-
-void Fill::leave_download() {
-  const Download& download = *flight_->download;
-  if (download.fit == Download::Fit::whole_file && download.is_at(*flight_))
-    withdraw_whole_download(store_, download);
 }
 
 }  // namespace herdless::cache

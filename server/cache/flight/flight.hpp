@@ -11,7 +11,7 @@ using DownloadPtr = std::shared_ptr<Download>;
 struct Flight : Broadcast {
   Flight(Memory& memory, const policy::Request& cause, std::string_view vary, bool keep_credentials);
 
-  // For a read whose question is in its body. Call it before the flight is run.
+  // Gives the request a body, as QUERY needs. Call it before the flight is run.
   void set_body(std::string_view method, std::string whole) {
     head.method = method;
     body = std::move(whole);
@@ -33,13 +33,13 @@ struct Flight : Broadcast {
   bool was_too_large = false;  // The page's last answer was past max_object.
   Time urgent_from = Time::max();
   Charge charge;
-  // For the bytes of the answer, which slow readers can hold for any time. Only the producer uses it.
+  // This covers the bytes of the answer, which slow readers can hold for any time. Only the producer uses it.
   Reservation share;
   std::atomic<bool> wants_forms{false};  // someone is likely to ask for it compressed
 
   static constexpr uint64_t not_begun = UINT64_MAX;
   std::atomic<uint64_t> began_after{not_begun};  // how far the purge log stood
-  std::atomic<bool> must_render{false};          // a copy that another node made earlier will not do
+  std::atomic<bool> must_render{false};          // it must not use an earlier copy from another node
 
   bool is_joinable() const { return join_state == JoinState::open; }
   bool is_overtaken() const { return join_state >= JoinState::overtaken; }
@@ -49,9 +49,9 @@ struct Flight : Broadcast {
   policy::Variant variant;        // a guess, until the head arrives
   std::optional<bool> is_public;  // known once the head has arrived
   JoinState join_state = JoinState::open;
-  bool is_observed = false;  // something other than a client wants it to run
-  std::string tags;          // of `previous` and of the head, as far as they are known
-  std::string answer_head;   // that of `previous`, until its own has come
+  bool is_observed = false;      // something other than a client wants it to run
+  std::string tags;              // of `previous` and of the head, as far as they are known
+  std::string_view answer_head;  // points into `previous`, and later into the flight's Opening
   Traits traits() const { return {request.key, tags, answer_head}; }
 };
 

@@ -34,7 +34,10 @@ VerdictKind kind_of(const policy::Request& sent, const Arrival& arrival, const F
   if (sharing.refusal.reason == policy::Reason::status && (sent.is_ranged || sent.is_conditional))
     return VerdictKind::partial;
   if (policy::may_depend_on_asker(status)) {
-    if (sharing.refusal || copy_stands_in || sent.credentials) return VerdictKind::unstorable_denial;
+    // A pass does not know whether a copy could stand in, so its 408 or 429 is never kept.
+    if (sharing.refusal || sent.credentials || copy_stands_in ||
+        (context.is_untouched && policy::is_failure(status)))
+      return VerdictKind::unstorable_denial;
   } else if (policy::is_failure(status) && (copy_stands_in || sharing.refusal)) {
     return sharing.is_notice ? VerdictKind::notice : VerdictKind::failure;
   }
@@ -61,7 +64,7 @@ ResponseVerdict judge(const policy::Request& sent, Arrival& arrival, const Fetch
                        ? ResponseVerdict::Size::sliced
                        : ResponseVerdict::Size::too_large;
   }
-  // A part comes with the fields of the whole, and some files are only ever asked for in parts.
+  // Some files are only ever asked for in ranges, so their family must be learned from a 206.
   if (head.status == 206 && context.is_untouched) {
     http::ResponseHead whole = head;
     whole.status = 200;

@@ -12,18 +12,11 @@ using policy::Outcome;
 using policy::Reason;
 using Action = Lookup::Action;
 
-// The client's decisions, in the order in which they are taken.
+// Decides what to do with one request, under its page's lock. A step returns true once it has decided.
 class Decision {
  public:
   Decision(Store& store, const policy::Request& request, Hint& hint, Time now, Lookup& result)
-      : store_(store),
-        request_(request),
-        route_(*request.route),
-        hint_(hint),
-        has_waited_(hint.has_waited),
-        now_(now),
-        locked_(store, request.key),
-        result_(result) {}
+      : store_(store), request_(request), hint_(hint), now_(now), result_(result) {}
 
   void take(Random& random) {
     if (!hint_.came_after) hint_.came_after = store_.purges().head();
@@ -33,26 +26,26 @@ class Decision {
     } else if (page() != nullptr && locked_.count_request()) {
       result_.hot = {locked_.version(), page()->purges_seen};
     }
-    if (!find_entry() && ask_mirror()) return;
-    if (meet_refusals() || serve_from_entry(random)) return;
+    if (!find_entry() && ask_backing()) return;
+    if (apply_refusals() || serve_from_entry(random)) return;
     find_flight();
-    blame_unknown_header();
+    find_unknown_header();
     if (pass_alone() || back_off()) return;
-    flight_ ? meet_flight() : lead_flight();
-    hint_.has_waited |= result_.action == Action::wait;
+    flight_ ? join_flight() : lead_flight();
   }
 
-  void take_slice(uint64_t number, const std::function<DownloadPtr()>& make_download) {
-    if (find_entry()) return void(decide(Action::serve, Outcome::hit));
+  bool take_slice(uint64_t number, const std::function<DownloadPtr()>& make_download) {
+    if (find_entry()) return decide(Action::serve, Outcome::hit);
     find_flight();
-    if (meet_refusals() || back_off()) return;
-    if (flight_ && flight_->reader_count() >= store_.settings().max_waiters) return shed(Reason::waiters, 0s);
+    if (apply_refusals() || back_off()) return true;
+    if (flight_ && flight_->reader_count() >= store_.settings().max_waiters)
+      return reject(Reason::waiters, 503, 0s);
     if (!flight_) {
       flight_ = add_slice_flight(locked_, store_.memory(), make_download(), number, Step::awaiting_turn);
       result_.fill.emplace(store_, flight_);
     }
     result_.reader.emplace(result_.slice_flight = flight_);
-    hint_.has_waited = decide(Action::wait, Outcome::miss);
+    return decide(Action::wait, Outcome::miss);
   }
 
   void refresh(bool must_render) {
@@ -69,7 +62,7 @@ class Decision {
       flight_->background = true;
       flight_->must_render = must_render;
     }
-    // Somebody wants it kept, so a full disk must not take it for part of a crawl.
+    // Somebody wants the page kept, so a full disk must not treat it as part of a crawl.
     if (store_.backing() != nullptr) locked_.edit().standing.has_returned = true;
     flight_->is_observed = true;
     flight_->wants_forms = true;
@@ -78,8 +71,12 @@ class Decision {
 
  private:
   const Page* page() const { return locked_.page(); }
+  const Marker* find_marker() const {
+    return page() != nullptr ? page()->find_marker(request_.partition, now_) : nullptr;
+  }
+  bool has_copy_for_errors() const { return result_.entry && result_.entry->freshness.serves_on_error(now_); }
 
-  bool ask_mirror() {
+  bool ask_backing() {
     const Backing* backing = store_.backing();
     return hint_.recalls_left > 0 && backing != nullptr && backing->may_have(request_.key) &&
            decide(Action::recall, Outcome::miss);
@@ -98,7 +95,7 @@ class Decision {
     return found != nullptr;
   }
 
-  void blame_unknown_header() {
+  void find_unknown_header() {
     if (result_.report.held != policy::Held::other_variant || request_.is_personal()) return;
     // The request is compared with the usual copy: one that others have found, with the fewest headers.
     const std::span<const EntryPtr> entries = page()->entries();
@@ -127,12 +124,11 @@ class Decision {
 
   void find_flight() {
     while (page() != nullptr && (flight_ = page()->find_flight(request_)) &&
-           store_.purges().since(flight_->began_after, flight_->traits()) == Overtaken::hard) {
+           store_.purges().since(flight_->began_after, flight_->traits()) == Overtaken::hard)
       flight_->close(JoinState::overtaken);
-    }
   }
 
-  bool meet_refusals() {
+  bool apply_refusals() {
     if (result_.entry && result_.entry->freshness.is_fresh(now_)) return false;
     const Refusals* refusals = find_refusals();
     if (refusals == nullptr || request_.is_personal()) return false;
@@ -143,12 +139,10 @@ class Decision {
       result_.hot.reset();
       return decide(Action::serve, Outcome::hit);
     }
-    if (!refusals->cover(asker, has_waited_)) return false;
+    if (!refusals->cover(asker, hint_.has_waited)) return false;
     if (!policy::is_failure(refusals->status())) return decide(Action::pass, Outcome::bypass, Reason::status);
     if (now_ >= refusals->retry_at()) return false;
-    if (result_.entry && result_.entry->freshness.serves_on_error(now_))
-      return decide(Action::serve, Outcome::stale_error, Reason::backoff);
-    return reject(Reason::backoff, refusals->status(), refusals->retry_at() - now_);
+    return turn_away(Reason::backoff, refusals->status(), refusals->retry_at() - now_);
   }
 
   const Refusals* find_refusals() const {
@@ -173,7 +167,7 @@ class Decision {
   }
 
   bool refresh_in_background() {
-    // Such a fetch carries nobody's password.
+    // A background fetch carries nobody's password.
     if (result_.entry->answer().is_for_one_password()) return false;
     const Backoff* backoff = page()->find_backoff(request_, now_);
     if (backoff != nullptr && now_ < backoff->retry_at) return false;
@@ -187,8 +181,7 @@ class Decision {
   }
 
   bool pass_alone() {
-    const Marker* marker =
-        page() != nullptr && !result_.entry ? page()->find_marker(request_.partition, now_) : nullptr;
+    const Marker* marker = result_.entry ? nullptr : find_marker();
     const auto marked = [&](Marker::Kind kind) { return marker != nullptr && marker->kind == kind; };
     if (request_.is_personal()) {
       const bool was_public =
@@ -198,11 +191,10 @@ class Decision {
     }
     if (!result_.entry && page() != nullptr && (hint_.addresses_shown > 1 || has_shown_several_addresses()))
       return decide(Action::pass, Outcome::bypass, Reason::shows_address);
-    if (marker != nullptr && !has_waited_ && !request_.is_personal() && !marker->scope.covers(request_))
+    if (marker != nullptr && !hint_.has_waited && !request_.is_personal() && !marker->scope.covers(request_))
       return false;
-    if (marked(Marker::Kind::unshareable) || (marked(Marker::Kind::too_large) && request_.is_ranged)) {
+    if (marked(Marker::Kind::unshareable) || (marked(Marker::Kind::too_large) && request_.is_ranged))
       return decide(Action::pass, Outcome::bypass, marker->cause);
-    }
     return false;
   }
 
@@ -210,36 +202,31 @@ class Decision {
     const Backoff* backoff = page() != nullptr ? page()->find_backoff(request_, now_) : nullptr;
     if (backoff == nullptr) return false;
     const bool pausing = now_ < backoff->retry_at;
-    if (result_.entry && result_.entry->freshness.serves_on_error(now_)) {
-      // Only the request that starts a retry waits for an origin that has been failing.
+    // Only the request that starts a retry waits for an origin that has been failing.
+    if (has_copy_for_errors())
       return (pausing || flight_) && decide(Action::serve, Outcome::stale_error, Reason::backoff);
-    }
     if (!pausing || flight_ || backoff->failures < policy::failures_before_refusing) return false;
     if (backoff->only_agent && backoff->only_agent != request_.asker().agent) return false;
     if (backoff->notice && backoff->notice->answer().matches(request_)) result_.notice = backoff->notice;
     return reject(Reason::backoff, backoff->status, backoff->retry_at - now_);
   }
 
-  void meet_flight() {
+  bool join_flight() {
     const Duration render_time = result_.entry ? result_.entry->freshness.delta : Duration(0);
-    if (route_.on_busy == policy::OnBusy::fetch) {
-      decide(Action::pass, Outcome::miss);
-    } else if (route_.on_busy == policy::OnBusy::reject) {
-      reject(Reason::busy, 503, render_time);
-    } else if (flight_->reader_count() >= store_.settings().max_waiters) {
-      shed(Reason::waiters, render_time);
-    } else {
-      note_wish_for_forms(*flight_);
-      result_.reader.emplace(flight_);
-      decide(Action::wait, Outcome::collapsed);
-    }
+    if (route_.on_busy == policy::OnBusy::fetch) return decide(Action::pass, Outcome::miss);
+    if (route_.on_busy == policy::OnBusy::reject) return reject(Reason::busy, 503, render_time);
+    if (flight_->reader_count() >= store_.settings().max_waiters)
+      return turn_away(Reason::waiters, 503, render_time);
+    note_wish_for_forms(*flight_);
+    result_.reader.emplace(flight_);
+    return decide(Action::wait, Outcome::collapsed);
   }
 
   bool probe() {
     if (result_.entry || request_.is_personal() ||
         (page() != nullptr && (page()->has_probe() || page()->flight_count() > 0)))
       return false;
-    const Marker* marker = page() != nullptr ? page()->find_marker(request_.partition, now_) : nullptr;
+    const Marker* marker = find_marker();
     if (marker != nullptr && marker->kind == Marker::Kind::shareable) return false;
     if (!policy::goes_untouched(request_, store_.families().of(request_, now_))) return false;
     locked_.edit().set_probe(true);
@@ -247,18 +234,16 @@ class Decision {
     return decide(Action::pass, Outcome::miss);
   }
 
-  void lead_flight() {
-    if (probe()) return;
-    if (page() != nullptr &&
-        !has_room_for_flight(*page(), request_, policy::audience::without_personal_names(page()->vary()),
-                             store_.settings().max_variants)) {
-      decide(Action::pass, Outcome::bypass, Reason::variants);
-      return;
-    }
-    // A page that a stranger could fetch is fetched as a stranger, so that it stays everyone's.
+  bool lead_flight() {
+    if (probe()) return true;
+    const std::string_view vary =
+        page() != nullptr ? policy::audience::without_personal_names(page()->vary()) : "";
+    if (page() != nullptr && !has_room_for_flight(*page(), request_, vary, store_.settings().max_variants))
+      return decide(Action::pass, Outcome::bypass, Reason::variants);
+    // A page that was fetched without credentials is fetched that way again, so that everyone may have it.
     const bool strangers_may_fetch = result_.entry && !result_.entry->answer().from_credentials;
     result_.reader.emplace(start_flight(request_.is_personal() && !strangers_may_fetch));
-    decide(Action::wait, Outcome::miss);
+    return decide(Action::wait, Outcome::miss);
   }
 
   FlightPtr start_flight(bool keep_credentials) {
@@ -270,17 +255,15 @@ class Decision {
     auto flight = std::make_shared<Flight>(store_.memory(), request_, vary, keep_credentials);
     flight->previous = result_.entry;
     flight->is_known_page = result_.entry || !edited.standing.is_newcomer();
-    const Marker* marker = edited.find_marker(request_.partition, now_);
+    const Marker* marker = find_marker();
     flight->was_too_large = marker != nullptr && marker->kind == Marker::Kind::too_large;
-    if (result_.entry && store_.is_busy(edited))
-      flight->urgent_from = policy::last_moment_to_refresh(result_.entry->freshness);
     flight->previous_seen = edited.purges_seen;
-    if (result_.entry) {
-      flight->pace_of_page =
-          policy::pace_after(result_.entry->pace(), result_.entry->freshness, route_, now_);
-      flight->tags = result_.entry->answer().tags;
-      flight->answer_head = result_.entry->answer().head;
-      flight->wants_forms = result_.entry->forms() != nullptr;
+    if (const EntryPtr& copy = result_.entry) {
+      if (store_.is_busy(edited)) flight->urgent_from = policy::last_moment_to_refresh(copy->freshness);
+      flight->pace_of_page = policy::pace_after(copy->pace(), copy->freshness, route_, now_);
+      flight->tags = copy->answer().tags;
+      flight->answer_head = copy->answer().head;
+      flight->wants_forms = copy->forms() != nullptr;
     }
     note_wish_for_forms(*flight);
     edited.add_flight(flight);
@@ -292,12 +275,9 @@ class Decision {
     if (!flight.wants_forms && http::wants_a_coding(request_.head->fields)) flight.wants_forms = true;
   }
 
-  void shed(Reason reason, Duration retry_after) {
-    if (result_.entry && result_.entry->freshness.serves_on_error(now_)) {
-      decide(Action::serve, Outcome::stale_error, reason);
-    } else {
-      reject(reason, 503, retry_after);
-    }
+  bool turn_away(Reason reason, int status, Duration retry_after) {
+    if (has_copy_for_errors()) return decide(Action::serve, Outcome::stale_error, reason);
+    return reject(reason, status, retry_after);
   }
 
   bool reject(Reason reason, int status, Duration retry_after) {
@@ -307,6 +287,7 @@ class Decision {
   }
 
   bool decide(Action action, Outcome outcome, policy::Cause cause = {}) {
+    hint_.has_waited |= action == Action::wait;
     result_.action = action;
     result_.report.outcome = outcome;
     result_.report.cause = std::move(cause);
@@ -315,11 +296,10 @@ class Decision {
 
   Store& store_;
   const policy::Request& request_;
-  const policy::Route& route_;
+  const policy::Route& route_ = *request_.route;
   Hint& hint_;
-  const bool has_waited_;
   Time now_;
-  Store::PageLock locked_;
+  Store::PageLock locked_{store_, request_.key};
   FlightPtr flight_;
   Lookup& result_;
 };
@@ -329,7 +309,7 @@ class Decision {
 bool Hint::learn_from(const Progress& progress, const policy::Request& request) {
   if (!progress.opening) {
     not_public |= progress.step == Step::unshared;
-    // A failure may be down to the credentials, so a stranger does not inherit it.
+    // The credentials may have caused a failure, so a request that has none looks again.
     return progress.step == Step::unshared || (progress.sent_credentials && !request.is_personal());
   }
   if (progress.opening->is_notice) return false;

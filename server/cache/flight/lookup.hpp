@@ -1,7 +1,6 @@
 #pragma once
 
 #include "cache/flight/fill.hpp"
-#include "cache/store/store.hpp"
 
 namespace herdless::cache {
 
@@ -12,14 +11,14 @@ struct Hint {
   std::optional<uint64_t> came_after = {};  // how far the purge log stood at its first lookup
   bool drew_early = false;                  // XFetch has chosen this request already
 
-  std::string unknown_header = {};  // one that has kept it from a copy or a flight
+  std::string unknown_header = {};  // a request header that kept it from sharing a copy or a flight
   int addresses_shown = 0;          // flights that it left because the page showed another client's address
 
   bool has_waited = false;
   int recalls_left = 0;       // how often it may still be sent to the store's backing
   BackingCopy recalled = {};  // for the next lookup to store
 
-  // True if the flight, which has its head or has ended, is not for this request.
+  // Returns true if the flight, which has its head or has ended, is not for this request.
   bool learn_from(const Progress& progress, const policy::Request& request);
 };
 

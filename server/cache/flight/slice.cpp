@@ -1,5 +1,7 @@
 #include "cache/flight/slice.hpp"
 
+#include <boost/iterator/counting_iterator.hpp>
+
 #include "http/caching/range.hpp"
 #include "http/message/cookies.hpp"
 #include "policy/body/slicing.hpp"
@@ -13,7 +15,7 @@ constexpr uint64_t slices_kept_of_a_seek = 16;
 constexpr uint64_t slices_read_unasked = 4;
 constexpr uint64_t most_slices_sampled = 128;
 
-// No slice has this number.
+// The key has a number that no slice has.
 std::string key_of_whole_download(const policy::Request& file, const Outline& outline) {
   return outline.key_of(file.key, outline.count());
 }
@@ -141,16 +143,17 @@ bool share_whole_download(Store& store, const DownloadPtr& download, uint64_t wa
   return true;
 }
 
-void withdraw_whole_download(Store& store, const Download& download) {
-  const std::string key = key_of_whole_download(download.request, download.outline);
-  Store::PageLock(store, key).edit().remove_flight(download);
+void Download::withdraw_if_at(const Flight& flight, Store& store) const {
+  if (fit != Fit::whole_file || current_.lock().get() != &flight) return;
+  const std::string key = key_of_whole_download(request, outline);
+  Store::PageLock(store, key).edit().remove_flight(*this);
 }
 
 DownloadPtr find_whole_download(Store& store, const policy::Request& file, const Outline& outline) {
   const std::string key = key_of_whole_download(file, outline);
   const Store::PageLock locked(store, key);
-  return std::static_pointer_cast<Download>(locked.page() != nullptr ? locked.page()->find_flight(file)
-                                                                     : nullptr);
+  if (locked.page() == nullptr) return nullptr;
+  return std::static_pointer_cast<Download>(locked.page()->find_flight(file));
 }
 
 uint64_t find_slice(SliceRange range, const std::function<bool(uint64_t)>& test) {
@@ -161,15 +164,8 @@ uint64_t find_slice(SliceRange range, const std::function<bool(uint64_t)>& test)
     low = found + 1;
     found = std::max(low, std::min(found + stride, range.end - 1));
   }
-  while (low < found) {
-    const uint64_t middle = low + (found - low) / 2;
-    if (test(middle)) {
-      found = middle;
-    } else {
-      low = middle + 1;
-    }
-  }
-  return found;
+  using Number = boost::counting_iterator<uint64_t, std::random_access_iterator_tag, int64_t>;
+  return *std::partition_point(Number(low), Number(found), std::not_fn(test));
 }
 
 }  // namespace herdless::cache

@@ -37,7 +37,8 @@ class Download : public Flight {
   Answer answer_for(uint64_t number, uint64_t room_for_a_file) const;
   // Whether this slice should be read even though no client has asked for it.
   bool reads_ahead(uint64_t number, Store& store) const;
-  bool is_at(const Flight& flight) const { return current_.lock().get() == &flight; }
+  // Undoes share_whole_download() if no other flight has taken the response over from this one.
+  void withdraw_if_at(const Flight& flight, Store& store) const;
 
   // The flight that is next to read from the response, if this slice is still to come. Thread-safe.
   FlightPtr flight_towards(uint64_t number) const;
@@ -66,14 +67,13 @@ policy::Request request_for_slice(policy::Request file, const Outline& outline, 
 // A slice is never fresh by itself. It is good for as long as an outline leads to it.
 policy::Freshness freshness_of_slice(Time now, Duration delta);
 
-// Adds the download's next flight to the page of that slice, which `slot` has locked.
+// Adds the download's next flight to the page of that slice, which the caller has locked.
 FlightPtr add_slice_flight(Store::PageLock& locked, Memory& memory, const DownloadPtr& download,
                            uint64_t number, Step step);
 
 // Where the origin ignores ranges, clients share one download of the whole file, whichever slice they want.
 // This offers the download to them, unless another one is already on its way to `wanted`.
 bool share_whole_download(Store& store, const DownloadPtr& download, uint64_t wanted);
-void withdraw_whole_download(Store& store, const Download& download);
 DownloadPtr find_whole_download(Store& store, const policy::Request& file, const Outline& outline);
 
 // The first number in the range that passes the test, or the range's end. A long range is sampled, so that a

@@ -40,8 +40,6 @@ Fetch::Fetch(Worker& worker, std::shared_ptr<const Site> site, const policy::Req
                     .family = policy::family_of(request),
                     .route_limit = request.route->max_concurrency},
       read_buffer_(worker.storage.store.memory().transit(), slot_request_.client, cache::Purpose::response),
-      call_storage_(std::in_place_type<origin::Http1Call>, target_.settings, worker.pool, site_->limits),
-      call_(std::visit([](origin::Call& call) -> origin::Call& { return call; }, call_storage_)),
       trace_(worker.trace(request, titles_of_fetches[static_cast<size_t>(kind)])) {}
 
 Task<Fault> Fetch::ask(const policy::Request& request, Requester& requester, Duration patience) {
@@ -85,10 +83,9 @@ Task<Fault> Fetch::queue(Requester& requester, Duration patience) {
         co_return wake == net::Wake::timeout ? Fault::queue_timeout : Fault::cancelled;
     }
   }
-  if (trace_)
-    trace_->note(state == Admitted::admitted ? "has its turn at the origin"
-                                             : "is shed, or the origin is down");
-  if (state == Admitted::admitted) co_return Fault::none;
+  const bool is_admitted = state == Admitted::admitted;
+  if (trace_) trace_->note(is_admitted ? "has its turn at the origin" : "is shed, or the origin is down");
+  if (is_admitted) co_return Fault::none;
   co_return state == Admitted::shed ? Fault::queue_full : Fault::origin_down;
 }
 
@@ -207,8 +204,9 @@ net::BodyPiece Fetch::next_piece() {
   const std::string_view data = unread_.data.substr(0, bytes_left_);
   unread_.data.remove_prefix(data.size());
   bytes_left_ -= data.size();
-  if (is_limited_ && bytes_left_ > 0 && is_read_to_end()) return {{}, false, Fault::reset};
-  return {data, bytes_left_ == 0 || is_read_to_end(), unread_.fault};
+  const bool is_at_end = unread_.last && unread_.data.empty();
+  if (is_limited_ && bytes_left_ > 0 && is_at_end) return {{}, false, Fault::reset};
+  return {data, bytes_left_ == 0 || is_at_end, unread_.fault};
 }
 
 void Fetch::take_only(uint64_t bytes) {

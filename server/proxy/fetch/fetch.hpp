@@ -1,7 +1,5 @@
 #pragma once
 
-#include <variant>
-
 #include "cache/flight/judge.hpp"
 #include "origin/http1/call.hpp"
 #include "proxy/worker.hpp"
@@ -47,11 +45,10 @@ class Fetch {
   Task<net::BodyPiece> read_body(Time deadline = net::never);
   // Makes the body seem to end after so many more bytes, and restarts deadline(). The rest is kept.
   void take_only(uint64_t bytes);
-  bool is_read_to_end() const { return unread_.last && unread_.data.empty(); }
   // When the fetch has had all of origin.response_timeout, on the real clock.
   Time deadline() const { return deadline_; }
 
-  // For a fetch that now goes on at a client's pace, or without end.
+  // Call this once the fetch goes on at a client's pace, or without end.
   void give_slot_back();
   // The origin has done its work. The last bytes that were read stay valid.
   void finish();
@@ -84,9 +81,9 @@ class Fetch {
   observe::FetchKind kind_;
   origin::SlotRequest slot_request_;
   cache::Reservation read_buffer_;
-  // It has one alternative for each protocol, so that a call needs no allocation of its own.
-  std::variant<origin::Http1Call> call_storage_;
-  origin::Call& call_;
+  origin::Http1Call http1_{target_.settings, worker_.pool,
+                           site_->limits};  // It is here to save an allocation.
+  origin::Call& call_ = http1_;
   std::optional<origin::Admission::Ticket> ticket_;
   cache::Arrival arrival_;
   std::unique_ptr<observe::Sampler::Draft> draft_;

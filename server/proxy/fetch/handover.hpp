@@ -1,18 +1,18 @@
 #pragma once
 
-#include <deque>
+#include <list>
 
 #include "proxy/fetch/fetch.hpp"
 
 namespace herdless::proxy {
 
-// What a flight has for the request that caused it and for nobody else. Both are on one thread.
+// What a flight gives only to the request that caused it. The two run on the same thread.
 struct Handover {
   void tell() const {
     if (wake) wake();
   }
 
-  std::deque<http::ResponseHead> interim;
+  std::list<http::ResponseHead> interim;
   http::Fields cookies;  // the Set-Cookie fields of a shared head, which the other readers do not get
 
   // Readers may hear that the flight has ended before the next two are final, so this request waits for that.

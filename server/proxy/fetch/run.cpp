@@ -3,7 +3,6 @@
 #include "cache/flight/slice.hpp"
 #include "net/reserve.hpp"
 #include "observe/log.hpp"
-#include "proxy/fetch/next_slice.hpp"
 
 namespace herdless::proxy {
 namespace {
@@ -13,26 +12,24 @@ using net::Fault;
 using Pace = cache::Broadcast::Pace;
 
 constexpr Duration patience_with_laggards = 5s;
-constexpr Duration patience_with_budget = 1s;
+constexpr Duration patience_without_readers = 500ms;
+// A slice waits this long for a disk that is behind, so a reader loses little however slow the disk is.
+constexpr Duration longest_pause_with_readers = 10ms;
+constexpr Duration longest_pause_alone = 1s;
 
 // Does the waiting and the I/O of each step. Every method moves the flight on, or takes in one piece of its
 // body.
 class FlightRun final : public Fetch::Requester {
  public:
-  FlightRun(Worker& worker, std::shared_ptr<const Site> site, cache::Fill fill, std::weak_ptr<Handover> cause,
-            std::unique_ptr<Fetch> begun)
-      : worker_(worker),
-        site_(std::move(site)),
-        fill_(std::move(fill)),
-        cause_(std::move(cause)),
-        fetch_(std::move(begun)) {}
-  FlightRun(const FlightRun&) = delete;
-  FlightRun& operator=(const FlightRun&) = delete;
+  FlightRun(Worker& worker, std::shared_ptr<const Site> site, cache::Fill&& fill,
+            std::weak_ptr<Handover> cause)
+      : worker_(worker), site_(std::move(site)), fill_(std::move(fill)), cause_(std::move(cause)) {}
   ~FlightRun() override {
     if (const auto handover = cause_.lock()) handover->is_settled = true, handover->tell();
   }
 
-  static Task<> run(std::unique_ptr<FlightRun> self) {
+  static Task<> run(std::unique_ptr<FlightRun> self, std::unique_ptr<Fetch> begun) {
+    self->fetch_ = std::move(begun);
     if (self->fetch_ && self->fill_.step() != Step::fetching) self->follow_head(false);
     while (!has_ended(self->fill_.step())) co_await self->do_step();
     self->finish();
@@ -44,7 +41,8 @@ class FlightRun final : public Fetch::Requester {
       case Step::awaiting_turn: return await_turn();
       case Step::consulting: return consult_tiers();
       case Step::queued: return ask_origin();
-      case Step::fetching: return take_head();
+      case Step::fetching:
+        return open_next_slice();  // Any other flight leaves this step within ask_origin().
       case Step::storing: return store_piece();
       default: return relay_piece();
     }
@@ -66,7 +64,7 @@ class FlightRun final : public Fetch::Requester {
     for (tier::Tier* each : worker_.storage.tiers) {
       auto claim = each->claim({worker_.loop, worker_.now, worker_.random}, fill_);
       if (!claim) continue;
-      co_await wait_for_room();
+      co_await worker_.storage.wait_for_room(worker_.loop);
       co_await claim->look_up();
       if (has_ended(fill_.step())) co_return;
       claims_.push_back(std::move(claim));
@@ -84,7 +82,11 @@ class FlightRun final : public Fetch::Requester {
     fetch_->slot_request().is_known_page = flight_.is_known_page;
     fetch_->slot_request().urgent_from = flight_.urgent_from;
     const Fault fault = co_await fetch_->ask(request, *this);
-    if (fault != Fault::none) end_with(fault);
+    if (fault != Fault::none) co_return end_with(fault);
+    const bool is_304 = fetch_->arrival().head.status == 304;
+    if (is_304) co_await detach_if_superseded();
+    fill_.take_head(fetch_->arrival(), worker_.random);
+    follow_head(is_304);
   }
 
   void on_change(const std::function<void()>& wake) override { flight_.on_reader_progress(wake); }
@@ -92,27 +94,43 @@ class FlightRun final : public Fetch::Requester {
   bool is_wanted() override { return !fill_.drop_if_unwanted(); }
   origin::OutgoingRequest begin(const policy::Request& /*request*/) override {
     fill_.begin();
-    sent_ = fill_.origin_request();
-    if (sent_.is_get()) return {&sent_};
-    return {&sent_, {http::Framing::Kind::length, flight_.body.size()}, {}, flight_.body};
+    const http::RequestHead& head = fill_.origin_request();
+    if (head.is_get()) return {&head};
+    return {&head, {http::Framing::Kind::length, flight_.body.size()}, {}, flight_.body};
   }
   Task<> on_interim(const http::ResponseHead& head) override {
     if (const auto handover = cause_.lock()) handover->interim.push_back(head), handover->tell();
     co_return;
   }
 
-  Task<> take_head() {
-    const bool is_304 = fetch_->arrival().head.status == 304;
-    if (is_304) co_await detach_if_superseded();
-    fill_.take_head(fetch_->arrival(), worker_.random);
-    follow_head(is_304);
+  // A slice's flight goes on with the rest of an open response once a client wants that slice. So a large
+  // file is read only as fast as its clients read it, and no further once they have left.
+  Task<> open_next_slice() {
+    const cache::Download& download = *flight_.download;
+    purge_pin_.reset();
+    // Other work gets a turn, and the flights of slices that have arrived already do not nest on the stack.
+    co_await net::sleep_for(worker_.loop, 0s);
+    const Duration pause = download.reader_count() > 0 ? longest_pause_with_readers : longest_pause_alone;
+    co_await worker_.storage.tiers.wait_for_writes(worker_.loop, pause);
+
+    net::Event joined(worker_.loop);
+    flight_.on_reader_progress(joined.notifier());
+    net::Wake wake = net::Wake::ready;
+    while (flight_.reader_count() == 0 && !download.reads_ahead(flight_.slice, worker_.storage.store)) {
+      if (wake == net::Wake::timeout && download.reader_count() == 0 && fill_.drop_if_unwanted()) co_return;
+      wake = co_await joined.wait(net::now() + patience_without_readers);
+      if (wake == net::Wake::cancelled) co_return break_off();
+    }
+    purge_pin_.emplace(worker_.storage.store.purges());
+    fill_.open_slice(worker_.now());
+    follow_head(false);
   }
 
-  // Passes the fetch on, where its body is not the flight's to read.
+  // Prepares to read the body. If the answer is not shared, the request that caused it gets the fetch.
   void follow_head(bool was_304) {
     const cache::Arrival& arrival = fetch_->arrival();
     const auto handover = cause_.lock();
-    if (handover) handover->cookies = http::Fields::from_wire(arrival.cookies);
+    if (handover && !arrival.cookies.empty()) handover->cookies = http::Fields::from_wire(arrival.cookies);
     // A large file takes as long as its readers do, which is not the origin's time.
     if (fill_.outline() || flight_.download) fetch_->give_slot_back();
     if (const auto size = fill_.slice_size()) fetch_->take_only(*size);
@@ -125,11 +143,11 @@ class FlightRun final : public Fetch::Requester {
     handover->fetch = std::move(fetch_);
   }
 
-  Task<> wait_for_room() { return worker_.storage.wait_for_room(worker_.loop); }
-
   Task<> store_piece() {
-    co_await wait_for_room();
-    const net::BodyPiece piece = co_await fetch_->read_body(fetch_->deadline());
+    co_await worker_.storage.wait_for_room(worker_.loop);
+    // A small body has usually come with the head.
+    net::BodyPiece piece = fetch_->take_body();
+    if (piece.fault == Fault::again) piece = co_await fetch_->read_body(fetch_->deadline());
     // The fetch is out of time but has not failed, so the key is freed and the readers get the rest.
     if (piece.fault == Fault::body_timeout && !fetch_->has_failed())
       co_return fill_.stop_storing(policy::Reason::stream, worker_.now());
@@ -167,15 +185,14 @@ class FlightRun final : public Fetch::Requester {
     if (piece.last) fetch_->finish();
     if (const size_t size = fill_.room_to_wait_for(piece.data.size()); size > 0) {
       fetch_->give_slot_back();
-      // One deadline covers all the pieces of the body.
-      room_deadline_ = std::min(room_deadline_, net::now() + patience_with_budget);
-      co_await net::reserve(worker_.loop, flight_.share, size, room_deadline_, cache::Need::whole);
+      const Time deadline = net::now() + fill_.patience_for_room(worker_.now());
+      co_await net::reserve(worker_.loop, flight_.share, size, deadline, cache::Need::whole);
     }
-    if (piece.last) co_await detach_if_superseded();
+    if (piece.last && !claims_.empty()) co_await detach_if_superseded();
     fill_.append(piece.data, piece.last, worker_.now(), worker_.random);
   }
 
-  // A node that stood still past its lease must not store a page older than the one that replaced it.
+  // A node that was paused past its lease must not store a page older than the one that replaced it.
   Task<> detach_if_superseded() {
     for (const auto& claim : claims_) {
       const bool superseded = co_await claim->is_superseded();
@@ -203,7 +220,7 @@ class FlightRun final : public Fetch::Requester {
 
   void finish() {
     if (auto next = fill_.take_next_slice())
-      worker_.loop.spawn(run_next_slice(worker_, site_, std::move(next), std::move(fetch_)));
+      start_flight(worker_, site_, std::move(*next), {}, std::move(fetch_));
     fetch_.reset();
     publish();
     if (fill_.displaced_a_variant()) {
@@ -221,16 +238,14 @@ class FlightRun final : public Fetch::Requester {
   std::weak_ptr<Handover> cause_;
   std::vector<std::unique_ptr<tier::Claim>> claims_;  // on the tiers that lack the page
   std::unique_ptr<Fetch> fetch_;
-  http::RequestHead sent_;
-  Time room_deadline_ = net::never;
 };
 
 }  // namespace
 
 void start_flight(Worker& worker, std::shared_ptr<const Site> site, cache::Fill fill,
                   std::weak_ptr<Handover> cause, std::unique_ptr<Fetch> begun) {
-  worker.loop.spawn(FlightRun::run(std::make_unique<FlightRun>(worker, std::move(site), std::move(fill),
-                                                               std::move(cause), std::move(begun))));
+  auto run = std::make_unique<FlightRun>(worker, std::move(site), std::move(fill), std::move(cause));
+  worker.loop.spawn(FlightRun::run(std::move(run), std::move(begun)));
 }
 
 }  // namespace herdless::proxy

@@ -5,7 +5,7 @@
 namespace herdless::proxy {
 
 // Runs a flight to its end, as a task of its own that no client's leaving can stop. With `begun`, it goes on
-// from that fetch's head, which the fill may have taken already.
+// with that fetch, whose head the fill has taken already.
 void start_flight(Worker& worker, std::shared_ptr<const Site> site, cache::Fill fill,
                   std::weak_ptr<Handover> cause, std::unique_ptr<Fetch> begun = nullptr);
 
