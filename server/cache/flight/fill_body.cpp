@@ -73,7 +73,8 @@ size_t Fill::largest_kept() const {
 }
 
 bool Fill::is_large(size_t size) const {
-  return slice_size() || size > std::max<size_t>(store_.memory().limit() / 64, Broadcast::relay_window);
+  return slice_size() ||
+         size > std::max<size_t>(part::small_body(store_.memory().limit()), Broadcast::relay_window);
 }
 
 // Large bodies have a purpose of their own, so that downloads leave room for pages. Refreshes have an account

@@ -103,7 +103,7 @@ Outline Fill::outline_for(const Arrival& arrival, Random& random) const {
       return known;
   }
   return Outline{random.bits(), *arrival.length,
-                 std::clamp(store_.memory().limit() / 64, smallest_slice, largest_slice)};
+                 std::clamp(part::slice(store_.memory().limit()), smallest_slice, largest_slice)};
 }
 
 void Fill::open(Arrival& arrival, const policy::Verdict& verdict, bool revalidated) {
