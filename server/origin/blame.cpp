@@ -1,7 +1,6 @@
 #include "origin/blame.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 namespace herdless::origin {
 namespace {

@@ -34,16 +34,13 @@ void Pool::put(std::unique_ptr<Connection> connection, Duration idle_timeout) {
     idle.pop_front();
   }
   connection->idle_until = net::now() + idle_timeout;
-  // Keeps may_have_input() up to date, and then serves as the wait for the next answer.
+  // This keeps may_have_input() up to date, and later serves as the wait for the next answer.
   connection->stream.when_readable([] {}, false);
   idle.push_back(std::move(connection));
 }
 
-void Pool::close_after_origin(std::unique_ptr<Connection> connection) {
-  if (closing_ < max_closing) loop_.spawn(await_close(std::move(connection)));
-}
-
-Task<> Pool::await_close(std::unique_ptr<Connection> connection) {
+Task<> Pool::close_after_origin(std::unique_ptr<Connection> connection) {
+  if (closing_ >= max_closing) co_return;
   ++closing_;
   const Time deadline = net::now() + time_to_close;
   std::array<char, 1> byte;

@@ -30,14 +30,12 @@ class Pool {
   void put(std::unique_ptr<Connection> connection, Duration idle_timeout);
   // The side that closes first keeps its port for a minute, so at some hundred requests a second our ports
   // would run out. A connection that the origin leaves open is reset, which keeps no port either.
-  void close_after_origin(std::unique_ptr<Connection> connection);
+  Task<> close_after_origin(std::unique_ptr<Connection> connection);
 
   // Closes connections that have been idle too long, until the loop stops.
   Task<> run();
 
  private:
-  Task<> await_close(std::unique_ptr<Connection> connection);
-
   net::Loop& loop_;
   size_t closing_ = 0;
   std::map<uint64_t, std::deque<std::unique_ptr<Connection>>> idle_;  // oldest first

@@ -18,7 +18,7 @@ TEST(Steps, TheManualDrawsExactlyTheMovesThatAFlightMayMake) {
   const std::regex arrow(R"((\w+) --> (\w+))");
   std::vector<cache::Move> drawn;
   for (std::sregex_iterator match(page.begin(), page.end(), arrow); match != std::sregex_iterator(); ++match)
-    drawn.push_back({step((*match)[1]), step((*match)[2])});
+    drawn.emplace_back(step((*match)[1]), step((*match)[2]));
   EXPECT_THAT(drawn, testing::UnorderedElementsAreArray(cache::moves));
 }
 

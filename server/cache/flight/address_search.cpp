@@ -40,8 +40,6 @@ class AddressSearch::Decoder {
       is_sound_ = inflateInit2(&zlib_, 32 + MAX_WBITS) == Z_OK;  // with the wrapper of gzip or of deflate
     }
   }
-  Decoder(const Decoder&) = delete;
-  Decoder& operator=(const Decoder&) = delete;
   ~Decoder() { brotli_ != nullptr ? BrotliDecoderDestroyInstance(brotli_) : void(inflateEnd(&zlib_)); }
 
   // False if the bytes are not of this coding.
@@ -128,11 +126,9 @@ void AddressSearch::add(std::string_view address) {
 
 void AddressSearch::read(std::string_view piece, bool is_last) {
   if (has_found_) return;
-  if (!decoder_) {
-    search(piece);
-  } else if (!decoder_->decode(piece, [this](std::string_view text) { search(text); })) {
+  if (!decoder_) search(piece);
+  if (decoder_ && !decoder_->decode(piece, [this](std::string_view text) { search(text); }))
     has_found_ = true;
-  }
   if (is_last) search(" ");
 }
 

@@ -30,8 +30,6 @@ struct Opening {
   };
   Opening(const Answer& shared, Duration age_then, Source from)
       : text(shared.text_size()), answer(shared.copy_to(text.data())), age(age_then), source(from) {}
-  Opening(const Opening&) = delete;
-  Opening& operator=(const Opening&) = delete;
 
   std::vector<char> text;  // `answer` points into this
   Answer answer;

@@ -30,12 +30,10 @@ class Fill {
   void begin();
   const http::RequestHead& origin_request() const { return conditional_ ? *conditional_ : flight_->head; }
   // Has the head judged, and acts on the verdict. If that ends the flight as unshared or failed, the answer
-  // is for the request that caused it.
+  // is for the request that caused it. A large file's flight ends here too, with its outline stored.
   void take_head(Arrival& arrival, Random& random);
   // Acts on a head that has been judged already.
   void take_head(Arrival& arrival, const ResponseVerdict& verdict, Random& random);
-  // take_head() sets this for a large file. The caller then appends only its text.
-  const std::optional<Outline>& outline() const { return outline_; }
   // Opens the flight of a slice whose bytes come next in the response.
   void open_slice(Time now);
   std::optional<uint64_t> slice_size() const {
@@ -90,7 +88,7 @@ class Fill {
 
   // fill_head.cpp
   // Returns true if the refusal has proved to be the same for everyone.
-  bool note_refusal(int status, Time now, Random& random);
+  bool note_refusal(Time now, Random& random);
   // Whether this is an anonymous refresh of a page that was fetched with credentials.
   bool was_only_for_members() const;
   void learn_that_unshareable(Page& page, const policy::Cause& cause, Time now) const;
@@ -108,6 +106,7 @@ class Fill {
   // fill_slice.cpp
   void take_head_of_slices(Time now);
   void add_next_slice();
+  void continue_download(const DownloadPtr& download, uint64_t number);
 
   // fill.cpp
   bool is_previous_purged() const;

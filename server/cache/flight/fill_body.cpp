@@ -1,7 +1,6 @@
 // How a flight keeps or relays its body, within the memory budget.
 #include "cache/flight/fill.hpp"
 
-#include "cache/flight/slice.hpp"
 #include "cache/object/body_file.hpp"
 
 namespace herdless::cache {
@@ -11,6 +10,7 @@ using policy::Reason;
 constexpr size_t largest_kept_notice = size_t{1} << 20U;
 constexpr size_t largest_piece = size_t{64} << 10U;
 constexpr Duration longest_wait_for_room = 1s;
+constexpr Duration life_of_a_slice = 24h * 365;
 
 void Fill::append(std::string_view data, bool last, Time now, Random& random) {
   if (search_) search_->read(data, last);
@@ -42,10 +42,10 @@ void Fill::append(std::string_view data, bool last, Time now, Random& random) {
 bool Fill::keep(std::string_view data) {
   if (body_ && body_->append(data)) return true;
   const size_t needed = size_so_far() + data.size();
-  size_t guess =
-      needed < Body::file_threshold ? std::min(2 * needed, Body::file_threshold - 1) : needed + needed / 2;
+  const bool is_small = needed < Body::file_threshold;
+  size_t guess = is_small ? std::min(2 * needed, Body::file_threshold - 1) : needed + needed / 2;
   // Unused room in the body file takes no memory.
-  if (needed >= Body::file_threshold && BodyFile::instance().usable()) guess = store_.settings().max_object;
+  if (!is_small && BodyFile::instance().usable()) guess = store_.settings().max_object;
   Body::Growing larger = Body::with_capacity(store_.memory(), length_.value_or(guess));
   if ((body_ && !larger->append(body_->bytes().text())) || !larger->append(data)) return false;
   body_ = std::move(larger);
@@ -54,7 +54,8 @@ bool Fill::keep(std::string_view data) {
 
 EntryPtr Fill::whole_answer(Time now, Random& random) const {
   Answer answer = opening_->answer;
-  if (slice_size()) return Entry::make(answer, body_, freshness_of_slice(now, now - sent_at_));
+  // A slice is never fresh by itself. It is good for as long as an outline leads to it.
+  if (slice_size()) return Entry::make(answer, body_, {now, now, 0s, now - sent_at_, 0s, life_of_a_slice});
   policy::Variant own;
   if (opening_->shows_address) {
     own.vary = concat(answer.vary, ',', policy::audience::address);

@@ -8,8 +8,8 @@ void Fill::take_record(const Record& record, Opening::Source source, Overtaken a
   const EntryPtr entry = record.into_entry(store_.memory(), *request_.route, shared_id_);
   sent_at_ = entry->freshness.fetch_began();
   store_.visitors().note(request_, record.answer, now);
-  confirm_in_table(record.answer, entry->freshness.age(now), source).is_expired |=
-      !entry->freshness.is_fresh(now);
+  Opening& opening = confirm_in_table(record.answer, entry->freshness.age(now), source);
+  opening.is_expired |= !entry->freshness.is_fresh(now);
   flight_->open(Step::storing, opening_, entry->body().size, {});
   store(entry);
 }

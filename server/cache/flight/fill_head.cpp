@@ -35,7 +35,7 @@ void Fill::take_head(Arrival& arrival, const ResponseVerdict& verdict, Random& r
   const policy::Cause& refusal = verdict.sharing.refusal;
   sent_at_ = arrival.sent_at;
   status_ = arrival.head.status;
-  if (was_refused() && !note_refusal(status_, arrival.now, random)) destination_ = Destination::asker;
+  if (was_refused() && !note_refusal(arrival.now, random)) destination_ = Destination::asker;
   if (verdict.kind == Kind::unstorable_denial)
     return end(Step::unshared, policy::is_failure(status_) ? Reason::origin_error : Reason::status);
   if (verdict.kind == Kind::failure) return fail(status_, arrival.now, random);
@@ -51,6 +51,7 @@ void Fill::take_head(Arrival& arrival, const ResponseVerdict& verdict, Random& r
     arrival.length = outline_->text().size();
   }
   open(arrival, verdict.sharing, verdict.is_revalidation);
+  if (outline_) return append(outline_->text(), true, arrival.now, random);
   if (!verdict.is_revalidation) return;
   // A quick 304 says nothing about how long the next real render will take.
   const Duration delta = std::max(flight_->previous->freshness.delta, arrival.now - sent_at_);
@@ -58,16 +59,16 @@ void Fill::take_head(Arrival& arrival, const ResponseVerdict& verdict, Random& r
       opening_->answer, start_freshness(lifetime_, *request_.route, arrival.now, delta, random), shared_id_));
 }
 
-bool Fill::note_refusal(int status, Time now, Random& random) {
+bool Fill::note_refusal(Time now, Random& random) {
   if (request_.credentials) return false;
   Store::PageLock locked(store_, request_.key);
   Page& page = locked.edit();
   Refusals& refusals = page.edit_refusals(request_.partition, now, max_variants());
-  refusals.add(request_, flight_->asker, status, now, random);
+  refusals.add(request_, flight_->asker, status_, now, random);
   const bool is_for_everyone = refusals.are_for_everyone();
-  was_refused_to_all_ = is_for_everyone && !policy::is_failure(status);
+  was_refused_to_all_ = is_for_everyone && !policy::is_failure(status_);
   if (!is_for_everyone) flight_->close();
-  if (refusals.are_of_the_page() && !policy::is_failure(status)) {
+  if (refusals.are_of_the_page() && !policy::is_failure(status_)) {
     page.remove_entries(request_);
     if (was_only_for_members()) mark(page, Marker::Kind::is_public, Reason::status, now);
   }
@@ -119,8 +120,7 @@ void Fill::open(Arrival& arrival, const policy::Verdict& verdict, bool revalidat
   const std::string head = arrival.head.wire();
   const std::string values = policy::variant_values(request_, verdict.vary);
   const std::string tags = http::tags_of(arrival.head.fields);
-  Answer answer{
-      head, verdict.vary, values, tags, request_.route->rules, arrival.head.status, verdict.is_public};
+  Answer answer{head, verdict.vary, values, tags, request_.route->rules, status_, verdict.is_public};
   answer.from_credentials = static_cast<bool>(request_.credentials);
   answer.is_compressible = is_compressible;
   answer.is_outline = outline_ || (revalidated && flight_->previous->answer().is_outline);

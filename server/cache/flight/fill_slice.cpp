@@ -3,18 +3,15 @@
 #include "cache/flight/slice.hpp"
 
 namespace herdless::cache {
-namespace {
 
-// Null means that the response ends before this slice.
-std::unique_ptr<Fill> continue_download(Store& store, const DownloadPtr& download, uint64_t number) {
-  if (number >= download->end) return nullptr;
+// Starts the flight of that slice, unless the response ends before it.
+void Fill::continue_download(const DownloadPtr& download, uint64_t number) {
+  if (number >= download->end) return;
   const std::string key = download->outline.key_of(download->request.key, number);
-  Store::PageLock locked(store, key);
-  return std::make_unique<Fill>(store,
-                                add_slice_flight(locked, store.memory(), download, number, Step::fetching));
+  Store::PageLock locked(store_, key);
+  const FlightPtr next = add_slice_flight(locked, store_.memory(), download, number, Step::fetching);
+  next_slice_ = std::make_unique<Fill>(store_, next);
 }
-
-}  // namespace
 
 void Fill::take_head_of_slices(Time now) {
   const DownloadPtr& download = flight_->download;
@@ -23,7 +20,7 @@ void Fill::take_head_of_slices(Time now) {
   const bool is_shared = is_whole && share_whole_download(store_, download, flight_->slice);
   if (download->fit == Download::Fit::as_asked || (is_whole && flight_->slice == 0)) return open_slice(now);
   // The readers look again. They find the whole file's download, or learn from `fit` why there is none.
-  if (is_shared) next_slice_ = continue_download(store_, download, 0);
+  if (is_shared) continue_download(download, 0);
   give_up(502, policy::Reason::range);
 }
 
@@ -46,7 +43,7 @@ void Fill::add_next_slice() {
     download->fit = Download::Fit::as_asked;
     download->began_after = flight_->began_after.load();
   }
-  next_slice_ = continue_download(store_, download, outline_ ? 0 : flight_->slice + 1);
+  continue_download(download, outline_ ? 0 : flight_->slice + 1);
 }
 
 }  // namespace herdless::cache

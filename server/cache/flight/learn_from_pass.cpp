@@ -60,7 +60,7 @@ bool note_on_page(Store::PageLock& locked, const policy::Request& request, const
 }  // namespace
 
 Lookup learn_from_pass(Store& store, const policy::Request& request, uint64_t began_after, Arrival& arrival,
-                       Random& random, std::optional<Probe>* probe) {
+                       Random& random, Probe* probe) {
   const Settings settings = store.settings();
   const ResponseVerdict verdict = judge(
       request, arrival,

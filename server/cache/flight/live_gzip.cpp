@@ -8,7 +8,8 @@ LiveGzip::LiveGzip() = default;
 LiveGzip::~LiveGzip() = default;
 
 bool LiveGzip::begin(Memory& memory, std::string_view client) {
-  // The last of zlib's quick levels. A page comes out about a sixth larger than in its stored form.
+  // This is the highest of zlib's quick levels. A page comes out about a sixth larger than in its stored
+  // form.
   constexpr int level = 3;
   const std::lock_guard lock(mutex_);
   if (has_begun_) return true;

@@ -13,8 +13,8 @@ namespace herdless::cache {
 
 class Deflater;
 
-// A flight's body in gzip, made once and as it comes: whichever reader is foremost compresses the next block
-// for all. Each goes on moving through the plain body, so the flight's pace holds for them too. Thread-safe.
+// Compresses a flight's body once, as it comes: the foremost reader compresses the next block for all.
+// Each reader keeps its position in the plain body, so the flight is paced as usual. It is thread-safe.
 class LiveGzip {
  public:
   // A worker compresses this much in under a millisecond.

@@ -12,6 +12,11 @@ using policy::Outcome;
 using policy::Reason;
 using Action = Lookup::Action;
 
+void note_unknown_header(Hint& hint, const Answer& other, const policy::Request& request) {
+  std::string name = policy::audience::header_that_differs(other.vary, other.values, request);
+  if (!name.empty()) hint.unknown_header = std::move(name);
+}
+
 // Decides what to do with one request, under its page's lock. A step returns true once it has decided.
 class Decision {
  public:
@@ -104,9 +109,7 @@ class Decision {
                        policy::audience::headers_in(each->answer().vary, each->answer().values).size());
     };
     const Answer usual = (*std::ranges::min_element(entries, {}, size_of_headers))->answer();
-    if (std::string name = policy::audience::header_that_differs(usual.vary, usual.values, request_);
-        !name.empty())
-      hint_.unknown_header = std::move(name);
+    note_unknown_header(hint_, usual, request_);
   }
 
   // A few clients' addresses may be in a page by chance, as in the history of a wiki.
@@ -230,7 +233,7 @@ class Decision {
     if (marker != nullptr && marker->kind == Marker::Kind::shareable) return false;
     if (!policy::goes_untouched(request_, store_.families().of(request_, now_))) return false;
     locked_.edit().set_probe(true);
-    result_.probe.emplace(store_, request_.key);
+    result_.probe = Probe(&store_, EndProbe{request_.key});
     return decide(Action::pass, Outcome::miss);
   }
 
@@ -317,9 +320,7 @@ bool Hint::learn_from(const Progress& progress, const policy::Request& request) 
   if (progress.opening->only_for && *progress.opening->only_for != request.asker()) return true;
   const Answer& answer = progress.opening->answer;
   if (answer.may_go_to(request) && answer.matches(request)) return false;
-  if (std::string name = policy::audience::header_that_differs(answer.vary, answer.values, request);
-      !name.empty())
-    unknown_header = std::move(name);
+  note_unknown_header(*this, answer, request);
   vary = answer.vary;
   not_public = !answer.is_public;
   drew_early = false;

@@ -24,19 +24,11 @@ struct Hint {
 
 // Marks a request that goes to the origin untouched to find out what its page is like. While the probe lives,
 // others who ask for the key share one clean fetch.
-class Probe {
- public:
-  Probe(Store& store, std::string_view key) : store_(&store), key_(key) {}
-  Probe(Probe&& other) noexcept : store_(std::exchange(other.store_, nullptr)), key_(other.key_) {}
-  Probe& operator=(Probe&&) = delete;
-  ~Probe() {
-    if (store_ != nullptr) Store::PageLock(*store_, key_).edit().set_probe(false);
-  }
-
- private:
-  Store* store_;
-  std::string_view key_;
+struct EndProbe {
+  std::string_view key;
+  void operator()(Store* store) const { Store::PageLock(*store, key).edit().set_probe(false); }
 };
+using Probe = std::unique_ptr<Store, EndProbe>;
 
 // What to do with one request.
 struct Lookup {
@@ -58,7 +50,7 @@ struct Lookup {
   std::optional<Reader> reader;
   std::optional<Fill> fill;  // a flight that this request started, and that the caller must now run
   std::optional<Seen> hot;   // for HotEntries: set if the page is a popular one
-  std::optional<Probe> probe;
+  Probe probe;
   FlightPtr slice_flight;  // from look_up_slice(): the flight that `reader` follows
   EntryPtr notice;
   int status = 0;
@@ -81,7 +73,7 @@ Lookup look_up(Store& store, const policy::Request& request, Hint& hint, Time no
 // the purge log stood before it was sent. The result has the reason why the answer is not stored, or else a
 // flight that has taken the head, and a reader of it. The request's probe is ended if it has done its job.
 Lookup learn_from_pass(Store& store, const policy::Request& request, uint64_t began_after, Arrival& arrival,
-                       Random& random, std::optional<Probe>* probe = nullptr);
+                       Random& random, Probe* probe = nullptr);
 
 // Whether the page may have one more flight of the kind, plain or not, that this request would start.
 bool has_room_for_flight(const Page& page, const policy::Request& request, std::string_view vary,

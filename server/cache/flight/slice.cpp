@@ -9,7 +9,6 @@
 namespace herdless::cache {
 namespace {
 
-constexpr Duration life_of_a_slice = 24h * 365;
 constexpr uint64_t slices_kept_of_a_seek = 16;
 // If its clients leave so few slices before its end, a response is still read, which keeps its connection.
 constexpr uint64_t slices_read_unasked = 4;
@@ -103,10 +102,6 @@ policy::Request request_for_slice(policy::Request file, const Outline& outline, 
   file.partition.clear();
   file.credentials = {};
   return file;
-}
-
-policy::Freshness freshness_of_slice(Time now, Duration delta) {
-  return {now, now, 0s, delta, 0s, life_of_a_slice};
 }
 
 FlightPtr add_slice_flight(Store::PageLock& locked, Memory& memory, const DownloadPtr& download,

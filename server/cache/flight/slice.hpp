@@ -64,8 +64,6 @@ class Download : public Flight {
 
 // The request under which a slice is looked up. The outline's id has chosen the variant already.
 policy::Request request_for_slice(policy::Request file, const Outline& outline, uint64_t number);
-// A slice is never fresh by itself. It is good for as long as an outline leads to it.
-policy::Freshness freshness_of_slice(Time now, Duration delta);
 
 // Adds the download's next flight to the page of that slice, which the caller has locked.
 FlightPtr add_slice_flight(Store::PageLock& locked, Memory& memory, const DownloadPtr& download,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <utility>
 
 // Every state that a flight can be in. docs/architecture.md draws them.
 namespace herdless::cache {
@@ -11,13 +12,13 @@ namespace herdless::cache {
 enum class Step : uint8_t {
   awaiting_turn,  // two renders of its page are under way that it cannot join
   consulting,     // the tiers are asked for the page
-  queued,         // for a slot at the origin
+  queued,         // it waits for a slot at the origin
   fetching,       // the origin is asked, and no head has come
   storing,        // readers have the head, and the body is being kept
   relaying,       // readers have the head, and the body is kept only until they have passed it
   complete,       // readers can have all of it
   unshared,       // the answer is only for the request that caused the flight
-  failed,         // before or during the body
+  failed,         // it has failed, before or during the body
 };
 
 constexpr bool awaits_head(Step step) {
@@ -27,12 +28,7 @@ constexpr bool has_ended(Step step) {
   return step >= Step::complete;
 }
 
-struct Move {
-  Step from;
-  Step to;
-
-  bool operator==(const Move&) const = default;
-};
+using Move = std::pair<Step, Step>;  // from and to
 
 // Besides these, a flight that has not ended may always fail.
 constexpr auto moves = std::to_array<Move>({
@@ -51,16 +47,15 @@ constexpr auto moves = std::to_array<Move>({
 });
 
 constexpr bool may_move(Step from, Step to) {
-  return to == Step::failed ? !has_ended(from)
-                            : std::find(moves.begin(), moves.end(), Move{from, to}) != moves.end();
+  return to == Step::failed ? !has_ended(from) : std::ranges::count(moves, Move(from, to)) > 0;
 }
 
 // Whether requests that come now may join a flight in the table. A flight only ever moves down this list.
 enum class JoinState : uint8_t {
   open,        // they join it
   closed,      // they join another flight of its variant, or its answer is one asker's
-  overtaken,   // by a purge or a refresh: its readers finish, and later requests share the next one
-  superseded,  // and a later render has been stored, which it must not replace
+  overtaken,   // a purge or a refresh came after it began, so later requests share the next flight
+  superseded,  // it is overtaken, and must not replace the later render that has been stored
 };
 
 }  // namespace herdless::cache

@@ -105,8 +105,6 @@ class Admission {
 class Admission::Ticket {
  public:
   Ticket(Admission& admission, SlotRequest request, Time now);
-  Ticket(const Ticket&) = delete;
-  Ticket& operator=(const Ticket&) = delete;
 
   State state() const { return state_; }
   // `wake` is called, from any thread, when the ticket leaves the queue.

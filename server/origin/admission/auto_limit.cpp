@@ -10,6 +10,7 @@ constexpr double spread = 1.2;
 // The share of the extra concurrency that may turn into latency. It is high, since idle capacity costs
 // more than a short queue in the origin.
 constexpr double tolerance = 0.7;
+constexpr size_t smallest_batch = 20;
 constexpr int max_rounds = 6;
 constexpr size_t quantiles = 9;
 
@@ -19,9 +20,8 @@ std::array<double, quantiles> shifts(std::vector<double>& low, std::vector<doubl
   std::sort(low.begin(), low.end());
   std::sort(high.begin(), high.end());
   std::array<double, quantiles> all{};
-  for (size_t i = 0; i < quantiles; ++i) {
+  for (size_t i = 0; i < quantiles; ++i)
     all[i] = high[high.size() * (i + 1) / (quantiles + 1)] - low[low.size() * (i + 1) / (quantiles + 1)];
-  }
   std::sort(all.begin(), all.end());
   return all;
 }
@@ -31,10 +31,6 @@ std::array<double, quantiles> shifts(std::vector<double>& low, std::vector<doubl
 size_t AutoLimit::limit() const {
   return static_cast<size_t>(side_ == 0 ? std::lround(estimate_ / spread)
                                         : std::lround(std::ceil(estimate_ * spread)));
-}
-
-size_t AutoLimit::batch_size() const {
-  return std::max<size_t>(20, limit());
 }
 
 void AutoLimit::add(const Sample& sample) {
@@ -50,7 +46,7 @@ void AutoLimit::add(const Sample& sample) {
   } else {
     side.log_latencies.push_back(std::log(to_seconds(sample.latency) + 1e-6));
   }
-  if (++in_batch_ < batch_size()) return;
+  if (++in_batch_ < std::max(smallest_batch, limit())) return;
   in_batch_ = 0;
   if (side.failures > side.count() / 2) {
     move(false);

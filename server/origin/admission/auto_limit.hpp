@@ -35,7 +35,6 @@ class AutoLimit {
     double count() const { return static_cast<double>(log_latencies.size()) + failures; }
   };
 
-  size_t batch_size() const;
   void conclude();
   void move(bool up);
 

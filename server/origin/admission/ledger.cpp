@@ -161,9 +161,7 @@ double Ledger::greed(const Accounts& accounts, Time now) {
 }
 
 double Ledger::backlog(const Accounts& accounts) {
-  const auto queued = [](const Account* account) {
-    return account != nullptr ? static_cast<double>(account->queued_) : 0;
-  };
+  const auto queued = [](const Account* each) { return static_cast<double>(each ? each->queued_ : 0); };
   return client_weight * queued(accounts.client) + section_weight * queued(accounts.section) +
          family_weight * queued(accounts.family) + agent_weight * queued(accounts.agent) +
          (section_weight + family_weight) * newness(*accounts.section) * queued(accounts.new_sections);

@@ -99,35 +99,25 @@ Task<Fault> Http1Call::send_body(std::string_view data, bool last) {
 }
 
 Task<Fault> Http1Call::read_head(http::ResponseHead& head) {
-  Fault fault = co_await receive_head(head);
-  if (may_retry_ && !aborted_ && (fault == Fault::closed || fault == Fault::reset)) {
-    may_retry_ = false;
-    const Connected connected = co_await open_connection();
-    fault = connected.fault;
-    if (fault == Fault::none) fault = co_await send();
-    if (fault == Fault::none) fault = co_await receive_head(head);
-  }
-  co_return fault == Fault::none ? accept_head(head) : fault;
-}
-
-Task<Fault> Http1Call::receive_head(http::ResponseHead& head) {
-  net::MessageReader& reader = connection_->reader;
   // While the client is still sending, its own timeout applies and the origin is not late.
   const auto deadline = [&] {
     return (awaits_client_ ? net::now() : last_sent_) + settings_.response_timeout;
   };
-  Fault fault = reader.take_head(limits_, head);
-  while (fault == Fault::again) {
+  for (;;) {
+    Fault fault = connection_->reader.take_head(limits_, head);
+    if (fault != Fault::again) co_return fault == Fault::none ? accept_head(head) : fault;
     const net::Wake wake = co_await connection_->stream.readable(deadline());
     if (wake == net::Wake::cancelled) co_return Fault::cancelled;
     if (net::now() >= deadline()) co_return Fault::head_timeout;
-    fault = reader.try_fill(connection_->stream, net::MessageReader::body_read_size / 4);
-    if (fault == Fault::none) {
-      may_retry_ = false;
-      fault = reader.take_head(limits_, head);
+    fault = connection_->reader.try_fill(connection_->stream, net::MessageReader::body_read_size / 4);
+    if (fault == Fault::again) continue;
+    if (std::exchange(may_retry_, false) && !aborted_ && (fault == Fault::closed || fault == Fault::reset)) {
+      const Connected connected = co_await open_connection();
+      fault = connected.fault;
+      if (fault == Fault::none) fault = co_await send();
     }
+    if (fault != Fault::none) co_return fault;
   }
-  co_return fault;
 }
 
 Fault Http1Call::accept_head(http::ResponseHead& head) {
@@ -181,7 +171,7 @@ Http1Call::~Http1Call() {
     return;
   }
   connection_->stream.reset_on_close();
-  if (is_over) pool_.close_after_origin(std::move(connection_));
+  if (is_over) pool_.loop().spawn(pool_.close_after_origin(std::move(connection_)));
 }
 
 }  // namespace herdless::origin

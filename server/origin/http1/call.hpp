@@ -10,8 +10,6 @@ class Http1Call final : public Call {
  public:
   Http1Call(const Settings& settings, Pool& pool, const net::Limits& limits)
       : settings_(settings), pool_(pool), limits_(limits) {}
-  Http1Call(const Http1Call&) = delete;
-  Http1Call& operator=(const Http1Call&) = delete;
   ~Http1Call() override;
 
   void prepare(const OutgoingRequest& request) override;
@@ -26,7 +24,6 @@ class Http1Call final : public Call {
 
  private:
   Task<Connected> open_connection();
-  Task<net::Fault> receive_head(http::ResponseHead& head);
   net::Fault accept_head(http::ResponseHead& head);
 
   const Settings& settings_;

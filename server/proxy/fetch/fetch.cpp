@@ -43,14 +43,21 @@ Fetch::Fetch(Worker& worker, std::shared_ptr<const Site> site, const policy::Req
       trace_(worker.trace(request, titles_of_fetches[static_cast<size_t>(kind)])) {}
 
 Task<Fault> Fetch::ask(const policy::Request& request, Requester& requester, Duration patience) {
-  Fault fault = co_await queue(requester, patience);
+  if (route_.long_poll || route_.is_observed) slot_request_.lane = origin::Lane::long_poll;
+  slot_request_.waiters = requester.waiters();
+  const Time now = worker_.now();
+  if (slot_request_.waiters == 1) slot_request_.waiter_gives_up_at = now + route_.wait_timeout;
+  ticket_.emplace(origin().admission, std::move(slot_request_), now);
+  Fault fault = Fault::none;
+  if (ticket_->state() == Admitted::queued) fault = co_await wait_in_queue(requester, patience);
   if (fault != Fault::none) co_return fault;
+  const bool is_admitted = ticket_->state() == Admitted::admitted;
+  if (trace_) trace_->note(is_admitted ? "has its turn at the origin" : "is shed, or the origin is down");
+  if (!is_admitted) co_return ticket_->state() == Admitted::shed ? Fault::queue_full : Fault::origin_down;
   prepare(request, requester.begin(request));
   counters_.fetches[static_cast<size_t>(kind_)].add();
-  const origin::Call::Connected connected = co_await connect();
-  if (connected.fault != Fault::none) co_return connected.fault;
-  note_sending(connected.is_reused);
-  fault = co_await call_.send();
+  fault = co_await connect();
+  if (fault == Fault::none) fault = co_await call_.send();
   if (fault == Fault::none) requester.on_sent();
   http::ResponseHead& head = arrival_.head;
   while (fault == Fault::none) {
@@ -63,30 +70,19 @@ Task<Fault> Fetch::ask(const policy::Request& request, Requester& requester, Dur
   co_return fault;
 }
 
-Task<Fault> Fetch::queue(Requester& requester, Duration patience) {
-  if (route_.long_poll || route_.is_observed) slot_request_.lane = origin::Lane::long_poll;
-  slot_request_.waiters = requester.waiters();
-  const Time now = worker_.now();
-  if (slot_request_.waiters == 1) slot_request_.waiter_gives_up_at = now + route_.wait_timeout;
-  Admitted state = ticket_.emplace(origin().admission, std::move(slot_request_), now).state();
-  if (state == Admitted::queued) {
-    net::Event changed(worker_.loop);
-    ticket_->on_change(changed.notifier());
-    requester.on_change(changed.notifier());
-    const Time deadline = net::now() + patience;
-    for (;;) {
-      if (!requester.is_wanted()) co_return Fault::cancelled;
-      ticket_->set_waiters(requester.waiters());
-      if (state = ticket_->state(); state != Admitted::queued) break;
-      const net::Wake wake = co_await changed.wait(deadline);
-      if (wake != net::Wake::ready)
-        co_return wake == net::Wake::timeout ? Fault::queue_timeout : Fault::cancelled;
-    }
+Task<Fault> Fetch::wait_in_queue(Requester& requester, Duration patience) {
+  net::Event changed(worker_.loop);
+  ticket_->on_change(changed.notifier());
+  requester.on_change(changed.notifier());
+  const Time deadline = net::now() + patience;
+  for (;;) {
+    if (!requester.is_wanted()) co_return Fault::cancelled;
+    ticket_->set_waiters(requester.waiters());
+    if (ticket_->state() != Admitted::queued) co_return Fault::none;
+    const net::Wake wake = co_await changed.wait(deadline);
+    if (wake != net::Wake::ready)
+      co_return wake == net::Wake::timeout ? Fault::queue_timeout : Fault::cancelled;
   }
-  const bool is_admitted = state == Admitted::admitted;
-  if (trace_) trace_->note(is_admitted ? "has its turn at the origin" : "is shed, or the origin is down");
-  if (is_admitted) co_return Fault::none;
-  co_return state == Admitted::shed ? Fault::queue_full : Fault::origin_down;
 }
 
 void Fetch::prepare(const policy::Request& request, origin::OutgoingRequest outgoing) {
@@ -109,12 +105,13 @@ void Fetch::prepare(const policy::Request& request, origin::OutgoingRequest outg
   trace_->note_request(edited);
 }
 
-Task<origin::Call::Connected> Fetch::connect() {
+Task<Fault> Fetch::connect() {
   const Time began = net::now();
   for (Duration pause = 1ms;; pause = std::min<Duration>(2 * pause, 50ms)) {
     const Time tried_at = worker_.now();
-    origin::Call::Connected connected = co_await call_.connect(*target_.connector, ticket_->replica());
-    Fault& fault = connected.fault;
+    const origin::Call::Connected connected = co_await call_.connect(*target_.connector, ticket_->replica());
+    Fault fault = connected.fault;
+    if (fault == Fault::none) note_sending(connected.is_reused);
     // Over TCP a full backlog looks like silence, but the origin goes on answering others.
     if (fault == Fault::connect_timeout && ticket_->has_heard_since(tried_at)) fault = Fault::backlog_full;
 
@@ -122,27 +119,27 @@ Task<origin::Call::Connected> Fetch::connect() {
       // Another route may accept the certificate that this one refuses.
       const auto reaches_it = [&](const auto& each) { return each->replicas == origin().replicas; };
       if (!connected.handshake_failed || std::ranges::count_if(site_->connectors, reaches_it) == 1)
-        tell_health(Event::unreachable);
-      if (!ticket_->try_another_replica()) co_return connected;
+        ticket_->report(Event::unreachable, worker_.now());
+      if (!ticket_->try_another_replica()) co_return fault;
       continue;
     }
     const bool is_temporary = fault == Fault::backlog_full || fault == Fault::no_port;
     const Duration patience =
         fault == Fault::backlog_full ? target_.settings.response_timeout : target_.settings.connect_timeout;
-    if (!is_temporary || net::now() > began + patience) co_return connected;
+    if (!is_temporary || net::now() > began + patience) co_return fault;
     const bool running = co_await net::sleep_for(worker_.loop, pause);
-    if (!running) co_return origin::Call::Connected{Fault::cancelled};
+    if (!running) co_return Fault::cancelled;
   }
 }
 
 void Fetch::note_sending(bool is_reused) {
-  if (!is_reused) tell_health(Event::connected);
+  arrival_.sent_at = worker_.now();
+  if (!is_reused) ticket_->report(Event::connected, arrival_.sent_at);
   if (trace_)
     trace_->note(concat("sent to ", origin().replicas[ticket_->replica()].url,
                         is_reused ? "" : ", on a new connection"));
   if (draft_) draft_->sample.company = ticket_->company();
   is_rendering_ = true;
-  arrival_.sent_at = worker_.now();
   deadline_ = net::now() + target_.settings.response_timeout;
 }
 
@@ -159,7 +156,7 @@ void Fetch::note_head(const policy::Request& request) {
   if (policy::is_failure(head.status)) counters_.origin_errors.add();
   const bool is_gateway_error = head.status >= 502 && head.status <= 504;
   overloaded_ = is_gateway_error || head.status == 429;
-  tell_health(is_gateway_error || head.status == 500 ? Event::failed : Event::answered);
+  ticket_->report(is_gateway_error || head.status == 500 ? Event::failed : Event::answered, arrival_.now);
   if (http::is_endless_stream(head)) give_slot_back();
   purge_as_told(worker_, *site_, request, head);
   if (request.is_forced()) head.fields.remove_if(http::is_set_cookie);
@@ -216,7 +213,7 @@ void Fetch::take_only(uint64_t bytes) {
 }
 
 void Fetch::give_slot_back() {
-  if (ticket_) ticket_->release(worker_.now());
+  if (ticket_ && ticket_->state() != Admitted::released) ticket_->release(worker_.now());
 }
 
 void Fetch::finish() {
@@ -237,7 +234,7 @@ net::Explanation Fetch::report(Fault fault) {
   if (reason_for(fault) != policy::Reason::origin_error) return why;
   counters_.origin_errors.add();
   overloaded_ = true;
-  if (is_rendering_ && !has_head_) tell_health(Event::failed);
+  if (is_rendering_ && !has_head_) ticket_->report(Event::failed, worker_.now());
   return why;
 }
 

@@ -28,8 +28,6 @@ class Fetch {
 
   Fetch(Worker& worker, std::shared_ptr<const Site> site, const policy::Request& request,
         observe::FetchKind kind);
-  Fetch(const Fetch&) = delete;
-  Fetch& operator=(const Fetch&) = delete;
   ~Fetch() { finish(); }
 
   // The caller may set the lane and the priority here before ask().
@@ -64,10 +62,9 @@ class Fetch {
 
  private:
   origin::Origin& origin() const { return *target_.origin; }
-  void tell_health(origin::Health::Event event) { ticket_->report(event, worker_.now()); }
-  Task<net::Fault> queue(Requester& requester, Duration patience);
+  Task<net::Fault> wait_in_queue(Requester& requester, Duration patience);
   void prepare(const policy::Request& request, origin::OutgoingRequest outgoing);
-  Task<origin::Call::Connected> connect();
+  Task<net::Fault> connect();
   void note_sending(bool is_reused);
   void note_head(const policy::Request& request);
   void note_piece(const net::BodyPiece& piece);

@@ -78,7 +78,7 @@ Task<> PrivateFetch::upload() {
       const net::BodyPiece piece = co_await client_.read_body();
       client_fault_ = piece.fault;
       if (piece.fault != Fault::none) break;
-      // Once the body has ended, the connection may read on, over the bytes that the piece points to.
+      // The last piece is copied, since the connection may then read the next request into the same buffer.
       const std::string last(piece.last ? piece.data : std::string_view());
       const std::string_view data = piece.last ? last : piece.data;
       // If the origin stops listening, its answer may still be there to read.

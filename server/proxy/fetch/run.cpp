@@ -41,10 +41,9 @@ class FlightRun final : public Fetch::Requester {
       case Step::awaiting_turn: return await_turn();
       case Step::consulting: return consult_tiers();
       case Step::queued: return ask_origin();
-      case Step::fetching:
-        return open_next_slice();  // Any other flight leaves this step within ask_origin().
-      case Step::storing: return store_piece();
-      default: return relay_piece();
+      // Any other flight leaves this step within ask_origin().
+      case Step::fetching: return open_next_slice();
+      default: return take_piece();
     }
   }
 
@@ -76,9 +75,8 @@ class FlightRun final : public Fetch::Requester {
     fetch_.reset();
     // A slice counts as its file in the queue and in traces.
     const policy::Request& request = flight_.download ? flight_.download->request : flight_.request;
-    fetch_ = std::make_unique<Fetch>(
-        worker_, site_, request,
-        flight_.background ? observe::FetchKind::background : observe::FetchKind::fill);
+    const auto kind = flight_.background ? observe::FetchKind::background : observe::FetchKind::fill;
+    fetch_ = std::make_unique<Fetch>(worker_, site_, request, kind);
     fetch_->slot_request().is_known_page = flight_.is_known_page;
     fetch_->slot_request().urgent_from = flight_.urgent_from;
     const Fault fault = co_await fetch_->ask(request, *this);
@@ -107,7 +105,7 @@ class FlightRun final : public Fetch::Requester {
   // file is read only as fast as its clients read it, and no further once they have left.
   Task<> open_next_slice() {
     const cache::Download& download = *flight_.download;
-    purge_pin_.reset();
+    release_slot_and_pins();
     // Other work gets a turn, and the flights of slices that have arrived already do not nest on the stack.
     co_await net::sleep_for(worker_.loop, 0s);
     const Duration pause = download.reader_count() > 0 ? longest_pause_with_readers : longest_pause_alone;
@@ -132,40 +130,24 @@ class FlightRun final : public Fetch::Requester {
     const auto handover = cause_.lock();
     if (handover && !arrival.cookies.empty()) handover->cookies = http::Fields::from_wire(arrival.cookies);
     // A large file takes as long as its readers do, which is not the origin's time.
-    if (fill_.outline() || flight_.download) fetch_->give_slot_back();
+    if (flight_.download) fetch_->give_slot_back();
     if (const auto size = fill_.slice_size()) fetch_->take_only(*size);
-    if (const std::optional<cache::Outline>& outline = fill_.outline()) {
-      fetch_->purge_pin.reset();
-      return fill_.append(outline->text(), true, worker_.now(), worker_.random);
-    }
     if (!handover || (fill_.step() != Step::unshared && fill_.step() != Step::failed)) return;
     if (was_304 && arrival.head.status != 304) handover->body = flight_.previous->shared_body();
     handover->fetch = std::move(fetch_);
   }
 
-  Task<> store_piece() {
-    co_await worker_.storage.wait_for_room(worker_.loop);
-    // A small body has usually come with the head.
-    net::BodyPiece piece = fetch_->take_body();
-    if (piece.fault == Fault::again) piece = co_await fetch_->read_body(fetch_->deadline());
-    // The fetch is out of time but has not failed, so the key is freed and the readers get the rest.
-    if (piece.fault == Fault::body_timeout && !fetch_->has_failed())
-      co_return fill_.stop_storing(policy::Reason::stream, worker_.now());
-    co_await take_piece(piece);
-  }
-
-  Task<> relay_piece() {
+  // The fetch goes on at its readers' pace, and must hold up neither other fetches nor the purge log.
+  void release_slot_and_pins() {
     fetch_->give_slot_back();
-    purge_pin_.reset();
     fetch_->purge_pin.reset();
-    publish();
-    const bool is_wanted = co_await wait_for_readers();
-    if (!is_wanted) co_return break_off();
-    const net::BodyPiece piece = co_await fetch_->read_body();
-    co_await take_piece(piece);
+    purge_pin_.reset();
   }
 
+  // Returns false if no reader is left, or the loop is stopping.
   Task<bool> wait_for_readers() {
+    release_slot_and_pins();
+    publish();
     if (fill_.pace() == Pace::go) co_return true;
     net::Event reader_moved(worker_.loop);
     flight_.on_reader_progress(reader_moved.notifier());
@@ -180,7 +162,21 @@ class FlightRun final : public Fetch::Requester {
     co_return true;
   }
 
-  Task<> take_piece(const net::BodyPiece& piece) {
+  Task<> take_piece() {
+    const bool is_storing = fill_.step() == Step::storing;
+    if (is_storing) {
+      co_await worker_.storage.wait_for_room(worker_.loop);
+    } else {
+      const bool is_wanted = co_await wait_for_readers();
+      if (!is_wanted) co_return break_off();
+    }
+    const Time read_until = is_storing ? fetch_->deadline() : net::never;
+    // A small body has usually come with the head.
+    net::BodyPiece piece = fetch_->take_body();
+    if (piece.fault == Fault::again) piece = co_await fetch_->read_body(read_until);
+    // The fetch is out of time but has not failed, so the key is freed and the readers get the rest.
+    if (piece.fault == Fault::body_timeout && !fetch_->has_failed())
+      co_return fill_.stop_storing(policy::Reason::stream, worker_.now());
     if (piece.fault != Fault::none) co_return end_with(piece.fault);
     if (piece.last) fetch_->finish();
     if (const size_t size = fill_.room_to_wait_for(piece.data.size()); size > 0) {
@@ -204,11 +200,9 @@ class FlightRun final : public Fetch::Requester {
     const int status = fetch_->report(fault).status;
     fetch_->finish();
     // A failure to connect says nothing of the page, and a pause for its key would outlast the outage.
-    if (reason_for(fault) == policy::Reason::origin_error && fetch_->was_sent()) {
-      fill_.fail(status, worker_.now(), worker_.random);
-    } else {
-      fill_.give_up(status, reason_for(fault));
-    }
+    if (reason_for(fault) != policy::Reason::origin_error || !fetch_->was_sent())
+      return fill_.give_up(status, reason_for(fault));
+    fill_.fail(status, worker_.now(), worker_.random);
   }
 
   // The loop is stopping, or nobody is reading.
