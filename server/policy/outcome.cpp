@@ -14,6 +14,20 @@ constexpr auto outcome_capitals =
                                      "REVALIDATED", "BYPASS", "REJECTED", "LOCAL"});
 static_assert(outcome_names.size() == outcome_count && outcome_capitals.size() == outcome_count);
 
+constexpr auto reason_names = std::to_array<std::string_view>(
+    {"",
+     // The request
+     "route", "method", "request-body", "upgrade", "ambiguous-path", "override-header", "precondition",
+     "query", "cookie", "header", "credentials", "range", "untouched", "unknown-header", "redirect", "purge",
+     "purge-refused", "acme", "observing",
+     // The answer
+     "private", "no-store", "no-cache", "set-cookie", "vary", "status", "no-lifetime", "zero-lifetime",
+     "stream", "self-redirect", "contains-client-ip", "too-large", "esi",
+     // The cache and the origin
+     "memory", "variants", "purged", "busy", "waiters", "wait-timeout", "queue-full", "origin-error",
+     "origin-down", "backoff", "client-left", "bad-request"});
+static_assert(reason_names.size() == reason_count);
+
 std::string_view forward_parameter(const Report& report) {
   if (report.outcome == Outcome::bypass) return report.cause.reason == Reason::method ? "method" : "bypass";
   if (report.held == Held::stale_copy) return "stale";
@@ -28,54 +42,7 @@ std::string_view name_of(Outcome outcome) {
 }
 
 std::string_view name_of(Reason reason) {
-  switch (reason) {
-    case Reason::none: return "";
-    case Reason::route: return "route";
-    case Reason::method: return "method";
-    case Reason::request_body: return "request-body";
-    case Reason::upgrade: return "upgrade";
-    case Reason::ambiguous_path: return "ambiguous-path";
-    case Reason::override_header: return "override-header";
-    case Reason::precondition: return "precondition";
-    case Reason::query: return "query";
-    case Reason::cookie: return "cookie";
-    case Reason::header: return "header";
-    case Reason::credentials: return "credentials";
-    case Reason::range: return "range";
-    case Reason::untouched: return "untouched";
-    case Reason::unknown_header: return "unknown-header";
-    case Reason::redirect: return "redirect";
-    case Reason::purge: return "purge";
-    case Reason::purge_refused: return "purge-refused";
-    case Reason::private_response: return "private";
-    case Reason::no_store: return "no-store";
-    case Reason::no_cache: return "no-cache";
-    case Reason::set_cookie: return "set-cookie";
-    case Reason::vary: return "vary";
-    case Reason::status: return "status";
-    case Reason::no_lifetime: return "no-lifetime";
-    case Reason::zero_lifetime: return "zero-lifetime";
-    case Reason::stream: return "stream";
-    case Reason::self_redirect: return "self-redirect";
-    case Reason::shows_address: return "contains-client-ip";
-    case Reason::too_large: return "too-large";
-    case Reason::acme: return "acme";
-    case Reason::observing: return "observing";
-    case Reason::esi: return "esi";
-    case Reason::memory: return "memory";
-    case Reason::variants: return "variants";
-    case Reason::purged: return "purged";
-    case Reason::busy: return "busy";
-    case Reason::waiters: return "waiters";
-    case Reason::wait_timeout: return "wait-timeout";
-    case Reason::origin_error: return "origin-error";
-    case Reason::queue_full: return "queue-full";
-    case Reason::origin_down: return "origin-down";
-    case Reason::backoff: return "backoff";
-    case Reason::client_left: return "client-left";
-    case Reason::bad_request: return "bad-request";
-  }
-  return "";
+  return reason_names[static_cast<size_t>(reason)];
 }
 
 std::string line_to_ignore(std::string_view header) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -23,7 +22,8 @@ enum class Outcome : uint8_t {
 };
 constexpr size_t outcome_count = static_cast<size_t>(Outcome::local) + 1;
 
-// Why a request was not answered from the cache, or its answer not stored.
+// Why a request was not answered from the cache, or its answer not stored. outcome.cpp has the names, in the
+// same order.
 enum class Reason : uint8_t {
   none,
   // The request

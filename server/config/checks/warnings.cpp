@@ -144,21 +144,13 @@ void warn_of_overrides(const Value& value, const Route& route, const Route& pres
 
 void warn_of_match(const Value& value, const policy::Match& match, Config& config) {
   for (const std::string& path : match.paths) {
-    const auto has = [&](std::string_view text) { return path.find(text) != std::string::npos; };
-    const bool has_group = has("*.(") || has("*.[");
-    if (path.ends_with("/.*") || has("/:") || has("]+") || has_group)
+    if (path.ends_with("/.*") || http::contains_any(path, {"/:", "]+", "*.(", "*.["}))
       warn(config, value, "only `*` is special in ", escaped(path), "; for all below /api/, write /api/*");
     if (const Route* shadowing = find_shadowing_route(match, path, config.routes)) {
       warn(config, value, "is never used", match.paths.size() > 1 ? " for " + escaped(path) : "",
            ": the earlier route ", shadowing->name, " matches first");
     }
   }
-}
-
-void warn_of_disk(const Value& cache, Config& config) {
-  if (!config.disk.path.empty() && config.disk.max_size < config.cache.max_memory)
-    config.warnings.push_back(cache.member("disk")->describe(
-        "is smaller than max_memory, so it adds little, and a restart loses pages"));
 }
 
 }  // namespace herdless::config

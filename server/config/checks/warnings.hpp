@@ -16,6 +16,4 @@ void warn_of_overrides(const Value& value, const policy::Route& route, const pol
 // Call it before the route is added.
 void warn_of_match(const Value& value, const policy::Match& match, Config& config);
 
-void warn_of_disk(const Value& cache, Config& config);
-
 }  // namespace herdless::config

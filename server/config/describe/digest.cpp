@@ -1,7 +1,6 @@
 #include "config/describe/digest.hpp"
 
-#include "http/text/text.hpp"
-#include "policy/sharing/cookie_names.hpp"
+#include "config/settings/route_types.hpp"
 
 namespace herdless::config {
 namespace {
@@ -30,10 +29,6 @@ constexpr std::string_view also_ignored_by_0_2 =
     "_chartbeat* _parsely_* __qca cto_bundle mtm_* Hm_lvt_* Hm_lpvt_* intercom-id-* intercom-device-id-* "
     "messagesUtk __hs_* _ce.* _cs_*";
 
-void add_words(policy::Names& names, std::string_view words) {
-  while (!words.empty()) names.emplace_back(http::take_until(words, ' '));
-}
-
 // A list is spelled `[a,b,`. Any other value has no comma at its end, and stays as it is.
 std::string without(const policy::Names& left_out, const std::string& value) {
   if (left_out.empty() || !value.starts_with('[') || !value.ends_with(',')) return value;
@@ -52,11 +47,8 @@ policy::Names ignored_cookies_for_digest(policy::Names ignored) {
   const auto is_ignored = [&](const std::string& name) { return std::ranges::count(ignored, name) > 0; };
   if (!std::ranges::all_of(built_in, is_ignored)) return ignored;
   std::erase_if(ignored, [&](const std::string& name) { return std::ranges::count(built_in, name) > 0; });
-  if (!ignored.empty()) add_words(ignored, also_ignored_by_0_2);
-  add_words(ignored, ignored_by_0_1);
-  std::ranges::sort(ignored);
-  ignored.erase(std::unique(ignored.begin(), ignored.end()), ignored.end());
-  return ignored;
+  const std::string_view of_0_2 = ignored.empty() ? "" : also_ignored_by_0_2;
+  return union_of(http::words_in({ignored_by_0_1, of_0_2}), ignored);
 }
 
 uint64_t digest_of(const Type& route, const policy::Names& left_out) {

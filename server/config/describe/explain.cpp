@@ -3,8 +3,8 @@
 #include "config/presets/presets.hpp"
 #include "config/settings/table.hpp"
 #include "policy/request/forwarding.hpp"
+#include "policy/request/request.hpp"
 #include "policy/routing/redirect.hpp"
-#include "policy/sharing/shared_fetch.hpp"
 
 namespace herdless::config {
 namespace {

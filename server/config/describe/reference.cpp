@@ -1,14 +1,117 @@
 #include "config/describe/reference.hpp"
 
 #include <fstream>
+#include <nlohmann/json.hpp>
 #include <set>
 #include <sstream>
 
-#include "config/describe/schema.hpp"
 #include "config/settings/table.hpp"
 
 namespace herdless::config {
 namespace {
+
+// Returns a setting's help without its links.
+std::string plain_help(const Setting& setting) {
+  std::string help(setting.help);
+  for (size_t end = help.find("]("); end != std::string::npos; end = help.find("](")) {
+    help.erase(end, help.find(')', end) + 1 - end);
+    help.erase(help.rfind('[', end), 1);
+  }
+  return help;
+}
+
+using Json = nlohmann::ordered_json;
+
+Json as_json(const YAML::Node& node) {
+  Json json = node.IsMap() ? Json::object() : Json::array();
+  if (node.IsScalar()) {
+    json = Json::parse(node.Scalar(), nullptr, false);
+    return json.is_discarded() ? Json(node.Scalar()) : json;
+  }
+  for (const auto& item : node) {
+    if (node.IsMap())
+      json[item.first.Scalar()] = as_json(item.second);
+    else
+      json.push_back(as_json(item));
+  }
+  return json;
+}
+
+class SchemaWriter {
+ public:
+  Json of_keys(const Type& section, bool inherits) {
+    Json object{{"type", {"object", "null"}}, {"additionalProperties", false}};
+    for (const Setting& setting : *section.keys) {
+      Json& property = object["properties"][std::string(setting.name)];
+      property["description"] = plain_help(setting);
+      if (setting.initial.is_default()) {
+        property["default"] = as_json(YAML::Load(setting.initial.yaml));
+      } else if (!setting.type.keys) {
+        property["examples"] = Json::array({as_json(YAML::Load(setting.initial.yaml))});
+      }
+      property.update(of_value(setting));
+    }
+    for (const Setting& setting : *section.keys) {
+      if (setting.initial.kind == Initial::Kind::required && !inherits)
+        object["required"].push_back(setting.name);
+    }
+    return object;
+  }
+
+  Json definitions;
+
+ private:
+  Json of_value(const Setting& setting) {
+    const Type& type = setting.type;
+    Json one = type.keys              ? of_section(setting)
+               : type.choices.empty() ? Json{{"type", type.json_types}}
+                                      : Json{{"enum", type.choices}};
+    if (type.bounds) {
+      one["minimum"] = type.bounds->first;
+      one["maximum"] = type.bounds->second;
+    }
+    if (!type.pattern.empty()) one["pattern"] = type.pattern;
+    return type.is_list ? Json{{"anyOf", {one, {{"type", "array"}, {"items", one}}}}} : one;
+  }
+
+  Json of_section(const Setting& setting) {
+    const Type& type = setting.type;
+    Json object = of_keys(type, setting.is_repeat);
+    if (!type.short_for.empty())
+      object = {
+          {"anyOf", {of_value(*std::ranges::find(*type.keys, type.short_for, &Setting::name)), object}}};
+    std::string name(setting.name);
+    while (definitions.contains(name) && definitions[name] != object) name += '_';
+    definitions[name] = object;
+    return {{"$ref", "#/$defs/" + name}};
+  }
+};
+
+// Writes one line for each setting, so that changing a setting changes one line.
+void write_json(std::string& out, const Json& json, const std::string& indent, bool is_leaf = false) {
+  if (is_leaf || !json.is_structured() || json.dump().find("\"description\"") == std::string::npos)
+    return append(out, json.dump());
+  out += json.is_object() ? '{' : '[';
+  for (const auto& item : json.items()) {
+    append(out, out.back() == '{' || out.back() == '[' ? "\n" : ",\n", indent, "  ",
+           json.is_object() ? Json(item.key()).dump() + ": " : "");
+    write_json(out, item.value(), indent + "  ", item.value().contains("description"));
+  }
+  append(out, '\n', indent, json.is_object() ? '}' : ']');
+}
+
+std::string json_schema_of(const Type& root) {
+  SchemaWriter writer;
+  Json schema{{"$schema", "https://json-schema.org/draft/2020-12/schema"},
+              {"title", "herdless configuration"}};
+  schema.update(writer.of_keys(root, false));
+  schema["required"] = Json::array({"origin"});
+  schema["patternProperties"] = {{"^x-", true}};
+  schema["$defs"] = writer.definitions;
+  std::string out;
+  write_json(out, schema, "");
+  return out + '\n';
+}
 
 constexpr size_t longest_shown_default = 60;
 
@@ -16,7 +119,7 @@ bool is_abridged(const Initial& initial) {
   return initial.yaml.size() > longest_shown_default;
 }
 
-std::string shown(const Initial& initial) {
+std::string abridged(const Initial& initial) {
   return is_abridged(initial) ? initial.yaml.substr(0, initial.yaml.find(", ", 16)) + ", ...]" : initial.yaml;
 }
 
@@ -43,7 +146,7 @@ void write_keys(std::string& out, const Type& section, const std::string& indent
     const std::string own = is_example && indent.find('#') == std::string::npos ? indent + "# " : indent;
     const std::string lead = std::exchange(needs_dash, false) ? own.substr(0, own.size() - 2) + "- " : own;
     out += has_two_forms ? concat(lead, setting.name, ":\n")
-                         : commented_line(setting, lead, setting.type.keys ? "" : shown(initial));
+                         : commented_line(setting, lead, setting.type.keys ? "" : abridged(initial));
     if (setting.type.keys) write_keys(out, setting.type, own + (setting.type.is_list ? "    " : "  "));
   }
 }
@@ -66,7 +169,7 @@ std::string table_row(std::string_view path, const Setting& setting) {
   for (const std::string_view word : setting.type.choices)
     append(range, range.empty() ? "`" : ", `", word, '`');
   return concat("| `", path, setting.sharing >= Sharing::affected ? "` † | " : "` | ",
-                initial.is_default() ? concat('`', shown(initial), '`') : initial.instead, " | ", range,
+                initial.is_default() ? concat('`', abridged(initial), '`') : initial.instead, " | ", range,
                 " | ", setting.help, " |\n");
 }
 

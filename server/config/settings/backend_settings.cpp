@@ -1,6 +1,5 @@
 // The settings of where pages come from: the origin, memory, the disk and the fleet.
 
-#include "config/checks/warnings.hpp"
 #include "config/settings/table.hpp"
 #include "config/settings/types.hpp"
 
@@ -131,7 +130,10 @@ Type Table::cache_section() {
     } else {
       cache.max_object = std::min(cache.max_object, cache.max_memory / 2);
     }
-    warn_of_disk(v, draft_);
+    const auto disk = v.member("disk");
+    if (disk && !draft_.disk.path.empty() && draft_.disk.max_size < cache.max_memory)
+      draft_.warnings.push_back(
+          disk->describe("is smaller than max_memory, so it adds little, and a restart loses pages"));
   });
 }
 
@@ -153,7 +155,7 @@ Type Table::fleet_section() {
   const Keys keys{
       {"url",
        scalar([&fleet](const Value& v) { fleet.server = read_redis_url(v); },
-              [&fleet] { return fleet.server ? std::optional(fleet.server->url) : std::nullopt; }),
+              shown(fleet.server, &fleet::Server::url)),
        required("redis://127.0.0.1:6379"),
        "`redis://[[user]:password@]host[:port][/database]`, `redis+sentinel://host,host/master` or "
        "`redis+cluster://host,host`, with `rediss` for TLS. See [the fleet](fleet.md)."},

@@ -3,8 +3,6 @@
 #include "config/describe/digest.hpp"
 #include "config/settings/route_types.hpp"
 #include "config/settings/table.hpp"
-#include "config/settings/types.hpp"
-#include "config/settings/units.hpp"
 
 namespace herdless::config {
 namespace {
@@ -38,7 +36,7 @@ Type Table::route_section() {
     return format_duration(built_in) + " (unless the origin says otherwise)";
   };
   const auto ignored_cookies = [this] {
-    return in_canonical_order(ignored_cookies_for_digest(route.ignored_cookies.names()));
+    return in_canonical_order(ignored_cookies_for_digest(route.ignored_cookies));
   };
   const Type query = section({
       {"ignore", names(route.ignored_parameters), tracking_parameters,

@@ -3,7 +3,6 @@
 
 #include "config/settings/table.hpp"
 #include "config/settings/types.hpp"
-#include "config/settings/units.hpp"
 
 #include <filesystem>
 
@@ -58,8 +57,7 @@ Type Table::listeners() {
   });
   const Keys keys{
       {"address",
-       scalar([this](const Value& v) { address_ = read_address(v); },
-              [this] { return address_ ? std::optional(address_->text()) : std::nullopt; }),
+       scalar([this](const Value& v) { address_ = read_address(v); }, shown(address_, &net::Address::text)),
        required("127.0.0.1:8443"), "The long form of an item"},
       {"tls", certificates, unset("{cert: cert.pem, key: key.pem}"),
        "Makes it TLS 1.2 and 1.3. With a list, a client gets the first that matches its SNI name, or else "

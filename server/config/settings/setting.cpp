@@ -6,17 +6,13 @@ namespace herdless::config {
 
 Type Type::before(std::function<void()> prepare) const {
   Type extended = *this;
-  extended.read = [inner = read, prepare = std::move(prepare)](const Value& value) {
-    prepare(), inner(value);
-  };
+  extended.read = [inner = read, prepare = std::move(prepare)](const Value& v) { prepare(), inner(v); };
   return extended;
 }
 
-Type Type::then(std::function<void(const Value&)> finish) const {
+Type Type::then(Read finish) const {
   Type extended = *this;
-  extended.read = [inner = read, finish = std::move(finish)](const Value& value) {
-    inner(value), finish(value);
-  };
+  extended.read = [inner = read, finish = std::move(finish)](const Value& v) { inner(v), finish(v); };
   return extended;
 }
 

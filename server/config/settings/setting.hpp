@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 
@@ -9,19 +10,21 @@
 namespace herdless::config {
 
 struct Setting;
+using Read = std::function<void(const Value&)>;
+using Show = std::function<std::optional<std::string>()>;
 
 // A kind of value, bound to the field that stores it. types.hpp has the common ones.
 struct Type {
   // These return the type with a step added before or after each read, such as a check between a section's
   // keys.
   Type before(std::function<void()> prepare) const;
-  Type then(std::function<void(const Value&)> finish) const;
+  Type then(Read finish) const;
 
-  std::function<void(const Value&)> read;
+  Read read;
   // For a list of names: adds items to the list.
-  std::function<void(const Value&)> add = nullptr;
+  Read add = nullptr;
   // Returns the value as `explain` prints it, or nothing if it is not set.
-  std::function<std::optional<std::string>()> show = nullptr;
+  Show show = nullptr;
   // Returns the value for the digest. It is needed where values that print differently mean the same.
   std::function<std::string()> canonical = nullptr;
 

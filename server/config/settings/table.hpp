@@ -39,7 +39,6 @@ class Table {
   void finish_defaults(const Value& written);
   void begin_routes();
   void read_route(const Value& written);
-  void name_route();
   void add_route();
 
   Config draft_;

@@ -1,9 +1,9 @@
-// How a file, and the preset beneath it, become a list of routes.
+// Turns a file, and the preset beneath it, into a list of routes.
 #include "config/checks/warnings.hpp"
 #include "config/describe/digest.hpp"
 #include "config/presets/presets.hpp"
+#include "config/settings/route_types.hpp"
 #include "config/settings/table.hpp"
-#include "config/settings/types.hpp"
 
 namespace herdless::config {
 namespace {
@@ -30,9 +30,16 @@ void require_same_limits(const Value& route, const origin::Settings& own, const 
 // A preset relies on the built-in lists too, so a file cannot replace those either.
 void add_built_in_lists(policy::Route& route, const policy::Route& preset) {
   route.ignored_parameters = union_of(route.ignored_parameters, preset.ignored_parameters);
-  route.ignored_cookies = union_of(route.ignored_cookies.names(), preset.ignored_cookies.names());
+  route.ignored_cookies = union_of(route.ignored_cookies, preset.ignored_cookies);
   route.written_credential_headers =
       union_of(route.written_credential_headers, preset.written_credential_headers);
+}
+
+std::string name_for(const policy::Match& match) {
+  constexpr std::array schemes{"", "http://", "https://"};
+  return concat(
+      schemes.at(static_cast<size_t>(match.scheme)), match.hosts.front() == "*" ? "" : match.hosts.front(),
+      policy::spelled_paths(match.paths).front(), match.hosts.size() + match.paths.size() > 2 ? ",..." : "");
 }
 
 }  // namespace
@@ -73,14 +80,12 @@ void Table::read_route(const Value& written) {
     route_keys_.read(written);
     if (policy::may_overlap(route.match.paths, route.match.preset_paths)) {
       warn_of_overrides(written, route, of_preset, draft_);
-      name_route();
       add_route();
     }
     route = inherited_route_, origin_ = inherited_origin_;
   }
   route.item = routes_read_++;
   route_keys_.read(written);
-  name_route();
   warn_of_settings(written, route, inherited_route_, draft_);
   if (!draft_.preset.empty()) warn_of_overrides(written, route, inherited_route_, draft_);
   warn_of_match(written, route.match, draft_);
@@ -89,17 +94,8 @@ void Table::read_route(const Value& written) {
   add_route();
 }
 
-void Table::name_route() {
-  if (!route.name.empty()) return;
-  const policy::Match& match = route.match;
-  if (match.scheme != policy::Scheme::any)
-    route.name = match.scheme == policy::Scheme::http ? "http://" : "https://";
-  if (match.hosts.front() != "*") route.name += match.hosts.front();
-  append(route.name, policy::spelled_paths({match.paths.front()}).front(),
-         match.hosts.size() + match.paths.size() > 2 ? ",..." : "");
-}
-
 void Table::add_route() {
+  if (route.name.empty()) route.name = name_for(route.match);
   route.rules = digest_of(route_settings, preset_additions_);
   draft_.routes.add(std::exchange(route, inherited_route_));
   draft_.origins.push_back(std::exchange(origin_, inherited_origin_));
@@ -121,7 +117,6 @@ Config Table::read(const Source& source, const YAML::Node& document) {
   begin_routes();
   for (const Value& of_preset : preset_routes_) {
     route_keys_.read(of_preset);
-    name_route();
     add_route();
   }
   return finish();

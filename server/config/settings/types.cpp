@@ -1,51 +1,9 @@
 #include "config/settings/types.hpp"
 
 #include <algorithm>
-#include <boost/algorithm/string/join.hpp>
-
-#include "config/settings/units.hpp"
-#include "http/text/text.hpp"
 
 namespace herdless::config {
 namespace {
-
-constexpr std::string_view starts_with_a_number = R"(^[0-9.]|\$\{)";
-
-template <typename Field>
-Type duration_in(Field& field, Duration least) {
-  const auto read = [&field, least](const Value& value) {
-    field = value.parsed(parse_duration, "a duration such as 500ms, 30s, 1.5m or 1h30m, up to 30 years");
-    if (field < least) value.fail_expecting("at least " + format_duration(least));
-  };
-  return {.read = read,
-          .show =
-              [&field] {
-                return std::optional(field) ? std::optional(format_duration(*std::optional(field)))
-                                            : std::nullopt;
-              },
-          .json_types = {"string", "number"},
-          .range = least > 0s ? "from " + format_duration(least) : "",
-          .pattern = starts_with_a_number};
-}
-
-policy::Names read_list(const Value& list, ReadItem read_item) {
-  policy::Names all;
-  for (const Value& item : list.items()) all.push_back(read_item(item));
-  return all;
-}
-
-template <typename Field>
-Type names_in(Field& field, const std::function<const policy::Names*()>& kept,
-              ReadItem read_item = read_name) {
-  const auto add = [&field, kept, read_item](const Value& value) {
-    field = union_of(kept() != nullptr ? *kept() : policy::Names(), read_list(value, read_item));
-  };
-  return {.read = [&field, read_item](const Value& value) { field = read_list(value, read_item); },
-          .add = add,
-          .show = [kept] { return kept() != nullptr ? std::optional(bracketed(*kept())) : std::nullopt; },
-          .canonical = [kept] { return kept() != nullptr ? in_canonical_order(*kept()) : "-"; },
-          .is_list = true};
-}
 
 void read_section(const std::vector<Setting>& keys, std::string_view short_for, const Value& value) {
   if (!short_for.empty() && !value.is_mapping()) {
@@ -110,12 +68,10 @@ Type number_or_auto(double& field, double least, double most, double for_auto) {
 }
 
 Type share(double& field) {
-  return {
-      .read =
-          [&field](const Value& value) { field = value.parsed(parse_share, "a percentage from 0% to 100%"); },
-      .show = [&field] { return format_number(field * 100) + '%'; },
-      .json_types = {"string", "number"},
-      .range = "0% to 100%"};
+  return {.read = [&field](const Value& v) { field = v.parsed(parse_share, "a percentage from 0% to 100%"); },
+          .show = [&field] { return format_number(field * 100) + '%'; },
+          .json_types = {"string", "number"},
+          .range = "0% to 100%"};
 }
 
 Type size(size_t& field, size_t least, size_t most) {
@@ -125,20 +81,12 @@ Type size(size_t& field, size_t least, size_t most) {
     if (field < least || field > most) value.fail_expecting("a size from " + range);
   };
   return {.read = read,
-          .show = [&field] { return format_size(field); },
+          .show = shown(field, format_size),
           .json_types = {"string", "integer"},
           .range = most < largest_size ? range
                    : least > 0         ? "from " + format_size(least)
                                        : "",
           .pattern = starts_with_a_number};
-}
-
-Type duration(Duration& field, Duration least) {
-  return duration_in(field, least);
-}
-
-Type duration(std::optional<Duration>& field, Duration least) {
-  return duration_in(field, least);
 }
 
 Type or_off(Type duration, std::optional<Duration>& field) {
@@ -151,31 +99,14 @@ Type or_off(Type duration, std::optional<Duration>& field) {
   return duration;
 }
 
-Type text(std::string& field, std::string (*read)(const Value&)) {
+Type text(std::string& field, ReadItem read) {
   return {
       .read = [&field, read](const Value& value) { field = read != nullptr ? read(value) : value.text(); },
       .show = [&field] { return field.empty() ? std::nullopt : std::optional(field); }};
 }
 
-Type scalar(Read read, std::function<std::optional<std::string>()> show) {
+Type scalar(Read read, Show show) {
   return {.read = std::move(read), .show = std::move(show), .json_types = {"string", "integer", "boolean"}};
-}
-
-Type names(policy::Names& field, ReadItem read_item) {
-  return names_in(
-      field, [&field] { return &field; }, read_item);
-}
-
-Type names(std::optional<policy::Names>& field) {
-  return names_in(field, [&field] { return field ? &*field : nullptr; });
-}
-
-Type names(policy::CookiePatterns& field) {
-  return names_in(field, [&field] { return &field.names(); });
-}
-
-Type more_of(const Type& list) {
-  return {.read = list.add, .show = [] { return std::nullopt; }, .is_list = true};
 }
 
 Type networks(std::vector<net::Network>& field) {
@@ -193,24 +124,6 @@ std::string read_file_name(const Value& value, std::string_view expected) {
 net::CertificatePtr load_certificate(const Value& value, const net::Identity& files) {
   return value.attempt(
       [&] { return std::make_shared<net::Certificate>(files, net::Certificate::Texts::of(files)); });
-}
-
-policy::Names union_of(policy::Names names, const policy::Names& more) {
-  for (const std::string& name : more) {
-    if (std::ranges::count(names, name) == 0) names.push_back(name);
-  }
-  return names;
-}
-
-std::string bracketed(const policy::Names& list) {
-  return concat('[', boost::join(list, ", "), ']');
-}
-
-std::string in_canonical_order(policy::Names list) {
-  std::ranges::sort(list);
-  std::string out = "[";
-  for (const std::string& name : list) append(out, name, ',');
-  return out;
 }
 
 Type section(std::vector<Setting> keys, std::string_view short_for) {

@@ -1,8 +1,9 @@
 #include "config/settings/units.hpp"
 
 #include <cmath>
+#include <span>
 
-#include "http/text/text.hpp"
+#include "http/message/fields.hpp"
 #include "http/url/url.hpp"
 
 namespace herdless::config {
@@ -33,29 +34,20 @@ constexpr std::array<Unit, 9> size_units{{{"b byte bytes", 1},
 
 constexpr double largest_quantity = 1e18;
 
-template <typename Units>
-std::optional<double> factor_of(std::string_view name, const Units& units) {
-  for (Unit unit : units) {
-    while (!unit.spellings.empty()) {
-      if (http::iequals(http::take_until(unit.spellings, ' '), name)) return unit.factor;
-    }
+std::optional<double> factor_of(std::string_view name, std::span<const Unit> units) {
+  for (const Unit& unit : units) {
+    if (http::is_one_of(name, http::words_in({unit.spellings}))) return unit.factor;
   }
   return std::nullopt;
 }
 
-struct Quantity {
-  std::optional<double> number;
-  std::string_view unit;
-};
-
-Quantity take_quantity(std::string_view& text) {
+// Removes and returns a number and its unit.
+std::pair<std::optional<double>, std::string_view> take_quantity(std::string_view& text) {
   const std::string_view digits = text.substr(0, text.find_first_not_of("0123456789."));
   text = http::trim(text.substr(digits.size()));
-  size_t letters = 0;
-  while (letters < text.size() && http::is_alpha(text[letters])) ++letters;
-  const Quantity quantity{parse_number(digits), text.substr(0, letters)};
-  text = http::trim(text.substr(letters));
-  return quantity;
+  const std::string_view unit(text.begin(), std::ranges::find_if_not(text, http::is_alpha));
+  text = http::trim(text.substr(unit.size()));
+  return {parse_number(digits), unit};
 }
 
 }  // namespace
@@ -72,11 +64,11 @@ std::optional<Duration> parse_duration(std::string_view text) {
   double nanoseconds = 0;
   text = http::trim(text);
   for (bool first = true; first || !text.empty(); first = false) {
-    const Quantity part = take_quantity(text);
+    const auto [number, unit] = take_quantity(text);
     // `M` is months to nginx and minutes to others.
-    const auto factor = factor_of(part.unit.empty() && first && text.empty() ? "s" : part.unit, time_units);
-    if (!part.number || !factor || part.unit == "M") return std::nullopt;
-    nanoseconds += *part.number * *factor;
+    const auto factor = factor_of(unit.empty() && first && text.empty() ? "s" : unit, time_units);
+    if (!number || !factor || unit == "M") return std::nullopt;
+    nanoseconds += *number * *factor;
   }
   if (nanoseconds > largest_quantity) return std::nullopt;
   return Duration(std::llround(nanoseconds));
@@ -84,11 +76,10 @@ std::optional<Duration> parse_duration(std::string_view text) {
 
 std::optional<uint64_t> parse_size(std::string_view text) {
   text = http::trim(text);
-  const Quantity size = take_quantity(text);
-  const auto factor = factor_of(size.unit.empty() ? "b" : size.unit, size_units);
-  if (!size.number || !factor || !text.empty() || *size.number * *factor > largest_quantity)
-    return std::nullopt;
-  return std::llround(*size.number * *factor);
+  const auto [number, unit] = take_quantity(text);
+  const auto factor = factor_of(unit.empty() ? "b" : unit, size_units);
+  if (!number || !factor || !text.empty() || *number * *factor > largest_quantity) return std::nullopt;
+  return std::llround(*number * *factor);
 }
 
 std::optional<double> parse_share(std::string_view text) {

@@ -4,6 +4,7 @@
 
 #include <yaml-cpp/depthguard.h>
 #include <algorithm>
+#include <boost/algorithm/string/classification.hpp>
 #include <nlohmann/json.hpp>
 #include <sstream>
 
@@ -19,13 +20,10 @@ std::string_view line_of(std::string_view text, int index) {
 
 // Returns the likely cause, which yaml-cpp's own message does not give.
 std::string_view hint_for(std::string_view line) {
-  const auto has = [&](std::string_view part) { return line.find(part) != std::string_view::npos; };
-
-  if (has(": *") || has("[*") || has(", *") || has("- *")) return "; a value that starts with * needs quotes";
-  if (has(": [:")) return "; an IPv6 address needs quotes";
-  if (has("${")) return "; inside { } or [ ], a value with ${NAME} needs quotes";
-
-  return "";
+  if (http::contains_any(line, {": *", "[*", ", *", "- *"}))
+    return "; a value that starts with * needs quotes";
+  if (http::contains_any(line, {": [:"})) return "; an IPv6 address needs quotes";
+  return http::contains_any(line, {"${"}) ? "; inside { } or [ ], a value with ${NAME} needs quotes" : "";
 }
 
 // A key without its colon is text that continues on the next line, so yaml-cpp blames a later line.
@@ -56,11 +54,9 @@ bool may_hold_secret(std::string_view text, int number) {
     line = http::lowercase(without_zeros(http::take_until(text, '\n')));
     if (line.find_first_of(" \t#-") != 0 && line.find_first_of(":{") != std::string::npos) section = line;
   }
-  const auto has = [](std::string_view whole, std::initializer_list<std::string_view> parts) {
-    return std::ranges::any_of(parts, [&](auto part) { return whole.find(part) != std::string_view::npos; });
-  };
-  return has(http::before(section, ':'), {"admin", "fleet", "purge", "x-", "{"}) ||
-         has(line, {"token:", "token\"", "password", "redis", "authorization:", "secret:", "-key:"}) ||
+  return http::contains_any(http::before(section, ':'), {"admin", "fleet", "purge", "x-", "{"}) ||
+         http::contains_any(
+             line, {"token:", "token\"", "password", "redis", "authorization:", "secret:", "-key:"}) ||
          line.find('@', line.find("//")) != std::string::npos;
 }
 
@@ -132,10 +128,7 @@ void refuse_stray_controls(const Source& source) {
 // yaml-cpp allocates a kilobyte for each value before we can check any.
 void refuse_too_many_values(const Source& source) {
   constexpr ptrdiff_t most_marks = 200'000;
-  const auto begins_value = [](char c) {
-    return std::string_view("[{,:-?").find(c) != std::string_view::npos;
-  };
-  if (std::ranges::count_if(source.text, begins_value) > most_marks) {
+  if (std::ranges::count_if(source.text, boost::is_any_of("[{,:-?")) > most_marks) {
     throw ConfigError(concat(source.file, ": too many keys and items: more than ", most_marks,
                              " of the characters [ { , : - and ?"));
   }

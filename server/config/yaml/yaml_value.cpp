@@ -39,10 +39,9 @@ std::string list_of(const std::vector<std::string_view>& words) {
 
 std::string suggestion(std::string_view typed, const std::vector<std::string_view>& words) {
   typed = typed.substr(0, 64);
-  const std::string_view nearest = *std::min_element(words.begin(), words.end(), [&](auto a, auto b) {
-    return edit_distance(typed, a) < edit_distance(typed, b);
-  });
-  const bool close = edit_distance(typed, nearest) <= std::max<size_t>(2, typed.size() / 3);
+  const auto distance = [&](std::string_view word) { return edit_distance(typed, word); };
+  const std::string_view nearest = std::ranges::min(words, {}, distance);
+  const bool close = distance(nearest) <= std::max<size_t>(2, typed.size() / 3);
   return close ? concat("did you mean `", nearest, "`?") : concat("expected ", list_of(words));
 }
 
@@ -88,16 +87,15 @@ std::string Value::text(std::string_view expected) const {
     fail("holds a line break or another control character");
   const std::string written = escaped(node_.Scalar());
   const bool is_quoted = node_.Tag() == "!";
-  const bool is_typeset =
-      written.find("\\u00a0") != std::string::npos || (written.starts_with("\"\\u201") && written[6] >= '8');
-  if ((is_typeset && !is_quoted) || written.find("\\ufffd") != std::string::npos)
+  const bool has_curly_quote = written.starts_with("\"\\u201") && written[6] >= '8';
+  const bool is_typeset = has_curly_quote || http::contains_any(written, {"\\u00a0"});
+  if ((is_typeset && !is_quoted) || http::contains_any(written, {"\\ufffd"}))
     fail("holds a curly quote, a no-break space or a byte that is not UTF-8");
   return std::string(http::trim(out));
 }
 
 size_t Value::choice(const std::vector<std::string_view>& words) const {
-  const auto found =
-      std::find_if(words.begin(), words.end(), [&](std::string_view word) { return is(word); });
+  const auto found = std::ranges::find_if(words, [&](std::string_view word) { return is(word); });
   if (found == words.end()) fail_expecting(list_of(words));
   return static_cast<size_t>(found - words.begin());
 }
@@ -142,9 +140,8 @@ std::optional<Value> Value::member(std::string_view name) const {
 }
 
 std::string Value::describe(std::string_view problem) const {
-  if (const auto flag = source_.flag_names.find(key_); flag != source_.flag_names.end()) {
+  if (const auto flag = source_.flag_names.find(key_); flag != source_.flag_names.end())
     return concat(flag->second, ": ", problem);
-  }
   return concat(source_.file, ':', line_, ": ", key_, key_.empty() ? "" : ": ", problem);
 }
 

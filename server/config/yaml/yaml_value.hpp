@@ -1,11 +1,7 @@
 #pragma once
 
-#include <yaml-cpp/yaml.h>
-
-#include <functional>
 #include <map>
 #include <optional>
-
 #include <string>
 #include <vector>
 

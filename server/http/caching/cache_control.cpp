@@ -67,15 +67,11 @@ void apply_directive(CacheControl& control, std::string_view directive) {
 
 // A directive that forbids caching still counts when it is mistyped, as in `private; max-age=60`.
 void apply_mistyped_refusals(CacheControl& control, std::string_view directive) {
-  directive = before(directive, '"');
-  while (!directive.empty()) {
-    std::string_view words = take_until(directive, ';');
-    while (!words.empty()) {
-      const std::string_view word = take_until(words, ' ');
-      control.is_private |= iequals(word, "private");
-      control.no_store |= iequals(word, "no-store");
-      control.no_cache |= iequals(word, "no-cache");
-    }
+  for (std::string_view words = before(directive, '"'); !words.empty();) {
+    const std::string_view word = take_word(words, "; ");
+    control.is_private |= iequals(word, "private");
+    control.no_store |= iequals(word, "no-store");
+    control.no_cache |= iequals(word, "no-cache");
   }
 }
 
@@ -152,9 +148,8 @@ CacheControl parse_cache_control(const Fields& response) {
 
 bool asks_for_esi(const Fields& response) {
   bool asks = false;
-  for_each_surrogate_directive(response, [&](std::string_view directive) {
-    asks |= directive.find("ESI/1.0") != std::string_view::npos;
-  });
+  for_each_surrogate_directive(
+      response, [&](std::string_view directive) { asks |= contains_any(directive, {"ESI/1.0"}); });
   return asks;
 }
 

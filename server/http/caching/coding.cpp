@@ -1,6 +1,7 @@
 #include "http/caching/coding.hpp"
 
 #include <algorithm>
+#include <boost/algorithm/string/erase.hpp>
 
 #include "http/caching/negotiation.hpp"
 
@@ -12,50 +13,11 @@ std::string tag_suffix(std::string_view form) {
   return concat("-herdless-", form);
 }
 
-// Lists the types that are already compressed. An origin might compress any other type, so we do too.
-bool is_packed_type(std::string_view spelled) {
-  static constexpr auto patterns = std::to_array<std::string_view>({"image/jp*g",
-                                                                    "image/png",
-                                                                    "image/apng",
-                                                                    "image/gif",
-                                                                    "image/webp",
-                                                                    "image/avif",
-                                                                    "image/hei*",
-                                                                    "image/jxl",
-                                                                    "video/*",
-                                                                    "audio/mp4",
-                                                                    "audio/mpeg",
-                                                                    "audio/aac",
-                                                                    "audio/ogg",
-                                                                    "audio/opus",
-                                                                    "audio/webm",
-                                                                    "audio/flac",
-                                                                    "*woff",
-                                                                    "*woff2",
-                                                                    "*zip",
-                                                                    "*-compressed",
-                                                                    "application/zstd",
-                                                                    "application/x-xz",
-                                                                    "application/x-bzip2",
-                                                                    "application/vnd.rar",
-                                                                    "application/java-archive",
-                                                                    "application/vnd.openxmlformats-*"});
-  thread_local std::string type;
-  type = spelled;
-  for (char& c : type) c = to_lower(c);
-  return std::any_of(patterns.begin(), patterns.end(),
-                     [&](std::string_view pattern) { return glob_matches(pattern, type); });
-}
-
 void restore_tags(Fields& request, std::string_view name) {
   if (!request.has(name)) return;
   const std::string sent = request.joined(name);
   std::string tags = sent;
-  for (const std::string_view form : forms) {
-    const std::string suffix = tag_suffix(form);
-    for (size_t at = tags.find(suffix); at != std::string::npos; at = tags.find(suffix, at))
-      tags.erase(at, suffix.size());
-  }
+  for (const std::string_view form : forms) boost::erase_all(tags, tag_suffix(form));
   if (tags != sent) request.set(name, tags);
 }
 
@@ -69,11 +31,20 @@ bool forbids_transforming(const Fields& response) {
 bool may_be_compressed(const ResponseHead& response) {
   const Fields& fields = response.fields;
   return status_has_body(response.status) && !is_encoded(fields) && !forbids_transforming(fields) &&
-         (!is_packed_type(media_type(fields)) || fields.has_token("Vary", "Accept-Encoding"));
+         (!is_packed(fields) || fields.has_token("Vary", "Accept-Encoding"));
 }
 
+// An origin might compress any type that is not listed here, so we do too.
 bool is_packed(const Fields& response) {
-  return is_packed_type(media_type(response));
+  static const auto patterns = words_in(
+      {"image/jp*g image/png image/apng image/gif image/webp image/avif image/hei* image/jxl video/*",
+       "audio/mp4 audio/mpeg audio/aac audio/ogg audio/opus audio/webm audio/flac *woff *woff2",
+       "*zip *-compressed application/zstd application/x-xz application/x-bzip2 application/vnd.rar",
+       "application/java-archive application/vnd.openxmlformats-*"});
+  thread_local std::string type;
+  type.clear();
+  append_lowercase(type, media_type(response));
+  return std::ranges::any_of(patterns, [](std::string_view pattern) { return glob_matches(pattern, type); });
 }
 
 bool is_text(const Fields& response) {

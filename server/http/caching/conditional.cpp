@@ -24,20 +24,15 @@ bool list_has_tag(std::string_view list, std::string_view etag) {
 
 // A nonce or a hash belongs to one render, and does not match the scripts of another.
 bool names_nonce_or_hash(std::string_view value) {
-  const std::string lower = lowercase(value);
-  for (const std::string_view mark : {"'nonce-", "nonce=", "'sha256-", "'sha384-", "'sha512-"}) {
-    if (lower.find(mark) != std::string::npos) return true;
-  }
-  return false;
+  return contains_any(lowercase(value), {"'nonce-", "nonce=", "'sha256-", "'sha384-", "'sha512-"});
 }
 
 }  // namespace
 
 bool is_not_modified(const Fields& request, const ResponseHead& response, Date today) {
   if (response.status < 200 || response.status > 299) return false;
-  if (request.has("If-None-Match")) {
+  if (request.has("If-None-Match"))
     return list_has_tag(request.whole("If-None-Match"), response.fields.value("ETag"));
-  }
   const auto since = parse_date(request.whole("If-Modified-Since"), today);
   if (!since) return false;
   const auto modified =
@@ -83,10 +78,8 @@ bool confirms(const Fields& update, const Fields& stored) {
 
 void update_from_304(Fields& stored, const Fields& update) {
   // These describe the stored bytes, which have not changed. Many servers put a default type on a 304.
-  static constexpr auto of_the_bytes =
-      std::to_array<std::string_view>({"Content-Encoding", "Content-Range", "Content-Type", "Content-MD5",
-                                       "Digest", "Content-Digest", "Repr-Digest"});
-  std::vector<std::string_view> fixed(of_the_bytes.begin(), of_the_bytes.end());
+  std::vector<std::string_view> fixed{"Content-Encoding", "Content-Range",  "Content-Type", "Content-MD5",
+                                      "Digest",           "Content-Digest", "Repr-Digest"};
   for (const std::string_view name : {"Content-Security-Policy", "Content-Security-Policy-Report-Only",
                                       "X-Content-Security-Policy", "X-WebKit-CSP", "Link"}) {
     if (names_nonce_or_hash(stored.joined(name)) || names_nonce_or_hash(update.joined(name)))

@@ -2,19 +2,10 @@
 
 #include <ctime>
 
-#include "http/message/fields.hpp"
+#include "http/text/text.hpp"
 
 namespace herdless::http {
 namespace {
-
-struct DateParts {
-  int year = 0;
-  int month = 0;
-  int day = 0;
-  int hour = 0;
-  int minute = 0;
-  int second = 0;
-};
 
 int month_number(std::string_view name) {
   constexpr std::string_view names = "janfebmaraprmayjunjulaugsepoctnovdec";
@@ -25,53 +16,34 @@ int month_number(std::string_view name) {
 }
 
 // In a layout, y d h n s stand for digits, _ for a digit or a space, and bbb for the month.
-std::optional<DateParts> match_layout(std::string_view text, std::string_view layout) {
-  if (text.size() != layout.size()) return std::nullopt;
-  DateParts parts;
-  parts.month = month_number(text.substr(layout.find('b'), 3));
-  for (size_t i = 0; i < layout.size(); ++i) {
-    int* number = nullptr;
-    switch (layout[i]) {
-      case 'b': continue;
-      case 'y': number = &parts.year; break;
-      case '_':
-      case 'd': number = &parts.day; break;
-      case 'h': number = &parts.hour; break;
-      case 'n': number = &parts.minute; break;
-      case 's': number = &parts.second; break;
-      default:
-        if (to_lower(text[i]) != to_lower(layout[i])) return std::nullopt;
-        continue;
-    }
-    if (layout[i] == '_' && text[i] == ' ') continue;
-    if (!is_digit(text[i])) return std::nullopt;
-    *number = *number * 10 + (text[i] - '0');
-  }
-  return parts;
+bool fits_layout(std::string_view text, std::string_view layout) {
+  return std::ranges::equal(text, layout, [](char c, char wanted) {
+    if (wanted == 'b' || (wanted == '_' && c == ' ')) return true;
+    const bool wants_digit = std::string_view("ydhns_").find(wanted) != std::string_view::npos;
+    return wants_digit ? is_digit(c) : to_lower(c) == to_lower(wanted);
+  });
 }
 
 }  // namespace
 
 std::optional<Date> parse_date(std::string_view text, Date today) {
   namespace chrono = std::chrono;
-  size_t weekday = 0;
-  while (weekday < text.size() && is_alpha(text[weekday])) ++weekday;
-  if (weekday < 3) return std::nullopt;
+  const auto weekday = static_cast<size_t>(std::ranges::find_if_not(text, is_alpha) - text.begin());
   text.remove_prefix(weekday);
-
-  std::optional<DateParts> parts;
-  if (weekday == 3) {
-    parts = match_layout(text, ", dd bbb yyyy hh:nn:ss GMT");
-    if (!parts) parts = match_layout(text, " bbb _d hh:nn:ss yyyy");
-  } else if (parts = match_layout(text, ", dd-bbb-yy hh:nn:ss GMT"); parts) {
-    const int latest =
-        static_cast<int>(chrono::year_month_day(chrono::floor<chrono::days>(today)).year()) + 50;
-    parts->year = latest - (latest - parts->year) % 100;
-  }
-  if (!parts || parts->hour > 23 || parts->minute > 59 || parts->second > 60) return std::nullopt;
-  const chrono::year_month_day day = chrono::year(parts->year) / parts->month / parts->day;
-  if (!day.ok()) return std::nullopt;
-  return chrono::sys_days(day) + chrono::seconds(parts->hour * 3600 + parts->minute * 60 + parts->second);
+  const bool has_short_year = weekday > 3;
+  const std::string_view layout = has_short_year          ? ", dd-bbb-yy hh:nn:ss GMT"
+                                  : text.starts_with(',') ? ", dd bbb yyyy hh:nn:ss GMT"
+                                                          : " bbb _d hh:nn:ss yyyy";
+  if (weekday < 3 || !fits_layout(text, layout)) return std::nullopt;
+  const auto number = [&](std::string_view mark) {
+    return static_cast<int>(parse_decimal(trim(text.substr(layout.find(mark), mark.size()))).value_or(0));
+  };
+  const int latest = static_cast<int>(chrono::year_month_day(chrono::floor<chrono::days>(today)).year()) + 50;
+  const chrono::year year(has_short_year ? latest - (latest - number("yy")) % 100 : number("yyyy"));
+  const chrono::year_month_day day =
+      year / month_number(text.substr(layout.find('b'), 3)) / number(text.starts_with(',') ? "dd" : "_d");
+  if (!day.ok() || number("hh") > 23 || number("nn") > 59 || number("ss") > 60) return std::nullopt;
+  return chrono::sys_days(day) + chrono::seconds(number("hh") * 3600 + number("nn") * 60 + number("ss"));
 }
 
 std::string format_date(Date date) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 
 namespace herdless::http {
 namespace {
@@ -39,19 +38,6 @@ bool is_document_or_data(std::string_view type) {
 
 }  // namespace
 
-std::optional<std::string> vary_names(const Fields& response, bool one_encoding) {
-  std::set<std::string> names;
-  response.for_each_item("Vary", [&](std::string_view name) { names.insert(lowercase(name)); });
-  if (is_encoded(response)) names.insert("accept-encoding");
-  if (one_encoding) names.erase("accept-encoding");
-  std::string joined;
-  for (const std::string& name : names) {
-    if (name == "*" || !is_token(name)) return std::nullopt;
-    append(joined, joined.empty() ? "" : ",", name);
-  }
-  return joined;
-}
-
 void add_to_vary(Fields& response, std::string_view name) {
   if (response.has_token("Vary", name)) return;
   // The names go on one line, since some clients read only the first.
@@ -65,14 +51,10 @@ void append_normalised(std::string& out, const Fields& request, std::string_view
     if (!iequals(field.name, name)) continue;
     // Each member ends in a comma, so an empty field differs from an absent one.
     do {
-      const std::string_view item = take_item(field.value);
-      if (is_language) {
-        for (const char c : item) {
-          if (c != ' ' && c != '\t') out.push_back(to_lower(c));
-        }
-      } else {
-        out.append(item);
-      }
+      std::string_view item = take_item(field.value);
+      // Letter case and spaces mean nothing in a list of languages.
+      while (is_language && !item.empty()) append_lowercase(out, take_word(item, " \t"));
+      out.append(item);
       out.push_back(',');
     } while (!field.value.empty());
   }

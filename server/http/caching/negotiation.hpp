@@ -1,16 +1,10 @@
 #pragma once
 
-#include <optional>
 #include <string>
 
 #include "http/message/fields.hpp"
 
 namespace herdless::http {
-
-// Returns the fields that Vary names, in lower case, sorted and joined by commas, or nothing if no request
-// can match. An encoded body varies on Accept-Encoding whether or not the origin says so. With
-// `one_encoding`, every fetch asks for the same encoding, so that field is left out.
-std::optional<std::string> vary_names(const Fields& response, bool one_encoding = false);
 
 void add_to_vary(Fields& response, std::string_view name);
 

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "http/text/text.hpp"
-
 namespace herdless::http {
 
 Range select_range(std::string_view field, uint64_t body_size) {

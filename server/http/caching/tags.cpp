@@ -1,6 +1,5 @@
 #include "http/caching/tags.hpp"
 
-#include <algorithm>
 #include <unordered_set>
 
 namespace herdless::http {
@@ -24,11 +23,7 @@ std::string group_in(std::string_view member) {
 }  // namespace
 
 std::string_view take_tag(std::string_view& list) {
-  constexpr std::string_view separators = " \t,";
-  list.remove_prefix(std::min(list.find_first_not_of(separators), list.size()));
-  const std::string_view tag = list.substr(0, list.find_first_of(separators));
-  list.remove_prefix(tag.size());
-  return tag;
+  return take_word(list, " \t,");
 }
 
 std::vector<std::string> groups_in(const Fields& response, std::string_view name) {
@@ -47,8 +42,7 @@ std::string tags_of(const Fields& response, std::string_view known) {
   };
   while (!known.empty()) add(take_until(known, ' '));
   for (const Field field : response) {
-    if (std::ranges::none_of(tag_fields, [&](std::string_view name) { return iequals(name, field.name); }))
-      continue;
+    if (!is_one_of(field.name, tag_fields)) continue;
     for (std::string_view list = field.value; !list.empty();) add(take_tag(list));
   }
   const std::vector<std::string> groups = groups_in(response, "Cache-Groups");

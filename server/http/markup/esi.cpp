@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <optional>
-
 #include <utility>
+
 #include "http/text/text.hpp"
 
 namespace herdless::http {

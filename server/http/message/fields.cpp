@@ -25,14 +25,13 @@ const Fields::Span* Fields::scan_for(std::string_view name, Signature signature,
 
 size_t Fields::count(std::string_view name) const {
   size_t found = 0;
-  for (const Span* span = find(name, spans_.data()); span != nullptr; span = find(name, span + 1)) ++found;
+  for_each_value(name, [&](std::string_view) { ++found; });
   return found;
 }
 
 std::string Fields::joined(std::string_view name) const {
   std::string out;
-  for (const Span* span = find(name, spans_.data()); span != nullptr; span = find(name, span + 1))
-    append(out, out.empty() ? "" : ", ", field_of(*span).value);
+  for_each_value(name, [&](std::string_view value) { append(out, out.empty() ? "" : ", ", value); });
   return out;
 }
 
@@ -58,8 +57,7 @@ void Fields::set(std::string_view name, std::string_view value) {
 }
 
 void Fields::remove(std::string_view name) {
-  if (!may_have(name)) return;
-  remove_if([&](Field field) { return iequals(field.name, name); });
+  if (may_have(name)) remove_if([&](Field field) { return iequals(field.name, name); });
 }
 
 void Fields::clear() {

@@ -175,10 +175,7 @@ class Fields {
 
 template <typename Names>
 bool is_one_of(std::string_view name, const Names& names) {
-  for (const std::string_view candidate : names) {
-    if (iequals(name, candidate)) return true;
-  }
-  return false;
+  return std::ranges::any_of(names, [&](std::string_view listed) { return iequals(name, listed); });
 }
 
 template <typename Names>

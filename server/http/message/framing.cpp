@@ -5,27 +5,22 @@
 namespace herdless::http {
 namespace {
 
-// Some servers fold `_` into `-`, and would take such a field for the real one.
-bool imitates_framing(std::string_view name) {
-  return iequals(name, "Content_Length") || iequals(name, "Transfer_Encoding");
-}
-
 std::optional<Framing> declared_framing(const Fields& fields, int version) {
   Framing framing;
   // The spellings with an underscore have the same signatures, so this covers them too.
   if (!fields.may_have("Content-Length") && !fields.may_have("Transfer-Encoding")) return framing;
   for (const Field field : fields) {
     if (iequals(field.name, "Transfer-Encoding")) {
-      if (framing.kind != Framing::Kind::none || version < 11 || !iequals(field.value, "chunked")) {
+      if (framing.kind != Framing::Kind::none || version < 11 || !iequals(field.value, "chunked"))
         return std::nullopt;
-      }
       framing.kind = Framing::Kind::chunked;
     } else if (iequals(field.name, "Content-Length")) {
       const auto length = parse_decimal(field.value);
       if (!length || *length > std::numeric_limits<int64_t>::max()) return std::nullopt;
       if (framing.kind != Framing::Kind::none && framing.length != length) return std::nullopt;
       framing = {Framing::Kind::length, length};
-    } else if (imitates_framing(field.name)) {
+    } else if (iequals(field.name, "Content_Length") || iequals(field.name, "Transfer_Encoding")) {
+      // Some servers fold `_` into `-`, and would take such a field for the real one.
       return std::nullopt;
     }
   }

@@ -2,29 +2,34 @@
 
 #include <boost/beast/http/status.hpp>
 
+#include "http/message/head_view.hpp"
+
 namespace herdless::http {
 
 ResponseHead ResponseHead::with_status(int status) {
-  ResponseHead head;
-  head.status = status;
-  head.reason = reason_phrase(status);
-  return head;
+  return {status, std::string(reason_phrase(status)), 11, {}};
 }
 
 std::string ResponseHead::wire() const {
-  std::string out;
-  out.reserve(std::string_view("HTTP/1.1 200 \r\n").size() + reason.size() + fields.wire().size());
-  append(out, "HTTP/1.1 ", status, ' ', reason, "\r\n", fields.wire());
-  return out;
+  return concat("HTTP/1.1 ", status, ' ', reason, "\r\n", fields.wire());
 }
 
 ResponseHead ResponseHead::from_wire(std::string_view wire) {
   std::string_view line = before(take_until(wire, '\n'), '\r');
   take_until(line, ' ');
-  ResponseHead head;
-  head.status = static_cast<int>(parse_decimal(take_until(line, ' ')).value_or(0));
-  head.reason = line;
-  head.fields = Fields::from_wire(wire);
+  const auto status = static_cast<int>(parse_decimal(take_until(line, ' ')).value_or(0));
+  return {status, std::string(line), 11, Fields::from_wire(wire)};
+}
+
+ResponseHead HeadView::copy(ResponseHead&& spent) const {
+  std::string_view line = before(wire_, '\r');
+  take_until(line, ' ');
+  take_until(line, ' ');
+  ResponseHead head = std::move(spent);
+  head.status = status_;
+  head.reason = wire_.empty() ? reason_ : line;
+  head.fields.clear();
+  for_each_field([&](Field field) { head.fields.add(field.name, field.value); });
   return head;
 }
 

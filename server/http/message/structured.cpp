@@ -36,10 +36,8 @@ class DictionaryScanner {
 
   template <typename Predicate>
   std::string_view eat_while(const Predicate& wanted) {
-    size_t size = 0;
-    while (size < rest_.size() && wanted(rest_[size])) ++size;
-    const std::string_view eaten = rest_.substr(0, size);
-    rest_.remove_prefix(size);
+    const std::string_view eaten(rest_.begin(), std::ranges::find_if_not(rest_, wanted));
+    rest_.remove_prefix(eaten.size());
     return eaten;
   }
 

@@ -1,7 +1,7 @@
 #include "http/text/text.hpp"
 
-#include <algorithm>
 #include <limits>
+#include <span>
 
 namespace herdless::http {
 
@@ -17,9 +17,28 @@ std::string_view take_item(std::string_view& list) {
   return item;
 }
 
+std::string_view take_word(std::string_view& text, std::string_view separators) {
+  text.remove_prefix(std::min(text.find_first_not_of(separators), text.size()));
+  const std::string_view word = text.substr(0, text.find_first_of(separators));
+  text.remove_prefix(word.size());
+  return word;
+}
+
+std::vector<std::string> words_in(std::initializer_list<std::string_view> lists) {
+  std::vector<std::string> words;
+  for (std::string_view list : lists) {
+    while (!list.empty()) words.emplace_back(take_until(list, ' '));
+  }
+  return words;
+}
+
+void append_lowercase(std::string& out, std::string_view text) {
+  for (char& c : std::span(out.append(text)).last(text.size())) c = to_lower(c);
+}
+
 std::string lowercase(std::string_view text) {
-  std::string out(text);
-  for (char& c : out) c = to_lower(c);
+  std::string out;
+  append_lowercase(out, text);
   return out;
 }
 
@@ -66,19 +85,21 @@ std::optional<uint64_t> parse_decimal(std::string_view text) {
 }
 
 bool glob_matches(std::string_view pattern, std::string_view text) {
-  const size_t first_star = pattern.find('*');
-  if (first_star == std::string_view::npos) return pattern == text;
-  if (!text.starts_with(pattern.substr(0, first_star))) return false;
-  text.remove_prefix(first_star);
-  pattern.remove_prefix(first_star + 1);
+  // Each request is matched against many patterns, so the usual cases avoid a search.
+  if (!pattern.empty() && pattern.back() != '*' && !text.ends_with(pattern.back())) return false;
+  size_t star = pattern.starts_with('*') ? 0 : pattern.find('*');
+  if (star == std::string_view::npos) return pattern == text;
+  if (!text.starts_with(pattern.substr(0, star))) return false;
+  text.remove_prefix(star);
   // The earliest match of each literal leaves the most text for the rest, so nothing is retried.
-  while (pattern.find('*') != std::string_view::npos) {
-    const std::string_view literal = take_until(pattern, '*');
-    const size_t found = text.find(literal);
+  for (;;) {
+    pattern.remove_prefix(star + 1);
+    star = pattern.find('*');
+    if (star == std::string_view::npos) return text.ends_with(pattern);
+    const size_t found = text.find(pattern.substr(0, star));
     if (found == std::string_view::npos) return false;
-    text.remove_prefix(found + literal.size());
+    text.remove_prefix(found + star);
   }
-  return text.ends_with(pattern);
 }
 
 }  // namespace herdless::http

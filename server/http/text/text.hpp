@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace herdless::http {
 
@@ -26,16 +27,16 @@ constexpr bool is_space_or_control(char c) {
 }
 
 constexpr bool iequals(std::string_view a, std::string_view b) {
-  if (a.size() != b.size()) return false;
-  if (a == b) return true;
-  for (size_t i = 0; i < a.size(); ++i) {
-    if (to_lower(a[i]) != to_lower(b[i])) return false;
-  }
-  return true;
+  return a.size() == b.size() &&
+         (a == b || std::ranges::equal(a, b, [](char x, char y) { return to_lower(x) == to_lower(y); }));
 }
 
 constexpr bool istarts_with(std::string_view text, std::string_view prefix) {
   return iequals(text.substr(0, prefix.size()), prefix);
+}
+
+constexpr bool contains_any(std::string_view text, std::initializer_list<std::string_view> parts) {
+  return std::ranges::any_of(parts, [&](auto part) { return text.find(part) != std::string_view::npos; });
 }
 
 constexpr std::string_view trim(std::string_view text) {
@@ -59,13 +60,19 @@ constexpr std::string_view before(std::string_view text, char separator) {
 // Removes and returns the next member of a comma-separated list. Commas in quotes do not separate.
 std::string_view take_item(std::string_view& list);
 
+// Removes and returns the next word. Any run of the separators ends one. The result is empty at the end.
+std::string_view take_word(std::string_view& text, std::string_view separators = " ");
+// Splits built-in lists, in which spaces separate the words.
+std::vector<std::string> words_in(std::initializer_list<std::string_view> lists);
+
+void append_lowercase(std::string& out, std::string_view text);
 std::string lowercase(std::string_view text);
 bool is_token(std::string_view text);
 int hex_value(char c);  // -1 for any other character
 // Returns the byte that `%XX` at the start of the text encodes, or -1 if the text starts with anything else.
 int escaped_byte(std::string_view text);
 
-// It reuses the buffer of `spent`.
+// The result reuses the buffer of `spent`.
 std::string percent_decode(std::string_view text, std::string&& spent = {});
 
 // Accepts only digits. A number that is too large for the type gives the type's maximum.
@@ -74,7 +81,7 @@ std::optional<uint64_t> parse_decimal(std::string_view text);
 // `*` matches any characters; everything else matches itself.
 bool glob_matches(std::string_view pattern, std::string_view text);
 
-// The characters of a number, or of one character.
+// Holds the characters of a number, or of one character.
 class FormattedValue {
  public:
   explicit FormattedValue(char c) : size_(1) { chars_[0] = c; }

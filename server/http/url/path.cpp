@@ -1,6 +1,7 @@
 #include "http/url/path.hpp"
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 
 #include "http/text/text.hpp"
 
@@ -57,9 +58,7 @@ std::string without_controls(std::string_view path) {
 }
 
 std::string with_forward_slashes(std::string_view path) {
-  std::string out(path);
-  std::replace(out.begin(), out.end(), '\\', '/');
-  return out;
+  return boost::replace_all_copy(std::string(path), "\\", "/");
 }
 
 std::string with_slashes_merged(std::string_view path) {

@@ -75,21 +75,17 @@ std::string_view port_of(std::string_view authority) {
 }
 
 bool is_valid_authority(std::string_view authority) {
-  std::string_view host = host_of(authority);
+  const std::string_view host = host_of(authority);
   if (host.empty() || host.size() > 255) return false;
   if (authority.size() > host.size()) {
     const std::string_view port = port_of(authority);
     if (authority[host.size()] != ':' || port.size() > 5) return false;
     if (!port.empty() && parse_decimal(port).value_or(65536) > 65535) return false;
   }
-  if (host.starts_with('[')) {
-    host = host.substr(1, host.size() - 2);
-    return !host.empty() && std::all_of(host.begin(), host.end(),
-                                        [](char c) { return hex_value(c) >= 0 || c == ':' || c == '.'; });
-  }
-  return std::all_of(host.begin(), host.end(), [](char c) {
-    return is_alpha(c) || is_digit(c) || c == '.' || c == '-' || c == '_' || c == '~';
-  });
+  const auto is_of_ipv6 = [](char c) { return hex_value(c) >= 0 || c == ':' || c == '.'; };
+  if (host.starts_with('['))
+    return host.size() > 2 && std::ranges::all_of(host.substr(1, host.size() - 2), is_of_ipv6);
+  return std::ranges::all_of(host, urls::unreserved_chars);
 }
 
 std::string_view path_of(std::string_view target) {

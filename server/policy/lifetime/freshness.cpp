@@ -33,31 +33,24 @@ Duration lead_of(const Freshness& freshness, const Route& route, Pace pace) {
 
 Freshness start_freshness(const Lifetime& lifetime, const Route& route, Time last_byte, Duration delta,
                           Random& random) {
-  Duration fresh = lifetime.fresh;
-  if (fresh > 0s) fresh -= scaled(fresh, route.jitter * random.unit());
-  return {last_byte,
-          last_byte + fresh,
-          lifetime.age,
-          delta,
-          lifetime.stale_while_revalidate,
-          lifetime.stale_if_error};
+  const auto [fresh, age, stale_while_revalidate, stale_if_error] = lifetime;
+  const Duration jitter = fresh > 0s ? scaled(fresh, route.jitter * random.unit()) : 0s;
+  return {last_byte, last_byte + fresh - jitter, age, delta, stale_while_revalidate, stale_if_error};
 }
 
 Freshness capped(Freshness freshness, const Route& route) {
   if (!route.max_ttl || freshness.expires_at <= freshness.stored_at + *route.max_ttl) return freshness;
   freshness.expires_at = freshness.stored_at + *route.max_ttl;
-  freshness.stale_while_revalidate = route.stale_while_revalidate
-                                         ? freshness.stale_while_revalidate
-                                         : std::min(freshness.stale_while_revalidate, *route.max_ttl);
+  if (!route.stale_while_revalidate)
+    freshness.stale_while_revalidate = std::min(freshness.stale_while_revalidate, *route.max_ttl);
   return freshness;
 }
 
 bool should_refresh_early(const Freshness& freshness, const Route& route, Time now, Random& random,
                           Pace pace) {
   const double left = to_seconds(freshness.time_left(now));
-  if (route.beta == 0 || left > route.early_window * to_seconds(freshness.expires_at - freshness.stored_at)) {
+  if (route.beta == 0 || left > route.early_window * to_seconds(freshness.expires_at - freshness.stored_at))
     return false;
-  }
   if (route.beta == Route::auto_beta) return freshness.time_left(now) <= lead_of(freshness, route, pace);
   return -to_seconds(freshness.delta) * route.beta * std::log(random.unit()) >= left;
 }

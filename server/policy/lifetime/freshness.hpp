@@ -1,7 +1,6 @@
 #pragma once
 
 #include "policy/lifetime/lifetime.hpp"
-#include "policy/lifetime/pace.hpp"
 
 namespace herdless::policy {
 
@@ -30,6 +29,16 @@ struct Freshness {
     return std::max(stored_at, expires_at + std::max(stale_while_revalidate, stale_if_error)) + 1h;
   }
   bool is_worthless(Time now) const { return now > worthless_from(); }
+};
+
+// The mean time between requests for a page, for `beta: auto`. Each refresh gives one sample: the time from
+// when it was due until a request started it. Hits therefore need not count anything.
+struct Pace {
+  static constexpr uint32_t most_samples = 32;
+  static constexpr uint32_t longest_gap = (1U << 26U) - 1;
+
+  uint32_t mean_gap : 26 = 0;  // in milliseconds
+  uint32_t samples : 6 = 0;
 };
 
 // Starts a lifetime at the last body byte, shortened by the route's jitter.

@@ -36,13 +36,6 @@ std::optional<Duration> heuristic_lifetime(const http::Fields& answer, http::Dat
   return std::clamp<seconds>((date_of(answer, today) - *modified) / 10, 0s, 24h);
 }
 
-Duration stale_window(std::optional<Duration> configured, std::optional<seconds> from_origin, bool banned,
-                      Duration built_in) {
-  if (configured) return *configured;
-  if (from_origin) return *from_origin;
-  return banned ? 0s : built_in;
-}
-
 }  // namespace
 
 bool ttl_covers(int status) {
@@ -91,10 +84,13 @@ std::optional<Lifetime> lifetime_of(const Route& route, const http::ResponseHead
   // The origin's Age shortens the origin's own lifetime, but not the route's.
   const Duration spent = ttl && !origin_wins ? 0s : age;
   const bool banned = control.must_revalidate || control.s_maxage;
-  Lifetime lifetime{
-      *total - spent, age,
-      stale_window(route.stale_while_revalidate, control.stale_while_revalidate, banned, 0s),
-      stale_window(route.stale_if_error, control.stale_if_error, banned, default_stale_if_error)};
+  const auto window = [&](std::optional<Duration> written, std::optional<Duration> of_origin,
+                          Duration usual) {
+    return written.value_or(of_origin.value_or(banned ? 0s : usual));
+  };
+  Lifetime lifetime{*total - spent, age,
+                    window(route.stale_while_revalidate, control.stale_while_revalidate, 0s),
+                    window(route.stale_if_error, control.stale_if_error, default_stale_if_error)};
   if (route.max_ttl) {
     lifetime.fresh = std::min(lifetime.fresh, *route.max_ttl);
     if (!route.stale_while_revalidate)

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "policy/request/forwarding.hpp"
-#include "policy/routing/route.hpp"
 
 namespace herdless::policy {
 namespace {

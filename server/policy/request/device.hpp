@@ -12,9 +12,23 @@ constexpr std::string_view stock_computer = "Mozilla/5.0 (X11; Linux x86_64) her
 inline bool tells_device(std::string_view header, const Route& route) {
   return route.split_mobile && (same_header(header, "User-Agent") || same_header(header, "Sec-CH-UA-Mobile"));
 }
-bool is_phone(std::string_view agent);
+
+inline bool is_phone(std::string_view agent) {
+  return http::contains_any(agent, {"Mobi", "iPhone", "Opera Mini"}) &&
+         !http::contains_any(agent, {"iPad", "Tablet"});
+}
+
 // Returns the user agent for a shared fetch. Apps disagree about whether tablets and bots are phones, so
 // those get a stock agent. Otherwise they could store a phone's page for computers, or the reverse.
-std::string_view plainly_of_its_kind(std::string_view agent);
+inline std::string_view agent_for_shared_fetch(std::string_view agent) {
+  if (is_phone(agent))
+    return http::contains_any(agent, {"Mobile"}) && http::contains_any(agent, {"iPhone", "Android"})
+               ? agent
+               : stock_phone;
+  const bool is_computer =
+      http::contains_any(agent, {"(Windows NT", "(Macintosh", "(X11"}) &&
+      !http::contains_any(agent, {"Mobi", "Android", "iPad", "Tablet", "Silk", "Kindle"});
+  return is_computer ? agent : stock_computer;
+}
 
 }  // namespace herdless::policy

@@ -1,5 +1,6 @@
 #include "policy/request/key.hpp"
 
+#include <boost/algorithm/hex.hpp>
 #include <boost/url/rfc/unreserved_chars.hpp>
 #include <set>
 #include <span>
@@ -28,7 +29,6 @@ std::string site_name(std::string_view authority) {
 // Only a reserved character means something else once it is escaped.
 std::string with_normal_escapes(std::string_view text) {
   constexpr std::string_view reserved = ":/?#[]@!$&'()*+,;=";
-  constexpr std::string_view hex = "0123456789ABCDEF";
   std::string out;
   out.reserve(text.size());
   for (size_t i = 0; i < text.size(); ++i) {
@@ -39,8 +39,7 @@ std::string with_normal_escapes(std::string_view text) {
     if (boost::urls::unreserved_chars(c) || (!is_escape && reserved.find(c) != std::string_view::npos)) {
       out.push_back(c);
     } else {
-      const auto byte = static_cast<unsigned char>(c);
-      append(out, '%', hex[byte >> 4U], hex[byte & 15U]);
+      boost::algorithm::hex(&c, &c + 1, std::back_inserter(out += '%'));
     }
   }
   return out;
@@ -143,21 +142,17 @@ void restore_ignored_parameters(http::ResponseHead& redirect, const http::Url& r
   if (!destination || !is_same_site(destination->authority, requested.authority)) return;
 
   std::set<std::string_view> present;
-  for (std::string_view query = http::query_of(destination->target); !query.empty();) {
+  for (std::string_view query = http::query_of(destination->target); !query.empty();)
     present.insert(parameter_name(http::take_until(query, '&')));
-  }
   std::string location(http::before(*field, '#'));
   const std::string_view fragment = field->substr(location.size());
-  char separator = location.find('?') == std::string::npos ? '?' : '&';
   for (std::string_view query = http::query_of(requested.target); !query.empty();) {
     const std::string_view parameter = http::take_until(query, '&');
     const std::string_view name = parameter_name(parameter);
-    if (!is_ignored(name, route) || present.contains(name)) continue;
-    append(location, separator, parameter);
-    separator = '&';
+    if (is_ignored(name, route) && !present.contains(name))
+      append(location, location.find('?') == std::string::npos ? '?' : '&', parameter);
   }
-  location.append(fragment);
-  redirect.fields.set("Location", location);
+  redirect.fields.set("Location", location.append(fragment));
 }
 
 }  // namespace herdless::policy

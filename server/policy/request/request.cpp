@@ -8,7 +8,7 @@
 #include "http/url/path.hpp"
 #include "policy/request/device.hpp"
 #include "policy/request/key.hpp"
-#include "policy/routing/gateway.hpp"
+#include "policy/request/recent_results.hpp"
 #include "policy/routing/header_rules.hpp"
 #include "policy/routing/redirect.hpp"
 
@@ -58,30 +58,39 @@ Reason bypass_by_field(http::Field field, const Asked& asked) {
   return Reason::none;
 }
 
-Cause bypass_by_pattern(const http::Fields& fields, const Route& route) {
+bool matches_bypass_pattern(http::Field field, const Route& route) {
   thread_local std::string value;  // reused, so that a hit allocates nothing
+  value.clear();
+  http::append_lowercase(value, field.value);
+  return std::ranges::any_of(route.bypass_headers, [&](const HeaderPattern& pattern) {
+    return names_header(pattern.name, field.name) && http::glob_matches(pattern.value, value);
+  });
+}
+
+Cause bypass_by_pattern(const http::Fields& fields, const Route& route) {
+  thread_local RecentResults<bool, 232, 32> matches;
   Cause cause;
   fields.for_each_among(route.bypass_header_filter, [&](http::Field field) {
-    for (const HeaderPattern& pattern : route.bypass_headers) {
-      if (!names_header(pattern.name, field.name)) continue;
-      value = field.value;
-      std::ranges::transform(value, value.begin(), http::to_lower);
-      if (http::glob_matches(pattern.value, value)) cause = {Reason::header, field.name};
-    }
+    // Fields keeps the name and the value in one line.
+    const std::string_view line(field.name.data(), field.value.data() + field.value.size());
+    if (matches.get(route, line, [&] { return matches_bypass_pattern(field, route); }))
+      cause = {Reason::header, field.name};
   });
   return cause;
 }
 
 void read_cookies(Request& request) {
   thread_local std::vector<http::Cookie> key_cookies;
+  thread_local RecentResults<CookieRole, 44, 256> roles;
   key_cookies.clear();
+  const Route& route = *request.route;
   http::for_each_cookie(request.head->fields, [&](http::Cookie cookie) {
-    switch (role_of_cookie(cookie.name, *request.route)) {
+    switch (roles.get(route, cookie.name, [&] { return role_of_cookie(cookie.name, route); })) {
       case CookieRole::unlisted:
       case CookieRole::ignored: request.has_ignored_cookies = true; break;
       case CookieRole::key: key_cookies.push_back(cookie); break;
       case CookieRole::credential:
-        if (!request.bypass && matches_any(request.route->bypass_cookies, cookie.name))
+        if (!request.bypass && matches_any(route.bypass_cookies, cookie.name))
           request.bypass = {Reason::cookie, cookie.name};
         if (!request.credentials) request.credentials = {Reason::cookie, cookie.name};
         break;
@@ -140,9 +149,8 @@ Request classify(http::RequestHead& head, const Envelope& envelope, const Routes
   request.key.reserve(envelope.scheme.size() + 3 + authority.size() + head.target.size());
   append_site(request.key, envelope.scheme, authority);
   // The origin sees Host as it was sent, and may answer another spelling with another page.
-  if (std::string_view(request.key).substr(envelope.scheme.size() + 3) != authority) {
+  if (std::string_view(request.key).substr(envelope.scheme.size() + 3) != authority)
     append(request.partition, "host: ", authority, '\n');
-  }
   if (envelope.is_fragment) {
     request.key.append(head.target);
   } else {
@@ -173,13 +181,12 @@ Request classify(http::RequestHead& head, const Envelope& envelope, const Routes
 }
 
 std::string former_partition(const Request& request) {
-  const http::RequestHead& head = *request.head;
-  const Asked asked{head.method, request.scheme, head.fields.value("Host"), head.target};
+  const Asked asked = request.asked();
   std::string location;
-  append_forwarded_location(location, head.fields, &asked);
+  append_forwarded_location(location, request.head->fields, &asked);
   std::string partition = request.partition.substr(
       0, request.partition.size() - std::min(location.size(), request.partition.size()));
-  append_forwarded_location(partition, head.fields, nullptr);
+  append_forwarded_location(partition, request.head->fields, nullptr);
   return partition;
 }
 

@@ -7,6 +7,7 @@
 #include "http/url/url.hpp"
 #include "policy/outcome.hpp"
 #include "policy/request/addresses.hpp"
+#include "policy/routing/gateway.hpp"
 #include "policy/routing/routes.hpp"
 
 namespace herdless::policy {
@@ -33,8 +34,8 @@ struct Request {
   const http::RequestHead* head = nullptr;
   const Route* route = nullptr;
   const ClientFinder* clients = nullptr;  // null for a request that herdless makes itself
-  std::shared_ptr<const void>
-      site;  // keeps `route` and `clients` alive for a flight that outlasts the request
+  // This keeps `route` and `clients` alive for a flight that outlasts the request.
+  std::shared_ptr<const void> site;
   std::string_view scheme;
   std::string key;
   // The values that select a copy of the page regardless of Vary: key cookies, an unusual spelling of the
@@ -61,6 +62,7 @@ struct Request {
   // Whether it brings parameters or cookies that a shared fetch drops.
   bool has_extras() const { return has_ignored_parameters || has_ignored_cookies; }
   http::Url url() const;
+  Asked asked() const { return {head->method, scheme, head->fields.value("Host"), head->target}; }
   // The target of a shared fetch.
   std::string_view clean_target() const {
     return std::string_view(key).substr(std::min(key.find('/', scheme.size() + 3), key.size()));

@@ -56,7 +56,7 @@ void append_forwarded_location(std::string& out, const http::Fields& request, co
   request.for_each_among(location_headers.filter, [&](http::Field field) {
     if (!lists_header(location_headers, field.name) || (asked != nullptr && repeats_request(field, *asked)))
       return;
-    for (const char c : field.name) out.push_back(http::to_lower(c));
+    http::append_lowercase(out, field.name);
     append(out, ": ", field.value, '\n');
   });
   for_each_forwarded_parameter(request, [&](std::string_view name, std::string_view value) {

@@ -104,11 +104,15 @@ void edit_for_client(std::string& out, std::string_view head, int status, const 
     return narrows && (http::iequals(name, "Cache-Control") || gives_outer_caches_a_lifetime(name) ||
                        (terms.is_expired && http::iequals(name, "Expires")));
   };
-  while (!head.empty()) {
-    const std::string_view line = http::take_until(head, '\n');
-    const std::string_view name = http::before(line, ':');
-    if (!lists_header(rules.dropped, name) && !is_replaced(name)) append(out, line, '\n');
+  // Each run of lines that stay is copied at once, since every hit on a route with rules comes here.
+  for (std::string_view rest = head; !rest.empty();) {
+    const char* const line = rest.data();
+    const std::string_view name = http::before(http::take_until(rest, '\n'), ':');
+    if (!lists_header(rules.dropped, name) && !is_replaced(name)) continue;
+    out.append(head.data(), line);
+    head = rest;
   }
+  out.append(head);
   for (const auto& [lower, field] : rules.set) append(out, field.first, ": ", field.second, "\r\n");
 }
 

@@ -1,23 +1,21 @@
 #include "policy/routing/match.hpp"
 
-#include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 
-#include "http/text/text.hpp"
 #include "http/url/url.hpp"
 
 namespace herdless::policy {
 
-bool host_matches(std::string_view pattern, std::string_view host, std::string_view port) {
-  const std::string_view wanted_port = http::port_of(pattern);
-  return http::glob_matches(http::host_of(pattern), host) &&
-         (wanted_port.empty() || http::glob_matches(wanted_port, port));
-}
-
 bool Match::fits(std::string_view its_scheme, std::string_view host, std::string_view port,
                  std::string_view path) const {
+  const auto fits_host = [&](std::string_view pattern) {
+    // A pattern without a port matches every port.
+    return http::glob_matches(http::host_of(pattern), host) &&
+           (http::port_of(pattern).empty() || http::glob_matches(http::port_of(pattern), port));
+  };
   return (scheme == Scheme::any || (scheme == Scheme::https) == (its_scheme == "https")) &&
          matches_any(paths, path) && (preset_paths.empty() || matches_any(preset_paths, path)) &&
-         std::ranges::any_of(hosts, [&](std::string_view each) { return host_matches(each, host, port); });
+         std::ranges::any_of(hosts, fits_host);
 }
 
 bool may_overlap(const Names& paths, const Names& others) {
@@ -35,10 +33,7 @@ bool may_overlap(const Names& paths, const Names& others) {
 }
 
 Names spelled_paths(Names paths) {
-  for (std::string& path : paths) {
-    for (size_t at = path.find(literal_star); at != std::string::npos; at = path.find(literal_star))
-      path.replace(at, 1, "%2A");
-  }
+  for (std::string& path : paths) boost::replace_all(path, std::string(1, literal_star), "%2A");
   return paths;
 }
 

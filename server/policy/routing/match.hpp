@@ -22,8 +22,6 @@ struct Match {
   Names preset_paths = {};  // from the preset route that it extends; one must match too
 };
 
-// A pattern without a port matches every port.
-bool host_matches(std::string_view pattern, std::string_view host, std::string_view port);
 // False only if no path can match both lists.
 bool may_overlap(const Names& paths, const Names& others);
 // Returns the paths as a configuration file would spell them.

@@ -1,6 +1,5 @@
 #include "policy/routing/redirect.hpp"
 
-#include "http/text/text.hpp"
 #include "policy/request/key.hpp"
 
 namespace herdless::policy {

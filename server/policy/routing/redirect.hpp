@@ -1,6 +1,5 @@
 #pragma once
 
-#include "http/url/url.hpp"
 #include "policy/routing/route.hpp"
 
 namespace herdless::policy {

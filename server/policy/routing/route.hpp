@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <optional>
@@ -55,6 +56,7 @@ struct Route {
 
   std::string name = "default";  // in logs and metrics
   size_t index = 0;              // its position in Routes
+  uint64_t serial = 0;           // from Routes::add(), which never gives the same number twice
   std::optional<size_t> item;    // its position in the file's `routes`
   bool is_observed = false;      // by `mode: observe`
   Match match;
@@ -115,11 +117,7 @@ constexpr Duration default_stale_if_error = 5min;
 // Compares field names as CGI-style servers do, to which `X_User` is `X-User`.
 constexpr bool same_header(std::string_view a, std::string_view b) {
   const auto fold = [](char c) { return c == '_' ? '-' : static_cast<char>(c | 0x20); };
-  if (a.size() != b.size()) return false;
-  for (size_t i = 0; i < a.size(); ++i) {
-    if (fold(a[i]) != fold(b[i])) return false;
-  }
-  return true;
+  return a.size() == b.size() && std::ranges::equal(a, b, {}, fold, fold);
 }
 
 // The listed name may end in `*`.
@@ -131,10 +129,7 @@ constexpr bool same_header(std::string_view a, std::string_view b) {
 
 template <typename List>
 bool lists_header(const List& names, std::string_view name) {
-  for (const std::string_view listed : names) {
-    if (names_header(listed, name)) return true;
-  }
-  return false;
+  return std::ranges::any_of(names, [&](std::string_view listed) { return names_header(listed, name); });
 }
 
 template <typename List>

@@ -1,9 +1,7 @@
 #include "policy/routing/routes.hpp"
 
 #include <algorithm>
-
-#include "http/text/text.hpp"
-#include "http/url/url.hpp"
+#include <atomic>
 
 namespace herdless::policy {
 namespace {
@@ -23,6 +21,8 @@ void for_each_fitting(const Index& index, size_t longest, const Part& part, cons
 }  // namespace
 
 void Routes::add(Route route) {
+  static std::atomic<uint64_t> added = 0;
+  route.serial = ++added;
   route.index = all_.size();
 
   const Match& match = route.match;

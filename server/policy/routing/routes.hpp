@@ -11,7 +11,7 @@ namespace herdless::policy {
 // The routes in the order of matching. The last one holds the defaults and matches everything.
 class Routes {
  public:
-  // Appends the route and sets its index.
+  // Appends the route and sets its index and its serial number.
   void add(Route route);
 
   auto begin() const { return all_.begin(); }

@@ -4,6 +4,7 @@
 #define OPENSSL_SUPPRESS_DEPRECATED
 #include <openssl/sha.h>
 
+#include <boost/algorithm/hex.hpp>
 #include <cstring>
 
 #include "http/caching/negotiation.hpp"
@@ -36,21 +37,14 @@ class Digest {
   }
 
   void append_to(std::string& out) {
-    constexpr std::string_view hex = "0123456789abcdef";
     std::array<unsigned char, SHA256_DIGEST_LENGTH> bytes;
     SHA256_Final(bytes.data(), &state_);
-    std::array<char, 32> text;
-    for (size_t i = 0; i < text.size(); ++i) text[i] = hex[bytes[i / 2] >> (i % 2 == 0 ? 4U : 0U) & 15U];
-    out.append(text.data(), text.size());
+    boost::algorithm::hex_lower(bytes.begin(), bytes.begin() + 16, std::back_inserter(out));
   }
 
  private:
   SHA256_CTX state_;
 };
-
-void append_lowercase(std::string& out, std::string_view text) {
-  for (const char c : text) out.push_back(http::to_lower(c));
-}
 
 bool is_ignored(std::string_view name, const Route& route) {
   return lists_header(route.ignored_headers, name) || lists_header(route.ignored_vary, name);
@@ -84,11 +78,11 @@ void append_headers(std::string& values, const Request& request, const std::vect
   thread_local std::string lower;
   for (size_t i = 0; i < unknown.size();) {
     const bool is_rest = i == most_named_headers;
-    append_lowercase(values, is_rest ? "*" : unknown[i].name.substr(0, longest_spelling));
+    http::append_lowercase(values, is_rest ? "*" : unknown[i].name.substr(0, longest_spelling));
     Digest digest(request);
     do {
       lower.clear();
-      append_lowercase(lower, unknown[i].name);
+      http::append_lowercase(lower, unknown[i].name);
       digest.add(lower);
       digest.add(unknown[i].value);
     } while (++i < unknown.size() && is_rest);
@@ -189,7 +183,7 @@ void append_values(std::string& values, const Request& request, std::string_view
   if (take_name(names, type, values)) {
     const std::string_view preferred =
         http::type_ranked_above(http::take_until(names, ','), request.head->fields);
-    append_lowercase(values, preferred.substr(0, 2 * longest_spelling));
+    http::append_lowercase(values, preferred.substr(0, 2 * longest_spelling));
   }
   if (names.empty()) return;
   if (take_name(names, password, values) && has_password(request)) {

@@ -1,14 +1,9 @@
 #include "policy/sharing/cookie_names.hpp"
 
 #include <algorithm>
-#include <stdexcept>
-
-#include "http/text/text.hpp"
 
 namespace herdless::policy {
 namespace {
-
-constexpr size_t start_size = 3;
 
 constexpr std::string_view analytics =
     "_ga _ga_* _gat _gat_* _gac_* _gaexp _gid _gcl_* __utm* __gads __gpi _fbp _fbc _hjid _hjptid "
@@ -44,49 +39,15 @@ constexpr std::string_view bot_screens =
     "aws-waf-token _GRECAPTCHA sucuri_cloudproxy_uuid_* __ddg* techaro.lol-anubis-* techaro.lol-anubis-auth* "
     "__stripe_mid __stripe_sid";
 
-constexpr uint32_t packed(std::string_view text) {
-  uint32_t bits = 0;
-  for (const char c : text) bits = bits << 8U | static_cast<unsigned char>(c);
-  return bits;
-}
-
-constexpr uint32_t folded(char c) {
-  return static_cast<unsigned char>(c) | 0x20U;
-}
-
-constexpr size_t place_of(uint32_t letters) {
-  return letters * 0x9e3779d3U >> 25U;
-}
-
-// Four letters of each of session, csrf, xsrf, auth, token, login, logged_in, member and remember,
-// antiforgery, nonce, sid and jwt. A hit tests its analytics cookies against these, so each has a slot of
-// its own in a table.
-constexpr auto session_words = [] {
-  std::array<uint32_t, 128> table{};
-  for (const std::string_view word : {"sess", "csrf", "xsrf", "auth", "oken", "ogin", "ogge", "memb", "forg",
-                                      "nonc", "sid_", "sid-", "sid.", "jwt_", "jwt-", "jwt."}) {
-    uint32_t letters = 0;
-    for (const char c : word) letters = letters << 8U | folded(c);
-    if (table[place_of(letters)] != 0) throw std::logic_error("two words have one place; change the factor");
-    table[place_of(letters)] = letters;
-  }
-  return table;
-}();
-
 uint32_t start_of(std::string_view name) {
-  return name.size() < start_size ? 0 : packed(name.substr(0, start_size));
+  const auto byte = [&](size_t at) -> uint32_t { return static_cast<unsigned char>(name[at]); };
+  return name.size() < 3 ? 0 : byte(0) << 16U | byte(1) << 8U | byte(2);
 }
 
 }  // namespace
 
 const Names& third_party_cookies() {
-  static const Names all = [] {
-    Names names;
-    for (std::string_view words : {analytics, consent_managers, load_balancers, bot_screens}) {
-      while (!words.empty()) names.emplace_back(http::take_until(words, ' '));
-    }
-    return names;
-  }();
+  static const Names all = http::words_in({analytics, consent_managers, load_balancers, bot_screens});
   return all;
 }
 
@@ -96,14 +57,13 @@ bool is_third_party_cookie(std::string_view name) {
 }
 
 bool is_like_session(std::string_view name) {
-  uint32_t letters = 0;
-  for (const char c : name) {
-    letters = letters << 8U | folded(c);
-    if (session_words[place_of(letters)] == letters) return true;
-  }
-  // The end of a name counts as an underscore.
-  letters = letters << 8U | folded('_');
-  return session_words[place_of(letters)] == letters;
+  thread_local std::string lower;  // reused, so that a hit allocates nothing
+  lower.clear();
+  http::append_lowercase(lower, name);
+  // Some are parts of token, login, logged_in, member, remember and antiforgery. The end of a name counts as
+  // an underscore.
+  return http::contains_any(lower += '_', {"sess", "csrf", "xsrf", "auth", "oken", "ogin", "ogge", "memb",
+                                           "forg", "nonc", "sid_", "sid-", "sid.", "jwt_", "jwt-", "jwt."});
 }
 
 CookiePatterns::CookiePatterns(Names names) : names_(std::move(names)) {

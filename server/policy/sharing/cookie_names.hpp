@@ -21,7 +21,7 @@ class CookiePatterns {
  public:
   CookiePatterns(Names names = {});
 
-  const Names& names() const { return names_; }
+  operator const Names&() const { return names_; }
   bool match(std::string_view name) const;
 
  private:

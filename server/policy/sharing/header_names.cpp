@@ -139,15 +139,14 @@ void add_other_headers(const http::Fields& request, std::vector<http::Field>& ot
 
 bool is_like_secret(std::string_view name) {
   thread_local std::string lower;  // kept, so that a hit allocates nothing
-  lower = name;
-  std::ranges::transform(lower, lower.begin(), http::to_lower);
-  for (const std::string_view part : {"auth",   "token",      "secret", "key",       "pass",
-                                      "sess",   "sig",        "nonce",  "jwt",       "csrf",
-                                      "xsrf",   "credential", "otp",    "ticket",    "cert",
-                                      "bearer", "login",      "hmac",   "principal", "websocket-protocol"}) {
-    if (lower.find(part) != std::string::npos)
-      return lower != "surrogate-key" && lower != "xkey" && lower != "www-authenticate";
-  }
+  lower.clear();
+  http::append_lowercase(lower, name);
+  if (lower == "surrogate-key" || lower == "xkey" || lower == "www-authenticate") return false;
+  if (http::contains_any(lower, {"auth",   "token",      "secret", "key",       "pass",
+                                 "sess",   "sig",        "nonce",  "jwt",       "csrf",
+                                 "xsrf",   "credential", "otp",    "ticket",    "cert",
+                                 "bearer", "login",      "hmac",   "principal", "websocket-protocol"}))
+    return true;
   return lower == "code" || lower == "state" || lower == "sid" || lower == "pwd" || lower.ends_with("-sid");
 }
 

@@ -1,13 +1,13 @@
 #include "policy/sharing/shared_fetch.hpp"
 
+#include <set>
 #include <utility>
+
 #include "http/caching/coding.hpp"
 #include "http/caching/negotiation.hpp"
 #include "http/message/cookies.hpp"
 #include "policy/request/device.hpp"
 #include "policy/request/forwarding.hpp"
-#include "policy/request/key.hpp"
-#include "policy/routing/gateway.hpp"
 #include "policy/sharing/audience.hpp"
 
 namespace herdless::policy {
@@ -25,21 +25,18 @@ std::string_view encoding_class(const Request& request, std::string_view vary) {
 }
 
 void append_kept_cookies(std::string& out, const Request& request, bool keep_credentials) {
-  std::string_view separator;
+  const size_t start = out.size();
   http::for_each_cookie(request.head->fields, [&](http::Cookie cookie) {
     const CookieRole role = role_of_cookie(cookie.name, *request.route);
-    if (role == CookieRole::key || (role == CookieRole::credential && keep_credentials)) {
-      append(out, separator, cookie.pair);
-      separator = "; ";
-    }
+    if (role == CookieRole::key || (role == CookieRole::credential && keep_credentials))
+      append(out, out.size() == start ? "" : "; ", cookie.pair);
   });
 }
 
 // A gateway's copy of the method or the URL would bring back what a shared fetch leaves out.
 bool copies_request_line(const Request& request, http::Field field) {
-  const http::RequestHead& head = *request.head;
   return (lists_header(override_headers, field.name) || same_header(field.name, "X-Forwarded-Uri")) &&
-         repeats_request(field, {head.method, request.scheme, head.fields.value("Host"), head.target});
+         repeats_request(field, request.asked());
 }
 
 void assign_variant_values(std::string& values, const Request& request, std::string_view vary) {
@@ -80,16 +77,20 @@ bool is_withheld(std::string_view name, const Route& route, std::string_view var
 }
 
 std::optional<std::string> vary_under(const Route& route, const http::Fields& answer, bool one_encoding) {
-  if (route.key_headers.empty() && route.ignored_vary.empty() && !route.split_mobile)
-    return http::vary_names(answer, one_encoding);
-  http::Fields effective;
-  if (http::is_encoded(answer)) effective.add("Vary", "Accept-Encoding");
-  for (const std::string& name : route.key_headers) effective.add("Vary", name);
+  std::set<std::string> names;
+  for (const std::string& name : route.key_headers) names.insert(http::lowercase(name));
   answer.for_each_item("Vary", [&](std::string_view name) {
     if (name == "*" || !(lists_header(route.ignored_vary, name) || tells_device(name, route)))
-      effective.add("Vary", name);
+      names.insert(http::lowercase(name));
   });
-  return http::vary_names(effective, one_encoding);
+  if (http::is_encoded(answer)) names.insert("accept-encoding");
+  if (one_encoding) names.erase("accept-encoding");
+  std::string joined;
+  for (const std::string& name : names) {
+    if (name == "*" || !http::is_token(name)) return std::nullopt;
+    append(joined, joined.empty() ? "" : ",", name);
+  }
+  return joined;
 }
 
 std::string variant_values(const Request& request, std::string_view vary) {
@@ -100,7 +101,7 @@ std::string variant_values(const Request& request, std::string_view vary) {
 
 bool VariantMatcher::operator()(std::string_view vary, std::string_view values) {
   if (vary.empty()) return values == request_.partition;
-  // Kept between requests, so that a hit allocates nothing.
+  // These are kept between requests, so that a hit allocates nothing.
   thread_local Variant own;
   thread_local const VariantMatcher* user = nullptr;
   if (!std::exchange(has_values_, true) || user != this || own.vary != vary) {
@@ -136,9 +137,7 @@ void replay_variant(const Variant& variant, http::Fields& request) {
 
 http::RequestHead shared_request(const Request& request, std::string_view vary, bool keep_credentials) {
   const Route& route = *request.route;
-  http::RequestHead shared;
-  shared.method = "GET";
-  shared.target = request.clean_target();
+  http::RequestHead shared{"GET", std::string(request.clean_target()), 11, {}};
   shared.fields.reserve(request.head->fields.size() + 1, request.head->fields.wire().size() + 32);
   for (const http::Field field : request.head->fields) {
     const bool rewritten = http::iequals(field.name, "Cookie") ||
@@ -146,15 +145,14 @@ http::RequestHead shared_request(const Request& request, std::string_view vary, 
     if (rewritten || lists_header(reader_headers, field.name) || is_withheld(field.name, route, vary) ||
         copies_request_line(request, field))
       continue;
-    if (keep_credentials || !lists_header(route.credential_headers, field.name)) {
+    if (keep_credentials || !lists_header(route.credential_headers, field.name))
       shared.fields.add(field.name, field.value);
-    }
   }
   std::string cookies;
   append_kept_cookies(cookies, request, keep_credentials);
   if (!cookies.empty()) shared.fields.add("Cookie", cookies);
   if (route.split_mobile)
-    shared.fields.add("User-Agent", plainly_of_its_kind(request.head->fields.value("User-Agent")));
+    shared.fields.add("User-Agent", agent_for_shared_fetch(request.head->fields.value("User-Agent")));
   shared.fields.add("Accept-Encoding", encoding_class(request, vary));
   return shared;
 }

@@ -4,9 +4,9 @@
 
 namespace herdless::policy {
 
-// Which requests one answer serves.
+// Describes the requests that one answer serves.
 struct Variant {
-  std::string vary;    // field names, as http::vary_names() gives them, and then those of policy/audience.hpp
+  std::string vary;    // field names, as vary_under() gives them, and then those of audience.hpp
   std::string values;  // the request's partition, then its cleaned value of each of those fields
 
   bool operator==(const Variant&) const = default;
@@ -16,7 +16,10 @@ bool vary_lists(std::string_view vary, std::string_view name);
 // Whether `headers.forward` keeps this header out of a shared fetch.
 bool is_withheld(std::string_view name, const Route& route, std::string_view vary);
 
-// As http::vary_names(), with what the route adds and ignores.
+// Returns the fields that select a copy, in lower case, sorted and joined by commas, or nothing if no request
+// can match. They are those of Vary, with what the route adds and ignores. An encoded body varies on
+// Accept-Encoding whether or not the origin says so. With `one_encoding`, every fetch asks for the same
+// encoding, so that field is left out.
 std::optional<std::string> vary_under(const Route& route, const http::Fields& answer, bool one_encoding);
 
 // Matches on the request as a shared fetch would send it, so that what is dropped makes no variant.
@@ -40,7 +43,8 @@ class VariantMatcher {
 // digest.
 void replay_variant(const Variant& variant, http::Fields& request);
 
-// The clean, full GET that stands for everyone who asks for this variant. `vary` is what is known so far.
+// Returns the clean, full GET that is sent for everyone who asks for this variant. `vary` has the names that
+// are known so far.
 http::RequestHead shared_request(const Request& request, std::string_view vary, bool keep_credentials);
 
 // On a route with `ttl_mode: force`, even a request that fetches alone is sent without credentials.

@@ -45,7 +45,7 @@ bool varies_on_credentials(const Route& route, const http::Fields& answer) {
 }
 
 // No setting can override these refusals.
-Cause refusal_by_nature(const Request& sent, const http::ResponseHead& answer, bool is_public) {
+Cause unconditional_refusal(const Request& sent, const http::ResponseHead& answer, bool is_public) {
   if (http::is_endless_stream(answer)) return Reason::stream;
   if (is_partial_answer(answer.status) || answer.status > 599) return Reason::status;
   if (const auto name = cookie_tied_to_page(sent, answer.fields, is_public))
@@ -61,12 +61,6 @@ Cause refusal_by_directive(const http::CacheControl& control, int status) {
   if (control.must_understand && (control.max_age || control.s_maxage)) return {};
   if (control.no_store) return {Reason::no_store, control.source};
   return {};
-}
-
-Verdict refused(Cause cause) {
-  Verdict verdict;
-  verdict.refusal = std::move(cause);
-  return verdict;
 }
 
 std::optional<std::string> vary_of(const Request& sent, const http::ResponseHead& answer) {
@@ -93,14 +87,13 @@ Verdict judge_as_page(const Request& sent, const http::ResponseHead& answer,
   const bool is_public =
       (control.is_public || control.s_maxage) && !forbids_reuse(answer.fields, control, today);
 
-  if (Cause cause = refusal_by_nature(sent, answer, is_public)) return refused(std::move(cause));
-  if (Cause cause = refusal_by_directive(control, answer.status); cause && !forced)
-    return refused(std::move(cause));
+  if (Cause cause = unconditional_refusal(sent, answer, is_public)) return {std::move(cause)};
+  if (Cause cause = refusal_by_directive(control, answer.status); cause && !forced) return {std::move(cause)};
   auto vary = vary_of(sent, answer);
-  if (!vary) return refused({Reason::vary, "Vary"});
+  if (!vary) return {Cause(Reason::vary, "Vary")};
 
   const bool is_for_everyone = is_public && !varies_on_credentials(route, answer.fields);
-  if (sent.credentials && !is_for_everyone) return refused(sent.credentials);
+  if (sent.credentials && !is_for_everyone) return {sent.credentials};
   audience::add_names(*vary, sent, answer.fields,
                       declared_by(answer, control, route, is_for_everyone, today));
 
@@ -108,12 +101,11 @@ Verdict judge_as_page(const Request& sent, const http::ResponseHead& answer,
   // A server error is never revalidated, so a validator alone is no reason to share one.
   const bool can_revalidate = route.revalidate && answer.status < 500 && http::has_validator(answer.fields);
   if (!lifetime) {
-    if (control.no_cache) return refused(Reason::no_cache);
-    return refused(ttl_covers(answer.status) ? Reason::no_lifetime : Reason::status);
+    if (control.no_cache) return {Reason::no_cache};
+    return {ttl_covers(answer.status) ? Reason::no_lifetime : Reason::status};
   }
-  if (lifetime->fresh + lifetime->stale_while_revalidate <= 0s && !can_revalidate) {
-    return refused(control.no_cache ? Reason::no_cache : Reason::zero_lifetime);
-  }
+  if (lifetime->fresh + lifetime->stale_while_revalidate <= 0s && !can_revalidate)
+    return {control.no_cache ? Reason::no_cache : Reason::zero_lifetime};
   // The compressed length gives away no secret (BREACH), since anyone may ask for the page itself.
   const bool is_compressible = route.compress && http::may_be_compressed(answer);
   return {{}, *lifetime, std::move(*vary), is_public, is_compressible};
@@ -128,7 +120,7 @@ Verdict judge(const Request& sent, const http::ResponseHead& answer, http::Date 
   // `no-store` is usual here, and says only that the outage will not last.
   auto vary = vary_of(sent, answer);
   verdict.is_notice =
-      vary && !sent.credentials && !control.is_private && !refusal_by_nature(sent, answer, false);
+      vary && !sent.credentials && !control.is_private && !unconditional_refusal(sent, answer, false);
   if (verdict.is_notice && verdict.refusal) {
     audience::add_names(*vary, sent, answer.fields, audience::Declared::validator);
     verdict.vary = std::move(*vary);

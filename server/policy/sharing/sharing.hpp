@@ -7,8 +7,8 @@ namespace herdless::policy {
 
 struct Verdict {
   Cause refusal;  // set if the answer is for the request that caused it and nobody else
-  Lifetime lifetime;
-  std::string vary;        // which requests may have the answer, as in Variant
+  Lifetime lifetime = {};
+  std::string vary = {};   // which requests may have the answer, as in Variant
   bool is_public = false;  // requests with credentials may have it too
   bool is_compressible = false;
   // The answer tells of an outage and is not personal, so it may go to clients who have no stale copy,
