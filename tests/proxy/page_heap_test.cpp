@@ -94,6 +94,15 @@ TEST_F(PageHeaps, HolesCountAsUnusableOnlyOnceTheNewPagesAreLarger) {
   EXPECT_GT(heap.unusable_bytes(), holes.size() * 1900);
 }
 
+TEST_F(PageHeaps, SmallPagesAmongLargerOnesDoNotMakeTheHolesSeemUsable) {
+  Blocks holes(1000);
+  for (std::span<char>& hole : holes) hole = take(4000), take(600);
+  for (const std::span<char> hole : holes) heap.give_back(hole.data());
+  for (int i = 0; i < 500; ++i) take(6000), take(600);
+  heap.measure();
+  EXPECT_GT(heap.unusable_bytes(), holes.size() * 3000);
+}
+
 TEST_F(PageHeaps, FreedNeighboursMakeRoomForLargerPagesOrGoBackToTheSystem) {
   constexpr size_t total = 20'000'000;
   for (const size_t size : {600, 5000}) {

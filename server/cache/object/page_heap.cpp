@@ -22,10 +22,11 @@ constexpr size_t largest_small_block = 512;
 constexpr size_t parts_for_a_size = heap_parts / 2;
 constexpr size_t heap_unit = 16;
 constexpr size_t region_bytes = size_t{4} << 20U;
-// Long enough that a part's lists stay with one core, and short beside any cache.
+// A thread's turn at a part is long enough that the lists stay with one core, and short beside any cache.
 constexpr size_t bytes_for_a_turn = size_t{64} << 10U;
+constexpr double units_remembered = 4096;
 
-// Comes before each block. Sizes are in units, and include it.
+// This comes before each block. Sizes are in units, and include the head.
 struct BlockHead {
   static BlockHead& of(void* block) { return static_cast<BlockHead*>(block)[-1]; }
 
@@ -53,18 +54,17 @@ struct FreeBlock : BlockHead {
 
 }  // namespace
 
-// Hands out the smallest free block that fits, and joins neighbours as they are freed.
+// A part hands out the smallest free block that fits, and joins neighbours as they are freed.
 class alignas(64) PageHeap::Part {
  public:
-  Part() = default;
-  Part(const Part&) = delete;
-  Part& operator=(const Part&) = delete;
   ~Part() {
     for (const std::span<char> region : regions_) munmap(region.data(), region.size());
   }
 
   void* take(size_t units, size_t own_number) {
-    recent_units_ += units - usual_units();
+    // Each block weighs as much as its size, since it is the large ones that make the heap grow.
+    usual_units_ += (static_cast<double>(units) - usual_units_) *
+                    std::min(1.0, static_cast<double>(units) / units_remembered);
     FreeBlock* const found = find(units);
     if (found != nullptr) unlist(*found);
     BlockHead& block = found != nullptr ? *found : add_region(units, own_number);
@@ -105,7 +105,7 @@ class alignas(64) PageHeap::Part {
   // Whole pages of memory inside a hole can be trimmed, which on average leaves the size of one.
   size_t unusable_bytes() const {
     size_t bytes = 0;
-    for (size_t units = 1; units < list_for(usual_units()); ++units)
+    for (size_t units = 1; units < list_for(static_cast<size_t>(usual_units_)); ++units)
       bytes += list_sizes_[units] * std::min<size_t>(units * heap_unit, 4096);
     return bytes;
   }
@@ -113,8 +113,6 @@ class alignas(64) PageHeap::Part {
   std::mutex mutex;
 
  private:
-  size_t usual_units() const { return recent_units_ / 16; }
-
   // There is a free list for each size, and the last has all blocks from 64 KiB up.
   static constexpr size_t list_count = 4096;
   static size_t list_for(size_t units) { return std::min(units, list_count - 1); }
@@ -170,12 +168,12 @@ class alignas(64) PageHeap::Part {
   std::array<uint64_t, list_count / 64> lists_in_use_{};
   std::array<FreeBlock*, list_count> lists_{};
   std::array<uint32_t, list_count> list_sizes_{};
-  size_t recent_units_ = 0;  // 16 times the moving average of the sizes that were taken
+  double usual_units_ = 0;  // a moving average of the sizes that were taken
   std::vector<std::span<char>> regions_;
 };
 
 PageHeap& PageHeap::instance() {
-  // Never destroyed, since a thread may still hold an entry at the exit.
+  // The heap is never destroyed, since a thread may still hold an entry at the exit.
   static PageHeap& heap = *new PageHeap();
   return heap;
 }

@@ -13,8 +13,6 @@ class PageHeap {
   static PageHeap& instance();
 
   PageHeap();
-  PageHeap(const PageHeap&) = delete;
-  PageHeap& operator=(const PageHeap&) = delete;
   ~PageHeap();
 
   // It takes heap_size(size) bytes, and is aligned to 16.

@@ -20,7 +20,7 @@ HeapTrimmer::~HeapTrimmer() {
 }
 
 void HeapTrimmer::trim_if_due(size_t needed, size_t limit) {
-  const auto step = static_cast<int64_t>(std::max(size_t{1} << 20U, part::untrimmed_heap(limit)));
+  const auto step = static_cast<int64_t>(std::max(size_t{512} << 10U, part::untrimmed_heap(limit)));
   const auto slack = [&] { return resident_bytes() - static_cast<int64_t>(needed); };
   const int64_t now = slack();
   if (now < least_slack_) least_slack_ = now;

@@ -10,8 +10,6 @@ namespace herdless::cache {
 class HeapTrimmer {
  public:
   HeapTrimmer();
-  HeapTrimmer(const HeapTrimmer&) = delete;
-  HeapTrimmer& operator=(const HeapTrimmer&) = delete;
   ~HeapTrimmer();
 
   // Trims once what is resident beyond `needed` has grown by a part of the cache's `limit`.
