@@ -43,7 +43,11 @@ struct Service::Thread {
                is_admin ? service.admin_connections_ : service.connections_,
                service.storage_.store.memory().transit(), [this, &service, is_admin](net::Exchange& client) {
                  return is_admin ? admin::serve(service, client) : proxy::serve(context, client);
-               }) {}
+               }) {
+    server.client_behind = [this](const net::Peer& peer, const http::Fields& request) {
+      return worker.site->trusted_proxies.client_behind(peer, request);
+    };
+  }
 
   void start(const char* name) {
     loop.post([this] {

@@ -16,7 +16,7 @@ class Address {
 
   Address() = default;
   Address(Ip ip, uint16_t port) : ip_(std::move(ip)), port_(port) {}
-  // A literal IPv4 or IPv6 address; the latter with or without brackets.
+  // Takes a literal IPv4 or IPv6 address. The latter may have brackets.
   static std::optional<Address> parse(std::string_view host, uint16_t port);
   // Returns nothing if the path is too long.
   static std::optional<Address> of_unix_socket(std::string_view path);
@@ -41,7 +41,7 @@ std::vector<Address> resolve_name(const std::string& host, uint16_t port);
 
 class Network {
  public:
-  // CIDR notation, or a single address.
+  // Takes CIDR notation, or a single address.
   static std::optional<Network> parse(std::string_view text);
   bool contains(const Address& address) const;
   bool operator==(const Network& other) const = default;

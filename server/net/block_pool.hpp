@@ -31,6 +31,8 @@ class BlockPool {
     const size_t list = list_for(size);
     if (list < free_lists_.size() && free_lists_[list] != nullptr) {
       held_ -= block_size(list);
+      // The next block has often left the processor's cache, and its link is read when it is taken.
+      __builtin_prefetch(free_lists_[list]->next, 1);
       return std::exchange(free_lists_[list], free_lists_[list]->next);
     }
     void* block = std::malloc(list < free_lists_.size() ? block_size(list) : size);
@@ -52,7 +54,7 @@ class BlockPool {
     Spare* next;
   };
 
-  // The sizes that glibc's malloc gives: 24, 40, 56 and so on.
+  // These are the sizes that glibc's malloc gives: 24, 40, 56 and so on.
   static size_t block_size(size_t list) {
     return 24 + 16 * list;
   }

@@ -7,8 +7,8 @@
 
 namespace herdless::net {
 
-// The one use of Asio's internals. Its public async_wait() asks the kernel anew each time, which gives a hit
-// a third system call; docs/architecture.md has the cost. This waits for the next edge and asks nothing.
+// This is the one use of Asio's internals. Its public async_wait() asks the kernel anew each time, which
+// gives a hit a third system call. This waits for the next edge and asks nothing.
 class EdgeSocket : public AsioSocket {
  public:
   using Callback = void (*)(Shared&);

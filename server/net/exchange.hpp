@@ -13,6 +13,9 @@
 namespace herdless::net {
 
 struct Peer {
+  // The name of its accounts in the memory budget.
+  std::string client() const { return address.ip().is_v6() ? address.subscriber() : host; }
+
   Address address;
   std::string host;  // the address as text
   bool secure = false;

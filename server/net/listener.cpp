@@ -84,11 +84,7 @@ bool Listener::accept_some(int most) {
       return false;
     }
     peer.resize(size);
-    if (Server& server = choose_server(); &server == &own_) {
-      server.adopt(accepted, address_of(peer), setup_);
-    } else {
-      server.adopt_from_other_thread(accepted, address_of(peer), setup_);
-    }
+    choose_server().adopt(accepted, address_of(peer), setup_, own_);
   }
   return true;
 }

@@ -5,6 +5,7 @@
 
 #include "http/text/text.hpp"
 #include "net/loop_state.hpp"
+#include "net/task_group.hpp"
 #include "observe/log.hpp"
 
 namespace herdless::net {
@@ -40,16 +41,6 @@ void Wait::await_suspend(std::coroutine_handle<> waiter) {
 }
 
 namespace {
-
-struct Detached {
-  struct promise_type {
-    Detached get_return_object() { return {}; }
-    std::suspend_never initial_suspend() noexcept { return {}; }
-    std::suspend_never final_suspend() noexcept { return {}; }
-    void return_void() {}
-    void unhandled_exception() { std::terminate(); }
-  };
-};
 
 void log_exception(const std::exception& error) {
   observe::log_warning("exception", concat("internal error: ", error.what()));

@@ -21,8 +21,6 @@ class Loop {
   struct State;
 
   Loop();
-  Loop(const Loop&) = delete;
-  Loop& operator=(const Loop&) = delete;
   ~Loop();
 
   // Returns after stop(), once every task has ended.

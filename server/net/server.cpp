@@ -2,33 +2,43 @@
 
 #include "net/http1/connection.hpp"
 #include "net/http2/connection.hpp"
+#include "observe/log.hpp"
 
 namespace herdless::net {
 
-bool Server::count_connection() {
+Incoming& Workspace::new_request(int version) {
+  incoming.head.method.clear();
+  incoming.head.target.clear();
+  incoming.head.fields.clear();
+  incoming.head.version = version;
+  incoming.framing = {};
+  incoming.upgrade.clear();
+  incoming.fault = Fault::none;
+  return incoming;
+}
+
+void log_dropped(const Peer& peer, Fault fault, std::string_view what) {
+  const std::string_view text = explain_client_fault(fault).text;
+  observe::log_warning(text, concat("dropped ", what, peer.host, ": ", text));
+}
+
+void Server::adopt(int descriptor, const Address& peer, const ConnectionSetupPtr& setup,
+                   const Server& accepter) {
   ++own_connections_;
-  const bool fits = open_connections_++ < max_connections_;
-  if (!fits) --open_connections_;
-  return fits;
-}
-
-void Server::adopt(int descriptor, const Address& peer, const ConnectionSetupPtr& setup) {
-  loop_.spawn(serve(Socket(loop_, descriptor, true), peer, setup, !count_connection()));
-}
-
-void Server::adopt_from_other_thread(int descriptor, const Address& peer, const ConnectionSetupPtr& setup) {
-  loop_.post([this, descriptor, peer, setup, over_limit = !count_connection()] {
-    loop_.spawn(serve(Socket(loop_, descriptor, true), peer, setup, over_limit));
-  });
+  const bool over_limit = open_connections_++ >= max_connections_;
+  if (over_limit) --open_connections_;
+  if (&accepter == this) return loop_.spawn(serve(descriptor, peer, setup, over_limit));
+  loop_.post([=, this] { loop_.spawn(serve(descriptor, peer, setup, over_limit)); });
 }
 
 struct Server::Client {
-  Client(Server& home, Socket socket, const Address& address, bool is_over_limit)
-      : server(home), stream(std::move(socket)), peer{address, address.host()}, over_limit(is_over_limit) {
+  Client(Server& home, int descriptor, const Address& address, bool is_over_limit)
+      : server(home),
+        stream(Socket(home.loop_, descriptor, true), {home.transit_, "", cache::Purpose::session}),
+        peer{address, address.host()},
+        over_limit(is_over_limit) {
     server.clients_.insert(this);
   }
-  Client(const Client&) = delete;
-  Client& operator=(const Client&) = delete;
   ~Client() {
     if (!over_limit) --server.open_connections_;
     --server.own_connections_;
@@ -50,9 +60,9 @@ Task<> Server::run_protocol(Client& client) {
   co_await connection.run(client.over_limit);
 }
 
-Task<> Server::serve(Socket socket, Address address, ConnectionSetupPtr setup, bool over_limit) {
+Task<> Server::serve(int descriptor, Address address, ConnectionSetupPtr setup, bool over_limit) {
   using Protocol = ConnectionSetup::Protocol;
-  Client client(*this, std::move(socket), address, over_limit);
+  Client client(*this, descriptor, address, over_limit);
   Protocol protocol = Protocol::http1;
   if (!setup->is_plain())
     protocol = co_await setup->admit(loop_, client.stream, client.peer, now() + limits_.head_timeout);
@@ -79,10 +89,6 @@ Task<> Server::cancel_slow_setups() {
   for (Client* client : clients_) {
     if (client->connection == nullptr) client->stream.cancel_reads(true);
   }
-}
-
-cache::Reservation Server::reservation(const Peer& peer, cache::Purpose purpose) const {
-  return {transit_, peer.address.ip().is_v6() ? peer.address.subscriber() : peer.host, purpose};
 }
 
 std::unique_ptr<Workspace> Server::borrow_workspace() {

@@ -18,16 +18,25 @@ constexpr Duration drain_grace = 1s;
 class Connection {
  public:
   virtual ~Connection() = default;
-  // Called if the server begins to drain while it runs.
+  // The server calls this when it begins to drain.
   virtual void drain() = 0;
 };
 
 // What a connection needs only while a request is under way. An idle one gives it back.
 struct Workspace {
+  // Empties the request, and keeps its buffers for the next one.
+  Incoming& new_request(int version);
+
   MessageReader reader;
   Incoming incoming;
   std::string out;
 };
+
+// Returns the client for whom a trusted proxy has sent this request, or nothing if the peer is no such proxy.
+using ClientBehind = std::function<std::optional<std::string>(const Peer&, const http::Fields& request)>;
+
+// Logs that a connection or a stream was given up.
+void log_dropped(const Peer& peer, Fault fault, std::string_view what = "");
 
 // The client connections of one loop.
 class Server {
@@ -47,21 +56,21 @@ class Server {
 
   Loop& loop() { return loop_; }
   void set_limits(const Limits& limits) { limits_ = limits, max_connections_ = limits.max_connections; }
-  // Both take over a descriptor that does not block.
-  void adopt(int descriptor, const Address& peer, const ConnectionSetupPtr& setup);
-  // Any thread may call this.
-  void adopt_from_other_thread(int descriptor, const Address& peer, const ConnectionSetupPtr& setup);
+  // Takes over a descriptor that does not block. Call it on the thread of `accepter`.
+  void adopt(int descriptor, const Address& peer, const ConnectionSetupPtr& setup, const Server& accepter);
 
   // Any thread may call this.
   size_t connection_count() const { return own_connections_.load(std::memory_order_relaxed); }
   // Lets requests under way finish, closes everything else, and calls back when nothing is left.
   void drain(Endless endless, std::function<void()> drained);
 
+  ClientBehind client_behind = [](const Peer&, const http::Fields&) { return std::nullopt; };
+
   // Only its connections call the rest.
   const Limits& limits() const { return limits_; }
   bool is_draining() const { return draining_; }
   bool closes_endless() const { return draining_ && endless_ == Endless::close; }
-  cache::Reservation reservation(const Peer& peer, cache::Purpose purpose) const;
+  cache::Transit& transit() const { return transit_; }
   Task<> handle(Exchange& exchange) { return handler_(exchange); }
   std::unique_ptr<Workspace> borrow_workspace();
   void return_workspace(std::unique_ptr<Workspace> workspace);
@@ -69,9 +78,7 @@ class Server {
  private:
   struct Client;
 
-  // Counts a connection, unless that would pass the limit.
-  bool count_connection();
-  Task<> serve(Socket socket, Address address, ConnectionSetupPtr setup, bool over_limit);
+  Task<> serve(int descriptor, Address address, ConnectionSetupPtr setup, bool over_limit);
   template <typename Protocol>
   Task<> run_protocol(Client& client);
   Task<> cancel_slow_setups();

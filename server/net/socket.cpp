@@ -174,4 +174,8 @@ void Socket::cancel_reads(bool cancelled) {
   });
 }
 
+void Socket::wake_reader() {
+  asio::post(state_->reading.loop.context, [state = state_] { state->reading.resume(Wake::ready); });
+}
+
 }  // namespace herdless::net

@@ -14,7 +14,7 @@ class Socket {
   // What the last read left in the socket, unless more has come since.
   enum class Left {
     unknown,
-    no_bytes,  // but the peer's close may have come along with them
+    no_bytes,  // the peer's close may have come along with the last bytes
     nothing,
   };
 
@@ -46,6 +46,9 @@ class Socket {
   bool may_have_input() const;
   // While set, every wait to read ends as cancelled.
   void cancel_reads(bool cancelled);
+  // Ends the wait to read that is under way as if input had come, so that the reader looks at its state
+  // again.
+  void wake_reader();
 
  private:
   std::shared_ptr<State> state_;

@@ -3,6 +3,7 @@
 #include <span>
 #include <string_view>
 
+#include "cache/budget/transit.hpp"
 #include "http/message/bytes.hpp"
 #include "net/socket.hpp"
 #include "net/tls.hpp"
@@ -27,11 +28,15 @@ class Stream {
     Fault fault = Fault::none;  // again, closed or reset where the size is 0
   };
 
-  explicit Stream(Socket socket) : socket_(std::move(socket)) {}
+  // `memory` counts what TLS and the protocol above it keep for this connection.
+  explicit Stream(Socket socket, cache::Reservation memory = {})
+      : socket_(std::move(socket)), memory_(std::move(memory)) {}
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
 
   Task<Fault> connect(const Address& address, Time deadline) { return socket_.connect(address, deadline); }
+
+  void count_state(size_t bytes) { memory_.resize(memory_.bytes() + bytes); }
 
   // Returns the error, or an empty string on success.
   Task<std::string> start_tls(TlsSession session, Time deadline);
@@ -40,7 +45,7 @@ class Stream {
   bool has_received_tls() const;
 
   Wait readable(Time deadline) { return socket_.readable(deadline, tls_has_input_); }
-  // For the wait between a client's requests, which began at `from`: see Socket::readable_again().
+  // This is for the wait between a client's requests, which began at `from`. See Socket::readable_again().
   Wait readable_again(Time from, Time deadline) {
     return tls_has_input_ ? readable(deadline) : socket_.readable_again(from, deadline);
   }
@@ -57,6 +62,7 @@ class Stream {
   // Returns false if when_readable() has watched since the last read, and seen nothing.
   bool may_have_input() const { return tls_has_input_ || socket_.may_have_input(); }
   void cancel_reads(bool cancelled) { socket_.cancel_reads(cancelled); }
+  void wake_reader() { socket_.wake_reader(); }
 
   // Sends what the socket takes, and removes that from `data`.
   Fault try_write(Outgoing& data);
@@ -79,8 +85,12 @@ class Stream {
   Read receive(std::span<char> into);
   Read try_read_tls(std::span<char> into);
   Fault try_write_tls(Outgoing& data);
+  void count_tls_buffer(bool& was_held, bool is_held);
 
   Socket socket_;
+  cache::Reservation memory_;
+  bool holds_read_buffer_ = false;
+  bool holds_write_buffer_ = false;
   TlsSession tls_{nullptr, nullptr};
   bool tls_has_input_ = false;  // OpenSSL holds bytes that it has already read from the socket
   bool more_records_follow_ = false;

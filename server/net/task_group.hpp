@@ -4,6 +4,17 @@
 
 namespace herdless::net {
 
+// A coroutine that starts at once, and frees itself when it ends.
+struct Detached {
+  struct promise_type {
+    Detached get_return_object() { return {}; }
+    std::suspend_never initial_suspend() noexcept { return {}; }
+    std::suspend_never final_suspend() noexcept { return {}; }
+    void return_void() {}
+    void unhandled_exception() { std::terminate(); }
+  };
+};
+
 // Tasks that run beside their owner, on its thread, and may use what it holds. The owner must join the group
 // before destroying it.
 class TaskGroup {
@@ -30,33 +41,17 @@ class TaskGroup {
   }
 
  private:
-  struct Member {
-    struct promise_type {
-      // The frame is destroyed first, since the resumed owner may destroy the group.
-      struct Leave {
-        bool await_ready() const noexcept { return false; }
-        void await_suspend(std::coroutine_handle<promise_type> self) const noexcept {
-          TaskGroup& left = self.promise().group;
-          self.destroy();
-          if (--left.running_ == 0 && left.joiner_) std::exchange(left.joiner_, nullptr).resume();
-        }
-        void await_resume() const noexcept {}
-      };
-
-      promise_type(TaskGroup& joined, Task<>&) : group(joined) { ++group.running_; }
-      Member get_return_object() { return {}; }
-      std::suspend_never initial_suspend() noexcept { return {}; }
-      Leave final_suspend() noexcept { return {}; }
-      void return_void() {}
-      void unhandled_exception() {
-        if (!group.error_) group.error_ = std::current_exception();
-      }
-
-      TaskGroup& group;
-    };
-  };
-
-  static Member run(TaskGroup&, Task<> task) { co_await task; }
+  static Detached run(TaskGroup& group, Task<> task) {
+    ++group.running_;
+    try {
+      Task<> owned = std::move(task);
+      co_await owned;
+    } catch (...) {
+      if (!group.error_) group.error_ = std::current_exception();
+    }
+    // This comes last, since the resumed owner may destroy the group.
+    if (--group.running_ == 0 && group.joiner_) std::exchange(group.joiner_, nullptr).resume();
+  }
 
   size_t running_ = 0;
   std::coroutine_handle<> joiner_;

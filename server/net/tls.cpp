@@ -5,7 +5,6 @@
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
-#include <algorithm>
 #include <stdexcept>
 #include <system_error>
 
@@ -42,7 +41,7 @@ TlsContext::Context TlsContext::new_context() {
   SSL_CTX_set_options(context.get(), SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_COMPRESSION);
   SSL_CTX_set_mode(context.get(), SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
                                       SSL_MODE_RELEASE_BUFFERS);
-  SSL_CTX_set_read_ahead(context.get(), 1);  // or a record takes two reads
+  SSL_CTX_set_read_ahead(context.get(), 1);  // otherwise a record takes two reads
   return context;
 }
 
@@ -67,7 +66,7 @@ std::shared_ptr<const TlsContext> TlsContext::for_server(std::vector<Certificate
   tls->certificates_ = std::move(certificates);
   if (SSL_CTX_set_cipher_list(context, "ECDHE+AESGCM:ECDHE+CHACHA20") != 1)
     throw std::runtime_error(tls_error());
-  // Tickets resume sessions, in no memory of ours.
+  // Clients resume sessions with tickets, so we need not store any.
   SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
   // A browser opens one connection at a time, so a second ticket would be made for nothing.
   SSL_CTX_set_num_tickets(context, 1);

@@ -10,7 +10,7 @@ namespace herdless::net {
 
 using TlsSession = std::unique_ptr<ssl_st, void (*)(ssl_st*)>;
 
-// The settings of a client or a server for TLS 1.2 and 1.3. Thread-safe.
+// The settings of a client or a server for TLS 1.2 and 1.3. It is thread-safe.
 class TlsContext {
  public:
   // Verifies servers against this file, or with none against the system's authorities. Throws if the file
@@ -41,7 +41,7 @@ class TlsContext {
   std::vector<CertificatePtr> certificates_;
 };
 
-// Why the last call on this thread, or the session's verification, failed.
+// Returns why the last call on this thread, or the session's verification, failed.
 std::string tls_error(const ssl_st* session = nullptr);
 
 }  // namespace herdless::net

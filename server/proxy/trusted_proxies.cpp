@@ -53,6 +53,15 @@ std::string TrustedProxies::client_of(const http::Fields& request) const {
   return address ? address->subscriber() : std::string(hop.substr(0, longest_client));
 }
 
+std::optional<std::string> TrustedProxies::client_behind(const net::Peer& peer,
+                                                         const http::Fields& request) const {
+  if (!contains(peer.address)) return std::nullopt;
+  thread_local http::Fields forwarded;  // reused, so that this allocates nothing
+  forwarded = request;
+  policy::apply_forwarding(forwarded, {peer.host, peer.secure, true});
+  return client_of(forwarded);
+}
+
 policy::ClientAddresses TrustedProxies::addresses_of(const http::Fields& request) const {
   // With no proxy to trust, the header has only our own peer.
   const std::string_view listed = request.value("X-Forwarded-For");

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "net/address.hpp"
+#include "net/exchange.hpp"
 #include "policy/request/request.hpp"
 
 namespace herdless::proxy {
@@ -15,6 +15,8 @@ class TrustedProxies final : public policy::ClientFinder {
   // Returns the nearest hop that is not a trusted proxy. For IPv6 it returns the /64, since one machine may
   // have all of it.
   std::string client_of(const http::Fields& request) const override;
+  // The same for a request as it arrived. Returns nothing unless the peer is a trusted proxy.
+  std::optional<std::string> client_behind(const net::Peer& peer, const http::Fields& request) const;
   policy::ClientAddresses addresses_of(const http::Fields& request) const override;
   // Returns that hop's address, if a proxy has reported one.
   std::optional<net::Address> relayed_client(const http::Fields& request) const;

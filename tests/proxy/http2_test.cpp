@@ -189,6 +189,34 @@ TEST_F(Http2, StreamsPastTheShareOfMemoryWaitForTheirTurnAndAreAllAnswered) {
   }
 }
 
+TEST_F(Http2, OnAProxysConnectionOnlyTheGreedyVisitorsUploadsAreRefused) {
+  origin.handle([](Render& render) { render.reply(200, {}, concat(render.body().size())); });
+  Client& proxy = dial("cache: {max_memory: 8MiB}\ntrusted_proxies: [127.0.0.1]");
+  const auto post_as = [](const char* visitor) {
+    return Client::request("/", {{"content-length", "60000"}, {"x-forwarded-for", visitor}}, "POST");
+  };
+  ASSERT_EQ(proxy.end_of(proxy.open_all(post_as("192.0.2.1"), 64, true).back()), NGHTTP2_REFUSED_STREAM);
+  ASSERT_EQ(proxy.stream_limit(), 256U);
+  const int32_t other = proxy.open(post_as("192.0.2.2"), true);
+  proxy.send_data(other, patterned(60'000), true);
+  EXPECT_EQ(proxy.response(other).body, "60000");
+}
+
+TEST_F(Http2, OnAProxysConnectionOnlyTheGreedyVisitorsStreamsWait) {
+  origin.handle([&](Render& render) {
+    if (render.request.target() == "/held") origin.body_gate.pass();
+    render.reply(200, {}, "page");
+  });
+  origin.body_gate.close();
+  Client& proxy = dial("cache: {max_memory: 16MiB}\ntrusted_proxies: [127.0.0.1]");
+  const std::vector<int32_t> ids =
+      proxy.open_all(Client::request("/held", {{"x-forwarded-for", "192.0.2.1"}}), 200, false);
+  EXPECT_EQ(proxy.response(proxy.ask("/", {{"x-forwarded-for", "192.0.2.2"}})).body, "page");
+  EXPECT_LT(figure("waiters"), 100);
+  origin.body_gate.open();
+  for (const int32_t id : ids) ASSERT_EQ(proxy.response(id).body, "page");
+}
+
 TEST_F(Http2, OpeningAndCancellingStreamsCostsTheOriginNoMoreThanItsSlotsAndEndsTheConnection) {
   origin.gate.close();
   Client& client = dial("origin: {url: ORIGIN, max_concurrency: 4}");

@@ -91,6 +91,27 @@ TEST_F(SlowDownloads, QuickOnesDisplaceEachOtherAndNoPopularPage) {
   expect_pages_kept();
 }
 
+using UploadsThroughAProxy = ProxyTest;
+
+TEST_F(UploadsThroughAProxy, OneVisitorsStalledOnesDoNotHoldUpAnothers) {
+  uses_http2 = false;
+  origin.handle([](Render& render) { render.reply(200, {}, concat(render.body().size())); });
+  start("ttl: 60s", "cache: {max_memory: 8MiB}\ntrusted_proxies: [127.0.0.1]");
+  for (const char* header : {"X-Forwarded-For: ", "X-Real-IP: "}) {
+    const auto post_as = [&](const char* visitor) {
+      Wire upload =
+          ask("/", {concat(header, visitor), "Content-Length: 60000", "Expect: 100-continue"}, "POST");
+      EXPECT_EQ(upload.read_head().status(), 100);
+      return upload;
+    };
+    std::vector<Wire> stalled;
+    while (stalled.size() < 30) stalled.push_back(post_as("192.0.2.1"));
+    Wire other = post_as("192.0.2.2");
+    other.send(patterned(60'000));
+    EXPECT_EQ(other.response().body, "60000");
+  }
+}
+
 using Eviction = ProxyTest;
 
 TEST_F(Eviction, FillsOfTwentyTimesTheCacheAreAllStoredAndTheBudgetHolds) {

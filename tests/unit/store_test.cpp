@@ -34,6 +34,16 @@ class StoreTest : public testing::Test {
   Time now;
 };
 
+TEST_F(StoreTest, TheStateOfManyConnectionsTakesUpToHalfOfTheBudgetFromThePages) {
+  cache::Reservation sessions(store.memory().transit(), "", cache::Purpose::session);
+  sessions.resize(budget);
+  EXPECT_TRUE(store.has_room_for(budget / 4));
+  sessions.resize(100 * budget);
+  for (int i = 0; i < 200; ++i) visit(concat('/', i));
+  EXPECT_LE(store.memory().used(), budget / 2 + 20'000);
+  EXPECT_GT(store.memory().used(), budget / 16);
+}
+
 TEST_F(StoreTest, PagesInUseSurviveAScanOfTenTimesTheCache) {
   for (int round = 0; round < 2; ++round) {
     for (int i = 0; i < 20; ++i) visit(concat("/hot/", i));

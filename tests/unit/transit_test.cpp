@@ -9,6 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "cache/budget/memory.hpp"
+
 namespace herdless::cache {
 namespace {
 
@@ -70,6 +72,23 @@ TEST_F(TransitShare, OneItemAtATimeMayBeLargerThanTheShare) {
   first.resize(0);
   EXPECT_EQ(notified, 1);
   EXPECT_TRUE(waiter.try_resize());
+}
+
+TEST_F(TransitShare, TheStateOfConnectionsTakesNothingFromIt) {
+  Reservation sessions(transit, "", Purpose::session);
+  sessions.resize(2 * share);
+  EXPECT_EQ(transit.used(), 0U);
+  EXPECT_TRUE(Reservation(transit, "", Purpose::upload).try_resize(share / 4));
+}
+
+TEST_F(TransitShare, AFillNeedsNoRoomInItWhileHalfOfMemoryIsFree) {
+  Memory memory(4 * share);
+  Reservation fill(memory.transit(), "a", Purpose::fill);
+  EXPECT_TRUE(fill.try_resize(share));
+  EXPECT_EQ(memory.transit().used(), 0U);
+  EXPECT_FALSE(Reservation(memory.transit(), "a", Purpose::upload).try_resize(share));
+  const Charge pages(memory, share + 1);
+  EXPECT_FALSE(fill.try_resize(share));
 }
 
 TEST_F(TransitShare, AWaiterThatLeavesPassesItsTurnOn) {

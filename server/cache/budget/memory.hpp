@@ -43,7 +43,7 @@ class Memory {
   std::atomic<size_t> used_{0};
   std::atomic<size_t> pinned_{0};
   std::atomic<size_t> limit_{0};
-  Transit transit_;
+  Transit transit_{this};
 };
 
 // Counts an object for as long as it exists, wherever it is held: in the cache, a fill or a send.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 
 // How max_memory is divided. Each function takes max_memory, and stored pages get whatever is not in use.
@@ -38,6 +39,12 @@ constexpr size_t hot_entries(size_t max_memory) {
 // The most that the log of purges may take.
 constexpr size_t purge_log(size_t max_memory) {
   return max_memory / 16;
+}
+
+// How much of a purge log of this size counts against max_memory. A small node's log may exceed its part. The
+// first 8 MiB then come from the process's fixed allowance, so that ordinary purges evict no further page.
+constexpr size_t counted_purge_log(size_t max_memory, size_t bytes) {
+  return std::max(std::min(bytes, purge_log(max_memory)), bytes - std::min(bytes, size_t{8} << 20U));
 }
 
 // How much freed heap may stay resident before it is returned to the system.

@@ -1,7 +1,10 @@
 #include "cache/budget/transit.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
+
+#include "cache/budget/memory.hpp"
 
 namespace herdless::cache {
 
@@ -11,9 +14,14 @@ void Transit::set_limit(size_t limit) {
 }
 
 size_t Transit::used() const {
-  size_t sum = 0;
-  for (const std::atomic<size_t>& bytes : by_purpose_) sum += bytes;
-  return sum;
+  return std::accumulate(by_purpose_.begin(), by_purpose_.begin() + static_cast<ptrdiff_t>(Purpose::session),
+                         size_t{0});
+}
+
+// The share protects stored pages from eviction, and none is in danger while half of memory is free.
+bool Transit::is_exempt(Purpose purpose, size_t bytes) const {
+  const bool is_fill = purpose == Purpose::fill || purpose == Purpose::large_fill;
+  return is_fill && whole_ != nullptr && whole_->used() + bytes <= whole_->limit() / 2;
 }
 
 void Transit::wake_next() {
@@ -28,7 +36,9 @@ void Transit::wake_next() {
 
 Reservation::Reservation(Transit& transit, std::string_view client, Purpose purpose) {
   const size_t hash = std::hash<std::string_view>()(client) + static_cast<size_t>(purpose);
-  state_ = {&transit, 0, 0, static_cast<uint16_t>(hash % transit.accounts_.size()), purpose, false};
+  const size_t account =
+      purpose == Purpose::session ? Transit::client_accounts : hash % Transit::client_accounts;
+  state_ = {&transit, 0, 0, static_cast<uint16_t>(account), purpose, false};
 }
 
 Reservation::Reservation(Reservation&& other) noexcept : state_(std::exchange(other.state_, {})) {}
@@ -55,7 +65,8 @@ bool Reservation::State::has_room_for(size_t size) const {
 // Threads that pass the test at the same moment may each add one item too many, which is cheaper than a lock.
 bool Reservation::try_resize(size_t bytes, Need need) {
   if (!state_.has_room_for(bytes)) {
-    if (need == Need::piece || (!state_.has_overdraft && state_.is_overdrawn().exchange(true))) return false;
+    if (need == Need::piece || (!state_.has_overdraft && state_.is_overdrawn().exchange(true)))
+      return state_.transit->is_exempt(state_.purpose, bytes);
     state_.has_overdraft = true;
   }
   resize(bytes);

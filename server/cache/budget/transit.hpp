@@ -23,11 +23,15 @@ enum class Purpose : uint8_t {
   assembly,
   tier_read,
   tier_write,
+  // The state that nghttp2 and OpenSSL keep for a connection. It cannot wait for room, so it is no part of
+  // the share, and is only counted against max_memory.
+  session,
 };
 
 // Whether the caller could go on with a piece of what it asks for. Only `whole` may overdraw.
 enum class Need : uint8_t { piece, whole };
 
+class Memory;
 class RoomWaiter;
 
 // The share of max_memory for bytes that are on their way somewhere. It is thread-safe, takes a lock only
@@ -38,6 +42,8 @@ class Transit {
   // belongs to no connection, so all its bytes are counted.
   static constexpr size_t allowance = size_t{16} << 10U;
 
+  explicit Transit(const Memory* whole = nullptr) : whole_(whole) {}
+
   size_t limit() const { return limit_; }
   void set_limit(size_t limit);
   // These leave out allowances and overdrafts.
@@ -47,18 +53,22 @@ class Transit {
  private:
   friend class Reservation;
   friend class RoomWaiter;
-  static constexpr size_t purposes = static_cast<size_t>(Purpose::tier_write) + 1;
+  static constexpr size_t purposes = static_cast<size_t>(Purpose::session) + 1;
+  static constexpr size_t client_accounts = 4096;
 
   void wake_next();
+  bool is_exempt(Purpose purpose, size_t bytes) const;
 
+  const Memory* whole_;
   std::atomic<size_t> limit_{0};
   std::atomic<bool> has_waiters_{false};
   std::mutex mutex_;  // guards waiters_
   std::list<const RoomWaiter*> waiters_;
   std::array<std::atomic<size_t>, purposes> by_purpose_{};
   std::array<std::atomic<bool>, purposes> is_overdrawn_{};
-  // One account for each client and purpose, found by a hash. The few clients that collide share one.
-  std::array<std::atomic<size_t>, 4096> accounts_{};
+  // One account for each client and purpose, found by a hash. The few clients that collide share one. The
+  // last account is for all sessions.
+  std::array<std::atomic<size_t>, client_accounts + 1> accounts_{};
 };
 
 // The right to hold some bytes. One thread at a time may use it.
@@ -81,7 +91,9 @@ class Reservation {
   ~Reservation() { resize(0); }
 
   size_t bytes() const { return state_.bytes; }
-  // Returns false, and changes nothing, if there is no room. Shrinking always succeeds.
+  // Returns false, and changes nothing, if there is no room. Shrinking always succeeds. While half of
+  // max_memory is free, a fill that finds no room may go on unreserved: the result is then true, and nothing
+  // changes.
   [[nodiscard]] bool try_resize(size_t bytes, Need need = Need::piece);
   // Shrinks, or records bytes that have already arrived. The caller must bound those in another way.
   void resize(size_t bytes);

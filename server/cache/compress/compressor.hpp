@@ -17,7 +17,7 @@ class Compressor {
   // The queue is bounded, since queued entries cannot be evicted.
   bool is_full(size_t body_size) const {
     return lanes_[lane_for(body_size)].queued_bytes.load(std::memory_order_relaxed) >
-           store_.memory().limit() / 32;
+           part::compression_queue(store_.memory().limit());
   }
   uint64_t compressed() const { return compressed_.load(); }
 

@@ -92,9 +92,14 @@ bool write_gzip(http::Bytes plain, Body& out) {
 bool looks_random(http::Bytes plain) {
   constexpr size_t samples = 4;
   constexpr size_t sample_size = 256;
-  // Twice what bytes of noise give on average. Text gives thirty times that.
+  // This is twice what random bytes give on average. Text gives thirty times that.
   constexpr size_t most_chi_squared = 512;
   if (plain.size < 4 * samples * sample_size) return false;
+  // Most bodies are text, which a short run without a high bit gives away.
+  const auto is_ascii = [](char byte) { return static_cast<uint8_t>(byte) < 0x80; };
+  if (!plain.in_file() && std::all_of(plain.data, plain.data + 64, is_ascii) &&
+      std::all_of(plain.data + plain.size - 64, plain.data + plain.size, is_ascii))
+    return false;
   std::array<uint32_t, 256> counts{};
   for (size_t i = 0; i < samples; ++i) {
     for (const char byte : plain.part(plain.size / samples * i, sample_size).text())

@@ -13,7 +13,7 @@ BodyPtr encode(Memory& memory, http::Bytes plain, std::string_view coding);
 // Returns nothing if the system is out of memory.
 std::optional<Layout::Deflated> deflate_runs(Memory& memory, const Layout& layout);
 
-// Whether samples of it look like what is packed or encrypted already. Finding out by trying costs 100 times
+// Whether samples of the body look compressed or encrypted. Finding out by compressing it costs 100 times
 // more.
 bool looks_random(http::Bytes plain);
 

@@ -6,7 +6,7 @@
 
 namespace herdless::cache {
 
-// A head that may be shared, and with whom. The texts belong to whatever gave it.
+// A head that may be shared, and with whom. It does not own its texts.
 struct Answer {
   std::string_view head;    // serialised once, without framing or Age
   std::string_view vary;    // as in policy::Variant
@@ -34,7 +34,7 @@ struct Answer {
   Traits traits(std::string_view key) const { return {key, tags, head}; }
   size_t text_size() const { return head.size() + vary.size() + values.size() + tags.size(); }
 
-  // Copies the texts, one after the other, and gives an answer that points at the copies.
+  // Copies the texts, one after the other, and returns an answer that points at the copies.
   Answer copy_to(char* out) const {
     Answer copy = *this;
     for (std::string_view* text : {&copy.head, &copy.vary, &copy.values, &copy.tags}) {

@@ -2,7 +2,6 @@
 
 #include <boost/smart_ptr/intrusive_ptr.hpp>
 #include <boost/smart_ptr/intrusive_ref_counter.hpp>
-#include <string>
 #include <string_view>
 
 #include "cache/budget/memory.hpp"
@@ -14,15 +13,13 @@ namespace herdless::cache {
 // Bytes that only ever grow at the end, so one thread can append while others send what is there.
 class Body : public boost::intrusive_ref_counter<Body>, public WithTail<Body, Lifespan::often_short> {
  public:
-  // From here up, sending from a file beats copying.
+  // From this size up, sending from a file is quicker than copying.
   static constexpr size_t file_threshold = size_t{32} * 1024;
   enum class Place { heap, best };
   using Growing = boost::intrusive_ptr<Body>;
 
   static Growing with_capacity(Memory& memory, size_t capacity, Place place = Place::best);
   static Growing copy_of(Memory& memory, std::string_view data, Place place = Place::best);
-  Body(const Body&) = delete;
-  Body& operator=(const Body&) = delete;
   ~Body();
 
   // Returns false if the data does not fit, or the system is out of memory.

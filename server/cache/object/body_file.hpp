@@ -13,9 +13,6 @@ class BodyFile {
  public:
   static BodyFile& instance();
 
-  BodyFile(const BodyFile&) = delete;
-  BodyFile& operator=(const BodyFile&) = delete;
-
   bool usable() const { return is_usable_.load(std::memory_order_relaxed); }
   int descriptor() const { return descriptor_; }
   uint64_t whole_pages(uint64_t bytes) const { return (bytes + page_size_ - 1) / page_size_ * page_size_; }
@@ -23,7 +20,7 @@ class BodyFile {
   // The bytes that bodies have in it.
   std::atomic<size_t> held{0};
 
-  // Takes address space only. Memory is used as it is written.
+  // This takes only a range of offsets. Memory is used when the range is written.
   uint64_t reserve(uint64_t capacity) { return next_offset_.fetch_add(whole_pages(capacity)); }
   bool write(uint64_t offset, std::string_view data) const;
 
@@ -32,7 +29,6 @@ class BodyFile {
 
  private:
   BodyFile();
-  ~BodyFile() = default;
 
   uint64_t page_size_;
   int descriptor_;

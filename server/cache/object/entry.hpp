@@ -32,8 +32,6 @@ class Entry : public boost::intrusive_ref_counter<Entry>, public WithTail<Entry>
                        uint64_t shared_id = 0);
   // Returns a new entry with the same body and the same compressed forms.
   EntryPtr renewed(const Answer& answer, const policy::Freshness& times, uint64_t id_in_fleet = 0) const;
-  Entry(const Entry&) = delete;
-  Entry& operator=(const Entry&) = delete;
   ~Entry();
 
   Answer answer() const {
@@ -110,7 +108,7 @@ class Entry : public boost::intrusive_ref_counter<Entry>, public WithTail<Entry>
  public:
   const policy::Freshness freshness;
   const uint64_t shared_id;  // of its copy in the fleet, or 0
-  const uint64_t serial;     // grows with each that is made
+  const uint64_t serial;     // a later entry has a higher one
 };
 
 }  // namespace herdless::cache

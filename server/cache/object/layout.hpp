@@ -32,8 +32,6 @@ class Layout {
   // It may refer to `body`, unless `copies_body` is set. With a flaw it has no runs.
   Layout(Memory& memory, const http::ResponseHead& head, http::Bytes body, bool reads_esi, size_t most_bytes,
          bool copies_body = false);
-  Layout(const Layout&) = delete;
-  Layout& operator=(const Layout&) = delete;
   ~Layout() { delete deflated(); }
 
   // Why it cannot be part of a page.

@@ -32,8 +32,8 @@ struct Record {
                       Body::Place place = Body::Place::best) const;
 };
 
-// `written_at` is the moment of writing on our clock. Gives null if the bytes are damaged or of an unknown
-// version.
+// `written_at` is the moment of writing on our clock. Returns nothing if the bytes are damaged or of an
+// unknown version.
 std::optional<Record> decode_record(std::string_view bytes, Time written_at);
 // This is quicker, for a record that is known to be intact and that release 0.1.0 cannot have written.
 std::optional<Record> decode_checked_record(std::string_view bytes, Time written_at);

@@ -14,8 +14,8 @@ struct Tail {
 // Short-lived blocks among the pages would leave small holes between them.
 enum class Lifespan { of_a_page, often_short };
 
-// For an object whose bytes follow it in the same allocation, which `new (Tail{size}) Object` makes.
-// Against a std::string member, that saves 48 bytes and a cache miss.
+// This is the base of an object whose bytes follow it in the same allocation, which `new (Tail{size}) Object`
+// makes. Compared with a std::string member, that saves 48 bytes and a cache miss.
 template <typename Object, Lifespan lifespan = Lifespan::of_a_page>
 class WithTail {
  public:

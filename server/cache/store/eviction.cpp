@@ -12,6 +12,8 @@ namespace {
 // Each of a stored page's three allocations may keep 4 KiB resident.
 constexpr size_t pinned_by_a_page = size_t{3} * 4096;
 constexpr size_t negligible_holes = size_t{512} << 10U;
+// The first hundred or so connections are part of what any process takes, and cost a small cache no pages.
+constexpr size_t negligible_sessions = size_t{4} << 20U;
 constexpr size_t buckets_read_ahead = 24;
 
 void read_ahead(const Page* page) {
@@ -20,7 +22,7 @@ void read_ahead(const Page* page) {
   __builtin_prefetch(page + 1);
 }
 
-// Picks the page to evict from those that it is shown.
+// A sample picks the page to evict from among those that are added to it.
 class Sample {
  public:
   explicit Sample(size_t usual_page_bytes) : enough_bytes_(full_size / 2 * usual_page_bytes) {}
@@ -71,8 +73,11 @@ class Sample {
 size_t Store::uncounted_bytes() {
   const Transit& transit = memory_.transit();
   const size_t buffers = transit.used(Purpose::connection) + transit.used(Purpose::upload);
-  return heap_holes() + std::min(purges_.bytes(), part::purge_log(memory_.limit())) +
-         std::min(buffers, transit.limit());
+  const size_t sessions = std::max(transit.used(Purpose::session), negligible_sessions) - negligible_sessions;
+  const size_t limit = memory_.limit();
+  const size_t sum = heap_holes() + part::counted_purge_log(limit, purges_.bytes()) +
+                     std::min(buffers, transit.limit()) + std::min(sessions, part::sessions(limit));
+  return std::min(sum, limit - part::least_for_pages(limit));
 }
 
 bool Store::has_room_for(size_t bytes) {

@@ -68,6 +68,8 @@ bool is_left_for_other_networks(const Answer& old, const Answer& newer) {
 
 }  // namespace
 
+const Page::Activity Page::no_activity;
+
 std::unique_ptr<Page> Page::make(std::string_view key) {
   return std::unique_ptr<Page>(new (Tail{key.size()}) Page(key));
 }
@@ -157,9 +159,8 @@ void Page::learn_vary(std::string_view vary) {
 }
 
 FlightPtr Page::find_flight(const policy::Request& request) const {
-  if (!activity_) return nullptr;
   VariantMatcher matches(request);
-  for (const FlightPtr& flight : activity_->flights) {
+  for (const FlightPtr& flight : current().flights) {
     if (flight->is_joinable() && flight->request.route->rules == request.route->rules &&
         matches(flight->variant))
       return flight;
@@ -168,13 +169,12 @@ FlightPtr Page::find_flight(const policy::Request& request) const {
 }
 
 bool Page::has_flight_without_head() const {
-  return activity_ && std::ranges::any_of(activity_->flights,
-                                          [](const FlightPtr& each) { return awaits_head(each->step()); });
+  return std::ranges::any_of(current().flights,
+                             [](const FlightPtr& each) { return awaits_head(each->step()); });
 }
 
 size_t Page::joinable_flight_count(bool are_plain) const {
-  if (!activity_) return 0;
-  return static_cast<size_t>(std::ranges::count_if(activity_->flights, [&](const FlightPtr& each) {
+  return static_cast<size_t>(std::ranges::count_if(current().flights, [&](const FlightPtr& each) {
     return each->is_joinable() &&
            policy::audience::is_plain(each->variant.vary, each->variant.values) == are_plain;
   }));
@@ -182,13 +182,12 @@ size_t Page::joinable_flight_count(bool are_plain) const {
 
 size_t Page::waiter_count() const {
   size_t count = 0;
-  for (size_t i = 0; i < flight_count(); ++i) count += activity_->flights[i]->reader_count();
+  for (const FlightPtr& flight : current().flights) count += flight->reader_count();
   return count;
 }
 
 bool Page::holds(const Flight& flight) const {
-  return activity_ && std::any_of(activity_->flights.begin(), activity_->flights.end(),
-                                  [&](const FlightPtr& held) { return held.get() == &flight; });
+  return std::ranges::count(current().flights, &flight, [](const FlightPtr& held) { return held.get(); }) > 0;
 }
 
 void Page::add_flight(const FlightPtr& flight) {
@@ -226,11 +225,10 @@ void Page::confirm_variant(Flight& flight, const policy::Variant& variant, bool 
 bool Page::must_wait(const Flight& flight) const {
   constexpr ptrdiff_t max_renders = 2;
   VariantMatcher matches(flight.request);
-  return std::count_if(
-             activity_->flights.begin(), activity_->flights.end(),
-             [&](const FlightPtr& other) { return other->is_overtaken() && matches(other->variant); }) +
-             (has_probe() ? 1 : 0) >=
-         max_renders;
+  const auto is_rival = [&](const FlightPtr& other) {
+    return other->is_overtaken() && matches(other->variant);
+  };
+  return std::ranges::count_if(activity_->flights, is_rival) + (has_probe() ? 1 : 0) >= max_renders;
 }
 
 void Page::supersede_earlier(const Flight& flight) {
@@ -241,11 +239,8 @@ void Page::supersede_earlier(const Flight& flight) {
 }
 
 const Marker* Page::find_marker(std::string_view partition, Time now) const {
-  if (!activity_) return nullptr;
-  for (const Marker& marker : activity_->markers) {
-    if (marker.partition == partition && now < marker.until) return &marker;
-  }
-  return nullptr;
+  const auto found = std::ranges::find(current().markers, partition, &Marker::partition);
+  return found != current().markers.end() && now < found->until ? &*found : nullptr;
 }
 
 void Page::set_marker(Marker marker, size_t max_variants) {
@@ -264,9 +259,8 @@ void Page::clear_marker(std::string_view partition) {
 }
 
 const Backoff* Page::find_backoff(const policy::Request& request, Time now) const {
-  if (!activity_) return nullptr;
   VariantMatcher matches(request);
-  for (const Backoff& backoff : activity_->backoffs) {
+  for (const Backoff& backoff : current().backoffs) {
     if (now < backoff.retry_at + Backoff::memory && matches(backoff.variant)) return &backoff;
   }
   return nullptr;
@@ -284,9 +278,8 @@ void Page::clear_backoff(const policy::Request& request) {
 }
 
 const Refusals* Page::find_refusals(std::string_view partition, Time now) const {
-  if (!activity_) return nullptr;
-  const auto found = std::ranges::find(activity_->refusals, partition, &Refusals::partition);
-  return found != activity_->refusals.end() && now < found->until() ? &*found : nullptr;
+  const auto found = std::ranges::find(current().refusals, partition, &Refusals::partition);
+  return found != current().refusals.end() && now < found->until() ? &*found : nullptr;
 }
 
 Refusals& Page::edit_refusals(const std::string& partition, Time now, size_t max_variants) {
@@ -314,8 +307,8 @@ void Page::drop_expired(Time now) {
 }
 
 bool Page::has_notes() const {
-  return activity_ && (!activity_->markers.empty() || !activity_->backoffs.empty() ||
-                       !activity_->refusals.empty() || was_public(Time::min()));
+  return (!current().markers.empty() || !current().backoffs.empty() || !current().refusals.empty() ||
+          was_public(Time::min()));
 }
 
 void Page::drop_notes() {
@@ -348,11 +341,8 @@ bool Page::settle() {
     render_time = std::max(render_time, entry->freshness.delta);
     bytes += entry->footprint();
   }
-  if (activity_) {
-    for (const Refusals& refusals : activity_->refusals) bytes += refusals.kept_bytes();
-    for (const Backoff& backoff : activity_->backoffs)
-      bytes += backoff.notice ? backoff.notice->footprint() : 0;
-  }
+  for (const Refusals& refusals : current().refusals) bytes += refusals.kept_bytes();
+  for (const Backoff& backoff : current().backoffs) bytes += backoff.notice ? backoff.notice->footprint() : 0;
   standing.set_price(render_time, bytes);
   size_ = static_cast<uint32_t>(std::min<size_t>(bytes, UINT32_MAX));
   return activity_ || only_entry_;

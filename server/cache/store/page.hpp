@@ -63,7 +63,7 @@ struct Backoff {
   EntryPtr notice = nullptr;  // the origin's own page, where there may be no copy to serve
 };
 
-// All that the cache holds for one key. Guarded by the lock of its shard.
+// All that the cache holds for one key. The lock of its shard guards it.
 class Page : public WithTail<Page> {
  public:
   static std::unique_ptr<Page> make(std::string_view key);
@@ -74,8 +74,7 @@ class Page : public WithTail<Page> {
 
   // The newest entry comes first, except that HTML comes after the other types.
   std::span<const EntryPtr> entries() const {
-    if (only_entry_) return {&only_entry_, 1};
-    return activity_ ? activity_->entries : std::span<const EntryPtr>();
+    return only_entry_ ? std::span(&only_entry_, 1) : std::span(current().entries);
   }
   const EntryPtr* find_entry(const policy::Request& request) const;
   // Replaces every entry that this request would have found. Past the limit, another variant is removed.
@@ -91,7 +90,7 @@ class Page : public WithTail<Page> {
   void learn_vary(std::string_view vary);
 
   FlightPtr find_flight(const policy::Request& request) const;
-  size_t flight_count() const { return activity_ ? activity_->flights.size() : 0; }
+  size_t flight_count() const { return current().flights.size(); }
   size_t joinable_flight_count(bool are_plain) const;
   bool has_flight_without_head() const;
   size_t waiter_count() const;
@@ -106,7 +105,7 @@ class Page : public WithTail<Page> {
   void supersede_earlier(const Flight& flight);
 
   // Whether a request is on its way untouched, to find out what the page is like.
-  bool has_probe() const { return activity_ && activity_->has_probe; }
+  bool has_probe() const { return current().has_probe; }
   void set_probe(bool has_one);
 
   const Marker* find_marker(std::string_view partition, Time now) const;
@@ -114,7 +113,7 @@ class Page : public WithTail<Page> {
   void clear_marker(std::string_view partition);
 
   // Whether the page last said `public`. This is remembered for a while after a purge has removed its entry.
-  bool was_public(Time now) const { return activity_ && now < activity_->public_until; }
+  bool was_public(Time now) const { return now < current().public_until; }
   void remember_public(Time seen_at) { activity().public_until = seen_at + 1min; }
 
   const Backoff* find_backoff(const policy::Request& request, Time now) const;
@@ -132,7 +131,7 @@ class Page : public WithTail<Page> {
   void drop_notes();
   void drop_all_but_flights();
   bool is_evictable() const;
-  // Tidies up after a change. Gives false if nothing is left.
+  // Tidies up after a change. Returns false if nothing is left.
   bool settle();
   // This leaves out its entries and flights, which count themselves.
   size_t footprint() const;
@@ -162,8 +161,11 @@ class Page : public WithTail<Page> {
   void set_entries(std::vector<EntryPtr> all);
   void give_turns();
   void forget_public();
+  // This makes the Activity if there is none.
   Activity& activity();
+  const Activity& current() const { return activity_ ? *activity_ : no_activity; }
 
+  static const Activity no_activity;
   uint32_t key_size_;
   uint32_t size_ = 0;
   EntryPtr only_entry_;

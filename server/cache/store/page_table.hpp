@@ -12,10 +12,6 @@ inline size_t hash_of(std::string_view key) {
 // One shard's pages by key. They are chained through themselves, so the table takes one pointer for each.
 class PageTable {
  public:
-  PageTable() = default;
-  PageTable(const PageTable&) = delete;
-  PageTable& operator=(const PageTable&) = delete;
-
   Page* find(std::string_view key, size_t hash) const {
     if (size_ == 0) return nullptr;
     Page* page = bucket(hash & (buckets_.size() - 1));

@@ -25,7 +25,7 @@ void Standing::set_price(Duration render_time, size_t bytes) {
       std::log2(to_seconds(std::max(render_time, least_render_time)) / static_cast<double>(bytes)));
 }
 
-Standing Popularity::welcome(size_t hash, const Ghosts& ghosts) const {
+Standing Popularity::initial_standing(size_t hash, const Ghosts& ghosts) const {
   const double clock = clock_.load(std::memory_order_relaxed);
   if (ghosts.empty()) return {clock};
   const Ghost& ghost = ghosts[hash % ghosts.size()];

@@ -32,13 +32,13 @@ class alignas(64) Popularity {
     uint32_t tag = 0;
     float heat = 0;
   };
-  // What is remembered of one shard's evicted pages.
+  // A shard remembers the counts of its evicted pages in this table.
   using Ghosts = std::vector<Ghost>;
 
   Popularity(const Memory& memory, const std::atomic<size_t>& pages) : memory_(memory), pages_(pages) {}
 
   // Returns the standing of a page at its first request. A recently evicted page keeps its earlier count.
-  Standing welcome(size_t hash, const Ghosts& ghosts) const;
+  Standing initial_standing(size_t hash, const Ghosts& ghosts) const;
   // Returns true once the page is so popular that a few uncounted requests do not matter.
   bool count_request(Standing& standing);
   bool is_busy(const Standing& standing) const;

@@ -1,6 +1,7 @@
 #include "cache/store/store.hpp"
 
 #include <algorithm>
+
 #include "cache/object/body_file.hpp"
 #include "http/text/text.hpp"
 #include "policy/request/key.hpp"
@@ -11,8 +12,8 @@ namespace {
 
 constexpr size_t buckets_per_batch = 256;
 // A disk that stays behind for longer is slow. It then loses pages, and no longer holds up the evictor.
-constexpr Duration patience_with_writes = 2s;
-constexpr Duration patience_with_writes_on_reload = 10s;
+constexpr Duration longest_wait_for_writes = 2s;
+constexpr Duration longest_wait_for_writes_on_reload = 10s;
 constexpr size_t least_log_bytes = size_t{4} << 20U;
 
 }  // namespace
@@ -31,7 +32,7 @@ void Store::set_settings(const Settings& settings) {
   while (backing() != nullptr && std::min(memory_.used(), memory_.limit()) > settings.max_memory) {
     memory_.set_limit(std::max(std::min(memory_.used(), memory_.limit()) / 32 * 31, settings.max_memory));
     evict();
-    wait_for_backing(patience_with_writes_on_reload);
+    wait_for_backing(longest_wait_for_writes_on_reload);
   }
   memory_.set_limit(settings.max_memory);
   purges_.set_max_bytes(std::max(part::purge_log(settings.max_memory), least_log_bytes));
@@ -64,7 +65,7 @@ void Store::evict_page(std::string_view key) {
   const bool is_unwritten = locked->page() != nullptr && locked->evict();
   locked.reset();
   // Such a page frees no memory until it is written, so the evictor would otherwise take ever more pages.
-  if (is_unwritten) wait_for_backing(patience_with_writes);
+  if (is_unwritten) wait_for_backing(longest_wait_for_writes);
 }
 
 std::vector<EntryPtr> Store::entries_of(std::string_view key) {
@@ -140,7 +141,7 @@ Page& Store::PageLock::edit() {
   if (edited_) return *page_;
   if (page_ == nullptr) {
     page_ = &shard_.pages.add(key_);
-    page_->standing = store_.popularity_.welcome(hash_, shard_.ghosts);
+    page_->standing = store_.popularity_.initial_standing(hash_, shard_.ghosts);
     page_->has_odd_key = policy::normal_form(key_) != key_;
     if (page_->has_odd_key) store_.has_odd_keys_ = true;
     page_->purges_seen = store_.purges_.head();

@@ -62,8 +62,8 @@ class Store {
   Totals totals() const;
 
   bool has_room_for(size_t bytes);
-  // Evicts until the budget holds, with so much to spare. False if it is exceeded by what is all in use. That
-  // may take long, so workers leave it to the Evictor. Call it with no PageLock held.
+  // Evicts until the budget holds, with `spare` bytes left. Returns false if bytes that cannot be evicted
+  // exceed the budget. It may take long, so workers leave it to the Evictor. Call it with no PageLock held.
   bool evict(size_t spare = 0);
   // The caller has taken memory, and false tells it to take no more. This evicts on the caller's thread
   // unless on_growth() has set another reaction.
@@ -87,7 +87,7 @@ class Store {
 
   // Drops what has expired for good, one shard for each call.
   void sweep(Time now);
-  // About how much of the heap its pages keep resident.
+  // Returns about how much of the heap its pages keep resident.
   size_t heap_needed() const;
 
  private:
@@ -103,7 +103,7 @@ class Store {
   void wait_for_backing(Duration patience);
   void evict_page(std::string_view key);
   std::optional<std::string> choose_victim(Hand& hand);
-  // With its lock held.
+  // Returns a hand whose lock the caller then holds.
   Hand& take_hand();
   size_t uncounted_bytes();
   size_t heap_bytes() const;
@@ -124,7 +124,7 @@ class Store {
   TagIndex tags_;
   std::atomic<bool> has_odd_keys_{false};
   std::array<Shard, shard_count> shards_;
-  std::array<Hand, 8> hands_;  // so that as many threads can evict at once
+  std::array<Hand, 8> hands_;  // one for each thread that can evict at once
   std::atomic<size_t> next_sweep_{0};
   std::atomic<size_t> heap_extent_{0};  // how far the heap has spread
 };
@@ -134,8 +134,6 @@ class Store {
 class Store::PageLock {
  public:
   PageLock(Store& store, std::string_view key);
-  PageLock(const PageLock&) = delete;
-  PageLock& operator=(const PageLock&) = delete;
   ~PageLock();
 
   const Page* page() const { return page_; }
@@ -143,7 +141,7 @@ class Store::PageLock {
   Page& edit();
   // Stores the copy again, unless the page has that variant or the copy is no longer current.
   void restore(const BackingCopy& copy);
-  // As Popularity::count_request(), for a page that exists.
+  // Calls Popularity::count_request(). The page must exist.
   bool count_request();
   uint64_t version() const { return shard_.version.load(); }
 

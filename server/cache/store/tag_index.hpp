@@ -54,8 +54,6 @@ class TagIndex {
   };
 
   TagIndex();
-  TagIndex(const TagIndex&) = delete;
-  TagIndex& operator=(const TagIndex&) = delete;
   ~TagIndex();
 
   static uint32_t hash_of(std::string_view tag) { return static_cast<uint32_t>(http::keyed_hash(tag)); }

@@ -1,13 +1,12 @@
 #include "net/http1/connection.hpp"
 
 #include "net/reserve.hpp"
-#include "observe/log.hpp"
 
 namespace herdless::net {
 namespace {
 
 constexpr int max_requests_per_turn = 32;
-// Up to here, copying it behind the head is cheaper than a gathering write.
+// Up to this size, copying a body behind the head is cheaper than a gathering write.
 constexpr size_t largest_copied_body = 2048;
 
 }  // namespace
@@ -25,8 +24,7 @@ Task<> Http1Connection::run(bool over_limit) {
   while (!state_.closing) {
     if (!workspace_ || workspace_->reader.buffered() == 0) {
       server_.return_workspace(std::move(workspace_));
-      input_.reset();
-      idle_ = true;
+      input_.resize(0);
       Wake wake = Wake::cancelled;
       // A client that has just been answered may be sending its next request, which closing would lose.
       if (server_.is_draining()) idle_until = std::min(idle_until, idle_from + drain_grace);
@@ -37,8 +35,6 @@ Task<> Http1Connection::run(bool over_limit) {
                                                          : stream_.readable(idle_until);
         wake = co_await input;
       }
-      idle_ = false;
-      if (std::exchange(is_interrupted_, false)) wake = Wake::ready;
       stream_.cancel_reads(false);
       workspace_ = server_.borrow_workspace();
       const Fault read = workspace_->reader.try_fill(stream_, MessageReader::head_read_size);
@@ -53,7 +49,7 @@ Task<> Http1Connection::run(bool over_limit) {
     Fault fault = take_request();
     if (over_limit) fault = Fault::too_many_connections;
     if (fault == Fault::again && workspace_->reader.buffered() == 0) {
-      // Only empty lines so far.
+      // Only empty lines have come so far.
       if (now() >= idle_until) co_return;
       continue;
     }
@@ -78,17 +74,10 @@ Task<> Http1Connection::run(bool over_limit) {
   co_await stream_.close_gently(over_limit ? 2s : 30s);
 }
 
-Fault Http1Connection::take_request() {
-  Incoming& request = incoming();
-  request.head.method.clear();
-  request.head.target.clear();
-  request.head.fields.clear();
-  request.head.version = 11;
-  return workspace_->reader.take_head(limits(), request.head);
-}
-
-cache::Reservation& Http1Connection::input() {
-  return input_ ? *input_ : input_.emplace(server_.reservation(peer_, cache::Purpose::upload));
+// What is already held moves to the client's account if that has room, and otherwise stays where it is.
+void Http1Connection::charge_input_to(std::string_view client) {
+  cache::Reservation own(server_.transit(), client, cache::Purpose::upload);
+  if (own.try_resize(input_.bytes())) input_ = std::move(own);
 }
 
 Task<Fault> Http1Connection::read_rest_of_head() {
@@ -97,7 +86,9 @@ Task<Fault> Http1Connection::read_rest_of_head() {
   while (fault == Fault::again) {
     // The buffer doubles as it grows, and the parsed head is a copy.
     if (const size_t size = workspace_->reader.buffered(); size >= cache::Transit::allowance) {
-      const bool has_room = co_await reserve(server_.loop(), input(), 3 * size, deadline, cache::Need::whole);
+      // Until the head is whole, only the peer is known.
+      if (input_.bytes() == 0) charge_input_to(peer_.client());
+      const bool has_room = co_await reserve(server_.loop(), input_, 3 * size, deadline, cache::Need::whole);
       if (!has_room) co_return Fault::head_timeout;
     }
     const Wake wake = co_await stream_.readable(deadline);
@@ -111,13 +102,15 @@ Task<Fault> Http1Connection::read_rest_of_head() {
 void Http1Connection::admit(Fault fault) {
   Incoming& request = incoming();
   state_ = {};
-  request.framing = {};
-  request.upgrade.clear();
   request.fault = fault != Fault::none ? fault : admit_request(request, limits(), state_.options);
   if (request.head.version < 11 && !request.head.fields.has("Host")) {
     request.head.fields.add("Host", stream_.local_address().text());
   }
   workspace_->reader.start_body(request.framing, limits());
+  const bool has_large_body =
+      request.framing.has_body() && request.framing.length.value_or(UINT64_MAX) > cache::Transit::allowance;
+  if (has_large_body || input_.bytes() > 0)
+    charge_input_to(server_.client_behind(peer_, request.head.fields).value_or(peer_.client()));
 }
 
 Task<BodyPiece> Http1Connection::read_body() {
@@ -130,12 +123,12 @@ Task<BodyPiece> Http1Connection::read_body() {
   // A tunnel may be idle for hours, so it gets no more than the allowance.
   size_t read_size = cache::Transit::allowance;
   if (length > MessageReader::body_read_size) {
-    if (input().try_resize(std::max(input().bytes(), MessageReader::body_read_size)))
+    if (input_.try_resize(std::max(input_.bytes(), MessageReader::body_read_size)))
       read_size = MessageReader::body_read_size;
   } else if (length > read_size) {
     // The handler may copy a body of this size whole, so smaller reads would not help.
     read_size = length;
-    const bool has_room = co_await reserve(server_.loop(), input(), std::max(input().bytes(), 2 * read_size),
+    const bool has_room = co_await reserve(server_.loop(), input_, std::max(input_.bytes(), 2 * read_size),
                                            deadline, cache::Need::whole);
     if (!has_room) co_return BodyPiece{{}, false, incoming().fault = Fault::body_timeout};
   }
@@ -213,8 +206,7 @@ Task<Fault> Http1Connection::send(http::Bytes bytes, bool last) {
   if (fault == Fault::again && data.body.is_fleeting) data.body = http::Bytes::of(rest = data.body.text());
   if (fault == Fault::again) fault = co_await stream_.write(data, limits().send_timeout);
   if (fault == Fault::send_timeout) {
-    const std::string_view text = explain_client_fault(fault).text;
-    observe::log_warning(text, concat("dropped ", peer_.host, ": ", text));
+    log_dropped(peer_, fault);
     stream_.reset_on_close();
   }
   out.clear();
@@ -250,12 +242,8 @@ void Http1Connection::mark_endless() {
 }
 
 void Http1Connection::drain() {
-  if (idle_) {
-    is_interrupted_ = true;
-    stream_.cancel_reads(true);
-  } else if (state_.endless && server_.closes_endless()) {
-    stream_.shut_down();
-  }
+  if (!workspace_) return stream_.wake_reader();
+  if (state_.endless && server_.closes_endless()) stream_.shut_down();
 }
 
 }  // namespace herdless::net

@@ -45,23 +45,21 @@ class Http1Connection final : public Connection, public Exchange {
   const Limits& limits() const { return server_.limits(); }
   // Such a client seldom closes its side along with a request, so the cheaper waits will do.
   bool is_reused() const { return answered_ > 1; }
-  Fault take_request();
+  Fault take_request() { return workspace_->reader.take_head(limits(), workspace_->new_request(11).head); }
   Task<Fault> read_rest_of_head();
-  cache::Reservation& input();
+  void charge_input_to(std::string_view client);
   void admit(Fault fault);
   void check_for_departure();
 
   Server& server_;
   Stream& stream_;
   const Peer& peer_;
-  std::unique_ptr<Workspace> workspace_;
-  // For a large head or the buffer of an upload. Most requests need none.
-  std::optional<cache::Reservation> input_;
+  std::unique_ptr<Workspace> workspace_;  // null while the connection is idle
+  // This covers a large head or the buffer of an upload. Most requests need none.
+  cache::Reservation input_;
   ExchangeState state_;
   std::function<void()> on_departure_;
   uint64_t answered_ = 0;
-  bool idle_ = false;
-  bool is_interrupted_ = false;  // the wait for a request was cancelled only to shorten it
 };
 
 }  // namespace herdless::net

@@ -110,9 +110,9 @@ Fault parse_head(std::string_view text, const Limits& limits, http::RequestHead&
 Fault parse_head(std::string_view text, const Limits& limits, http::ResponseHead& head) {
   // Some servers leave out the space before an empty reason phrase.
   constexpr size_t code_end = std::string_view("HTTP/1.1 200").size();
-  std::string mended;
+  std::string repaired;
   if (text.find('\r') == code_end)
-    text = mended = concat(text.substr(0, code_end), ' ', text.substr(code_end));
+    text = repaired = concat(text.substr(0, code_end), ' ', text.substr(code_end));
   return HeadParser<false, http::ResponseHead>(limits, head).parse(text);
 }
 

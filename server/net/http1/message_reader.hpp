@@ -18,12 +18,12 @@ class MessageReader {
   size_t capacity() const { return capacity_; }
   void discard() { begin_ = end_ = scanned_ = 0; }
 
-  // One read, without waiting.
+  // Reads once, without waiting.
   Fault try_fill(Stream& stream, size_t room);
-  // For input that does not come from a socket.
+  // Takes input that does not come from a socket.
   void feed(std::string_view data);
 
-  // Fault::again until a whole head is in the buffer.
+  // These return Fault::again until a whole head is in the buffer.
   Fault take_head(const Limits& limits, http::RequestHead& head);
   Fault take_head(const Limits& limits, http::ResponseHead& head);
 
@@ -31,7 +31,7 @@ class MessageReader {
   bool body_done() const { return decoder_.done(); }
   // The piece is empty only if it is the last or has a fault. The buffer grows to about `read_size`.
   Task<BodyPiece> read_body(Stream& stream, Time deadline, size_t read_size = body_read_size);
-  // Fault::again if the buffer holds nothing of the body.
+  // The piece has Fault::again if the buffer holds nothing of the body.
   BodyPiece take_body();
 
  private:

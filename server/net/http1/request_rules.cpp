@@ -5,7 +5,7 @@
 namespace herdless::net {
 namespace {
 
-Fault settle_target(http::RequestHead& head) {
+Fault check_and_normalise_target(http::RequestHead& head) {
   if (std::string_view(head.method) == "CONNECT") return Fault::unsupported_method;
   const size_t hosts = head.fields.count("Host");
   if (hosts > 1 || (hosts == 0 && head.version >= 11)) return Fault::bad_host;
@@ -43,7 +43,7 @@ Fault admit_request(Incoming& incoming, const Limits& limits, ConnectionOptions&
   if (!framing) return Fault::ambiguous_framing;
   if (framing->length > limits.max_request_body) return Fault::body_too_large;
   incoming.had_absolute_target = !head.target.starts_with('/');
-  if (const Fault fault = settle_target(head); fault != Fault::none) return fault;
+  if (const Fault fault = check_and_normalise_target(head); fault != Fault::none) return fault;
   if (head.fields.has("Expect")) {
     if (!http::iequals(head.fields.joined("Expect"), "100-continue")) return Fault::bad_expectation;
     options.expects_continue = head.version == 20 || (head.version == 11 && framing->has_body());

@@ -1,6 +1,5 @@
 #include "net/http2/connection.hpp"
 
-#include "net/http2/callbacks.hpp"
 #include "observe/log.hpp"
 
 namespace herdless::net {
@@ -8,12 +7,14 @@ namespace {
 
 // Each stream's own window bounds what is held for it, so the connection's never has to hold anything up.
 constexpr int32_t connection_window = 1 << 24;
-// Four TLS records.
+// nghttp2 takes about this much for an idle session, most of it for one frame and the tables of fields.
+constexpr size_t http2_session_bytes = size_t{30} << 10U;
+// A full batch is four TLS records.
 constexpr size_t full_output = size_t{64} << 10U;
 constexpr size_t most_read_in_a_turn = size_t{64} << 10U;
 // A client may reset a thousand streams at once, and then about thirty a second.
-constexpr Duration cost_of_a_reset = 30ms;
-constexpr Duration most_owed_for_resets = 1000 * cost_of_a_reset;
+constexpr Duration time_per_reset = 30ms;
+constexpr Duration longest_reset_debt = 1000 * time_per_reset;
 
 // An idle connection holds no buffer.
 std::string& spare_output() {
@@ -27,8 +28,9 @@ Http2Connection::Http2Connection(Server& server, Stream& stream, const Peer& pee
     : server_(server),
       stream_(stream),
       peer_(peer),
-      session_(Callbacks::new_session(*this), nghttp2_session_del),
+      session_(new_session(), nghttp2_session_del),
       idle_until_(now() + server.limits().head_timeout) {
+  stream.count_state(http2_session_bytes);
   const Limits& limits = server.limits();
   const std::array<nghttp2_settings_entry, 2> settings{
       {{NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, static_cast<uint32_t>(limits.max_streams)},
@@ -64,9 +66,7 @@ Task<> Http2Connection::read_frames() {
     if (server_.is_draining() || (over_limit_ && nghttp2_session_get_last_proc_stream_id(session()) > 0))
       drain();
     if (!is_open()) co_return;
-    if (!is_interrupted_) wake = co_await stream_.readable_again(now(), deadline());
-    if (std::exchange(is_interrupted_, false)) wake = Wake::ready;
-    stream_.cancel_reads(false);
+    wake = co_await stream_.readable_again(now(), deadline());
   }
 }
 
@@ -86,11 +86,8 @@ Time Http2Connection::deadline() const {
 void Http2Connection::handle_deadline() {
   if (now() >= goaway_due_) return refuse_further_streams();
   if (now() >= raise_due_)
-    return set_stream_limit(has_room_for_twice(request_bytes_) ? 2 * stream_limit_ : stream_limit_);
-  if (now() >= head_due_) {
-    const std::string_view text = explain_client_fault(Fault::head_timeout).text;
-    observe::log_warning(text, concat("dropped ", peer_.host, ": ", text));
-  }
+    return set_stream_limit(own_share_.has_room_for_twice(0) ? 2 * stream_limit_ : stream_limit_);
+  if (now() >= head_due_) log_dropped(peer_, Fault::head_timeout);
   end_with(NGHTTP2_NO_ERROR);
 }
 
@@ -127,7 +124,7 @@ void Http2Connection::transmit() {
     release_output();
     if (fault != Fault::none) abort();
   }
-  wake_reader_if_over();
+  if (!is_open()) stream_.wake_reader();
 }
 
 // What the socket does not take stays in the buffer, so a batch is small unless there is room for a large
@@ -161,8 +158,7 @@ Task<> Http2Connection::write_when_possible(Outgoing data) {
   while (data.size() > 0 && !is_broken_) {
     const Fault fault = co_await stream_.write(data, server_.limits().send_timeout);
     if (fault == Fault::send_timeout) {
-      const std::string_view text = explain_client_fault(fault).text;
-      observe::log_warning(text, concat("dropped ", peer_.host, ": ", text));
+      log_dropped(peer_, fault);
       stream_.reset_on_close();
     }
     out_.clear();
@@ -171,7 +167,7 @@ Task<> Http2Connection::write_when_possible(Outgoing data) {
   }
   release_output();
   is_blocked_ = false;
-  wake_reader_if_over();
+  if (!is_open()) stream_.wake_reader();
 }
 
 void Http2Connection::abort() {
@@ -179,13 +175,9 @@ void Http2Connection::abort() {
   stream_.shut_down();
 }
 
-void Http2Connection::wake_reader_if_over() {
-  if (!is_open() && !std::exchange(is_interrupted_, true)) stream_.cancel_reads(true);
-}
-
 void Http2Connection::count_reset() {
-  resets_forgiven_at_ = std::max(resets_forgiven_at_, now()) + cost_of_a_reset;
-  if (resets_forgiven_at_ - now() <= most_owed_for_resets || is_ending_) return;
+  resets_expire_at_ = std::max(resets_expire_at_, now()) + time_per_reset;
+  if (resets_expire_at_ - now() <= longest_reset_debt || is_ending_) return;
   observe::log_warning("resets", concat("dropped ", peer_.host, ": too many of its streams were reset"));
   end_with(NGHTTP2_ENHANCE_YOUR_CALM);
 }
@@ -204,8 +196,7 @@ void Http2Connection::drain() {
   nghttp2_submit_ping(session(), NGHTTP2_FLAG_NONE, nullptr);
   goaway_due_ = now() + drain_grace;
   for (Http2Stream& stream : streams_) stream.drain();
-  is_interrupted_ = true;
-  stream_.cancel_reads(true);
+  stream_.wake_reader();
 }
 
 void Http2Connection::refuse_further_streams() {

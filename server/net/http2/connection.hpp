@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "net/http2/stream.hpp"
 #include "net/task_group.hpp"
 
@@ -20,10 +22,8 @@ class Http2Connection final : public Connection {
   nghttp2_session* session() const { return session_.get(); }
   // Sends what has been submitted, as far as the windows and the socket take it.
   void transmit();
-  // Lets a large upload send more for each round trip. Returns false if memory is short.
-  bool widen_window(Http2Stream& stream, int32_t id);
   // Gives back what was reserved for a stream that is going.
-  void release(const Http2Stream& stream);
+  void release(Http2Stream& stream);
 
  private:
   struct Callbacks;
@@ -31,6 +31,7 @@ class Http2Connection final : public Connection {
   Http2Stream* find_stream(int32_t id) const {
     return static_cast<Http2Stream*>(nghttp2_session_get_stream_user_data(session(), id));
   }
+  nghttp2_session* new_session();
   Task<> read_frames();
   bool is_open() const;
   Time deadline() const;
@@ -38,10 +39,9 @@ class Http2Connection final : public Connection {
   Fault receive();
 
   // These are in stream_admission.cpp.
-  bool admit(Http2Stream& stream, int32_t id, bool has_body);
-  void refuse(Http2Stream& stream, int32_t id);
-  bool try_hold_requests(size_t bytes);
-  bool has_room_for_twice(size_t bytes);
+  ClientShare& share_for(Http2Stream& stream, bool has_body);
+  bool admit(Http2Stream& stream, bool has_body);
+  void refuse(Http2Stream& stream);
   void set_stream_limit(size_t limit);
   void start_handlers();
   Task<> start_deferred_handlers();
@@ -53,7 +53,6 @@ class Http2Connection final : public Connection {
   void release_output();
   Task<> write_when_possible(Outgoing data);
   void abort();
-  void wake_reader_if_over();
 
   void count_reset();
   void end_with(uint32_t code);
@@ -62,10 +61,9 @@ class Http2Connection final : public Connection {
   Server& server_;
   Stream& stream_;
   const Peer& peer_;
-  cache::Reservation requests_ = server_.reservation(peer_, cache::Purpose::upload);
-  cache::Reservation handlers_ = server_.reservation(peer_, cache::Purpose::connection);
-  cache::Reservation output_ = server_.reservation(peer_, cache::Purpose::connection);
-  size_t request_bytes_ = 0;  // what `requests_` holds, before rounding
+  cache::Reservation output_{server_.transit(), peer_.client(), cache::Purpose::connection};
+  ClientShare own_share_{server_.transit(), peer_.client(), false};
+  std::map<std::string, ClientShare> relayed_shares_;  // of the clients behind a trusted proxy
   size_t running_handlers_ = 0;
   const Http2Stream* unreserved_ = nullptr;             // the one request that was accepted without room
   size_t stream_limit_ = server_.limits().max_streams;  // as the client was last told
@@ -80,13 +78,13 @@ class Http2Connection final : public Connection {
   Time head_due_ = never;    // while a head is incomplete
   Time goaway_due_ = never;  // between the notice of a shutdown and the last stream's id
   Time raise_due_ = never;   // while the stream limit is lowered
-  Time resets_forgiven_at_;
+  Time resets_expire_at_;
 
   bool over_limit_ = false;
-  bool is_batching_ = false;     // more responses are about to follow
-  bool is_blocked_ = false;      // the socket is full, and `out_` must stay as it is
-  bool is_interrupted_ = false;  // the wait for input was cancelled only to look at the state again
-  bool is_paused_ = false;       // nghttp2 has more frames, but the batch is full
+  bool is_batching_ = false;  // more responses are about to follow
+  bool is_blocked_ = false;   // the socket is full, and `out_` must stay as it is
+  bool is_from_proxy_ = false;
+  bool is_paused_ = false;  // nghttp2 has more frames, but the batch is full
   bool is_draining_ = false;
   bool is_ending_ = false;
   bool is_broken_ = false;

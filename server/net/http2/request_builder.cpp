@@ -21,16 +21,6 @@ bool is_one_line(std::string_view value) {
 
 }  // namespace
 
-RequestBuilder::RequestBuilder(Incoming& request, const Limits& limits) : request_(request), limits_(limits) {
-  request.head.method.clear();
-  request.head.target.clear();
-  request.head.fields.clear();
-  request.head.version = 20;
-  request.framing = {};
-  request.upgrade.clear();
-  request.fault = Fault::none;
-}
-
 bool RequestBuilder::add(std::string_view name, std::string_view value) {
   head_size_ += name.size() + value.size() + line_overhead;
   if (request_.fault == Fault::none) request_.fault = take(name, http::trim(value));

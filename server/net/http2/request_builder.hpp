@@ -7,8 +7,8 @@ namespace herdless::net {
 // Turns a stream's fields into a request that HTTP/1.1 can carry, and can read in one way only.
 class RequestBuilder {
  public:
-  // Empties `request`.
-  RequestBuilder(Incoming& request, const Limits& limits);
+  // `request` must be empty.
+  RequestBuilder(Incoming& request, const Limits& limits) : request_(request), limits_(limits) {}
 
   // These return false once the fields are so far past the limit that the stream should be reset.
   bool add(std::string_view name, std::string_view value);

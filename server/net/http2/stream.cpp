@@ -3,50 +3,41 @@
 #include <unistd.h>
 
 #include "net/http2/connection.hpp"
-#include "observe/log.hpp"
 
 namespace herdless::net {
 namespace {
 
-// nghttp2 copies the fields, and puts their names in lower case.
-class FieldList {
- public:
-  FieldList(const http::HeadView& head, std::optional<uint64_t> length)
-      : status_(head.status()), length_(length.value_or(0)) {
-    fields().clear();
-    add(":status", status_);
-    head.for_each_field([](http::Field field) { add(field.name, field.value); });
-    if (length && http::status_has_body(head.status())) add("content-length", length_);
-  }
+constexpr int32_t wide_window = 1 << 20;
 
-  static std::vector<nghttp2_nv>& fields() {
-    thread_local std::vector<nghttp2_nv> kept;
-    return kept;
-  }
-
- private:
-  static void add(std::string_view name, std::string_view value) {
-    const auto bytes = [](std::string_view text) {
-      return reinterpret_cast<uint8_t*>(const_cast<char*>(text.data()));
-    };
-    fields().push_back({bytes(name), bytes(value), name.size(), value.size(), NGHTTP2_NV_FLAG_NONE});
-  }
-
-  http::FormattedValue status_;
-  http::FormattedValue length_;
-};
+// The result is valid until this thread's next call. nghttp2 copies it, and puts the names in lower case.
+std::span<const nghttp2_nv> fields_to_send(const http::HeadView& head, std::optional<uint64_t> length) {
+  thread_local std::vector<nghttp2_nv> fields;
+  thread_local std::optional<http::FormattedValue> status_text, length_text;
+  const auto bytes = [](std::string_view text) {
+    return reinterpret_cast<uint8_t*>(const_cast<char*>(text.data()));
+  };
+  const auto add = [&](http::Field field) {
+    fields.push_back(
+        {bytes(field.name), bytes(field.value), field.name.size(), field.value.size(), NGHTTP2_NV_FLAG_NONE});
+  };
+  fields.clear();
+  add({":status", status_text.emplace(head.status())});
+  head.for_each_field(add);
+  if (length && http::status_has_body(head.status())) add({"content-length", length_text.emplace(*length)});
+  return fields;
+}
 
 }  // namespace
 
-Http2Stream::Http2Stream(Http2Connection& connection, int32_t id)
-    : connection_(connection),
-      id_(id),
-      workspace_(connection.server().borrow_workspace()),
-      builder_(workspace_->incoming, connection.server().limits()) {}
+Http2Stream::Http2Stream(Http2Connection& connection, int32_t number)
+    : id(number),
+      workspace(connection.server().borrow_workspace()),
+      builder(workspace->new_request(20), connection.server().limits()),
+      connection_(connection) {}
 
 Http2Stream::~Http2Stream() {
   connection_.release(*this);
-  connection_.server().return_workspace(std::move(workspace_));
+  connection_.server().return_workspace(std::move(workspace));
 }
 
 const Peer& Http2Stream::peer() const {
@@ -57,7 +48,7 @@ size_t Http2Stream::request_bytes(bool has_body) {
   constexpr size_t state = 1536;  // this object, its workspace and nghttp2's stream
   const auto length = has_body ? http::parse_decimal(incoming().head.fields.value("Content-Length")) : 0;
   // A string takes up to twice its size while it grows.
-  return state + 2 * (builder_.head_size() +
+  return state + 2 * (builder.head_size() +
                       std::min<uint64_t>(length.value_or(UINT64_MAX), NGHTTP2_INITIAL_WINDOW_SIZE));
 }
 
@@ -75,18 +66,18 @@ Task<> Http2Stream::await_body() {
 
 void Http2Stream::finish_request() {
   expects_continue_ =
-      builder_.finish(request_has_ended_ ? std::optional(arrived_.size()) : std::nullopt).expects_continue;
+      builder.finish(request_has_ended_ ? std::optional(arrived_.size()) : std::nullopt).expects_continue;
 }
 
 void Http2Stream::end() {
   // RFC 9113 section 8.1: a whole answer may come before the whole request.
   reset(is_answered_ ? NGHTTP2_NO_ERROR : NGHTTP2_INTERNAL_ERROR);
-  nghttp2_session_set_stream_user_data(connection_.session(), id_, nullptr);
+  nghttp2_session_set_stream_user_data(connection_.session(), id, nullptr);
 }
 
 void Http2Stream::reset(uint32_t code) {
   if (is_closed_) return;
-  nghttp2_submit_rst_stream(connection_.session(), NGHTTP2_FLAG_NONE, id_, code);
+  nghttp2_submit_rst_stream(connection_.session(), NGHTTP2_FLAG_NONE, id, code);
   note_closed();
 }
 
@@ -127,14 +118,23 @@ void Http2Stream::stop_reading() {
   readable_.notify();
 }
 
+// A wide window lets a large upload send more for each round trip. It only adds speed, so it leaves half of
+// the room for further requests.
+void Http2Stream::widen_window() {
+  has_wide_window_ = share->has_room_for_twice(wide_window) && share->try_add(wide_window);
+  if (!has_wide_window_) return;
+  reserved += wide_window;
+  nghttp2_session_set_local_window_size(connection_.session(), NGHTTP2_FLAG_NONE, id, wide_window);
+}
+
 Task<BodyPiece> Http2Stream::read_body() {
   const Limits& limits = connection_.server().limits();
   if (!request_has_ended_ && !is_closed_) {
     if (std::exchange(expects_continue_, false)) submit_interim(http::ResponseHead::with_status(100));
     if (!has_wide_window_ && incoming().framing.length.value_or(UINT64_MAX) > NGHTTP2_INITIAL_WINDOW_SIZE)
-      has_wide_window_ = connection_.widen_window(*this, id_);
+      widen_window();
     // The reader is done with the previous piece only now, so the window opens only now.
-    nghttp2_session_consume_stream(connection_.session(), id_, being_read_.size());
+    nghttp2_session_consume_stream(connection_.session(), id, being_read_.size());
     connection_.transmit();
   }
   std::string().swap(being_read_);
@@ -158,9 +158,9 @@ Task<BodyPiece> Http2Stream::read_body() {
 }
 
 void Http2Stream::submit_interim(const http::HeadView& head) {
-  const FieldList list(head, std::nullopt);
-  nghttp2_submit_headers(connection_.session(), NGHTTP2_FLAG_NONE, id_, nullptr, FieldList::fields().data(),
-                         FieldList::fields().size(), nullptr);
+  const std::span<const nghttp2_nv> fields = fields_to_send(head, std::nullopt);
+  nghttp2_submit_headers(connection_.session(), NGHTTP2_FLAG_NONE, id, nullptr, fields.data(), fields.size(),
+                         nullptr);
 }
 
 Task<> Http2Stream::send_interim(const http::ResponseHead& head) {
@@ -172,11 +172,11 @@ Task<> Http2Stream::send_interim(const http::ResponseHead& head) {
 void Http2Stream::begin_response(const http::HeadView& head, std::optional<uint64_t> length) {
   expects_continue_ = false;
   if (is_closed_) return;
-  const FieldList list(head, length);
+  const std::span<const nghttp2_nv> fields = fields_to_send(head, length);
   const nghttp2_data_provider body{{}, offer_data};
   const bool has_body = carries_body(head.status()) && length != uint64_t{0};
-  if (nghttp2_submit_response(connection_.session(), id_, FieldList::fields().data(),
-                              FieldList::fields().size(), has_body ? &body : nullptr) != 0)
+  if (nghttp2_submit_response(connection_.session(), id, fields.data(), fields.size(),
+                              has_body ? &body : nullptr) != 0)
     reset(NGHTTP2_INTERNAL_ERROR);
 }
 
@@ -184,7 +184,7 @@ Task<Fault> Http2Stream::send(http::Bytes bytes, bool last) {
   if (!is_closed_) {
     unsent_ = bytes;
     unsent_is_last_ = last;
-    if (std::exchange(is_deferred_, false)) nghttp2_session_resume_data(connection_.session(), id_);
+    if (std::exchange(is_deferred_, false)) nghttp2_session_resume_data(connection_.session(), id);
   }
   connection_.transmit();
   const Duration timeout = connection_.server().limits().send_timeout;
@@ -192,18 +192,15 @@ Task<Fault> Http2Stream::send(http::Bytes bytes, bool last) {
     const size_t unsent = unsent_.size;
     const Wake wake = co_await sent_.wait(connection_.server().loop(), now() + timeout);
     if (wake == Wake::ready || (wake == Wake::timeout && unsent_.size < unsent)) continue;
-    if (wake == Wake::timeout) {
-      const std::string_view text = explain_client_fault(Fault::send_timeout).text;
-      observe::log_warning(text, concat("dropped a stream of ", peer().host, ": ", text));
-    }
+    if (wake == Wake::timeout) log_dropped(peer(), Fault::send_timeout, "a stream of ");
     reset(NGHTTP2_CANCEL);
   }
   co_return has_left() ? Fault::reset : Fault::none;
 }
 
-ssize_t Http2Stream::offer_data(nghttp2_session* session, int32_t id, uint8_t*, size_t room, uint32_t* flags,
-                                nghttp2_data_source*, void*) {
-  auto* self = static_cast<Http2Stream*>(nghttp2_session_get_stream_user_data(session, id));
+ssize_t Http2Stream::offer_data(nghttp2_session* session, int32_t number, uint8_t*, size_t room,
+                                uint32_t* flags, nghttp2_data_source*, void*) {
+  auto* self = static_cast<Http2Stream*>(nghttp2_session_get_stream_user_data(session, number));
   if (self == nullptr || self->is_closed_) return NGHTTP2_ERR_DEFERRED;
   self->is_deferred_ = self->unsent_.size == 0 && !self->unsent_is_last_;
   if (self->is_deferred_) return NGHTTP2_ERR_DEFERRED;

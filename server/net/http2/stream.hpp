@@ -4,6 +4,7 @@
 
 #include <list>
 
+#include "net/http2/client_share.hpp"
 #include "net/http2/request_builder.hpp"
 #include "net/server.hpp"
 
@@ -14,11 +15,11 @@ class Http2Connection;
 // One request on an HTTP/2 connection. It outlasts the protocol's stream until its handler ends.
 class Http2Stream final : public Exchange {
  public:
-  Http2Stream(Http2Connection& connection, int32_t id);
+  Http2Stream(Http2Connection& connection, int32_t number);
   ~Http2Stream() override;
 
   const Peer& peer() const override;
-  Incoming& incoming() override { return workspace_->incoming; }
+  Incoming& incoming() override { return workspace->incoming; }
   Task<BodyPiece> read_body() override;
   void stop_reading() override;
   Task<> send_interim(const http::ResponseHead& head) override;
@@ -27,7 +28,6 @@ class Http2Stream final : public Exchange {
   void mark_endless() override;
 
   // The connection calls these as frames arrive. None of these resumes a coroutine.
-  RequestBuilder& builder() { return builder_; }
   void take_data(std::string_view data);
   void take_end_of_request();
   void note_answered();
@@ -38,19 +38,22 @@ class Http2Stream final : public Exchange {
 
   // The connection calls these before and after the handler. Some gateways end a GET with an empty frame, so
   // one that is left open must first show whether it has a body.
-  void begin() { has_begun_ = true; }
   bool may_yet_lack_body();
   Task<> await_body();
   void finish_request();
   void end();
-  bool has_begun() const { return has_begun_; }
 
   // The most that its request can make this process hold, until the window is widened.
   size_t request_bytes(bool has_body);
 
-  // These belong to the connection.
+  // The connection uses these.
+  const int32_t id;
+  std::unique_ptr<Workspace> workspace;
+  RequestBuilder builder;
   std::list<Http2Stream>::iterator place;
-  size_t reserved = 0;  // its part of the connection's reservation for requests
+  ClientShare* share = nullptr;  // null until its head is whole
+  size_t reserved = 0;           // its part of what that share holds for requests
+  bool has_begun = false;
 
  private:
   // An Event that is made when it is first needed, since a hit never waits.
@@ -65,18 +68,16 @@ class Http2Stream final : public Exchange {
     std::optional<Event> event_;
   };
 
-  static ssize_t offer_data(nghttp2_session* session, int32_t id, uint8_t*, size_t room, uint32_t* flags,
+  static ssize_t offer_data(nghttp2_session* session, int32_t number, uint8_t*, size_t room, uint32_t* flags,
                             nghttp2_data_source*, void*);
 
   void begin_response(const http::HeadView& head, std::optional<uint64_t> length) override;
   Task<Fault> send(http::Bytes bytes, bool last) override;
   void submit_interim(const http::HeadView& head);
+  void widen_window();
   void reset(uint32_t code);
 
   Http2Connection& connection_;
-  int32_t id_;
-  std::unique_ptr<Workspace> workspace_;
-  RequestBuilder builder_;
   std::function<void()> on_departure_;
 
   std::string arrived_;
@@ -94,7 +95,6 @@ class Http2Stream final : public Exchange {
   bool is_deferred_ = false;
   bool is_answered_ = false;
 
-  bool has_begun_ = false;
   bool is_endless_ = false;
   bool is_closed_ = false;
 };

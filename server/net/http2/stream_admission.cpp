@@ -1,3 +1,5 @@
+#include <set>
+
 #include "net/http2/connection.hpp"
 
 // The part of Http2Connection that keeps its streams within the memory budget. A request is accepted if there
@@ -6,48 +8,45 @@
 namespace herdless::net {
 namespace {
 
-// The frames of its coroutines, and the allowance of its response.
-constexpr size_t handler_bytes = size_t{24} << 10U;
-constexpr int32_t wide_window = 1 << 20;
 // After this long, the worker's other connections have their turn before more handlers start.
 constexpr Duration longest_turn = 2ms;
 constexpr Duration raise_interval = 1s;
 
 }  // namespace
 
-// It reserves in steps, so that most requests do not write to counters that all workers share.
-bool Http2Connection::try_hold_requests(size_t bytes) {
-  constexpr size_t step = cache::Transit::allowance;
-  if (!requests_.try_resize((bytes + step - 1) / step * step)) return false;
-  request_bytes_ = bytes;
-  return true;
+// A lone request without a body fits in the connection's allowance, so it does not matter whose it is.
+ClientShare& Http2Connection::share_for(Http2Stream& stream, bool has_body) {
+  if (!has_body && own_share_.streams == 0) return own_share_;
+  const std::optional<std::string> client = server_.client_behind(peer_, stream.incoming().head.fields);
+  is_from_proxy_ = client.has_value();
+  if (!client) return own_share_;
+  return relayed_shares_.try_emplace(*client, server_.transit(), *client, true).first->second;
 }
 
-bool Http2Connection::has_room_for_twice(size_t bytes) {
-  const size_t held = request_bytes_;
-  return try_hold_requests(2 * bytes) && try_hold_requests(held);
-}
-
-bool Http2Connection::admit(Http2Stream& stream, int32_t id, bool has_body) {
+bool Http2Connection::admit(Http2Stream& stream, bool has_body) {
+  stream.share = &share_for(stream, has_body);
+  ++stream.share->streams;
   const size_t bytes = stream.request_bytes(has_body);
-  if (try_hold_requests(request_bytes_ + bytes)) {
+  if (stream.share->try_add(bytes)) {
     stream.reserved = bytes;
   } else if (unreserved_ == nullptr) {
     unreserved_ = &stream;
   } else {
-    refuse(stream, id);
+    refuse(stream);
     return false;
   }
-  ready_.push_back(id);
+  ready_.push_back(stream.id);
   return true;
 }
 
 // A client sends a refused request again (RFC 9113 section 8.7). The lower limit makes it wait until another
-// stream has ended, and keeps it from using up its few retries at once.
-void Http2Connection::refuse(Http2Stream& stream, int32_t id) {
+// stream has ended, and keeps it from using up its few retries at once. A proxy keeps its limit, which its
+// other clients need.
+void Http2Connection::refuse(Http2Stream& stream) {
+  const int32_t id = stream.id;
   nghttp2_session_set_stream_user_data(session(), id, nullptr);
   streams_.erase(stream.place);
-  if (streams_.size() < stream_limit_) set_stream_limit(streams_.size());
+  if (!is_from_proxy_ && streams_.size() < stream_limit_) set_stream_limit(streams_.size());
   nghttp2_submit_rst_stream(session(), NGHTTP2_FLAG_NONE, id, NGHTTP2_REFUSED_STREAM);
 }
 
@@ -59,32 +58,31 @@ void Http2Connection::set_stream_limit(size_t limit) {
   nghttp2_submit_settings(session(), NGHTTP2_FLAG_NONE, &setting, 1);
 }
 
-// Wide windows only add speed, so they leave half of the room for further requests.
-bool Http2Connection::widen_window(Http2Stream& stream, int32_t id) {
-  const size_t bytes = request_bytes_ + wide_window;
-  if (!has_room_for_twice(bytes) || !try_hold_requests(bytes)) return false;
-  stream.reserved += wide_window;
-  nghttp2_session_set_local_window_size(session(), NGHTTP2_FLAG_NONE, id, wide_window);
-  return true;
-}
-
-void Http2Connection::release(const Http2Stream& stream) {
+void Http2Connection::release(Http2Stream& stream) {
   if (unreserved_ == &stream) unreserved_ = nullptr;
-  try_hold_requests(request_bytes_ - stream.reserved);
+  if (stream.share == nullptr) return;
+  stream.share->remove(stream.reserved);
+  if (--stream.share->streams == 0 && stream.share->is_relayed)
+    relayed_shares_.erase(relayed_shares_.find(stream.share->client));
 }
 
 void Http2Connection::start_handlers() {
   is_batching_ = true;
   const Time turn_ends = ready_.size() > 1 ? now() + longest_turn : never;
-  size_t taken = 0;
-  for (; taken < ready_.size(); ++taken) {
+  bool has_started_one = false;
+  const ClientShare* full = nullptr;
+  std::erase_if(ready_, [&](int32_t id) {
     // A stream that the client has reset meanwhile is gone, and has cost nothing.
-    Http2Stream* stream = find_stream(ready_[taken]);
-    if (stream == nullptr || is_ending_) continue;
-    if ((taken > 0 && now() > turn_ends) || !handlers_.try_resize(running_handlers_ * handler_bytes)) break;
+    Http2Stream* stream = find_stream(id);
+    if (stream == nullptr || is_ending_) return true;
+    if (stream->share == full || (has_started_one && now() > turn_ends)) return false;
+    if (!stream->share->try_hold_handlers(1) && running_handlers_ > 0) {
+      full = stream->share;
+      return false;
+    }
     tasks_.spawn(serve(*stream));
-  }
-  ready_.erase(ready_.begin(), ready_.begin() + static_cast<ptrdiff_t>(taken));
+    return has_started_one = true;
+  });
   is_batching_ = false;
   transmit();
   if (!ready_.empty() && !wake_deferred_) tasks_.spawn(start_deferred_handlers());
@@ -94,15 +92,21 @@ Task<> Http2Connection::start_deferred_handlers() {
   Event changed(server_.loop());
   wake_deferred_ = changed.notifier();
   for (Wake wake = Wake::ready; wake != Wake::cancelled && !ready_.empty();) {
-    const cache::RoomWaiter waiter(handlers_, running_handlers_ * handler_bytes, cache::Need::piece,
-                                   wake_deferred_);
+    std::list<cache::RoomWaiter> waiters;
+    std::set<ClientShare*> waiting;
+    for (const int32_t id : ready_) {
+      const Http2Stream* stream = find_stream(id);
+      if (stream != nullptr && waiting.insert(stream->share).second)
+        stream->share->wait_for_handler(waiters, wake_deferred_);
+    }
     // There is room already if only the turn had ended.
-    if (handlers_.try_resize(running_handlers_ * handler_bytes)) wake_deferred_();
+    const auto has_room = [](ClientShare* share) { return share->try_hold_handlers(1); };
+    if (running_handlers_ == 0 || std::ranges::any_of(waiting, has_room)) wake_deferred_();
     wake = co_await changed.wait(now() + server_.limits().send_timeout);
     // The running handlers may never end, as with event streams.
     if (wake == Wake::timeout) {
       for (const int32_t id : std::exchange(ready_, {})) {
-        if (Http2Stream* stream = find_stream(id)) refuse(*stream, id);
+        if (Http2Stream* stream = find_stream(id)) refuse(*stream);
       }
     }
     start_handlers();
@@ -117,7 +121,8 @@ Task<> Http2Connection::serve(Http2Stream& stream) {
     ~Finisher() {
       finished.end();
       --self.running_handlers_;
-      self.handlers_.resize((std::max<size_t>(self.running_handlers_, 1) - 1) * handler_bytes);
+      --finished.share->running_handlers;
+      finished.share->try_hold_handlers(0);
       if (self.wake_deferred_) self.wake_deferred_();
       self.streams_.erase(finished.place);
       if (self.streams_.empty()) self.idle_until_ = now() + self.server_.limits().idle_timeout;
@@ -125,7 +130,8 @@ Task<> Http2Connection::serve(Http2Stream& stream) {
     }
   } const finisher{*this, stream};
   ++running_handlers_;
-  stream.begin();
+  ++stream.share->running_handlers;
+  stream.has_begun = true;
   if (stream.may_yet_lack_body()) co_await stream.await_body();
   stream.finish_request();
   if (over_limit_) stream.incoming().fault = Fault::too_many_connections;
