@@ -61,32 +61,18 @@ void cut_all_but_last(std::string& text, const std::vector<pugi::xml_node>& elem
 }  // namespace
 
 void SitemapParser::add(std::string_view piece, bool is_last) {
-  constexpr std::string_view gzip_magic = "\x1f\x8b";
-  if (!error.empty() || (input_.append(piece).size() < gzip_magic.size() && !is_last)) return;
-  if (text_size_ == 0 && gzip_.state == nullptr && input_.starts_with(gzip_magic))
-    gzip_status_ = inflateInit2(&gzip_, 16 + MAX_WBITS);
-  if (gzip_.state == nullptr) return add_text(std::exchange(input_, {}), is_last);
+  if (!error.empty() || (input_.append(piece).size() < cache::gzip_magic.size() && !is_last)) return;
+  const std::string input = std::exchange(input_, {});
+  if (text_size_ == 0 && !inflater_ && input.starts_with(cache::gzip_magic)) inflater_.emplace();
+  if (!inflater_) return add_text(input, is_last);
 
-  std::string text(parse_step, '\0');
-  gzip_.next_in = reinterpret_cast<Bytef*>(input_.data());
-  gzip_.avail_in = static_cast<uInt>(input_.size());
-  while (error.empty()) {
-    const std::string_view rest = std::string_view(input_).substr(input_.size() - gzip_.avail_in);
-    // A file that was appended to has several members. Anything else after a member is ignored.
-    if (gzip_status_ == Z_STREAM_END && gzip_.avail_in > 0 && rest.front() == gzip_magic.front())
-      gzip_status_ = inflateReset(&gzip_);
-    if (gzip_status_ != Z_OK) break;
-    gzip_.next_out = reinterpret_cast<Bytef*>(text.data());
-    gzip_.avail_out = parse_step;
-    const int status = inflate(&gzip_, Z_NO_FLUSH);
-    if (status == Z_BUF_ERROR) break;  // it needs more input
-    gzip_status_ = status;
-    add_text({text.data(), parse_step - gzip_.avail_out}, false);
+  for (std::string_view rest = input; !rest.empty() && error.empty();) {
+    std::string text;
+    rest.remove_prefix(inflater_->write(rest, text, parse_step));
+    add_text(text, false);
   }
-  input_.clear();
-  if (!error.empty() || (gzip_status_ == Z_OK && !is_last)) return;
-  if (gzip_status_ != Z_STREAM_END) error = "its gzip is damaged or cut short";
-  if (error.empty() && is_last) add_text({}, true);
+  if (!error.empty() || !is_last) return;
+  inflater_->is_complete() ? add_text({}, true) : void(error = "its gzip is damaged or cut short");
 }
 
 void SitemapParser::add_text(std::string_view text, bool is_last) {

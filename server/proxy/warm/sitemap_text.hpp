@@ -1,9 +1,9 @@
 #pragma once
 
-#include <zlib.h>
-
 #include <functional>
 #include <string>
+
+#include "cache/compress/gunzip.hpp"
 
 namespace herdless::proxy {
 
@@ -15,9 +15,6 @@ class SitemapParser {
   using Visit = std::function<void(std::string_view location, bool is_index)>;
 
   explicit SitemapParser(Visit visit) : visit_(std::move(visit)) {}
-  SitemapParser(const SitemapParser&) = delete;
-  SitemapParser& operator=(const SitemapParser&) = delete;
-  ~SitemapParser() { inflateEnd(&gzip_); }
 
   void add(std::string_view piece, bool is_last);
 
@@ -29,9 +26,8 @@ class SitemapParser {
   void parse_xml(bool is_last);
 
   Visit visit_;
-  std::string input_;  // what has arrived and is not yet decompressed
-  z_stream gzip_{};
-  int gzip_status_ = Z_OK;
+  std::string input_;                        // a lone byte waits here, since it takes two to recognise gzip
+  std::optional<cache::Inflater> inflater_;  // set if the document is gzipped
   std::string text_;  // what is not yet parsed; for XML, it follows the start tags that are still open
   size_t text_size_ = 0;
   bool is_plain_text_ = false;
