@@ -80,6 +80,10 @@ int run_command(int argc, char** argv) {
 
   CLI::App* check = cli.add_subcommand("check", "Validate a file; exit 0 or 2");
   add_config(*check)->required();
+  check->callback([&] {
+    config::check_output_files(with_warnings_shown(config::load_config(file)));
+    std::cout << file << ": ok\n";
+  });
 
   std::string url = "/";
   std::string preset;
@@ -91,6 +95,7 @@ int run_command(int argc, char** argv) {
   explain_url->add_option("URL", url, "The public URL (/)");
   explain_url->add_option("-H,--header", headers, "A request header, as 'Name: value'")
       ->allow_extra_args(false);
+  explain_url->callback([&] { std::cout << config::explain(config_to_explain(file, preset), url, headers); });
 
   std::string admin;
   const auto add_remote = [&](const std::string& name, const std::string& help) {
@@ -111,6 +116,10 @@ int run_command(int argc, char** argv) {
   scope->add_option("--prefix", purged, "Every URL that starts with this one");
   scope->add_option("--tag", purged, "Pages with this tag in Surrogate-Key, xkey or the like");
   scope->add_flag("--all")->description("Everything")->disable_flag_override();
+  purge->callback([&] {
+    const auto given = scope->get_options([](const CLI::Option* option) { return option->count() > 0; });
+    purge_command(admin_target(file, admin), given.front()->get_single_name(), purged, soft);
+  });
 
   WarmSources sources;
   size_t at_once = 8;
@@ -119,6 +128,7 @@ int run_command(int argc, char** argv) {
   warm->add_option("--sitemap", sources.sitemap, "A sitemap or a sitemap index")->type_name("URL");
   warm->add_option("--file", sources.file, "One URL to a line; - is standard input")->type_name("FILE");
   warm->add_option("--parallel", at_once, "Pages at once (8)")->check(CLI::Range(1, 256));
+  warm->callback([&] { warm_command(admin_target(file, admin), sources, at_once); });
 
   AdviceOptions options;
   CLI::App* advise =
@@ -127,51 +137,36 @@ int run_command(int argc, char** argv) {
       ->type_name("ID");
   advise->add_flag("--no-preset", options.has_no_preset,
                    "Go by the samples alone, even for an app that has a preset");
+  advise->callback([&] { advise_command(admin_target(file, admin), options); });
 
   std::string pattern = "*";
   CLI::App* trace =
       add_remote("trace", "Follow requests live: both sides' heads, each decision and its timing");
   trace->add_option("--url", pattern, "A URL or a path, in which * matches anything (all)")
       ->type_name("PATTERN");
+  trace->callback([&] { trace_command(admin_target(file, admin), pattern); });
 
+  // This runs before a subcommand's callback. These flags configure a server, and a subcommand would silently
+  // ignore them.
+  cli.parse_complete_callback([&] {
+    for (const config::Flag& flag : cli.get_subcommands().empty() ? std::vector<config::Flag>() : flags) {
+      if (flag.name != "--admin" || !(*purge || *warm || *advise || *trace))
+        throw std::invalid_argument(flag.name + " does not go with " +
+                                    cli.get_subcommands().front()->get_name());
+      if (!admin.empty() && admin != flag.value) throw std::invalid_argument("--admin is given twice");
+      admin = flag.value;
+    }
+  });
   try {
     cli.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return cli.exit(error) == 0 ? 0 : exit_usage;
   }
 
-  // These flags configure a server, and a subcommand would silently ignore them.
-  for (const config::Flag& flag : cli.get_subcommands().empty() ? std::vector<config::Flag>() : flags) {
-    if (flag.name != "--admin" || !(*purge || *warm || *advise || *trace))
-      throw std::invalid_argument(flag.name + " does not go with " +
-                                  cli.get_subcommands().front()->get_name());
-    if (!admin.empty() && admin != flag.value) throw std::invalid_argument("--admin is given twice");
-    admin = flag.value;
-  }
-  if (*check) {
-    config::check_output_files(with_warnings_shown(config::load_config(file)));
-    std::cout << file << ": ok\n";
-  } else if (*explain_url) {
-    std::cout << config::explain(config_to_explain(file, preset), url, headers);
-  } else if (*purge) {
-    purge_command(admin_target(file, admin),
-                  scope->get_options([](const CLI::Option* option) { return option->count() > 0; })
-                      .front()
-                      ->get_single_name(),
-                  purged, soft);
-  } else if (*warm) {
-    if (sources.urls.empty() && sources.sitemap.empty() && sources.file.empty())
-      throw std::invalid_argument("give URLs, --sitemap or --file");
-    warm_command(admin_target(file, admin), sources, at_once);
-  } else if (*advise) {
-    advise_command(admin_target(file, admin), options);
-  } else if (*trace) {
-    trace_command(admin_target(file, admin), pattern);
-  } else if (*config_option || *origin) {
-    run(with_warnings_shown(*origin ? config::config_from_flags(flags) : config::load_config(file)), argv);
-  } else {
+  if (!cli.get_subcommands().empty()) return 0;
+  if (!*config_option && !*origin)
     throw std::invalid_argument("give --config FILE or --origin URL; see --help");
-  }
+  run(with_warnings_shown(*origin ? config::config_from_flags(flags) : config::load_config(file)), argv);
   return 0;
 }
 

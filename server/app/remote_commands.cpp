@@ -2,22 +2,98 @@
 
 #include <unistd.h>
 
+#include <boost/beast/core.hpp>
+#include <boost/beast/http.hpp>
+#include <boost/url/encode.hpp>
+#include <boost/url/rfc/unreserved_chars.hpp>
+#include <cmath>
 #include <fstream>
 #include <future>
 #include <iostream>
 
-#include <boost/url/encode.hpp>
-#include <boost/url/rfc/unreserved_chars.hpp>
-#include <cmath>
-#include "app/admin_client.hpp"
+#include "admin/json.hpp"
 #include "http/text/text.hpp"
 #include "http/url/url.hpp"
 #include "observe/log.hpp"
+#include "policy/lifetime/time.hpp"
 
 namespace herdless::app {
 namespace {
 
 using admin::Json;
+namespace beast = boost::beast;
+using Text = beast::http::string_body;
+
+constexpr Duration time_to_connect = 2s;
+constexpr Duration time_to_answer = 1h;  // a refresh waits its turn in the origin's queue
+constexpr uint64_t largest_reply = uint64_t{1} << 30U;
+
+// One connection to a running herdless. Its calls block.
+class AdminClient {
+ public:
+  explicit AdminClient(const AdminTarget& target) : target_(target) {}
+
+  // Sends a GET, or a POST if there is a body. Returns the reply's object, which has `error` if the request
+  // was refused, and throws if there is no reply. With `take`, each piece of an endless 200 goes to that
+  // function.
+  Json call(const std::string& target, const Json& body = nullptr,
+            const std::function<void(std::string_view)>& take = nullptr) {
+    // Only Beast's asynchronous operations have a timeout.
+    const auto await = [this](Duration timeout, const auto& start) {
+      stream_.expires_after(timeout);
+      start([](const beast::error_code& error, auto...) {
+        if (error) throw beast::system_error(error);
+      });
+      context_.restart();
+      context_.run();
+    };
+    beast::http::request<Text> request(body.is_null() ? beast::http::verb::get : beast::http::verb::post,
+                                       target, 11, body.is_null() ? "" : admin::dump(body));
+    request.set("Host", target_.address.text());
+    request.set("Content-Type", "application/json");
+    if (!target_.token.empty()) request.set("Authorization", "Bearer " + target_.token);
+    request.prepare_payload();
+
+    const std::string where = "the admin API at " + target_.address.text();
+    beast::http::response_parser<Text> answer;
+    answer.body_limit(take ? UINT64_MAX : largest_reply);
+    answer.eager(!take);  // an eager parser would hold a chunk back until the next
+    try {
+      if (!stream_.socket().is_open()) {
+        net::Address::Ip ip = target_.address.ip();
+        if (ip.is_unspecified()) ip = boost::asio::ip::make_address(ip.is_v6() ? "::1" : "127.0.0.1");
+        buffer_.clear();
+        await(time_to_connect, [&](auto done) { stream_.async_connect({ip, target_.address.port()}, done); });
+      }
+      beast::http::write(stream_, request);
+      while (!answer.is_done()) {
+        await(time_to_answer,
+              [&](auto done) { beast::http::async_read_some(stream_, buffer_, answer, done); });
+        if (take && answer.is_header_done() && answer.get().result_int() == 200)
+          take(std::exchange(answer.get().body(), {}));
+      }
+      if (take && answer.get().result_int() == 200) return {{"error", "herdless has stopped"}};
+    } catch (const beast::system_error& error) {
+      throw std::runtime_error(
+          concat(where, ": ", error.code().message(), "; is herdless running? See --admin"));
+    }
+    if (!answer.keep_alive()) stream_.close();
+
+    const unsigned status = answer.get().result_int();
+    if (status == 401)
+      throw std::runtime_error(where + " needs its token: give --config, or set HERDLESS_TOKEN");
+    Json reply = Json::parse(answer.get().body(), nullptr, false);
+    if (!reply.is_object())
+      throw std::runtime_error(concat(where, " answered ", status, " and no JSON; is that the right port?"));
+    return reply;
+  }
+
+ private:
+  const AdminTarget& target_;
+  boost::asio::io_context context_{1};
+  beast::tcp_stream stream_{context_};
+  beast::flat_buffer buffer_;
+};
 
 std::string as_a_parameter(std::string_view text) {
   return boost::urls::encode(text, boost::urls::unreserved_chars);
@@ -46,35 +122,20 @@ std::vector<std::string> urls_in_file(const std::string& path) {
   return urls;
 }
 
-// On a terminal the bar is redrawn in place. Anywhere else it prints a line for each tenth.
-class ProgressBar {
- public:
-  explicit ProgressBar(size_t total) : total_(total) {}
-
-  void advance(const std::string& note) {
-    constexpr size_t width = 30;
-    ++done_;
-    if (live_) std::cerr << "\r\x1b[K";
-    if (!note.empty()) std::cerr << note << '\n';
-    if (!live_ && done_ * 10 / total_ == (done_ - 1) * 10 / total_) return;
-    const size_t filled = done_ * width / total_;
-    std::cerr << '[' << std::string(filled, '#') << std::string(width - filled, '.') << "] " << done_ << '/'
-              << total_ << (live_ && done_ < total_ ? "" : "\n");
-  }
-
- private:
-  size_t total_;
-  size_t done_ = 0;
-  bool live_ = isatty(STDERR_FILENO) != 0;
-};
-
+// The progress of `herdless warm`, which its threads share.
 struct Warming {
   std::vector<std::string> urls;
   std::atomic<size_t> next{0};
   std::mutex mutex{};  // guards all below
-  ProgressBar bar{urls.size()};
+  size_t done = 0;
   size_t stored = 0;
   size_t failed = 0;
+
+  void run(const AdminTarget& target) {
+    AdminClient client(target);
+    for (size_t i = next++; i < urls.size(); i = next++)
+      count(urls[i], client.call("/refresh", {{"url", urls[i]}}));
+  }
 
   void count(const std::string& url, const Json& reply) {
     const std::lock_guard lock(mutex);
@@ -86,15 +147,20 @@ struct Warming {
     const std::string why =
         reply.value("error", reply.value("warning", concat(has_failed ? concat(status) : "not cacheable", ' ',
                                                            reply.value("reason", ""))));
-    bar.advance(is_stored ? "" : concat(url, ": ", why));
+    advance_bar(is_stored ? "" : concat(url, ": ", why, '\n'));
+  }
+
+  // On a terminal the bar is redrawn in place. Anywhere else it prints a line for each tenth.
+  void advance_bar(const std::string& note) {
+    constexpr size_t width = 30;
+    const bool is_terminal = isatty(STDERR_FILENO) != 0;
+    const size_t total = urls.size(), filled = ++done * width / total;
+    std::cerr << (is_terminal ? "\r\x1b[K" : "") << note;
+    if (!is_terminal && done * 10 / total == (done - 1) * 10 / total) return;
+    std::cerr << '[' << std::string(filled, '#') << std::string(width - filled, '.') << "] " << done << '/'
+              << total << (is_terminal && done < total ? "" : "\n");
   }
 };
-
-void warm_some(const AdminTarget& target, Warming& warming) {
-  AdminClient client(target);
-  for (size_t i = warming.next++; i < warming.urls.size(); i = warming.next++)
-    warming.count(warming.urls[i], client.call("/refresh", {{"url", warming.urls[i]}}));
-}
 
 }  // namespace
 
@@ -112,12 +178,10 @@ void purge_command(const AdminTarget& target, const std::string& scope, const st
 }
 
 void warm_command(const AdminTarget& target, const WarmSources& sources, size_t at_once) {
-  std::vector<std::string> urls =
-      sources.file.empty() ? std::vector<std::string>() : urls_in_file(sources.file);
-  for (const std::string& url : sources.urls) {
-    require_url(url, "");
-    urls.push_back(url);
-  }
+  if (sources.urls.empty() && sources.sitemap.empty() && sources.file.empty())
+    throw std::invalid_argument("give URLs, --sitemap or --file");
+  auto urls = sources.file.empty() ? std::vector<std::string>() : urls_in_file(sources.file);
+  for (const std::string& url : sources.urls) require_url(urls.emplace_back(url), "");
   std::string sitemap_error;
   if (!sources.sitemap.empty()) require_url(sources.sitemap, "--sitemap: ");
   // The server lists a long sitemap in parts.
@@ -134,7 +198,7 @@ void warm_command(const AdminTarget& target, const WarmSources& sources, size_t 
   Warming warming{std::move(urls)};
   std::vector<std::future<void>> threads;
   while (threads.size() < at_once)
-    threads.push_back(std::async(std::launch::async, warm_some, std::cref(target), std::ref(warming)));
+    threads.push_back(std::async(std::launch::async, [&] { warming.run(target); }));
   for (std::future<void>& thread : threads) thread.get();
   std::cout << warming.stored << " stored, " << warming.urls.size() - warming.stored - warming.failed
             << " not cacheable, " << warming.failed << " failed\n";
