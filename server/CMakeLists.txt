@@ -17,7 +17,7 @@ herdless_library(http Boost::url ${XXHASH_LIBRARY})
 herdless_library(policy herdless_http Boost::headers OpenSSL::Crypto)
 herdless_library(cache herdless_policy Threads::Threads Boost::headers ZLIB::ZLIB ${BROTLI_LIBRARY}
                  ${BROTLI_DECODER_LIBRARY} ${RE2_LIBRARY})
-herdless_library(observe herdless_policy Threads::Threads spdlog::spdlog)
+herdless_library(observe herdless_policy Threads::Threads)
 herdless_library(net herdless_cache herdless_observe Boost::headers OpenSSL::SSL ${NGHTTP2_LIBRARY})
 herdless_library(origin herdless_net)
 herdless_library(tier/disk herdless_cache herdless_net SQLiteCpp)

@@ -41,9 +41,8 @@ std::optional<Response> guard(const http::RequestHead& request, const config::Ad
   }
   if (is_cross_site(fields)) return Response::error(403, "requests from other sites' pages are refused");
   // A browser sends this type to another site only after a CORS preflight, which we never allow.
-  if (request.method == "POST" && !http::iequals(http::media_type(fields), "application/json")) {
+  if (request.method == "POST" && !http::iequals(http::media_type(fields), "application/json"))
     return Response::error(415, "a POST needs `Content-Type: application/json`");
-  }
   return std::nullopt;
 }
 
@@ -76,7 +75,7 @@ Task<Response> answer(Backend& backend, net::Exchange& client, const Endpoint* e
   if (endpoint->method != (request.is_head() ? "GET" : request.method))
     co_return Response::error(405, concat("use ", endpoint->method));
   if (endpoint->needs_token) {
-    if (auto refusal = guard(request, backend.admin_settings())) co_return std::move(*refusal);
+    if (auto refusal = guard(request, backend.running().admin)) co_return std::move(*refusal);
   }
   std::string body;
   for (net::BodyPiece piece; !piece.last; body.append(piece.data)) {
@@ -95,10 +94,7 @@ Task<Response> answer(Backend& backend, net::Exchange& client, const Endpoint* e
 }  // namespace
 
 Task<> serve(Backend& backend, net::Exchange& client) {
-  const Endpoint* endpoint = nullptr;
-  for (const Endpoint& each : endpoints()) {
-    if (each.path == http::path_of(client.incoming().head.target)) endpoint = &each;
-  }
+  const Endpoint* endpoint = find_endpoint(http::path_of(client.incoming().head.target));
   const Response response = co_await answer(backend, client, endpoint);
   http::ResponseHead head = http::ResponseHead::with_status(response.status);
   head.fields.add("Content-Type", response.type);

@@ -3,7 +3,6 @@
 #include "admin/figures.hpp"
 #include "admin/history.hpp"
 #include "advice/surveyor.hpp"
-#include "cache/purge/sweep.hpp"
 #include "config/config.hpp"
 #include "net/exchange.hpp"
 #include "proxy/worker.hpp"
@@ -11,18 +10,12 @@
 
 namespace herdless::admin {
 
-struct Purged {
-  size_t entries = 0;
-  tier::Receipt receipt;
-};
-
 enum class Condition { serving, leaving, stuck };
 
 // What the API needs of the rest of the process. It is called on the admin thread.
 class Backend {
  public:
   virtual ~Backend() = default;
-  virtual const config::AdminSettings& admin_settings() const = 0;
   virtual proxy::Worker& admin_worker() = 0;
   // Returns null outside a fleet.
   virtual fleet::Node* fleet() = 0;
@@ -31,10 +24,12 @@ class Backend {
   virtual const History& history() const = 0;
   virtual const config::Config& running() const = 0;
   virtual advice::Surveyor& surveyor() = 0;
-  virtual Task<Purged> purge(cache::Purge order) = 0;
   virtual Task<Reloaded> reload() = 0;
 };
 
 Task<> serve(Backend& backend, net::Exchange& client);
+
+// Answers what /entry and /refresh ask on another node of the fleet.
+Task<> answer_other_node(Backend& backend, std::string question, fleet::Members::Respond respond);
 
 }  // namespace herdless::admin

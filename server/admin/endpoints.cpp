@@ -1,31 +1,16 @@
 #include "admin/endpoints.hpp"
 
-#include "admin/pages.hpp"
+#include "net/mailbox.hpp"
 #include "policy/request/key.hpp"
-#include "policy/sharing/sharing.hpp"
-#include "proxy/warm/refresh.hpp"
 #include "proxy/warm/sitemap.hpp"
 
 namespace herdless::admin {
 namespace {
 
-void allow_only(const Json& arguments, std::initializer_list<std::string_view> names) {
-  for (const auto& member : arguments.items()) {
-    if (std::find(names.begin(), names.end(), member.key()) == names.end())
-      throw BadRequest("unknown member `" + member.key() + '`');
-  }
-}
-
 std::string text_argument(const Json& arguments, const std::string& name) {
   if (!arguments.contains(name) || !arguments[name].is_string())
     throw BadRequest('`' + name + "` must be a string");
   return arguments[name];
-}
-
-http::Url url_argument(const Json& arguments, const std::string& name = "url") {
-  const auto url = http::parse_url(http::escape_as_a_browser_would(text_argument(arguments, name)));
-  if (!url) throw BadRequest('`' + name + "` must be the full public URL, such as http://example.com/page");
-  return *url;
 }
 
 std::vector<cache::Purge> purge_orders(const Json& arguments, const policy::Routes& routes) {
@@ -59,82 +44,35 @@ std::vector<cache::Purge> purge_orders(const Json& arguments, const policy::Rout
   return {{Scope::all, "", soft}};
 }
 
-Response describe_condition(Condition condition) {
-  if (condition == Condition::serving) return {200, "ok\n", "text/plain"};
-  return {503, condition == Condition::stuck ? "a worker is stuck\n" : "shutting down\n", "text/plain"};
-}
-
 Task<Response> health(Backend& backend, const Json&) {
   const bool is_stuck = backend.condition() == Condition::stuck;
-  co_return describe_condition(is_stuck ? Condition::stuck : Condition::serving);
+  co_return Response{is_stuck ? 503 : 200, is_stuck ? "a worker is stuck\n" : "ok\n", "text/plain"};
 }
 
 // Readiness does not depend on the origin, since stale pages are served while it is down.
-Task<Response> readiness(Backend& backend, const Json&) {
-  co_return describe_condition(backend.condition());
-}
-
-Response describe_reload(const Reloaded& reloaded) {
-  if (!reloaded.error.empty()) return Response::error(400, reloaded.error);
-  return Response::of(
-      {{"reloaded", true}, {"dropped", reloaded.dropped}, {"needs_restart", reloaded.needs_restart}});
+Task<Response> readiness(Backend& backend, const Json& arguments) {
+  if (backend.condition() == Condition::leaving) co_return Response{503, "shutting down\n", "text/plain"};
+  co_return co_await health(backend, arguments);
 }
 
 Task<Response> reload(Backend& backend, const Json& arguments) {
   allow_only(arguments, {});
   const Reloaded reloaded = co_await backend.reload();
-  co_return describe_reload(reloaded);
-}
-
-Task<Response> stats(Backend& backend, const Json&) {
-  fleet::Answers nodes;
-  if (fleet::Node* node = backend.fleet()) nodes = co_await node->list_nodes(backend.admin_worker().loop);
-  Figures figures = backend.figures();
-  figures.nodes = std::move(nodes.by_node);
-  if (backend.fleet() != nullptr) figures.own_node = backend.fleet()->id();
-  co_return Response{200, to_json(figures)};
-}
-
-Task<Response> metrics(Backend& backend, const Json&) {
-  co_return Response{200, to_prometheus(backend.figures()), "text/plain; version=0.0.4; charset=utf-8"};
-}
-
-Response describe_purge(const Purged& purged, bool soft) {
-  Json result{{"purged", purged.entries}, {"soft", soft}};
-  const std::string_view delay = purged.receipt.delay, danger = purged.receipt.danger;
-  if (!danger.empty()) result["error"] = danger;
-  if (!delay.empty()) result["warning"] = delay;
-  return Response::of(result, !danger.empty() ? 503 : !delay.empty() ? 202 : 200);
+  const Json result{
+      {"reloaded", true}, {"dropped", reloaded.dropped}, {"needs_restart", reloaded.needs_restart}};
+  co_return reloaded.error.empty() ? Response::of(result) : Response::error(400, reloaded.error);
 }
 
 Task<Response> purge(Backend& backend, const Json& arguments) {
   const std::vector<cache::Purge> orders = purge_orders(arguments, backend.admin_worker().site->routes);
-  Purged all;
-  for (const cache::Purge& order : orders) {
-    const Purged one = co_await backend.purge(order);
-    all = {all.entries + one.entries + one.receipt.entries_elsewhere + one.receipt.entries_on_disk,
-           one.receipt};
-  }
-  co_return describe_purge(all, orders.front().soft);
-}
-
-Response describe_refresh(const http::Url& url, const RefreshedEverywhere& everywhere) {
-  const proxy::Refreshed& refreshed = everywhere.result;
-  Json result{{"url", url.text()}, {"stored", !refreshed.cause}, {"variants", refreshed.fetched}};
-  if (refreshed.status != 0) result["status"] = refreshed.status;
-  if (refreshed.cause) result["reason"] = name_of(refreshed.cause.reason);
-  if (!everywhere.is_whole) {
-    result["warning"] = "another node may serve the old page until it has refreshed it";
-    return Response::of(result, 202);
-  }
-  return Response::of(result, refreshed.cause && policy::is_failure(refreshed.status) ? 502 : 200);
-}
-
-Task<Response> refresh(Backend& backend, const Json& arguments) {
-  allow_only(arguments, {"url"});
-  const http::Url url = url_argument(arguments);
-  const RefreshedEverywhere refreshed = co_await refresh_page(backend, url);
-  co_return describe_refresh(url, refreshed);
+  size_t entries = 0;
+  tier::Receipt receipt;
+  for (const cache::Purge& order : orders)
+    receipt = co_await purge_everywhere(backend.admin_worker(), order, entries);
+  Json result{{"purged", entries}, {"soft", orders.front().soft}};
+  if (!receipt.danger.empty()) result["error"] = receipt.danger;
+  if (!receipt.delay.empty()) result["warning"] = receipt.delay;
+  co_return Response::of(result, !receipt.danger.empty() ? 503 : !receipt.delay.empty() ? 202 : 200);
 }
 
 Task<Response> sitemap(Backend& backend, const Json& arguments) {
@@ -143,39 +81,54 @@ Task<Response> sitemap(Backend& backend, const Json& arguments) {
   const Json skip = arguments.value("skip", Json(0U));
   if (!skip.is_number_unsigned()) throw BadRequest("`skip` must be a whole number");
   proxy::Sitemap listed = co_await proxy::read_sitemap(backend.admin_worker(), url, skip.get<size_t>());
-  Json result = Json::object();
-  result["urls"] = std::move(listed.pages);
-  result["left_out"] = listed.foreign;
+  Json result{{"urls", std::move(listed.pages)}, {"left_out", listed.foreign}};
   if (listed.next > 0) result["next"] = listed.next;
   if (!listed.error.empty()) result["error"] = listed.error;
   co_return Response::of(result, result["urls"].empty() && !listed.error.empty() ? 502 : 200);
 }
 
-Task<Response> entry(Backend& backend, const Json& arguments) {
-  const http::Url url = url_argument(arguments);
-  const Json page = co_await describe_page(backend, url);
-  co_return Response::of(page, page["variants"].empty() ? 404 : 200);
-}
-
 }  // namespace
 
-std::span<const Endpoint> endpoints() {
+void allow_only(const Json& arguments, std::initializer_list<std::string_view> names) {
+  for (const auto& member : arguments.items()) {
+    if (std::find(names.begin(), names.end(), member.key()) == names.end())
+      throw BadRequest("unknown member `" + member.key() + '`');
+  }
+}
+
+http::Url url_argument(const Json& arguments, const std::string& name) {
+  const auto url = http::parse_url(http::escape_as_a_browser_would(text_argument(arguments, name)));
+  if (!url) throw BadRequest('`' + name + "` must be the full public URL, such as http://example.com/page");
+  return *url;
+}
+
+Task<tier::Receipt> purge_everywhere(proxy::Worker& worker, cache::Purge order, size_t& entries) {
+  net::Mailbox<size_t> swept(worker.loop);
+  const uint64_t number = worker.storage.purger.purge(order, worker.now(), swept.sender());
+  const size_t in_memory = co_await swept.receive();
+  const tier::Receipt receipt = co_await worker.storage.tiers.confirm_purges(worker.loop, number);
+  entries += in_memory + receipt.entries_elsewhere + receipt.entries_on_disk;
+  co_return receipt;
+}
+
+const Endpoint* find_endpoint(std::string_view path) {
   static constexpr auto all = std::to_array<Endpoint>({
       {"GET", "/healthz", health, false},
       {"GET", "/readyz", readiness, false},
-      {"GET", "/stats", stats},
-      {"GET", "/metrics", metrics},
-      {"GET", "/entry", entry},
+      {"GET", "/stats", give_stats},
+      {"GET", "/metrics", give_metrics},
+      {"GET", "/entry", describe_page},
       {"GET", "/advice", give_advice},
       {"GET", "/history", give_history},
       {"GET", "/find", find_page},
       {"GET", "/trace", follow_requests},
       {"POST", "/reload", reload},
       {"POST", "/purge", purge},
-      {"POST", "/refresh", refresh},
+      {"POST", "/refresh", refresh_page},
       {"POST", "/sitemap", sitemap},
   });
-  return all;
+  const auto found = std::ranges::find(all, path, &Endpoint::path);
+  return found != all.end() ? &*found : nullptr;
 }
 
 }  // namespace herdless::admin

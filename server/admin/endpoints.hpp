@@ -1,7 +1,5 @@
 #pragma once
 
-#include <span>
-
 #include "admin/api.hpp"
 #include "admin/json.hpp"
 
@@ -30,7 +28,22 @@ struct Endpoint {
   bool needs_token = true;
 };
 
-std::span<const Endpoint> endpoints();
+const Endpoint* find_endpoint(std::string_view path);
+
+// These two throw BadRequest.
+void allow_only(const Json& arguments, std::initializer_list<std::string_view> names);
+http::Url url_argument(const Json& arguments, const std::string& name = "url");
+
+// Waits until every tier has the purge, and adds the number of entries that it matched to `entries`.
+Task<tier::Receipt> purge_everywhere(proxy::Worker& worker, cache::Purge order, size_t& entries);
+
+// These are in stats.cpp and prometheus.cpp.
+Task<Response> give_stats(Backend& backend, const Json& arguments);
+Task<Response> give_metrics(Backend& backend, const Json& arguments);
+
+// The endpoints for one page, on this node and on the others of its fleet, are in pages.cpp.
+Task<Response> describe_page(Backend& backend, const Json& arguments);
+Task<Response> refresh_page(Backend& backend, const Json& arguments);
 
 // The endpoints that say what is happening and what to do about it are in insight.cpp.
 Task<Response> give_advice(Backend& backend, const Json& arguments);

@@ -4,10 +4,8 @@
 #include <string_view>
 #include <vector>
 
-#include "cache/store/store.hpp"
 #include "observe/metrics.hpp"
 #include "origin/admission/admission.hpp"
-#include "proxy/site.hpp"
 
 namespace herdless::admin {
 
@@ -22,13 +20,6 @@ struct Figure {
   int64_t value;
 };
 
-struct BusyPage {
-  observe::PageCount count;
-  size_t waiters = 0;
-  std::optional<Duration> delta = {};  // both are empty if the page is not stored
-  std::optional<Duration> time_left = {};
-};
-
 struct Reloaded {
   std::string error;  // set if the old configuration stays
   std::vector<std::string> needs_restart;
@@ -36,23 +27,12 @@ struct Reloaded {
 };
 
 struct Figures {
-  Time now;
-  std::optional<std::pair<Time, Reloaded>> last_reload;
-  std::vector<cache::PurgeLog::Item> purges;  // the latest
-  std::shared_ptr<const proxy::Site> site;
-  cache::Settings cache;
-  std::vector<BusyPage> busiest;
   std::vector<Figure> process;
   std::vector<observe::RouteTotals> routes;
+  std::vector<observe::PageCount> busiest;
   std::vector<origin::Admission::Status> origins;
   std::vector<std::pair<std::string, int64_t>> certificates;  // each file, and its seconds left
-  std::string own_node;                                       // empty outside a fleet
-  std::vector<std::pair<std::string, std::string>> nodes;     // each one's id, and its describe_node()
+  std::optional<std::pair<Time, Reloaded>> last_reload;
 };
-
-std::string to_prometheus(const Figures& figures);
-// Describes this node's load to the other nodes of the fleet.
-std::string describe_node(const std::vector<Figure>& load);
-std::string to_json(const Figures& figures);
 
 }  // namespace herdless::admin

@@ -1,5 +1,6 @@
 #include "admin/endpoints.hpp"
 
+#include "advice/advice.hpp"
 #include "net/mailbox.hpp"
 #include "policy/request/key.hpp"
 #include "proxy/warm/refresh.hpp"
@@ -42,19 +43,17 @@ class TraceBody final : public net::BodySource {
       : changed_(worker.loop), listener_(*worker.tracer, std::move(pattern), changed_.notifier()) {}
 
   void seek(uint64_t) override {}
-  Piece take() override { return {http::Bytes::of(text_ = listener_.take())}; }
+  Piece take() override { return {http::Bytes::of(listener_.take())}; }
   Task<Piece> read() override {
     const net::Wake wake = co_await changed_.wait(net::now() + longest_silence);
     if (wake == net::Wake::cancelled) co_return Piece{{}, true};
-    text_ = listener_.take();
-    if (text_.empty() && wake == net::Wake::timeout) text_ = "\n";
-    co_return Piece{http::Bytes::of(text_)};
+    const std::string_view text = listener_.take();
+    co_return Piece{http::Bytes::of(text.empty() && wake == net::Wake::timeout ? "\n" : text)};
   }
 
  private:
   net::Event changed_;
   observe::Tracer::Listener listener_;
-  std::string text_;
 };
 
 // The URL as it was typed comes first.
@@ -92,7 +91,9 @@ Task<Response> give_advice(Backend& backend, const Json& arguments) {
   for (std::string_view rest = accepted; !rest.empty();)
     options.accepted.emplace(http::take_until(rest, ','));
   net::Mailbox<advice::Advice> advised(backend.admin_worker().loop);
-  backend.surveyor().advise(options, advised.sender());
+  backend.surveyor().inspect([options, send = advised.sender()](const auto& survey, const auto& running) {
+    send(advice::advise(survey, running, options));
+  });
   const advice::Advice advice = co_await advised.receive();
   co_return Response::of(describe_advice(advice, backend.running()));
 }
@@ -105,19 +106,18 @@ Task<Response> give_history(Backend& backend, const Json& arguments) {
 Task<Response> find_page(Backend& backend, const Json& arguments) {
   proxy::Worker& worker = backend.admin_worker();
   net::Mailbox<std::set<std::string>> listed(worker.loop);
-  backend.surveyor().list_sites(listed.sender());
+  backend.surveyor().inspect([send = listed.sender()](auto& survey, auto&) { send(survey.sites()); });
   const std::set<std::string> sites = co_await listed.receive();
   const std::vector<http::Url> urls = candidates_for(http::trim(arguments.value("url", "")), sites);
   Json found = Json::array();
   for (const http::Url& url : urls) {
-    co_await proxy::recall(worker, url);
+    co_await proxy::load_from_tiers(worker, url);
     std::string site;
     policy::append_site(site, url.scheme, url.authority);
     const bool is_stored = !worker.storage.store.entries_of(policy::key_of(url, worker.site->routes)).empty();
     found.push_back(Json{{"url", url.text()}, {"stored", is_stored}, {"site_in_use", sites.contains(site)}});
   }
-  Json result = Json::object();
-  result["candidates"] = std::move(found);
+  const Json result{{"candidates", std::move(found)}};
   co_return Response::of(result);
 }
 
@@ -125,10 +125,8 @@ Task<Response> follow_requests(Backend& backend, const Json& arguments) {
   proxy::Worker& worker = backend.admin_worker();
   if (worker.tracer->listener_count() >= observe::Tracer::most_listeners)
     co_return Response::error(503, "16 traces are running already");
-  Response response{200, "", "text/plain; charset=utf-8"};
-  response.stream =
-      std::make_shared<TraceBody>(worker, http::escape_as_a_browser_would(arguments.value("url", "*")));
-  co_return response;
+  const std::string pattern = http::escape_as_a_browser_would(arguments.value("url", "*"));
+  co_return Response{200, "", "text/plain; charset=utf-8", std::make_shared<TraceBody>(worker, pattern)};
 }
 
 }  // namespace herdless::admin

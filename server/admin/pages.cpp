@@ -1,8 +1,9 @@
-#include "admin/pages.hpp"
+#include "admin/endpoints.hpp"
 
 #include "cache/object/outline.hpp"
 #include "policy/request/key.hpp"
 #include "policy/sharing/sharing.hpp"
+#include "proxy/warm/refresh.hpp"
 #include "tier/fleet/shared_page.hpp"
 
 namespace herdless::admin {
@@ -70,15 +71,14 @@ Task<fleet::Answers> ask_fleet(Backend& backend, std::string question, Duration 
 
 }  // namespace
 
-Task<Json> describe_page(Backend& backend, http::Url url) {
+Task<Response> describe_page(Backend& backend, const Json& arguments) {
+  const http::Url url = url_argument(arguments);
   const std::string question = "entry " + url.text();
   const fleet::Answers others = co_await ask_fleet(backend, question, entry_timeout);
   proxy::Worker& worker = backend.admin_worker();
-  co_await proxy::recall(worker, url);
+  co_await proxy::load_from_tiers(worker, url);
   const policy::Route& route = worker.site->routes.find(url);
-  Json page = Json::object();
-  page["key"] = policy::key_of(url, route);
-  page["route"] = route.name;
+  Json page{{"key", policy::key_of(url, route)}, {"route", route.name}};
   Json& variants = page["variants"] = variants_here(worker, url);
   for (Json& own : variants) {
     if (backend.fleet() != nullptr) own["node"] = backend.fleet()->id();
@@ -90,16 +90,18 @@ Task<Json> describe_page(Backend& backend, http::Url url) {
   }
   if (variants.empty()) co_await add_variants_in_redis(backend, url, variants);
   if (!others.is_whole) page["warning"] = "not every node has answered";
-  co_return page;
+  co_return Response::of(page, variants.empty() ? 404 : 200);
 }
 
 // The other nodes' copies are soft-purged first, so that none of them takes an old copy from Redis. They then
 // take this node's render, and fetch the variants that only they have.
-Task<RefreshedEverywhere> refresh_page(Backend& backend, http::Url url) {
+Task<Response> refresh_page(Backend& backend, const Json& arguments) {
+  allow_only(arguments, {"url"});
+  const http::Url url = url_argument(arguments);
   proxy::Worker& worker = backend.admin_worker();
   std::string question = "holds " + url.text();
   const fleet::Answers holders = co_await ask_fleet(backend, question, entry_timeout);
-  co_await proxy::recall(worker, url);
+  co_await proxy::load_from_tiers(worker, url);
   Json shared = Json::array();
   co_await add_variants_in_redis(backend, url, shared);
   // A node that is stopped cannot say what its disk holds.
@@ -108,20 +110,24 @@ Task<RefreshedEverywhere> refresh_page(Backend& backend, http::Url url) {
       may_be_on_a_disk || !holders.is_whole || shared.size() > variants_here(worker, url).size() ||
       std::ranges::any_of(holders.by_node, [](const auto& answer) { return answer.second != "no"; });
   const std::vector<std::string> keys = policy::keys_of(url, worker.site->routes);
-  for (size_t i = 0; is_elsewhere && i < keys.size(); ++i) {
+  for (size_t i = 0, expired = 0; is_elsewhere && i < keys.size(); ++i) {
     const cache::Purge order{cache::Purge::Scope::url, keys[i], true};
-    co_await backend.purge(order);
+    co_await purge_everywhere(worker, order, expired);
   }
-  RefreshedEverywhere refreshed;
-  refreshed.result = co_await proxy::refresh(worker, url);
-  if (!is_elsewhere || refreshed.result.has_failed()) co_return refreshed;
+  const proxy::Refreshed refreshed = co_await proxy::refresh(worker, url);
+  Json result{{"url", url.text()}, {"stored", !refreshed.cause}, {"variants", refreshed.fetched}};
+  if (refreshed.status != 0) result["status"] = refreshed.status;
+  if (refreshed.cause) result["reason"] = name_of(refreshed.cause.reason);
+  if (!is_elsewhere || refreshed.has_failed())
+    co_return Response::of(result, refreshed.cause && policy::is_failure(refreshed.status) ? 502 : 200);
+
   question = "refresh " + url.text();
   const Duration timeout = holders.is_whole ? worker.site->routes.find(url).wait_timeout : entry_timeout;
   const fleet::Answers others = co_await ask_fleet(backend, question, timeout);
-  refreshed.is_whole = others.is_whole && std::ranges::all_of(others.by_node, [](const auto& answer) {
-                         return answer.second == "done";
-                       });
-  co_return refreshed;
+  const auto is_done = [](const auto& answer) { return answer.second == "done"; };
+  if (others.is_whole && std::ranges::all_of(others.by_node, is_done)) co_return Response::of(result);
+  result["warning"] = "another node may serve the old page until it has refreshed it";
+  co_return Response::of(result, 202);
 }
 
 Task<> answer_other_node(Backend& backend, std::string question, fleet::Members::Respond respond) {
@@ -130,7 +136,7 @@ Task<> answer_other_node(Backend& backend, std::string question, fleet::Members:
   const std::optional<http::Url> url = http::parse_url(text);
   if (!url) co_return respond("unknown");
   proxy::Worker& worker = backend.admin_worker();
-  co_await proxy::recall(worker, *url);
+  co_await proxy::load_from_tiers(worker, *url);
   if (verb == "entry") co_return respond(dump(variants_here(worker, *url)));
   if (verb == "holds")
     co_return respond(is_being_rendered(worker, *url) || !variants_here(worker, *url).empty() ? "yes" : "no");

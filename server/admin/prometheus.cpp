@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "admin/figures.hpp"
+#include "admin/endpoints.hpp"
 #include "http/text/text.hpp"
 
 namespace herdless::admin {
@@ -107,7 +107,8 @@ void add_origin_families(Exposition& out, const std::vector<origin::Admission::S
 
 }  // namespace
 
-std::string to_prometheus(const Figures& figures) {
+Task<Response> give_metrics(Backend& backend, const Json&) {
+  const Figures figures = backend.figures();
   Exposition out;
   for (const Figure& figure : figures.process) {
     out.begin(figure.name, figure.help);
@@ -118,7 +119,7 @@ std::string to_prometheus(const Figures& figures) {
   if (!figures.certificates.empty())
     out.begin("certificate_expiry_seconds", "Time left on the certificate in use; 0 while it is awaited.");
   for (const auto& [file, seconds] : figures.certificates) out.add({{"file", file}}, seconds);
-  return out.text();
+  co_return Response{200, out.text(), "text/plain; version=0.0.4; charset=utf-8"};
 }
 
 }  // namespace herdless::admin

@@ -1,11 +1,10 @@
-
-#include <boost/asio/ip/host_name.hpp>
 #include "admin/advice.hpp"
-#include "admin/figures.hpp"
-#include "admin/json.hpp"
+#include "admin/endpoints.hpp"
 
 namespace herdless::admin {
 namespace {
+
+constexpr uint64_t purges_shown = 10;
 
 void set_counts(Json& into, const observe::RouteTotals& route) {
   into["requests"] = observe::sum(route.outcomes);
@@ -31,94 +30,106 @@ Json describe(const std::vector<origin::Ledger::Use>& uses) {
   return list;
 }
 
-}  // namespace
-
-std::string describe_node(const std::vector<Figure>& load) {
-  Json node{{"host", boost::asio::ip::host_name()}, {"version", HERDLESS_VERSION}};
-  for (const Figure& figure : load) node[std::string(figure.name)] = figure.value;
-  return dump(node);
+Json describe(const observe::RouteTotals& totals, const policy::Route& route, proxy::Worker& worker) {
+  Json own{
+      {"name", totals.name}, {"order", route.index}, {"reasons", Json::array()}, {"notes", Json::array()}};
+  set_counts(own, totals);
+  for (const observe::CauseCount& cause : totals.causes) {
+    const Advice advice = advise(cause, *worker.site, route, worker.storage.store.settings());
+    own["reasons"].push_back({{"reason", name_of(cause.reason)},
+                              {"culprit", cause.culprit},
+                              {"count", cause.count},
+                              {"example", cause.example},
+                              {"seconds_ago", to_seconds(worker.now() - cause.last_at)},
+                              {"advice", advice.text},
+                              {"yaml", advice.yaml},
+                              {"warning", advice.warning}});
+  }
+  if (totals.left_plain_by_nginx > 0)
+    own["notes"].push_back(
+        {{"note", "uncompressed"}, {"count", totals.left_plain_by_nginx}, {"advice", advice_on_nginx}});
+  return own;
 }
 
-std::string to_json(const Figures& figures) {
-  Json stats{{"version", HERDLESS_VERSION}, {"routes", Json::array()}};
-  stats["mode"] = figures.site->routes.back().is_observed ? "observe" : "cache";
+Json describe(const origin::Admission::Status& origin, Time now) {
+  Json own{{"limit", origin.limit},
+           {"active", origin.active},
+           {"queued", origin.queued},
+           {"greediest_clients", describe(origin.greediest_clients)},
+           {"greediest_families", describe(origin.greediest_families)}};
+  for (const origin::Health::Replica& replica : origin.replicas) {
+    own["replicas"].push_back({{"url", replica.url},
+                               {"up", !replica.down},
+                               {"state", replica.state(now)},
+                               {"outstanding", replica.outstanding}});
+  }
+  return own;
+}
+
+Json describe(const cache::Purge& order, Duration ago) {
+  static constexpr auto scopes = std::to_array<std::string_view>({"url", "prefix", "tag", "all", "pattern"});
+  // A query may hold a secret, and a write to any URL is a purge.
+  const std::string_view text =
+      order.scope == cache::Purge::Scope::url ? http::before(order.text, '?') : order.text;
+  return {{"scope", scopes.at(static_cast<size_t>(order.scope))},
+          {"text", text.substr(0, observe::longest_example)},
+          {"soft", order.soft},
+          {"seconds_ago", to_seconds(ago)}};
+}
+
+Json describe(const observe::PageCount& page, proxy::Worker& worker) {
+  Json own{{"url", page.key}, {"requests", page.requests}};
+  const cache::Store::PageLock locked(worker.storage.store, page.key);
+  own["waiters"] = locked.page() != nullptr ? locked.page()->waiter_count() : 0;
+  if (locked.page() == nullptr || locked.page()->entries().empty()) return own;
+  const policy::Freshness& newest = locked.page()->entries().front()->freshness;
+  own["delta_seconds"] = to_seconds(newest.delta);
+  own["ttl_seconds"] = to_seconds(newest.time_left(worker.now()));
+  return own;
+}
+
+Json describe(const Figures& figures, proxy::Worker& worker) {
+  const policy::Routes& routes = worker.site->routes;
+  Json stats{{"version", HERDLESS_VERSION}, {"mode", routes.back().is_observed ? "observe" : "cache"}};
+  stats["routes"] = stats["purges"] = stats["busiest"] = Json::array();
   for (const Figure& figure : figures.process) stats[std::string(figure.name)] = figure.value;
   observe::RouteTotals all_routes;
-  for (const observe::RouteTotals& route : figures.routes) all_routes.add(route);
+  for (const observe::RouteTotals& totals : figures.routes) {
+    all_routes.add(totals);
+    // A reload may have removed the route.
+    const auto route = std::ranges::find(routes, totals.name, &policy::Route::name);
+    if (route != routes.end()) stats["routes"].push_back(describe(totals, *route, worker));
+  }
   set_counts(stats, all_routes);
-  for (const observe::RouteTotals& route : figures.routes) {
-    Json own{{"name", route.name}, {"reasons", Json::array()}, {"notes", Json::array()}};
-    set_counts(own, route);
-    const policy::Routes& routes = figures.site->routes;
-    const auto current = std::ranges::find(routes, route.name, &policy::Route::name);
-    if (current == routes.end()) continue;  // a reload removed it
-    own["order"] = current->index;
-    for (const observe::CauseCount& cause : route.causes) {
-      const Advice advice = advise(cause, *figures.site, *current, figures.cache);
-      own["reasons"].push_back({{"reason", name_of(cause.reason)},
-                                {"culprit", cause.culprit},
-                                {"count", cause.count},
-                                {"example", cause.example},
-                                {"seconds_ago", to_seconds(figures.now - cause.last_at)},
-                                {"advice", advice.text},
-                                {"yaml", advice.yaml},
-                                {"warning", advice.warning}});
-    }
-    if (route.left_plain_by_nginx > 0)
-      own["notes"].push_back(
-          {{"note", "uncompressed"}, {"count", route.left_plain_by_nginx}, {"advice", advice_on_nginx}});
-    stats["routes"].push_back(std::move(own));
-  }
-  for (const origin::Admission::Status& origin : figures.origins) {
-    Json own{{"limit", origin.limit},
-             {"active", origin.active},
-             {"queued", origin.queued},
-             {"greediest_clients", describe(origin.greediest_clients)},
-             {"greediest_families", describe(origin.greediest_families)}};
-    for (const origin::Health::Replica& replica : origin.replicas) {
-      own["replicas"].push_back({{"url", replica.url},
-                                 {"up", !replica.down},
-                                 {"state", replica.state(figures.now)},
-                                 {"outstanding", replica.outstanding}});
-    }
-    stats["origins"].push_back(std::move(own));
-  }
-  if (!figures.own_node.empty()) stats["nodes"] = Json::array();
-  for (const auto& [id, description] : figures.nodes) {
-    Json node = Json::parse(description, nullptr, false);
-    if (!node.is_object()) continue;
-    node["id"] = id;
-    node["self"] = id == figures.own_node;
-    stats["nodes"].push_back(std::move(node));
-  }
+  for (const auto& origin : figures.origins) stats["origins"].push_back(describe(origin, worker.now()));
+  for (const auto& page : figures.busiest) stats["busiest"].push_back(describe(page, worker));
+  for (const auto& item : worker.storage.store.purges().latest(purges_shown))
+    stats["purges"].push_back(describe(item.order, worker.now() - item.at));
   if (figures.last_reload) {
     const auto& [at, reloaded] = *figures.last_reload;
-    stats["last_reload"] = {{"seconds_ago", to_seconds(figures.now - at)},
+    stats["last_reload"] = {{"seconds_ago", to_seconds(worker.now() - at)},
                             {"error", reloaded.error},
                             {"needs_restart", reloaded.needs_restart},
                             {"dropped", reloaded.dropped}};
   }
-  stats["purges"] = Json::array();
-  for (const cache::PurgeLog::Item& item : figures.purges) {
-    static constexpr auto scopes =
-        std::to_array<std::string_view>({"url", "prefix", "tag", "all", "pattern"});
-    const cache::Purge& order = item.order;
-    // A query may hold a secret, and a write to any URL is a purge.
-    const std::string_view text =
-        order.scope == cache::Purge::Scope::url ? http::before(order.text, '?') : order.text;
-    stats["purges"].push_back({{"scope", scopes.at(static_cast<size_t>(order.scope))},
-                               {"text", text.substr(0, observe::longest_example)},
-                               {"soft", order.soft},
-                               {"seconds_ago", to_seconds(figures.now - item.at)}});
+  return stats;
+}
+
+}  // namespace
+
+Task<Response> give_stats(Backend& backend, const Json&) {
+  fleet::Answers nodes;
+  if (fleet::Node* own = backend.fleet()) nodes = co_await own->list_nodes(backend.admin_worker().loop);
+  Json stats = describe(backend.figures(), backend.admin_worker());
+  if (backend.fleet() != nullptr) stats["nodes"] = Json::array();
+  for (const auto& [id, description] : nodes.by_node) {
+    Json node = Json::parse(description, nullptr, false);
+    if (!node.is_object()) continue;
+    node["id"] = id;
+    node["self"] = id == backend.fleet()->id();
+    stats["nodes"].push_back(std::move(node));
   }
-  stats["busiest"] = Json::array();
-  for (const BusyPage& page : figures.busiest) {
-    Json own{{"url", page.count.key}, {"requests", page.count.requests}, {"waiters", page.waiters}};
-    if (page.delta) own["delta_seconds"] = to_seconds(*page.delta);
-    if (page.time_left) own["ttl_seconds"] = to_seconds(*page.time_left);
-    stats["busiest"].push_back(std::move(own));
-  }
-  return dump(stats);
+  co_return Response::of(stats);
 }
 
 }  // namespace herdless::admin

@@ -1,13 +1,9 @@
 #include "advice/edit_history.hpp"
 
 namespace herdless::advice {
-namespace {
-
-constexpr size_t most_slots = 64;
-
-}  // namespace
 
 void EditHistory::add_pair(const Changes& older, const Changes& newer, Duration apart) {
+  constexpr size_t most_slots = 64;
   ++pairs_;
   watched_ += apart;
   for_each_difference(older, newer, [&](const Change& change, const Change&) {

@@ -136,7 +136,7 @@ void retire(PageSamples& page, const std::deque<Render>::iterator& render) {
 
 }  // namespace
 
-void Survey::add(const observe::Sampler::Batch& batch, size_t most_bytes) {
+void Survey::add(const observe::SampleQueue::Batch& batch, size_t most_bytes) {
   for (const observe::RequestSample& request : batch.requests) add(request);
   for (const observe::RenderSample& render : batch.renders) add(render);
   if (bytes_ > most_bytes) make_room(most_bytes);

@@ -47,7 +47,7 @@ struct PageSamples {
 // thread-safe.
 class Survey {
  public:
-  void add(const observe::Sampler::Batch& batch, size_t most_bytes);
+  void add(const observe::SampleQueue::Batch& batch, size_t most_bytes);
 
   const std::map<std::string, PageSamples>& pages() const { return pages_; }
   // These two decay together, so that about the last hour counts.

@@ -1,5 +1,6 @@
 #include "advice/surveyor.hpp"
 
+#include "advice/advice.hpp"
 #include "observe/log.hpp"
 
 namespace herdless::advice {
@@ -11,10 +12,6 @@ constexpr Duration check_interval = 1min;
 constexpr size_t most_warnings = 1000;
 
 }  // namespace
-
-Surveyor::Surveyor(size_t workers) {
-  while (samplers_.size() < workers) samplers_.emplace_back(workers);
-}
 
 void Surveyor::set_running(config::Config config) {
   thread_.add([this, config = std::move(config)] { running_ = config; });
@@ -30,15 +27,8 @@ void Surveyor::collect(Time now) {
   });
 }
 
-void Surveyor::advise(Options options, std::function<void(Advice)> done) {
-  thread_.add([this, options = std::move(options), done = std::move(done)] {
-    take_samples();
-    done(advice::advise(survey_, running_, options));
-  });
-}
-
-void Surveyor::list_sites(std::function<void(std::set<std::string>)> done) {
-  thread_.add([this, done = std::move(done)] { take_samples(), done(survey_.sites()); });
+void Surveyor::inspect(std::function<void(const Survey&, const config::Config&)> look) {
+  thread_.add([this, look = std::move(look)] { take_samples(), look(survey_, running_); });
 }
 
 void Surveyor::take_samples() {
@@ -46,17 +36,7 @@ void Surveyor::take_samples() {
       running_.mode == config::Mode::observe
           ? std::clamp(running_.cache.max_memory / 2, most_bytes_caching, most_bytes_observing)
           : most_bytes_caching;
-  observe::Sampler::Batch all;
-  for (observe::Sampler& sampler : samplers_) {
-    observe::Sampler::Batch own = sampler.take();
-    std::ranges::move(own.requests, std::back_inserter(all.requests));
-    std::ranges::move(own.renders, std::back_inserter(all.renders));
-  }
-  // Without sorting, one edit would look like several, as samples from different workers alternate.
-  std::ranges::stable_sort(all.requests, {}, &observe::RequestSample::at);
-  std::ranges::stable_sort(all.renders, {},
-                           [](const observe::RenderSample& each) { return each.request.at; });
-  survey_.add(all, most_bytes);
+  survey_.add(samples_.take(), most_bytes);
 }
 
 void Surveyor::log_warnings() {

@@ -1,7 +1,8 @@
 #pragma once
 
-#include "advice/advice.hpp"
+#include "advice/survey.hpp"
 #include "cache/job_thread.hpp"
+#include "config/config.hpp"
 
 namespace herdless::advice {
 
@@ -9,22 +10,19 @@ namespace herdless::advice {
 // The survey holds 4 MiB. When observing, it holds up to half of max_memory, and at most 64 MiB.
 class Surveyor {
  public:
-  explicit Surveyor(size_t workers);
-
-  observe::Sampler& sampler(size_t worker) { return samplers_[worker]; }
+  observe::SampleQueue& samples() { return samples_; }
   void set_running(config::Config config);
   // Call it a few times a second. Now and then it also logs the advice's warnings.
   void collect(Time now);
 
-  // Both call `done` on that thread, after adding all samples so far to the survey.
-  void advise(Options options, std::function<void(Advice)> done);
-  void list_sites(std::function<void(std::set<std::string>)> done);
+  // Calls `look` on that thread, after adding all samples so far to the survey.
+  void inspect(std::function<void(const Survey&, const config::Config& running)> look);
 
  private:
   void take_samples();
   void log_warnings();
 
-  std::deque<observe::Sampler> samplers_;
+  observe::SampleQueue samples_;
   std::atomic<bool> is_collecting_{false};
   // Only the thread uses these.
   config::Config running_;

@@ -8,12 +8,6 @@ namespace {
 
 constexpr size_t widest_comment = 116;
 
-std::string double_quoted(std::string_view text) {
-  std::string out = "\"";
-  observe::append_escaped(out, text);
-  return out + '"';
-}
-
 size_t indent_of(const std::string& line) {
   return std::min(line.find_first_not_of(' '), line.size());
 }
@@ -58,7 +52,9 @@ std::string yaml_text(std::string_view text) {
   };
   const bool is_plain = !text.empty() && std::ranges::all_of(text, is_safe) && text.front() != '*' &&
                         text.front() != '-' && !http::iequals(text, "null");
-  return is_plain ? std::string(text) : double_quoted(text);
+  std::string escaped;
+  observe::append_escaped(escaped, text);
+  return is_plain ? escaped : '"' + escaped + '"';
 }
 
 std::string yaml_list(const policy::Names& names) {
@@ -115,7 +111,7 @@ std::string YamlEditor::text() const {
 }
 
 YAML::Node YamlEditor::at(const Path& path) const {
-  YAML::Node node = root();
+  YAML::Node node = YAML::Load(text());
   for (const std::string& name : path) {
     const auto members = members_of(node);
     const auto found = std::ranges::find(members, name, &std::pair<std::string, YAML::Node>::first);

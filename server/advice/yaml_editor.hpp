@@ -39,7 +39,6 @@ class YamlEditor {
     size_t column;
   };
 
-  YAML::Node root() const { return YAML::Load(text()); }
   std::optional<Key> key_at(const Path& path) const;
   // The line after the last of its value.
   size_t end_of(Key key) const;

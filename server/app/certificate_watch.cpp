@@ -1,53 +1,59 @@
 #include "app/certificate_watch.hpp"
 
+#include <map>
+
 #include "observe/log.hpp"
 
 namespace herdless::app {
+namespace {
 
-bool CertificateWatch::renew(std::vector<config::Listen>& listeners) {
-  const Changes earlier = std::exchange(changes_, {});
-  bool has_renewed = false;
-  for (size_t listener = 0; listener < listeners.size(); ++listener) {
-    for (size_t index = 0; index < listeners[listener].identities.size(); ++index) {
-      const net::Identity& files = listeners[listener].identities[index];
-      net::CertificatePtr& in_use = listeners[listener].certificates[index];
-      net::Certificate::Texts texts;
-      std::string problem;
-      try {
-        texts = net::Certificate::Texts::of(files);
-      } catch (const std::runtime_error& error) {
-        problem = error.what();
-      }
-      if (in_use && in_use->texts() == texts) continue;
-      const auto seen = earlier.find({listener, index});
-      const bool is_steady = seen != earlier.end() && seen->second.texts == texts;
-      changes_[{listener, index}] = {texts, is_steady};
-      if (!is_steady || seen->second.is_judged) continue;
-      try {
-        if (!problem.empty()) throw std::runtime_error(problem);
-        in_use = std::make_shared<net::Certificate>(files, std::move(texts));
-        has_renewed = true;
-        observe::log_info(concat("using the certificate ", files.cert, ", which is valid until ",
-                                 http::format_date(in_use->expires_at())));
-      } catch (const std::runtime_error& error) {
-        observe::log_error(concat(error.what(), in_use ? "; the old one stays" : "; waiting for it"));
-      }
-    }
+constexpr Duration certificate_interval = 500ms;
+
+// What was last read from one certificate's files.
+struct SeenFiles {
+  net::Certificate::Texts texts;
+  int times = 0;  // how many checks in a row have read this, up to three
+};
+
+// Loads the files at the second check that finds them the same, since a renewal writes one after the other.
+// Returns true if it has replaced the certificate.
+bool renew(net::CertificatePtr& in_use, const net::Identity& files, SeenFiles& seen) {
+  net::Certificate::Texts texts;
+  std::string problem;
+  try {
+    texts = net::Certificate::Texts::of(files);
+  } catch (const std::runtime_error& error) {
+    problem = error.what();
   }
-  return has_renewed;
+  const bool is_in_use = in_use && in_use->texts() == texts;
+  seen = {texts, is_in_use ? 0 : seen.texts == texts ? std::min(seen.times + 1, 3) : 1};
+  if (seen.times != 2) return false;
+  try {
+    if (!problem.empty()) throw std::runtime_error(problem);
+    in_use = std::make_shared<net::Certificate>(files, std::move(texts));
+    observe::log_info(concat("using the certificate ", files.cert, ", which is valid until ",
+                             http::format_date(in_use->expires_at())));
+    return true;
+  } catch (const std::runtime_error& error) {
+    observe::log_error(concat(error.what(), in_use ? "; the old one stays" : "; waiting for it"));
+    return false;
+  }
 }
 
-std::vector<net::ConnectionSetupPtr> setups_of(const config::Config& config) {
-  std::vector<net::ConnectionSetupPtr> setups;
-  for (const config::Listen& listen : config.listen) {
-    net::ConnectionSetup setup{nullptr, listen.http2, {}};
-    std::vector<net::CertificatePtr> present = listen.certificates;
-    std::erase(present, nullptr);
-    if (listen.has_tls()) setup.tls = net::TlsContext::for_server(std::move(present), listen.http2);
-    if (listen.proxy_protocol) setup.balancers = config.trusted_proxies;
-    setups.push_back(std::make_shared<net::ConnectionSetup>(std::move(setup)));
+}  // namespace
+
+Task<> watch_certificates(net::Loop& loop, std::vector<config::Listen>& listeners,
+                          std::function<void()> on_renewal) {
+  std::map<size_t, SeenFiles> seen;  // by the certificate's position among all of them
+  for (bool running = true; running;) {
+    bool has_renewed = false;
+    for (size_t position = 0; config::Listen & listen : listeners) {
+      for (size_t i = 0; i < listen.identities.size(); ++i)
+        has_renewed |= renew(listen.certificates[i], listen.identities[i], seen[position++]);
+    }
+    if (has_renewed) on_renewal();
+    running = co_await net::sleep_for(loop, certificate_interval);
   }
-  return setups;
 }
 
 }  // namespace herdless::app

@@ -6,10 +6,20 @@
 #include "app/certificate_watch.hpp"
 #include "app/service_thread.hpp"
 #include "app/site_builder.hpp"
-#include "net/mailbox.hpp"
 #include "observe/log.hpp"
 
 namespace herdless::app {
+namespace {
+
+// Runs the work on the loop's thread, and waits for it.
+void run_on(net::Loop& loop, const std::function<void()>& work) {
+  const auto task = std::make_shared<std::packaged_task<void()>>(work);
+  std::future<void> ended = task->get_future();
+  loop.post([task] { (*task)(); });
+  ended.get();
+}
+
+}  // namespace
 
 Service::Service(config::Config config, Surroundings surroundings, InheritedState inherited)
     : config_(with_worker_count(std::move(config))),
@@ -18,13 +28,20 @@ Service::Service(config::Config config, Surroundings surroundings, InheritedStat
       metrics_(config_.workers + 1),
       access_log_(config_.log, config_.workers),
       site_(build_site(config_, metrics_, surroundings_.resolver)) {
-  for (size_t i = 0; i < config_.workers; ++i) workers_.push_back(std::make_unique<Thread>(*this, i, false));
-  admin_ = std::make_unique<Thread>(*this, config_.workers, true);
+  for (size_t i = 0; i <= config_.workers; ++i)
+    threads_.push_back(std::make_unique<Thread>(*this, i, i == config_.workers));
+  workers_ = Threads(threads_).first(config_.workers);
+  admin_ = threads_.back().get();
   // Listening comes first, so that clients who connect while the tiers open wait in the kernel's queue.
   listen(inherited);
   surveyor_.set_running(config_);
   open_tiers(inherited.link);
-  start_threads();
+  admin_->loop.post([this] {
+    admin_->loop.spawn(run_housekeeping());
+    admin_->loop.spawn(watch_certificates(admin_->loop, config_.listen, [this] { update_setups(); }));
+    start_warming();
+  });
+  for (const auto& each : threads_) each->start(each.get() == admin_ ? "herdless-admin" : "herdless-worker");
   if (predecessor_) predecessor_->tell_serving();
 }
 
@@ -64,9 +81,6 @@ Service::~Service() {
 }
 
 void Service::listen(InheritedState& inherited) {
-  std::vector<net::Server*> servers;
-  servers.reserve(workers_.size());
-  for (const auto& each : workers_) servers.push_back(&each->server);
   // Inherited sockets are matched by the address as it was written, since port 0 gives a new port each time.
   std::vector<std::string> names;
   std::vector<std::vector<int>> taken;
@@ -80,29 +94,16 @@ void Service::listen(InheritedState& inherited) {
   std::vector<int> admin_sockets = inherited.take_listeners(admin_name);
   inherited.close_other_listeners();
 
-  using Distribution = net::Listener::Distribution;
   for (size_t place = 0; place < names.size(); ++place) {
-    std::vector<int>& sockets = taken[place];
-    if (sockets.empty()) sockets = net::listen_on(config_.listen[place].address, workers_.size());
-    const Distribution distribution =
-        sockets.size() % workers_.size() == 0 ? Distribution::when_uneven : Distribution::round_robin;
-    for (size_t i = 0; i < sockets.size(); ++i) {
-      Thread& home = *workers_[i % workers_.size()];
-      const auto added =
-          home.listeners.emplace(std::piecewise_construct, std::tuple(place),
-                                 std::forward_as_tuple(sockets[i], home.server, servers, distribution));
-      if (i == 0) addresses_.push_back(added->second.address());
-      listening_sockets_.emplace_back(names[place], sockets[i]);
-    }
+    if (taken[place].empty()) taken[place] = net::listen_on(config_.listen[place].address, workers_.size());
+    addresses_.push_back(add_listener(workers_, place, names[place], taken[place]));
   }
   update_setups();
 
   if (!config_.admin.listen) return;
   try {
     if (admin_sockets.empty()) admin_sockets = net::listen_on(*config_.admin.listen, 1);
-    admin_listener_.emplace(admin_sockets.front(), admin_->server, std::vector{&admin_->server},
-                            Distribution::round_robin);
-    listening_sockets_.emplace_back(admin_name, admin_sockets.front());
+    admin_address_ = add_listener(Threads(threads_).last(1), names.size(), admin_name, admin_sockets);
   } catch (const std::system_error& error) {
     // A second instance should still start if only the default admin port is taken.
     if (!config_.admin.listen_is_default) throw;
@@ -112,7 +113,24 @@ void Service::listen(InheritedState& inherited) {
   }
 }
 
-Task<> Service::keep_house() {
+// Deals the sockets of one address out to the threads, and returns that address with its real port.
+net::Address Service::add_listener(Threads homes, size_t place, const std::string& name,
+                                   const std::vector<int>& sockets) {
+  std::vector<net::Server*> servers;
+  servers.reserve(homes.size());
+  for (const auto& each : homes) servers.push_back(&each->server);
+  using enum net::Listener::Distribution;
+  const auto distribution = sockets.size() % homes.size() == 0 ? when_uneven : round_robin;
+  for (size_t i = 0; i < sockets.size(); ++i) {
+    Thread& home = *homes[i % homes.size()];
+    home.listeners.emplace(std::piecewise_construct, std::tuple(place),
+                           std::forward_as_tuple(sockets[i], home.server, servers, distribution));
+    listening_sockets_.emplace_back(name, sockets[i]);
+  }
+  return homes.front()->listeners.find(place)->second.address();
+}
+
+Task<> Service::run_housekeeping() {
   constexpr int turns_a_second = 4;
   proxy::Worker& worker = admin_->worker;
   for (uint64_t turn = 0;; ++turn) {
@@ -123,22 +141,6 @@ Task<> Service::keep_house() {
     surveyor_.collect(worker.now());
     for (const auto& origin : worker.site->origins) origin->admission.tick(worker.now());
   }
-}
-
-void Service::start_threads() {
-  admin_->loop.post([this] {
-    net::Loop& loop = admin_->loop;
-    if (admin_listener_) loop.spawn(admin_listener_->run());
-    loop.spawn(keep_house());
-    loop.spawn(watch_certificates());
-    start_warming();
-  });
-  for (const auto& each : workers_) each->start("herdless-worker");
-  admin_->start("herdless-admin");
-}
-
-std::optional<net::Address> Service::admin_address() const {
-  return admin_listener_ ? std::optional(admin_listener_->address()) : std::nullopt;
 }
 
 std::shared_ptr<const proxy::Site> Service::site() {
@@ -162,42 +164,37 @@ Duration Service::announce_leaving() {
   return site()->limits.drain_delay;
 }
 
-Task<admin::Purged> Service::purge(cache::Purge order) {
-  net::Mailbox<size_t> swept(admin_->loop);
-  const uint64_t number = storage_.purger.purge(order, surroundings_.clock(), swept.sender());
-  admin::Purged purged;
-  purged.entries = co_await swept.receive();
-  purged.receipt = co_await storage_.tiers.confirm_purges(admin_->loop, number);
-  co_return purged;
+void Service::give_way() {
+  for (const auto& each : threads_) {
+    run_on(each->loop, [&] {
+      for (auto& [place, listener] : each->listeners) listener.let_go();
+    });
+  }
+  run_on(admin_->loop, [this] { warming_.reset(); });
+  if (disk_) disk_->release();
+  successor_.tell_disk_released();
+  has_given_way_ = true;
 }
 
 void Service::drain() {
   const Time deadline = net::now() + site()->limits.drain_timeout;
-  std::vector<std::function<void()>> starts;
+  // All listeners close first, so that each worker hears of its last connections before it hears of the
+  // drain.
+  for (const auto& each : has_given_way_ ? Threads() : workers_) {
+    run_on(each->loop, [&] {
+      for (auto& [place, listener] : each->listeners) listener.close();
+    });
+  }
   std::vector<std::future<void>> drained;
-  std::vector<Thread*> threads;
-  for (const auto& each : workers_) threads.push_back(each.get());
   // Without a successor, the admin API answers until the end, for those who watch the shutdown.
-  if (has_given_way_) threads.push_back(admin_.get());
-  for (Thread* each : threads) {
+  for (const auto& each : has_given_way_ ? Threads(threads_) : workers_) {
     auto done = std::make_shared<std::promise<void>>();
     drained.push_back(done->get_future());
     // After an upgrade nobody waits for this process to exit, so visitors' streams may go on.
     using Endless = net::Server::Endless;
-    const Endless endless = has_given_way_ && each != admin_.get() ? Endless::keep : Endless::close;
-    starts.emplace_back([&own = *each, done, endless] {
-      own.loop.post([&own, done, endless] { own.server.drain(endless, [done] { done->set_value(); }); });
-    });
-  }
-  // All listeners close first, so that each worker hears of its last connections before it hears of the
-  // drain.
-  const auto accepting = std::make_shared<std::atomic<size_t>>(workers_.size());
-  for (const auto& each : workers_) {
-    each->loop.post([this, &own = *each, starts, accepting] {
-      for (auto& [place, listener] : own.listeners) has_given_way_ ? void() : listener.close();
-      if (--*accepting > 0) return;
-      for (const auto& start : starts) start();
-    });
+    const Endless endless = has_given_way_ && each.get() != admin_ ? Endless::keep : Endless::close;
+    each->loop.post(
+        [&own = *each, done, endless] { own.server.drain(endless, [done] { done->set_value(); }); });
   }
   for (const auto& worker : drained) {
     if (worker.wait_until(deadline) == std::future_status::timeout) {

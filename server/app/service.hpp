@@ -1,14 +1,12 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "admin/api.hpp"
-#include "config/config.hpp"
-
 #include "app/inherited_state.hpp"
-#include "net/listener.hpp"
-#include "proxy/worker.hpp"
+#include "observe/access_log.hpp"
 #include "tier/disk/disk.hpp"
 #include "tier/fleet/node.hpp"
 #include "tier/upgrade/predecessor.hpp"
@@ -35,7 +33,7 @@ class Service final : public admin::Backend {
   ~Service() override;
 
   std::vector<net::Address> addresses() const { return addresses_; }
-  std::optional<net::Address> admin_address() const;
+  std::optional<net::Address> admin_address() const { return admin_address_; }
   size_t worker_count() const { return workers_.size(); }
 
   // Starts the command, hands it the listeners and the cache, and returns its process id once it serves.
@@ -50,7 +48,6 @@ class Service final : public admin::Backend {
   // Returns at once; the log says how it went.
   void request_reload();
 
-  const config::AdminSettings& admin_settings() const override { return config_.admin; }
   proxy::Worker& admin_worker() override;
   fleet::Node* fleet() override { return fleet_ ? &*fleet_ : nullptr; }
   admin::Condition condition() const override;
@@ -58,20 +55,22 @@ class Service final : public admin::Backend {
   const admin::History& history() const override { return history_; }
   const config::Config& running() const override { return config_; }
   advice::Surveyor& surveyor() override { return surveyor_; }
-  Task<admin::Purged> purge(cache::Purge order) override;
   Task<admin::Reloaded> reload() override;
 
  private:
   struct Thread;
+  using Threads = std::span<const std::unique_ptr<Thread>>;
 
   void listen(InheritedState& inherited);
+  net::Address add_listener(Threads homes, size_t place, const std::string& name,
+                            const std::vector<int>& sockets);
   void open_tiers(int link);
   fleet::Host as_fleet_host();
-  void start_threads();
   void start_warming();
-  Task<> keep_house();
+  Task<> run_housekeeping();
+  // Returns the figures that the other nodes of a fleet see too. Any thread may call it.
+  admin::Figures load_figures();
   void record_history();
-  Task<> watch_certificates();
   // This also updates the certificates that the figures report.
   void update_setups();
   Task<> reload_unasked();
@@ -86,7 +85,7 @@ class Service final : public admin::Backend {
   proxy::Storage storage_;
   observe::Metrics metrics_;
   observe::AccessLog access_log_;
-  advice::Surveyor surveyor_{config_.workers + 1};
+  advice::Surveyor surveyor_;
   observe::Tracer tracer_;
   admin::History history_;  // the admin thread's
   std::mutex site_mutex_;   // guards the next three
@@ -96,10 +95,11 @@ class Service final : public admin::Backend {
   std::atomic<bool> is_leaving_{false};
   std::atomic<size_t> connections_{0};
   std::atomic<size_t> admin_connections_{0};
-  std::vector<std::unique_ptr<Thread>> workers_;
-  std::unique_ptr<Thread> admin_;
+  std::vector<std::unique_ptr<Thread>> threads_;  // the workers, and then the admin thread
+  Threads workers_;
+  Thread* admin_ = nullptr;
   std::vector<net::Address> addresses_;
-  std::optional<net::Listener> admin_listener_;
+  std::optional<net::Address> admin_address_;
   std::vector<std::pair<std::string, int>> listening_sockets_;  // as InheritedState has them
   bool has_given_way_ = false;
 

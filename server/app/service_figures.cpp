@@ -1,52 +1,47 @@
-#include "admin/pages.hpp"
-#include "app/service.hpp"
+#include <boost/asio/ip/host_name.hpp>
+
 #include "app/service_thread.hpp"
 
 namespace herdless::app {
 
 using Counters = observe::WorkerCounters;
 
-admin::Figures Service::figures() {
-  const cache::Store::Totals totals = storage_.store.totals();
-
+admin::Figures Service::load_figures() {
   admin::Figures figures;
-  const Time now = surroundings_.clock();
-  size_t queued = 0;
-  size_t active = 0;
-  figures.now = now;
-  figures.site = site();
-  constexpr uint64_t purges_shown = 10;
-  figures.purges = storage_.store.purges().latest(purges_shown);
-  {
-    const std::lock_guard lock(site_mutex_);
-    figures.last_reload = last_reload_;
+  size_t queued = 0, active = 0;
+  for (const auto held = site(); const auto& origin : held->origins) {
+    const auto& status = figures.origins.emplace_back(origin->admission.status(surroundings_.clock()));
+    queued += status.queued, active += status.active;
   }
-  figures.cache = storage_.store.settings();
-  for (const auto& origin : figures.site->origins) {
-    const origin::Admission::Status& status = figures.origins.emplace_back(origin->admission.status(now));
-    queued += status.queued;
-    active += status.active;
-  }
-  for (const std::lock_guard lock(site_mutex_); const auto& [file, certificate] : certificates_)
-    figures.certificates.emplace_back(file,
-                                      certificate ? (certificate->expires_at() - proxy::today()) / 1s : 0);
-  figures.routes = metrics_.route_totals();
-  for (observe::PageCount& page : metrics_.busiest_pages(10, now)) {
-    admin::BusyPage busy{std::move(page)};
-    const cache::Store::PageLock locked(storage_.store, busy.count.key);
-    if (locked.page() != nullptr) busy.waiters = locked.page()->waiter_count();
-    if (locked.page() != nullptr && !locked.page()->entries().empty()) {
-      const policy::Freshness& newest = locked.page()->entries().front()->freshness;
-      busy.delta = newest.delta;
-      busy.time_left = newest.time_left(now);
-    }
-    figures.busiest.push_back(busy);
-  }
-  const disk::Totals disk = disk_ ? disk_->totals() : disk::Totals();
   figures.process = {
       {"uptime_seconds", "Time since the start.", (net::now() - started_) / 1s},
       {"connections", "Open client connections.", connections_.load()},
       {"waiters", "Requests that are waiting for a flight.", metrics_.total(&Counters::waiters)},
+      {"queued", "Requests that are waiting for a slot at any origin.", queued},
+      {"rendering", "Requests that hold a slot at any origin.", active},
+      {"entries", "Stored responses.", storage_.store.totals().entries},
+      {"memory_bytes", "Memory counted against cache.max_memory.", storage_.store.memory().used()},
+  };
+  return figures;
+}
+
+admin::Figures Service::figures() {
+  admin::Figures figures = load_figures();
+  figures.routes = metrics_.route_totals();
+  figures.busiest = metrics_.busiest_pages(10, surroundings_.clock());
+  std::unique_lock lock(site_mutex_);
+  figures.last_reload = last_reload_;
+  for (const auto& [file, certificate] : certificates_)
+    figures.certificates.emplace_back(file,
+                                      certificate ? (certificate->expires_at() - proxy::today()) / 1s : 0);
+  lock.unlock();
+
+  const cache::Store::Totals totals = storage_.store.totals();
+  const disk::Totals disk = disk_ ? disk_->totals() : disk::Totals();
+  const auto add = [&](std::initializer_list<admin::Figure> more) {
+    figures.process.insert(figures.process.end(), more);
+  };
+  add({
       {"long_waits", "Visitors who have waited over 5 s for the origin, and still do.",
        metrics_.total(&Counters::long_waits)},
       {"failed_total", "Visitors who got a 5xx, or left after a second without an answer.",
@@ -54,10 +49,6 @@ admin::Figures Service::figures() {
       {"saved_seconds_total", "Render time that the cache has spared the origin.",
        metrics_.total(&Counters::saved_microseconds) / 1'000'000},
       {"flights", "Shared fetches, queued or under way.", totals.flights},
-      {"queued", "Requests that are waiting for a slot at any origin.", queued},
-      {"rendering", "Requests that hold a slot at any origin.", active},
-      {"entries", "Stored responses.", totals.entries},
-      {"memory_bytes", "Memory counted against cache.max_memory.", storage_.store.memory().used()},
       {"memory_limit_bytes", "The value of cache.max_memory.", storage_.store.memory().limit()},
       {"evictions_total", "Entries removed to make room.", totals.evictions},
       {"compressions_total", "Entries that were given gzip and Brotli forms.",
@@ -66,10 +57,7 @@ admin::Figures Service::figures() {
       {"log_dropped_total", "Access log lines lost to a slow or full disk.", access_log_.dropped_lines()},
       {"snapshot_saves_total", "Times that the snapshot or the disk was brought up to date.", disk.saves},
       {"snapshot_failures_total", "Failures of the snapshot or the disk.", disk.failures},
-  };
-  const auto add = [&](std::initializer_list<admin::Figure> more) {
-    figures.process.insert(figures.process.end(), more);
-  };
+  });
   if (!config_.disk.path.empty()) {
     add({
         {"disk_up", "1 while the disk tier is in use.", disk.is_up},
@@ -104,8 +92,7 @@ void Service::record_history() {
   int64_t from_cache = all.outcomes[static_cast<size_t>(collapsed)];
   for (size_t i = 0; i <= static_cast<size_t>(stale_error); ++i) from_cache += all.outcomes[i];
   int64_t active = 0, queued = 0;
-  for (const auto& origin : admin_->worker.site->origins) {
-    const origin::Admission::Status status = origin->admission.status(surroundings_.clock());
+  for (const origin::Admission::Status& status : load_figures().origins) {
     for (const origin::Health::Replica& replica : status.replicas)
       active += static_cast<int64_t>(replica.outstanding);
     queued += static_cast<int64_t>(status.queued);
@@ -121,19 +108,9 @@ void Service::record_history() {
 
 fleet::Host Service::as_fleet_host() {
   const auto describe = [this] {
-    const cache::Store::Totals totals = storage_.store.totals();
-    size_t queued = 0, active = 0;
-    for (const auto held = site(); const auto& origin : held->origins) {
-      const origin::Admission::Status status = origin->admission.status(surroundings_.clock());
-      queued += status.queued, active += status.active;
-    }
-    return admin::describe_node({{"uptime_seconds", "", (net::now() - started_) / 1s},
-                                 {"connections", "", connections_.load()},
-                                 {"waiters", "", metrics_.total(&Counters::waiters)},
-                                 {"queued", "", queued},
-                                 {"rendering", "", active},
-                                 {"entries", "", totals.entries},
-                                 {"memory_bytes", "", storage_.store.memory().used()}});
+    admin::Json node{{"host", boost::asio::ip::host_name()}, {"version", HERDLESS_VERSION}};
+    for (const admin::Figure& figure : load_figures().process) node[std::string(figure.name)] = figure.value;
+    return admin::dump(node);
   };
   const auto answer = [this](std::string_view question, const fleet::Members::Respond& respond) {
     admin_->loop.post([this, text = std::string(question), respond] {

@@ -1,5 +1,3 @@
-#include "app/certificate_watch.hpp"
-#include "app/service.hpp"
 #include "app/service_thread.hpp"
 #include "app/site_builder.hpp"
 #include "net/mailbox.hpp"
@@ -7,10 +5,6 @@
 
 namespace herdless::app {
 namespace {
-
-bool same_sockets(const std::vector<config::Listen>& a, const std::vector<config::Listen>& b) {
-  return std::ranges::equal(a, b, {}, &config::Listen::address, &config::Listen::address);
-}
 
 // A listener's new settings must not wait for the restart that another one needs.
 std::vector<config::Listen> with_settings_of(const std::vector<config::Listen>& next,
@@ -40,7 +34,8 @@ std::vector<std::string> keep_fixed_settings(config::Config& next, const config:
     if (!same) names.emplace_back(name), wanted = running;
   };
   keep("listen", next.listen, with_settings_of(next.listen, current.listen),
-       same_sockets(next.listen, current.listen));
+       std::ranges::equal(next.listen, current.listen, {}, &config::Listen::address,
+                          &config::Listen::address));
   keep_certificates(next.listen, current.listen);
   keep("workers", next.workers, current.workers, next.workers == current.workers);
   // The token stays with the address, or an open address could be left without one.
@@ -84,7 +79,12 @@ Task<admin::Reloaded> Service::reload() {
       observe::log_error(name + " has changed, and that needs a restart");
   } else {
     observe::log_error("not reloaded, and the old configuration stays: " + result.error);
-    access_log_.try_reopen();
+    // The signal that asks for a reload also serves to rotate the log.
+    try {
+      access_log_.reopen(config_.log);
+    } catch (const std::system_error& error) {
+      observe::log_error(error.what());
+    }
   }
   {
     const std::lock_guard lock(site_mutex_);
@@ -120,31 +120,28 @@ Task<> Service::switch_site(std::shared_ptr<const proxy::Site> site) {
 }
 
 void Service::update_setups() {
-  const auto setups = setups_of(config_);
-  for (const auto& each : workers_) {
+  std::vector<net::ConnectionSetupPtr> setups;
+  std::map<std::string, net::CertificatePtr> certificates;
+  for (const config::Listen& listen : config_.listen) {
+    net::ConnectionSetup setup{nullptr, listen.http2, {}};
+    std::vector<net::CertificatePtr> present = listen.certificates;
+    std::erase(present, nullptr);
+    if (listen.has_tls()) setup.tls = net::TlsContext::for_server(std::move(present), listen.http2);
+    if (listen.proxy_protocol) setup.balancers = config_.trusted_proxies;
+    setups.push_back(std::make_shared<net::ConnectionSetup>(std::move(setup)));
+    for (size_t i = 0; i < listen.identities.size(); ++i)
+      certificates.emplace(listen.identities[i].cert, listen.certificates[i]);
+  }
+  const auto of_admin = std::make_shared<net::ConnectionSetup>();
+  of_admin->health_checkers = config_.trusted_proxies;
+  setups.push_back(of_admin);
+  for (const auto& each : threads_) {
     each->loop.post([&own = *each, setups] {
       for (auto& [place, listener] : own.listeners) listener.set_setup(setups[place]);
     });
   }
-  net::ConnectionSetup of_admin;
-  of_admin.health_checkers = config_.trusted_proxies;
-  admin_->loop.post([this, setup = std::make_shared<const net::ConnectionSetup>(std::move(of_admin))] {
-    if (admin_listener_) admin_listener_->set_setup(setup);
-  });
   const std::lock_guard lock(site_mutex_);
-  certificates_.clear();
-  for (const config::Listen& listen : config_.listen) {
-    for (size_t i = 0; i < listen.identities.size(); ++i)
-      certificates_.emplace(listen.identities[i].cert, listen.certificates[i]);
-  }
-}
-
-Task<> Service::watch_certificates() {
-  CertificateWatch watch;
-  for (bool running = true; running;) {
-    if (watch.renew(config_.listen)) update_setups();
-    running = co_await net::sleep_for(admin_->loop, CertificateWatch::interval);
-  }
+  certificates_ = std::move(certificates);
 }
 
 void Service::request_reload() {

@@ -6,6 +6,7 @@
 
 #include "app/processors.hpp"
 #include "app/service.hpp"
+#include "net/listener.hpp"
 #include "proxy/client/serve.hpp"
 
 namespace herdless::app {
@@ -30,13 +31,14 @@ inline std::shared_ptr<const proxy::Site> own_handle(const std::shared_ptr<const
 // One event loop, and what serves on it.
 struct Service::Thread {
   Thread(Service& service, size_t index, bool is_admin)
-      : worker{index,
+      : sampler(service.surveyor_.samples(), service.config_.workers + 1),
+        worker{index,
                loop,
                service.surroundings_.clock,
                Random(std::random_device()()),
                service.storage_,
                own_handle(service.site_),
-               &service.surveyor_.sampler(index),
+               &sampler,
                &service.tracer_},
         context{worker, service.metrics_.worker(index), service.access_log_},
         server(loop, is_admin ? admin_limits() : service.config_.limits,
@@ -70,11 +72,13 @@ struct Service::Thread {
   }
 
   std::atomic<Time> last_beat{net::never};  // until it starts
+  observe::Sampler sampler;
   net::Loop loop;
   proxy::Worker worker;
   proxy::WorkerContext context;
   net::Server server;
-  std::multimap<size_t, net::Listener> listeners;  // by their position in `listen`
+  std::multimap<size_t, net::Listener>
+      listeners;  // by their position in `listen`, after which comes the admin API's
   std::thread thread;
 };
 

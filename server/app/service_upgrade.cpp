@@ -3,21 +3,12 @@
 
 #include <csignal>
 #include <filesystem>
-#include <future>
 
 #include "app/service.hpp"
 #include "app/service_thread.hpp"
 
 namespace herdless::app {
 namespace {
-
-template <typename Work>
-auto run_on(net::Loop& loop, const Work& work) {
-  const auto task = std::make_shared<std::packaged_task<decltype(work())()>>(work);
-  auto result = task->get_future();
-  loop.post([task] { (*task)(); });
-  return result.get();
-}
 
 std::string end_of(pid_t process) {
   // The process may be about to exit by itself, with its reason in the log.
@@ -53,21 +44,6 @@ pid_t Service::start_successor(char* const* command) {
   if (const std::string problem = successor_.hand_over(ends[0]); !problem.empty())
     throw std::runtime_error(concat(problem, " (", end_of(process), ')'));
   return process;
-}
-
-void Service::give_way() {
-  for (const auto& each : workers_) {
-    run_on(each->loop, [&] {
-      for (auto& [place, listener] : each->listeners) listener.let_go();
-    });
-  }
-  run_on(admin_->loop, [this] {
-    if (admin_listener_) admin_listener_->let_go();
-    warming_.reset();
-  });
-  if (disk_) disk_->release();
-  successor_.tell_disk_released();
-  has_given_way_ = true;
 }
 
 }  // namespace herdless::app

@@ -11,6 +11,8 @@
 namespace herdless::observe {
 namespace {
 
+constexpr size_t most_waiting_access_bytes = size_t{2} << 20U;
+
 void append_thousandths(std::string& out, int64_t value) {
   append(out, value / 100 % 10, value / 10 % 10, value % 10);
 }
@@ -73,41 +75,24 @@ void append_combined(std::string& out, const AccessRecord& record, std::string_v
   out.push_back('\n');
 }
 
-int open_file(const std::string& name) {
-  if (name == "off") return -1;
-  const int opened = name == "stdout" ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
-                                      : open(name.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0640);
-  if (opened < 0) throw std::system_error(errno, std::generic_category(), "log.access: cannot open " + name);
-  return opened;
-}
-
 }  // namespace
 
-AccessLog::AccessLog(const LogSettings& settings, size_t workers) : stamps_(workers) {
-  const int opened = open_file(settings.access);
-  writer_ = LogWriter::start(workers, [](int error) {
+AccessLog::AccessLog(size_t workers) : stamps_(workers) {
+  writer_ = LogWriter::start(most_waiting_access_bytes, workers, [](int error) {
     log_warning("log.access", "cannot write the access log: " + std::generic_category().message(error));
   });
-  use(settings, opened);
 }
 
 void AccessLog::reopen(const LogSettings& settings) {
-  use(settings, open_file(settings.access));
-}
-
-void AccessLog::use(const LogSettings& settings, int opened) {
+  const std::string& name = settings.access;
+  const int opened = name == "off"      ? -1
+                     : name == "stdout" ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
+                                        : open(name.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0640);
+  if (opened < 0 && name != "off")
+    throw std::system_error(errno, std::generic_category(), "log.access: cannot open " + name);
   writer_->set_file(opened);
-  settings_ = settings;
   json_ = settings.format == LogSettings::Format::json;
   enabled_ = opened >= 0;
-}
-
-void AccessLog::try_reopen() {
-  try {
-    reopen(LogSettings(settings_));
-  } catch (const std::system_error& error) {
-    log_error(error.what());
-  }
 }
 
 void AccessLog::write(size_t worker, const AccessRecord& record) {
@@ -122,7 +107,7 @@ void AccessLog::write(size_t worker, const AccessRecord& record) {
     stamp.text.resize(std::strftime(stamp.text.data(), stamp.text.size(),
                                     json ? "%FT%T" : "%d/%b/%Y:%T +0000", gmtime_r(&stamp.second, &parts)));
   }
-  writer_->add_line(worker, [&](std::string& out) {
+  writer_->add_from(worker, [&](std::string& out) {
     json ? append_json(out, record, stamp.text, millis) : append_combined(out, record, stamp.text);
   });
 }

@@ -34,18 +34,17 @@ struct AccessRecord {
 class AccessLog {
  public:
   // Throws if the file cannot be opened.
-  AccessLog(const LogSettings& settings, size_t workers);
+  AccessLog(const LogSettings& settings, size_t workers) : AccessLog(workers) { reopen(settings); }
   AccessLog(const AccessLog&) = delete;
   AccessLog& operator=(const AccessLog&) = delete;
   ~AccessLog() { writer_->stop(); }
 
   // Reopens the file, for rotation or a reload. If it throws, the old file stays in use.
   void reopen(const LogSettings& settings);
-  void try_reopen();
 
   bool enabled() const { return enabled_.load(std::memory_order_relaxed); }
   void write(size_t worker, const AccessRecord& record);
-  uint64_t dropped_lines() const { return writer_->dropped_lines(); }
+  int64_t dropped_lines() const { return writer_->dropped_lines(); }
 
  private:
   // A worker's last time stamp, formatted once.
@@ -55,11 +54,11 @@ class AccessLog {
     bool is_json = false;
   };
 
-  void use(const LogSettings& settings, int opened);
+  // The public constructor delegates to this one, so that the destructor stops the thread if that throws.
+  explicit AccessLog(size_t workers);
 
   std::atomic<bool> enabled_{false};
   std::atomic<bool> json_{true};
-  LogSettings settings_;
   std::vector<Stamp> stamps_;
   std::shared_ptr<LogWriter> writer_;
 };

@@ -1,50 +1,21 @@
 #include "observe/log.hpp"
 
-#include <spdlog/async.h>
-#include <spdlog/pattern_formatter.h>
-#include <spdlog/sinks/base_sink.h>
+#include <fcntl.h>
 #include <unistd.h>
+
+#include <ctime>
+#include <map>
 #include <utility>
 
-#include <future>
-#include <map>
-
 #include "http/text/text.hpp"
+#include "observe/log_writer.hpp"
 #include "policy/lifetime/time.hpp"
 
 namespace herdless::observe {
 namespace {
 
-constexpr size_t max_waiting_lines = 1024;
+constexpr size_t most_waiting_message_bytes = size_t{256} << 10U;
 constexpr size_t longest_message = 4096;
-constexpr Duration flush_timeout = 2s;
-
-class LineSink final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
- public:
-  explicit LineSink(std::function<void(std::string_view)> take)
-      : base_sink(std::make_unique<spdlog::pattern_formatter>("%Y-%m-%dT%TZ %l %v",
-                                                              spdlog::pattern_time_type::utc)),
-        take_(std::move(take)) {}
-
- private:
-  void sink_it_(const spdlog::details::log_msg& message) override {
-    spdlog::memory_buf_t line;
-    formatter_->format(message, line);
-    take_({line.data(), line.size()});
-  }
-  void flush_() override {}
-
-  std::function<void(std::string_view)> take_;
-};
-
-// This avoids stdio, because a write to a full pipe would hold its lock and block the exit.
-void write_to_stderr(std::string_view line) {
-  TEMP_FAILURE_RETRY(write(STDERR_FILENO, line.data(), line.size()));
-}
-
-std::shared_ptr<spdlog::logger> logger_into(std::function<void(std::string_view)> take) {
-  return std::make_shared<spdlog::logger>("", std::make_shared<LineSink>(std::move(take)));
-}
 
 struct Topic {
   Time quiet_until;
@@ -53,7 +24,7 @@ struct Topic {
 
 struct LogState {
   std::mutex mutex;  // guards all below
-  std::shared_ptr<spdlog::logger> logger = logger_into(write_to_stderr);
+  std::function<void(std::string_view)> sink;
   std::map<std::string, Topic, std::less<>> topics;
 };
 
@@ -62,32 +33,33 @@ LogState& log_state() {
   return state;
 }
 
-void use_logger(std::shared_ptr<spdlog::logger> logger) {
-  const std::lock_guard lock(log_state().mutex);
-  log_state().logger = std::move(logger);
-  log_state().topics.clear();
-}
-
-void write_message(spdlog::level::level_enum level, std::string_view message) {
-  std::string line(message.substr(0, longest_message));
+void write_message(std::string_view level, std::string_view message) {
+  const std::time_t now = std::time(nullptr);
+  std::tm parts{};
+  std::string line(32, '\0');
+  line.resize(std::strftime(line.data(), line.size(), "%FT%TZ ", gmtime_r(&now, &parts)));
+  append(line, level, ' ', message.substr(0, longest_message));
   // Parts of a message come from clients, and must not start a new line.
   for (char& c : line) c = c != ' ' && http::is_space_or_control(c) ? '?' : c;
+  line.push_back('\n');
   const std::lock_guard lock(log_state().mutex);
-  log_state().logger->log(level, spdlog::string_view_t(line));
+  if (log_state().sink) return log_state().sink(line);
+  // This avoids stdio, because a write to a full pipe would hold its lock and block the exit.
+  TEMP_FAILURE_RETRY(write(STDERR_FILENO, line.data(), line.size()));
 }
 
 }  // namespace
 
 void log_info(std::string_view message) {
-  write_message(spdlog::level::info, message);
+  write_message("info", message);
 }
 
 void log_warning(std::string_view message) {
-  write_message(spdlog::level::warn, message);
+  write_message("warning", message);
 }
 
 void log_error(std::string_view message) {
-  write_message(spdlog::level::err, message);
+  write_message("error", message);
 }
 
 void log_warning(std::string_view topic, std::string_view message) {
@@ -101,32 +73,19 @@ void log_warning(std::string_view topic, std::string_view message) {
 }
 
 void redirect_log(std::function<void(std::string_view)> sink) {
-  use_logger(logger_into(sink ? std::move(sink) : write_to_stderr));
+  const std::lock_guard lock(log_state().mutex);
+  log_state().sink = std::move(sink);
+  log_state().topics.clear();
 }
 
-BackgroundLog::BackgroundLog() {
-  // The logger outlives the thread, since ThreadSanitizer cannot see the library's own use of its reference
-  // count.
-  struct Writer {
-    std::shared_ptr<spdlog::logger> logger;
-    std::shared_ptr<spdlog::details::thread_pool> pool;
-  };
-  const auto writer = std::make_shared<Writer>();
-  writer->pool = std::make_shared<spdlog::details::thread_pool>(max_waiting_lines, 1);
-  writer->logger =
-      std::make_shared<spdlog::async_logger>("", std::make_shared<LineSink>(write_to_stderr), writer->pool,
-                                             spdlog::async_overflow_policy::overrun_oldest);
-  use_logger(writer->logger);
-  thread_ = writer;
+BackgroundLog::BackgroundLog() : writer_(LogWriter::start(most_waiting_message_bytes, 0, [](int) {})) {
+  writer_->set_file(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0));
+  redirect_log([this](std::string_view line) { writer_->add(line); });
 }
 
 BackgroundLog::~BackgroundLog() {
   redirect_log(nullptr);
-  // Stopping the thread waits until its lines are written, which must not delay the exit for long.
-  std::packaged_task<void()> ending([thread = std::move(thread_)]() mutable { thread.reset(); });
-  const std::future<void> ended = ending.get_future();
-  std::thread(std::move(ending)).detach();
-  ended.wait_for(flush_timeout);
+  writer_->stop();
 }
 
 void append_escaped(std::string& out, std::string_view text) {

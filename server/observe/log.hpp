@@ -20,7 +20,7 @@ void log_warning(std::string_view topic, std::string_view message);
 void redirect_log(std::function<void(std::string_view)> sink);
 
 // While this object lives, a separate thread writes to standard error, so that nobody waits for a full pipe.
-// At most 1,024 lines of up to 4 KiB wait for it, and beyond that the oldest are dropped.
+// At most 256 KiB of lines wait for it, and further ones are dropped.
 class BackgroundLog {
  public:
   BackgroundLog();
@@ -29,7 +29,7 @@ class BackgroundLog {
   ~BackgroundLog();
 
  private:
-  std::shared_ptr<void> thread_;
+  std::shared_ptr<class LogWriter> writer_;
 };
 
 // Appends text as the inside of a JSON string, in ASCII. It cannot end the string or the line.

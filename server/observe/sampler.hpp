@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <mutex>
 #include <utility>
 #include <vector>
@@ -45,29 +46,45 @@ struct RenderSample {
   size_t company = 0;  // requests at its replica when it began, itself included
 };
 
-// Holds one worker's samples until another thread takes them and reduces them to digests. All workers
-// together hold 2 MiB of requests and 1 MiB of renders (8 MiB when observing). Each may exceed its share by
-// one sample. The bodies of samples that are still arriving may take its share of renders plus 1 MiB, and it
-// starts no new sample while their heads take that share.
-class Sampler {
+// Holds all workers' samples until another thread takes them and reduces them to digests. It is thread-safe.
+// It holds 2 MiB of requests and 1 MiB of renders (8 MiB when observing), and may exceed each by one sample.
+// The bodies of samples that are still arriving may take 1 MiB more than the renders.
+class SampleQueue {
  public:
   struct Batch {
     std::vector<RequestSample> requests;
-    std::vector<RenderSample> renders;
+    std::vector<RenderSample> renders;  // in the order in which they began
   };
 
-  explicit Sampler(size_t workers) : workers_(static_cast<int64_t>(workers)) {}
+  Batch take();
 
-  // Only the worker calls these two. The first allocates nothing, since it runs on hits.
+ private:
+  friend class Sampler;
+
+  void add_request(std::string_view scheme, const http::RequestHead& head, uint32_t weight, Time now);
+  void add_render(RenderSample sample, bool is_observing);
+
+  std::atomic<size_t> draft_bytes_{0};
+  std::mutex mutex_;  // guards all below
+  std::string request_text_;
+  std::vector<RenderSample> renders_;
+  size_t render_bytes_ = 0;
+};
+
+// Picks one worker's samples. Only that worker uses it.
+class Sampler {
+ public:
+  Sampler(SampleQueue& queue, size_t workers) : queue_(queue), workers_(static_cast<int64_t>(workers)) {}
+
+  // This allocates nothing, since it runs on hits.
   void count_request(std::string_view scheme, const http::RequestHead& head, Time now, bool is_observing) {
     if (const uint32_t weight = requests_.pick(now, gap(is_observing), saved_up))
-      add_request(scheme, head, weight, now);
+      queue_.add_request(scheme, head, weight, now);
   }
-  bool wants_render(Time now, bool is_observing) {
-    return renders_.pick(now, gap(is_observing), saved_up) > 0 && has_room_for_heads(is_observing);
-  }
+  // Returns false while the heads of this worker's drafts take its share of the room for renders.
+  bool wants_render(Time now, bool is_observing);
 
-  // A sample whose body is still arriving. Its bytes count against the worker's share while it exists.
+  // A sample whose body is still arriving.
   class Draft {
    public:
     Draft(Sampler& sampler, bool is_observing) : sampler_(sampler), is_observing_(is_observing) {
@@ -76,7 +93,7 @@ class Sampler {
     Draft(const Draft&) = delete;
     Draft& operator=(const Draft&) = delete;
     ~Draft() {
-      sampler_.draft_bytes_ -= bytes_;
+      sampler_.queue_.draft_bytes_ -= bytes_;
       std::erase(sampler_.drafts_, this);
     }
 
@@ -91,27 +108,17 @@ class Sampler {
     size_t bytes_ = 0;
   };
 
-  Batch take();
-
  private:
   static constexpr Duration saved_up = 10s;
 
   // The time between two samples of one worker.
   Duration gap(bool is_observing) const { return (is_observing ? Duration(1ms) : Duration(10ms)) * workers_; }
-  void add_request(std::string_view scheme, const http::RequestHead& head, uint32_t weight, Time now);
-  void add_render(RenderSample sample, bool is_observing);
-  bool has_room_for_heads(bool is_observing) const;
-  size_t share_of_render_bytes(bool is_observing) const;
 
+  SampleQueue& queue_;
   int64_t workers_;
   Picker requests_;
   Picker renders_;
   std::vector<const Draft*> drafts_;
-  size_t draft_bytes_ = 0;  // of their bodies
-  std::mutex mutex_;        // guards the next three
-  std::string request_text_;
-  std::vector<RenderSample> render_samples_;
-  size_t render_bytes_ = 0;
 };
 
 }  // namespace herdless::observe

@@ -8,7 +8,7 @@ namespace herdless::observe {
 namespace {
 
 constexpr size_t most_unread_bytes = size_t{1} << 20U;
-constexpr size_t most_unfinished_bytes = size_t{4} << 20U;
+constexpr size_t most_unfinished_bytes = size_t{2} << 20U;
 constexpr std::string_view mask = "***";
 
 // A pattern may match the whole URL, or start at its host or its path. It may leave out the query.
@@ -41,11 +41,13 @@ Tracer::Listener::~Listener() {
   --tracer_.count_;
 }
 
-std::string Tracer::Listener::take() {
+std::string_view Tracer::Listener::take() {
   const std::lock_guard lock(tracer_.mutex_);
   if (lost_ > 0)
     append(text_, "(", std::exchange(lost_, 0), " more came too fast; narrow it with --url)\n\n");
-  return std::exchange(text_, {});
+  // Both buffers are given up, since one that was large would keep its capacity.
+  std::exchange(text_, {}).swap(taken_);
+  return taken_;
 }
 
 bool Tracer::is_asked_for(const policy::Request& request) const {
@@ -53,8 +55,9 @@ bool Tracer::is_asked_for(const policy::Request& request) const {
   const std::lock_guard lock(mutex_);
   bool is_wanted = false;
   for (Listener* each : listeners_) {
+    // Half of each limit is left for the traces that have already begun.
     const bool has_room =
-        each->text_.size() < most_unread_bytes / count_ && unfinished_bytes_ < most_unfinished_bytes;
+        2 * each->bytes() < most_unread_bytes / count_ && 2 * unfinished_bytes_ < most_unfinished_bytes;
     if (is_traced(each->pattern_, url)) has_room ? void(is_wanted = true) : void(++each->lost_);
   }
   return is_wanted;
@@ -63,9 +66,10 @@ bool Tracer::is_asked_for(const policy::Request& request) const {
 void Tracer::publish(std::string_view url, std::string_view text) {
   const std::lock_guard lock(mutex_);
   for (Listener* each : listeners_) {
-    if (!is_traced(each->pattern_, url) || each->text_.size() >= 2 * most_unread_bytes / count_) continue;
+    if (!is_traced(each->pattern_, url)) continue;
     if (each->text_.empty()) each->wake_();
-    each->text_.append(text);
+    const bool fits = each->bytes() + text.size() <= most_unread_bytes / count_;
+    fits ? void(each->text_.append(text)) : void(++each->lost_);
   }
 }
 
@@ -76,7 +80,7 @@ Trace::Trace(Tracer& tracer, const policy::Request& request, std::string_view ti
 
 Trace::~Trace() {
   tracer_.unfinished_bytes_ -= text_.size();
-  tracer_.publish(url_, text_ + '\n');
+  tracer_.publish(url_, text_ + (is_cut_ ? "(cut short, since too many were traced at once)\n\n" : "\n"));
 }
 
 void Trace::note(std::string_view text) {
@@ -87,16 +91,16 @@ void Trace::note(std::string_view text) {
 
 void Trace::note_request(const http::RequestHead& head) {
   add_line("> ", concat(head.method, ' ', masked_url(head.target), " HTTP/", head.version_text()));
-  note_fields('>', head.fields);
+  note_fields("> ", head.fields);
 }
 
 void Trace::note_answer(const http::ResponseHead& head) {
   add_line("< ", concat(head.status, ' ', head.reason));
-  note_fields('<', head.fields);
+  note_fields("< ", head.fields);
 }
 
-void Trace::note_fields(char side, const http::Fields& fields) {
-  for (const http::Field field : fields) add_line(concat(side, ' '), concat(field.name, ": ", masked(field)));
+void Trace::note_fields(std::string_view side, const http::Fields& fields) {
+  for (const http::Field field : fields) add_line(side, concat(field.name, ": ", masked(field)));
 }
 
 std::string Trace::masked(http::Field field) const {
@@ -139,6 +143,8 @@ std::string Trace::masked_url(std::string_view url) const {
 // Escapes the text, so that a terminal never takes a client's bytes for commands.
 void Trace::add_line(std::string_view start, std::string_view text) {
   constexpr std::string_view hex = "0123456789abcdef";
+  is_cut_ |= tracer_.unfinished_bytes_ >= most_unfinished_bytes;
+  if (is_cut_) return;
   const size_t size_before = text_.size();
   text_.append(start);
   for (const char c : text) {

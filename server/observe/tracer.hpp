@@ -7,8 +7,8 @@
 
 namespace herdless::observe {
 
-// Sends each listener the trace of every request that matches its pattern. It is thread-safe. It starts no
-// new trace while unfinished ones hold 4 MiB, and holds 2 MiB of finished ones for all listeners together.
+// Sends each listener the trace of every request that matches its pattern. It is thread-safe. Unfinished
+// traces hold at most 2 MiB, and the listeners divide 1 MiB for finished ones between them.
 class Tracer {
  public:
   static constexpr size_t most_listeners = 16;
@@ -20,14 +20,18 @@ class Tracer {
     Listener(const Listener&) = delete;
     Listener& operator=(const Listener&) = delete;
     ~Listener();
-    std::string take();
+    // The text stays valid, and counts against the listener's share, until the next call.
+    std::string_view take();
 
    private:
     friend class Tracer;
+    size_t bytes() const { return text_.size() + taken_.size(); }
+
     Tracer& tracer_;
     std::string pattern_;
     std::function<void()> wake_;
     std::string text_;
+    std::string taken_;
     size_t lost_ = 0;
   };
 
@@ -61,7 +65,7 @@ class Trace {
   std::string masked_url(std::string_view url) const;
 
  private:
-  void note_fields(char side, const http::Fields& fields);
+  void note_fields(std::string_view side, const http::Fields& fields);
   std::string masked(http::Field field) const;
   void add_line(std::string_view start, std::string_view text);
 
@@ -71,6 +75,7 @@ class Trace {
   std::shared_ptr<const policy::Route> route_;
   Time began_ = Time::clock::now();
   std::string text_;
+  bool is_cut_ = false;
 };
 
 }  // namespace herdless::observe

@@ -42,8 +42,10 @@ Task<cache::Progress> await_end(Worker& worker, cache::Reader& reader) {
   co_return progress;
 }
 
-Task<> refresh_variant(Worker& worker, net::LocalExchange& client, bool is_fragment, bool on_demand,
-                       Refreshed& result) {
+Task<> refresh_variant(Worker& worker, const http::Url& url, http::RequestHead head, bool is_fragment,
+                       bool on_demand, Refreshed& result) {
+  head.method = "HEAD";  // the flight still fetches the whole page
+  net::LocalExchange client(std::move(head), own_peer(url));
   Visit visit(worker, client, is_fragment);
   if (visit.request.bypass) {
     result.cause = visit.request.bypass;
@@ -77,13 +79,6 @@ Task<> refresh_variant(Worker& worker, net::LocalExchange& client, bool is_fragm
     result.cause = policy::Reason::shows_address;
 }
 
-Task<> refresh_as(Worker& worker, const http::Url& url, http::RequestHead head, bool is_fragment,
-                  bool must_render, Refreshed& result) {
-  head.method = "HEAD";  // the flight still fetches the whole page
-  net::LocalExchange client(std::move(head), own_peer(url));
-  co_await refresh_variant(worker, client, is_fragment, must_render, result);
-}
-
 void drop_copy(cache::Store& store, const std::string& key, const cache::EntryPtr& copy) {
   cache::Store::PageLock(store, key).edit().replace_entries([&](const cache::EntryPtr& entry) {
     return entry == copy ? nullptr : entry;
@@ -92,19 +87,19 @@ void drop_copy(cache::Store& store, const std::string& key, const cache::EntryPt
 
 }  // namespace
 
-Task<> recall(Worker& worker, http::Url url) {
+Task<> load_from_tiers(Worker& worker, http::Url url) {
   const std::shared_ptr<const policy::Route> route(worker.site, &worker.site->routes.find(url));
   const std::vector<std::string> keys = policy::keys_of(url, worker.site->routes);
   for (const std::string& key : keys) co_await worker.storage.tiers.read_all(worker.loop, key, route);
 }
 
 Task<Refreshed> refresh(Worker& worker, http::Url url, Schedule schedule, Purpose purpose) {
-  co_await recall(worker, url);
+  co_await load_from_tiers(worker, url);
   Stored stored(worker, url);
   url = *http::parse_url(stored.key);
   const bool on_demand = purpose == Purpose::change;
-  std::vector<std::pair<http::RequestHead, cache::EntryPtr>>
-      requests;  // each with the copy that it is to replace
+  // Each request comes with the copy that it is to replace.
+  std::vector<std::pair<http::RequestHead, cache::EntryPtr>> requests;
   std::vector<cache::EntryPtr> out_of_reach;
   bool has_reachable_copy = false;
   for (const cache::EntryPtr& entry : std::exchange(stored.variants, {})) {
@@ -118,7 +113,7 @@ Task<Refreshed> refresh(Worker& worker, http::Url url, Schedule schedule, Purpos
   Refreshed result;
   for (auto& request : requests) {
     const policy::Cause earlier = std::exchange(result.cause, {});
-    co_await refresh_as(worker, url, std::move(request.first), stored.is_fragment, !schedule, result);
+    co_await refresh_variant(worker, url, std::move(request.first), stored.is_fragment, !schedule, result);
     // If the render was stored as another variant, the old copy would still be served, and be due again at
     // once.
     if (!result.cause && request.second) drop_copy(worker.storage.store, stored.key, request.second);
@@ -133,7 +128,7 @@ Task<Refreshed> refresh(Worker& worker, http::Url url, Schedule schedule, Purpos
   // We need a first copy to know whether the page varies by network or by headers.
   const std::vector<cache::EntryPtr> copies = worker.storage.store.entries_of(stored.key);
   std::optional<http::RequestHead> usual = request_for_usual_visitor(worker, url, copies);
-  if (usual) co_await refresh_as(worker, url, std::move(*usual), stored.is_fragment, false, result);
+  if (usual) co_await refresh_variant(worker, url, std::move(*usual), stored.is_fragment, false, result);
   co_return result;
 }
 

@@ -3,7 +3,6 @@
 #include <optional>
 
 #include "http/url/url.hpp"
-#include "net/exchange.hpp"
 #include "proxy/worker.hpp"
 
 namespace herdless::proxy {
@@ -30,7 +29,7 @@ Task<Refreshed> refresh(Worker& worker, http::Url url, Schedule schedule = nullp
                         Purpose purpose = Purpose::change);
 
 // Brings into memory the variants that only the disk has.
-Task<> recall(Worker& worker, http::Url url);
+Task<> load_from_tiers(Worker& worker, http::Url url);
 
 // Returns when the first of the page's variants is due, or nothing if none is stored.
 std::optional<Time> next_due(Worker& worker, const http::Url& url, const Schedule& schedule,
