@@ -173,17 +173,19 @@ class Grow(Step):
 
     generations: int = among(3, 6)
     bytes_each: int = among(2 * MIB, 8 * MIB)
+    first_size: int = 12 * KIB
+    small_every: int = 8  # one small page follows this many large ones
     most_growth: int = 0  # a tighter bound on the resident set, counted from the start of the step
 
     async def run(self, stage: Stage) -> None:
         process = stage.world.nodes[0].processes[-1]
         before, small = process.resident_bytes(), []
         for generation in range(self.generations):
-            size, paths = int(12 * KIB * 1.5 ** generation), []
+            size, paths = int(self.first_size * 1.5 ** generation), []
             for number in range(self.bytes_each // size):
                 paths.append(stage.add(f"large/{generation}/{number}", Page(size, type=PICTURE)))
-                if number % 8 == 0:
-                    small.append(stage.add(f"small/{generation}/{number}", Page(300, type=PICTURE, seconds=0.002)))
+                if number % self.small_every == 0:
+                    small.append(stage.add(f"small/{generation}/{number}", Page(600, type=PICTURE, seconds=0.002)))
                     paths += small[-1:] * 2
             await stage.clients.get_all(paths, together=3)
             await stage.clients.get_all(small)
