@@ -10,8 +10,10 @@ namespace herdless::tier {
 inline Task<> wait_for_purge_room(net::Loop& loop, cache::PurgeLog& log, const Clock& clock,
                                   Duration patience) {
   const Time deadline = net::now() + patience;
-  for (bool running = true; running && !log.has_room(clock()) && net::now() < deadline;)
-    running = co_await net::sleep_for(loop, 2ms);
+  net::Event room(loop);
+  for (net::Wake wake = net::Wake::ready;
+       wake == net::Wake::ready && !log.has_room(clock(), room.notifier());)
+    wake = co_await room.wait(deadline);
 }
 
 }  // namespace herdless::tier

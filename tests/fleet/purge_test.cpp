@@ -87,6 +87,24 @@ TEST_F(FleetPurges, WritesWhileRedisIsFrozenOrBeforeItRestartsCostNoOtherPage) {
   }
 }
 
+TEST_F(FleetPurges, MorePurgesThanTheLogHoldsWholeReachTheOthersAfterAnOutageAndCostNoOtherPage) {
+  const Member& told = join("", "", "purge: {allow: [127.0.0.1]}\ncache: {max_memory: 16MiB}");
+  const Member& other = join_with_pages("", "");
+  redis_cli({"SAVE"});
+  redis.reset();
+  told.await("fleet_up", 0);
+  EXPECT_EQ(told.post("/purge", the_purge).status(), 202);
+  std::string tags = "xkey:";
+  for (int i = 0; i < 5000; ++i) append(tags, " t", i);
+  EXPECT_EQ(told.ask("/", {tags}, "PURGE").response().status(), 200);
+  start_redis();
+  other.await("entries", 1);
+  purge_everywhere(told, R"({"tag": "none"})");
+  told.await("fleet_up", 1);
+  EXPECT_EQ(told.get("/kept").outcome(), "HIT");
+  EXPECT_EQ(told.get("/purged").body, "render 3");
+}
+
 TEST_F(FleetPurges, ANodeThatRestartsOrJoinsAfterManyPurgesLosesOnlyWhatTheyMatch) {
   const Member& running = join();
   leave_a_snapshot();

@@ -122,8 +122,75 @@ TEST_F(PurgeLogTest, OnlyAfterFiftyThousandUnsentPurgesMustTheOtherNodesRefreshE
   add_urls(50'000);
   EXPECT_TRUE(log.has_room(Time())) << "nobody waits for a Redis that is away";
   EXPECT_FALSE(has_purge_of_all());
-  add({Scope::tag, "one more"});
+  for (int i = 0; i < 200; ++i) add({Scope::tag, concat("more-", i)});
   EXPECT_TRUE(has_purge_of_all());
+}
+
+TEST_F(PurgeLogTest, FiftyThousandPurgesForARedisThatIsAwayTakeLittleMemory) {
+  log.set_max_bytes(size_t{4} << 20U);
+  log.set_fleet(cache::PurgeLog::Fleet::unreachable);
+  for (int i = 0; i < 50'000; ++i) add({Scope::tag, concat("/articles/1234/catalogue-product-variant-", i)});
+  EXPECT_LE(log.bytes(), size_t{8} << 20U);
+  EXPECT_EQ(log.unsent(SIZE_MAX).size(), 50'000U);
+  EXPECT_EQ(log.since_place(9, {"http://a.test/", "news"}), Overtaken::no);
+}
+
+TEST_F(PurgeLogTest, PurgesInTheBacklogCoverPagesInRedisAndAreEachSentOnce) {
+  const std::vector<cache::Traits> pages{
+      {"http://a.test/0"}, {"http://a.test/ban/1"}, {"http://a.test/", "news"}};
+  log.set_fleet(cache::PurgeLog::Fleet::unreachable);
+  add({Scope::tag, "News"});
+  add({Scope::pattern, cache::Pattern::Conditions{.target = "^/ban/"}.text()});
+  for (int round = 0; round < 2; ++round) add_urls(1000);
+  for (const cache::Traits& page : pages) EXPECT_EQ(log.since_place(5000, page), Overtaken::hard) << page.key;
+
+  log.set_fleet(cache::PurgeLog::Fleet::reachable);
+  uint64_t place = 0;
+  while (log.has_unsent(UINT64_MAX) && place < 5000) {
+    for (const cache::PurgeLog::Item& item : log.unsent(10))
+      log.confirm(item.order, item.own_number, ++place);
+  }
+  EXPECT_EQ(place, 1002U);
+  for (const cache::Traits& page : pages) {
+    EXPECT_EQ(log.since_place(0, page), Overtaken::hard) << page.key;
+    EXPECT_EQ(log.since_place(place, page), Overtaken::no) << page.key;
+  }
+  EXPECT_EQ(log.since_place(0, {"http://a.test/other"}), Overtaken::no);
+}
+
+TEST_F(PurgeLogTest, ArchivedBansTakeLittleMoreThanTheirText) {
+  log.set_fleet(cache::PurgeLog::Fleet::reachable);
+  for (uint64_t i = 1; i <= 2000; ++i) {
+    const cache::Purge ban{Scope::pattern,
+                           cache::Pattern::Conditions{.target = concat("^/articles/", i, '/')}.text()};
+    log.swept(log.add(ban, Time(), nullptr, cache::PurgeLog::InFleet{i, i}));
+  }
+  EXPECT_LE(log.bytes(), 2000U * 140);
+  EXPECT_EQ(log.since_place(0, {"http://a.test/articles/1/"}), Overtaken::hard);
+  EXPECT_EQ(log.since_place(0, {"http://a.test/articles/0/"}), Overtaken::no);
+}
+
+TEST_F(PurgeLogTest, AWaitingPurgerIsToldByWhateverMakesRoom) {
+  const auto is_told_after = [&](int purges, const std::function<void()>& make_room) {
+    const auto is_told = std::make_shared<bool>(false);
+    add_urls(purges);
+    EXPECT_FALSE(log.has_room(Time(), [is_told] { *is_told = true; }) || *is_told);
+    make_room();
+    return *is_told;
+  };
+  std::optional<cache::PurgeLog::Follower> follower(log);
+  EXPECT_TRUE(is_told_after(200, [&] { follower->take(); }));
+  EXPECT_TRUE(is_told_after(200, [&] { follower.reset(); }));
+  const uint64_t unswept = log.add({}, Time());
+  EXPECT_TRUE(is_told_after(200, [&] { log.swept(unswept); }));
+  std::optional<cache::PurgeLog::Pin> pin(log);
+  EXPECT_TRUE(is_told_after(10'000, [&] { pin.reset(); }));
+  log.set_fleet(cache::PurgeLog::Fleet::reachable);
+  EXPECT_TRUE(is_told_after(200, [&] {
+    for (const cache::PurgeLog::Item& item : log.unsent(SIZE_MAX))
+      log.confirm(item.order, item.own_number, 1);
+  }));
+  EXPECT_TRUE(is_told_after(200, [&] { log.set_fleet(cache::PurgeLog::Fleet::unreachable); }));
 }
 
 TEST_F(PurgeLogTest, APurgeThatIsMadeAgainWhileItIsOnItsWayStillAwaitsTheFleet) {

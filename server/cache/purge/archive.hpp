@@ -1,9 +1,7 @@
 #pragma once
 
-#include <cstdint>
-#include <vector>
-
-#include "cache/purge/pattern.hpp"
+#include "cache/purge/order.hpp"
+#include "cache/purge/packed_list.hpp"
 
 namespace herdless::cache {
 
@@ -17,12 +15,12 @@ class PurgeArchive {
     uint64_t fleet_place = 0;
   };
   struct OldPattern {
-    Pattern pattern;
+    uint64_t hash;
     Position position;
     bool soft;
   };
 
-  explicit PurgeArchive(size_t max_bytes) : slots_(max_bytes / sizeof(Slot) + 2), max_bytes_(max_bytes) {}
+  explicit PurgeArchive(size_t max_bytes) : slots_(max_bytes / sizeof(Slot) + 2) {}
 
   // Purges are added in the order of their numbers, and only while the archive is not full.
   void add(uint64_t hash, Position position, Time at) {
@@ -32,23 +30,23 @@ class PurgeArchive {
             static_cast<uint32_t>(std::max(position.fleet_place, position_in(slot).fleet_place))};
     extend_to(position, at);
   }
-  void add(OldPattern old, Time at) {
-    old.pattern.free_compiled();
+  void add_pattern(const OldPattern& old, std::string_view prepared, Time at) {
     ++size_;
-    pattern_bytes_ += old.pattern.bytes() + sizeof(Position);
+    patterns_.push_back(old, prepared);
     extend_to(old.position, at);
-    patterns_.push_back(std::move(old));
   }
 
   std::optional<Position> find(uint64_t hash) const {
     const Slot& slot = slots_[index_of(hash)];
     return slot.hash != 0 ? std::optional(position_in(slot)) : std::nullopt;
   }
-  const std::vector<OldPattern>& patterns() const { return patterns_; }
+  const PackedList<OldPattern>& patterns() const { return patterns_; }
 
-  bool is_full() const { return size_ >= slots_.size() * 4 / 5 || pattern_bytes_ > 4 * max_bytes_; }
+  bool is_full() const {
+    return size_ >= slots_.size() * 4 / 5 || patterns_.bytes() > 4 * slots_.size() * sizeof(Slot);
+  }
   size_t size() const { return size_; }
-  size_t bytes() const { return slots_.size() * sizeof(Slot) + pattern_bytes_; }
+  size_t bytes() const { return slots_.size() * sizeof(Slot) + patterns_.bytes(); }
   // No purge here is later than these.
   Position last() const { return last_; }
   Time last_at() const { return last_at_; }
@@ -76,10 +74,8 @@ class PurgeArchive {
   }
 
   std::vector<Slot> slots_;
-  std::vector<OldPattern> patterns_;
-  size_t max_bytes_;
+  PackedList<OldPattern> patterns_;
   size_t size_ = 0;
-  size_t pattern_bytes_ = 0;
   Position last_;
   Time last_at_;
 };

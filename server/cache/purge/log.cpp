@@ -1,8 +1,5 @@
 #include "cache/purge/log.hpp"
 
-#include <algorithm>
-
-#include "http/text/text.hpp"
 #include "policy/request/key.hpp"
 
 namespace herdless::cache {
@@ -12,7 +9,8 @@ using Scope = Purge::Scope;
 
 // A node remembers as many purges as the fleet's log does, and may exceed its size by so much for that.
 constexpr size_t purges_kept_in_a_fleet = 50'000;
-constexpr size_t extra_bytes_in_a_fleet = size_t{20} << 20U;
+constexpr size_t extra_bytes_in_a_fleet = size_t{10} << 20U;
+constexpr size_t extra_bytes_in_the_backlog = size_t{6} << 20U;
 // One endless download must not stop all purges.
 constexpr Duration longest_pin = 1min;
 // The disk writes the bookmark at each commit, so only the last one has all the unsent purges.
@@ -30,13 +28,9 @@ std::string name_of(const Purge& order) {
   return name;
 }
 
-// This includes the item's nodes in the maps, and its text in both forms.
+// This includes the item's nodes in the maps, its tally, and its text in both forms.
 size_t bytes_of(std::string_view name) {
-  return sizeof(PurgeLog::Item) + 160 + 2 * name.size();
-}
-
-size_t bytes_of(const Pattern& pattern) {
-  return pattern.bytes() + pattern.compiled_bytes();
+  return sizeof(PurgeLog::Item) + 300 + 2 * name.size();
 }
 
 }  // namespace
@@ -49,6 +43,7 @@ PurgeLog::Follower::Follower(PurgeLog& log) : log_(log) {
 PurgeLog::Follower::~Follower() {
   const std::lock_guard lock(log_.mutex_);
   log_.followers_.erase(position_);
+  if (log_.is_full_) log_.shrink();
 }
 
 PurgeLog::Tail PurgeLog::Follower::take() {
@@ -57,46 +52,57 @@ PurgeLog::Tail PurgeLog::Follower::take() {
   for (auto each = log_.by_number_.upper_bound(*position_); each != log_.by_number_.end(); ++each) {
     if (each->second->second.order.spare_from != Purge::spare_all) tail.items.push_back(each->second->second);
   }
-  size_t room = log_.fleet_ == Fleet::left ? SIZE_MAX : unsent_in_each_bookmark;
-  for (auto each = log_.unsent_.begin(); each != log_.unsent_.end() && room-- > 0; ++each) {
-    const std::string encoded = each->second->order.encode();
-    append(tail.bookmark, '\n', encoded.size(), ' ', encoded);
-  }
-  log_.followers_.erase(std::exchange(position_, log_.followers_.insert(tail.through)));
+  log_.for_each_unsent(log_.fleet_ == Fleet::left ? SIZE_MAX : unsent_in_each_bookmark,
+                       [&](const Item& item) {
+                         const std::string encoded = item.order.encode();
+                         append(tail.bookmark, '\n', encoded.size(), ' ', encoded);
+                       });
+  log_.advance(position_, tail.through);
   return tail;
 }
 
 void PurgeLog::Follower::skip(uint64_t number) {
   const std::lock_guard lock(log_.mutex_);
-  if (number == *position_ + 1)
-    log_.followers_.erase(std::exchange(position_, log_.followers_.insert(number)));
+  if (number == *position_ + 1) log_.advance(position_, number);
 }
 
-bool PurgeLog::has_room(Time now) {
+void PurgeLog::advance(std::multiset<uint64_t>::iterator& follower, uint64_t number) {
+  followers_.erase(std::exchange(follower, followers_.insert(number)));
+  if (is_full_) shrink();
+}
+
+PurgeLog::Pin::~Pin() {
+  if (--count_ > 0 || !log_.is_full_) return;
+  const std::lock_guard lock(log_.mutex_);
+  log_.shrink();
+}
+
+bool PurgeLog::has_room(Time now, const std::function<void()>& notify) {
   if (!is_full_) return true;
   const std::lock_guard lock(mutex_);
-  shrink(now);
+  now_ = now;
+  shrink();
+  if (is_full_ && notify) waiters_.push_back(notify);
   return !is_full_;
 }
 
 uint64_t PurgeLog::add(Purge order, Time now, std::shared_ptr<Tally> tally,
                        std::optional<InFleet> from_fleet) {
-  std::optional<Pattern> pattern;
-  if (order.scope == Scope::pattern) pattern.emplace(order.text);
+  const std::string prepared = order.scope == Scope::pattern ? Pattern::prepare(order.text) : "";
   const std::lock_guard lock(mutex_);
-  const uint64_t number = insert(std::move(order), now, std::move(tally), from_fleet);
+  now_ = now;
+  const uint64_t number = insert(std::move(order), std::move(tally), from_fleet);
   if (number == 0) return 0;
-  if (pattern) item_bytes_ += bytes_of(patterns_.emplace(number, std::move(*pattern)).first->second);
+  if (!prepared.empty()) item_bytes_ += patterns_.emplace(number, prepared).first->second.bytes();
   unswept_.insert(number);
   // These are written in this order, so that whoever sees the new head also sees that it is unswept.
   newest_unswept_ = number;
   head_ = number;
-  shrink(now);
+  shrink();
   return number;
 }
 
-uint64_t PurgeLog::insert(Purge order, Time now, std::shared_ptr<Tally> tally,
-                          std::optional<InFleet> from_fleet) {
+uint64_t PurgeLog::insert(Purge order, std::shared_ptr<Tally> tally, std::optional<InFleet> from_fleet) {
   const auto [found, is_new] = items_.try_emplace(name_of(order));
   Item& item = found->second;
   if (from_fleet) {
@@ -111,7 +117,7 @@ uint64_t PurgeLog::insert(Purge order, Time now, std::shared_ptr<Tally> tally,
     has_confined_tags_ |= order.scope == Scope::tag && order.text.find(' ') != std::string::npos;
     by_number_.emplace_hint(by_number_.end(), number, &*found);
   } else {
-    if (const auto pattern = patterns_.extract(item.number)) item_bytes_ -= bytes_of(pattern.mapped());
+    if (const auto pattern = patterns_.extract(item.number)) item_bytes_ -= pattern.mapped().bytes();
     auto node = by_number_.extract(item.number);
     node.key() = number;
     by_number_.insert(by_number_.end(), std::move(node));
@@ -120,12 +126,17 @@ uint64_t PurgeLog::insert(Purge order, Time now, std::shared_ptr<Tally> tally,
   }
   item.order = std::move(order);
   item.number = number;
-  item.at = now;
+  item.at = now_;
   item.tally = std::move(tally);
+  if (const auto owed = backlog_.size() > 0 ? backlog_.find(http::keyed_hash(found->first)) : std::nullopt) {
+    backlog_.erase(owed->hash);
+    item.own_number = owed->own_number;
+    item.own_at = owed->own_at;
+    set_unsent(item, 1);
+  }
   if (!from_fleet && fleet_ != Fleet::none) {
     item.own_number = number;
-    item.own_at = now;
-    item.fleet_had_it = false;
+    item.own_at = now_;
     if (item.first_unsent == 0) set_unsent(item, number);
   }
   return number;
@@ -137,24 +148,25 @@ void PurgeLog::swept(uint64_t number) {
   newest_unswept_ = unswept_.empty() ? 0 : *unswept_.rbegin();
   swept_through_ = unswept_.empty() ? head_.load() : *unswept_.begin() - 1;
   if (const auto item = by_number_.find(number); item != by_number_.end()) item->second->second.tally.reset();
+  if (is_full_) shrink();
 }
 
 // Whole purges get a quarter of the size, or half while someone is behind. The archives get the rest.
-void PurgeLog::shrink(Time now) {
+void PurgeLog::shrink() {
   const size_t quarter = max_bytes_ / 4;
   bool must_wait = false;
   while (item_bytes_ > quarter) {
     const Item& oldest = by_number_.begin()->second->second;
-    const uint64_t needed_from = std::min(unswept_.empty() ? UINT64_MAX : *unswept_.begin(),
-                                          followers_.empty() ? UINT64_MAX : *followers_.begin() + 1);
-    const bool may_stay_unsent =
-        unsent_.size() <= purges_kept_in_a_fleet && item_bytes_ <= quarter + extra_bytes_in_a_fleet;
-    if (oldest.number >= needed_from || (oldest.first_unsent != 0 && may_stay_unsent)) {
-      // Nobody waits for a Redis that is away.
-      must_wait = item_bytes_ > 2 * quarter && (oldest.number >= needed_from || fleet_ == Fleet::reachable);
+    const bool is_unread = !followers_.empty() && oldest.number > *followers_.begin() &&
+                           oldest.order.spare_from != Purge::spare_all;
+    const bool is_unswept = !unswept_.empty() && oldest.number >= *unswept_.begin();
+    // While Redis is away, an unsent purge moves to the backlog before anybody has to wait for it.
+    const size_t room_for_unsent = (fleet_ == Fleet::reachable ? 4 : 2) * quarter;
+    if (is_unread || is_unswept || (oldest.first_unsent != 0 && item_bytes_ <= room_for_unsent)) {
+      must_wait = item_bytes_ > 2 * quarter;
       break;
     }
-    archive_oldest(now);
+    archive_oldest();
   }
   size_t archived = 0;
   size_t archive_bytes = 0;
@@ -162,9 +174,10 @@ void PurgeLog::shrink(Time now) {
   for (; archives_.size() > 1 && archive_bytes > 3 * quarter; archives_.pop_front()) {
     const PurgeArchive& oldest = archives_.front();
     archived -= oldest.size();
-    if (fleet_ != Fleet::none && archived < purges_kept_in_a_fleet && archive_bytes < extra_bytes_in_a_fleet)
+    if (fleet_ != Fleet::none && archived < purges_kept_in_a_fleet &&
+        item_bytes_ + backlog_.bytes() + archive_bytes < max_bytes_ + extra_bytes_in_a_fleet)
       break;
-    if (is_pinned(oldest, now)) {
+    if (is_pinned(oldest)) {
       must_wait = true;
       break;
     }
@@ -172,41 +185,50 @@ void PurgeLog::shrink(Time now) {
     dropped_.number = std::max(dropped_.number, oldest.last().number);
     dropped_.in_fleet.place = std::max(dropped_.in_fleet.place, oldest.last().fleet_place);
     dropped_.at = oldest.last_at();
+    if (oldest.last_at() >= backlog_began_) dropped_.first_unsent = 1;
   }
-  bytes_.store(item_bytes_ + archive_bytes, std::memory_order_relaxed);
+  if (backlog_.size() == 0) dropped_.first_unsent = 0;
+  bytes_.store(item_bytes_ + backlog_.bytes() + archive_bytes, std::memory_order_relaxed);
   if (is_full_ != must_wait) is_full_ = must_wait;
+  for (; !must_wait && !waiters_.empty(); waiters_.pop_front()) waiters_.front()();
 }
 
-void PurgeLog::archive_oldest(Time now) {
+void PurgeLog::archive_oldest() {
   auto& [name, item] = *by_number_.begin()->second;
-  const bool was_never_sent = item.first_unsent != 0 && !item.fleet_had_it;
+  const uint64_t hash = http::keyed_hash(name);
+  const bool is_lost =
+      item.first_unsent != 0 && (backlog_.size() >= purges_kept_in_a_fleet ||
+                                 backlog_.bytes() > max_bytes_ / 4 + extra_bytes_in_the_backlog);
+  if (backlog_.size() == 0) backlog_began_ = item.at;
+  if (item.first_unsent != 0 && !is_lost)
+    backlog_.add({hash, item.own_number, item.own_at}, item.order.encode());
   set_unsent(item, 0);
   if (archives_.empty() || archives_.back().is_full()) {
     archives_.emplace_back(max_bytes_ / 8);
-    is_pinned(archives_.front(), now);
+    is_pinned(archives_.front());
   }
   const PurgeArchive::Position position{item.order.spare_from == Purge::spare_all ? 0 : item.number,
                                         item.in_fleet.place};
   if (auto pattern = patterns_.extract(item.number)) {
-    item_bytes_ -= bytes_of(pattern.mapped());
-    archives_.back().add({std::move(pattern.mapped()), position, item.order.soft}, item.at);
+    item_bytes_ -= pattern.mapped().bytes();
+    archives_.back().add_pattern({hash, position, item.order.soft}, pattern.mapped().prepared(), item.at);
   } else {
-    archives_.back().add(http::keyed_hash(name), position, item.at);
+    archives_.back().add(hash, position, item.at);
   }
   item_bytes_ -= bytes_of(name);
   items_.erase(items_.find(name));
   by_number_.erase(by_number_.begin());
   // The other nodes will never learn what this purge was, so they must refresh all their pages.
-  if (was_never_sent) head_ = insert({Scope::all, "", true, Purge::spare_all}, now, nullptr, std::nullopt);
+  if (is_lost) head_ = insert({Scope::all, "", true, Purge::spare_all}, nullptr, std::nullopt);
 }
 
-bool PurgeLog::is_pinned(const PurgeArchive& archive, Time now) {
+bool PurgeLog::is_pinned(const PurgeArchive& archive) {
   // After two changes of sides, every pin that was made before the first is gone.
   for (int i = 0; i < 2 && pins_[1 - pin_side_] == 0; ++i) {
     unpinned_through_ = std::exchange(sides_changed_at_, head_.load());
     pin_side_ = 1 - pin_side_;
   }
-  return archive.last().number > unpinned_through_ && now < archive.last_at() + longest_pin;
+  return archive.last().number > unpinned_through_ && now_ < archive.last_at() + longest_pin;
 }
 
 PurgeEffect PurgeLog::find_effect(const Traits& page, PurgeArchive::Position after,
@@ -223,28 +245,26 @@ PurgeEffect PurgeLog::find_effect(const Traits& page, PurgeArchive::Position aft
     effect = {item.order.soft ? Overtaken::softly : Overtaken::hard, std::min(effect.at, item.at)};
   };
   std::string name;
-  std::string spellings;
+  const bool has_patterns = !patterns_.empty() || first_archive != archives_.end();
+  const std::string spellings =
+      has_patterns ? http::lowercase(key == normal_key ? key : concat(key, ' ', normal_key)) : "";
   for (const bool soft : {false, true}) {
-    const auto meet_archived = [&](const PurgeArchive& archive, PurgeArchive::Position position) {
+    const auto meet_archived = [&](const PurgeArchive& archive, uint64_t hash,
+                                   PurgeArchive::Position position) {
       const Time spare_from = position.number == 0 ? Purge::spare_all : Time::max();
-      meet({{Scope::all, "", soft, spare_from},
-            std::max<uint64_t>(position.number, 1),
-            archive.last_at(),
-            nullptr,
-            {position.fleet_place, 0}});
+      meet({.order = {Scope::all, "", soft, spare_from},
+            .number = std::max<uint64_t>(position.number, 1),
+            .at = archive.last_at(),
+            .in_fleet = {position.fleet_place, 0},
+            .first_unsent = backlog_.find(hash) ? 1U : 0U});
     };
     const auto look_for = [&](Scope scope, std::string_view text) {
       assign_name(name, scope, soft, text);
       if (const auto found = items_.find(name); found != items_.end()) meet(found->second);
       const uint64_t hash = first_archive != archives_.end() ? http::keyed_hash(name) : 0;
       for (auto archive = first_archive; archive != archives_.end(); ++archive) {
-        if (const auto position = archive->find(hash)) meet_archived(*archive, *position);
+        if (const auto position = archive->find(hash)) meet_archived(*archive, hash, *position);
       }
-    };
-    const auto is_covered_by = [&](const Pattern& pattern) {
-      if (spellings.empty())
-        spellings = http::lowercase(key == normal_key ? key : concat(key, ' ', normal_key));
-      return effect.strength != Overtaken::hard && pattern.covers(page, spellings);
     };
     look_for(Scope::url, normal_key);
     for (std::string_view rest = normal_tags; !rest.empty();) {
@@ -259,15 +279,19 @@ PurgeEffect PurgeLog::find_effect(const Traits& page, PurgeArchive::Position aft
       if (length <= key.size() && key != normal_key) look_for(Scope::prefix, key.substr(0, length));
     }
     look_for(Scope::all, "");
+    const auto is_wanted = [&](bool is_soft) {
+      return is_soft == soft && effect.strength != Overtaken::hard;
+    };
     for (auto each = patterns_.upper_bound(after.number); each != patterns_.end(); ++each) {
       const Item& item = by_number_.at(each->first)->second;
-      if (item.order.soft == soft && is_covered_by(each->second)) meet(item);
+      if (is_wanted(item.order.soft) && each->second.covers(page, spellings)) meet(item);
     }
     for (auto archive = first_archive; archive != archives_.end(); ++archive) {
-      for (const PurgeArchive::OldPattern& old : archive->patterns()) {
-        if (old.soft == soft && is_covered_by(old.pattern)) meet_archived(*archive, old.position);
-        old.pattern.free_compiled();
-      }
+      archive->patterns().for_each([&](const PurgeArchive::OldPattern& old, std::string_view prepared) {
+        if (is_wanted(old.soft) && Pattern::may_cover(prepared, spellings) &&
+            Pattern(prepared).covers(page, spellings))
+          meet_archived(*archive, old.hash, old.position);
+      });
     }
   }
   return effect;
@@ -295,6 +319,7 @@ std::vector<PurgeLog::Item> PurgeLog::latest(size_t most) const {
 void PurgeLog::set_fleet(Fleet fleet) {
   const std::lock_guard lock(mutex_);
   if (fleet_ != Fleet::left) fleet_ = fleet;
+  if (is_full_) shrink();
 }
 
 Overtaken PurgeLog::since_place(uint64_t place, const Traits& page) const {
@@ -302,32 +327,54 @@ Overtaken PurgeLog::since_place(uint64_t place, const Traits& page) const {
   const auto is_later = [&](const Item& item) {
     return item.in_fleet.place > place || item.first_unsent != 0;
   };
-  return std::max(find_effect(page, {0, place}, is_later).strength,
+  // A purge in the backlog has no place yet, so it may be in any archive.
+  return std::max(find_effect(page, {0, backlog_.size() > 0 ? 0 : place}, is_later).strength,
                   is_later(dropped_) ? Overtaken::softly : Overtaken::no);
+}
+
+void PurgeLog::for_each_unsent(size_t most, const std::function<void(const Item&)>& visit) const {
+  for (auto bucket = backlog_.buckets().begin(); bucket != backlog_.buckets().end() && most > 0; ++bucket) {
+    bucket->second.for_each([&](const PurgeBacklog::Head& head, std::string_view encoded) {
+      Item item{.order = Purge::decode(encoded),
+                .at = head.own_at,
+                .own_number = head.own_number,
+                .own_at = head.own_at};
+      item.order.spare_from = Purge::spare_all;
+      if (most > 0) --most, visit(item);
+    });
+  }
+  for (auto item = unsent_.begin(); item != unsent_.end() && most-- > 0; ++item) visit(*item->second);
 }
 
 std::vector<PurgeLog::Item> PurgeLog::unsent(size_t most) const {
   const std::lock_guard lock(mutex_);
   std::vector<Item> items;
-  for (auto item = unsent_.begin(); item != unsent_.end() && items.size() < most; ++item)
-    items.push_back(*item->second);
+  for_each_unsent(most, [&](const Item& item) { items.push_back(item); });
   return items;
 }
 
 bool PurgeLog::has_unsent(uint64_t through) const {
   const std::lock_guard lock(mutex_);
-  return !unsent_.empty() && unsent_.begin()->first <= through;
+  return backlog_.size() > 0 || (!unsent_.empty() && unsent_.begin()->first <= through);
 }
 
 void PurgeLog::confirm(const Purge& order, uint64_t own_number, uint64_t place) {
-  const std::lock_guard lock(mutex_);
-  const auto found = items_.find(name_of(order));
-  Item& item = found != items_.end() ? found->second : dropped_;
+  const std::string name = name_of(order);
+  std::unique_lock lock(mutex_);
+  // An archived purge comes back into the log, out of the backlog too, so that it can be given its place.
+  if (const Time now = now_; !items_.contains(name)) {
+    lock.unlock();
+    swept(add({order.scope, order.text, order.soft, Purge::spare_all}, now, nullptr, InFleet{place, 0}));
+    lock.lock();
+  }
+  const auto found = items_.find(name);
+  if (found == items_.end()) return;
+  Item& item = found->second;
   item.in_fleet.place = std::max(item.in_fleet.place, place);
   if (item.first_unsent == 0 || item.first_unsent > own_number) return;
   // If the purge has been repeated since it was sent, the repeat has the next number at the earliest.
-  item.fleet_had_it = item.own_number <= own_number;
-  set_unsent(item, item.fleet_had_it ? 0 : own_number + 1);
+  set_unsent(item, item.own_number <= own_number ? 0 : own_number + 1);
+  shrink();
 }
 
 void PurgeLog::mark_all_unsent() {

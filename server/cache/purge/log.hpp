@@ -8,6 +8,8 @@
 #include <set>
 
 #include "cache/purge/archive.hpp"
+#include "cache/purge/backlog.hpp"
+#include "cache/purge/pattern.hpp"
 #include "http/text/text_map.hpp"
 
 namespace herdless::cache {
@@ -17,7 +19,8 @@ namespace herdless::cache {
 //
 // A purge stays whole until memory has been swept, every follower has read it and the fleet has it. It then
 // moves to an archive, and the oldest archive is dropped once no fetch needs it. When one of these holds the
-// log up, has_room() tells purgers to wait. Thread-safe; its lock comes after all others.
+// log up, has_room() tells purgers to wait. Nobody waits for a Redis that is away: the purges for it then
+// also go to a backlog. Thread-safe; its lock comes after all others.
 class PurgeLog {
  public:
   using Tally = std::atomic<size_t>;
@@ -32,12 +35,11 @@ class PurgeLog {
     Purge order;
     uint64_t number = 0;
     Time at;
-    std::shared_ptr<Tally> tally = nullptr;  // counts the entries that it meets, until it is swept
+    std::shared_ptr<Tally> tally = nullptr;  // This counts the entries that it meets, until it is swept.
     InFleet in_fleet = {};
     uint64_t own_number = 0;  // This and `own_at` say when this node last made it, in a fleet.
     Time own_at = {};
     uint64_t first_unsent = 0;  // This node's earliest number for it that Redis has not confirmed, or 0.
-    bool fleet_had_it = false;
   };
   // Says whether a purge counts. It runs under the log's lock. An archived purge comes without its text.
   using Filter = std::function<bool(const Item&)>;
@@ -66,15 +68,17 @@ class PurgeLog {
     std::multiset<uint64_t>::iterator position_;
   };
 
-  // While a fetch holds one of these, the log keeps the purges that come after it was made. Lock-free.
+  // While a fetch holds one of these, the log keeps the purges that come after it was made. It takes no lock
+  // while the log has room.
   class Pin {
    public:
-    explicit Pin(PurgeLog& log) : count_(log.pins_[log.pin_side_]) { ++count_; }
+    explicit Pin(PurgeLog& log) : log_(log), count_(log.pins_[log.pin_side_]) { ++count_; }
     Pin(const Pin&) = delete;
     Pin& operator=(const Pin&) = delete;
-    ~Pin() { --count_; }
+    ~Pin();
 
    private:
+    PurgeLog& log_;
     std::atomic<size_t>& count_;
   };
 
@@ -88,8 +92,9 @@ class PurgeLog {
   // Every page in memory has met the purges up to this number.
   uint64_t swept_through() const { return swept_through_.load(); }
 
-  // False if purgers should wait. It takes no lock while there is room.
-  bool has_room(Time now);
+  // False if purgers should wait. It takes no lock while there is room. After a false, `notify` is called
+  // once there is room, on any thread and under the log's lock, so it must only post.
+  bool has_room(Time now, const std::function<void()>& notify = nullptr);
   // Puts the purge in force. Returns its number, for swept(), or 0 if the fleet has sent it before.
   uint64_t add(Purge order, Time now, std::shared_ptr<Tally> tally = nullptr,
                std::optional<InFleet> from_fleet = std::nullopt);
@@ -128,11 +133,13 @@ class PurgeLog {
  private:
   using Items = http::TextMap<Item>;
 
-  uint64_t insert(Purge order, Time now, std::shared_ptr<Tally> tally, std::optional<InFleet> from_fleet);
+  void advance(std::multiset<uint64_t>::iterator& follower, uint64_t number);
+  void for_each_unsent(size_t most, const std::function<void(const Item&)>& visit) const;
+  uint64_t insert(Purge order, std::shared_ptr<Tally> tally, std::optional<InFleet> from_fleet);
   void set_unsent(Item& item, uint64_t since);
-  void shrink(Time now);
-  void archive_oldest(Time now);
-  bool is_pinned(const PurgeArchive& archive, Time now);
+  void shrink();
+  void archive_oldest();
+  bool is_pinned(const PurgeArchive& archive);
   PurgeEffect find_effect(const Traits& page, PurgeArchive::Position after, const Filter& counts) const;
 
   std::atomic<size_t> max_bytes_;
@@ -160,7 +167,11 @@ class PurgeLog {
   uint64_t unpinned_through_ = 0;
   Fleet fleet_ = Fleet::none;
   std::multimap<uint64_t, const Item*> unsent_;  // by `first_unsent`
+  PurgeBacklog backlog_;
+  Time backlog_began_;  // Archives that end before this have no purge of the backlog.
   std::string bookmark_;
+  std::deque<std::function<void()>> waiters_;
+  Time now_;  // the last time that a caller gave
 };
 
 }  // namespace herdless::cache

@@ -2,7 +2,7 @@
 
 #include <re2/filtered_re2.h>
 
-#include <algorithm>
+#include <numeric>
 
 #include "http/message/head.hpp"
 #include "http/text/text.hpp"
@@ -13,7 +13,7 @@ namespace {
 
 constexpr int64_t most_expression_bytes = int64_t{512} * 1024;
 constexpr size_t usual_compiled_bytes = size_t{16} * 1024;
-constexpr size_t compiled_bytes_per_character = 32;
+constexpr size_t compiled_bytes_per_character = 24;
 constexpr size_t most_literals = 64;
 
 RE2::Options expression_options(bool has_case) {
@@ -39,8 +39,8 @@ std::string needed_literals(std::string_view expression) {
   std::vector<std::string> literals;
   filter.Compile(&literals);
   if (literals.size() > most_literals) return "";
-  std::vector<int> by_length;
-  for (size_t i = 0; i < literals.size(); ++i) by_length.push_back(static_cast<int>(i));
+  std::vector<int> by_length(literals.size());
+  std::iota(by_length.begin(), by_length.end(), 0);
   std::ranges::sort(by_length, {}, [&](int i) { return literals[static_cast<size_t>(i)].size(); });
   // A text may have all of `too_few` and still not match, so it needs one of the others.
   std::vector<int> too_few;
@@ -54,7 +54,7 @@ std::string needed_literals(std::string_view expression) {
     append(needed, literals[static_cast<size_t>(i)], '\n');
   }
   // RE2 also lowers the case of letters outside ASCII, and we do not.
-  return std::ranges::any_of(needed, [](unsigned char c) { return c > 127; }) ? "" : needed;
+  return std::ranges::any_of(needed, [](unsigned char c) { return c == 0 || c > 127; }) ? "" : needed;
 }
 
 bool has_one_of(std::string_view literals, std::string_view text) {
@@ -95,11 +95,15 @@ std::string Pattern::Conditions::text() const {
   return concat(host, '\n', target, '\n', content_type, '\n', tags);
 }
 
-Pattern::Pattern(std::string_view text)
-    : text_(text),
-      literals_{needed_literals(conditions_in(text).host), needed_literals(conditions_in(text).target)},
-      compiled_bytes_(compiled_bytes_per_character * text.size() +
-                      (literals_[1].empty() ? usual_compiled_bytes : 0)) {}
+std::string Pattern::prepare(std::string_view text) {
+  const Conditions conditions = conditions_in(text);
+  return concat(needed_literals(conditions.host), '\0', needed_literals(conditions.target), '\0', text);
+}
+
+size_t Pattern::bytes() const {
+  const bool has_target_literals = prepared_[prepared_.find('\0') + 1] != '\0';
+  return compiled_bytes_per_character * prepared_.size() + (has_target_literals ? 0 : usual_compiled_bytes);
+}
 
 std::string Pattern::starting_with(std::string_view literal) {
   return "^" + RE2::QuoteMeta({literal.data(), literal.size()});
@@ -113,9 +117,15 @@ std::string Pattern::mistake_in(const Conditions& conditions) {
   return "";
 }
 
+bool Pattern::may_cover(std::string_view prepared, std::string_view spellings) {
+  const std::string_view in_host = http::take_until(prepared, '\0');
+  return has_one_of(http::before(prepared, '\0'), spellings) && has_one_of(in_host, spellings);
+}
+
 bool Pattern::covers(const Traits& page, std::string_view spellings) const {
-  if (!has_one_of(literals_[1], spellings) || !has_one_of(literals_[0], spellings)) return false;
-  const Conditions conditions = conditions_in(text_);
+  if (!may_cover(prepared_, spellings)) return false;
+  const size_t text_start = prepared_.find('\0', prepared_.find('\0') + 1) + 1;
+  const Conditions conditions = conditions_in(std::string_view(prepared_).substr(text_start));
   if (!conditions.tags.empty() && !has_common_tag(conditions.tags, page.tags)) return false;
   if (!compiled_) compiled_ = std::make_shared<const Compiled>(conditions);
   const Compiled& own = *compiled_;

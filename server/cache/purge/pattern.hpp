@@ -1,8 +1,6 @@
 #pragma once
 
-#include <array>
 #include <memory>
-#include <vector>
 
 #include "cache/purge/order.hpp"
 
@@ -23,26 +21,27 @@ class Pattern {
     std::string text() const;
   };
 
-  explicit Pattern(std::string_view text);
+  // Puts the literal text that a page needs in front of a purge's text. The archive keeps only this form.
+  static std::string prepare(std::string_view text);
+  explicit Pattern(std::string_view prepared) : prepared_(prepared) {}
+  const std::string& prepared() const { return prepared_; }
 
   static std::string starting_with(std::string_view literal);
   // Says why an expression cannot be read, or is empty. An unreadable expression matches everything.
   static std::string mistake_in(const Conditions& conditions);
 
-  // `spellings` has the page's key and its normal form, in lower case.
+  // The quick part of covers(). `spellings` has the page's key and its normal form, in lower case.
+  static bool may_cover(std::string_view prepared, std::string_view spellings);
   bool covers(const Traits& page, std::string_view spellings) const;
-  void free_compiled() const { compiled_.reset(); }
-  // Both are estimates, since an automaton grows as it is used.
-  size_t bytes() const { return sizeof(Pattern) + 3 * text_.size(); }
-  size_t compiled_bytes() const { return compiled_bytes_; }
+  // This is an estimate, since an automaton grows as it is used.
+  size_t bytes() const;
 
  private:
   struct Compiled;
 
-  std::string text_;
-  // For the host and for the target: lines, one of which is in every key that matches. Empty if unknown.
-  std::array<std::string, 2> literals_;
-  size_t compiled_bytes_ = 0;
+  // For the host and then for the target, this has lines of which every matching key contains one, and a zero
+  // byte. There are no lines if they are unknown. The purge's text follows.
+  std::string prepared_;
   mutable std::shared_ptr<const Compiled> compiled_;
 };
 
