@@ -1,5 +1,7 @@
 #pragma once
 
+#include <list>
+
 #include "cache/job_thread.hpp"
 #include "cache/purge/sweep.hpp"
 
@@ -17,22 +19,23 @@ class Purger {
 
   Store& store() const { return store_; }
 
-  // The purge is in force when this returns. The result is its number in the log.
-  uint64_t purge(Purge order, Time now, Done done = nullptr);
-  // As purge(), but nothing is swept on the caller's thread. The result is the number of the last.
-  uint64_t purge_each(const std::vector<Purge>& orders, Time now, Done done = nullptr);
+  // The purges are in force when this returns. The result is the number of the last one in the log.
+  uint64_t purge_each(std::vector<Purge> orders, Time now, Done done = nullptr);
+  uint64_t purge(Purge order, Time now, Done done = nullptr) {
+    std::vector<Purge> orders;
+    orders.push_back(std::move(order));
+    return purge_each(std::move(orders), now, std::move(done));
+  }
   // Finishes a purge that another process made. The caller has deadlines to keep, so it does not sweep.
-  void finish_foreign(std::shared_ptr<Sweep> sweep, Done done = nullptr);
+  void finish_foreign(std::list<Sweep> sweeps, Done done = nullptr);
 
-  // Frees the entries that these routes will never serve.
+  // Frees the entries that these routes will never serve, and caps the lifetime of the others at `max_ttl`.
   void drop_changed(std::shared_ptr<const policy::Routes> routes, Done done);
 
  private:
+  void finish(std::list<Sweep> sweeps, Done done);
   // A job does one batch, and returns true if that was the last.
-  using Job = std::function<bool()>;
-
-  void finish(std::shared_ptr<Sweep> sweep, Done done);
-  void enqueue(Job job);
+  void enqueue(std::function<bool()> job);
 
   Store& store_;
   std::function<void(bool)> logged_;

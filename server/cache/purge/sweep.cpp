@@ -1,7 +1,5 @@
 #include "cache/purge/sweep.hpp"
 
-#include "policy/request/key.hpp"
-
 namespace herdless::cache {
 
 constexpr size_t pages_per_batch = 256;
@@ -40,19 +38,6 @@ size_t purge(Store& store, const Purge& order, Time now) {
   while (!sweep.step()) {
   }
   return sweep.entries();
-}
-
-size_t drop_changed(Store& store, size_t shard, const policy::Routes& routes) {
-  size_t count = 0;
-  store.for_each_in_shard(shard, [&](Store::PageLock& locked) {
-    const policy::Route& route = policy::route_of_key(routes, locked.page()->key());
-    locked.edit().replace_entries([&](const EntryPtr& entry) -> EntryPtr {
-      if (entry->answer().rules != route.rules) return ++count, nullptr;
-      const policy::Freshness times = policy::capped(entry->freshness, route);
-      return times == entry->freshness ? entry : entry->renewed(entry->answer(), times, entry->shared_id);
-    });
-  });
-  return count;
 }
 
 }  // namespace herdless::cache

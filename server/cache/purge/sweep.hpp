@@ -5,7 +5,7 @@
 namespace herdless::cache {
 
 // Adds one purge to the log, and then visits the pages that it may cover. Taking a page's PageLock applies
-// the purges that the page has not met, so a sweep only has to take the Slots.
+// the purges that the page has not met, so a sweep only has to take those locks.
 class Sweep {
  public:
   Sweep(Store& store, Purge order, Time now, std::optional<PurgeLog::InFleet> from_fleet = std::nullopt);
@@ -32,9 +32,5 @@ class Sweep {
 
 // Does a whole sweep at once, and returns the number of entries that it met.
 size_t purge(Store& store, const Purge& order, Time now);
-
-// Removes one shard's entries that were stored under other key or privacy rules, and returns how many. It
-// caps the lifetime of the others at `max_ttl`.
-size_t drop_changed(Store& store, size_t shard, const policy::Routes& routes);
 
 }  // namespace herdless::cache

@@ -1,7 +1,6 @@
 #include "proxy/purge/dialects.hpp"
 
 #include "cache/purge/pattern.hpp"
-#include "http/caching/tags.hpp"
 #include "net/address.hpp"
 #include "policy/request/key.hpp"
 #include "policy/sharing/header_names.hpp"
@@ -38,18 +37,14 @@ struct TagsAsked {
 TagsAsked tags_asked(const http::Fields& request) {
   TagsAsked asked;
   for (const http::Field field : request) {
-    const auto is_it = [&](std::string_view name) { return http::iequals(name, field.name); };
-    const bool is_list = std::ranges::any_of(tag_list_fields, is_it);
-    if (!is_list && std::ranges::none_of(tag_pattern_fields, is_it)) continue;
+    const bool is_list = http::is_one_of(field.name, tag_list_fields);
+    if (!is_list && !http::is_one_of(field.name, tag_pattern_fields)) continue;
     asked.has_field = true;
     if (is_list) {
-      std::string_view list = field.value;
-      for (std::string_view tag; !(tag = http::take_tag(list)).empty();) asked.tags.emplace_back(tag);
+      add_tags_in_list(field.value, asked.tags);
     } else if (field.value == anything) {
       asked.is_any = true;
-    } else if (const auto tags = tags_in_pattern(field.value)) {
-      asked.tags.insert(asked.tags.end(), tags->begin(), tags->end());
-    } else {
+    } else if (!add_tags_in_pattern(field.value, asked.tags)) {
       asked.mistake = concat(field.name, " is not a list of tags");
     }
   }

@@ -51,7 +51,7 @@ void purge_as_told(Worker& worker, const Site& site, const policy::Request& requ
     target.ends_with('*') ? orders.add_prefix(url->authority, target.substr(0, target.size() - 1))
                           : orders.add_url(url->authority, target);
   });
-  if (!orders.list().empty()) worker.storage.purger.purge_each(orders.list(), worker.now());
+  worker.storage.purger.purge_each(orders.take(), worker.now());
 }
 
 }  // namespace herdless::proxy

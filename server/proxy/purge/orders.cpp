@@ -6,10 +6,6 @@
 
 namespace herdless::proxy {
 
-void Orders::add(cache::Purge::Scope scope, std::string text) {
-  list_.push_back({scope, std::move(text), soft_});
-}
-
 void Orders::add_url(std::string_view authority, std::string_view target) {
   for (http::Url& url : sites_named(authority)) {
     url.target = target;

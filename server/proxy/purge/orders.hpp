@@ -17,13 +17,13 @@ class Orders {
       : routes_(routes), own_ports_(own_ports), soft_(soft) {}
 
   void soften() { soft_ = true; }
-  void add(cache::Purge::Scope scope, std::string text);
+  void add(cache::Purge::Scope scope, std::string text) { list_.push_back({scope, std::move(text), soft_}); }
   void add_url(std::string_view authority, std::string_view target);
   void add_prefix(std::string_view authority, std::string_view start);
 
   // Returns the target as it is, and as each route would spell it in a key.
   std::set<std::string> targets_in_keys(std::string_view target) const;
-  const std::vector<cache::Purge>& list() const { return list_; }
+  std::vector<cache::Purge> take() { return std::move(list_); }
 
  private:
   // Each URL has an empty target.

@@ -16,21 +16,20 @@ namespace {
 constexpr Duration longest_wait_for_sweep = 1s;
 constexpr Duration longest_wait_for_room = 10s;
 
-void log_refused_purge(Visit& visit, int status, std::string_view why) {
+Task<> refuse(Visit& visit, int status, std::string_view why) {
   constexpr size_t longest_quoted = 200;
   const http::RequestHead& request = *visit.request.head;
   visit.report.cause = policy::Reason::purge_refused;
   observe::log_warning(concat("purge ", status),
                        concat("refused ", request.method, ' ', request.target.substr(0, longest_quoted),
                               " from ", visit.client.peer().host, ": ", why.substr(0, longest_quoted)));
+  return status == 400 ? send_error(visit, status, why) : send_error(visit, status);
 }
 
-Task<> carry_out(Visit& visit, const Orders& orders, bool was_softened) {
+Task<> carry_out(Visit& visit, Orders& orders, bool was_softened) {
   Worker& worker = visit.worker;
-  co_await tier::wait_for_purge_room(worker.loop, worker.storage.store.purges(), worker.now,
-                                     longest_wait_for_room);
   net::Mailbox<std::optional<size_t>> swept(worker.loop);
-  const uint64_t number = worker.storage.purger.purge_each(orders.list(), worker.now(), swept.sender());
+  const uint64_t number = worker.storage.purger.purge_each(orders.take(), worker.now(), swept.sender());
   const Time deadline = net::now() + longest_wait_for_sweep;
   const tier::Receipt receipt = co_await worker.storage.tiers.confirm_purges(worker.loop, number);
   const std::optional<size_t> entries = co_await swept.receive(deadline);
@@ -54,14 +53,14 @@ void purge_while_observing(Worker& worker, net::Exchange& client) {
   if (is_refresh) orders.add_url(request.fields.value("Host"), request.target);
   if (right.objection.empty() &&
       (is_refresh || read_purge(request, client.incoming().had_absolute_target, orders).empty()))
-    worker.storage.purger.purge_each(orders.list(), worker.now());
+    worker.storage.purger.purge_each(orders.take(), worker.now());
 }
 
 Task<> purge_for_refresh(Visit& visit) {
   Worker& worker = visit.worker;
   Orders orders(visit.site->routes, visit.site->ports, true);
   orders.add_url(visit.request.head->fields.value("Host"), visit.request.head->target);
-  const uint64_t number = worker.storage.purger.purge_each(orders.list(), worker.now());
+  const uint64_t number = worker.storage.purger.purge_each(orders.take(), worker.now());
   co_await worker.storage.tiers.confirm_purges(worker.loop, number);
 }
 
@@ -72,27 +71,27 @@ Task<> renew_expired_copies(Worker& worker, http::Url url) {
 }
 
 Task<> serve_purge(WorkerContext& context, net::Exchange& client) {
-  const http::RequestHead as_sent = client.incoming().head;
+  Worker& worker = context.worker;
+  net::Incoming& incoming = client.incoming();
+  detect_proxy_without_headers(*worker.site, client.peer(), incoming.head.fields);
+  const PurgeRight right = right_to_purge(*worker.site, client.peer(), incoming.head.fields);
+  // The request is read only after the wait, so that a burst of them holds nothing but their heads.
+  if (right.objection.empty())
+    co_await tier::wait_for_purge_room(worker.loop, worker.storage.store.purges(), worker.now,
+                                       longest_wait_for_room);
+  const Site& site = *worker.site;
+  Orders orders(site.routes, site.ports, site.purge.soft || right.may_be_a_stranger);
+  const std::string mistake = right.objection.empty()
+                                  ? read_purge(incoming.head, incoming.had_absolute_target, orders)
+                                  : std::string(right.objection);
   // In a ban, X-Host is a pattern and not a forwarding header.
-  client.incoming().head.fields.remove("X-Host");
+  incoming.head.fields.remove("X-Host");
   Visit visit(context, client);
   visit.report.outcome = policy::Outcome::local;
   visit.report.cause = policy::Reason::purge;
-  const Site& site = *visit.site;
-  const PurgeRight right = right_to_purge(site, client.peer(), as_sent.fields);
-  if (!right.objection.empty()) {
-    log_refused_purge(visit, 403, right.objection);
-    co_await send_error(visit, 403);
-    co_return;
-  }
-  Orders orders(site.routes, site.ports, site.purge.soft || right.may_be_a_stranger);
-  const std::string mistake = read_purge(as_sent, client.incoming().had_absolute_target, orders);
-  if (mistake.empty()) {
-    co_await carry_out(visit, orders, right.may_be_a_stranger);
-  } else {
-    log_refused_purge(visit, 400, mistake);
-    co_await send_error(visit, 400, mistake);
-  }
+  Task<> answering = mistake.empty() ? carry_out(visit, orders, right.may_be_a_stranger)
+                                     : refuse(visit, right.objection.empty() ? 400 : 403, mistake);
+  co_await answering;
 }
 
 }  // namespace herdless::proxy

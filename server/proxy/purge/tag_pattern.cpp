@@ -12,65 +12,57 @@ constexpr std::array<std::string_view, 16> tag_edges{
     "(^|,)", R"((^|\,))", "(,|^)",     R"((^|\s))", "(^| )",   "(,|$)", R"((\,|$))", R"((\s|$))",
     "( |$)", "($|,)",     R"(($|\,))", R"(($|\s))", "(,.+)?$", R"(\b)", "^",         "$"};
 
-class TagPatternReader {
- public:
-  explicit TagPatternReader(std::string_view pattern) : rest_(pattern) {}
+constexpr int deepest_group = 8;
 
-  std::optional<std::vector<std::string>> tags() {
-    if (!alternatives(0) || !rest_.empty() || tags_.empty()) return std::nullopt;
-    return std::move(tags_);
+bool eat(std::string_view& rest, std::string_view text) {
+  const bool is_next = rest.starts_with(text);
+  if (is_next) rest.remove_prefix(text.size());
+  return is_next;
+}
+
+void skip_edge(std::string_view& rest) {
+  const auto* edge =
+      std::ranges::find_if(tag_edges, [&](std::string_view each) { return rest.starts_with(each); });
+  if (edge != tag_edges.end()) rest.remove_prefix(edge->size());
+}
+
+void take_literals(std::string_view& rest, std::vector<std::string>& tags) {
+  constexpr std::string_view special = "|()^$*+?[]{}";
+  std::string text;
+  while (!rest.empty() && special.find(rest[0]) == std::string_view::npos) {
+    const size_t at = rest[0] == '\\' ? 1 : 0;
+    if (at == 1 && (rest.size() == 1 || http::is_alpha(rest[1]) || http::is_digit(rest[1]))) break;
+    text.push_back(rest[at]);
+    rest.remove_prefix(at + 1);
   }
+  add_tags_in_list(text, tags);
+}
 
- private:
-  static constexpr int deepest = 8;
-
-  bool eat(std::string_view text) {
-    const bool is_next = rest_.starts_with(text);
-    if (is_next) rest_.remove_prefix(text.size());
-    return is_next;
-  }
-
-  void skip_edge() {
-    for (const std::string_view edge : tag_edges) {
-      if (eat(edge)) return;
+bool take_alternatives(std::string_view& rest, std::vector<std::string>& tags, int depth) {
+  do {
+    skip_edge(rest);
+    if (eat(rest, "(?:") || eat(rest, "(")) {
+      if (depth == deepest_group || !take_alternatives(rest, tags, depth + 1) || !eat(rest, ")"))
+        return false;
+    } else {
+      take_literals(rest, tags);
     }
-  }
-
-  bool alternatives(int depth) {
-    do {
-      skip_edge();
-      if (eat("(?:") || eat("(")) {
-        if (depth == deepest || !alternatives(depth + 1) || !eat(")")) return false;
-      } else {
-        literals();
-      }
-      skip_edge();
-    } while (eat("|"));
-    return true;
-  }
-
-  void literals() {
-    constexpr std::string_view special = "|()^$*+?[]{}";
-    std::string text;
-    while (!rest_.empty() && special.find(rest_[0]) == std::string_view::npos) {
-      const size_t at = rest_[0] == '\\' ? 1 : 0;
-      if (at == 1 && (rest_.size() == 1 || http::is_alpha(rest_[1]) || http::is_digit(rest_[1]))) break;
-      text.push_back(rest_[at]);
-      rest_.remove_prefix(at + 1);
-    }
-    for (std::string_view list = text; !list.empty();) {
-      if (const std::string_view tag = http::take_tag(list); !tag.empty()) tags_.emplace_back(tag);
-    }
-  }
-
-  std::string_view rest_;
-  std::vector<std::string> tags_;
-};
+    skip_edge(rest);
+  } while (eat(rest, "|"));
+  return true;
+}
 
 }  // namespace
 
-std::optional<std::vector<std::string>> tags_in_pattern(std::string_view pattern) {
-  return TagPatternReader(pattern).tags();
+void add_tags_in_list(std::string_view list, std::vector<std::string>& tags) {
+  while (!list.empty()) {
+    if (const std::string_view tag = http::take_tag(list); !tag.empty()) tags.emplace_back(tag);
+  }
+}
+
+bool add_tags_in_pattern(std::string_view pattern, std::vector<std::string>& tags) {
+  const size_t before = tags.size();
+  return take_alternatives(pattern, tags, 0) && pattern.empty() && tags.size() > before;
 }
 
 }  // namespace herdless::proxy

@@ -1,13 +1,13 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
 namespace herdless::proxy {
 
-// Returns the tags that an expression such as `(^|,)(a|b)(,|$)` lists, or nothing if it is more than a list
+void add_tags_in_list(std::string_view list, std::vector<std::string>& tags);
+// Adds the tags that an expression such as `(^|,)(a|b)(,|$)` lists. Returns false if it is more than a list
 // of literals in such a wrapper. A dot stands for itself, since apps do not escape it.
-std::optional<std::vector<std::string>> tags_in_pattern(std::string_view pattern);
+bool add_tags_in_pattern(std::string_view pattern, std::vector<std::string>& tags);
 
 }  // namespace herdless::proxy

@@ -1,7 +1,5 @@
 #include "tier/fleet/members.hpp"
 
-#include "http/text/text.hpp"
-
 namespace herdless::fleet {
 namespace {
 
@@ -38,40 +36,26 @@ end
 
 }  // namespace
 
-Members::Members(const Dialler& dialler, Router& router, std::string id, Responder responder)
-    : dialler_(dialler),
-      router_(router),
-      id_(std::move(id)),
-      // Channels are shared by all of a server's databases.
-      question_channel_(concat(dialler.settings.prefix, "questions:", dialler.settings.server->database)),
-      answer_channel_(concat(dialler.settings.prefix, "answers:", id_)),
-      key_prefix_(dialler.settings.prefix + "{purges}:"),
-      responder_(std::move(responder)) {}
-
-Command Members::step(const Words& arguments) const {
+Task<Reply> Members::run(Words arguments) const {
   static const Script script(member_steps);
+  const Settings& settings = context_.settings;
   const std::string milliseconds = concat(lifetime / 1ms);
-  Words all = arguments;
-  all.insert(all.begin() + 1, {id_, milliseconds});
-  return Command::step(script, {key_prefix_ + "nodes", key_prefix_ + "descriptions"}, all);
+  arguments.insert(arguments.begin() + 1, {id_, milliseconds});
+  return router_.call(
+      Command::step(script, {settings.home_key("nodes"), settings.home_key("descriptions")}, arguments));
 }
 
 Task<> Members::beat() {
-  Command command = step({"beat", description_});
-  const Reply reply = co_await router_.call(std::move(command));
+  Task<Reply> step = run({"beat", description_});
+  const Reply reply = co_await step;
   if (reply.failed) co_return;
   if (std::exchange(is_out_, false)) others_before_outage_ = others_, back_since_ = net::now();
   others_ = static_cast<size_t>(reply.number(0));
 }
 
-Task<> Members::leave() {
-  Command command = step({"leave"});
-  co_await router_.call(std::move(command));
-}
-
 Task<Answers> Members::list() {
-  Command command = step({"list"});
-  const Reply reply = co_await router_.call(std::move(command));
+  Task<Reply> step = run({"list"});
+  const Reply reply = co_await step;
   Answers all{{}, !reply.failed};
   for (size_t i = 0; i + 1 < reply.items.size(); i += 2) all.by_node.emplace_back(reply[i], reply[i + 1]);
   if (all.by_node.empty()) all.by_node.emplace_back(id_, description_);
@@ -80,12 +64,12 @@ Task<Answers> Members::list() {
 
 Task<Answers> Members::ask(std::string question, Duration patience) {
   const uint64_t number = ++last_poll_;
-  net::Event answered(dialler_.loop);
+  net::Event answered(context_.loop);
   Poll& poll = polls_[number] = {{}, answered.notifier()};
   const size_t at_least = is_out_ ? others_ : net::now() < back_since_ + lifetime ? others_before_outage_ : 0;
-  Command command =
-      step({"ask", question_channel_, concat(id_, ' ', number, ' ', question), concat(at_least)});
-  const Reply reply = co_await router_.call(std::move(command));
+  Task<Reply> step =
+      run({"ask", question_channel(), concat(id_, ' ', number, ' ', question), concat(at_least)});
+  const Reply reply = co_await step;
   const auto expected = static_cast<size_t>(reply.number(0));
   const Time deadline = net::now() + patience;
   for (net::Wake wake = net::Wake::ready; wake == net::Wake::ready && poll.answers.by_node.size() < expected;)
@@ -97,11 +81,11 @@ Task<Answers> Members::ask(std::string question, Duration patience) {
 void Members::take_question(std::string_view text) {
   const std::string_view asker = http::take_until(text, ' ');
   if (asker == id_) return;
-  const std::string channel = concat(dialler_.settings.prefix, "answers:", asker);
+  const std::string channel = answer_channel(asker);
   const std::string start = concat(http::take_until(text, ' '), ' ', id_, ' ');
-  responder_(text, [this, channel, start, post = dialler_.loop.poster()](const std::string& answer) {
+  responder_(text, [this, channel, start, post = context_.loop.poster()](const std::string& answer) {
     post([this, publish = encode_command({"PUBLISH", channel, start + answer})] {
-      dialler_.loop.spawn(router_.send({publish, slot_of(key_prefix_)}));
+      context_.loop.spawn(send_result(router_.call({publish, slot_of(context_.settings.home_key(""))})));
     });
   });
 }

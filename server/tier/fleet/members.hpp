@@ -18,17 +18,20 @@ class Members {
   // `respond` may be called later, and from any thread.
   using Responder = std::function<void(std::string_view question, Respond respond)>;
 
-  Members(const Dialler& dialler, Router& router, std::string id, Responder responder);
+  Members(const LinkContext& context, Router& router, std::string id, Responder responder)
+      : context_(context), router_(router), id_(std::move(id)), responder_(std::move(responder)) {}
 
-  const std::string& question_channel() const { return question_channel_; }
-  const std::string& answer_channel() const { return answer_channel_; }
+  std::string question_channel() const { return context_.settings.channel("questions"); }
+  std::string answer_channel(std::string_view node) const {
+    return concat(context_.settings.prefix, "answers:", node);
+  }
   void take_question(std::string_view text);
   void take_answer(std::string_view text);
 
   void describe(std::string description) { description_ = std::move(description); }
   Task<> beat();
   void note_outage() { is_out_ = true; }
-  Task<> leave();
+  Task<Reply> leave() { return run({"leave"}); }
   // Returns each node's id and description, or only this node's if Redis does not answer.
   Task<Answers> list();
   Task<Answers> ask(std::string question, Duration patience);
@@ -39,14 +42,11 @@ class Members {
     std::function<void()> wake;
   };
 
-  Command step(const Words& arguments) const;
+  Task<Reply> run(Words arguments) const;
 
-  const Dialler& dialler_;
+  const LinkContext& context_;
   Router& router_;
   const std::string id_;
-  const std::string question_channel_;
-  const std::string answer_channel_;
-  const std::string key_prefix_;
   Responder responder_;
   std::string description_;
   std::map<uint64_t, Poll> polls_;

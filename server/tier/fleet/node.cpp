@@ -21,11 +21,6 @@ const Script& purge_script() {
   return script;
 }
 
-std::string random_id() {
-  std::random_device source;
-  return concat(uint64_t{source()} << 32U | source());
-}
-
 std::shared_ptr<const net::TlsContext> tls_for(const Settings& settings) {
   if (!settings.server->secure) return nullptr;
   std::optional<net::Certificate> own;
@@ -34,27 +29,24 @@ std::shared_ptr<const net::TlsContext> tls_for(const Settings& settings) {
   return net::TlsContext::for_client(settings.ca_file, true, own ? &*own : nullptr);
 }
 
-Task<> deliver_answers(Task<Answers> work, std::function<void(Answers)> deliver) {
-  Answers answers = co_await work;
-  deliver(std::move(answers));
-}
-
 }  // namespace
+
+uint64_t random_id() {
+  thread_local std::mt19937_64 engine = [] {
+    std::random_device source;
+    std::seed_seq seed{source(), source(), source(), source()};
+    return std::mt19937_64(seed);
+  }();
+  return engine() >> 1U | 1U;
+}
 
 Node::Node(Settings settings, cache::PurgeLog& log, cache::Purger& purger, Host host)
     : settings_(std::move(settings)),
       log_(log),
       memory_(purger.store().memory()),
       host_(std::move(host)),
-      id_(random_id()),
-      channel_(concat(settings_.prefix, "node:", id_)),
-      // Channels are shared by all of a server's databases.
-      purge_channel_(concat(settings_.prefix, "purges:", settings_.server->database)),
-      home_slot_(slot_of(settings_.prefix + "{purges}:")),
       purges_(log, purger, id_, host_.clock),
-      dialler_{loop_, settings_, host_.resolver, tls_for(settings_)},
-      members_(dialler_, router_, id_, std::bind_front(&Node::answer, this)),
-      shares_(dialler_, router_, id_, host_.origins, host_.clock) {}
+      context_{loop_, settings_, host_.resolver, tls_for(settings_)} {}
 
 void Node::start() {
   const std::future<void> tried = first_try_->get_future();
@@ -87,13 +79,14 @@ Task<> Node::leave(std::shared_ptr<std::promise<void>> done) {
   has_left_ = true;
   // A frozen Redis carries out what is waiting on its socket when it thaws, even if this node has gone.
   const std::vector<std::string> words = purges_.unsent(SIZE_MAX);
-  std::string commands = encode_command({"SCRIPT", "LOAD", purge_script().text()});
+  std::string commands = encode_command({"SCRIPT", "LOAD", purge_script().text});
   for (size_t i = 0; i < words.size(); i += purges_per_call)
     commands +=
         exchange_command(std::span(words).subspan(i, std::min(purges_per_call, words.size() - i)), false)
             .text;
-  const std::shared_ptr<Shard> home = router_.owner_of(home_slot_);
-  const std::shared_ptr<Link> link = dialler_.new_link();
+  Shard* const owner = router_.owner_of(home_slot_);
+  const std::shared_ptr<Shard> home = owner != nullptr ? owner->shared_from_this() : nullptr;
+  const std::shared_ptr<Link> link = std::make_shared<Link>(context_);
   if (home && !words.empty()) co_await link->send_last(home->address(), std::move(commands));
   for (bool is_answered = joined_; is_answered && log_.has_unsent(UINT64_MAX);)
     is_answered = co_await exchange_purges();
@@ -129,10 +122,10 @@ Task<> Node::subscribe() {
   std::shared_ptr<Shard> shard = router_.connected_shard(home_slot_);
   if (!shard) co_return;
   messages_from_ = std::move(shard);
-  messages_ = dialler_.new_link([this](const Reply& message) { take_message(message); });
+  messages_ = std::make_shared<Link>(context_, [this](const Reply& message) { take_message(message); });
   co_await messages_->open(messages_from_->address());
-  const std::array channels{channel_, purge_channel_, members_.question_channel(), members_.answer_channel(),
-                            shares_.channel()};
+  const std::array channels{channel_, purge_channel_, members_.question_channel(),
+                            members_.answer_channel(id_), shares_.channel()};
   for (const std::string& name : channels) {
     const std::string command = encode_command({"SUBSCRIBE", name});
     const Reply reply = co_await messages_->call(command);
@@ -143,7 +136,7 @@ Task<> Node::subscribe() {
 }
 
 Command Node::exchange_command(std::span<const std::string> own_purges, bool reads) {
-  const std::string start = settings_.prefix + "{purges}:";
+  const std::string start = settings_.home_key("");
   const PurgeRelay::Position from = reads ? purges_.position() : PurgeRelay::Position();
   std::vector<std::string> arguments{"exchange_purges",
                                      from.epoch,
@@ -185,12 +178,13 @@ Task<bool> Node::exchange_purges() {
 
 void Node::note_change() {
   // Another master may have another log, whose messages must not be taken before it has been compared.
-  const Shard* home = router_.connected_owner(home_slot_);
+  const Shard* home = router_.owner_of(home_slot_);
+  if (home != nullptr && !home->is_connected()) home = nullptr;
   const bool has_moved = std::exchange(home_, home) != home;
   if (has_moved) note_outage();
   if (has_moved && home != nullptr) catches_up_by_ = net::now() + settings_.timeout;
   // The node prefers to listen to the shard with the log, so that losing another shard loses no message.
-  if (messages_ && (!router_.has(*messages_from_) || !messages_from_->is_connected() ||
+  if (messages_ && (messages_from_->is_retired() || !messages_from_->is_connected() ||
                     (home != nullptr && messages_from_.get() != home)))
     messages_->fail("it was lost");
   wake_();
@@ -237,7 +231,7 @@ void Node::take_message(const Reply& message) {
   std::string_view text = message[2];
   if (message[1] == channel_) return wake_watchers(text);
   if (message[1] == members_.question_channel()) return members_.take_question(text);
-  if (message[1] == members_.answer_channel()) return members_.take_answer(text);
+  if (message[1] == members_.answer_channel(id_)) return members_.take_answer(text);
   if (message[1] == shares_.channel()) return shares_.waker()();
   const std::string_view epoch = http::take_until(text, ' ');
   const uint64_t number = http::parse_decimal(http::take_until(text, ' ')).value_or(0);
@@ -268,20 +262,15 @@ Task<> Node::answer_when_purged(PurgeRelay::Position position, std::string id, M
   }
 }
 
-void Node::follow_purges(bool is_own) {
-  if (is_own) wake_();
-}
-
 Task<bool> Node::deliver_purges(net::Loop& loop, uint64_t number) {
   co_await await_catching_up(loop);
   net::Event log_grew(loop);
-  const auto watcher = watch_purges(log_grew.notifier());
+  const Watch watching = watch_purges(log_grew.notifier());
   const Time deadline = net::now() + 2 * settings_.timeout;
   for (net::Wake wake = net::Wake::ready; wake == net::Wake::ready && joined_ && log_.has_unsent(number);) {
     wake = co_await log_grew.wait(deadline);
     co_await await_catching_up(loop);
   }
-  unwatch(watcher);
   co_return !log_.has_unsent(number);
 }
 
@@ -304,18 +293,9 @@ Task<tier::Receipt> Node::confirm_purges(net::Loop& loop, uint64_t number) {
 
 Task<Answers> Node::run_here(net::Loop& loop, std::function<Task<Answers>()> work) {
   net::Mailbox<Answers> mailbox(loop);
-  loop_.post([this, work, deliver = mailbox.sender()] { loop_.spawn(deliver_answers(work(), deliver)); });
+  loop_.post([this, work, deliver = mailbox.sender()] { loop_.spawn(send_result(work(), deliver)); });
   Answers answers = co_await mailbox.receive();
   co_return answers;
-}
-
-Task<Answers> Node::list_nodes(net::Loop& loop) {
-  return run_here(loop, [this] { return members_.list(); });
-}
-
-Task<Answers> Node::ask_others(net::Loop& loop, std::string question, Duration patience) {
-  return run_here(
-      loop, [this, question = std::move(question), patience] { return members_.ask(question, patience); });
 }
 
 Task<Reply> Node::call(net::Loop& loop, Command command) {
@@ -327,18 +307,16 @@ Task<Reply> Node::call(net::Loop& loop, Command command) {
 
 void Node::post(Command command, Link::Done done) {
   loop_.post([this, command = std::move(command), done = std::move(done)]() mutable {
-    loop_.spawn(router_.send(std::move(command), std::move(done)));
+    loop_.spawn(send_result(router_.call(std::move(command)), std::move(done)));
   });
 }
 
-Node::Waiters::iterator Node::watch(const std::string& lease, std::function<void()> wake) {
+Node::Watch Node::watch(const std::string& lease, std::function<void()> wake) {
   const std::lock_guard lock(mutex_);
-  return watchers_.emplace(lease, std::move(wake));
-}
-
-void Node::unwatch(Waiters::iterator watcher) {
-  const std::lock_guard lock(mutex_);
-  watchers_.erase(watcher);
+  return {nullptr, [this, watcher = watchers_.emplace(lease, std::move(wake))](void*) {
+            const std::lock_guard erasing(mutex_);
+            watchers_.erase(watcher);
+          }};
 }
 
 void Node::wake_watchers(std::optional<std::string_view> lease) {

@@ -10,6 +10,9 @@
 
 namespace herdless::fleet {
 
+// Returns a number for a node or a lease, which is never 0 and fits in 63 bits.
+uint64_t random_id();
+
 // What a node needs from the rest of its process. The functions are called on the node's thread.
 struct Host {
   std::function<std::string()> describe;  // for the list of nodes
@@ -30,11 +33,9 @@ class Node final : public tier::Tier {
     std::atomic<uint64_t> fallbacks{0};  // flights that went on without Redis
     std::atomic<uint64_t> lost_leases{0};
   };
-  using Waiters = std::multimap<std::string, std::function<void()>, std::less<>>;
+  using Watch = std::shared_ptr<void>;
 
   Node(Settings settings, cache::PurgeLog& log, cache::Purger& purger, Host host);
-  Node(const Node&) = delete;
-  Node& operator=(const Node&) = delete;
   ~Node() override;
 
   // Returns when the node has read the purges that it missed, or has failed to reach Redis.
@@ -43,16 +44,22 @@ class Node final : public tier::Tier {
 
   std::unique_ptr<tier::Claim> claim(const tier::Caller& caller, cache::Fill& fill) override;
   // A purge that Redis cannot take now is sent when it can.
-  void follow_purges(bool is_own) override;
+  void follow_purges(bool is_own) override {
+    if (is_own) wake_();
+  }
   // Waits until every live node has the purges.
   Task<tier::Receipt> confirm_purges(net::Loop& loop, uint64_t number) override;
   // Waits until Redis has them, and returns false if that takes too long.
   Task<bool> deliver_purges(net::Loop& loop, uint64_t number);
 
   const std::string& id() const { return id_; }
-  Task<Answers> list_nodes(net::Loop& loop);
+  Task<Answers> list_nodes(net::Loop& loop) {
+    return run_here(loop, [this] { return members_.list(); });
+  }
   // Each other node's Host::answer gets the question.
-  Task<Answers> ask_others(net::Loop& loop, std::string question, Duration patience);
+  Task<Answers> ask_others(net::Loop& loop, std::string question, Duration patience) {
+    return run_here(loop, std::bind_front(&Members::ask, &members_, std::move(question), patience));
+  }
 
   const Settings& settings() const { return settings_; }
   bool is_up() const { return joined_ && router_.is_healthy(); }
@@ -74,16 +81,14 @@ class Node final : public tier::Tier {
   Task<Reply> call(net::Loop& loop, Command command);
   void post(Command command, Link::Done done = nullptr);
 
-  // `wake` is called when the lease ends, and when a master is lost.
-  Waiters::iterator watch(const std::string& lease, std::function<void()> wake);
-  Waiters::iterator watch_purges(std::function<void()> wake) {
-    return watch(purge_channel_, std::move(wake));
-  }
-  void unwatch(Waiters::iterator watcher);
+  // `wake` is called when that lease ends, and when a master is lost, for as long as the result is kept.
+  Watch watch(const std::string& lease, std::function<void()> wake);
+  Watch watch_purges(std::function<void()> wake) { return watch(purge_channel_, std::move(wake)); }
 
   Counts counts;
 
  private:
+  // Starts the task on the node's thread, and gives its result on the caller's.
   Task<Answers> run_here(net::Loop& loop, std::function<Task<Answers>()> work);
   Task<> stay_joined();
   Task<> subscribe();
@@ -101,10 +106,10 @@ class Node final : public tier::Tier {
   cache::PurgeLog& log_;
   cache::Memory& memory_;
   const Host host_;
-  const std::string id_;
-  const std::string channel_;
-  const std::string purge_channel_;
-  const size_t home_slot_;  // of the purges, the members and the shares
+  const std::string id_ = concat(random_id());
+  const std::string channel_ = concat(settings_.prefix, "node:", id_);
+  const std::string purge_channel_ = settings_.channel("purges");
+  const size_t home_slot_ = slot_of(settings_.home_key(""));
   PurgeRelay purges_;
   std::atomic<bool> joined_{false};  // The node is subscribed, and has read the log to its end.
 
@@ -112,10 +117,10 @@ class Node final : public tier::Tier {
   std::atomic<Time> catches_up_by_{Time()};
 
   net::Loop loop_;  // The members down to `wake_` belong to this loop.
-  Dialler dialler_;
-  Router router_{dialler_, [this] { note_change(); }};
-  Members members_;
-  OriginShares shares_;
+  LinkContext context_;
+  Router router_{context_, [this] { note_change(); }};
+  Members members_{context_, router_, id_, std::bind_front(&Node::answer, this)};
+  OriginShares shares_{context_, router_, id_, host_.origins, host_.clock};
   net::Event attention_{loop_};
   const Shard* home_ = nullptr;  // only compared
   std::shared_ptr<Shard> messages_from_;
@@ -126,7 +131,7 @@ class Node final : public tier::Tier {
   const std::function<void()> wake_ = attention_.notifier();
 
   std::mutex mutex_;  // guards `watchers_`
-  Waiters watchers_;
+  std::multimap<std::string, std::function<void()>, std::less<>> watchers_;
   std::thread thread_;
 };
 

@@ -4,25 +4,6 @@
 
 namespace herdless::fleet {
 
-// What Redis answers when a node asks for one variant of a page.
-struct Offer {
-  enum class Kind {
-    granted,   // This node has the lease and renders.
-    entry,     // `text` is a record, or the stub of a large one.
-    vary,      // The node must ask again, for its variant under the Vary in `text`.
-    held,      // Another node is rendering.
-    failed,    // The awaited render ended with `status`. `text` may be a record of its error page.
-    unshared,  // The last answer could not be shared, so each node fetches for itself.
-    absent,    // Redis did not answer.
-  };
-  Kind kind = Kind::absent;
-  std::string text = {};
-  PurgeRelay::Position stamp = {};
-  uint64_t id = 0;  // of the entry
-  Duration time{};  // since the entry was written, or until the holder's lease runs out
-  int status = 0;
-};
-
 // What a flight knows about an entry that Redis offers it.
 struct OfferedEntry {
   policy::Freshness times;

@@ -1,6 +1,5 @@
 #include "tier/fleet/origin_shares.hpp"
 
-#include "http/text/text.hpp"
 #include "tier/fleet/members.hpp"
 
 namespace herdless::fleet {
@@ -127,20 +126,9 @@ std::string name_of(const origin::Origin& origin) {
 
 }  // namespace
 
-OriginShares::OriginShares(const Dialler& dialler, Router& router, std::string id,
-                           std::function<Origins()> origins, Clock clock)
-    : dialler_(dialler),
-      router_(router),
-      id_(std::move(id)),
-      channel_(concat(dialler.settings.prefix, "shares:", dialler.settings.server->database)),
-      origins_(std::move(origins)),
-      clock_(std::move(clock)) {}
-
 Command OriginShares::step(const OriginShare& state, const Words& arguments) const {
   static const Script script(share_steps);
-  const auto key = [&](const char* kind) {
-    return concat(dialler_.settings.prefix, "{purges}:", kind, state.name);
-  };
+  const auto key = [&](const char* kind) { return context_.settings.home_key(kind + state.name); };
   return Command::step(script, {key("sharers"), key("shares"), key("line"), key("slow-line")}, arguments);
 }
 
@@ -164,7 +152,7 @@ Task<> OriginShares::run() {
     }
     const Time settled_at = net::now();
     co_await attention_.wait(settled_at + pause);
-    running = co_await net::sleep_for(dialler_.loop, settled_at + least_pause - net::now());
+    running = co_await net::sleep_for(context_.loop, settled_at + least_pause - net::now());
   }
 }
 
@@ -177,7 +165,7 @@ Task<Duration> OriginShares::settle(OriginShare& state) {
   const size_t held = std::max(share, active);
   const bool may_rise = !state.lost_at && net::now() >= state.back_at + delay_before_rising_again;
   const bool has_quick = demand.has_quick_waiting || demand.slow < active;
-  Command command = step(state, {"share", state.id, concat(Members::lifetime / 1ms), channel_,
+  Command command = step(state, {"share", state.id, concat(Members::lifetime / 1ms), channel(),
                                  demand.slow_families, demand.new_families, concat(limit_), concat(held),
                                  concat(wanted), concat(may_rise ? limit_ : held), concat(demand.slow),
                                  has_quick ? "1" : "0", demand.slow == active ? "1" : "0"});
@@ -210,7 +198,7 @@ size_t OriginShares::part_without_redis(OriginShare& state, size_t share) const 
 void OriginShares::leave() {
   has_left_ = true;
   for (const OriginShare& state : shares_)
-    dialler_.loop.spawn(router_.send(step(state, {"leave", state.id})));
+    context_.loop.spawn(send_result(router_.call(step(state, {"leave", state.id}))));
 }
 
 }  // namespace herdless::fleet

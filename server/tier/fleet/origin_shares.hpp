@@ -12,11 +12,16 @@ class OriginShares {
  public:
   using Origins = std::vector<std::shared_ptr<origin::Origin>>;
 
-  OriginShares(const Dialler& dialler, Router& router, std::string id, std::function<Origins()> origins,
-               Clock clock);
+  OriginShares(const LinkContext& context, Router& router, std::string id, std::function<Origins()> origins,
+               Clock clock)
+      : context_(context),
+        router_(router),
+        id_(std::move(id)),
+        origins_(std::move(origins)),
+        clock_(std::move(clock)) {}
 
   // A node that is short of its part says so here, and the others look at theirs.
-  const std::string& channel() const { return channel_; }
+  std::string channel() const { return context_.settings.channel("shares"); }
   // Any thread may call the result.
   const std::function<void()>& waker() const { return wake_; }
 
@@ -39,16 +44,15 @@ class OriginShares {
   size_t part_without_redis(OriginShare& state, size_t share) const;
   Command step(const OriginShare& state, const Words& arguments) const;
 
-  const Dialler& dialler_;
+  const LinkContext& context_;
   Router& router_;
   const std::string id_;
-  const std::string channel_;
-  const size_t limit_ = dialler_.settings.max_concurrency;
+  const size_t limit_ = context_.settings.max_concurrency;
   std::function<Origins()> origins_;
   Clock clock_;
   std::list<OriginShare> shares_;
   size_t origins_seen_ = 0;
-  net::Event attention_{dialler_.loop};
+  net::Event attention_{context_.loop};
   const std::function<void()> wake_ = attention_.notifier();
   bool has_left_ = false;
 };

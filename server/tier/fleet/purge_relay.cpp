@@ -1,6 +1,5 @@
 #include "tier/fleet/purge_relay.hpp"
 
-#include "http/text/text.hpp"
 #include "observe/log.hpp"
 
 namespace herdless::fleet {
@@ -135,7 +134,9 @@ void PurgeRelay::apply(Purge order, uint64_t number, int64_t made_at, std::strin
   const auto count = counts_.emplace_front(id, std::make_shared<std::atomic<int64_t>>(-1)).second;
   if (counts_.size() > counts_remembered) counts_.pop_back();
   const cache::PurgeLog::InFleet where{first_place_ + number, std::hash<std::string_view>()(id)};
-  purger_.finish_foreign(std::make_shared<cache::Sweep>(purger_.store(), std::move(order), now, where),
+  std::list<cache::Sweep> sweep;
+  sweep.emplace_back(purger_.store(), std::move(order), now, where);
+  purger_.finish_foreign(std::move(sweep),
                          [count](size_t entries) { *count = static_cast<int64_t>(entries); });
 }
 

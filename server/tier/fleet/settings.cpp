@@ -1,6 +1,5 @@
 #include "tier/fleet/settings.hpp"
 
-#include "http/text/text.hpp"
 #include "http/url/url.hpp"
 
 namespace herdless::fleet {

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <optional>
-
+#include "http/text/text.hpp"
 #include "net/tls.hpp"
 #include "origin/settings.hpp"
 
@@ -38,6 +37,11 @@ struct Settings {
   std::string tls_name = {};
   net::Identity identity = {};  // empty for none
   size_t max_concurrency{};     // 0 for no limit
+
+  // The purges, the members and the shares have keys in one slot.
+  std::string home_key(std::string_view name) const { return concat(prefix, "{purges}:", name); }
+  // Channels are shared by all of a server's databases.
+  std::string channel(std::string_view name) const { return concat(prefix, name, ':', server->database); }
 
   bool operator==(const Settings&) const = default;
 };

@@ -4,7 +4,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include <array>
 #include <cstring>
 #include <utility>
 
@@ -67,41 +66,45 @@ Channel::~Channel() {
   close(socket_);
 }
 
-std::optional<Message> Channel::receive_first() const {
-  return becomes_ready(socket_, POLLIN) ? receive() : std::nullopt;
+Message Channel::receive_first() const {
+  return becomes_ready(socket_, POLLIN) ? receive() : Message();
 }
 
-std::optional<Message> Channel::receive() const {
+Message Channel::receive() const {
   FrameHead head;
-  if (!receive_whole(socket_, head.data(), head.size())) return std::nullopt;
+  if (!receive_whole(socket_, head.data(), head.size())) return {};
   uint64_t size = 0;
   std::memcpy(&size, &head[1], sizeof(size));
   Message message{
       static_cast<Kind>(head[0]), std::string(size, '\0'), {transit_, "upgrade", cache::Purpose::tier_read}};
   message.held.resize(size);
-  if (!receive_whole(socket_, message.text.data(), size)) return std::nullopt;
+  if (!receive_whole(socket_, message.text.data(), size)) return {};
   return message;
 }
 
-void Channel::listen(std::function<void(std::optional<Message>)> take) {
+void Channel::listen(std::function<void(const Message&)> take) {
   receiver_ = std::thread([this, take = std::move(take)] {
-    while (std::optional<Message> message = receive()) take(std::move(message));
-    take(std::nullopt);
+    for (bool is_open = true; is_open;) {
+      const Message message = receive();
+      is_open = message.kind != Kind::gone;
+      take(message);
+    }
   });
 }
 
-void Channel::post(Kind kind, std::string text) {
+void Channel::post(Kind kind, std::string_view text, std::string_view more) {
+  const uint64_t size = text.size() + more.size();
   const std::lock_guard lock(mutex_);
   if (is_broken_) return;
-  outbox_bytes_ += text.size();
-  outbox_.push_back({kind, std::move(text), {transit_, "upgrade", cache::Purpose::tier_write}});
-  outbox_.back().held.resize(outbox_.back().text.size());
+  append(outbox_, static_cast<char>(kind),
+         std::string_view(reinterpret_cast<const char*>(&size), sizeof(size)), text, more);
+  unsent_.resize(unsent_.bytes() + sizeof(FrameHead) + size);
   changed_.notify_all();
 }
 
 bool Channel::wait_for_room() {
   std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] { return outbox_bytes_ < most_queued || is_broken_; });
+  changed_.wait(lock, [&] { return unsent_.bytes() < most_queued || is_broken_; });
   return !is_broken_;
 }
 
@@ -109,25 +112,12 @@ void Channel::send_all() {
   for (std::unique_lock lock(mutex_); !is_broken_; changed_.notify_all()) {
     changed_.wait(lock, [&] { return !outbox_.empty() || is_closing_; });
     if (outbox_.empty()) return;
-    std::deque<Message> batch = std::exchange(outbox_, {});
-    const size_t batch_bytes = outbox_bytes_;
+    const std::string batch = std::exchange(outbox_, {});
     lock.unlock();
-    bool is_sent = true;
-    for (std::string bytes; is_sent && !batch.empty(); batch.pop_front()) {
-      const std::string_view text = batch.front().text;
-      const uint64_t size = text.size();
-      append(bytes, static_cast<char>(batch.front().kind),
-             std::string_view(reinterpret_cast<const char*>(&size), sizeof(size)));
-      // Small messages leave together, and a large one is not copied.
-      if (size < most_queued && batch.size() > 1) {
-        bytes += text;
-      } else {
-        is_sent = send_whole(socket_, std::exchange(bytes, {})) && send_whole(socket_, text);
-      }
-    }
+    const bool is_sent = send_whole(socket_, batch);
     if (!is_sent) shutdown(socket_, SHUT_RDWR);
     lock.lock();
-    outbox_bytes_ -= batch_bytes;
+    unsent_.resize(unsent_.bytes() - batch.size());
     is_broken_ = !is_sent;
   }
 }

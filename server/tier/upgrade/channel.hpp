@@ -1,10 +1,6 @@
 #pragma once
 
 #include <condition_variable>
-#include <deque>
-#include <functional>
-#include <mutex>
-#include <optional>
 #include <string>
 #include <thread>
 
@@ -28,12 +24,13 @@ enum class Kind : char {
   purge = 'P',     // these three go both ways
   sync = '?',
   synced = '!',
+  gone = 0,  // This is never sent. The channel gives it when the other side has gone.
 };
 constexpr std::string_view protocol_version = "1";
 
 struct Message {
-  Kind kind;
-  std::string text;
+  Kind kind = Kind::gone;
+  std::string text = {};
   cache::Reservation held = {};  // Each thread has one page on its way at most, so nobody waits for room.
 };
 
@@ -54,25 +51,25 @@ class Channel {
   // Sends the messages that are still queued.
   ~Channel();
 
-  // Call this before listen(). It returns nothing if the other side has gone, or after `patience`.
-  std::optional<Message> receive_first() const;
-  // `take` runs on a thread of its own, and gets nothing when the other side has gone.
-  void listen(std::function<void(std::optional<Message>)> take);
+  // Call this before listen(). The other side counts as gone after `patience`.
+  Message receive_first() const;
+  // `take` runs on a thread of its own, and its last message is `gone`.
+  void listen(std::function<void(const Message&)> take);
 
-  // Never waits.
-  void post(Kind kind, std::string text = {});
+  // This never waits. The message has both texts.
+  void post(Kind kind, std::string_view text = {}, std::string_view more = {});
   // Blocks until little is left to send. Returns false if the other side has gone.
   bool wait_for_room();
 
  private:
-  std::optional<Message> receive() const;
+  Message receive() const;
   void send_all();
 
   int socket_;
   cache::Transit& transit_;
   std::mutex mutex_;  // guards the next four
-  std::deque<Message> outbox_;
-  size_t outbox_bytes_ = 0;
+  std::string outbox_;
+  cache::Reservation unsent_{transit_, "upgrade", cache::Purpose::tier_write};  // also for what is being sent
   bool is_closing_ = false;
   bool is_broken_ = false;
   std::condition_variable changed_;

@@ -30,8 +30,6 @@ class Predecessor::Claim final : public tier::Claim {
       co_return fill_.take_record(record, cache::Opening::Source::other_node, cache::Overtaken::no, now);
     }
   }
-  Task<bool> is_superseded() override { co_return false; }
-  void publish() override {}
 
  private:
   Predecessor& old_;
@@ -45,10 +43,9 @@ Predecessor::Predecessor(int socket, cache::Store& store, cache::Purger& purger,
       channel_(std::make_shared<Channel>(socket, store.memory().transit())),
       routes_(std::move(routes)) {
   channel_->post(Kind::hello, std::string(protocol_version));
-  const std::optional<Message> welcome = channel_->receive_first();
-  if (!welcome || welcome->kind != Kind::welcome)
-    throw std::runtime_error("the old process hands nothing over");
-  store.purges().set_bookmark(welcome->text);
+  const Message welcome = channel_->receive_first();
+  if (welcome.kind != Kind::welcome) throw std::runtime_error("the old process hands nothing over");
+  store.purges().set_bookmark(welcome.text);
 }
 
 void Predecessor::take_pages(std::function<void()> released) {
@@ -79,27 +76,19 @@ bool Predecessor::call_when_rendered(const std::string& key, std::function<void(
 
 void Predecessor::take(const Message& message) {
   if (message.kind == Kind::entry) return take_entry(message.text);
-  if (message.kind == Kind::released) return on_released_();
+  const bool is_gone = message.kind == Kind::gone;
+  if (is_gone) has_gone_ = true, routes_.reset();
+  if (message.kind == Kind::released || (is_gone && !is_leaving_)) on_released_();
   const std::lock_guard lock(mutex_);
   if (message.kind == Kind::rendering) rendering_.try_emplace(message.text);
-  if (const auto done = rendering_.find(message.text);
-      message.kind == Kind::rendered && done != rendering_.end()) {
-    for (const auto& wake : done->second) wake();
-    rendering_.erase(done);
+  if (is_gone || message.kind == Kind::rendered) {
+    auto [page, end] =
+        is_gone ? std::pair(rendering_.begin(), rendering_.end()) : rendering_.equal_range(message.text);
+    for (; page != end; page = rendering_.erase(page)) {
+      for (const auto& wake : page->second) wake();
+    }
   }
-  has_pages_ |= message.kind == Kind::copied;
-  copied_.notify_all();
-}
-
-void Predecessor::note_gone() {
-  has_gone_ = true;
-  routes_.reset();
-  if (!is_leaving_) on_released_();
-  const std::lock_guard lock(mutex_);
-  for (const auto& [key, waiting] : std::exchange(rendering_, {})) {
-    for (const auto& wake : waiting) wake();
-  }
-  has_pages_ = true;
+  has_pages_ |= is_gone || message.kind == Kind::copied;
   copied_.notify_all();
 }
 

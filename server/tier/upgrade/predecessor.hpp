@@ -26,7 +26,6 @@ class Predecessor final : public Sibling {
   class Claim;
 
   void take(const Message& message) override;
-  void note_gone() override;
   void take_entry(std::string_view text);
   // Returns false if the old process is not rendering that page.
   bool call_when_rendered(const std::string& key, std::function<void()> wake);
@@ -36,8 +35,8 @@ class Predecessor final : public Sibling {
   std::function<void()> on_released_;
   std::atomic<bool> has_gone_{false};
   std::atomic<bool> is_leaving_{false};
-  std::mutex mutex_;  // guards the next two
-  std::map<std::string, std::vector<std::function<void()>>> rendering_;
+  std::mutex mutex_;                                                     // guards the next two
+  std::map<std::string, std::vector<std::function<void()>>> rendering_;  // with the flights that wait
   bool has_pages_ = false;
   std::condition_variable copied_;
 };

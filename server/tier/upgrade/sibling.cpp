@@ -29,7 +29,7 @@ void Sibling::connect(std::shared_ptr<Channel> channel) {
   channel_ = std::move(channel);
   is_connected_ = true;
   post_purges();
-  channel_->listen([this](const std::optional<Message>& message) { dispatch(message); });
+  channel_->listen([this](const Message& message) { dispatch(message); });
 }
 
 void Sibling::disconnect() {
@@ -37,26 +37,21 @@ void Sibling::disconnect() {
   is_connected_ = false;
   follower_.reset();
   const std::shared_ptr<Channel> closing = std::move(channel_);
+  // Closing waits for the channel's thread, which may need the lock.
   lock.unlock();
 }
 
-void Sibling::dispatch(const std::optional<Message>& message) {
-  if (message && message->kind == Kind::purge) return take_purge(purge_from(message->text));
-  if (message && message->kind == Kind::owed)
-    return void(purger_.purge_each({purge_from(message->text)}, net::now()));
-  if (message && message->kind != Kind::sync && message->kind != Kind::synced) return take(*message);
-  if (!message) note_gone();
+void Sibling::dispatch(const Message& message) {
+  if (message.kind == Kind::purge) return take_purge(purge_from(message.text));
+  if (message.kind == Kind::owed) return void(purger_.purge_each({purge_from(message.text)}, net::now()));
+  take(message);
   const std::lock_guard lock(mutex_);
-  if (!message) {
-    is_connected_ = false;
-    follower_.reset();
-    for (const auto& done : std::exchange(syncs_, {})) done(true);
-  } else if (message->kind == Kind::sync) {
-    if (channel_) channel_->post(Kind::synced);
-  } else if (!syncs_.empty()) {
-    syncs_.front()(true);
-    syncs_.pop_front();
-  }
+  if (message.kind == Kind::sync && channel_) channel_->post(Kind::synced);
+  if (message.kind == Kind::synced && !syncs_.empty()) syncs_.front()(true), syncs_.pop_front();
+  if (message.kind != Kind::gone) return;
+  is_connected_ = false;
+  follower_.reset();
+  for (const auto& done : std::exchange(syncs_, {})) done(true);
 }
 
 void Sibling::follow_purges(bool) {
@@ -81,10 +76,10 @@ void Sibling::post_owed_purges() {
 void Sibling::take_purge(const cache::Purge& order) {
   std::unique_lock lock(mutex_);
   post_purges();
-  auto sweep =
-      std::make_shared<cache::Sweep>(store_, order, net::now(), cache::PurgeLog::InFleet{0, random_.bits()});
+  std::list<cache::Sweep> sweep;
+  sweep.emplace_back(store_, order, net::now(), cache::PurgeLog::InFleet{0, random_.bits()});
   // The purge is not sent back. If one of ours came in between it is, since it may have replaced that one.
-  if (follower_) follower_->skip(sweep->number());
+  if (follower_) follower_->skip(sweep.front().number());
   lock.unlock();
   purger_.finish_foreign(std::move(sweep));
 }

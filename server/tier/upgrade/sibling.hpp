@@ -23,16 +23,15 @@ class Sibling : public tier::Tier {
   void connect(std::shared_ptr<Channel> channel);
   // Hands over the purges that have not reached Redis, since this process may end before Redis is back.
   void post_owed_purges();
-  // Call this before destruction. Once it returns, neither of the next two is running.
+  // Call this before destruction. Once it returns, take() is not running.
   void disconnect();
-  // These run on the channel's thread.
+  // This runs on the channel's thread.
   virtual void take(const Message& message) = 0;
-  virtual void note_gone() = 0;
 
   cache::Store& store_;
 
  private:
-  void dispatch(const std::optional<Message>& message);
+  void dispatch(const Message& message);
   void post_purges();
   void take_purge(const cache::Purge& order);
 

@@ -17,16 +17,16 @@ bool is_being_rendered(const cache::Page* page) {
 
 std::string Successor::hand_over(int socket) {
   auto channel = std::make_shared<Channel>(socket, store_.memory().transit());
-  const std::optional<Message> hello = channel->receive_first();
-  if (!hello) return "it did not start";
-  if (hello->kind != Kind::hello || hello->text != protocol_version)
+  const Message hello = channel->receive_first();
+  if (hello.kind == Kind::gone) return "it did not start";
+  if (hello.kind != Kind::hello || hello.text != protocol_version)
     return "it cannot take over from this release";
   start_following();
   channel->post(Kind::welcome, store_.purges().bookmark());
   {
     const std::lock_guard lock(mutex_);
     channel_ = channel;
-    answer_ = Answer::none;
+    answer_.reset();
     is_watching_ = true;
   }
   connect(std::move(channel));
@@ -38,8 +38,8 @@ std::string Successor::hand_over(int socket) {
   if (send_pages(Time::min()) && send_pages(began_ - overlap)) {
     channel_->post(Kind::copied);
     std::unique_lock lock(mutex_);
-    answered_.wait_for(lock, Channel::patience, [&] { return answer_ != Answer::none; });
-    if (answer_ == Answer::serving) return "";
+    answered_.wait_for(lock, Channel::patience, [&] { return answer_.has_value(); });
+    if (answer_ == Kind::serving) return "";
   }
   stop();
   return "it stopped before it served";
@@ -86,7 +86,7 @@ bool Successor::send_pages(Time stored_from) {
 
 bool Successor::send_entry(std::string_view key, const cache::Entry& entry) {
   const Time now = net::now();
-  channel_->post(Kind::entry, text_of(now) + ' ' + cache::encode_record(key, entry, now));
+  channel_->post(Kind::entry, text_of(now) + ' ', cache::encode_record(key, entry, now));
   return channel_->wait_for_room();
 }
 
@@ -128,16 +128,9 @@ void Successor::send_new_renders() {
 }
 
 void Successor::take(const Message& message) {
-  if (message.kind == Kind::serving) set_answer(Answer::serving);
-}
-
-void Successor::note_gone() {
-  set_answer(Answer::gone);
-}
-
-void Successor::set_answer(Answer answer) {
+  if (message.kind != Kind::serving && message.kind != Kind::gone) return;
   const std::lock_guard lock(mutex_);
-  answer_ = answer;
+  answer_ = message.kind;
   answered_.notify_all();
 }
 

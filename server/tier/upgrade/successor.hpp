@@ -27,11 +27,8 @@ class Successor final : public Sibling {
     Time head_awaited_at = net::now();
     bool is_awaited = true;  // by the new process
   };
-  enum class Answer { none, serving, gone };
 
   void take(const Message& message) override;
-  void note_gone() override;
-  void set_answer(Answer answer);
 
   // These two return false if the new process has gone.
   bool send_pages(Time stored_from);
@@ -45,7 +42,7 @@ class Successor final : public Sibling {
   std::atomic<bool> is_watching_{false};
   std::mutex mutex_;  // guards the next two, and `channel_` against flights
   std::map<std::string, Watch> rendering_;
-  Answer answer_ = Answer::none;
+  std::optional<Kind> answer_;  // `serving` or `gone`
   std::condition_variable answered_;
   std::jthread watcher_;
 };

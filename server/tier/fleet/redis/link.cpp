@@ -2,7 +2,7 @@
 
 #include <hiredis/hiredis.h>
 
-#include "http/text/text.hpp"
+#include "net/mailbox.hpp"
 
 namespace herdless::fleet {
 namespace {
@@ -29,34 +29,19 @@ int64_t Reply::number(size_t index) const {
 }
 
 std::string encode_command(const Words& words) {
-  std::vector<const char*> starts;
-  std::vector<size_t> sizes;
-  for (const std::string_view word : words) {
-    starts.push_back(word.empty() ? "" : word.data());
-    sizes.push_back(word.size());
-  }
-  char* text = nullptr;
-  const auto size =
-      redisFormatCommandArgv(&text, static_cast<int>(words.size()), starts.data(), sizes.data());
-  if (size < 0) throw std::bad_alloc();
-  const std::unique_ptr<char, void (*)(char*)> owner(text, redisFreeCommand);
-  return {text, static_cast<size_t>(size)};
+  std::string text = concat('*', words.size(), "\r\n");
+  for (const std::string_view word : words) append(text, '$', word.size(), "\r\n", word, "\r\n");
+  return text;
 }
 
-Link::Link(net::Loop& loop, const Settings& settings, std::shared_ptr<const net::TlsContext> tls,
-           Done on_message)
-    : loop_(loop),
-      settings_(settings),
-      tls_(std::move(tls)),
-      on_message_(std::move(on_message)),
-      reader_(redisReaderCreate(), redisReaderFree),
-      has_work_(loop) {}
+Link::Link(const LinkContext& context, Done on_message)
+    : context_(context), on_message_(std::move(on_message)), reader_(redisReaderCreate(), redisReaderFree) {}
 
 Task<> Link::open(Address& address, bool is_sentinel) {
   co_await connect(address);
   if (!failure_.empty()) co_return;
-  loop_.spawn(keep_reading(shared_from_this()));
-  loop_.spawn(keep_writing(shared_from_this()));
+  context_.loop.spawn(keep_reading(shared_from_this()));
+  context_.loop.spawn(keep_writing(shared_from_this()));
   const Server& server = *settings_.server;
   if (const std::string command = auth_command(); !command.empty()) {
     const Reply reply = co_await call(command);
@@ -88,17 +73,17 @@ std::string Link::auth_command() const {
 Task<> Link::connect(Address& server) {
   origin::AddressBook& book = server.book;
   const Time give_up = net::now() + connect_timeout;
-  const std::vector<net::Address> addresses = co_await book.addresses(loop_, give_up);
+  const std::vector<net::Address> addresses = co_await book.addresses(context_.loop, give_up);
   for (const net::Address& address : addresses) {
-    stream_.emplace(net::Socket(loop_));
+    stream_.emplace(net::Socket(context_.loop));
     const Fault fault = co_await stream_->connect(address, give_up);
     if (fault != Fault::none) {
       book.report_unreachable(address);
       continue;
     }
-    if (!tls_) co_return;
+    if (!context_.tls) co_return;
     const std::string& name = settings_.tls_name.empty() ? server.endpoint.host : settings_.tls_name;
-    Task<std::string> handshake = stream_->start_tls(tls_->client_session(name), give_up);
+    Task<std::string> handshake = stream_->start_tls(context_.tls->client_session(name), give_up);
     const std::string problem = co_await handshake;
     has_reached_tls_ = problem.empty() || problem.find("alert") != std::string::npos;
     if (!problem.empty()) fail(concat("TLS: ", problem, "; see fleet.ca_file and fleet.tls_name"));
@@ -116,14 +101,10 @@ void Link::send(const std::string& command, Done done) {
 }
 
 Task<Reply> Link::call(std::string command) {
-  net::Event replied(loop_);
-  const auto result = std::make_shared<Reply>();
-  send(command, [result, wake = replied.notifier()](Reply reply) {
-    *result = std::move(reply);
-    wake();
-  });
-  co_await replied.wait(net::never);
-  co_return std::move(*result);
+  net::Mailbox<Reply> mailbox(context_.loop);
+  send(command, mailbox.sender());
+  Reply reply = co_await mailbox.receive();
+  co_return reply;
 }
 
 void Link::fail(const std::string& why) {
@@ -151,9 +132,8 @@ Task<> Link::keep_writing(std::shared_ptr<Link> self) {
     const net::Wake wake = co_await self->has_work_.wait(self->deadline());
     // If this process was paused, the reply may have arrived in time.
     if (net::now() >= self->deadline()) self->read_replies();
-    if (wake == net::Wake::cancelled || net::now() >= self->deadline()) {
+    if (wake == net::Wake::cancelled || net::now() >= self->deadline())
       self->fail("no answer within fleet.timeout");
-    }
     const std::string bytes = std::exchange(self->unsent_, {});
     const net::Outgoing data{bytes, {}, {}};
     const Fault fault = co_await self->stream_->write(data, self->settings_.timeout);

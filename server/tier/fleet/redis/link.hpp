@@ -1,8 +1,6 @@
 #pragma once
 
 #include <deque>
-#include <functional>
-#include <vector>
 
 #include "net/stream.hpp"
 #include "origin/address_book.hpp"
@@ -36,16 +34,23 @@ struct Address {
   origin::AddressBook book;
 };
 
-// One pipelined connection to Redis: hiredis's encoder and reader over our own stream. It belongs to one
+// What a node's links have in common. It belongs to the node's loop, and outlives them.
+struct LinkContext {
+  net::Loop& loop;
+  const Settings& settings;
+  origin::Resolver resolver;
+  std::shared_ptr<const net::TlsContext> tls;
+};
+
+// One pipelined connection to Redis: hiredis's reader over our own stream. It belongs to one
 // loop. Once it has failed, it stays failed.
 class Link : public std::enable_shared_from_this<Link> {
  public:
   using Done = std::function<void(Reply)>;
 
   // `on_message` gets the messages of subscriptions, and a failed reply when the link fails.
-  Link(
-      net::Loop& loop, const Settings& settings, std::shared_ptr<const net::TlsContext> tls,
-      Done on_message = [](const Reply&) {});
+  explicit Link(
+      const LinkContext& context, Done on_message = [](const Reply&) {});
 
   // Connects, authenticates and selects the database. A sentinel has none, and need not know the password.
   Task<> open(Address& address, bool is_sentinel = false);
@@ -74,13 +79,12 @@ class Link : public std::enable_shared_from_this<Link> {
   void take(Reply reply);
   Time deadline() const;
 
-  net::Loop& loop_;
-  const Settings& settings_;
-  std::shared_ptr<const net::TlsContext> tls_;
+  const LinkContext& context_;
+  const Settings& settings_ = context_.settings;
   Done on_message_;
   std::optional<net::Stream> stream_;
   std::unique_ptr<redisReader, void (*)(redisReader*)> reader_;
-  net::Event has_work_;
+  net::Event has_work_{context_.loop};
   std::string unsent_;
   std::deque<Pending> pending_;
   uint64_t bytes_queued_ = 0;

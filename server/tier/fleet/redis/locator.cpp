@@ -1,6 +1,5 @@
 #include "tier/fleet/redis/locator.hpp"
 
-#include "http/text/text.hpp"
 #include "tier/fleet/redis/slots.hpp"
 
 namespace herdless::fleet {
@@ -13,49 +12,46 @@ origin::Endpoint endpoint_in(const Reply& node, const origin::Endpoint& asked) {
 
 }  // namespace
 
-Locator::Locator(const Dialler& dialler) : dialler_(dialler) {
+Locator::Locator(const LinkContext& context) : context_(context) {
   if (server_.kind == Server::Kind::single) return;
-  for (const origin::Endpoint& seed : server_.seeds) sources_.emplace_back(seed, dialler.resolver);
+  for (const origin::Endpoint& seed : server_.seeds) sources_.emplace_back(seed, context.resolver);
 }
 
-Task<> Locator::locate(bool skips_last) {
-  ranges_.clear();
-  if (sources_.empty()) ranges_.push_back({0, slot_count - 1, server_.seeds.front()});
-  for (size_t left = sources_.size(); left > 0 && ranges_.empty(); --left) {
+Task<std::vector<Locator::Range>> Locator::locate(bool skips_last) {
+  std::vector<Range> ranges;
+  if (sources_.empty()) ranges.push_back({0, slot_count - 1, server_.seeds.front()});
+  const std::string question = is_sentinel_
+                                   ? encode_command({"SENTINEL", "get-master-addr-by-name", server_.master})
+                                   : encode_command({"CLUSTER", "SLOTS"});
+  for (size_t left = sources_.size(); left > 0 && ranges.empty(); --left) {
     if (std::exchange(skips_last, true)) {
       if (sources_.front().link) std::exchange(sources_.front().link, nullptr)->fail("it is not needed");
       sources_.splice(sources_.end(), sources_, sources_.begin());
     }
-    co_await ask(sources_.front());
+    Source& source = sources_.front();
+    if (!source.link || !source.link->is_open()) {
+      source.link = std::make_shared<Link>(context_);
+      co_await source.link->open(source, is_sentinel_);
+    }
+    const Reply reply = co_await source.link->call(question);
+    ranges = ranges_in(reply, source);
   }
-}
-
-Task<> Locator::ask(Source& source) {
-  const bool is_sentinel = server_.kind == Server::Kind::sentinel;
-  if (!source.link || !source.link->is_open()) {
-    source.link = dialler_.new_link();
-    co_await source.link->open(source.address, is_sentinel);
-  }
-  const std::string command = encode_command(
-      is_sentinel ? Words{"SENTINEL", "get-master-addr-by-name", server_.master} : Words{"CLUSTER", "SLOTS"});
-  const Reply reply = co_await source.link->call(command);
-  ranges_ = ranges_in(reply, source);
+  co_return ranges;
 }
 
 std::vector<Locator::Range> Locator::ranges_in(const Reply& reply, const Source& source) {
-  const bool is_sentinel = server_.kind == Server::Kind::sentinel;
-  const origin::Endpoint& asked = source.address.endpoint;
+  const origin::Endpoint& asked = source.endpoint;
   std::vector<Range> ranges;
-  if (is_sentinel && reply.items.size() == 2)
+  if (is_sentinel_ && reply.items.size() == 2)
     ranges.push_back({0, slot_count - 1, endpoint_in(reply, asked)});
   for (const Reply& range : reply.items) {
     if (range.items.size() < 3) continue;
     ranges.push_back({static_cast<size_t>(range.number(0)), std::min<size_t>(range.number(1), slot_count - 1),
                       endpoint_in(range.items[2], asked)});
   }
-  if (!is_sentinel && !ranges.empty()) learn_of_nodes(reply, source);
+  if (!is_sentinel_ && !ranges.empty()) learn_of_nodes(reply, source);
   const std::string unknown =
-      is_sentinel ? "it knows no master named " + server_.master : "no slot is assigned";
+      is_sentinel_ ? "it knows no master named " + server_.master : "no slot is assigned";
   failure_ = ranges.empty() ? concat(asked.url, ": ", reply.failed ? reply.text : unknown) : "";
   return ranges;
 }
@@ -64,14 +60,13 @@ void Locator::learn_of_nodes(const Reply& slots, const Source& asked) {
   std::vector<origin::Endpoint> nodes = server_.seeds;
   for (const Reply& range : slots.items) {
     for (size_t i = 2; i < range.items.size(); ++i)
-      nodes.push_back(endpoint_in(range.items[i], asked.address.endpoint));
+      nodes.push_back(endpoint_in(range.items[i], asked.endpoint));
   }
-  sources_.remove_if([&](const Source& each) {
-    return &each != &asked && std::ranges::count(nodes, each.address.endpoint) == 0;
-  });
+  sources_.remove_if(
+      [&](const Source& each) { return &each != &asked && std::ranges::count(nodes, each.endpoint) == 0; });
   for (const origin::Endpoint& node : nodes) {
-    if (std::ranges::none_of(sources_, [&](const Source& each) { return each.address.endpoint == node; }))
-      sources_.emplace_back(node, dialler_.resolver);
+    if (std::ranges::none_of(sources_, [&](const Source& each) { return each.endpoint == node; }))
+      sources_.emplace_back(node, context_.resolver);
   }
 }
 

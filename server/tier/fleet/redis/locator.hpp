@@ -1,21 +1,10 @@
 #pragma once
 
 #include <list>
+
 #include "tier/fleet/redis/link.hpp"
 
 namespace herdless::fleet {
-
-// Makes a node's links. It belongs to the node's loop.
-struct Dialler {
-  std::shared_ptr<Link> new_link(Link::Done on_message = [](const Reply&) {}) const {
-    return std::make_shared<Link>(loop, settings, tls, std::move(on_message));
-  }
-
-  net::Loop& loop;
-  const Settings& settings;
-  origin::Resolver resolver;
-  std::shared_ptr<const net::TlsContext> tls;
-};
 
 // Finds out which master has which slots, from the sentinels or the cluster's nodes.
 class Locator {
@@ -26,32 +15,27 @@ class Locator {
     origin::Endpoint master;
   };
 
-  explicit Locator(const Dialler& dialler);
+  explicit Locator(const LinkContext& context);
 
   // With `skips_last`, the source that answered last time is asked last.
-  Task<> locate(bool skips_last);
-  // This is empty if no source answered.
-  const std::vector<Range>& ranges() const { return ranges_; }
+  // The result is empty if no source answered.
+  Task<std::vector<Range>> locate(bool skips_last);
   const std::string& failure() const { return failure_; }
 
  private:
-  struct Source {
-    Source(const origin::Endpoint& endpoint, const origin::Resolver& resolver)
-        : address(endpoint, resolver) {}
-
-    Address address;
-    std::shared_ptr<Link> link = nullptr;
+  struct Source : Address {
+    using Address::Address;
+    std::shared_ptr<Link> link;
   };
 
-  Task<> ask(Source& source);
   std::vector<Range> ranges_in(const Reply& reply, const Source& source);
   // Any node of the cluster can be asked once the seeds have gone.
   void learn_of_nodes(const Reply& slots, const Source& asked);
 
-  const Dialler& dialler_;
-  const Server& server_ = *dialler_.settings.server;
+  const LinkContext& context_;
+  const Server& server_ = *context_.settings.server;
+  const bool is_sentinel_ = server_.kind == Server::Kind::sentinel;
   std::list<Source> sources_;  // the next to ask comes first
-  std::vector<Range> ranges_;
   std::string failure_;
 };
 

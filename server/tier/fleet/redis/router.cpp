@@ -1,7 +1,5 @@
 #include "tier/fleet/redis/router.hpp"
 
-#include "http/text/text.hpp"
-#include "http/url/url.hpp"
 #include "observe/log.hpp"
 
 namespace herdless::fleet {
@@ -17,21 +15,21 @@ constexpr Duration doubt_after_refusal = 5s;
 
 Task<> Router::run() {
   for (bool running = true; running;) {
-    co_await locator_.locate(!trouble_.empty());
-    if (!locator_.ranges().empty()) take_ranges(locator_.ranges());
+    const std::vector<Locator::Range> ranges = co_await locator_.locate(!trouble_.empty());
+    if (!ranges.empty()) take_ranges(ranges);
     review();
     co_await attention_.wait(net::now() + (trouble_.empty() ? locate_interval : locate_interval_in_trouble));
     // While slots move, every other reply may ask for this.
-    running = co_await net::sleep_for(dialler_.loop, 20ms);
+    running = co_await net::sleep_for(context_.loop, 20ms);
   }
 }
 
 Shard& Router::shard_at(const origin::Endpoint& endpoint) {
   std::shared_ptr<Shard>& shard = shards_[endpoint.url];
   if (shard) return *shard;
-  shard = std::make_shared<Shard>(dialler_, endpoint, [this] { review(); });
-  shard->probe_key = dialler_.settings.prefix + "{0}:probe";
-  dialler_.loop.post([this, shard] { dialler_.loop.spawn(Shard::keep_connected(shard)); });
+  shard = std::make_shared<Shard>(context_, endpoint, [this] { review(); });
+  shard->probe_key = context_.settings.prefix + "{0}:probe";
+  context_.loop.post([this, shard] { context_.loop.spawn(Shard::keep_connected(shard)); });
   return *shard;
 }
 
@@ -48,7 +46,7 @@ void Router::take_ranges(const std::vector<Locator::Range>& ranges) {
     if (std::ranges::find(owners_, &shard) == owners_.end()) return shard.retire(), true;
     // A prefix with braces of its own puts every key in one slot.
     for (size_t tag = 0; owners_[slot_of(shard.probe_key)] != &shard && tag < 10 * slot_count; ++tag) {
-      shard.probe_key = concat(dialler_.settings.prefix, '{', tag, "}:probe");
+      shard.probe_key = concat(context_.settings.prefix, '{', tag, "}:probe");
       if (slot_of(shard.probe_key) != slot_of(concat(tag))) break;
     }
     return false;
@@ -93,7 +91,7 @@ void Router::report(const std::string& trouble) {
     return;
   logged_ = trouble;
   logged_at_ = net::now();
-  if (trouble.empty()) return observe::log_info("fleet: joined through " + dialler_.settings.server->url);
+  if (trouble.empty()) return observe::log_info("fleet: joined through " + context_.settings.server->url);
   observe::log_error(concat("fleet: ", trouble, "; this node goes on alone",
                             shards_.size() > 1 ? " for its keys" : "", ", and keeps trying"));
 }
@@ -106,56 +104,45 @@ std::shared_ptr<Shard> Router::connected_shard(size_t preferred_slot) const {
   return found;
 }
 
-bool Router::has(const Shard& shard) const {
-  return std::ranges::any_of(shards_, [&](const auto& named) { return named.second.get() == &shard; });
-}
-
 Task<Reply> Router::call(Command command) {
   const Time deadline = net::now() + patience_with_migration;
-  const bool is_cluster = dialler_.settings.server->kind == Server::Kind::cluster;
+  const bool is_cluster = context_.settings.server->kind == Server::Kind::cluster;
   std::shared_ptr<Shard> importer;
   Reply reply{true, "its slot has no master", {}};
   for (int tries = 0; owners_[command.slot] != nullptr && net::now() < deadline; ++tries) {
-    const std::shared_ptr<Shard> shard = importer ? importer : owner_of(command.slot);
+    const std::shared_ptr<Shard> shard = importer ? importer : owners_[command.slot]->shared_from_this();
     // A master that has just been named has no connection yet.
-    const Time connected_by = net::now() + dialler_.settings.timeout;
+    const Time connected_by = net::now() + context_.settings.timeout;
     for (bool running = true; running && !shard->has_been_tried() && net::now() < connected_by;)
-      running = co_await net::sleep_for(dialler_.loop, 1ms);
+      running = co_await net::sleep_for(context_.loop, 1ms);
     reply = co_await shard->call(command.text, command.lane, importer != nullptr);
     const std::string_view code = reply.failed ? http::before(reply.text, ' ') : "";
     if (code == "NOSCRIPT") {
-      const std::string load = encode_command({"SCRIPT", "LOAD", command.script->text()});
+      const std::string load = encode_command({"SCRIPT", "LOAD", command.script->text});
       reply = co_await shard->call(load, command.lane, false);
       if (reply.failed) break;
       continue;
     }
     if (!is_cluster || (code != "MOVED" && code != "ASK" && code != "TRYAGAIN")) break;
     importer.reset();
-    if (code != "TRYAGAIN") importer = shard_named_in(reply.text, *shard);
+    if (code != "TRYAGAIN") importer = shard_named_in(reply.text, *shard).shared_from_this();
     if (code == "MOVED") {
       owners_[command.slot] = std::exchange(importer, nullptr).get();
       attention_.notifier()();
     }
     const Duration pause = code == "TRYAGAIN" || tries > 2 ? 10ms : 0ms;
-    const bool running = co_await net::sleep_for(dialler_.loop, pause);
+    const bool running = co_await net::sleep_for(context_.loop, pause);
     if (!running) break;
   }
   co_return reply;
 }
 
-Task<> Router::send(Command command, Link::Done done) {
-  Reply reply = co_await call(std::move(command));
-  if (done) done(std::move(reply));
-}
-
-std::shared_ptr<Shard> Router::shard_named_in(std::string_view redirection, Shard& source) {
+Shard& Router::shard_named_in(std::string_view redirection, Shard& source) {
   const std::string_view where = redirection.substr(redirection.rfind(' ') + 1);
   const std::string_view host = where.substr(0, where.rfind(':'));
   const uint64_t port = http::parse_decimal(where.substr(where.rfind(':') + 1)).value_or(0);
-  const origin::Endpoint endpoint =
-      endpoint_at(host.empty() ? source.address().endpoint.host : host, static_cast<uint16_t>(port));
-  shard_at(endpoint);
-  return shards_.at(endpoint.url);
+  return shard_at(
+      endpoint_at(host.empty() ? source.address().endpoint.host : host, static_cast<uint16_t>(port)));
 }
 
 }  // namespace herdless::fleet

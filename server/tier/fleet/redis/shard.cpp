@@ -7,11 +7,9 @@ namespace {
 
 constexpr Duration probe_interval = 1s;
 constexpr Duration reconnect_pause = 250ms;
+constexpr const char* not_a_master = "it is a replica, and fleet.url must lead to a master";
 
 }  // namespace
-
-Shard::Shard(const Dialler& dialler, origin::Endpoint endpoint, std::function<void()> changed)
-    : dialler_(dialler), address_(std::move(endpoint), dialler.resolver), changed_(std::move(changed)) {}
 
 Task<> Shard::keep_connected(std::shared_ptr<Shard> self) {
   for (net::Wake wake = net::Wake::ready; wake != net::Wake::cancelled && !self->is_retired_;) {
@@ -35,7 +33,7 @@ Task<> Shard::keep_connected(std::shared_ptr<Shard> self) {
     wake = co_await self->attention_.wait(net::now() + (self->is_master_ ? probe_interval : reconnect_pause));
   }
   // Commands that are under way still get their answers, which say where to go.
-  co_await net::sleep_for(self->dialler_.loop, probe_interval);
+  co_await net::sleep_for(self->context_.loop, probe_interval);
   self->is_retired_ = true;
   for (const auto& link : {self->quick_, self->bulk_}) {
     if (link) link->fail("it is no longer a master");
@@ -45,7 +43,7 @@ Task<> Shard::keep_connected(std::shared_ptr<Shard> self) {
 Task<> Shard::connect() {
   is_master_ = is_misnamed_ = false;
   if (bulk_) bulk_->fail("the server was lost");
-  quick_ = dialler_.new_link([this](const Reply& failure) {
+  quick_ = std::make_shared<Link>(context_, [this](const Reply& failure) {
     // A link that never worked is tried again only after the pause.
     if (!std::exchange(is_master_, false)) return;
     set_trouble(failure.text);
@@ -57,18 +55,18 @@ Task<> Shard::connect() {
   const Reply role = co_await quick_->call(question);
   if (!role.failed && role[0] != "master")
     quick_->fail(role[0] == "sentinel" ? "it is a sentinel, so fleet.url must start with redis+sentinel://"
-                                       : "it is a replica, and fleet.url must lead to a master");
+                                       : not_a_master);
 }
 
 Task<Reply> Shard::call(std::string command, Lane lane, bool is_asking) {
   if (!is_connected()) co_return Reply{true, trouble_, {}};
   if (lane == Lane::bulk && (!bulk_ || !bulk_->failure().empty())) {
-    const auto opening = bulk_ = dialler_.new_link();
+    const auto opening = bulk_ = std::make_shared<Link>(context_);
     co_await opening->open(address_);
   }
   const std::shared_ptr<Link> link = lane == Lane::bulk ? bulk_ : quick_;
   for (bool running = true; running && !link->is_open() && link->failure().empty();)
-    running = co_await net::sleep_for(dialler_.loop, 1ms);
+    running = co_await net::sleep_for(context_.loop, 1ms);
   if (is_asking) link->send(encode_command({"ASKING"}), [](const Reply&) {});
   Reply reply = co_await link->call(std::move(command));
   note_reply(reply);
@@ -81,8 +79,8 @@ void Shard::note_reply(const Reply& reply) {
       {"OOM", "CLUSTERDOWN", "MISCONF", "LOADING", "BUSY", "NOREPLICAS", "MASTERDOWN", "NOPERM", "NOAUTH"});
   if (!reply.failed) return;
   const std::string_view code = http::before(reply.text, ' ');
-  is_misnamed_ |= code == "MOVED" && dialler_.settings.server->kind != Server::Kind::cluster;
-  if (code == "READONLY") quick_->fail("it is a replica, and fleet.url must lead to a master");
+  is_misnamed_ |= code == "MOVED" && context_.settings.server->kind != Server::Kind::cluster;
+  if (code == "READONLY") quick_->fail(not_a_master);
   if (http::is_one_of(code, of_the_server)) set_trouble(reply.text);
 }
 

@@ -1,18 +1,18 @@
 #pragma once
 
-#include "tier/fleet/redis/locator.hpp"
+#include "tier/fleet/redis/command.hpp"
 
 namespace herdless::fleet {
 
 // One master, which is kept connected and is tested with a write each second. It belongs to the node's loop.
-class Shard {
+class Shard : public std::enable_shared_from_this<Shard> {
  public:
-  enum class Lane { quick, bulk };  // so that a large page holds up no lease and no purge
-
   // `changed` is called when is_usable() or is_connected() may have changed.
-  Shard(const Dialler& dialler, origin::Endpoint endpoint, std::function<void()> changed);
+  Shard(const LinkContext& context, origin::Endpoint endpoint, std::function<void()> changed)
+      : context_(context), address_(std::move(endpoint), context.resolver), changed_(std::move(changed)) {}
   static Task<> keep_connected(std::shared_ptr<Shard> self);
   void retire() { is_retired_ = true; }
+  bool is_retired() const { return is_retired_; }
 
   Address& address() { return address_; }
   bool has_been_tried() const { return has_been_tried_; }
@@ -32,10 +32,10 @@ class Shard {
   void note_reply(const Reply& reply);
   void set_trouble(std::string trouble);
 
-  const Dialler& dialler_;
+  const LinkContext& context_;
   Address address_;
   std::function<void()> changed_;
-  net::Event attention_{dialler_.loop};
+  net::Event attention_{context_.loop};
   std::shared_ptr<Link> quick_;
   std::shared_ptr<Link> bulk_;  // opened when it is first needed
   std::string trouble_;
