@@ -1,7 +1,6 @@
 #pragma once
 
 #include <gmock/gmock.h>
-#include <sys/socket.h>
 
 #include <csignal>
 #include <deque>
@@ -14,21 +13,6 @@
 namespace herdless::test {
 
 using testing::HasSubstr;
-
-// Keeps a port from every other test, also while the server that listens on it is down.
-class ReservedPort {
- public:
-  ReservedPort() {
-    const int on = 1;
-    setsockopt(socket_.descriptor(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
-    if (bind_to(socket_.descriptor(), *net::Address::parse("127.0.0.1", 0)) != 0)
-      throw std::runtime_error("no port is free");
-  }
-  std::string text() const { return concat(local_end_of(socket_.descriptor()).port()); }
-
- private:
-  Wire socket_{socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)};
-};
 
 // One herdless process.
 struct Member {
@@ -132,8 +116,7 @@ class Fleet : public testing::Test {
   }
 
   TempDir dir;
-  ReservedPort reserved_port;
-  const std::string port = reserved_port.text();
+  const std::string port = concat(reserve_port().port());
   TestOrigin origin;
   std::optional<Process> redis;
   std::deque<Member> members;

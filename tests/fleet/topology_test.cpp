@@ -32,8 +32,7 @@ class Topologies : public Fleet {
     std::string id() const { return ask({"CLUSTER", "MYID"}).substr(0, 40); }
 
     TempDir dir;
-    ReservedPort reserved_port;
-    const std::string port = reserved_port.text();
+    const std::string port = concat(reserve_port().port());
     std::optional<Process> process;
   };
 
@@ -55,12 +54,12 @@ class Topologies : public Fleet {
     for (int i = 0; i < 2; ++i) {
       servers.emplace_back(concat(
           "cluster-enabled yes\ncluster-require-full-coverage no\ncluster-node-timeout 60000\ncluster-port ",
-          bus_ports_.emplace_back().text(), '\n'));
+          bus_ports_.emplace_back(concat(reserve_port().port())), '\n'));
     }
     const bool is_low = fleet::slot_of("purges") < 8192;
     servers[is_low ? 0 : 1].ask({"CLUSTER", "ADDSLOTSRANGE", "0", "8191"});
     servers[is_low ? 1 : 0].ask({"CLUSTER", "ADDSLOTSRANGE", "8192", "16383"});
-    servers[0].ask({"CLUSTER", "MEET", "127.0.0.1", servers[1].port, bus_ports_[1].text()});
+    servers[0].ask({"CLUSTER", "MEET", "127.0.0.1", servers[1].port, bus_ports_[1]});
     for (const Server& each : servers) {
       EXPECT_TRUE(each.comes_to_say({"CLUSTER", "INFO"}, "cluster_state:ok\r\ncluster_slots_assigned:16384"));
     }
@@ -102,7 +101,7 @@ class Topologies : public Fleet {
   std::deque<Server> servers;
 
  private:
-  std::deque<ReservedPort> bus_ports_;
+  Lines bus_ports_;
   int pages_ = 0;
 };
 

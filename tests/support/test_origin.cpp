@@ -18,9 +18,8 @@ int bound_socket(const net::Address& address) {
   return socket;
 }
 
-// Tests stop an origin and expect refusals, or start another server on its port. A socket that is bound and
-// does not listen allows both, and keeps the kernel from giving that port to a test that runs beside this
-// one.
+}  // namespace
+
 net::Address reserve_port(const net::Address& wanted) {
   constexpr size_t most_reserved = 64;
   static std::mutex mutex;
@@ -29,8 +28,6 @@ net::Address reserve_port(const net::Address& wanted) {
   if (reserved.size() == most_reserved) reserved.pop_front();
   return local_end_of(reserved.emplace_back(bound_socket(wanted)).descriptor());
 }
-
-}  // namespace
 
 void Gate::close() {
   const std::lock_guard lock(mutex_);

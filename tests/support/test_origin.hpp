@@ -9,6 +9,10 @@
 
 namespace herdless::test {
 
+// Tests stop a server and expect refusals, or start another one on its port. A socket that is bound and does
+// not listen allows both, and keeps the kernel from giving that port to a test that runs beside this one.
+net::Address reserve_port(const net::Address& wanted = *net::Address::parse("127.0.0.1", 0));
+
 // Holds threads until a test lets them through. It starts open.
 class Gate {
  public:
