@@ -5,6 +5,7 @@
 #include "support/samples.hpp"
 #include "support/temp_dir.hpp"
 #include "tier/disk/writer/sweeper.hpp"
+#include "tier/disk/writer/write_policy.hpp"
 
 namespace herdless::test {
 namespace {
@@ -16,7 +17,7 @@ class DiskParts : public testing::Test {
 
   struct Opened {
     Opened(const disk::Settings& settings, cache::Store& store, const disk::Clocks& clocks)
-        : shared(disk::Plan::of(settings), store), volume(shared, folder, clocks) {
+        : shared(disk::Plan::of(settings), store, clocks) {
       while (!volume.load_index()) {
       }
       while (!volume.finish_loading()) {
@@ -24,7 +25,7 @@ class DiskParts : public testing::Test {
     }
     disk::SharedState shared;
     disk::Folder folder{shared.plan};
-    disk::Volume volume;
+    disk::Volume volume{shared, folder};
     disk::Sweeper sweeper{shared, volume};
   };
 
@@ -68,7 +69,7 @@ class DiskParts : public testing::Test {
     while (parts->shared.pending_purges.size() > 0) parts->sweeper.sweep_some();
   }
   void commit() {
-    parts->sweeper.write_down();
+    parts->sweeper.store_pending();
     parts->volume.commit();
   }
 
@@ -102,6 +103,30 @@ TEST_F(DiskParts, AWaitingEntryHoldsItsReservationUntilItIsReplaced) {
   parts->shared.index.outdate(id, false);
   EXPECT_FALSE(parts->shared.index.has(id.page));
   EXPECT_EQ(parts->shared.unwritten_bytes(), 0U);
+}
+
+TEST_F(DiskParts, ACopyThatIsDiscardedBeforeItIsLoadedIsHiddenAndThenDeleted) {
+  disk::SharedState& shared = parts->shared;
+  const disk::CopyInfo gone = shared.index.find(write("/gone", entry_of("old"))).value();
+  const disk::CopyInfo kept = shared.index.find(write("/kept", entry_of("kept"))).value();
+  shared.index.clear();
+  shared.discard(gone.id());
+  for (const disk::CopyInfo& info : {gone, kept}) shared.index.load(info);
+  shared.index.finish_loading();
+  disk::WritePolicy(shared).outdate_loaded_copies();
+  EXPECT_EQ(read("/gone") + read("/kept"), "gonekept");
+  EXPECT_TRUE(shared.queue.take_discarded() == std::vector{gone.id()});
+}
+
+TEST_F(DiskParts, AWriterThatStopsBeforeItOwnsTheFolderLeavesItAloneAndAnswersPurges) {
+  disk::WorkQueue& queue = parts->shared.queue;
+  int answers = 0;
+  queue.confirm({1, [&](tier::Receipt) { ++answers; }});
+  queue.stop(true);
+  EXPECT_FALSE(queue.await_folder());
+  queue.close();
+  queue.confirm({2, [&](tier::Receipt) { ++answers; }});
+  EXPECT_EQ(answers, 2);
 }
 
 TEST_F(DiskParts, ALargeFrameIsVerifiedToItsLastByte) {
@@ -168,7 +193,7 @@ TEST_F(DiskParts, CleaningKeepsTheSizeAndCarriesPendingPurgesAlong) {
   purge({Scope::prefix, key_of("/soft"), true});
   for (int i = 0; i < 600; ++i) write("/rewritten", entry_of(body));
   commit();
-  EXPECT_LE(parts->shared.counts.bytes, size_t{1} << 20U);
+  EXPECT_LE(parts->shared.bytes, size_t{1} << 20U);
   EXPECT_TRUE(read("/kept") == body);
   EXPECT_EQ(read("/hard") + read("/soft"), "gonestale");
 }
@@ -180,7 +205,7 @@ TEST_F(DiskParts, TheSlicesOfARetiredFileStayUntilRoomIsNeededAndThenGoFirst) {
   for (uint64_t version = 1; version <= 7; ++version) {
     const cache::Outline outline{version, 50 * body.size(), body.size()};
     for (uint64_t slice = 0; slice < 50; ++slice) write(outline.key_of("/film", slice), entry_of(body));
-    parts->volume.retire({key_of("/film"), outline});
+    parts->shared.queue.retire({key_of("/film"), outline});
     EXPECT_TRUE(read(outline.key_of("/film", 49)) == body);
   }
   for (int i = 0; i < 50; ++i) EXPECT_TRUE(read(concat("/page/", i)) == body) << i;

@@ -1,17 +1,14 @@
 #include "tier/disk/finder.hpp"
 
 #include "net/reserve.hpp"
-#include "observe/log.hpp"
 
 namespace herdless::disk {
 namespace {
 
-using State = SharedState::State;
-
 constexpr int8_t most_hit_score = 8;
 // A page is popular if it is asked for again within as many disk hits as this part of memory has pages.
 constexpr size_t part_of_memory_between_hits = 32;
-// The sizes that are tried for a frame's bytes up to its body.
+// The worker tries these sizes in turn, to read a frame up to its body.
 constexpr std::array<size_t, 2> start_sizes{768, 8192};
 constexpr size_t largest_file_piece = size_t{128} << 10U;
 
@@ -57,7 +54,7 @@ struct SegmentBody final : tier::FileBody {
   Reader::Text piece;
 };
 
-// A compressed form is made once, for an entry in memory.
+// The compressor works only on entries in memory, so such a page has to move there once.
 bool awaits_compression(bool lacks_forms, const tier::Read& read) {
   return lacks_forms && read.can_compress && http::wants_a_coding(read.request.head->fields);
 }
@@ -66,11 +63,11 @@ bool awaits_compression(bool lacks_forms, const tier::Read& read) {
 
 Task<> Finder::read(const tier::Read& read, tier::Copy& copy) {
   const policy::Request& request = read.request;
-  const Duration patience = request.route->wait_timeout / 2;
-  if (shared_.state == State::opening) co_await reader_.await_index(read.loop, patience);
+  const Duration timeout = request.route->wait_timeout / 2;
+  if (shared_.state == State::opening) co_await shared_.await_index(read.loop, timeout);
   if (shared_.state != State::open) co_return;
   const uint64_t page = hash_of(request.key);
-  const bool moves_up = read.needs_entry || read.may_meet_esi || is_popular(page);
+  const bool is_promoted = read.needs_entry || read.may_meet_esi || is_popular(page);
   const MemoryIndex::Copies copies = shared_.index.copies_of(page);
   for (const cache::EntryPtr& entry : copies.unwritten) {
     if (entry->answer().matches(request)) co_return void(copy.stored.entry = entry);
@@ -82,20 +79,20 @@ Task<> Finder::read(const tier::Read& read, tier::Copy& copy) {
     if (info.size > cache::Transit::allowance)
       copy.room = {shared_.store.memory().transit(), request.client(), cache::Purpose::tier_read};
     // An entry that moves into the store needs its room only briefly, so it may use the overdraft.
-    const bool goes_to_store = moves_up && has_memory_for(info);
+    const bool goes_to_store = is_promoted && has_memory_for(info);
     const bool may_pass = !read.needs_entry && !read.may_meet_esi;
     bool is_whole = goes_to_store
                         ? copy.room.try_resize(info.size, cache::Need::whole)
                         : may_pass && info.size <= Reader::largest_at_once && copy.room.try_resize(info.size);
     if (read.needs_entry && goes_to_store && !is_whole)
       is_whole =
-          co_await net::reserve(read.loop, copy.room, info.size, net::now() + patience, cache::Need::whole);
-    if (is_whole && !moves_up && copies.infos.size() == 1 && open_for_sendfile(read, info, copy))
+          co_await net::reserve(read.loop, copy.room, info.size, net::now() + timeout, cache::Need::whole);
+    if (is_whole && !is_promoted && copies.infos.size() == 1 && open_for_sendfile(read, info, copy))
       co_return count_hit(info);
 
     if (is_whole) {
       const Reader::Wanted wanted{read.loop, request.key, *request.route, request.site,
-                                  moves_up ? cache::Body::Place::best : cache::Body::Place::heap};
+                                  is_promoted ? cache::Body::Place::best : cache::Body::Place::heap};
       copy.stored.entry = co_await reader_.read_entry(wanted, info);
     } else if (!read.needs_entry) {
       co_await open_in_pieces(read, info, copy);
@@ -134,11 +131,9 @@ bool Finder::open_for_sendfile(const tier::Read& read, const CopyInfo& info, tie
     frame = Frame::read_start({start.data(), start_sizes[i]}, shared_.timeline);
   }
   if (!frame || !segment->can_send(offset, info.size)) return false;
-  const bool may_have_form = frame->forms_are == Frame::Forms::some ||
-                             (frame->forms_are == Frame::Forms::not_made && read.can_compress);
-  if (frame->record.answer.is_compressible && may_have_form &&
-      http::wants_a_coding(read.request.head->fields))
-    return false;
+  const bool may_have_form = frame->forms_are_made ? frame->has_forms() : read.can_compress;
+  const bool is_compressible = frame->record.answer.is_compressible;
+  if (is_compressible && may_have_form && http::wants_a_coding(read.request.head->fields)) return false;
   copy.times = times_of(*frame, read.request, info);
   if (!copy.times) return false;
   copy.answer = frame->record.answer;
@@ -156,17 +151,16 @@ Task<> Finder::open_in_pieces(const tier::Read& read, CopyInfo info, tier::Copy&
   const std::optional<Frame> frame = start ? Frame::read_start(*start, shared_.timeline) : std::nullopt;
   if (!frame) co_return;
   copy.answer = frame->record.answer;
-  const bool lacks_forms = copy.answer.is_compressible && frame->forms_are == Frame::Forms::not_made;
+  const bool lacks_forms = copy.answer.is_compressible && !frame->forms_are_made;
   if (!copy.answer.is_outline && !(awaits_compression(lacks_forms, read) && has_memory_for(info)))
     copy.times = times_of(*frame, request, info);
   body->start = info.position + frame->body_offset;
   body->size = frame->body_size;
 
   // Ranges, conditions and ESI all work on the uncompressed body.
-  const bool takes_form = frame->forms_are == Frame::Forms::some && !request.is_ranged &&
-                          !request.is_conditional && !read.may_meet_esi;
-  http::CodingWeights weights =
-      takes_form ? http::coding_weights(request.head->fields) : http::CodingWeights{};
+  http::CodingWeights weights{};
+  if (frame->has_forms() && !request.is_ranged && !request.is_conditional && !read.may_meet_esi)
+    weights = http::coding_weights(request.head->fields);
   for (size_t i = 0; i < weights.size(); ++i) weights[i] = frame->form_sizes[i] > 0 ? weights[i] : 0;
   if (const auto best = static_cast<size_t>(std::ranges::max_element(weights) - weights.begin());
       weights[best] > 0) {
@@ -191,8 +185,8 @@ std::optional<policy::Freshness> Finder::times_of(const Frame& frame, const poli
 Task<> Finder::read_all(net::Loop& loop, std::string key, std::shared_ptr<const policy::Route> route,
                         std::vector<cache::EntryPtr>& found) {
   cache::Store& store = shared_.store;
-  const Duration patience = route->wait_timeout / 2;
-  if (shared_.state == State::opening) co_await reader_.await_index(loop, patience);
+  const Duration timeout = route->wait_timeout / 2;
+  if (shared_.state == State::opening) co_await shared_.await_index(loop, timeout);
   if (shared_.state != State::open) co_return;
   const auto take = [&](const cache::EntryPtr& entry, Position position) {
     if (!entry || entry->answer().rules != route->rules) return;
@@ -204,15 +198,11 @@ Task<> Finder::read_all(net::Loop& loop, std::string key, std::shared_ptr<const 
   for (const cache::EntryPtr& entry : copies.unwritten) take(entry, no_position);
   const std::shared_ptr<const void> route_owner = route;
   const Reader::Wanted wanted{loop, key, *route, route_owner};
-  const std::vector<cache::EntryPtr> in_memory = store.entries_of(key);
   for (const CopyInfo& info : copies.infos) {
-    const auto is_it = [&](const cache::EntryPtr& entry) {
-      return CopyId::of(key, entry->answer()) == info.id();
-    };
-    if (std::ranges::any_of(in_memory, is_it)) continue;
+    if (shared_.is_in_memory(key, info.id())) continue;
     cache::Reservation room(store.memory().transit(), "disk", cache::Purpose::tier_read);
     const bool has_room =
-        co_await net::reserve(loop, room, info.size, net::now() + patience, cache::Need::whole);
+        co_await net::reserve(loop, room, info.size, net::now() + timeout, cache::Need::whole);
     if (!has_room) co_return;
     const cache::EntryPtr entry = co_await reader_.read_entry(wanted, info);
     if (entry) count_hit(info);
@@ -222,7 +212,7 @@ Task<> Finder::read_all(net::Loop& loop, std::string key, std::shared_ptr<const 
 
 bool Finder::is_popular(uint64_t page) {
   cache::Store& store = shared_.store;
-  if (store.has_room_for(store.memory().limit() / 16)) return true;
+  if (store.has_room_for(cache::part::room_to_promote(shared_.max_memory()))) return true;
   // While the writer is behind, the page that this one would push out may not have been written yet.
   return recent_.has_seen(page, store.totals().entries / part_of_memory_between_hits + 16) &&
          !shared_.is_behind();
@@ -231,8 +221,8 @@ bool Finder::is_popular(uint64_t page) {
 // Slow readers keep the large bodies that they were given in memory, where evicting cannot free them.
 bool Finder::has_memory_for(const CopyInfo& info) const {
   const cache::Memory& memory = shared_.store.memory();
-  return info.size < cache::Body::file_threshold ||
-         (!memory.has_too_much_pinned() && memory.used() < memory.limit() / 8 * 9);
+  const size_t most = memory.limit() + cache::part::promotion_overshoot(memory.limit());
+  return info.size < cache::Body::file_threshold || (!memory.has_too_much_pinned() && memory.used() < most);
 }
 
 void Finder::count_hit(const CopyInfo& info) {
@@ -241,13 +231,6 @@ void Finder::count_hit(const CopyInfo& info) {
   shared_.index.change(info.id(), [](CopyInfo& own) {
     own.hit_score = std::min(most_hit_score, static_cast<int8_t>(std::max<int8_t>(own.hit_score, 0) + 2));
   });
-}
-
-void Finder::note_damage(const CopyInfo& info) {
-  ++shared_.counts.failures;
-  observe::log_warning("disk damage", shared_.plan.name + " has a damaged page, which is dropped");
-  if (const auto current = shared_.index.find(info.id()); current && current->position == info.position)
-    write_policy_.discard(info.id());
 }
 
 }  // namespace herdless::disk

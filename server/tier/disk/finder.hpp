@@ -1,7 +1,7 @@
 #pragma once
 
+#include "tier/disk/index/recent_hashes.hpp"
 #include "tier/disk/reader.hpp"
-#include "tier/disk/writer/write_policy.hpp"
 #include "tier/read.hpp"
 
 namespace herdless::disk {
@@ -10,12 +10,11 @@ namespace herdless::disk {
 // describes the two methods. Thread-safe.
 class Finder {
  public:
-  Finder(SharedState& shared, WritePolicy& write_policy) : shared_(shared), write_policy_(write_policy) {}
+  explicit Finder(SharedState& shared) : shared_(shared) {}
 
   Task<> read(const tier::Read& read, tier::Copy& copy);
   Task<> read_all(net::Loop& loop, std::string key, std::shared_ptr<const policy::Route> route,
                   std::vector<cache::EntryPtr>& found);
-  void note_open() { reader_.note_open(); }
 
  private:
   // Counts a request for a page that memory lacks, and says whether the page should move into memory.
@@ -27,12 +26,10 @@ class Finder {
   std::optional<policy::Freshness> times_of(const Frame& frame, const policy::Request& request,
                                             const CopyInfo& info) const;
   void count_hit(const CopyInfo& info);
-  void note_damage(const CopyInfo& info);
 
   SharedState& shared_;
-  WritePolicy& write_policy_;
   RecentHashes recent_{size_t{1} << 20U};
-  Reader reader_{shared_, [this](const CopyInfo& info) { note_damage(info); }};
+  Reader reader_{shared_};
 };
 
 }  // namespace herdless::disk

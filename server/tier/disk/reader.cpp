@@ -6,35 +6,12 @@
 namespace herdless::disk {
 namespace {
 
-// The first limit is for each request, and the second for all of them after a start. Past either, the page
-// comes from the origin.
-constexpr Duration patience_with_index = 800ms;
-constexpr Duration longest_opening = 10s;
-constexpr Duration patience_with_read = 1s;
+constexpr Duration read_timeout = 1s;
 // A response that has begun cannot turn to the origin.
-constexpr Duration patience_with_piece = 30s;
+constexpr Duration piece_timeout = 30s;
 constexpr size_t most_jobs = 10'000;
 
 }  // namespace
-
-Task<> Reader::await_index(net::Loop& loop, Duration patience) {
-  const Time now = net::now();
-  if (!shared_.is_migrating) patience = std::min(patience, patience_with_index);
-  const Time deadline =
-      std::min(now + patience, std::min(now, shared_.opening_since.load()) + longest_opening);
-  net::Event opened(loop);
-  {
-    const std::lock_guard lock(mutex_);
-    if (shared_.state != SharedState::State::opening || deadline <= now) co_return;
-    awaiting_index_.push_back(opened.notifier());
-  }
-  co_await opened.wait(deadline);
-}
-
-void Reader::note_open() {
-  const std::lock_guard lock(mutex_);
-  for (const auto& wake : std::exchange(awaiting_index_, {})) wake();
-}
 
 Task<cache::EntryPtr> Reader::read_entry(const Wanted& wanted, CopyInfo info) {
   const SegmentPtr segment = shared_.segments.find(segment_of(info.position));
@@ -45,64 +22,64 @@ Task<cache::EntryPtr> Reader::read_entry(const Wanted& wanted, CopyInfo info) {
       co_return entry_in({buffer.data(), info.size}, info, wanted.key, wanted.route, wanted.place);
   }
   const std::shared_ptr<const policy::Route> route(wanted.route_owner, &wanted.route);
-  const std::function<Result()> job = [this, info, segment, route, key = std::string(wanted.key),
-                                       place = wanted.place] {
+  const Job job = [this, info, segment, route, key = std::string(wanted.key), place = wanted.place] {
     const auto buffer = std::make_unique_for_overwrite<char[]>(info.size);
     const bool is_read = segment->read(offset_of(info.position), {buffer.get(), info.size});
-    return Result{.entry = entry_in({buffer.get(), is_read ? info.size : 0}, info, key, *route, place)};
+    return entry_in({buffer.get(), is_read ? info.size : 0}, info, key, *route, place);
   };
   const JobId id(Kind::entry, info.position, info.size);
-  const Result result = co_await run_on_thread(wanted.loop, id, job);
-  co_return result.entry;
+  co_return co_await run_on_thread<cache::EntryPtr>(wanted.loop, id, job);
 }
 
-Task<Reader::Text> Reader::read_start(net::Loop& loop, SegmentPtr segment, CopyInfo info) {
-  const std::function<Result()> job = [this, info, segment] {
+Task<Reader::Text> Reader::read_start(net::Loop& loop, const SegmentPtr& segment, const CopyInfo& info) {
+  return run_on_thread<Text>(loop, {Kind::start, info.position, info.size}, [this, info, segment] {
     std::string start = read_verified_start(*segment, info.position, info.size);
-    if (start.empty()) return on_damage_(info), Result();
-    return Result{.text = std::make_shared<const std::string>(std::move(start))};
-  };
-  const JobId id(Kind::start, info.position, info.size);
-  const Result result = co_await run_on_thread(loop, id, job);
-  co_return result.text;
+    if (start.empty()) note_damage(info);
+    return start.empty() ? nullptr : std::make_shared<const std::string>(std::move(start));
+  });
 }
 
 Task<Reader::Text> Reader::read_piece(net::Loop& loop, SegmentPtr segment, Position position, size_t size) {
   const auto piece = std::make_shared<std::string>(size, '\0');
   if (segment->read_if_cached(offset_of(position), *piece)) co_return piece;
-  const std::function<Result()> job = [segment, position, piece] {
-    return Result{.text = segment->read(offset_of(position), *piece) ? piece : nullptr};
-  };
+  const Job job = [=] { return Text(segment->read(offset_of(position), *piece) ? piece : nullptr); };
   const JobId id(Kind::piece, position, size);
-  const Result result = co_await run_on_thread(loop, id, job);
-  co_return result.text;
+  co_return co_await run_on_thread<Text>(loop, id, job);
 }
 
 cache::EntryPtr Reader::entry_in(std::string_view bytes, const CopyInfo& info, std::string_view key,
                                  const policy::Route& route, cache::Body::Place place) {
   const std::optional<Frame> frame = Frame::read_whole(bytes, info.position, shared_.timeline);
-  if (!frame) return on_damage_(info), nullptr;
+  if (!frame) return note_damage(info), nullptr;
   if (frame->record.key != key) return nullptr;
   if (!info.is_verified)
     shared_.index.change(info.id(), [&](CopyInfo& own) { own.is_verified |= own.position == info.position; });
   return frame->into_entry(shared_.store.memory(), route, place);
 }
 
-Task<Reader::Result> Reader::run_on_thread(net::Loop& loop, JobId id, const std::function<Result()>& job) {
-  net::Mailbox<std::optional<Result>> mailbox(loop);
-  const Duration patience = std::get<Kind>(id) == Kind::piece ? patience_with_piece : patience_with_read;
-  std::optional<Result> result;
-  if (add_job(id, job, mailbox.sender())) result = co_await mailbox.receive(net::now() + patience);
-  if (result) co_return *result;
-  ++shared_.counts.skipped;
-  observe::log_warning("slow disk", shared_.plan.name + " is too slow, so its pages come from the origin");
-  co_return Result();
+void Reader::note_damage(const CopyInfo& info) {
+  ++shared_.counts.failures;
+  observe::log_warning("disk damage", shared_.plan.name + " has a damaged page, which is dropped");
+  const std::optional<CopyInfo> current = shared_.index.find(info.id());
+  if (current && current->position == info.position) shared_.discard(info.id());
 }
 
-bool Reader::add_job(const JobId& id, const std::function<Result()>& job, std::function<void(Result)> done) {
+template <typename Value>
+Task<Value> Reader::run_on_thread(net::Loop& loop, JobId id, Job job) {
+  net::Mailbox<std::any> mailbox(loop);
+  const Duration timeout = std::get<Kind>(id) == Kind::piece ? piece_timeout : read_timeout;
+  std::any result;
+  if (add_job(id, job, mailbox.sender())) result = co_await mailbox.receive(net::now() + timeout);
+  if (result.has_value()) co_return std::any_cast<Value>(result);
+  ++shared_.counts.skipped;
+  observe::log_warning("slow disk", shared_.plan.name + " is too slow, so its pages come from the origin");
+  co_return nullptr;
+}
+
+bool Reader::add_job(const JobId& id, const Job& job, std::function<void(std::any)> done) {
   const std::lock_guard lock(mutex_);
   if (jobs_.empty()) last_progress_ = net::now();
-  const bool is_stuck = net::now() > last_progress_ + patience_with_read || jobs_.size() >= most_jobs;
+  const bool is_stuck = net::now() > last_progress_ + read_timeout || jobs_.size() >= most_jobs;
   if (is_stuck && std::get<Kind>(id) != Kind::piece) return false;
   auto& waiting = jobs_[id];
   waiting.push_back(std::move(done));
@@ -111,7 +88,7 @@ bool Reader::add_job(const JobId& id, const std::function<Result()>& job, std::f
   const auto thread = static_cast<size_t>(std::ranges::min_element(queued_) - queued_.begin());
   ++queued_[thread];
   threads_[thread].add([this, thread, id, job] {
-    const Result result = job();
+    const std::any result = job();
     std::unique_lock relock(mutex_);
     --queued_[thread];
     last_progress_ = net::now();

@@ -1,7 +1,8 @@
 #pragma once
 
+#include <any>
+
 #include "cache/job_thread.hpp"
-#include "net/loop.hpp"
 #include "tier/disk/index/frame.hpp"
 #include "tier/disk/index/shared_state.hpp"
 
@@ -24,42 +25,34 @@ class Reader {
     cache::Body::Place place = cache::Body::Place::best;
   };
 
-  // `on_damage` may be called on any thread.
-  Reader(SharedState& shared, std::function<void(const CopyInfo&)> on_damage)
-      : shared_(shared), on_damage_(std::move(on_damage)) {}
+  explicit Reader(SharedState& shared) : shared_(shared) {}
 
-  // Waits, for a bounded time, while the index is being loaded.
-  Task<> await_index(net::Loop& loop, Duration patience);
-  void note_open();
-
-  // Each of these gives null if the copy is damaged, or if the disk takes too long.
-  // This one also gives null for another page's copy.
+  // Each of these gives null if the copy is damaged, or if the disk takes too long. The first also gives null
+  // for another page's copy.
   Task<cache::EntryPtr> read_entry(const Wanted& wanted, CopyInfo info);
   // Verifies the whole frame, and gives its bytes up to the body.
-  Task<Text> read_start(net::Loop& loop, SegmentPtr segment, CopyInfo info);
+  Task<Text> read_start(net::Loop& loop, const SegmentPtr& segment, const CopyInfo& info);
   // Reads part of a verified frame, for a response that has begun.
   Task<Text> read_piece(net::Loop& loop, SegmentPtr segment, Position position, size_t size);
 
  private:
-  struct Result {
-    cache::EntryPtr entry = nullptr;
-    Text text = nullptr;
-  };
   enum class Kind { entry, start, piece };
   using JobId = std::tuple<Kind, Position, size_t>;
+  using Job = std::function<std::any()>;
 
   cache::EntryPtr entry_in(std::string_view bytes, const CopyInfo& info, std::string_view key,
                            const policy::Route& route, cache::Body::Place place);
-  Task<Result> run_on_thread(net::Loop& loop, JobId id, const std::function<Result()>& job);
+  void note_damage(const CopyInfo& info);
+  // `Value` is the type of the job's result.
+  template <typename Value>
+  Task<Value> run_on_thread(net::Loop& loop, JobId id, Job job);
   // False means that the disk is stuck or too far behind.
-  bool add_job(const JobId& id, const std::function<Result()>& job, std::function<void(Result)> done);
+  bool add_job(const JobId& id, const Job& job, std::function<void(std::any)> done);
 
   SharedState& shared_;
-  std::function<void(const CopyInfo&)> on_damage_;
 
-  std::mutex mutex_;  // guards the next four
-  std::vector<std::function<void()>> awaiting_index_;
-  std::map<JobId, std::vector<std::function<void(Result)>>> jobs_;
+  std::mutex mutex_;  // guards the next three
+  std::map<JobId, std::vector<std::function<void(std::any)>>> jobs_;
   Time last_progress_;
   std::array<size_t, 8> queued_{};  // for each thread
   std::array<cache::JobThread, 8> threads_;

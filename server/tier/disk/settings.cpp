@@ -8,18 +8,30 @@ namespace herdless::disk {
 
 Plan Plan::of(const Settings& settings) {
   const auto& [path, max_size, snapshot, interval] = settings;
-  if (!path.empty())
-    return {"cache.disk", "disk " + path, path,    path + "/index.db", "index.db", max_size,
-            true,         interval,       snapshot};
-  return {"cache.snapshot",
-          "snapshot " + snapshot,
-          snapshot + ".pages",
-          snapshot,
-          std::filesystem::absolute(snapshot),
-          0,
-          false,
-          interval,
-          snapshot};
+  if (!path.empty()) {
+    return {.key = "cache.disk",
+            .name = "disk " + path,
+            .folder = path,
+            .index_file = "index.db",
+            .fixed_size = max_size,
+            .largest_file = max_size / 2,
+            .save_interval = interval,
+            .snapshot_v1 = snapshot,
+            .snapshot_v2 = snapshot};
+  }
+  // A snapshot also needs room for the copies that were replaced since the last save.
+  return {.key = "cache.snapshot",
+          .name = "snapshot " + snapshot,
+          .folder = snapshot + ".pages",
+          .index_file = std::filesystem::absolute(snapshot),
+          .fixed_size = size_t{4} << 20U,
+          .size_per_memory = 1.5,
+          .save_interval = interval,
+          .writes_on_arrival = false,
+          .keeps_evicted = false,
+          .preloads = true,
+          .keeps_bad_index = true,
+          .snapshot_v1 = snapshot};
 }
 
 void check_paths(const Settings& settings) {

@@ -36,14 +36,10 @@ std::optional<Frame> Frame::read_start(std::string_view bytes, const Timeline& t
   auto record = cache::decode_checked_record(bytes.substr(sizeof(head), head.record_size),
                                              timeline.time_of(head.stored_at));
   if (!record) return std::nullopt;
-  const Forms forms = head.form_sizes[0] == forms_not_made                   ? Forms::not_made
-                      : head.form_sizes[0] == 0U && head.form_sizes[1] == 0U ? Forms::none
-                                                                             : Forms::some;
-  return Frame{std::move(*record),
-               sizeof(head) + head.record_size,
-               head.body_size,
-               forms,
-               {head.form_sizes[0], head.form_sizes[1]}};
+  Frame frame{std::move(*record), sizeof(head) + head.record_size, head.body_size};
+  frame.forms_are_made = head.form_sizes[0] != forms_not_made;
+  if (frame.forms_are_made) frame.form_sizes = {head.form_sizes[0], head.form_sizes[1]};
+  return frame;
 }
 
 std::optional<Frame> Frame::read_whole(std::string_view bytes, Position position, const Timeline& timeline) {
@@ -52,13 +48,10 @@ std::optional<Frame> Frame::read_whole(std::string_view bytes, Position position
   std::optional<Frame> frame = read_start(bytes, timeline);
   if (!frame) return std::nullopt;
   bytes.remove_prefix(frame->body_offset);
-  const auto take = [&](size_t size) {
-    const std::string_view taken = bytes.substr(0, size);
-    bytes.remove_prefix(taken.size());
-    return taken;
-  };
-  frame->record.body = take(head.body_size);
-  if (frame->forms_are == Forms::some) frame->forms = {take(head.form_sizes[0]), take(head.form_sizes[1])};
+  if (bytes.size() < frame->body_size + frame->form_sizes[0]) return std::nullopt;
+  frame->record.body = bytes.substr(0, frame->body_size);
+  bytes.remove_prefix(frame->body_size);
+  frame->forms = {bytes.substr(0, frame->form_sizes[0]), bytes.substr(frame->form_sizes[0])};
   return frame;
 }
 
@@ -79,12 +72,12 @@ std::string read_verified_start(const Segment& segment, Position position, size_
 }
 
 cache::EntryPtr Frame::into_entry(cache::Memory& memory, const policy::Route& route,
-                                  cache::Body::Place position) const {
-  cache::EntryPtr entry = record.into_entry(memory, route, 0, position);
-  if (forms_are == Forms::not_made || !entry->lacks_forms() || !entry->claim_forms()) return entry;
+                                  cache::Body::Place in) const {
+  cache::EntryPtr entry = record.into_entry(memory, route, 0, in);
+  if (!forms_are_made || !entry->lacks_forms() || !entry->claim_forms()) return entry;
   cache::Entry::EncodedBodies bodies;
   for (size_t i = 0; i < bodies.size(); ++i) {
-    if (!forms[i].empty()) bodies[i] = cache::Body::copy_of(memory, forms[i], position);
+    if (!forms[i].empty()) bodies[i] = cache::Body::copy_of(memory, forms[i], in);
   }
   entry->set_forms(bodies);
   return entry;

@@ -13,7 +13,7 @@ struct Frame {
   cache::Record record;  // without its body, unless the frame was read whole
   size_t body_offset = 0;
   size_t body_size = 0;
-  enum class Forms { not_made, none, some } forms_are = Forms::not_made;
+  bool forms_are_made = false;  // the entry was compressed, although that may have given no smaller form
   std::array<size_t, http::codings.size()> form_sizes{};  // the forms follow the body, in this order
   std::array<std::string_view, http::codings.size()> forms{};
 
@@ -22,8 +22,8 @@ struct Frame {
   // Reads a frame's first bytes, without verifying them. Gives null if they are too few.
   static std::optional<Frame> read_start(std::string_view bytes, const Timeline& timeline);
 
-  cache::EntryPtr into_entry(cache::Memory& memory, const policy::Route& route,
-                             cache::Body::Place position) const;
+  bool has_forms() const { return form_sizes[0] + form_sizes[1] > 0; }
+  cache::EntryPtr into_entry(cache::Memory& memory, const policy::Route& route, cache::Body::Place in) const;
 };
 
 // Verifies a frame a piece at a time, and gives its bytes up to the body. They are empty if it is damaged.

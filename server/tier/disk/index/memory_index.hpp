@@ -28,17 +28,6 @@ class MemoryIndex {
     boost::container::small_vector<cache::EntryPtr, 1> unwritten;
     boost::container::small_vector<CopyInfo, 2> infos;
   };
-  // Collects all the copies at a start, which is quicker than inserting each in order.
-  class Load {
-   public:
-    explicit Load(const MemoryIndex& index) : index_(index) {}
-    void add(const CopyInfo& info) { append(parts_[index_.part_of(info.page)], info); }
-
-   private:
-    friend class MemoryIndex;
-    const MemoryIndex& index_;
-    std::vector<std::vector<CopyInfo>> parts_{part_count};
-  };
 
   size_t size() const { return size_; }
 
@@ -49,21 +38,18 @@ class MemoryIndex {
   std::optional<CopyInfo> find(CopyId id) const;
   std::optional<Unwritten> find_unwritten(CopyId id) const;
 
-  // Gives the changed info, or null if there is no such copy.
-  template <typename Change>
-  std::optional<CopyInfo> change(CopyId id, const Change& change) {
-    Part& part = parts_[part_of(id.page)];
-    const std::lock_guard lock(part.mutex);
-    const auto info = info_in(part, id);
-    if (info == part.infos.end()) return std::nullopt;
-    change(*info);
-    return *info;
+  // Gives false if there is no such copy.
+  bool change(CopyId id, const auto& apply) {
+    const Locked part = lock(id.page);
+    CopyInfo* const info = part.find(id);
+    if (info != nullptr) apply(*info);
+    return info != nullptr;
   }
 
   // Gives false if an entry with that id is waiting already.
   bool add_unwritten(Unwritten unwritten, cache::Reservation room = {});
   // Does nothing if another entry has taken its place.
-  void drop_unwritten(CopyId id, const cache::Entry& entry);
+  void drop_unwritten(const Unwritten& gone) { lock(gone.id.page).take_unwritten(gone.id, gone.entry.get()); }
   // Notes that memory has a later copy or, with `discard`, none. Gives true if a copy is newly discarded.
   bool outdate(CopyId id, bool discard);
 
@@ -71,7 +57,11 @@ class MemoryIndex {
   // copy that it displaces: that of the same variant, or else the page's oldest.
   Position put(CopyInfo info, const cache::Entry& written, size_t max_variants);
   void erase(CopyId id, Position position);
-  void take(Load load);
+
+  // Only the writer calls these. A start collects all the copies and then sorts them once, which is quicker
+  // than inserting each in order.
+  void load(const CopyInfo& info) { append(loading_[part_of(info.page)], info); }
+  void finish_loading();
   void clear();
 
  private:
@@ -85,16 +75,27 @@ class MemoryIndex {
     std::vector<CopyInfo> infos;  // sorted by page
     std::vector<Waiting> unwritten;
   };
+  // A part's contents, while its lock is held.
+  struct Locked {
+    std::span<CopyInfo> infos_of(uint64_t page) const;
+    CopyInfo* find(CopyId id) const;
+    // Removes the waiting entry, and says whether there was one. If `entry` is given, it removes only that
+    // one.
+    bool take_unwritten(CopyId id, const cache::Entry* entry) const;
+
+    std::unique_lock<std::mutex> guard;
+    std::vector<CopyInfo>& infos;
+    std::vector<Waiting>& unwritten;
+  };
 
   static void append(std::vector<CopyInfo>& infos, const CopyInfo& info);
-  static std::vector<CopyInfo>::iterator info_in(Part& part, CopyId id);
-  // Removes the waiting entry, and says whether there was one. If `entry` is given, it removes only that one.
-  static bool take_unwritten(Part& part, CopyId id, const cache::Entry* entry);
   size_t part_of(uint64_t page) const { return page * scrambler_ >> (64 - part_bits); }
+  Locked lock(uint64_t page) const;
 
   // This factor is secret, so that chosen URLs cannot pile up in one part.
   const uint64_t scrambler_ = Random(std::random_device()()).bits() | 1U;
   mutable std::vector<Part> parts_{part_count};
+  std::vector<std::vector<CopyInfo>> loading_{part_count};
   std::atomic<size_t> size_{0};
 };
 

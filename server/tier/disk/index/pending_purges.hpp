@@ -11,6 +11,7 @@ struct DiskPurge {
   Position before = no_position;
   cache::Purge order;
   Time at;
+  uint64_t number = 0;  // in the store's log, or 0 for a purge that an earlier process made
 };
 
 // The purges that the sweeper has not finished. Each hides older copies until then. Thread-safe.
@@ -22,8 +23,7 @@ class PendingPurges {
     const std::lock_guard lock(mutex_);
     insert(purge);
   }
-  template <typename Purges>
-  void replace(const Purges& purges) {
+  void replace(const std::vector<DiskPurge>& purges) {
     const std::lock_guard lock(mutex_);
     log_.emplace(SIZE_MAX);
     positions_.clear();
@@ -31,14 +31,14 @@ class PendingPurges {
     size_ = positions_.size();
   }
 
-  // `id` is set to that of a purge which has the effect.
+  // `number` is set to that of a purge which has the effect.
   cache::PurgeEffect effect_on(Position position, const cache::Traits& page, Time fetch_began,
-                               int64_t* id = nullptr) const {
+                               uint64_t* number = nullptr) const {
     if (size_ == 0) return {};
     const std::lock_guard lock(mutex_);
     return log_->effect_on(page, 0, fetch_began, [&](const cache::PurgeLog::Item& item) {
-      const auto [own_id, before] = positions_[item.number - 1];
-      if (position < before && id != nullptr) *id = own_id;
+      const auto [own_number, before] = positions_[item.number - 1];
+      if (position < before && number != nullptr) *number = own_number;
       return position < before;
     });
   }
@@ -46,14 +46,15 @@ class PendingPurges {
  private:
   void insert(const DiskPurge& purge) {
     log_->swept(log_->add(purge.order, purge.at));
-    positions_.emplace_back(purge.id, purge.before);
+    positions_.emplace_back(purge.number, purge.before);
     size_ = std::max(size_.load(), positions_.size());
   }
 
   std::atomic<size_t> size_{0};
   mutable std::mutex mutex_;  // guards the next two
   std::optional<cache::PurgeLog> log_{SIZE_MAX};
-  std::vector<std::pair<int64_t, Position>> positions_;  // each purge's id and `before`, by its number
+  std::vector<std::pair<uint64_t, Position>>
+      positions_;  // each `number` and `before`, in the order of `log_`
 };
 
 }  // namespace herdless::disk

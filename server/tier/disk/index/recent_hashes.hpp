@@ -11,9 +11,8 @@ namespace herdless::disk {
 // Remembers roughly the last so many hashes. Thread-safe, without a lock: a race can only forget one.
 class RecentHashes {
  public:
-  // Memory is taken only as it is used.
-  explicit RecentHashes(size_t most)
-      : size_(std::bit_ceil(most)), marks_(static_cast<uint32_t*>(std::calloc(size_, sizeof(uint32_t)))) {
+  // The table takes memory only as it is used.
+  explicit RecentHashes(size_t most) : size_(std::bit_ceil(most)) {
     if (!marks_) throw std::bad_alloc();
   }
 
@@ -25,12 +24,9 @@ class RecentHashes {
   }
 
  private:
-  struct Free {
-    void operator()(uint32_t* marks) const { std::free(marks); }
-  };
-
   size_t size_;
-  std::unique_ptr<uint32_t, Free> marks_;
+  std::unique_ptr<uint32_t, void (*)(void*)> marks_{
+      static_cast<uint32_t*>(std::calloc(size_, sizeof(uint32_t))), std::free};
 };
 
 }  // namespace herdless::disk

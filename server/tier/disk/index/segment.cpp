@@ -103,11 +103,4 @@ void Segments::clear() {
   for (auto& [number, segment] : std::exchange(open_, {})) removed_.push_back(std::move(segment));
 }
 
-void Segments::close_unused() {
-  std::vector<SegmentPtr> unused;  // closed outside the lock
-  const std::lock_guard lock(mutex_);
-  for (SegmentPtr& segment : std::exchange(removed_, {}))
-    (segment.use_count() == 1 ? unused : removed_).push_back(std::move(segment));
-}
-
 }  // namespace herdless::disk

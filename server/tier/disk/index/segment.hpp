@@ -5,7 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <span>
-#include <string>
+#include <string_view>
 #include <vector>
 
 namespace herdless::disk {
@@ -50,14 +50,16 @@ class Segments {
  public:
   SegmentPtr find(uint32_t number) const;
   void add(uint32_t number, SegmentPtr segment);
-  // Closing the last descriptor of a deleted file waits for the disk, so a reader must not be the one to do
-  // it. close_unused() closes what these two remove.
+  // Only the writer calls the rest. Closing the last descriptor of a deleted file waits for the disk, so a
+  // reader must not be the one to do it. close_unused() closes what the first two remove.
   void remove(uint32_t number);
   void clear();
-  void close_unused();
+  void close_unused() {
+    std::erase_if(removed_, [](const SegmentPtr& segment) { return segment.use_count() == 1; });
+  }
 
  private:
-  mutable std::mutex mutex_;  // guards both
+  mutable std::mutex mutex_;  // guards the next
   boost::container::flat_map<uint32_t, SegmentPtr> open_;
   std::vector<SegmentPtr> removed_;
 };

@@ -19,7 +19,11 @@ using Clocks = std::function<Instant()>;
 // wall clock, but never backwards: setting a clock makes no page younger. Thread-safe.
 class Timeline {
  public:
-  void set(Time now, int64_t own_time) { origin_ = now - std::chrono::microseconds(own_time); }
+  explicit Timeline(Clocks source = nullptr) : clocks(std::move(source)) {}
+
+  void set(Time time, int64_t own_time) { origin_ = time - std::chrono::microseconds(own_time); }
+  Time now() const { return clocks().steady; }
+  int64_t own_now() const { return own_time_of(now()); }
 
   int64_t own_time_of(Time time) const {
     return time == Time::max() ? INT64_MAX : (time - origin_.load()) / 1us;
@@ -29,6 +33,8 @@ class Timeline {
   }
   uint32_t own_second_of(Time time) const { return static_cast<uint32_t>(own_time_of(time) / 1'000'000); }
   Time time_of_second(uint32_t second) const { return time_of(int64_t{second} * 1'000'000); }
+
+  const Clocks clocks;
 
  private:
   std::atomic<Time> origin_{};

@@ -11,8 +11,11 @@ namespace herdless::disk {
 namespace {
 
 constexpr size_t rows_per_load = 20'000;
+constexpr size_t rows_per_visit = 1000;
 constexpr size_t most_tag_changes = size_t{1} << 16U;
 constexpr size_t database_page_bytes = 4096;
+// Stored times are cut to this many microseconds, so that a damaged one cannot overflow.
+constexpr int64_t time_span = int64_t{1} << 52U;
 
 // Apart from its position a row has one column, since each column slows the loading. That column has these
 // facts, and then the row's texts.
@@ -48,12 +51,10 @@ std::string packed(const Row& row) {
                 row.type);
 }
 
-// It points into the statement's current row.
+// A row's parts. They point into the statement's current row.
 struct Unpacked {
   explicit Unpacked(SQLite::Statement& row)
-      : position(static_cast<Position>(row.getColumn(0).getInt64())),
-        bytes(sql::bytes_in(row.getColumn(1))),
-        type(bytes) {
+      : position(static_cast<Position>(sql::number_in(row, 0))), bytes(sql::bytes_in(row, 1)), type(bytes) {
     type.remove_prefix(type.copy(reinterpret_cast<char*>(&facts), sizeof(facts)));
     type.remove_prefix((key = type.substr(0, facts.key_size)).size());
     type.remove_prefix((tags = type.substr(0, facts.tags_size)).size());
@@ -96,11 +97,33 @@ void require_sum(uint64_t found, uint64_t written) {
 
 }  // namespace
 
-Catalog::Catalog(const std::string& path, Timeline& timeline, Clocks clocks)
-    : timeline_(timeline),
-      clocks_(std::move(clocks)),
-      database_(created(path), SQLite::OPEN_READWRITE | SQLite::OPEN_NOMUTEX) {
-  read_summary();
+Catalog::Catalog(const std::string& path, Timeline& timeline)
+    : timeline_(timeline), database_(created(path), SQLite::OPEN_READWRITE | SQLite::OPEN_NOMUTEX) {
+  const Instant now = timeline_.clocks();
+  int64_t own_time = now.wall_microseconds();
+  uint64_t rest_sum = 0;
+  for (SQLite::Statement row(database_, "SELECT * FROM summary"); row.executeStep();) {
+    const auto number = [&](int column) { return static_cast<uint64_t>(sql::number_in(row, column)); };
+    bookmark_ = sql::bytes_in(row, 3);
+    rows_sum_ = number(4);
+    tags_sum_ = number(5);
+    rest_sum = number(6) - hash_of(concat(number(1), ' ', number(2), ' ', bookmark_));
+    const auto wall_now = static_cast<uint64_t>(own_time);
+    own_time = static_cast<int64_t>((number(1) + wall_now - std::min(number(2), wall_now)) % time_span);
+  }
+  timeline_.set(now.steady, own_time);
+
+  for (SQLite::Statement row(database_, "SELECT * FROM purges ORDER BY id"); row.executeStep();) {
+    const auto number = [&](int column) { return sql::number_in(row, column); };
+    const auto time = [&](int column) {
+      return number(column) == INT64_MAX ? Time::max() : timeline_.time_of(number(column) % time_span);
+    };
+    cache::Purge order{static_cast<cache::Purge::Scope>(number(2)), std::string(sql::bytes_in(row, 3)),
+                       number(4) != 0, time(6)};
+    purges_at_start_.push_back({number(0), static_cast<Position>(number(1)), std::move(order), time(5)});
+    purges_sum_ += hash_of_purge(purges_at_start_.back());
+  }
+  require_sum(purges_sum_, rest_sum);
 }
 
 SQLite::Database& Catalog::prepared() {
@@ -109,8 +132,7 @@ SQLite::Database& Catalog::prepared() {
     database_.exec(concat(
         "PRAGMA auto_vacuum = FULL; BEGIN; PRAGMA application_id = ", application_id,
         "; PRAGMA user_version = ", format_version, ";",
-        "CREATE TABLE pages (place INTEGER PRIMARY KEY, row BLOB) WITHOUT "
-        "ROWID;"
+        "CREATE TABLE pages (place INTEGER PRIMARY KEY, row BLOB) WITHOUT ROWID;"
         "CREATE TABLE tags (tag INTEGER, place INTEGER, PRIMARY KEY (tag, place)) WITHOUT ROWID;"
         "CREATE TABLE purges (id INTEGER PRIMARY KEY, before INTEGER, scope INTEGER, text BLOB, soft INTEGER,"
         " at INTEGER, spare_from INTEGER) WITHOUT ROWID;"
@@ -119,7 +141,7 @@ SQLite::Database& Catalog::prepared() {
   }
   if (sql::number_of(database_, "PRAGMA application_id") != application_id &&
       !database_.tableExists("summary"))
-    throw NotOurs(concat(database_.getFilename(), " is another program's"));
+    throw ForeignFile(concat(database_.getFilename(), " is another program's"));
   if (const int64_t version = sql::number_of(database_, "PRAGMA user_version"); version != format_version) {
     throw sql::damaged(
         concat("it is of the newer format ", version, ", and this release reads ", format_version));
@@ -127,35 +149,6 @@ SQLite::Database& Catalog::prepared() {
   // Debian's build would write each deleted row once more.
   database_.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF");
   return database_;
-}
-
-void Catalog::read_summary() {
-  const Instant now = clocks_();
-  int64_t own_time = now.wall_microseconds();
-  uint64_t rest_sum = 0;
-  for (SQLite::Statement row(database_, "SELECT * FROM summary"); row.executeStep();) {
-    const auto number = [&](int column) { return static_cast<uint64_t>(row.getColumn(column).getInt64()); };
-    bookmark_ = sql::bytes_in(row.getColumn(3));
-    rows_sum_ = number(4);
-    tags_sum_ = number(5);
-    rest_sum = number(6) - hash_of(concat(number(1), ' ', number(2), ' ', bookmark_));
-    const auto wall_now = static_cast<uint64_t>(own_time);
-    own_time = static_cast<int64_t>((number(1) + wall_now - std::min(number(2), wall_now)) % (1ULL << 52U));
-  }
-  timeline_.set(now.steady, own_time);
-
-  for (SQLite::Statement row(database_, "SELECT * FROM purges ORDER BY id"); row.executeStep();) {
-    const auto number = [&](int column) { return row.getColumn(column).getInt64(); };
-    const auto time = [&](int column) {
-      return timeline_.time_of(number(column) == INT64_MAX ? INT64_MAX
-                                                           : number(column) % (int64_t{1} << 52U));
-    };
-    cache::Purge order{static_cast<cache::Purge::Scope>(number(2)),
-                       std::string(sql::bytes_in(row.getColumn(3))), number(4) != 0, time(6)};
-    purges_at_start_.push_back({number(0), static_cast<Position>(number(1)), std::move(order), time(5)});
-    purges_sum_ += hash_of_purge(purges_at_start_.back());
-  }
-  require_sum(purges_sum_, rest_sum);
 }
 
 bool Catalog::load_rows(const std::function<void(const CopyInfo&, int64_t)>& take) {
@@ -177,7 +170,7 @@ bool Catalog::check_tags() {
                          "SELECT * FROM tags WHERE (tag, place) > (?, ?) ORDER BY tag, place LIMIT ?");
   size_t count = 0;
   for (sql::with(rows, loaded_.tag, loaded_.position, rows_per_load); rows.executeStep(); ++count) {
-    const std::pair next(rows.getColumn(0).getInt64(), static_cast<Position>(rows.getColumn(1).getInt64()));
+    const std::pair next(sql::number_in(rows, 0), static_cast<Position>(sql::number_in(rows, 1)));
     if (next <= std::pair(loaded_.tag, loaded_.position)) throw sql::damaged("its index is out of order");
     std::tie(loaded_.tag, loaded_.position) = next;
     ++tag_rows_;
@@ -188,24 +181,16 @@ bool Catalog::check_tags() {
   return true;
 }
 
-void Catalog::add(const Row& row) {
-  count_row(row, true);
-  sql::with(add_row_, row.info.position, packed(row)).exec();
-}
-
-void Catalog::remove(const Row& row) {
-  count_row(row, false);
-  sql::with(remove_row_, row.info.position).exec();
-}
-
-void Catalog::count_row(const Row& row, bool is_added) {
+void Catalog::change_row(const Row& row, bool is_added) {
   const Position position = row.info.position;
   const std::vector<uint64_t> tags = tag_hashes_of(row);
   // New rows lie together, but each deletion may change a page of its own.
   change(2 * (sizeof(Facts) + row.key.size() + row.tags.size() + row.type.size()) +
          (is_added ? tags.size() * tag_row_bytes : database_page_bytes));
   const uint64_t sign = is_added ? 1 : UINT64_MAX;
-  rows_sum_ += sign * hash_of(packed(row), position);
+  const std::string bytes = packed(row);
+  (is_added ? sql::with(add_row_, position, bytes) : sql::with(remove_row_, position)).exec();
+  rows_sum_ += sign * hash_of(bytes, position);
   for (const uint64_t tag : tags) {
     tag_changes_.push_back({static_cast<int64_t>(tag), position, is_added});
     tags_sum_ += sign * hash_of_tag_row(tag, position);
@@ -235,11 +220,18 @@ std::vector<Row> Catalog::rows(Position from, Position before, size_t most) {
   return found;
 }
 
+void Catalog::for_each(Position from, Position before, const std::function<void(const Row&)>& visit) {
+  for (std::vector<Row> batch; !(batch = rows(from, before, rows_per_visit)).empty();) {
+    from = batch.back().info.position + 1;
+    std::ranges::for_each(batch, visit);
+  }
+}
+
 std::vector<Position> Catalog::tagged(std::string_view tag, Position from, Position before, size_t most) {
   write_tag_changes();
   std::vector<Position> positions;
   for (sql::with(tagged_, hash_of(tag), from, before, most); tagged_.executeStep();)
-    positions.push_back(static_cast<Position>(tagged_.getColumn(0).getInt64()));
+    positions.push_back(static_cast<Position>(sql::number_in(tagged_, 0)));
   return positions;
 }
 
@@ -267,11 +259,6 @@ void Catalog::remove(const DiskPurge& purge) {
   purges_sum_ -= hash_of_purge(purge);
 }
 
-void Catalog::set_bookmark(std::string bookmark) {
-  if (bookmark != bookmark_) change(0);
-  bookmark_ = std::move(bookmark);
-}
-
 void Catalog::change(size_t bytes) {
   if (!std::exchange(is_changing_, true)) database_.exec("BEGIN");
   changed_bytes_ += bytes;
@@ -280,7 +267,7 @@ void Catalog::change(size_t bytes) {
 void Catalog::commit() {
   if (!is_changing_) return;
   write_tag_changes();
-  const Instant now = clocks_();
+  const Instant now = timeline_.clocks();
   const int64_t own_time = timeline_.own_time_of(now.steady);
   const uint64_t rest = hash_of(concat(own_time, ' ', now.wall_microseconds(), ' ', bookmark_));
   SQLite::Statement summary(database_, "REPLACE INTO summary VALUES (1, ?, ?, ?, ?, ?, ?)");

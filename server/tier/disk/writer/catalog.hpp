@@ -6,7 +6,7 @@
 
 namespace herdless::disk {
 
-// What the catalog has of one copy. It is enough to find the copy, and to purge it without reading it.
+// The catalog's description of one copy. It is enough to find the copy, and to purge it without reading it.
 struct Row {
   CopyInfo info;
   int64_t fetch_began = 0;  // both on the Timeline
@@ -16,7 +16,8 @@ struct Row {
   std::string type;  // its Content-Type
 };
 
-struct NotOurs : std::runtime_error {
+// The index file is another program's database.
+struct ForeignFile : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
@@ -30,19 +31,21 @@ class Catalog {
   static constexpr int64_t format_version = 2;
 
   // Creates the file if there is none, and sets the timeline. A file of another format counts as damaged, and
-  // another program's database gives NotOurs.
-  Catalog(const std::string& path, Timeline& timeline, Clocks clocks);
+  // another program's database gives ForeignFile.
+  Catalog(const std::string& path, Timeline& timeline);
 
   const std::vector<DiskPurge>& purges_at_start() const { return purges_at_start_; }
   // Each does one batch, and gives true after the last. No row may change before both have.
   bool load_rows(const std::function<void(const CopyInfo&, int64_t worthless_from)>& take);
   bool check_tags();
 
-  void add(const Row& row);
-  void remove(const Row& row);
+  void add(const Row& row) { change_row(row, true); }
+  void remove(const Row& row) { change_row(row, false); }
   std::optional<Row> find(Position position);
   // Gives the rows from one position up to the other, in order.
   std::vector<Row> rows(Position from, Position before, size_t most);
+  // Visits the same rows, a batch at a time. The visitor may change the catalog.
+  void for_each(Position from, Position before, const std::function<void(const Row&)>& visit);
   // Gives the copies that have the tag, and perhaps a few others. The tag is in its normal form. A key that
   // is not in its normal form has that form as a tag.
   std::vector<Position> tagged(std::string_view tag, Position from, Position before, size_t most);
@@ -50,9 +53,11 @@ class Catalog {
   void add(const DiskPurge& purge);
   void remove(const DiskPurge& purge);
 
-  // How far the fleet's log has been read.
+  // How far the fleet's log has been read. It must be committed together with the purges that it covers.
   const std::string& bookmark() const { return bookmark_; }
-  void set_bookmark(std::string bookmark);
+  void set_bookmark(const std::string& bookmark) {
+    if (std::exchange(bookmark_, bookmark) != bookmark) touch();
+  }
 
   // Makes the next commit record the time, even if nothing else has changed.
   void touch() { change(0); }
@@ -73,13 +78,11 @@ class Catalog {
 
   SQLite::Database& prepared();
   void write_tag_changes();
-  void read_summary();
   void change(size_t bytes);
-  void count_row(const Row& row, bool is_added);
+  void change_row(const Row& row, bool is_added);
   uint64_t hash_of_purge(const DiskPurge& purge) const;
 
   Timeline& timeline_;
-  Clocks clocks_;
   SQLite::Database database_;
   SQLite::Statement add_row_{prepared(), "INSERT INTO pages VALUES (?, ?)"};
   SQLite::Statement remove_row_{database_, "DELETE FROM pages WHERE place = ?"};

@@ -1,15 +1,13 @@
 #include "tier/disk/writer/folder.hpp"
 
-#include <fcntl.h>
+#include <dirent.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <filesystem>
 
-#include <dirent.h>
 #include "http/text/text.hpp"
 #include "observe/log.hpp"
 #include "tier/disk/index/segment.hpp"
@@ -36,7 +34,7 @@ Folder::Folder(Plan plan) : plan_(std::move(plan)) {
   const int error = errno;
   close(descriptor_);
   if (error != EWOULDBLOCK) throw std::system_error(error, std::generic_category(), "cannot lock " + path);
-  throw InUse("another process is using " + (plan_.index_is_snapshot() ? plan_.snapshot : path));
+  throw InUse(concat(plan_.key, ": another process is using ", path));
 }
 
 Folder::~Folder() {
@@ -46,8 +44,8 @@ Folder::~Folder() {
 }
 
 bool Folder::is_in_place() const {
-  struct stat held {
-  }, named{};
+  struct stat held {};
+  struct stat named {};
   return fstat(descriptor_, &held) == 0 && stat(plan_.folder.c_str(), &named) == 0 &&
          held.st_dev == named.st_dev && held.st_ino == named.st_ino;
 }
@@ -66,9 +64,8 @@ int Folder::open_segment(uint32_t number, bool is_new) const {
   return file;
 }
 
-void Folder::delete_segment(uint32_t number) const {
-  if (unlinkat(descriptor_, name_of_segment(number).c_str(), 0) != 0 && errno != ENOENT)
-    throw std::system_error(errno, std::generic_category(), name_of_segment(number));
+bool Folder::delete_segment(uint32_t number) const {
+  return unlinkat(descriptor_, name_of_segment(number).c_str(), 0) == 0 || errno == ENOENT;
 }
 
 std::vector<uint32_t> Folder::segments() const {
@@ -86,14 +83,14 @@ std::vector<uint32_t> Folder::segments() const {
   return numbers;
 }
 
-void Folder::add_missed_purges(const std::vector<cache::Purge>& purges) const {
+void Folder::add_missed_purges(const std::vector<cache::PurgeLog::Item>& purges) const {
   const int descriptor = openat(descriptor_, missed_purges_name, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
   if (descriptor < 0) throw std::system_error(errno, std::generic_category(), missed_purges_name);
   Segment file(descriptor);
   const uint64_t size = file.size();
   if (size >= most_missed_bytes) return;
   std::string text;
-  for (const cache::Purge& purge : purges) append(text, purge.encode().size(), ' ', purge.encode());
+  for (const auto& each : purges) append(text, each.order.encode().size(), ' ', each.order.encode());
   try {
     file.append(text);
     if (fsync(descriptor) != 0 || (fsync(descriptor_) != 0 && errno != EINVAL))
@@ -129,16 +126,11 @@ void Folder::forget_missed_purges() const {
   unlinkat(descriptor_, missed_purges_name, 0);
 }
 
-bool Folder::empty() const {
-  try {
-    for (const uint32_t number : segments()) delete_segment(number);
-  } catch (const std::system_error&) {
-    return false;
-  }
+bool Folder::delete_files() const {
+  if (!std::ranges::all_of(segments(), [&](uint32_t number) { return delete_segment(number); })) return false;
   forget_missed_purges();
-  const bool has_no_index = remove_database(plan_.index_from_folder, descriptor_);
   // Without the sync, a power cut could bring the files back.
-  return has_no_index && (fsync(descriptor_) == 0 || errno == EINVAL);
+  return remove_database(plan_.index_file, descriptor_) && (fsync(descriptor_) == 0 || errno == EINVAL);
 }
 
 bool remove_database(const std::string& path, int folder) {

@@ -2,10 +2,7 @@
 
 #include <fcntl.h>
 
-#include <stdexcept>
-#include <vector>
-
-#include "cache/purge/order.hpp"
+#include "cache/purge/log.hpp"
 #include "tier/disk/settings.hpp"
 
 namespace herdless::disk {
@@ -14,7 +11,7 @@ struct InUse : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// The files of a tier, which no other process uses while this lives. It touches none that are not its own.
+// Holds the lock on a tier's folder, and handles the files in it. It leaves other programs' files alone.
 class Folder {
  public:
   // Makes the folder if there is none. Throws InUse, or std::system_error.
@@ -28,20 +25,21 @@ class Folder {
   // The free space of its file system.
   size_t free_bytes() const;
 
-  // These follow the folder if it moves. The first two throw std::system_error.
+  // These follow the folder if it moves. The first throws std::system_error, and the second gives false if
+  // the file is still there.
   int open_segment(uint32_t number, bool is_new) const;
-  void delete_segment(uint32_t number) const;
+  bool delete_segment(uint32_t number) const;
   std::vector<uint32_t> segments() const;
 
   // Purges that come while the index cannot be written go to a file of their own. The first throws
   // std::system_error.
-  void add_missed_purges(const std::vector<cache::Purge>& purges) const;
-  // If there were too many for the file, a soft purge of everything stands for the rest.
+  void add_missed_purges(const std::vector<cache::PurgeLog::Item>& purges) const;
+  // If there were too many for the file, a soft purge of everything replaces the rest.
   std::vector<cache::Purge> missed_purges() const;
   void forget_missed_purges() const;
 
-  // The index must not be open. Gives false if it is still there.
-  bool empty() const;
+  // Deletes the segments and the index, which must not be open. Gives false if one is still there.
+  bool delete_files() const;
 
  private:
   Plan plan_;

@@ -1,5 +1,7 @@
 #include "tier/disk/writer/restore.hpp"
 
+#include <unistd.h>
+
 #include <filesystem>
 
 #include "observe/log.hpp"
@@ -19,110 +21,88 @@ bool is_there(const std::string& path) {
 
 }  // namespace
 
-void Restore::make_way() const {
-  const std::string& snapshot = shared_.plan.snapshot;
-  if (is_there(snapshot) && is_snapshot_v1(snapshot)) std::filesystem::rename(snapshot, snapshot_v1());
+Restore::Restore(SharedState& shared, const policy::Routes& routes) : shared_(shared), routes_(routes) {
+  const std::string& v1 = shared.plan.snapshot_v1;
+  if (is_there(v1) && is_snapshot_v1(v1)) std::filesystem::rename(v1, renamed_v1_);
+  shared.is_importing = (!v1.empty() && is_there(renamed_v1_)) || is_there(shared.plan.snapshot_v2);
 }
 
-bool Restore::has_earlier_files() const {
-  const Plan& plan = shared_.plan;
-  return !plan.snapshot.empty() &&
-         (is_there(snapshot_v1()) || (!plan.index_is_snapshot() && is_there(plan.snapshot)));
-}
-
-void Restore::take_earlier_files(Volume& volume) {
-  const bool is_first = is_there(snapshot_v1());
-  const std::string& name = shared_.plan.snapshot;
+void Restore::import_snapshots(Volume& volume) {
+  const bool is_v1 = is_there(renamed_v1_);
+  const std::string& name = shared_.plan.snapshot_v1;
+  const Plan v2 = Plan::of({"", 0, name});
+  const auto add_record = [&](cache::Record& record) {
+    if (const policy::Route* route = route_for(record))
+      add(volume, record.key, record.into_entry(shared_.store.memory(), *route, 0, cache::Body::Place::heap));
+  };
   // If the error came from the volume's own catalog, the commit below throws it again.
   try {
-    if (is_first) {
-      dropped_ += read_snapshot_v1(snapshot_v1(), clocks_(), [&](cache::Record& record) {
-        if (const policy::Route* route = route_for(record))
-          add(volume, record.key,
-              *record.into_entry(shared_.store.memory(), *route, 0, cache::Body::Place::heap));
-      });
-    } else {
-      take_later_snapshot(volume);
-    }
+    if (is_v1) dropped_ += read_snapshot_v1(renamed_v1_, shared_.timeline.clocks(), add_record);
+    if (!is_v1) import_v2(volume, v2);
   } catch (const SQLite::Exception& error) {
     if (!sql::says_damaged(error)) throw;
     observe::log_error(concat("snapshot ", name, " cannot be read: ", error.what(), "; it is set aside as ",
-                              set_aside(is_first ? snapshot_v1() : name, name)));
+                              set_aside(is_v1 ? renamed_v1_ : name, name)));
   }
   volume.commit();
-  if (!remove_earlier_files()) throw std::runtime_error(concat("cannot remove ", name, " after reading it"));
+  const bool has_v2 = !shared_.plan.snapshot_v2.empty();
+  if ((has_v2 && !Folder(v2).delete_files()) || !remove_database(renamed_v1_))
+    throw std::runtime_error(concat("cannot remove ", name, " after reading it"));
+  if (has_v2) rmdir(v2.folder.c_str());
 }
 
-void Restore::take_later_snapshot(Volume& volume) {
-  SharedState shared(snapshot_plan(), shared_.store);
-  const Folder folder(shared.plan);
-  Volume snapshot(shared, folder, clocks_);
+void Restore::import_v2(Volume& volume, const Plan& plan) {
+  SharedState shared(plan, shared_.store, shared_.timeline.clocks);
+  const Folder folder(plan);
+  Volume snapshot(shared, folder);
   Sweeper sweeper(shared, snapshot);
-  for (const cache::Purge& order : folder.missed_purges())
-    sweeper.take({.order = order, .at = snapshot.now()}, false);
+  sweeper.take_missed(folder);
   while (!snapshot.load_index()) {
   }
-  const Visit copy = [&](const Row& row, const cache::EntryPtr& entry) {
-    if (const auto times =
-            shared.current_times(row.key, entry->answer(), entry->freshness, row.info.position))
-      add(volume, row.key, *entry->renewed(entry->answer(), *times));
-  };
-  for (Position from = no_position; !visit_copies(snapshot, from, copy);) {
-  }
+  snapshot.catalog().for_each(no_position, snapshot.end(), [&](const Row& row) {
+    const cache::EntryPtr entry = read(snapshot, row);
+    if (!entry) return;
+    const auto times = shared.current_times(row.key, entry->answer(), entry->freshness, row.info.position);
+    if (times) add(volume, row.key, entry->renewed(entry->answer(), *times));
+  });
 }
 
-bool Restore::remove_earlier_files() const {
-  const Plan& plan = shared_.plan;
-  if (!plan.index_is_snapshot()) {
-    if (!Folder(snapshot_plan()).empty()) return false;
-    std::error_code has_other_files;
-    std::filesystem::remove(snapshot_plan().folder, has_other_files);
-  }
-  return remove_database(snapshot_v1());
-}
-
-void Restore::add(Volume& volume, std::string_view key, const cache::Entry& entry) const {
-  const Unwritten copy{CopyId::of(key, entry.answer()), std::string(key), &entry, 0, false, {}};
+void Restore::add(Volume& volume, std::string_view key, const cache::EntryPtr& entry) const {
+  const Unwritten copy{CopyId::of(key, entry->answer()), std::string(key), entry, 0, false, {}};
   if (shared_.index.find(copy.id) || !shared_.index.add_unwritten(copy)) return;
-  if (!volume.write(copy, entry.freshness)) shared_.index.drop_unwritten(copy.id, entry);
+  if (!volume.write(copy, entry->freshness)) shared_.index.drop_unwritten(copy);
 }
 
-const policy::Route* Restore::route_for(const cache::Record& record) {
-  const policy::Route& route = policy::route_of_key(*routes_, record.key);
-  if (route.rules == record.answer.rules && !record.freshness.is_worthless(clocks_().steady) &&
-      record.body.size() <= shared_.store.settings().max_object)
-    return &route;
-  ++dropped_;
-  return nullptr;
-}
-
-bool Restore::visit_copies(Volume& volume, Position& from, const Visit& visit) {
-  const std::vector<Row> rows = volume.catalog().rows(from, volume.end(), copies_per_batch);
-  std::string bytes;
+bool Restore::preload(Volume& volume) {
+  const std::vector<Row> rows = volume.catalog().rows(preloaded_to_, volume.end(), copies_per_batch);
   for (const Row& row : rows) {
-    from = row.info.position + 1;
-    const std::optional<Frame> frame = volume.read(row.info, bytes);
-    if (!frame) ++dropped_;
-    if (const policy::Route* route = frame ? route_for(frame->record) : nullptr)
-      visit(row, frame->into_entry(shared_.store.memory(), *route, cache::Body::Place::best));
+    preloaded_to_ = row.info.position + 1;
+    if (const cache::EntryPtr entry = read(volume, row)) {
+      cache::Store::PageLock(shared_.store, row.key).restore({entry, row.info.position});
+    } else {
+      volume.remove(row);
+    }
+    shared_.store.evict();
   }
   return rows.size() < copies_per_batch;
 }
 
-bool Restore::fill_memory(Volume& volume) {
-  return shared_.plan.keeps_evicted() ||
-         visit_copies(volume, filled_to_, [&](const Row& row, const cache::EntryPtr& entry) {
-           cache::Store::PageLock(shared_.store, row.key).restore({entry, row.info.position});
-           shared_.store.evict();
-         });
+cache::EntryPtr Restore::read(const Volume& volume, const Row& row) {
+  std::string bytes;
+  const std::optional<Frame> frame = volume.read(row.info, bytes);
+  if (!frame) return ++dropped_, nullptr;
+  const policy::Route* route = route_for(frame->record);
+  return route != nullptr ? frame->into_entry(shared_.store.memory(), *route, cache::Body::Place::best)
+                          : nullptr;
 }
 
-std::string Restore::take_summary(const Volume& volume) {
-  filled_to_ = no_position;
-  const size_t restored =
-      shared_.plan.keeps_evicted() ? shared_.index.size() : shared_.store.totals().entries;
-  return concat(shared_.plan.name, ": ", restored, " entries restored, ",
-                std::exchange(dropped_, 0) + volume.lost_count(), " dropped");
+const policy::Route* Restore::route_for(const cache::Record& record) {
+  const policy::Route& route = policy::route_of_key(routes_, record.key);
+  if (route.rules == record.answer.rules && !record.freshness.is_worthless(shared_.timeline.now()) &&
+      record.body.size() <= shared_.store.settings().max_object)
+    return &route;
+  ++dropped_;
+  return nullptr;
 }
 
 }  // namespace herdless::disk

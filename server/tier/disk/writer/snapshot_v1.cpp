@@ -19,11 +19,10 @@ void read_logged_purges(const SQLite::Database& database, const Instant& now, Pe
                                " LEFT JOIN spared USING (number, before_row) ORDER BY number"
                              : "SELECT before_row, scope, text, soft, 0 FROM purges ORDER BY number");
   while (rows.executeStep()) {
-    cache::Purge order{static_cast<cache::Purge::Scope>(rows.getColumn(1).getInt64()),
-                       std::string(sql::bytes_in(rows.getColumn(2))), rows.getColumn(3).getInt64() != 0};
-    if (rows.getColumn(4).getInt64() > 0)
-      order.spare_from = steady_time_of(rows.getColumn(4).getInt64(), now);
-    purges.add({1, static_cast<Position>(rows.getColumn(0).getInt64()), std::move(order), now.steady});
+    cache::Purge order{static_cast<cache::Purge::Scope>(sql::number_in(rows, 1)),
+                       std::string(sql::bytes_in(rows, 2)), sql::number_in(rows, 3) != 0};
+    if (const int64_t from = sql::number_in(rows, 4); from > 0) order.spare_from = steady_time_of(from, now);
+    purges.add({1, static_cast<Position>(sql::number_in(rows, 0)), std::move(order), now.steady});
   }
 }
 
@@ -50,10 +49,9 @@ size_t read_snapshot_v1(const std::string& path, const Instant& now,
   size_t dropped = 0;
   for (SQLite::Statement rows(database, "SELECT row, written_us, record FROM entries ORDER BY row DESC");
        rows.executeStep();) {
-    auto record = cache::decode_record(sql::bytes_in(rows.getColumn(2)),
-                                       steady_time_of(rows.getColumn(1).getInt64(), now));
+    auto record = cache::decode_record(sql::bytes_in(rows, 2), steady_time_of(sql::number_in(rows, 1), now));
     if (!record) throw sql::damaged("an entry fails its checksum");
-    const auto position = static_cast<Position>(rows.getColumn(0).getInt64());
+    const auto position = static_cast<Position>(sql::number_in(rows, 0));
     const auto times =
         purges.effect_on(position, record->answer.traits(record->key), record->freshness.fetch_began())
             .applied_to(record->freshness);

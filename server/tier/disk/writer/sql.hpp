@@ -19,10 +19,14 @@ inline bool says_damaged(const SQLite::Exception& error) {
 inline int64_t number_of(SQLite::Database& database, const char* query) {
   return database.execAndGet(query).getInt64();
 }
-// Valid until the statement's next step.
-inline std::string_view bytes_in(const SQLite::Column& column) {
-  const auto* data = static_cast<const char*>(column.getBlob());
-  return {data, static_cast<size_t>(column.getBytes())};
+inline int64_t number_in(SQLite::Statement& row, int column) {
+  return row.getColumn(column).getInt64();
+}
+// The result is valid until the statement's next step.
+inline std::string_view bytes_in(SQLite::Statement& row, int column) {
+  const SQLite::Column value = row.getColumn(column);
+  const auto* data = static_cast<const char*>(value.getBlob());
+  return {data, static_cast<size_t>(value.getBytes())};
 }
 
 inline void bind_value(SQLite::Statement& statement, int index, std::integral auto number) {
@@ -33,9 +37,8 @@ inline void bind_value(SQLite::Statement& statement, int index, std::string_view
                  static_cast<int>(bytes.size()));
 }
 
-// Text goes in as a blob.
-template <typename... Values>
-SQLite::Statement& with(SQLite::Statement& statement, const Values&... values) {
+// Resets the statement and binds the values. It binds text as a blob.
+SQLite::Statement& with(SQLite::Statement& statement, const auto&... values) {
   statement.tryReset();
   int index = 0;
   (bind_value(statement, ++index, values), ...);

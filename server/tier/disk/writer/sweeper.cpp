@@ -7,38 +7,42 @@ using Scope = cache::Purge::Scope;
 
 constexpr size_t rows_per_sweep = 500;
 constexpr size_t counts_kept = 4096;
-constexpr Duration tidying_interval = 1h;
-// With this rest, a stream of bans takes at most a fifth of the thread's time.
-constexpr int rest_for_each_pass = 4;
+constexpr Duration expiry_interval = 1h;
+// The pause after a pass is this many times its length, so a stream of bans takes at most a fifth of the
+// thread's time.
+constexpr int pause_for_each_pass = 4;
 
 }  // namespace
 
 Sweeper::Sweeper(SharedState& shared, Volume& volume)
-    : shared_(shared), volume_(volume), next_tidying_(volume.now() + tidying_interval) {
+    : shared_(shared), volume_(volume), next_expiry_pass_(shared.timeline.now() + expiry_interval) {
   for (const DiskPurge& purge : volume.catalog().purges_at_start()) {
-    queue_for(purge.order).push_back({purge, 0, true});
+    queue_for(purge.order).push_back({purge, true});
     last_id_ = purge.id;
   }
   shared_.pending_purges.replace(volume.catalog().purges_at_start());
 }
 
 void Sweeper::take(const cache::PurgeLog::Item& item, bool is_loaded) {
-  const Pending purge{{++last_id_, volume_.end(), item.order, item.at}, item.number};
+  const Pending purge{{++last_id_, volume_.end(), item.order, item.at, item.number}};
   Queue& queue = queue_for(item.order);
   if (Pending probe = purge; is_loaded && &queue == &narrow_ && next_candidates(probe).empty()) return;
   shared_.pending_purges.add(purge);
   queue.push_back(purge);
-  counts_.emplace(purge.id, Count{item.number});
-  if (counts_.size() > counts_kept) counts_.erase(counts_.begin());
+}
+
+void Sweeper::take_missed(const Folder& folder) {
+  for (const cache::Purge& order : folder.missed_purges())
+    take({.order = order, .at = shared_.timeline.now()}, false);
 }
 
 Sweeper::Queue& Sweeper::queue_for(const cache::Purge& order) {
   return order.scope == Scope::url || order.scope == Scope::tag ? narrow_ : broad_;
 }
 
-bool Sweeper::has_work() const {
-  return !narrow_.empty() || pass_ ||
-         (Time::clock::now() >= rested_at_ && (!broad_.empty() || volume_.now() >= next_tidying_));
+bool Sweeper::is_pass_due() const {
+  return Time::clock::now() >= earliest_pass_ &&
+         (!broad_.empty() || shared_.timeline.now() >= next_expiry_pass_);
 }
 
 void Sweeper::sweep_some() {
@@ -49,7 +53,7 @@ void Sweeper::sweep_some() {
       if (const std::optional<Row> row = volume_.catalog().find(position)) apply_to(*row);
     }
     if (narrow_.front().is_done) {
-      retire_first(narrow_);
+      finish_first(narrow_);
     } else {
       narrow_.splice(narrow_.end(), narrow_, narrow_.begin());
     }
@@ -80,41 +84,37 @@ std::vector<Position> Sweeper::next_candidates(Pending& purge) {
 void Sweeper::sweep_broad() {
   const Time now = Time::clock::now();
   if (!pass_) {
-    if (now < rested_at_ || (broad_.empty() && volume_.now() < next_tidying_)) return;
+    if (!is_pass_due()) return;
     pass_ = {last_id_, volume_.end(), now};
-    next_tidying_ = volume_.now() + tidying_interval;
+    next_expiry_pass_ = shared_.timeline.now() + expiry_interval;
   }
-  const int64_t today = shared_.timeline.own_time_of(volume_.now());
+  const int64_t own_now = shared_.timeline.own_now();
   const std::vector<Row> rows = volume_.catalog().rows(pass_->swept_to, pass_->end, rows_per_sweep);
-  for (const Row& row : rows) row.worthless_from < today ? volume_.remove(row) : apply_to(row);
+  for (const Row& row : rows) row.worthless_from < own_now ? volume_.remove(row) : apply_to(row);
   if (rows.size() == rows_per_sweep) return void(pass_->swept_to = rows.back().info.position + 1);
-  while (!broad_.empty() && broad_.front().id <= pass_->through_id) retire_first(broad_);
-  rested_at_ = now + rest_for_each_pass * (now - pass_->began);
+  while (!broad_.empty() && broad_.front().id <= pass_->through_id) finish_first(broad_);
+  earliest_pass_ = now + pause_for_each_pass * (now - pass_->began);
   pass_.reset();
 }
 
 void Sweeper::apply_to(const Row& row) {
-  int64_t purge_id = 0;
-  const cache::PurgeEffect effect = volume_.effect_on(row, &purge_id);
+  uint64_t number = 0;
+  const cache::PurgeEffect effect = volume_.effect_on(row, &number);
   if (effect.strength == cache::Overtaken::no) return;
   // If memory has the page too, it is counted there, and a hard purge then marks the copy as outdated.
-  const auto is_it = [&](const cache::EntryPtr& entry) {
-    return CopyId::of(row.key, entry->answer()) == row.info.id();
-  };
-  const bool is_in_memory = std::ranges::any_of(shared_.store.entries_of(row.key), is_it);
+  const bool is_in_memory = shared_.is_in_memory(row.key, row.info.id());
   const std::optional<CopyInfo> info = shared_.index.find(row.info.id());
   volume_.apply(effect, row);
-  const auto counted = counts_.find(purge_id);
-  if (!is_in_memory && info && !info->is_outdated && counted != counts_.end()) ++counted->second.count;
+  if (number > 0 && !is_in_memory && info && !info->is_outdated) ++counts_[number];
+  if (counts_.size() > counts_kept) counts_.erase(counts_.begin());
 }
 
-void Sweeper::retire_first(Queue& queue) {
+void Sweeper::finish_first(Queue& queue) {
   if (queue.front().is_written) volume_.catalog().remove(queue.front());
   queue.pop_front();
 }
 
-void Sweeper::write_down() {
-  volume_.catalog().set_bookmark(bookmark_);
+void Sweeper::store_pending() {
   for (Queue* queue : {&narrow_, &broad_}) {
     for (Pending& purge : *queue) {
       if (!std::exchange(purge.is_written, true)) volume_.catalog().add(purge);
@@ -123,17 +123,8 @@ void Sweeper::write_down() {
 }
 
 bool Sweeper::is_swept(uint64_t number) const {
-  return std::ranges::count(narrow_, number, &Pending::number) +
-             std::ranges::count(broad_, number, &Pending::number) ==
-         0;
-}
-
-size_t Sweeper::count_of(uint64_t number) const {
-  for (auto counted = counts_.rbegin(); counted != counts_.rend() && counted->second.number >= number;
-       ++counted) {
-    if (counted->second.number == number) return counted->second.count;
-  }
-  return 0;
+  const auto is_it = [&](const Pending& purge) { return purge.number == number; };
+  return std::ranges::none_of(narrow_, is_it) && std::ranges::none_of(broad_, is_it);
 }
 
 }  // namespace herdless::disk

@@ -15,21 +15,21 @@ class Sweeper {
 
   // Puts a purge in force. On a loaded volume, one by URL or tag that matches nothing is dropped at once.
   void take(const cache::PurgeLog::Item& item, bool is_loaded);
-  void set_bookmark(std::string bookmark) { bookmark_ = std::move(bookmark); }
+  // Takes the purges that came while the folder's index could not be written.
+  void take_missed(const Folder& folder);
   // Does one batch, on a volume that is loaded.
   void sweep_some();
-  bool has_work() const;
-  // Call this before each commit.
-  void write_down();
+  bool has_work() const { return !narrow_.empty() || pass_ || is_pass_due(); }
+  // Adds the unfinished purges to the catalog. Call this before each commit.
+  void store_pending();
 
   // Both take the purge's number in the store's log.
   bool is_swept(uint64_t number) const;
   // The number of copies that the purge covered here and that memory did not have.
-  size_t count_of(uint64_t number) const;
+  size_t count_of(uint64_t number) const { return counts_.contains(number) ? counts_.at(number) : 0; }
 
  private:
   struct Pending : DiskPurge {
-    uint64_t number = 0;  // in the store's log, if it is there
     bool is_written = false;
     bool is_done = false;
     Position swept_to = no_position;
@@ -39,14 +39,14 @@ class Sweeper {
   Queue& queue_for(const cache::Purge& order);
   // Gives the next batch of copies that the purge may cover, and marks it as done after the last.
   std::vector<Position> next_candidates(Pending& purge);
+  bool is_pass_due() const;
   void sweep_broad();
   void apply_to(const Row& row);
-  void retire_first(Queue& queue);
+  void finish_first(Queue& queue);
 
   SharedState& shared_;
   Volume& volume_;
   int64_t last_id_ = 0;
-  std::string bookmark_;  // it must be committed together with the purges that it covers
   Queue narrow_;
   Queue broad_;
   // The pass over all rows, which also drops those that are too old to be of use.
@@ -57,13 +57,9 @@ class Sweeper {
     Position swept_to = no_position;
   };
   std::optional<Pass> pass_;
-  Time rested_at_;  // on the real clock
-  Time next_tidying_;
-  struct Count {
-    uint64_t number;
-    size_t count = 0;
-  };
-  std::map<int64_t, Count> counts_;  // of the latest purges, by id
+  Time earliest_pass_;  // on the real clock
+  Time next_expiry_pass_;
+  std::map<uint64_t, size_t> counts_;  // of the latest purges, by number
 };
 
 }  // namespace herdless::disk

@@ -32,11 +32,8 @@ Row row_of(std::string_view key, const cache::Entry& entry, size_t frame_size, c
 
 }  // namespace
 
-Volume::Volume(SharedState& shared, const Folder& folder, Clocks clocks)
-    : shared_(shared),
-      folder_(folder),
-      clocks_(std::move(clocks)),
-      catalog_(shared.plan.index_file, shared.timeline, clocks_) {
+Volume::Volume(SharedState& shared, const Folder& folder)
+    : shared_(shared), folder_(folder), catalog_(shared.plan.index_path(), shared.timeline) {
   for (const uint32_t number : folder.segments()) {
     auto segment = std::make_shared<Segment>(folder.open_segment(number, false));
     note_size(number, *segment);
@@ -52,21 +49,20 @@ Position Volume::end() const {
 }
 
 bool Volume::load_index() {
-  const int64_t today = shared_.timeline.own_time_of(now());
+  const int64_t now = shared_.timeline.own_now();
+  uint32_t number = 0;
   SegmentPtr segment;
-  const bool is_done =
-      catalog_.load_rows([&, number = uint32_t{0}](const CopyInfo& info, int64_t worthless_from) mutable {
-        if (std::exchange(number, segment_of(info.position)) != number)
-          segment = shared_.segments.find(number);
-        const bool is_cut_off = !segment || offset_of(info.position) + uint64_t{info.size} > segment->size();
-        cut_off_ += is_cut_off && segment ? 1 : 0;
-        if (is_cut_off || worthless_from < today) return lost_.push_back(info.position);
-        load_->add(info);
-        count(info, true);
-      });
+  const bool is_done = catalog_.load_rows([&](const CopyInfo& info, int64_t worthless_from) {
+    if (number != segment_of(info.position))
+      segment = shared_.segments.find(number = segment_of(info.position));
+    const bool is_cut_off = !segment || offset_of(info.position) + uint64_t{info.size} > segment->size();
+    cut_off_ += is_cut_off && segment ? 1 : 0;
+    if (is_cut_off || worthless_from < now) return lost_.push_back(info.position);
+    shared_.index.load(info);
+    count(info, true);
+  });
   if (!is_done) return false;
-  shared_.index.take(std::move(*load_));
-  load_.reset();
+  shared_.index.finish_loading();
   if (cut_off_ > 0) {
     ++shared_.counts.failures;
     observe::log_error(
@@ -79,7 +75,7 @@ bool Volume::finish_loading() {
   if (!catalog_.check_tags()) return false;
   catalog_.touch();
   commit();
-  fit();
+  update_limit();
   for (const Position position : lost_) {
     if (const std::optional<Row> row = catalog_.find(position)) catalog_.remove(*row);
     limit_log();
@@ -93,16 +89,14 @@ bool Volume::finish_loading() {
 }
 
 bool Volume::write(const Unwritten& unwritten, const policy::Freshness& times) {
-  const std::string_view key = unwritten.key;
   const cache::Entry& own = *unwritten.entry;
   const cache::EntryPtr current = times == own.freshness ? &own : own.renewed(own.answer(), times);
-  const cache::Entry& entry = *current;
-  const cache::Entry::Forms* forms = entry.forms();
+  const cache::Entry::Forms* forms = current->forms();
   const size_t largest = std::min(largest_frame, budget() / 4 * 3);
-  if (entry.body().size > largest) return false;
-  std::string frame = encode_frame(key, entry, forms, shared_.timeline);
+  if (own.body().size > largest) return false;
+  std::string frame = encode_frame(unwritten.key, *current, forms, shared_.timeline);
   if (frame.size() > largest) return false;
-  Row row = row_of(key, entry, frame.size(), shared_.timeline);
+  Row row = row_of(unwritten.key, *current, frame.size(), shared_.timeline);
   row.info.has_forms = forms != nullptr;
   const std::optional<CopyInfo> earlier = shared_.index.find(row.info.id());
   row.info.hit_score =
@@ -117,27 +111,23 @@ bool Volume::write(const Unwritten& unwritten, const policy::Freshness& times) {
 }
 
 Position Volume::append(std::string& frame) {
-  Segment& segment = segment_for(frame.size());
+  if (!last_ || !last_->has_room_for(frame.size())) {
+    last_.reset();
+    const int descriptor = folder_.open_segment(next_number_++, true);
+    last_ = std::make_shared<Segment>(descriptor, std::max(frame.size(), segment_size()));
+    shared_.segments.add(next_number_ - 1, last_);
+  }
   const Position position = end();
   seal_frame(frame, position);
   try {
-    segment.append(frame);
+    last_->append(frame);
   } catch (const std::system_error&) {
     note_size(next_number_ - 1, *std::exchange(last_, nullptr));
     throw;
   }
-  note_size(next_number_ - 1, segment);
+  note_size(next_number_ - 1, *last_);
   shared_.counts.written_bytes += frame.size();
   return position;
-}
-
-Segment& Volume::segment_for(size_t bytes) {
-  if (last_ && last_->has_room_for(bytes)) return *last_;
-  last_.reset();
-  const uint32_t number = next_number_++;
-  last_ = std::make_shared<Segment>(folder_.open_segment(number, true), std::max(bytes, segment_size()));
-  shared_.segments.add(number, last_);
-  return *last_;
 }
 
 std::optional<Frame> Volume::read(const CopyInfo& info, std::string& bytes) const {
@@ -159,26 +149,38 @@ void Volume::remove(const Row& row) {
   limit_log();
 }
 
-cache::PurgeEffect Volume::effect_on(const Row& row, int64_t* purge_id) const {
+cache::PurgeEffect Volume::effect_on(const Row& row, uint64_t* number) const {
   const std::string head = concat("HTTP/1.1 200 OK\r\nContent-Type: ", row.type, "\r\n");
   return shared_.pending_purges.effect_on(row.info.position, {row.key, row.tags, head},
-                                          shared_.timeline.time_of(row.fetch_began), purge_id);
+                                          shared_.timeline.time_of(row.fetch_began), number);
 }
 
 void Volume::apply(const cache::PurgeEffect& effect, const Row& row) {
   if (effect.strength == cache::Overtaken::hard) return remove(row);
-  if (row.info.softened_at != 0) return;
-  Row softened = row;
-  softened.info.softened_at = shared_.timeline.own_second_of(effect.at);
-  shared_.index.change(row.info.id(), [&](CopyInfo& info) { info.softened_at = softened.info.softened_at; });
+  if (row.info.softened_at == 0) update(row, row.info.position, effect);
+}
+
+void Volume::update(const Row& row, Position position, const cache::PurgeEffect& effect) {
+  Row updated = row;
+  updated.info.position = position;
+  if (effect.strength == cache::Overtaken::softly && row.info.softened_at == 0)
+    updated.info.softened_at = shared_.timeline.own_second_of(effect.at);
+  // This is one step, since a worker may mark the copy as outdated at any moment.
+  shared_.index.change(row.info.id(), [&](CopyInfo& info) {
+    info.is_verified |= std::exchange(info.position, position) != position;
+    info.softened_at = updated.info.softened_at;
+    updated.info.hit_score = info.hit_score;
+  });
   catalog_.remove(row);
-  catalog_.add(softened);
+  count(row.info, false);
+  catalog_.add(updated);
+  count(updated.info, true);
   limit_log();
 }
 
 void Volume::commit() {
   catalog_.commit();
-  publish_size();
+  shared_.bytes = total_.size + catalog_.bytes();
 }
 
 // The write-ahead log takes room too.
@@ -186,13 +188,11 @@ void Volume::limit_log() {
   if (catalog_.changed_bytes() > limit_ / 64) commit();
 }
 
-void Volume::fit() {
+void Volume::update_limit() {
   limit_ = std::min(shared_.max_size(), (total_.size + catalog_.bytes() + folder_.free_bytes()) / 10 * 9);
   if (total_.live < budget() / 3 * 2) shared_.is_full = false;
-  if (limit_ < shared_.max_size() && shared_.is_full && !std::exchange(has_warned_of_space_, true)) {
-    observe::log_error(
-        concat(shared_.plan.name, " is nearly full, so it keeps only ", limit_ >> 20U, " MiB"));
-  }
+  if (limit_ == shared_.max_size() || !shared_.is_full || std::exchange(has_warned_of_space_, true)) return;
+  observe::log_error(concat(shared_.plan.name, " is nearly full, so it keeps only ", limit_ >> 20U, " MiB"));
 }
 
 void Volume::count(const CopyInfo& info, bool is_added) {
@@ -207,19 +207,15 @@ void Volume::note_size(uint32_t number, const Segment& segment) {
   Usage& usage = usage_[number];
   if (usage.turn == 0) usage.turn = ++last_turn_;
   total_.size += size - std::exchange(usage.size, size);
-  publish_size();
+  shared_.bytes = total_.size + catalog_.bytes();
 }
 
 void Volume::delete_segment(uint32_t number) {
-  folder_.delete_segment(number);
+  if (!folder_.delete_segment(number))
+    throw std::system_error(errno, std::generic_category(), "cannot delete a segment");
   total_.size -= usage_.extract(number).mapped().size;
   shared_.segments.remove(number);
   shared_.segments.close_unused();
-  publish_size();
-}
-
-void Volume::publish_size() {
-  shared_.counts.bytes = total_.size + catalog_.bytes();
 }
 
 }  // namespace herdless::disk

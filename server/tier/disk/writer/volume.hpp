@@ -4,7 +4,6 @@
 #include "tier/disk/index/shared_state.hpp"
 #include "tier/disk/writer/catalog.hpp"
 #include "tier/disk/writer/folder.hpp"
-#include "tier/disk/writer/work_queue.hpp"
 
 namespace herdless::disk {
 
@@ -13,12 +12,9 @@ namespace herdless::disk {
 // std::system_error loses only the copy that was being written.
 class Volume {
  public:
-  Volume(SharedState& shared, const Folder& folder, Clocks clocks);
-  Volume(const Volume&) = delete;
-  Volume& operator=(const Volume&) = delete;
+  Volume(SharedState& shared, const Folder& folder);
 
   Catalog& catalog() { return catalog_; }
-  Time now() const { return clocks_().steady; }
   // Later copies get this position or a higher one.
   Position end() const;
 
@@ -38,13 +34,12 @@ class Volume {
   void remove(const Row& row);
   void apply(const cache::PurgeEffect& effect, const Row& row);
   // The effect of the pending purges.
-  cache::PurgeEffect effect_on(const Row& row, int64_t* purge_id = nullptr) const;
+  cache::PurgeEffect effect_on(const Row& row, uint64_t* number = nullptr) const;
   void commit();
-  // A response that has begun may still read a retired file's slices, so they stay until the room is needed.
-  void retire(const RetiredFile& file);
+  // Removes the slices of the large files that the queue has as retired.
   void remove_retired();
   // Follows max_size, and the room that the file system has.
-  void fit();
+  void update_limit();
 
  private:
   static constexpr uint64_t block_bytes = 4096;
@@ -55,12 +50,12 @@ class Volume {
   };
 
   void count(const CopyInfo& info, bool is_added);
+  // Records that the copy is now at `position`, and the effect of any soft purge on it.
+  void update(const Row& row, Position position, const cache::PurgeEffect& effect);
   // Seals the frame, and writes it.
   Position append(std::string& frame);
-  Segment& segment_for(size_t bytes);
   void note_size(uint32_t number, const Segment& segment);
   void delete_segment(uint32_t number);
-  void publish_size();
   void limit_log();
 
   // cleaning.cpp defines these.
@@ -70,16 +65,12 @@ class Volume {
   void evict();
   // Empties a segment. It moves the copies at `kept` to the end, or all live copies if that is null.
   void clean(uint32_t number, const std::vector<Position>* kept = nullptr);
-  std::vector<CopyInfo> infos_in(uint32_t number);
   // Gives false if the copy is purged or damaged.
   bool move(const Row& row);
 
   SharedState& shared_;
   const Folder& folder_;
-  Clocks clocks_;
   Catalog catalog_;
-  std::optional<MemoryIndex::Load> load_{shared_.index};
-  std::vector<RetiredFile> retired_;
   std::vector<Position> lost_;
   size_t cut_off_ = 0;  // how many of those were in files that were cut short
   std::map<uint32_t, Usage> usage_;

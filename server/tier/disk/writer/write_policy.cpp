@@ -7,11 +7,9 @@
 namespace herdless::disk {
 namespace {
 
-// The disk remembers one page that it has turned away for each so many of its bytes.
+// The disk remembers one page that it has rejected for each so many of its bytes.
 constexpr size_t bytes_for_each_mark = size_t{16} << 10U;
 constexpr size_t least_marks = 4096;
-// Only a disk that hangs at the start sees so many.
-constexpr size_t most_lost_while_opening = 1'000'000;
 
 const cache::EntryPtr* with_variant_of(std::span<const cache::EntryPtr> entries, const cache::Entry& other) {
   const auto found = std::ranges::find_if(
@@ -26,15 +24,14 @@ uint64_t file_id_of(const cache::EntryPtr& entry) {
 
 }  // namespace
 
-WritePolicy::WritePolicy(SharedState& shared, WorkQueue& queue)
-    : shared_(shared),
-      queue_(queue),
-      turned_away_(std::max(shared.plan.max_size / bytes_for_each_mark, least_marks)) {}
+WritePolicy::WritePolicy(SharedState& shared)
+    : shared_(shared), rejected_(std::max(shared.max_size() / bytes_for_each_mark, least_marks)) {
+  shared.store.set_backing(this);
+}
 
 bool WritePolicy::may_have(std::string_view key) const {
-  const SharedState::State state = shared_.state;
-  return state == SharedState::State::opening ||
-         (state == SharedState::State::open && shared_.index.has(hash_of(key)));
+  const State state = shared_.state;
+  return state == State::opening || (state == State::open && shared_.index.has(hash_of(key)));
 }
 
 std::optional<policy::Freshness> WritePolicy::current_times(std::string_view key,
@@ -49,11 +46,12 @@ std::optional<policy::Freshness> WritePolicy::current_times(std::string_view key
 }
 
 void WritePolicy::note_change(const cache::Page& page, std::span<const cache::EntryPtr> before) {
-  if (shared_.state == SharedState::State::off) return;
+  if (shared_.state == State::off) return;
   for (const cache::EntryPtr& entry : before) {
-    if (with_variant_of(page.entries(), *entry) == nullptr) discard(CopyId::of(page.key(), entry->answer()));
+    if (with_variant_of(page.entries(), *entry) == nullptr)
+      shared_.discard(CopyId::of(page.key(), entry->answer()));
     if (entry->answer().is_outline && std::ranges::count(page.entries(), file_id_of(entry), file_id_of) == 0)
-      queue_.retire({std::string(page.key()), cache::Outline::in(entry->body())});
+      shared_.queue.retire({std::string(page.key()), cache::Outline::in(entry->body())});
   }
   for (const cache::EntryPtr& entry : page.entries()) {
     if (std::ranges::count(before, entry) > 0) continue;
@@ -64,26 +62,26 @@ void WritePolicy::note_change(const cache::Page& page, std::span<const cache::En
         entry->freshness.stored_at < (*replaced)->freshness.stored_at + shared_.plan.save_interval;
     // In an upgrade all pages arrive at once, and would leave no room in the queue for those that are
     // evicted.
-    if (shared_.plan.writes_on_arrival && !changes_often && shared_.state == SharedState::State::open)
+    if (shared_.plan.writes_on_arrival && !changes_often && shared_.state == State::open)
       offer(page, entry, Occasion::arrival);
   }
 }
 
 bool WritePolicy::note_eviction(const cache::Page& page) {
-  if (shared_.state == SharedState::State::off) return false;
+  if (shared_.state == State::off) return false;
   bool is_unwritten = false;
   for (const cache::EntryPtr& entry : page.entries()) {
-    if (shared_.plan.keeps_evicted()) {
+    if (shared_.plan.keeps_evicted) {
       is_unwritten |= offer(page, entry, Occasion::eviction).has_value();
     } else {
-      lose(CopyId::of(page.key(), entry->answer()));
+      shared_.discard(CopyId::of(page.key(), entry->answer()));
     }
   }
   return is_unwritten;
 }
 
-void WritePolicy::wait_for_writes(Duration patience) {
-  while (shared_.is_behind() && Time::clock::now() < shared_.behind_since.load() + patience)
+void WritePolicy::wait_for_writes(Duration timeout) {
+  while (shared_.is_behind() && Time::clock::now() < shared_.behind_since.load() + timeout)
     std::this_thread::sleep_for(200us);
 }
 
@@ -98,7 +96,7 @@ std::vector<CopyId> WritePolicy::save_shard(size_t index) {
   return ids;
 }
 
-void WritePolicy::outdate_what_memory_has() {
+void WritePolicy::outdate_loaded_copies() {
   for (size_t index = 0; index < cache::Store::shard_count; ++index) {
     shared_.store.for_each_in_shard(index, [&](const cache::Store::PageLock& locked) {
       for (const cache::EntryPtr& entry : locked.page()->entries())
@@ -106,31 +104,21 @@ void WritePolicy::outdate_what_memory_has() {
                              [](CopyInfo& info) { info.is_outdated = true; });
     });
   }
-  const std::lock_guard lock(mutex_);
-  for (const CopyId id : std::exchange(lost_while_opening_, {})) discard(id);
-}
-
-void WritePolicy::lose(CopyId id) {
-  if (shared_.state == SharedState::State::opening) {
-    const std::lock_guard lock(mutex_);
-    if (lost_while_opening_.size() < most_lost_while_opening) lost_while_opening_.push_back(id);
+  for (const CopyId id : shared_.queue.take_discarded()) {
+    if (shared_.index.change(id, [](CopyInfo& info) { info.is_outdated = info.is_discarded = true; }))
+      shared_.queue.remove(id);
   }
-  discard(id);
-}
-
-void WritePolicy::discard(CopyId id) {
-  if (shared_.index.outdate(id, true)) queue_.remove(id);
 }
 
 std::optional<CopyId> WritePolicy::offer(const cache::Page& page, const cache::EntryPtr& entry,
                                          Occasion occasion) {
   const CopyId id = CopyId::of(page.key(), entry->answer());
   const std::optional<CopyInfo> info = shared_.index.find(id);
-  const bool is_there = info && !info->is_outdated && shared_.state == SharedState::State::open;
+  const bool is_there = info && !info->is_outdated && shared_.state == State::open;
   if (is_there && (info->has_forms || entry->forms() == nullptr)) return std::nullopt;
   // Whoever could read the digest of a password could guess at it without limit.
   if (entry->answer().stays_in_memory || entry->answer().is_for_one_password()) return std::nullopt;
-  if (!info && !earns_room(page, *entry, id, occasion)) return std::nullopt;
+  if (!info && !is_admitted(page, *entry, id, occasion)) return std::nullopt;
 
   if (!shared_.is_behind()) shared_.behind_since.store(Time::clock::now(), std::memory_order_relaxed);
   const size_t bytes = entry->footprint() + page.key().size() + sizeof(Unwritten);
@@ -141,31 +129,32 @@ std::optional<CopyId> WritePolicy::offer(const cache::Page& page, const cache::E
       occasion == Occasion::save ||
       (occasion == Occasion::eviction && shared_.unwritten_bytes() <= 3 * shared_.usual_unwritten_bytes());
   if (sets_own_pace || !shared_.is_behind()) room.resize(bytes);
-  if (!room.try_resize(bytes) || (occasion != Occasion::save && !queue_.has_room())) {
+  if (!room.try_resize(bytes) || (occasion != Occasion::save && !shared_.queue.has_room())) {
     if (occasion != Occasion::eviction || is_there) return std::nullopt;
     if (shared_.index.find_unwritten(id)) return id;
     ++shared_.counts.skipped;
     observe::log_warning("slow disk", shared_.plan.name + " is too slow to take every page");
-    lose(id);
+    // The entry leaves memory unwritten, so an older copy on disk must not take its place.
+    shared_.discard(id);
     return id;
   }
   const bool is_new = shared_.index.add_unwritten({id, std::string(page.key()), entry, page.purges_seen,
                                                    !page.standing.is_newcomer(), Time::clock::now()},
                                                   std::move(room));
   if (is_new && occasion != Occasion::save)
-    queue_.write(id, shared_.unwritten_bytes() > shared_.usual_unwritten_bytes() / 2);
+    shared_.queue.write(id, shared_.unwritten_bytes() > shared_.usual_unwritten_bytes() / 2);
   return id;
 }
 
 // A full disk takes only pages that are asked for again, so that a crawl pushes nothing out.
-bool WritePolicy::earns_room(const cache::Page& page, const cache::Entry& entry, CopyId id,
-                             Occasion occasion) {
-  if (!shared_.is_full || !shared_.plan.keeps_evicted()) return true;
+bool WritePolicy::is_admitted(const cache::Page& page, const cache::Entry& entry, CopyId id,
+                              Occasion occasion) {
+  if (!shared_.is_full || !shared_.plan.keeps_evicted) return true;
   // On so small a disk, each save would push out what the last one wrote.
-  if (occasion == Occasion::save && shared_.max_size() < 2 * shared_.store.memory().limit()) return false;
+  if (occasion == Occasion::save && shared_.max_size() < 2 * shared_.max_memory()) return false;
   // A large file's slices are of no use without its outline.
   if (entry.answer().is_outline || !page.standing.is_newcomer()) return true;
-  return occasion == Occasion::arrival && turned_away_.has_seen(id.page + id.variant, SIZE_MAX / 2);
+  return occasion == Occasion::arrival && rejected_.has_seen(id.page + id.variant, SIZE_MAX / 2);
 }
 
 }  // namespace herdless::disk

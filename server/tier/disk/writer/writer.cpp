@@ -1,75 +1,66 @@
 #include "tier/disk/writer/writer.hpp"
 
 #include <malloc.h>
+#include <unistd.h>
 
 #include "observe/log.hpp"
 
 namespace herdless::disk {
 namespace {
 
-using Ownership = WorkQueue::Ownership;
-
 constexpr Duration commit_interval = 1s;
-constexpr Duration patience_with_forms = 1s;
+constexpr Duration forms_timeout = 1s;
 // A purge is in force long before this. An answer that comes then only lacks part of its count.
-constexpr Duration patience_with_sweep = 1s;
+constexpr Duration sweep_timeout = 1s;
 constexpr Duration pause_after_failed_write = 1s;
-// With this wait, a small snapshot is in memory by the first request.
-constexpr Duration patience_at_start = 200ms;
+// With this wait, a small tier has been preloaded by the first request.
+constexpr Duration preload_timeout = 200ms;
 // The writer turns to purges at least this often.
 constexpr Duration longest_writing = 20ms;
 constexpr size_t index_bytes_per_copy = 40;
 
 }  // namespace
 
-Writer::Writer(SharedState& shared, WorkQueue& queue, WritePolicy& write_policy, Restore restore,
-               Clocks clocks, std::function<void()> on_open)
-    : shared_(shared),
-      queue_(queue),
-      write_policy_(write_policy),
-      restore_(std::move(restore)),
-      clocks_(std::move(clocks)),
-      on_open_(std::move(on_open)) {
-  if (queue.take(Time()).ownership == Ownership::held) guarded([this] { open(); });
-  const bool is_open = volume_.has_value();
-  if (is_open) shared.store.purges().set_bookmark(volume_->catalog().bookmark());
-  const std::future<void> restored = restored_.get_future();
+Writer::Writer(SharedState& shared, WritePolicy& write_policy, std::shared_ptr<const policy::Routes> routes,
+               bool is_successor)
+    : shared_(shared), write_policy_(write_policy), routes_(std::move(routes)) {
+  if (!is_successor) {
+    shared.queue.take_over();
+    guarded([this] { open(); });
+  }
+  if (volume_) shared.store.purges().set_bookmark(volume_->catalog().bookmark());
+  const Time deadline = volume_ && shared.plan.preloads ? Time::clock::now() + preload_timeout : Time();
   has_started_ = true;
   thread_ = std::thread([this] { run(); });
-  if (is_open && !shared.plan.keeps_evicted()) restored.wait_for(patience_at_start);
+  while (stage_ != Stage::running && Time::clock::now() < deadline) std::this_thread::sleep_for(1ms);
 }
 
-void Writer::stop(bool releases) {
-  queue_.stop(releases);
+void Writer::stop(bool saves) {
+  shared_.queue.stop(saves);
   if (thread_.joinable()) thread_.join();
 }
 
 void Writer::run() {
   pthread_setname_np(pthread_self(), "herdless-disk");
-  for (bool is_last = false; !is_last;) {
-    WorkQueue::Work work = queue_.take(next_turn());
+  for (bool is_last = !shared_.queue.await_folder(); !is_last;) {
+    WorkQueue::Work work = shared_.queue.take(next_turn());
     is_last = work.is_last;
     writes_.insert(writes_.end(), work.writes.begin(), work.writes.end());
-    discarded_.insert(discarded_.end(), work.discarded.begin(), work.discarded.end());
     std::ranges::move(work.confirmations, std::back_inserter(confirmations_));
-    if (work.ownership == Ownership::awaited) {
-      next_try_ = Time::clock::now() + 1h;
-      continue;
-    }
-    if (!volume_ && (Time::clock::now() >= next_try_ || !has_tried_)) guarded([this] { open(); });
+    if (!volume_ && Time::clock::now() >= next_try_) guarded([this] { open(); });
     if (volume_) guarded([&] { take_turn(work); });
     if (!volume_) follow_purges();
     answer_confirmations(is_last);
     shared_.segments.close_unused();
-    index_charge_.set(
-        std::min(shared_.index.size() * index_bytes_per_copy, shared_.store.memory().limit() / 4));
+    const size_t index_bytes = shared_.index.size() * index_bytes_per_copy;
+    index_charge_.set(std::min(index_bytes, cache::part::disk_index(shared_.max_memory())));
   }
   sweeper_.reset();
   volume_.reset();
   folder_.reset();
   follower_.reset();
   for (const WorkQueue::Confirmation& each : confirmations_) each.done({});
-  queue_.close();
+  shared_.queue.close();
 }
 
 Time Writer::next_turn() const {
@@ -81,31 +72,31 @@ Time Writer::next_turn() const {
 }
 
 void Writer::take_turn(const WorkQueue::Work& work) {
-  for (const RetiredFile& file : work.retired) volume_->retire(file);
   do load_some();
-  while (work.is_last && stage_ < Stage::memory);
-  // This process's purges must be placed after the copies that come from earlier files.
-  if (stage_ < Stage::memory && shared_.is_migrating) return;
+  while (work.is_last && stage_ < Stage::preload);
+  // This process's purges must be placed after the imported copies.
+  if (stage_ < Stage::preload && shared_.is_importing) return;
 
   follow_purges();
-  if (stage_ >= Stage::memory) {
+  if (stage_ >= Stage::preload) {
     sweeper_->sweep_some();
-    for (const CopyId id : std::exchange(discarded_, {})) {
-      if (const auto info = shared_.index.find(id); info && info->is_discarded)
-        volume_->remove(info->position);
+    for (const CopyId id : shared_.queue.take_discarded()) {
+      const std::optional<CopyInfo> info = shared_.index.find(id);
+      if (info && info->is_discarded) volume_->remove(info->position);
     }
   }
   if (committed_through_ < shared_.purges_taken) commit();
   answer_confirmations(false);
-  if (stage_ < Stage::memory) return;
+  if (stage_ < Stage::preload) return;
 
   write_waiting(!work.is_last);
-  if (work.is_last && work.ownership == Ownership::held) next_shard_ = 0;
+  if (work.saves) next_shard_ = 0;
   do save_some();
-  while (work.is_last && next_shard_ < cache::Store::shard_count && work.ownership == Ownership::held);
+  while (work.saves && next_shard_ < cache::Store::shard_count);
   if (Time::clock::now() < next_check_ && !work.is_last) return;
-  check_folder();
-  volume_->fit();
+  if (!folder_->is_in_place() || access(shared_.plan.index_path().c_str(), F_OK) != 0)
+    throw std::runtime_error("it has vanished");
+  volume_->update_limit();
   if (work.is_last) volume_->remove_retired(), volume_->catalog().touch();
   follow_purges();
   commit();
@@ -114,32 +105,32 @@ void Writer::take_turn(const WorkQueue::Work& work) {
 
 void Writer::load_some() {
   const auto open_to_readers = [&] {
-    if (shared_.state == SharedState::State::open) return;
+    if (shared_.state == State::open) return;
     follow_purges();
-    write_policy_.outdate_what_memory_has();
-    set_state(SharedState::State::open);
+    write_policy_.outdate_loaded_copies();
+    shared_.set_state(State::open);
   };
   switch (stage_) {
     case Stage::index:
       if (!volume_->load_index()) return;
-      if (!shared_.is_migrating) open_to_readers();
+      if (!shared_.is_importing) open_to_readers();
       malloc_trim(0);
       break;
     case Stage::tags:
       if (!volume_->finish_loading()) return;
       break;
-    case Stage::earlier_files:
-      if (shared_.is_migrating) restore_.take_earlier_files(*volume_);
+    case Stage::snapshots:
+      if (shared_.is_importing) restore_->import_snapshots(*volume_);
       open_to_readers();
       break;
-    case Stage::memory:
-      if (!restore_.fill_memory(*volume_)) return;
-      observe::log_info(restore_.take_summary(*volume_));
-      std::call_once(is_restored_, [this] { restored_.set_value(); });
+    case Stage::preload:
+      if (shared_.plan.preloads && !restore_->preload(*volume_)) return;
+      observe::log_info(concat(shared_.plan.name, ": ", shared_.index.size(), " entries restored, ",
+                               restore_->dropped() + volume_->lost_count(), " dropped"));
       break;
     case Stage::running: return;
   }
-  stage_ = static_cast<Stage>(static_cast<int>(stage_) + 1);
+  stage_ = static_cast<Stage>(static_cast<int>(stage_.load()) + 1);
 }
 
 void Writer::follow_purges() {
@@ -148,14 +139,11 @@ void Writer::follow_purges() {
   std::ranges::move(tail.items, std::back_inserter(uncommitted_));
   if (volume_) {
     const bool is_first = std::exchange(has_just_opened_, false);
-    for (cache::Purge& order : is_first ? folder_->missed_purges() : std::vector<cache::Purge>()) {
-      sweeper_->take({.order = std::move(order), .at = volume_->now()}, false);
-      has_missed_purges_ = true;
-    }
+    if (is_first) sweeper_->take_missed(*folder_);
     for (size_t i = is_first ? 0 : known; i < uncommitted_.size(); ++i)
-      sweeper_->take(uncommitted_[i], stage_ >= Stage::memory);
-    sweeper_->set_bookmark(std::move(tail.bookmark));
+      sweeper_->take(uncommitted_[i], stage_ >= Stage::preload);
   }
+  bookmark_ = std::move(tail.bookmark);
   shared_.purges_taken = tail.through;
 }
 
@@ -167,7 +155,7 @@ void Writer::write_waiting(bool may_defer) {
     writes_.pop_front();
     if (!unwritten) continue;
     if (may_defer && !shared_.is_behind() && unwritten->entry->awaits_forms() &&
-        Time::clock::now() < unwritten->since + patience_with_forms) {
+        Time::clock::now() < unwritten->since + forms_timeout) {
       writes_.push_back(unwritten->id);
       ++deferred_;
     } else {
@@ -192,7 +180,7 @@ void Writer::write(const Unwritten& unwritten) {
                                               "; going on with the pages that it has"));
   }
   if (is_written) return;
-  shared_.index.drop_unwritten(unwritten.id, entry);
+  shared_.index.drop_unwritten(unwritten);
   // Otherwise a start would bring back the copy that this one replaced.
   if (const auto info = shared_.index.find(unwritten.id); info && info->is_outdated)
     volume_->remove(info->position);
@@ -212,19 +200,20 @@ void Writer::save_some() {
 }
 
 void Writer::commit() {
-  sweeper_->write_down();
+  sweeper_->store_pending();
+  volume_->catalog().set_bookmark(bookmark_);
   volume_->commit();
   committed_through_ = shared_.purges_taken;
   uncommitted_ = {};
-  if (std::exchange(has_missed_purges_, false)) folder_->forget_missed_purges();
+  folder_->forget_missed_purges();
 }
 
 void Writer::answer_confirmations(bool is_last) {
   tier::Receipt receipt;
-  if (!volume_ && !secure_purges()) receipt.danger = danger;
+  if (!volume_ && !record_missed_purges()) receipt.danger = danger;
   std::erase_if(confirmations_, [&](const WorkQueue::Confirmation& each) {
     if (volume_) {
-      const bool may_wait = !is_last && Time::clock::now() < each.asked_at + patience_with_sweep;
+      const bool may_wait = !is_last && Time::clock::now() < each.asked_at + sweep_timeout;
       if (each.number > committed_through_ || (may_wait && !sweeper_->is_swept(each.number))) return false;
       receipt.entries_on_disk = sweeper_->count_of(each.number);
     }

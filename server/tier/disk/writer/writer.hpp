@@ -1,6 +1,5 @@
 #pragma once
 
-#include <future>
 #include <thread>
 
 #include "tier/disk/writer/restore.hpp"
@@ -15,19 +14,16 @@ class Writer {
  public:
   static constexpr std::string_view danger = "purged from memory, but not yet from the disk";
 
-  // Throws InUse, unless the queue awaits the folder. `on_open` is called each time that the opening ends.
-  Writer(SharedState& shared, WorkQueue& queue, WritePolicy& write_policy, Restore restore, Clocks clocks,
-         std::function<void()> on_open);
-  Writer(const Writer&) = delete;
-  Writer& operator=(const Writer&) = delete;
-  // The destructor saves once more.
-  ~Writer() { stop(false); }
+  // Throws InUse. A successor leaves the folder alone until the queue's take_over().
+  Writer(SharedState& shared, WritePolicy& write_policy, std::shared_ptr<const policy::Routes> routes,
+         bool is_successor);
+  ~Writer() { stop(true); }
 
-  // A writer that releases the folder to another process skips that save. The copies can still be read.
-  void stop(bool releases);
+  // A writer that releases the folder to another process does not save first. The copies can still be read.
+  void stop(bool saves);
 
  private:
-  enum class Stage { index, tags, earlier_files, memory, running };
+  enum class Stage { index, tags, snapshots, preload, running };
 
   void run();
   Time next_turn() const;
@@ -45,47 +41,38 @@ class Writer {
   void guarded(const std::function<void()>& work);
   void hold_folder();
   void open();
-  void check_folder();
-  void give_up(std::string_view why, bool is_damaged);
+  void switch_off(std::string_view why, bool is_damaged);
   bool free_some_room();
   // While the tier is off, this records the purges in another way. False means that a start could undo one.
-  bool secure_purges();
-  void set_state(SharedState::State state);
+  bool record_missed_purges();
 
   SharedState& shared_;
-  WorkQueue& queue_;
   WritePolicy& write_policy_;
-  Restore restore_;
-  Clocks clocks_;
-  std::function<void()> on_open_;
+  std::shared_ptr<const policy::Routes> routes_;
   cache::Charge index_charge_{shared_.store.memory()};
 
   std::optional<cache::PurgeLog::Follower> follower_{shared_.store.purges()};
-  std::vector<cache::PurgeLog::Item>
-      uncommitted_;  // purges that have been taken, and are not yet on the disk
+  std::vector<cache::PurgeLog::Item> uncommitted_;  // taken from the log, and not yet on the disk
+  std::string bookmark_;                            // the fleet's, as of those purges
   std::optional<Folder> folder_;
+  std::optional<Restore> restore_;
   std::optional<Volume> volume_;
   std::optional<Sweeper> sweeper_;
-  Stage stage_ = Stage::index;
+  std::atomic<Stage> stage_{Stage::index};
   std::deque<CopyId> writes_;
   size_t deferred_ = 0;  // how many of those wait for their compressed forms
-  std::vector<CopyId> discarded_;
   std::vector<WorkQueue::Confirmation> confirmations_;
   uint64_t committed_through_ = 0;                 // in the store's purge log
   size_t next_shard_ = cache::Store::shard_count;  // the next that a save will write
   bool is_foreign_ = false;  // the index file is another program's, so no page of ours is there to purge
   bool has_just_opened_ = false;
-  bool has_missed_purges_ = false;  // in the folder's file
   bool has_started_ = false;
-  bool has_tried_ = false;
   bool was_damaged_ = false;
   // These are on the real clock.
   Time next_save_ = Time::clock::now() + shared_.plan.save_interval;
   Time next_check_;
   Time next_try_;  // when to try again to open or to write
 
-  std::promise<void> restored_;
-  std::once_flag is_restored_;
   std::thread thread_;
 };
 

@@ -17,9 +17,6 @@ struct RetiredFile {
 // The work that other threads have for the writer's thread. Thread-safe, and its lock comes after all others.
 class WorkQueue {
  public:
-  // Whether this process owns the folder. In an upgrade, the new process awaits it until the old one has
-  // released it.
-  enum class Ownership { awaited, held, released };
   struct Confirmation {
     uint64_t number;
     std::function<void(tier::Receipt)> done;
@@ -27,56 +24,72 @@ class WorkQueue {
   };
   struct Work {
     std::vector<CopyId> writes;
-    std::vector<CopyId> discarded;
-    std::vector<RetiredFile> retired;
     std::vector<Confirmation> confirmations;
-    Ownership ownership = Ownership::held;
     bool is_last = false;
+    bool saves = false;  // the last turn writes all the pages that memory has
   };
-
-  explicit WorkQueue(Ownership ownership) { work_.ownership = ownership; }
 
   // While the writer is stuck, an entry that is replaced again and again leaves an id here each time.
   bool has_room() {
     const std::lock_guard lock(mutex_);
-    return work_.writes.size() < most_writes;
+    return work_.writes.size() + discarded_.size() < most_ids;
   }
   void write(CopyId id, bool is_urgent) {
     change(is_urgent, [&] { work_.writes.push_back(id); });
   }
-  void remove(CopyId discarded) {
-    change(false, [&] { work_.discarded.push_back(discarded); });
+  void remove(CopyId id) {
+    change(false, [&] { discarded_.push_back(id); });
   }
+  // A response that has begun may still read a retired file's slices, so they stay until the room is needed.
   void retire(RetiredFile file) {
-    change(false, [&] { work_.retired.push_back(std::move(file)); });
+    const std::lock_guard lock(mutex_);
+    if (retired_.size() < most_retired_files) retired_.push_back(std::move(file));
   }
-  void follow_purges() {
+  void wake() {
     change(false, [] {});
   }
-  void confirm(Confirmation confirmation);
-  void take_over();
-  void stop(bool releases);
+  void confirm(Confirmation asked) {
+    change(true, [&] { is_closed_ ? asked.done({}) : work_.confirmations.push_back(std::move(asked)); });
+  }
+  void take_over() {
+    change(true, [&] { owns_folder_ = true; });
+  }
+  void stop(bool saves) {
+    change(true, [&] { work_.is_last = true, work_.saves = saves; });
+  }
 
+  // The rest is for the writer. This waits for take_over(), and gives false if stop() comes first.
+  bool await_folder();
   // Waits for work until the deadline. Work that is not urgent waits a little longer, so that more can join
   // it.
   Work take(Time deadline);
+  std::vector<CopyId> take_discarded() { return take_all(discarded_); }
+  std::vector<RetiredFile> take_retired() { return take_all(retired_); }
   // Another process now owns the folder and hears of each purge, so later purges are confirmed at once.
   void close();
 
  private:
-  static constexpr size_t most_writes = 1'000'000;
+  static constexpr size_t most_ids = 1'000'000;
+  static constexpr size_t most_retired_files = 10'000;
 
-  template <typename Change>
-  void change(bool is_urgent, const Change& apply) {
+  void change(bool is_urgent, const auto& apply) {
     const std::lock_guard lock(mutex_);
     apply();
-    const bool is_news = !std::exchange(has_work_, true);
-    if ((is_urgent && !std::exchange(is_urgent_, true)) || is_news) changed_.notify_one();
+    is_urgent_ |= is_urgent;
+    if (!std::exchange(has_work_, true) || is_urgent) changed_.notify_one();
+  }
+  template <typename List>
+  List take_all(List& list) {
+    const std::lock_guard lock(mutex_);
+    return std::exchange(list, {});
   }
 
   std::mutex mutex_;  // guards all below
   std::condition_variable changed_;
   Work work_;
+  std::vector<CopyId> discarded_;
+  std::vector<RetiredFile> retired_;
+  bool owns_folder_ = false;
   bool has_work_ = false;
   bool is_urgent_ = false;
   bool is_closed_ = false;
