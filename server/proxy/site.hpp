@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <memory>
 #include <vector>
@@ -33,7 +34,8 @@ struct Site {
   std::shared_ptr<Challenges> challenges;  // with acme_challenges
   std::vector<uint16_t> ports;             // of the listeners
   bool has_only_local_visitors = false;    // it listens on loopback alone, and trusts no proxy
-  mutable std::atomic<uint64_t> purge_senders_with_browsers{0};  // see purge/senders.hpp
+  mutable std::atomic<uint64_t> purge_senders_with_browsers{0};          // see purge/senders.hpp
+  mutable std::array<std::atomic<size_t>, 8192> requests_without_esi{};  // see client/pass.cpp
   mutable std::atomic_flag warned_of_forwarding;
 };
 

@@ -31,8 +31,8 @@ const std::vector<std::string_view>& hops_of(const http::Fields& request) {
 }  // namespace
 
 bool TrustedProxies::contains(const net::Address& address) const {
-  return std::any_of(networks_.begin(), networks_.end(),
-                     [&](const net::Network& network) { return network.contains(address); });
+  return std::ranges::any_of(networks_,
+                             [&](const net::Network& network) { return network.contains(address); });
 }
 
 std::string_view TrustedProxies::nearest_untrusted(const std::vector<std::string_view>& hops) const {

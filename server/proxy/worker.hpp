@@ -12,13 +12,13 @@ inline http::Date today() {
   return std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
 }
 
-// One thread's means to fetch pages and store them.
+// What one thread needs to fetch pages and store them.
 struct Worker {
   observe::RouteCounters& counters_of(const Site& used, const policy::Route& route) const {
     return (*used.targets[route.index].counters)[index];
   }
 
-  // Null unless somebody is listening for that request.
+  // Returns null unless somebody traces that request.
   std::unique_ptr<observe::Trace> trace(const policy::Request& request, std::string_view title) const {
     return tracer != nullptr && tracer->wants(request)
                ? std::make_unique<observe::Trace>(*tracer, request, title)
@@ -31,7 +31,7 @@ struct Worker {
   Random random;
   Storage& storage;
   std::shared_ptr<const Site> site;     // for requests that come from now on
-  observe::Sampler* sampler = nullptr;  // with the next, unless nobody is to know of its requests
+  observe::Sampler* sampler = nullptr;  // this and the tracer are null if its requests are not observed
   observe::Tracer* tracer = nullptr;
   origin::Pool pool{loop};
   const cache::Post post = loop.poster();

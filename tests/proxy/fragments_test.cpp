@@ -441,9 +441,54 @@ TEST_F(Fragments, ARangeOfAPrivatePageGivesTheWholePageAndOtherFilesKeepTheirRan
     const Message page = get("/", {"Cookie: id=1", range});
     EXPECT_EQ(concat(page.status(), ' ', page.body), "200 page A");
   }
-  const Message film = get("/film", {"Cookie: id=1", "Range: bytes=2-5"});
-  EXPECT_EQ(concat(film.status(), ' ', film.body), "206 film");
-  EXPECT_EQ(renders_of("/film"), 1U);
+  EXPECT_EQ(renders_of("/"), 2U);
+  // The origin is sent the range once the file is known to have no ESI.
+  for (const bool is_known : {false, true}) {
+    const Message film = get("/film", {"Cookie: id=1", "Range: bytes=2-5"});
+    EXPECT_EQ(concat(film.status(), ' ', film.body), "206 film");
+    EXPECT_EQ(origin.last_request().has("Range"), is_known);
+  }
+  EXPECT_EQ(renders_of("/film"), 2U);
+  get("/other-film", {"Cookie: id=1", "Range: bytes=900000000-"});
+  EXPECT_TRUE(origin.last_request().has("Range"));
+}
+
+TEST_F(Fragments, TheValidatorsOfAPrivateTemplateGiveNo304AndThoseOfOtherFilesDo) {
+  const std::string date = "Sun, 06 Nov 1994 08:49:37 GMT";
+  origin.handle([this, date](Render& render) {
+    const Message& request = render.request;
+    if (request.target() == "/me") return render.page(personal);
+    Lines headers{personal[0], "ETag: \"v\"", "Last-Modified: " + date};
+    if (request.has("If-None-Match") || request.has("If-Modified-Since"))
+      return render.reply(304, headers, "");
+    if (request.target() == "/") headers.push_back(asks_for_esi);
+    render.reply(200, headers, request.start_line.starts_with("HEAD") ? "" : include("/me"));
+  });
+  start("esi: true");
+  const Lines by_tag{"Cookie: id=1", "If-None-Match: \"v\""};
+  const Lines by_date{"Cookie: id=1", "If-Modified-Since: " + date};
+  for (const Lines& headers : {by_tag, by_tag, by_date, by_date}) {
+    const Message page = get("/", headers);
+    EXPECT_EQ(concat(page.status(), ' ', page.body), concat("200 render ", origin.renders()));
+  }
+  EXPECT_EQ(ask("/", by_tag, "HEAD").read_head().status(), 200);
+  for (const bool is_known : {false, true}) {
+    EXPECT_EQ(ask("/file", by_tag).read_head().status(), 304);
+    EXPECT_EQ(origin.last_request().has("If-None-Match"), is_known);
+    EXPECT_EQ(ask("/file", by_date).read_head().status(), is_known ? 304 : 200);
+  }
+}
+
+TEST_F(Fragments, TheWaitForRoomForALongCommentEnds) {
+  site["/"] = {concat("<!--esi ", std::string(100'000, 'c'), "-->"), {personal[0], "Set-Cookie: id=2"}};
+  start("esi: true", "routes: [{path: /, wait_timeout: 300ms}]");
+  cache::Transit& transit = service->admin_worker().storage.store.memory().transit();
+  cache::Reservation overdraft(transit, "other", cache::Purpose::response);
+  ASSERT_TRUE(overdraft.try_resize(2 * transit.limit(), cache::Need::whole));
+  cache::Reservation slow_readers(transit, "other", cache::Purpose::assembly);
+  slow_readers.resize(transit.limit());
+  const Message page = get("/", {"Cookie: id=1"});
+  EXPECT_EQ(concat(page.status(), ' ', page.header("Set-Cookie")), "503 id=2");
 }
 
 TEST_F(Fragments, PagesThatFillTheQueueGoOnWithFewerFragmentsAtOnce) {
@@ -495,13 +540,11 @@ TEST_F(Fragments, AStaleCopyStandsInForAPartThatIsCutShort) {
 
 TEST_F(Fragments, ARangeFromTheOriginNeverShowsTheMarkup) {
   const std::string text = include("/a");
-  site["/all"] = {text, {concat("Content-Range: bytes 0-", text.size() - 1, '/', text.size())}, 206};
   site["/some"] = {text, {concat("Content-Range: bytes 0-", text.size() - 1, "/999")}, 206};
   start("esi: true");
-  const Message all = get("/all", {"Cookie: id=1", "Range: bytes=0-500000"});
-  EXPECT_EQ(concat(all.status(), all.body, all.header("Content-Range")), "200A");
   // This origin sends a range even when it is asked for none.
   EXPECT_EQ(get("/some", {"Cookie: id=1", "Range: bytes=0-25"}).status(), 502);
+  EXPECT_EQ(get("/some", {"Cookie: id=1", "Range: bytes=-25"}).status(), 502);
 }
 
 TEST_F(Fragments, TheAnswerToAWriteArrivesWithGapsRatherThanAsAnError) {

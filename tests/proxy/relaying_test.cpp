@@ -1,5 +1,8 @@
+#include <cstring>
 #include <future>
+#include <random>
 
+#include "cache/compress/gunzip.hpp"
 #include "support/proxy_test.hpp"
 
 namespace herdless::test {
@@ -18,7 +21,48 @@ class Relaying : public ProxyTest {
     });
   }
 
-  const std::string large = patterned(24'000'000);
+  // Serves `large` in chunks, or the rest of it from some byte. Each answer has the next of these tags.
+  void serve_with_tags(const Lines& tags, const std::string& type = "video/mp4") {
+    origin.handle([tags, type, page = large](Render& render) {
+      const Lines headers{"ETag: " + tags.at(render.number - 1), "Content-Type: " + type};
+      if (!render.request.has("Range")) {
+        render.wire.send(concat("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n", headers[0], "\r\n",
+                                headers[1], "\r\n\r\n", chunk(page), chunk("")));
+        return;
+      }
+      const size_t first = std::stoul(render.request.header("Range").substr(6));
+      render.reply(
+          206, {headers[0], concat("Content-Range: bytes ", first, '-', page.size() - 1, '/', page.size())},
+          page.substr(first));
+    });
+  }
+
+  // The relay drops this client at once, and not after it has held up another for some seconds.
+  Message get_as_dropped_reader(const Lines& headers = {}) {
+    start("ttl: 60s", "cache: {max_memory: 8MiB, max_object: 1MiB}");
+    origin.gate.close();
+    auto readers = park(1, "/", headers);
+    await_held(1);
+    http::RequestHead head{"GET", "/", 11, {}};
+    head.fields.add("Host", "site.test");
+    head.fields.add("X-Forwarded-For", "127.0.0.1");
+    proxy::Worker& worker = service->admin_worker();
+    const policy::Request request = policy::classify(head, {}, worker.site->routes);
+    const cache::FlightPtr flight =
+        cache::Store::PageLock(worker.storage.store, request.key).page()->find_flight(request);
+    cache::Reader eager(flight, cache::Reader::Role::observer);
+    eager.skip_to(2 * large.size());
+    origin.gate.open();
+    const auto drop_until_the_end = [&] {
+      if (flight->step() == cache::Step::relaying) flight->drop_laggards();
+      eager.skip_to(2 * large.size());
+      return has_ended(flight->step());
+    };
+    EXPECT_TRUE(eventually(drop_until_the_end));
+    return readers[0].response();
+  }
+
+  std::string large = patterned(24'000'000);
 };
 
 TEST_F(Relaying, EveryMethodIsPassedWithItsBody) {
@@ -119,6 +163,31 @@ TEST_F(Relaying, AnOversizeFlightTakesNoNewReadersAndDropsOneThatHoldsUpTheOther
   EXPECT_LT(figure("memory_bytes"), 8 << 20);
   EXPECT_TRUE(eager.get().body == large);
   EXPECT_FALSE(readers[0].response().complete);
+}
+
+TEST_F(Relaying, ADroppedReaderGetsTheRestByARangeRequest) {
+  serve_with_tags({"\"1\"", "\"1\""});
+  const Message answer = get_as_dropped_reader();
+  EXPECT_TRUE(answer.complete && answer.body == large);
+  EXPECT_TRUE(origin.last_request().has("Range"));
+}
+
+TEST_F(Relaying, ADroppedReaderOfGzipGetsOneWholeGzipBody) {
+  // These bytes do not compress, so the client falls behind.
+  std::mt19937_64 random(large.size());
+  for (size_t at = 0; at < large.size(); at += sizeof(uint64_t)) {
+    const uint64_t bits = random();
+    std::memcpy(&large[at], &bits, sizeof(bits));
+  }
+  serve_with_tags({"\"1\"", "\"1\""}, "text/plain");
+  const Message answer = get_as_dropped_reader({"Accept-Encoding: gzip"});
+  EXPECT_TRUE(cache::gunzip(answer.body, 2 * large.size()) == large);
+  EXPECT_EQ(origin.renders(), 2U);
+}
+
+TEST_F(Relaying, ADroppedReaderGetsNoBytesOfAnotherVersion) {
+  serve_with_tags({"\"1\"", "\"2\""});
+  EXPECT_FALSE(get_as_dropped_reader().complete);
 }
 
 TEST_F(Relaying, AnOversizeFlightEndsWithItsLastReader) {

@@ -1,8 +1,8 @@
 #include "policy/body/fragments.hpp"
 
 #include <algorithm>
-
 #include <utility>
+
 #include "http/caching/date.hpp"
 #include "policy/routing/gateway.hpp"
 
@@ -35,13 +35,6 @@ bool reads_esi(const Route& route, const http::HeadView& answer) {
   });
   if (is_html && route.esi == Esi::always) return true;
   return http::asks_for_esi(asking.fields) && (is_html || !http::is_endless_stream(answer.copy()));
-}
-
-bool is_whole_range(const http::ResponseHead& head) {
-  std::string_view range = head.fields.value("Content-Range");
-  if (http::take_until(range, '-') != "bytes 0") return false;
-  const auto last = http::parse_decimal(http::take_until(range, '/'));
-  return last && *last + 1 == http::parse_decimal(range);
 }
 
 std::optional<std::string> fragment_target(std::string_view src, std::string_view base, const Request& page) {

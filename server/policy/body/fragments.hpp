@@ -10,13 +10,10 @@ namespace herdless::policy {
 // Whether this answer's ESI markup is to be carried out.
 bool reads_esi(const Route& route, const http::HeadView& answer);
 
-// Whether a 206 holds the whole body. Some crawlers ask for the first half megabyte of every page.
-bool is_whole_range(const http::ResponseHead& head);
-
-// The target that an include names, seen from the one that holds it. It is empty if that is on another site.
+// Resolves an include's URL against `base`. It returns nothing if that URL is on another site.
 std::optional<std::string> fragment_target(std::string_view src, std::string_view base, const Request& page);
 
-// The visitor's fields, less those that are about the page itself.
+// Returns the visitor's fields, without those that are about the page itself.
 http::Fields fragment_fields(const Request& page);
 
 // What one part's head allows browsers and other caches.

@@ -12,18 +12,21 @@ bool has_strong_tag(const http::Fields& fields) {
 
 }  // namespace
 
+bool has_strong_validator(const http::ResponseHead& answer, bool has_length, http::Date today) {
+  // Two runs of a compressor need not give the same bytes.
+  if (answer.status != 200 || http::is_encoded(answer.fields)) return false;
+  // RFC 9110 section 8.8.2.2. Apps also put such a date on pages that differ at each render.
+  const auto modified = http::parse_date(answer.fields.value("Last-Modified"), today);
+  return has_strong_tag(answer.fields) ||
+         (has_length && modified && modified < http::parse_date(answer.fields.value("Date"), today));
+}
+
 bool may_be_sliced(const Request& sent, const http::ResponseHead& answer, uint64_t length, uint64_t room,
                    http::Date today) {
   // A slice that is not kept must be fetched again, and without ranges that means from the first byte.
   if (room == 0 || (length > room && !answer.fields.has_token("Accept-Ranges", "bytes"))) return false;
-  // Later ranges are asked for as a stranger, and two runs of a compressor need not give the same bytes.
-  if (answer.status != 200 || sent.credentials || http::is_encoded(answer.fields) ||
-      reads_esi(*sent.route, answer))
-    return false;
-  // RFC 9110 section 8.8.2.2
-  const auto modified = http::parse_date(answer.fields.value("Last-Modified"), today);
-  return has_strong_tag(answer.fields) ||
-         (modified && modified < http::parse_date(answer.fields.value("Date"), today));
+  // Later ranges are asked for without credentials.
+  return !sent.credentials && has_strong_validator(answer, true, today) && !reads_esi(*sent.route, answer);
 }
 
 bool is_same_version(const http::Fields& stored, const http::Fields& other) {

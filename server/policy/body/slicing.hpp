@@ -5,12 +5,15 @@
 
 namespace herdless::policy {
 
+// Whether a second answer could be recognised as having the same bytes as this one.
+bool has_strong_validator(const http::ResponseHead& answer, bool has_length, http::Date today);
+
 // Whether the rest of a shareable answer could be asked for in ranges, with no doubt about its version.
 // `room` is the largest file that could be kept whole.
 bool may_be_sliced(const Request& sent, const http::ResponseHead& answer, uint64_t length, uint64_t room,
                    http::Date today);
 
-// Whether `other` is about the same bytes as `stored`, which may_be_sliced() has accepted.
+// Whether `other` is about the same bytes as `stored`, which has a strong validator.
 bool is_same_version(const http::Fields& stored, const http::Fields& other);
 
 }  // namespace herdless::policy

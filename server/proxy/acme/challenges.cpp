@@ -37,8 +37,8 @@ std::string read_challenge(const std::string& path) {
 
 Challenges::Challenges(std::string web_root) : web_root_(std::move(web_root)) {
   // certbot refuses a web root that does not exist.
-  std::error_code left_to_the_operator;
-  std::filesystem::create_directories(web_root_, left_to_the_operator);
+  std::error_code ignored;
+  std::filesystem::create_directories(web_root_, ignored);
 }
 
 Task<> Challenges::serve(WorkerContext& context, net::Exchange& client) {
@@ -57,11 +57,7 @@ Task<> Challenges::serve(WorkerContext& context, net::Exchange& client) {
     co_await send_error(visit, 404, "no such challenge");
     co_return;
   }
-  http::ResponseHead head = http::ResponseHead::with_status(200);
-  head.fields.add("Date", http::format_date(today()));
-  head.fields.add("Content-Type", "text/plain");
-  head.fields.add("Cache-Control", "no-store");
-  Task<net::Fault> sending = visit.respond(head, http::Bytes::of(answer));
+  Task<net::Fault> sending = send_text(visit, http::ResponseHead::with_status(200), "text/plain", answer);
   co_await sending;
 }
 

@@ -7,6 +7,6 @@ namespace herdless::proxy {
 
 // Sends the request to the origin as it came, and the answer to this client.
 // With a lookup, the cache learns from the answer and may store it.
-Task<> pass(Visit& visit, cache::Lookup* lookup);
+Task<Result> pass(Visit& visit, cache::Lookup* lookup);
 
 }  // namespace herdless::proxy

@@ -2,26 +2,10 @@
 
 #include "observe/log.hpp"
 #include "policy/routing/redirect.hpp"
-#include "proxy/client/pass.hpp"
 #include "proxy/deliver/esi/assemble.hpp"
 #include "proxy/deliver/sources.hpp"
 
 namespace herdless::proxy {
-namespace {
-
-using Result = Delivered::Result;
-
-// This is for callers that cannot look up again.
-Task<> send_or_pass(Visit& visit, Delivery delivery) {
-  const Delivered delivered = co_await delivery;
-  visit.client.watch_for_departure(nullptr);
-  const AfterWait next = co_await follow_up(visit, delivered);
-  if (next == AfterWait::answered) co_return;
-  visit.report.outcome = policy::Outcome::bypass;
-  co_await pass(visit, nullptr);
-}
-
-}  // namespace
 
 Delivery send_entry(Visit& visit, const cache::Entry& entry, Time now) {
   visit.report.ttl = entry.freshness.time_left(now);
@@ -30,11 +14,10 @@ Delivery send_entry(Visit& visit, const cache::Entry& entry, Time now) {
   return deliver(visit, Source::of(entry, entry.freshness.age(now)));
 }
 
-Task<AfterWait> send_flight(Visit& visit, cache::Reader& reader, net::Event& changed,
-                            const cache::Progress& progress) {
+Task<Delivered> send_flight(Visit& visit, cache::Reader& reader, const cache::Progress& progress) {
   const cache::Opening& opening = *progress.opening;
   visit.note_copy_served(opening.answer, opening.is_expired, opening.shows_address);
-  FlightBody body(reader, progress, changed, visit);
+  FlightBody body(reader, progress, visit);
   Source source{
       .head = {opening.answer.status, opening.answer.head}, .stream = &body, .length = progress.length};
   // Age tells a client that the origin did not make this response for its request.
@@ -46,7 +29,7 @@ Task<AfterWait> send_flight(Visit& visit, cache::Reader& reader, net::Event& cha
     whole = progress.stored;
   } else if (opening.answer.is_outline) {
     const net::BodySource::Piece text = co_await body.read();
-    if (text.fault != net::Fault::none) co_return AfterWait::answered;
+    if (text.fault != net::Fault::none) co_return Delivered();
     cache::Memory& memory = visit.worker.storage.store.memory();
     whole = cache::Entry::make(opening.answer, cache::Body::copy_of(memory, text.bytes.text()), {});
   } else if (visit.may_meet_esi() && is_for_assembly(visit, source)) {
@@ -55,18 +38,13 @@ Task<AfterWait> send_flight(Visit& visit, cache::Reader& reader, net::Event& cha
   }
   if (whole) source = Source::of(*whole, source.age);
   const Delivered delivered = co_await deliver(visit, source);
-  const AfterWait next = co_await follow_up(visit, delivered);
-  co_return next;
+  co_return delivered;
 }
 
-Task<> send_fetch(Visit& visit, Fetch& fetch, bool is_as_asked, cache::EntryPtr stale) {
+Task<Delivered> send_fetch(Visit& visit, Fetch& fetch, bool is_as_asked) {
   OriginBody body(fetch);
-  if (const net::Fault fault = body.look_ahead(); fault != net::Fault::none) {
-    co_await send_stale_or_error(visit, std::move(stale), fetch.report(fault).status,
-                                 policy::Reason::origin_error);
-    co_return;
-  }
-  visit.fallback = std::move(stale);
+  if (const net::Fault fault = body.look_ahead(); fault != net::Fault::none)
+    co_return Delivered::failure(fetch.report(fault).status, policy::Reason::origin_error);
   const cache::Arrival& arrival = fetch.arrival();
   const Source source{
       .head = arrival.head, .stream = &body, .length = arrival.length, .is_as_asked = is_as_asked};
@@ -77,55 +55,56 @@ Task<> send_fetch(Visit& visit, Fetch& fetch, bool is_as_asked, cache::EntryPtr 
     // A quiet stream would otherwise learn of the client's leaving only with its next byte.
     visit.client.watch_for_departure([&fetch] { fetch.abort(); });
   }
-  co_await send_or_pass(visit, std::move(delivery));
+  const Delivered delivered = co_await delivery;
+  visit.client.watch_for_departure(nullptr);
+  co_return delivered;
 }
 
-Task<> send_unstored(Visit& visit, cache::EntryPtr entry) {
-  const Source source = Source::of(*entry, std::nullopt);
-  co_await send_or_pass(visit, deliver(visit, source));
-}
-
-Task<AfterWait> follow_up(Visit& visit, Delivered delivered) {
-  if (delivered.result == Result::done) co_return AfterWait::answered;
+Task<Result> follow_up(Visit& visit, Delivered delivered) {
+  using policy::Reason;
+  if (delivered.result == Result::done) co_return Result::done;
+  // A stale copy would have the same includes, and fail in the same way.
+  const bool is_of_includes = delivered.reason == Reason::esi;
+  const cache::EntryPtr stale = visit.can_fall_back() && !is_of_includes ? visit.fallback : nullptr;
+  visit.fallback.reset();
   visit.terms = {};
-  if (delivered.result == Result::failed) {
-    visit.report.cause = delivered.reason;
-    // A stale copy would have the same includes, and fail in the same way.
-    if (delivered.reason == policy::Reason::esi) {
-      co_await send_error(visit, delivered.status);
-    } else {
-      const auto retry_after =
-          delivered.retry_after > 0s ? std::optional(delivered.retry_after) : std::nullopt;
-      co_await send_stale_or_error(visit, std::move(visit.fallback), delivered.status, delivered.reason,
-                                   retry_after);
-    }
-    co_return AfterWait::answered;
-  }
-  visit.report = {};
-  if (delivered.result == Result::look_again && !std::exchange(visit.has_met_new_version, true))
-    co_return AfterWait::look_again;
-  if (delivered.result == Result::pass_unranged) visit.client.incoming().head.fields.remove("Range");
+  if (delivered.result != Result::failed) co_return delivered.result;
   visit.report.cause = delivered.reason;
-  co_return AfterWait::pass;
+  if (!stale) {
+    if (!is_of_includes && delivered.reason != Reason::origin_error)
+      visit.report.outcome = policy::Outcome::rejected;
+    co_await send_error(visit, delivered.status, "", delivered.retry_after);
+    co_return Result::done;
+  }
+  visit.report.outcome = policy::Outcome::stale_error;
+  if (delivered.reason == Reason::origin_error) visit.report.origin_status = delivered.status;
+  delivered = co_await send_entry(visit, *stale, visit.worker.now());
+  const Result result = co_await follow_up(visit, delivered);
+  co_return result;
 }
 
-Task<> send_error(Visit& visit, int status, std::string_view text, std::optional<Duration> retry_after) {
-  http::ResponseHead head = http::ResponseHead::with_status(status);
+Task<net::Fault> send_text(Visit& visit, http::ResponseHead head, std::string_view type,
+                           std::string_view body) {
   head.fields.add("Date", http::format_date(today()));
-  const policy::ErrorPage* page = status >= 500 ? visit.request.route->error_page.get() : nullptr;
-  head.fields.add("Content-Type", page != nullptr ? page->type : "text/plain; charset=utf-8");
+  head.fields.add("Content-Type", type);
   head.fields.add("Cache-Control", "no-store");
-  if (retry_after || status == 503) {
-    const auto seconds =
-        std::chrono::ceil<std::chrono::seconds>(std::max<Duration>(retry_after.value_or(1s), 1s));
+  return visit.respond(head, http::Bytes::of(body));
+}
+
+Task<> send_error(Visit& visit, int status, std::string_view text, Duration retry_after) {
+  http::ResponseHead head = http::ResponseHead::with_status(status);
+  if (retry_after > 0s || status == 503) {
+    const auto seconds = std::chrono::ceil<std::chrono::seconds>(std::max<Duration>(retry_after, 1s));
     head.fields.add("Retry-After", concat(seconds.count()));
   }
-  const std::string body = concat(status, ' ', head.reason, text.empty() ? "" : ": ", text, '\n');
-  Task<net::Fault> sending = visit.respond(head, http::Bytes::of(page != nullptr ? page->body : body));
+  const std::string plain = concat(status, ' ', head.reason, text.empty() ? "" : ": ", text, '\n');
+  const policy::ErrorPage* page = status >= 500 ? visit.request.route->error_page.get() : nullptr;
+  Task<net::Fault> sending = page != nullptr ? send_text(visit, head, page->type, page->body)
+                                             : send_text(visit, head, "text/plain; charset=utf-8", plain);
   co_await sending;
 }
 
-Task<> send_redirect(Visit& visit) {
+Task<net::Fault> send_redirect(Visit& visit) {
   const http::RequestHead& request = *visit.request.head;
   http::ResponseHead head =
       http::ResponseHead::with_status(request.is_get() || request.is_head() ? 301 : 308);
@@ -134,8 +113,7 @@ Task<> send_redirect(Visit& visit) {
                                                         request.fields.value("Host"), request.target));
   visit.report.outcome = policy::Outcome::local;
   visit.terms.is_shared = true;
-  Task<net::Fault> sending = visit.respond(head, http::Bytes());
-  co_await sending;
+  return visit.respond(head, http::Bytes());
 }
 
 void log_refusal(const Visit& visit, net::Fault fault) {
@@ -150,25 +128,6 @@ Task<> refuse_request(Visit& visit, net::Fault fault) {
   visit.report.outcome = policy::Outcome::rejected;
   visit.report.cause = why.status == 503 ? policy::Reason::busy : policy::Reason::bad_request;
   return send_error(visit, why.status, why.text);
-}
-
-bool can_fall_back(const Visit& visit, const cache::EntryPtr& stale) {
-  return stale && stale->freshness.serves_on_error(visit.worker.now());
-}
-
-Task<> send_stale_or_error(Visit& visit, cache::EntryPtr stale, int status, policy::Reason reason,
-                           std::optional<Duration> retry_after) {
-  const bool origin_failed = reason == policy::Reason::origin_error;
-  visit.report.cause = reason;
-  visit.fallback.reset();
-  if (can_fall_back(visit, stale)) {
-    visit.report.outcome = policy::Outcome::stale_error;
-    if (origin_failed) visit.report.origin_status = status;
-    co_await send_or_pass(visit, send_entry(visit, *stale, visit.worker.now()));
-  } else {
-    if (!origin_failed) visit.report.outcome = policy::Outcome::rejected;
-    co_await send_error(visit, status, "", retry_after);
-  }
 }
 
 }  // namespace herdless::proxy

@@ -1,11 +1,8 @@
 #include "proxy/client/serve.hpp"
 
-#include "cache/compress/gunzip.hpp"
-#include "http/caching/coding.hpp"
-#include "http/caching/negotiation.hpp"
 #include "observe/log.hpp"
 #include "proxy/client/pass.hpp"
-#include "proxy/client/recall.hpp"
+#include "proxy/client/tier_read.hpp"
 #include "proxy/client/wait.hpp"
 #include "proxy/fetch/run.hpp"
 #include "proxy/purge/dialects.hpp"
@@ -18,11 +15,11 @@ using policy::Outcome;
 using policy::Reason;
 using Action = cache::Lookup::Action;
 
-// Two rounds sort waiters by variant, and a few more show whom a refusal is for. Only an origin that keeps
-// changing its mind needs all of these.
+// Two rounds sort waiters by variant, and a few more show whom a refusal is for. Only an origin whose
+// answers keep changing needs all of these.
 constexpr int max_rounds = 10;
 // A copy on disk may move while it is being read.
-constexpr int max_recalls = 2;
+constexpr int max_tier_reads = 2;
 constexpr int max_own_hops = 10;
 
 bool is_looping(const http::Fields& request) {
@@ -65,27 +62,6 @@ std::string describe(const cache::Lookup& lookup) {
   return concat("lookup: ", found, next, cause ? concat(" (", name_of(cause.reason), ')') : "");
 }
 
-// Unpacking a page with ESI takes memory, which is reserved before the origin is asked. While a client's
-// address has none left, the origin is asked for plain text, so that the request need not wait for slow
-// readers.
-Task<> pass_with_room_to_unpack(Visit& visit, cache::Lookup* lookup) {
-  cache::Reservation room(visit.worker.storage.store.memory().transit(), visit.request.client(),
-                          cache::Purpose::response);
-  http::Fields& fields = visit.client.incoming().head.fields;
-  if (http::wants_a_coding(fields) && !room.try_resize(cache::Inflater::footprint))
-    fields.set("Accept-Encoding", "identity");
-  co_await pass(visit, lookup);
-}
-
-Task<> pass_on(Visit& visit, cache::Lookup* lookup) {
-  return visit.may_meet_esi() ? pass_with_room_to_unpack(visit, lookup) : pass(visit, lookup);
-}
-
-Task<> reject(Visit& visit, const cache::Lookup& lookup) {
-  if (lookup.notice) return send_unstored(visit, lookup.notice);
-  return send_error(visit, lookup.status, "", lookup.retry_after);
-}
-
 // This takes the arguments of Visit's constructor, which saves a hit a second coroutine.
 template <typename Host, typename... Sink>
 Task<> serve_page(Host& host, net::Exchange& client, Sink&... sink) {
@@ -98,13 +74,14 @@ Task<> serve_page(Host& host, net::Exchange& client, Sink&... sink) {
     co_await refuse_request(visit, fault);
     co_return;
   }
+  Result next = Result::look_again;
   if (request.bypass) {
     visit.report.outcome = Outcome::bypass;
     visit.report.cause = request.bypass;
     if (request.bypass.reason == Reason::redirect) {
       co_await send_redirect(visit);
     } else if (spend_hop(client.incoming().head)) {
-      co_await pass_on(visit, nullptr);
+      while (next != Result::done) next = co_await pass(visit, nullptr);
     } else {
       co_await send_error(visit, request.head->method == "OPTIONS" ? 200 : 501);
     }
@@ -121,14 +98,14 @@ Task<> serve_page(Host& host, net::Exchange& client, Sink&... sink) {
     const cache::EntryPtr kept = delivery.start() ? nullptr : hot;
     const Delivered delivered = co_await delivery;
     // A hot entry is never a sliced file, so nothing is left to do after this.
-    if (delivered.result != Delivered::Result::done) co_await follow_up(visit, delivered);
+    if (delivered.result != Result::done) co_await follow_up(visit, delivered);
     co_return;
   }
 
   Time deadline = net::never;
-  hint.recalls_left = max_recalls;
+  hint.recalls_left = max_tier_reads;
   bool renews_other_copies = request.is_refresh;
-  for (int round = 0; round < max_rounds; ++round) {
+  for (int round = 0; next == Result::look_again && round < max_rounds; ++round) {
     const Time now = round == 0 && !request.is_refresh ? visit.started : worker.now();
     const bool takes_memory = hint.recalled.entry != nullptr;
     cache::Lookup lookup = cache::look_up(worker.storage.store, request, hint, now, worker.random);
@@ -151,25 +128,29 @@ Task<> serve_page(Host& host, net::Exchange& client, Sink&... sink) {
     if (std::exchange(renews_other_copies, false))
       worker.loop.spawn(renew_expired_copies(worker, request.url()));
 
-    AfterWait next = AfterWait::answered;
-    if (lookup.action == Action::serve) {
-      const Delivered delivered = co_await send_entry(visit, *lookup.entry, now);
-      if (delivered.result == Delivered::Result::done) co_return;
-      next = co_await follow_up(visit, delivered);
-    } else if (lookup.action == Action::reject) {
-      co_await reject(visit, lookup);
-    } else if (lookup.action == Action::pass) {
-      co_await pass_on(visit, &lookup);
-    } else {
+    if (lookup.action == Action::pass) {
+      next = co_await pass(visit, &lookup);
+    } else if (lookup.action == Action::wait) {
       if (deadline == net::never) deadline = net::now() + request.route->wait_timeout;
       next = co_await wait_for_flight(visit, lookup, handover.get(), hint, deadline);
+    } else if (lookup.action == Action::reject && !lookup.notice) {
+      co_await send_error(visit, lookup.status, "", std::max<Duration>(lookup.retry_after, 1s));
+      co_return;
+    } else {
+      Delivery delivery = lookup.action == Action::serve
+                              ? send_entry(visit, *lookup.entry, now)
+                              : deliver(visit, Source::of(*lookup.notice, std::nullopt));
+      const Delivered delivered = co_await delivery;
+      if (delivered.result == Result::done) co_return;
+      next = co_await follow_up(visit, delivered);
     }
-    if (next == AfterWait::answered) co_return;
-    if (next == AfterWait::pass) break;
-    visit.report.cause = Reason::vary;
+    if (next == Result::look_again) visit.report.cause = Reason::vary;
   }
-  visit.report.outcome = Outcome::bypass;
-  co_await pass_on(visit, nullptr);
+  // A pass has no stale copy to fall back on here, so it is repeated only to drop a Range.
+  while (next != Result::done) {
+    visit.report.outcome = Outcome::bypass;
+    next = co_await pass(visit, nullptr);
+  }
 }
 
 }  // namespace

@@ -7,8 +7,8 @@
 namespace herdless::proxy {
 namespace {
 
-constexpr int client_closed_request = 499;      // nginx's code, which log tools know
-constexpr Duration patience_of_a_visitor = 1s;  // leaving sooner does not count as giving up
+constexpr int client_closed_request = 499;         // nginx's code, which log tools know
+constexpr Duration shortest_wait_to_give_up = 1s;  // leaving sooner does not count as giving up
 
 policy::Request prepare_request(net::Exchange& client, const Site& site, policy::Request&& spent) {
   net::Incoming& incoming = client.incoming();
@@ -93,10 +93,10 @@ void Visit::note_copy_served(const cache::Answer& copy, bool is_expired, bool sh
   namespace audience = policy::audience;
   terms = {true, is_expired, copy.from_credentials && copy.is_for_one_password()};
   if (request.route->browser_ttl.value_or(0s) == 0s) return;
-  const bool goes_by_address = shows_address || copy.is_for_one_address() ||
-                               !audience::value_in(copy.vary, copy.values, audience::network).empty();
+  const bool depends_on_address = shows_address || copy.is_for_one_address() ||
+                                  !audience::value_in(copy.vary, copy.values, audience::network).empty();
   terms.is_private |= !audience::headers_in(copy.vary, copy.values).empty() ||
-                      (goes_by_address && may_be_kept_by_outer_cache());
+                      (depends_on_address && may_be_kept_by_outer_cache());
 }
 
 void Visit::begin_waiting() {
@@ -131,12 +131,6 @@ Visit::~Visit() {
 
 http::HeadView Visit::with_own_fields(const http::HeadView& head, std::optional<Duration> age) {
   count(head.status());
-  const http::HeadView sent = edited(head, age);
-  if (trace_) trace_->note("answering"), trace_->note_answer(sent.copy());
-  return sent;
-}
-
-http::HeadView Visit::edited(const http::HeadView& head, std::optional<Duration> age) {
   thread_local std::string more;
   more = own_cookies;
   if (age)
@@ -145,12 +139,16 @@ http::HeadView Visit::edited(const http::HeadView& head, std::optional<Duration>
            "\r\n");
   policy::append_status_fields(more, report);
   const policy::Route& route = *request.route;
-  if (!policy::edits_for_client(route, terms)) return head.with(more);
-  thread_local std::string whole;
-  whole.clear();
-  head.with(more).append_as_http1(whole);
-  policy::edit_for_client(more, whole, head.status(), route, terms, today());
-  return {head.status(), more};
+  http::HeadView sent = head.with(more);
+  if (policy::edits_for_client(route, terms)) {
+    thread_local std::string whole;
+    whole.clear();
+    sent.append_as_http1(whole);
+    policy::edit_for_client(more, whole, head.status(), route, terms, today());
+    sent = {head.status(), more};
+  }
+  if (trace_) trace_->note("answering"), trace_->note_answer(sent.copy());
+  return sent;
 }
 
 std::optional<observe::Counted> Visit::count_as_waiting() {
@@ -181,7 +179,7 @@ void Visit::count(int status) {
   if (report.outcome > policy::Outcome::stale) waited_ = worker.now() - started;
   worker.counters_of(*site, *request.route).count_request(report, request.key, waited_, started + waited_);
   const bool gave_up =
-      status == client_closed_request && unanswered_.is_linked() && waited_ > patience_of_a_visitor;
+      status == client_closed_request && unanswered_.is_linked() && waited_ > shortest_wait_to_give_up;
   unanswered_.unlink();
   if ((status >= 500 || gave_up) && sink == nullptr) context_->counters.failed.add();
   // A request that joins a render is spared at least the part that it waited for.

@@ -31,17 +31,16 @@ class Visit final : public Recipient {
     if (trace_) trace_->note(describe());
   }
 
+  bool can_fall_back() const { return fallback && fallback->freshness.serves_on_error(worker.now()); }
   WorkerContext& context() const { return *context_; }
 
   const Time started = worker.now();
   std::string unknown_header;  // a request header that has kept this request from a copy
   // The stale copy to send if the delivery fails. It is released when a head goes out.
   cache::EntryPtr fallback;
-  bool has_met_new_version = false;  // a large file changed before its first byte was sent
 
  private:
   http::HeadView with_own_fields(const http::HeadView& head, std::optional<Duration> age) override;
-  http::HeadView edited(const http::HeadView& head, std::optional<Duration> age);
   void begin_trace(std::string_view title);
   void blame_unknown_header();
 

@@ -11,12 +11,12 @@ using cache::Step;
 using policy::Outcome;
 using policy::Reason;
 
-// Whether the request must not be sent a body that may yet prove to show the asker's address. Where it
-// streams all the same, it is cut off before that address.
-bool awaits_address_search(const Visit& visit, const cache::Lookup& lookup, const cache::Progress& progress) {
+// Whether the request must wait until the body has been searched for the address of the client that asked for
+// it. A request that streams the body instead is cut off before that address.
+bool awaits_address_search(const Visit& visit, const cache::Progress& progress) {
   constexpr uint64_t largest_page = uint64_t{1} << 20U;
   const cache::Opening& opening = *progress.opening;
-  const bool was_free_of_addresses = lookup.entry && !lookup.entry->answer().is_for_one_address();
+  const bool was_free_of_addresses = visit.fallback && !visit.fallback->answer().is_for_one_address();
   if (opening.searched_addresses.empty() || opening.shows_address || progress.step != Step::storing ||
       was_free_of_addresses || progress.length > largest_page)
     return false;
@@ -32,17 +32,17 @@ bool must_wait(const policy::Request& request, const cache::Progress& progress) 
 }
 
 // A tier may have put a stale copy into memory since this request looked.
-void find_stale_copy(const Visit& visit, cache::Lookup& lookup) {
-  if (lookup.entry) return;
+void find_stale_copy(Visit& visit) {
+  if (visit.fallback) return;
   for (const cache::EntryPtr& entry : visit.worker.storage.store.entries_of(visit.request.key)) {
     if (entry->answer().matches(visit.request) && entry->answer().may_go_to(visit.request))
-      lookup.entry = entry;
+      visit.fallback = entry;
   }
 }
 
-AfterWait pass_because(Visit& visit, policy::Cause cause) {
+Delivered pass_because(Visit& visit, policy::Cause cause) {
   visit.report.cause = std::move(cause);
-  return AfterWait::pass;
+  return {Result::pass};
 }
 
 void report_as_leader(policy::Report& report, const cache::Progress& progress) {
@@ -63,49 +63,43 @@ void report_as_leader(policy::Report& report, const cache::Progress& progress) {
   report.stored = !progress.cause && !progress.opening->is_likely_too_large;
 }
 
-Task<> send_handed_over(Visit& visit, Handover& handover, bool sent_credentials) {
-  cache::Arrival& arrival = handover.fetch->arrival();
-  policy::remove_replacement_cookies(arrival.head.fields, visit.request, sent_credentials);
-  if (!handover.body) {
-    co_await send_fetch(visit, *handover.fetch, false, nullptr);
-    co_return;
-  }
-  handover.fetch->finish();
-  const std::string head = arrival.head.wire();
+// Sends an answer that is only for the request that caused the flight.
+Task<Delivered> send_handed_over(Visit& visit, Handover& handover, const cache::Progress& progress) {
+  http::ResponseHead& head = handover.fetch->arrival().head;
+  policy::remove_replacement_cookies(head.fields, visit.request, progress.sent_credentials);
+  visit.report.cause = progress.cause;
+  visit.fallback.reset();
+  const std::string wire = head.wire();
   cache::Answer answer;
-  answer.head = head;
-  answer.status = arrival.head.status;
-  const cache::EntryPtr entry = cache::Entry::make(answer, handover.body, {});
-  co_await send_unstored(visit, entry);
+  answer.head = wire;
+  answer.status = head.status;
+  const cache::EntryPtr entry = handover.body ? cache::Entry::make(answer, handover.body, {}) : nullptr;
+  if (entry) handover.fetch->finish();
+  Delivery delivery = entry ? deliver(visit, Source::of(*entry, std::nullopt))
+                            : Delivery(send_fetch(visit, *handover.fetch, false));
+  const Delivered delivered = co_await delivery;
+  co_return delivered;
 }
 
-// The answer was for the request that caused the flight alone.
-Task<AfterWait> take_unshared(Visit& visit, cache::Lookup& lookup, Handover* handover,
-                              const cache::Progress& progress) {
-  const policy::Request& request = visit.request;
-  const policy::Cause& cause = progress.cause;
-
-  if (handover == nullptr || !handover->fetch) co_return AfterWait::look_again;
-  if (request.is_personal() && !progress.sent_credentials) co_return AfterWait::look_again;
-  if (policy::only_replaces_removed_cookies(handover->fetch->arrival().head, request,
-                                            progress.sent_credentials))
-    co_return pass_because(visit, cause);
-  visit.report.cause = cause;
-  lookup.reader.reset();
-  const int status = handover->fetch->arrival().head.status;
-  if (policy::is_failure(status) && can_fall_back(visit, lookup.entry)) {
-    handover->fetch.reset();
-    co_await send_stale_or_error(visit, lookup.entry, status, cause.reason);
-  } else {
-    co_await send_handed_over(visit, *handover, progress.sent_credentials);
+// Returns nothing if the request is to be sent the flight's own answer, which the flight has handed over.
+std::optional<Delivered> without_shared_answer(Visit& visit, Handover* handover,
+                                               const cache::Progress& progress) {
+  const http::ResponseHead* head =
+      handover != nullptr && handover->fetch ? &handover->fetch->arrival().head : nullptr;
+  if (progress.step == Step::failed) {
+    if (head != nullptr && !visit.can_fall_back()) return std::nullopt;
+    return Delivered::failure(progress.status, progress.cause.reason);
   }
-  co_return AfterWait::answered;
+  if (head == nullptr || (visit.request.is_personal() && !progress.sent_credentials))
+    return Delivered{Result::look_again};
+  if (policy::only_replaces_removed_cookies(*head, visit.request, progress.sent_credentials))
+    return pass_because(visit, progress.cause);
+  if (!policy::is_failure(head->status) || !visit.can_fall_back()) return std::nullopt;
+  return Delivered::failure(head->status, progress.cause.reason);
 }
 
-}  // namespace
-
-Task<AfterWait> wait_for_flight(Visit& visit, cache::Lookup& lookup, Handover* handover, cache::Hint& hint,
-                                Time deadline) {
+Task<Delivered> read_flight(Visit& visit, cache::Lookup& lookup, Handover* handover, cache::Hint& hint,
+                            Time deadline) {
   const policy::Request& request = visit.request;
   visit.begin_waiting();
   net::Event changed(visit.worker.loop);
@@ -123,15 +117,13 @@ Task<AfterWait> wait_for_flight(Visit& visit, cache::Lookup& lookup, Handover* h
     progress = lookup.reader->progress();
     is_for_others = hint.learn_from(progress, request);
     const bool awaits_handover = handover != nullptr && !handover->is_settled && !progress.opening;
-    const bool is_held = progress.opening && awaits_address_search(visit, lookup, progress);
+    const bool is_held = progress.opening && awaits_address_search(visit, progress);
     if (!awaits_handover && (is_for_others || !(is_held || must_wait(request, progress)))) break;
-    if (visit.client.has_left() || wake == net::Wake::cancelled) co_return AfterWait::answered;
+    if (visit.client.has_left() || wake == net::Wake::cancelled) co_return Delivered();
     if (wake == net::Wake::timeout) {
       if (progress.opening) break;  // the client gets the whole body as it comes
-      lookup.reader.reset();
-      find_stale_copy(visit, lookup);
-      co_await send_stale_or_error(visit, lookup.entry, 504, Reason::wait_timeout);
-      co_return AfterWait::answered;
+      find_stale_copy(visit);
+      co_return Delivered::failure(504, Reason::wait_timeout);
     }
     const auto waiting = visit.count_as_waiting();
     wake = co_await changed.wait(deadline);
@@ -140,34 +132,22 @@ Task<AfterWait> wait_for_flight(Visit& visit, cache::Lookup& lookup, Handover* h
   const bool is_for_other_address = progress.opening && progress.opening->is_for_other_address(request);
   if (is_for_other_address && !progress.opening->is_notice) {
     ++hint.addresses_shown;
-    co_return AfterWait::look_again;
+    co_return Delivered{Result::look_again};
   }
 
   if (!progress.opening || progress.opening->is_notice || progress.step == Step::failed)
-    find_stale_copy(visit, lookup);
-  if (progress.step == Step::unshared) {
-    const AfterWait next = co_await take_unshared(visit, lookup, handover, progress);
-    co_return next;
-  }
-  if (is_for_others) co_return AfterWait::look_again;
-  if (progress.step == Step::failed) {
+    find_stale_copy(visit);
+  if (is_for_others && progress.step != Step::unshared) co_return Delivered{Result::look_again};
+  if (progress.step == Step::unshared || progress.step == Step::failed) {
     lookup.reader.reset();
-    if (handover != nullptr && handover->fetch && !can_fall_back(visit, lookup.entry)) {
-      visit.report.cause = progress.cause;
-      co_await send_handed_over(visit, *handover, progress.sent_credentials);
-    } else {
-      if (handover != nullptr) handover->fetch.reset();
-      co_await send_stale_or_error(visit, lookup.entry, progress.status, progress.cause.reason);
-    }
-    co_return AfterWait::answered;
+    std::optional<Delivered> delivered = without_shared_answer(visit, handover, progress);
+    if (!delivered) delivered = co_await send_handed_over(visit, *handover, progress);
+    co_return *delivered;
   }
   const cache::Answer& answer = progress.opening->answer;
   if (progress.opening->is_notice &&
-      (can_fall_back(visit, lookup.entry) || !answer.matches(request) || is_for_other_address)) {
-    lookup.reader.reset();
-    co_await send_stale_or_error(visit, lookup.entry, answer.status, Reason::origin_error);
-    co_return AfterWait::answered;
-  }
+      (visit.can_fall_back() || !answer.matches(request) || is_for_other_address))
+    co_return Delivered::failure(answer.status, Reason::origin_error);
   if (request.seeks() && progress.cause && answer.status == 200 &&
       !(visit.may_meet_esi() && is_for_assembly(visit, {.head = {answer.status, answer.head}})))
     co_return pass_because(visit, Reason::range);
@@ -180,9 +160,21 @@ Task<AfterWait> wait_for_flight(Visit& visit, cache::Lookup& lookup, Handover* h
     lookup.reader->stop_when(progress.opening->shows_address);
   visit.report.cause = progress.cause;
   if (visit.report.outcome == Outcome::miss) report_as_leader(visit.report, progress);
+  const Delivered delivered = co_await send_flight(visit, *lookup.reader, progress);
+  co_return delivered;
+}
+
+}  // namespace
+
+Task<Result> wait_for_flight(Visit& visit, cache::Lookup& lookup, Handover* handover, cache::Hint& hint,
+                             Time deadline) {
   visit.fallback = std::move(lookup.entry);
-  const AfterWait next = co_await send_flight(visit, *lookup.reader, changed, progress);
-  co_return next;
+  const Delivered delivered = co_await read_flight(visit, lookup, handover, hint, deadline);
+  // A slow client of the stale copy must not hold the flight or the origin's slot.
+  lookup.reader.reset();
+  if (handover != nullptr) handover->fetch.reset();
+  const Result result = co_await follow_up(visit, delivered);
+  co_return result;
 }
 
 }  // namespace herdless::proxy

@@ -7,7 +7,7 @@
 namespace herdless::proxy {
 
 // Follows a flight as one of its readers. `handover` is set for the request that caused it.
-Task<AfterWait> wait_for_flight(Visit& visit, cache::Lookup& lookup, Handover* handover, cache::Hint& hint,
-                                Time deadline);
+Task<Result> wait_for_flight(Visit& visit, cache::Lookup& lookup, Handover* handover, cache::Hint& hint,
+                             Time deadline);
 
 }  // namespace herdless::proxy

@@ -1,13 +1,74 @@
 #include "proxy/deliver/deliver.hpp"
 
 #include "http/caching/conditional.hpp"
+#include "http/caching/range.hpp"
+#include "http/message/scratch_head.hpp"
+#include "policy/request/key.hpp"
 #include "proxy/deliver/esi/assemble.hpp"
-#include "proxy/deliver/shape.hpp"
 #include "proxy/deliver/sliced_body.hpp"
 #include "proxy/deliver/sources.hpp"
 
 namespace herdless::proxy {
 namespace {
+
+// What one client gets of a full answer, given its conditions, range and ignored parameters.
+struct Reply {
+  http::HeadView head() const { return own_head ? **own_head : shared_head; }
+
+  http::HeadView shared_head;
+  std::optional<uint64_t> length;
+  uint64_t offset = 0;
+  std::optional<http::ScratchHead> own_head = {};  // set if the shared head had to be changed
+};
+
+void apply_range(const http::Fields& request, http::ResponseHead& head, Reply& reply) {
+  if (head.status != 200 || !reply.length || !http::if_range_holds(request, head, today())) return;
+  const uint64_t size = *reply.length;
+  const http::Range range = http::select_range(request.whole("Range"), size);
+  if (range.kind == http::Range::Kind::whole) return;
+  reply.offset = range.offset;
+  reply.length = range.size;
+  if (range.kind == http::Range::Kind::part) {
+    head.status = 206;
+    head.reason = http::reason_phrase(206);
+    thread_local std::string part;
+    part.clear();
+    append(part, "bytes ", range.offset, '-', range.offset + range.size - 1, '/', size);
+    head.fields.set("Content-Range", part);
+  } else {
+    head = http::ResponseHead::with_status(416);
+    head.fields.add("Date", http::format_date(today()));
+    head.fields.add("Content-Range", concat("bytes */", size));
+  }
+}
+
+// If the client has the page, `head` becomes that of the form that it has. So a client that holds a
+// compressed form gets its 304 also while only the plain one is at hand.
+bool find_held_form(const http::Fields& request, http::ResponseHead& head) {
+  if (http::is_not_modified(request, head, today())) return true;
+  for (const std::string_view form : http::forms) {
+    if (!http::names_form(request.whole("If-None-Match"), form) || !http::may_be_compressed(head)) continue;
+    http::ScratchHead encoded(head);
+    *encoded = http::encoded_head(std::move(*encoded), form);
+    if (http::is_not_modified(request, *encoded, today())) return std::swap(head, *encoded), true;
+  }
+  return false;
+}
+
+Reply shape_reply(const policy::Request& request, const Source& source, std::optional<uint64_t> length) {
+  const http::HeadView& head = source.head;
+  Reply reply{head, length};
+  const bool restores = request.has_ignored_parameters && http::is_redirect(head.status());
+  if (source.is_as_asked || (!request.is_conditional && !request.is_ranged && !restores)) return reply;
+  http::ResponseHead& own = *reply.own_head.emplace(head);
+  if (restores) policy::restore_ignored_parameters(own, request.url(), *request.route);
+  if (find_held_form(request.head->fields, own)) {
+    http::make_not_modified(own);
+  } else if (request.is_ranged) {
+    apply_range(request.head->fields, own, reply);
+  }
+  return reply;
+}
 
 // Null means the uncompressed body.
 const cache::Entry::Form* choose_form(Recipient& to, const cache::Entry& entry) {
@@ -33,7 +94,8 @@ const cache::Entry::Form* choose_form(Recipient& to, const cache::Entry& entry) 
   const std::string_view tags = request.whole("If-None-Match");
   if (tags.find(',') == std::string_view::npos && http::names_form(tags, http::codings[best - forms->data()]))
     return best;
-  return holds_a_form(request, {entry.answer().status, entry.answer().head}) ? nullptr : best;
+  http::ScratchHead plain(http::HeadView(entry.answer().status, entry.answer().head));
+  return find_held_form(request, *plain) ? nullptr : best;
 }
 
 bool takes_live_gzip(const policy::Request& request, const Source& source, const Reply& reply) {
@@ -92,6 +154,11 @@ Task<Delivered> deliver_slices(Recipient& to, Source file) {
 }
 
 }  // namespace
+
+Task<net::Fault> send_bytes(Recipient& to, const Source& source) {
+  const Reply reply = shape_reply(to.request, source, source.bytes.size);
+  return to.respond(reply.head(), source.bytes.part(reply.offset, *reply.length), source.age);
+}
 
 Delivery deliver(Recipient& to, const Source& source) {
   if (source.entry != nullptr && source.entry->answer().is_outline) return deliver_slices(to, source);

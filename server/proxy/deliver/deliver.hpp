@@ -1,8 +1,12 @@
 #pragma once
 
+#include "http/caching/coding.hpp"
 #include "proxy/deliver/recipient.hpp"
 
 namespace herdless::proxy {
+
+constexpr size_t gzip_coding = 1;
+static_assert(http::codings[gzip_coding] == "gzip");
 
 // What deliver() returns, to be awaited like a Task<Delivered>. A body that is all there needs only the
 // protocol's own task, so a small hit pays for no further coroutine.
@@ -30,5 +34,7 @@ class [[nodiscard]] Delivery {
 // The one way from an answer to a client: ESI, then the encoding, then conditions and ranges. What the source
 // refers to must live until the delivery ends, except that a head with plain bytes is copied at once.
 Delivery deliver(Recipient& to, const Source& source);
+// This is the last step alone. It sends what the request wants of `source.bytes`.
+Task<net::Fault> send_bytes(Recipient& to, const Source& source);
 
 }  // namespace herdless::proxy

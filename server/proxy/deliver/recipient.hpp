@@ -28,7 +28,7 @@ class Recipient {
   Recipient(const Recipient&) = delete;
   Recipient& operator=(const Recipient&) = delete;
 
-  // These do as those of net::Exchange, and add the fields that are this request's own.
+  // These call net::Exchange::respond(), and add the fields that belong to this request alone.
   Task<net::Fault> respond(const http::HeadView& head, http::Bytes body,
                            std::optional<Duration> age = std::nullopt) {
     return client.respond(with_own_fields(head, age), body);
@@ -42,6 +42,9 @@ class Recipient {
   virtual std::optional<observe::Counted> count_as_waiting() = 0;
   // Serves one of this page's includes like any other request.
   virtual Task<> request_fragment(net::Exchange& subrequest, FragmentSink& page) = 0;
+  cache::Reservation reservation(cache::Purpose purpose) const {
+    return {worker.storage.store.memory().transit(), request.client(), purpose};
+  }
   // herdless's own requests want the stored page, and do not assemble it.
   bool may_meet_esi() const {
     return sink != nullptr || (request.route->esi != policy::Esi::off && !request.is_own());
@@ -53,8 +56,9 @@ class Recipient {
   policy::Request request;
   policy::Report report;
   policy::ServedCopy terms;
-  std::string own_cookies;   // Set-Cookie lines that a shared answer has for this request alone
-  FragmentSink* const sink;  // null unless this is the request for a fragment
+  std::string own_cookies;           // Set-Cookie lines that a shared answer has for this request alone
+  bool has_met_new_version = false;  // a large file changed before its first byte was sent
+  FragmentSink* const sink;          // null unless this is the request for a fragment
 
  protected:
   // `classify` makes the request in place, which saves a hit the move.

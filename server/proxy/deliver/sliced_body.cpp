@@ -16,40 +16,32 @@ constexpr Duration shortest_slice_pause = 250ms;
 constexpr Duration longest_slice_pause = 5s;
 constexpr uint64_t slices_checked_at_once = 256;
 
-Delivered slice_error(int status, policy::Reason reason, Duration retry_after = {}) {
-  return {Delivered::Result::failed, reason, status, retry_after};
-}
-
 // The origin has answered with its own page about an outage.
-Delivered slice_error(const cache::Answer& notice, policy::Reason reason) {
+Delivered failure_of(const cache::Answer& notice, policy::Reason reason) {
   const http::ResponseHead head = http::ResponseHead::from_wire(notice.head);
   const uint64_t seconds = http::parse_decimal(head.fields.value("Retry-After")).value_or(0);
-  return slice_error(notice.status, reason, std::chrono::seconds(std::min<uint64_t>(seconds, 86'400)));
+  return Delivered::failure(notice.status, reason, std::chrono::seconds(std::min<uint64_t>(seconds, 86'400)));
 }
 
-Delivered slice_refusal(policy::Reason reason) {
-  return {Delivered::Result::pass, reason};
-}
-
-// It is empty if the lookup has found the slice or a flight.
+// The result is empty if the lookup has found the slice or a flight.
 SliceFailure failure_of(const cache::Lookup& lookup) {
   const policy::Reason reason = lookup.report.cause.reason;
-  if (lookup.action == cache::Lookup::Action::pass) return slice_refusal(reason);
+  if (lookup.action == cache::Lookup::Action::pass) return Delivered{Result::pass, reason};
   if (lookup.action != cache::Lookup::Action::reject) return {};
-  return lookup.notice ? slice_error(lookup.notice->answer(), reason)
-                       : slice_error(lookup.status, reason, lookup.retry_after);
+  return lookup.notice ? failure_of(lookup.notice->answer(), reason)
+                       : Delivered::failure(lookup.status, reason, lookup.retry_after);
 }
 
-// For a flight that has ended without a head. It is empty if the reader should look again.
+// The flight has ended without a head. The result is empty if the reader should look again.
 SliceFailure failure_of(const cache::Progress& progress, const cache::Download& download, bool is_leader) {
   const policy::Reason reason = progress.cause.reason;
-  if (download.fit == cache::Download::Fit::changed) return Delivered{Delivered::Result::look_again, reason};
-  if (download.fit == cache::Download::Fit::unusable) return slice_refusal(reason);
+  if (download.fit == cache::Download::Fit::changed) return Delivered{Result::look_again, reason};
+  if (download.fit == cache::Download::Fit::unusable) return Delivered{Result::pass, reason};
   // Another client's refusal says nothing about this one.
   if (progress.step == cache::Step::unshared)
-    return is_leader ? SliceFailure(slice_refusal(reason)) : std::nullopt;
+    return is_leader ? SliceFailure({Result::pass, reason}) : std::nullopt;
   if (reason == policy::Reason::range || reason == policy::Reason::client_left) return {};
-  return slice_error(progress.status, reason);
+  return Delivered::failure(progress.status, reason);
 }
 
 }  // namespace
@@ -70,7 +62,14 @@ Task<SliceFailure> SlicedBody::open(uint64_t offset, uint64_t size) {
   if (missing > checked.first && missing < checked.end) failure = co_await open_slice(missing);
   if (!failure) failure = co_await open_slice(checked.first);
   if (!failure) report_first_slice();
-  if (failure && failure->result == Delivered::Result::look_again) co_await drop_outline();
+  if (!failure || failure->result == Result::failed || failure->result == Result::done) co_return failure;
+  to_.report = {};
+  to_.report.cause = failure->reason;
+  if (failure->result == Result::look_again) {
+    co_await drop_outline();
+    // A file that changes with every request cannot be sent in slices.
+    if (std::exchange(to_.has_met_new_version, true)) failure->result = Result::pass;
+  }
   co_return failure;
 }
 
@@ -115,7 +114,7 @@ Task<SliceFailure> SlicedBody::open_slice(uint64_t slice) {
   const Time deadline = net::now() + request_.route->wait_timeout;
   cache::Hint hint;
   for (int lookups = 0; lookups < most_slice_lookups; ++lookups) {
-    let_go();
+    release_slice();
     co_await find_stored(slice);
     if (entry_) co_return SliceFailure();
     source_.reset();
@@ -143,7 +142,7 @@ Task<SliceFailure> SlicedBody::open_slice(uint64_t slice) {
 
     const cache::Progress progress = reader_->progress();
     if (progress.opening && progress.opening->is_notice)
-      co_return slice_error(progress.opening->answer, policy::Reason::origin_error);
+      co_return failure_of(progress.opening->answer, policy::Reason::origin_error);
     if (!progress.opening || (is_earlier && progress.step == cache::Step::failed)) {
       if (const SliceFailure failure = failure_of(progress, *flight->download, is_leader)) co_return failure;
       continue;
@@ -153,7 +152,7 @@ Task<SliceFailure> SlicedBody::open_slice(uint64_t slice) {
     if (!is_earlier) co_return SliceFailure();
     lookups = 0;
   }
-  co_return slice_refusal(policy::Reason::range);
+  co_return Delivered{Result::pass, policy::Reason::range};
 }
 
 Task<> SlicedBody::find_stored(uint64_t slice) {
@@ -202,9 +201,9 @@ Task<SliceFailure> SlicedBody::wait_for(const cache::Flight& flight, bool until_
   while (until_its_end ? !has_ended(flight.step()) : awaits_head(flight.step())) {
     const auto waiting = to_.count_as_waiting();
     const net::Wake wake = co_await changed_.wait(deadline);
-    if (wake == net::Wake::timeout) co_return slice_error(504, policy::Reason::wait_timeout);
+    if (wake == net::Wake::timeout) co_return Delivered::failure(504, policy::Reason::wait_timeout);
     if (wake == net::Wake::cancelled || to_.client.has_left())
-      co_return Delivered{Delivered::Result::done, policy::Reason::client_left};
+      co_return Delivered{Result::done, policy::Reason::client_left};
   }
   co_return SliceFailure();
 }
@@ -225,7 +224,7 @@ SlicedBody::Piece SlicedBody::take() {
 
 SlicedBody::Piece SlicedBody::take_plain(size_t most) {
   if (position_ >= end_) return {{}, true};
-  if (position_ / outline_.slice_size != slice_) let_go();
+  if (position_ / outline_.slice_size != slice_) release_slice();
   http::Bytes bytes;
   if (entry_) {
     bytes = entry_->body().part(position_ - outline_.start_of(slice_), most);
@@ -242,7 +241,7 @@ SlicedBody::Piece SlicedBody::take_plain(size_t most) {
   const bool is_kept = entry_ || !reader_->progress().cause;
   if (is_kept && !held_.try_resize(outline_.size_of(slice_))) {
     const std::string part = bytes.part(0, cache::Transit::allowance).text();
-    let_go();
+    release_slice();
     piece_owner_ = cache::Body::copy_of(store_.memory(), part, cache::Body::Place::heap);
     bytes = piece_owner_->bytes();
   }
@@ -258,7 +257,7 @@ Task<SlicedBody::Piece> SlicedBody::read() {
     if (piece.fault == net::Fault::none) co_return piece;
     SliceFailure failure;
     if (piece.fault != net::Fault::again) {
-      failure = slice_error(reader_->progress().status, policy::Reason::none);
+      failure = Delivered::failure(reader_->progress().status, policy::Reason::none);
     } else if (!reader_) {
       failure = co_await open_slice(position_ / outline_.slice_size);
     } else {
@@ -275,8 +274,8 @@ Task<SlicedBody::Piece> SlicedBody::read() {
 // The head has been sent, so trying again is all that can still be done for this client. Another replica may
 // have this version of the file, and a response that is still open certainly has.
 Task<bool> SlicedBody::recover_from(Delivered failure) {
-  let_go();
-  const bool has_changed = failure.result == Delivered::Result::look_again;
+  release_slice();
+  const bool has_changed = failure.result == Result::look_again;
   const bool has_stalled = failure.status == 504 && failure.reason != policy::Reason::wait_timeout;
   if (has_stalled || failure.reason == policy::Reason::client_left || ++failures_ > most_slice_failures) {
     if (has_changed) co_await drop_outline();
@@ -284,7 +283,7 @@ Task<bool> SlicedBody::recover_from(Delivered failure) {
   }
   if (failure.reason == policy::Reason::none || has_changed) co_return true;
   // It may be ranges that are refused, and not this client.
-  if (failure.result == Delivered::Result::pass && failure.reason != policy::Reason::origin_error) {
+  if (failure.result == Result::pass && failure.reason != policy::Reason::origin_error) {
     longest_range_ = 0;
     co_return true;
   }
@@ -311,7 +310,7 @@ bool SlicedBody::has(uint64_t slice) const {
   return !store_.entries_of(key).empty() || worker_.storage.tiers.has(key);
 }
 
-void SlicedBody::let_go() {
+void SlicedBody::release_slice() {
   entry_.reset();
   reader_.reset();
   piece_owner_.reset();

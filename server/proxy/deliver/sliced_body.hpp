@@ -6,7 +6,7 @@
 
 namespace herdless::proxy {
 
-// Why a slice could not be had. It is empty if all is well.
+// Why a slice is not available. It is empty if all is well.
 using SliceFailure = std::optional<Delivered>;
 
 // A part of a large file, one slice at a time: from memory, from the disk, or from the slice's flight.
@@ -19,7 +19,8 @@ class SlicedBody final : public Stream {
   // another answer.
   Task<SliceFailure> open(uint64_t offset, uint64_t size) override;
   bool switch_to_gzip() override;
-  // For warming. False if a slice could not be stored, or the file would take over half of the disk.
+  // Warming calls this. It returns false if a slice could not be stored, or the file would take over half of
+  // the disk.
   Task<bool> fetch_all();
 
   void seek(uint64_t offset) override { position_ = offset; }
@@ -38,7 +39,7 @@ class SlicedBody final : public Stream {
   Task<bool> recover_from(Delivered failure);
   Task<> drop_outline();
   bool has(uint64_t slice) const;
-  void let_go();
+  void release_slice();
 
   Recipient& to_;
   Worker& worker_ = to_.worker;
@@ -55,7 +56,7 @@ class SlicedBody final : public Stream {
   std::optional<cache::Reader> reader_;
   cache::BodyPtr piece_owner_;
   cache::LiveGzip gzip_;
-  cache::Reservation held_{store_.memory().transit(), request_.client(), cache::Purpose::response};
+  cache::Reservation held_ = to_.reservation(cache::Purpose::response);
   std::optional<policy::Tier> source_;  // empty if the slice had to be fetched
   bool has_started_a_fetch_ = false;
 

@@ -7,15 +7,19 @@
 
 namespace herdless::proxy {
 
-// How a delivery ended. With any result but `done`, the client has been sent nothing yet.
+// With any result but `done`, the client has been sent nothing yet.
+enum class Result : uint8_t {
+  done,        // the response went out, was broken off, or has nobody left to read it
+  look_again,  // the answer was not for this request, or the origin has a newer version
+  pass,        // the request must go to the origin as it came
+  failed,      // the client must get a stale copy, or else an error
+};
+
+// How an attempt to answer a request ended.
 struct Delivered {
-  enum class Result : uint8_t {
-    done,           // the response went out, was broken off, or has nobody left to read it
-    look_again,     // the origin has a newer version than the source
-    pass,           // the request must go to the origin as it came
-    pass_unranged,  // the origin sent a range of a page with ESI, which is of no use
-    failed,         // the client must get a stale copy, or else `status`
-  };
+  static Delivered failure(int status, policy::Reason reason, Duration retry_after = {}) {
+    return {Result::failed, reason, status, retry_after};
+  }
 
   Result result = Result::done;
   policy::Reason reason = policy::Reason::none;
@@ -26,17 +30,19 @@ struct Delivered {
 // A body that is not all in memory.
 class Stream : public net::BodySource {
  public:
-  // Called once, before the head goes out, with the bytes that will be read. `size` is 0 if the response has
-  // no body, and UINT64_MAX if the length is unknown. If it returns a result, the delivery ends with that.
+  // Delivery calls this once, before the head goes out, with the bytes that it will read. `size` is 0 if the
+  // response has no body, and UINT64_MAX if the length is unknown. If it returns a result, the delivery ends
+  // with that.
   virtual Task<std::optional<Delivered>> open(uint64_t offset, uint64_t /*size*/) {
     seek(offset);
     co_return std::nullopt;
   }
-  // Called before open() for a client that takes gzip. True means that the pieces will be compressed.
+  // Delivery calls this before open() if the client takes gzip. True means that the pieces will be
+  // compressed.
   virtual bool switch_to_gzip() { return false; }
 };
 
-// A full answer: its head, and a body that is an entry's, a stream, or else `bytes`.
+// A full answer. Its body is in `entry` or `stream`, or else in `bytes`.
 struct Source {
   static Source of(const cache::Entry& entry, std::optional<Duration> age) {
     const cache::Answer answer = entry.answer();

@@ -24,13 +24,13 @@ class EntryBody final : public net::BodySource {
   std::optional<cache::Pin> pin_;
 };
 
-// A flight's body, as it comes. `changed` is notified by the reader, and when the client leaves.
+// A flight's body, as it comes.
 class FlightBody final : public Stream {
  public:
-  FlightBody(cache::Reader& reader, const cache::Progress& progress, net::Event& changed, const Recipient& to)
-      : reader_(reader), progress_(progress), changed_(changed), to_(to) {}
+  FlightBody(cache::Reader& reader, const cache::Progress& progress, const Recipient& to);
+  ~FlightBody() override;
 
-  void seek(uint64_t offset) override { reader_.skip_to(offset); }
+  void seek(uint64_t offset) override { reader_.skip_to(position_ = offset); }
   Piece take() override;
   Task<Piece> read() override;
   bool switch_to_gzip() override;
@@ -39,13 +39,17 @@ class FlightBody final : public Stream {
   Task<cache::EntryPtr> await_entry();
 
  private:
+  class Rest;
+
   Piece take_compressed();
 
   cache::Reader& reader_;
   const cache::Progress& progress_;  // as it was when the head came
-  net::Event& changed_;
   const Recipient& to_;
-  cache::BodyPtr owner_;  // of the last piece
+  net::Event changed_{to_.worker.loop};
+  uint64_t position_ = 0;       // how much of the plain body has been handed out or skipped
+  std::unique_ptr<Rest> rest_;  // set once the flight has dropped this reader
+  cache::BodyPtr owner_;        // of the last piece
   cache::LiveGzip* gzip_ = nullptr;
   bool has_compressed_ = false;  // this reader compressed the last piece
 };

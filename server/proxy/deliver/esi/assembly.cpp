@@ -22,16 +22,11 @@ size_t unreserved_bytes(const Part& part) {
 class Assembly::Subrequest final : public net::LocalExchange, public FragmentSink {
  public:
   Subrequest(Assembly& assembly, Place place, http::RequestHead request)
-      : LocalExchange(std::move(request), assembly.page_.client.peer()), assembly_(assembly), place_(place) {}
-  Subrequest(const Subrequest&) = delete;
-  Subrequest& operator=(const Subrequest&) = delete;
-  ~Subrequest() override { forget_watcher(); }
-
-  void watch_for_departure(std::function<void()> notify) override {
-    forget_watcher();
-    Watchers& all = assembly_.departure_watchers_;
-    if (notify) watcher_ = all.insert(all.end(), std::move(notify));
+      : LocalExchange(std::move(request), assembly.page_.client.peer()), assembly_(assembly), place_(place) {
+    assembly.departure_watchers_.push_back(watcher_);
   }
+
+  void watch_for_departure(std::function<void()> notify) override { watcher_.notify = std::move(notify); }
   bool has_left() const override { return assembly_.is_stopped_; }
 
   Task<Delivered> take(Recipient& from, Source source) override {
@@ -42,10 +37,9 @@ class Assembly::Subrequest final : public net::LocalExchange, public FragmentSin
     const bool is_last = first->is_last;
     flaw = assembly_.add(place_, from, source.age.value_or(Duration()), std::move(first));
     if (is_last || !flaw.why.empty()) co_return Delivered();
-    // It now waits for the client, and must not keep an earlier include from being launched.
+    // This request now waits for the client, and must not keep an earlier include from being launched.
     --assembly_.running_;
-    Task<> rest = assembly_.add_later_sections(place_, from, reader);
-    co_await rest;
+    co_await assembly_.add_later_sections(place_, from, reader);
     ++assembly_.running_;
     co_return Delivered();
   }
@@ -56,22 +50,10 @@ class Assembly::Subrequest final : public net::LocalExchange, public FragmentSin
   Task<net::Fault> send(http::Bytes, bool) override { co_return net::Fault::cancelled; }
 
  private:
-  using Watchers = std::list<std::function<void()>>;
-
-  void forget_watcher() {
-    if (watcher_) assembly_.departure_watchers_.erase(*std::exchange(watcher_, std::nullopt));
-  }
-
   Assembly& assembly_;
   Place place_;
-  std::optional<Watchers::iterator> watcher_;
+  DepartureWatcher watcher_;
 };
-
-Assembly::Assembly(Recipient& page, bool wants_gzip, cache::Reservation& overdraft)
-    : page_(page),
-      wants_gzip_(wants_gzip),
-      overdraft_(overdraft),
-      room_(page.worker.storage.store.memory().transit(), page.request.client(), cache::Purpose::assembly) {}
 
 void Assembly::start(PartReader& reader, std::shared_ptr<Part> first) {
   const bool is_last = first->is_last;
@@ -193,7 +175,7 @@ Task<> Assembly::fill_in(Place place) {
   }
   --running_;
   if (flaw.was_shed && running_ > 0) {
-    // A full queue sheds some of every page, which would fail them all. So a page makes do with what it has.
+    // A full queue sheds some of every page, which would fail them all. So this page runs fewer at once.
     most_running_ = running_;
   } else if (flaw.why.empty() || is_stopped_) {
     co_return close(place);
@@ -213,7 +195,7 @@ Task<Assembly::Flaw> Assembly::fetch(Place place) {
   const http::EsiInclude& include = place->part->layout().includes()[place->index];
   const std::string_view src = place->is_at_alt ? include.alt : include.src;
   if (src.size() > page_.site->limits.max_target) co_return Flaw{"its URL is longer than limits.max_target"};
-  if (patience_left_ < 0s) co_return Flaw{"its turn came after wait_timeout", 504};
+  if (wait_left_ < 0s) co_return Flaw{"its turn came after wait_timeout", 504};
   std::optional<std::string> target = policy::fragment_target(src, place->part->target, page_.request);
   if (!target) co_return Flaw{"that is no URL on the page's own site"};
 
@@ -243,7 +225,7 @@ Task<bool> Assembly::advance(Time deadline) {
   const Time began = page_.worker.now();
   if (has_work) notify();
   const net::Wake wake = co_await changed_->wait(has_work ? net::never : deadline);
-  if (!has_work && running_ > 0) patience_left_ -= page_.worker.now() - began;
+  if (!has_work && running_ > 0) wait_left_ -= page_.worker.now() - began;
   if (wake != net::Wake::ready || page_.client.has_left()) co_return false;
   launch_some();
   co_return net::now() < deadline;
@@ -251,7 +233,9 @@ Task<bool> Assembly::advance(Time deadline) {
 
 Task<> Assembly::stop() {
   is_stopped_ = true;
-  for (const auto& notify : departure_watchers_) notify();
+  for (const DepartureWatcher& watcher : departure_watchers_) {
+    if (watcher.notify) watcher.notify();
+  }
   for (const Item& item : items_) {
     if (item.read_on) item.read_on();
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/intrusive/list.hpp>
 #include <list>
 
 #include "net/task_group.hpp"
@@ -22,7 +23,8 @@ class Assembly {
     std::function<void()> read_on = {};  // wakes the task that waits to read the next section
   };
 
-  Assembly(Recipient& page, bool wants_gzip, cache::Reservation& overdraft);
+  Assembly(Recipient& page, bool wants_gzip, cache::Reservation& overdraft)
+      : page_(page), wants_gzip_(wants_gzip), overdraft_(overdraft) {}
 
   // The first part has no flaw. The reader must outlive the assembly.
   void start(PartReader& reader, std::shared_ptr<Part> first);
@@ -46,6 +48,10 @@ class Assembly {
  private:
   class Subrequest;
   using Place = std::list<Item>::iterator;
+  struct DepartureWatcher
+      : boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
+    std::function<void()> notify;
+  };
   struct Flaw {
     std::string why;  // empty if there is none
     int status = 502;
@@ -69,8 +75,9 @@ class Assembly {
   http::Fields fields_ = policy::fragment_fields(page_.request);  // of each fragment's request
   size_t bytes_left_ = page_.site->limits.max_esi_bytes;
   size_t includes_left_ = page_.site->limits.max_esi_includes;
-  Duration patience_left_ = page_.request.route->wait_timeout;  // after that no more includes are begun
-  cache::Reservation room_;  // for the list, and for parts that are too small to have their own
+  Duration wait_left_ = page_.request.route->wait_timeout;  // after that no more includes are begun
+  // This covers the list, and parts that are too small to have a reservation of their own.
+  cache::Reservation room_ = page_.reservation(cache::Purpose::assembly);
   size_t small_parts_bytes_ = 0;
   std::list<Item> items_;
   std::vector<Place> unlaunched_;  // the last is the next
@@ -81,7 +88,7 @@ class Assembly {
   bool is_sending_ = false;
   int failure_ = 0;
   bool is_stopped_ = false;
-  std::list<std::function<void()>> departure_watchers_;
+  boost::intrusive::list<DepartureWatcher, boost::intrusive::constant_time_size<false>> departure_watchers_;
   std::optional<net::Event> changed_;
   net::TaskGroup tasks_;
 };

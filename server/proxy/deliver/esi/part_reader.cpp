@@ -2,6 +2,7 @@
 
 #include "http/caching/negotiation.hpp"
 #include "net/reserve.hpp"
+#include "observe/log.hpp"
 #include "proxy/fetch/fetch.hpp"
 
 namespace herdless::proxy {
@@ -14,10 +15,6 @@ constexpr size_t later_section = size_t{64} << 10U;
 
 }  // namespace
 
-cache::Reservation PartReader::reservation(cache::Purpose purpose) const {
-  return {from_.worker.storage.store.memory().transit(), from_.request.client(), purpose};
-}
-
 Task<std::shared_ptr<Part>> PartReader::next() {
   if (source_.entry != nullptr) {
     auto part = std::make_shared<Part>();
@@ -25,17 +22,20 @@ Task<std::shared_ptr<Part>> PartReader::next() {
     part->flaw = part->layout().flaw();
     co_return part;
   }
-  bool is_well = true;
-  if (!head_) is_well = co_await open();
-  room_ = reservation(cache::Purpose::assembly);
+  bool is_ok = true;
+  if (!head_) is_ok = co_await open();
+  room_ = from_.reservation(cache::Purpose::assembly);
   const size_t most = from_.site->limits.max_esi_bytes;
   // A search for a cut that fails is not repeated until the text has doubled, which keeps the whole linear.
-  for (size_t next_search = 1; is_well;) {
+  for (size_t next_search = 1; is_ok;) {
     const size_t held = text_.size() + packed_.size();
     if (std::max(text_.size(), packed_.size()) > most || (input_.last && input_.bytes.size == 0))
       co_return cut_section(text_.size(), true);
     if (input_.bytes.size == 0) {
-      is_well = co_await read_piece();
+      input_ = co_await source_.stream->read();
+      is_ok = input_.fault == net::Fault::none;
+      if (!is_ok && input_.fault != net::Fault::cancelled)
+        failure_ = Delivered::failure(502, reason_for(input_.fault));
     } else if (held < next_search ||
                ((is_first_ || held < later_section) && room_.try_resize(held + 2 * text_step))) {
       take_input();
@@ -44,8 +44,8 @@ Task<std::shared_ptr<Part>> PartReader::next() {
     } else {
       // The text begins with a comment or a tag whose end has yet to come.
       next_search = 2 * held;
-      if (overdraft_.bytes() == 0) overdraft_ = reservation(cache::Purpose::response);
-      is_well = co_await grow_overdraft(overdraft_.bytes() + held);
+      if (overdraft_.bytes() == 0) overdraft_ = from_.reservation(cache::Purpose::response);
+      is_ok = co_await grow_overdraft(overdraft_.bytes() + held);
     }
   }
   co_return nullptr;
@@ -54,10 +54,9 @@ Task<std::shared_ptr<Part>> PartReader::next() {
 Task<bool> PartReader::open() {
   head_ = source_.head.copy();
   reads_esi_ = policy::reads_esi(*from_.request.route, source_.head);
-  if (head_->status == 206 && policy::is_whole_range(*head_)) head_->status = 200;
   if (http::is_encoded(head_->fields)) {
     head_->fields.remove("Content-Encoding");
-    inflater_room_ = reservation(cache::Purpose::response);
+    inflater_room_ = from_.reservation(cache::Purpose::response);
     // The answer has come already, and must not wait for slow readers. The origin is asked for gzip only
     // while there is room, and a page without room asks for one fragment at a time.
     inflater_room_.resize(cache::Inflater::footprint);
@@ -74,20 +73,20 @@ Task<bool> PartReader::open() {
   co_return true;
 }
 
-Task<bool> PartReader::read_piece() {
-  input_ = co_await source_.stream->read();
-  if (input_.fault != net::Fault::none && input_.fault != net::Fault::cancelled)
-    failure_ = {Delivered::Result::failed, reason_for(input_.fault), 502};
-  co_return input_.fault == net::Fault::none;
-}
-
 Task<bool> PartReader::grow_overdraft(size_t bytes) {
   // The wait ends now and then to see whether the client has left, or another part has got the room for both.
   constexpr Duration turn = 250ms;
   bool has_room = overdraft_.try_resize(bytes, cache::Need::whole);
   if (!has_room && source_.stream != nullptr) source_.stream->on_stall();
+  const Time last = net::now() + from_.request.route->wait_timeout;
   for (Time deadline; !has_room && !from_.client.has_left() && net::now() >= deadline;) {
-    deadline = net::now() + turn;
+    if (deadline == last) {
+      observe::log_warning("esi memory", concat(from_.request.key.substr(0, 200),
+                                                " has a comment or tag for which max_memory has no room"));
+      failure_ = Delivered::failure(503, policy::Reason::esi);
+      break;
+    }
+    deadline = std::min(net::now() + turn, last);
     has_room = co_await net::reserve(from_.worker.loop, overdraft_, bytes, deadline, cache::Need::whole);
   }
   co_return has_room;

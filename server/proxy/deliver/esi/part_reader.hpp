@@ -10,7 +10,7 @@ namespace herdless::proxy {
 struct Part {
   const cache::Layout& layout() const { return own_layout ? *own_layout : *entry->layout(); }
 
-  cache::EntryPtr entry;  // or else the next two
+  cache::EntryPtr entry;  // null if the next two hold the text
   std::unique_ptr<const cache::Layout> own_layout;
   cache::Reservation room;
   std::string_view flaw;  // why it cannot be used
@@ -29,7 +29,7 @@ struct Part {
 // So a page that finds no room goes at its client's pace, as it would without ESI.
 class PartReader {
  public:
-  // Whoever must hold more than there is room for waits for `overdraft`, which a page shares with its
+  // A reader that must hold more than there is room for waits for `overdraft`, which a page shares with its
   // fragments so that they never wait for each other.
   PartReader(Recipient& from, const Source& source, cache::Reservation& overdraft)
       : from_(from), source_(source), overdraft_(overdraft) {}
@@ -43,11 +43,9 @@ class PartReader {
 
  private:
   Task<bool> open();
-  Task<bool> read_piece();
   Task<bool> grow_overdraft(size_t bytes);
   void take_input();
   std::shared_ptr<Part> cut_section(size_t size, bool is_last);
-  cache::Reservation reservation(cache::Purpose purpose) const;
 
   Recipient& from_;
   const Source source_;
@@ -60,7 +58,7 @@ class PartReader {
   std::unique_ptr<cache::Inflater> inflater_;
   cache::Reservation inflater_room_;
   std::string packed_;
-  std::string text_;  // that is in no section yet
+  std::string text_;  // the text that is in no section yet
   cache::Reservation room_;
   cache::Charge charge_{from_.worker.storage.store.memory()};
 };

@@ -1,4 +1,4 @@
-#include "proxy/client/recall.hpp"
+#include "proxy/client/tier_read.hpp"
 
 #include "proxy/client/reply.hpp"
 #include "tier/read.hpp"
@@ -28,7 +28,7 @@ class TierStream final : public Stream {
   uint64_t offset_ = 0;
 };
 
-// Gives false if the client has not been answered.
+// Returns false if the client has not been answered.
 Task<bool> send_copy(Visit& visit, tier::Copy& copy, Time now) {
   visit.report = {};
   visit.report.outcome = policy::Outcome::hit;
@@ -48,9 +48,8 @@ Task<bool> send_copy(Visit& visit, tier::Copy& copy, Time now) {
   // A slow client must not keep a deleted segment open.
   if (!copy.pieces) copy.file.reset();
   const Delivered delivered = co_await delivery;
-  if (delivered.result == Delivered::Result::done) co_return true;
-  const AfterWait next = co_await follow_up(visit, delivered);
-  co_return next == AfterWait::answered;
+  const Result result = co_await follow_up(visit, delivered);
+  co_return result == Result::done;
 }
 
 }  // namespace
