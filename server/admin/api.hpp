@@ -1,7 +1,6 @@
 #pragma once
 
 #include "admin/figures.hpp"
-#include "admin/history.hpp"
 #include "advice/surveyor.hpp"
 #include "config/config.hpp"
 #include "net/exchange.hpp"

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "admin/api.hpp"
-#include "admin/json.hpp"
 
 namespace herdless::admin {
 

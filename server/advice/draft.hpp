@@ -1,7 +1,6 @@
 #pragma once
 
 #include "advice/advice.hpp"
-#include "advice/evidence.hpp"
 #include "advice/yaml_editor.hpp"
 
 namespace herdless::advice {

@@ -113,7 +113,7 @@ void Service::listen(InheritedState& inherited) {
   }
 }
 
-// Deals the sockets of one address out to the threads, and returns that address with its real port.
+// Divides the sockets of one address among the threads, and returns that address with its real port.
 net::Address Service::add_listener(Threads homes, size_t place, const std::string& name,
                                    const std::vector<int>& sockets) {
   std::vector<net::Server*> servers;
@@ -154,7 +154,7 @@ proxy::Worker& Service::admin_worker() {
 
 admin::Condition Service::condition() const {
   const Time too_long_ago = net::now() - surroundings_.longest_silence_of_a_worker;
-  const auto is_stuck = [&](const auto& worker) { return worker->last_beat.load() < too_long_ago; };
+  const auto is_stuck = [&](const auto& worker) { return worker->last_heartbeat.load() < too_long_ago; };
   if (std::ranges::any_of(workers_, is_stuck)) return admin::Condition::stuck;
   return is_leaving_ ? admin::Condition::leaving : admin::Condition::serving;
 }
@@ -196,11 +196,11 @@ void Service::drain() {
     each->loop.post(
         [&own = *each, done, endless] { own.server.drain(endless, [done] { done->set_value(); }); });
   }
-  for (const auto& worker : drained) {
-    if (worker.wait_until(deadline) == std::future_status::timeout) {
-      observe::log_warning("drain_timeout", "cutting off requests that outlasted limits.drain_timeout");
-    }
-  }
+  const auto is_late = [&](const auto& each) {
+    return each.wait_until(deadline) == std::future_status::timeout;
+  };
+  if (std::ranges::any_of(drained, is_late))
+    observe::log_warning("drain_timeout", "cutting off requests that outlasted limits.drain_timeout");
   // This process stays while the new one needs it: for the renders under way here, and to pass on the purges
   // of a still older process.
   const auto is_needed = [&] {

@@ -54,7 +54,7 @@ struct Service::Thread {
   void start(const char* name) {
     loop.post([this] {
       loop.spawn(worker.pool.run());
-      loop.spawn(beat());
+      loop.spawn(run_heartbeat());
       for (auto& [place, listener] : listeners) loop.spawn(listener.run());
     });
     thread = std::thread([this, name] {
@@ -63,22 +63,22 @@ struct Service::Thread {
     });
   }
 
-  Task<> beat() {
+  Task<> run_heartbeat() {
     for (bool running = true; running; context.hot_entries.clear()) {
-      last_beat = net::now();
+      last_heartbeat = net::now();
       context.count_long_waits();
       running = co_await net::sleep_for(loop, 1s);
     }
   }
 
-  std::atomic<Time> last_beat{net::never};  // until it starts
+  std::atomic<Time> last_heartbeat{net::never};  // until it starts
   observe::Sampler sampler;
   net::Loop loop;
   proxy::Worker worker;
   proxy::WorkerContext context;
   net::Server server;
-  std::multimap<size_t, net::Listener>
-      listeners;  // by their position in `listen`, after which comes the admin API's
+  // The key is the position in `listen`. The admin API's position comes after the last of those.
+  std::multimap<size_t, net::Listener> listeners;
   std::thread thread;
 };
 

@@ -54,7 +54,7 @@ function draw(given) {
   byId('reload').hidden = !given.file;
 }
 
-/** Unless it was asked for a moment ago. One that takes long to work out is asked for less often. */
+/** Fetches the advice, unless it did so a moment ago. Advice that takes long to compute is fetched less often. */
 export async function updateAdvice() {
   const began = performance.now();
   if (began < dueAt) return;

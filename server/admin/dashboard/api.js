@@ -29,11 +29,11 @@ export const forgetToken = () => sessionStorage.removeItem('token');
 
 /** @param {string} token */
 export function setToken(token) {
-  // As the bytes of its UTF-8, which is all that a header can carry.
+  // The token is stored as the bytes of its UTF-8, since a header can carry nothing else.
   sessionStorage.setItem('token', String.fromCharCode(...new TextEncoder().encode(token.trim())));
 }
 
-/** With a body it is a POST. Gives the JSON whatever the status, which it adds as `http_status`.
+/** Sends a GET, or a POST if there is a body. Returns the JSON for any status, with that status as `http_status`.
  * @param {string} path @param {{body?: object, seconds?: number}} [options] @returns {Promise<any>} */
 export async function call(path, { body, seconds = 3 } = {}) {
   const token = sessionStorage.getItem('token');

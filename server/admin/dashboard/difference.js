@@ -3,10 +3,10 @@
 /** @typedef {{sign: ' ' | '+' | '-', text: string}} Line */
 
 const CONTEXT = 2;
-// Of lines compared with each other. Past it, all from the first change on is shown as replaced.
+// The most pairs of lines to compare. Beyond it, everything after the first change is shown as replaced.
 const MOST_PAIRS = 4_000_000;
 
-/** By their longest common subsequence. @param {string[]} old @param {string[]} fresh @returns {Line[]} */
+/** Aligns the lines by their longest common subsequence. @param {string[]} old @param {string[]} fresh @returns {Line[]} */
 function aligned(old, fresh) {
   const common = Array.from({ length: old.length + 1 }, () => new Uint16Array(old.length * fresh.length > MOST_PAIRS ? 0 : fresh.length + 1));
   for (let i = old.length - 1; i >= 0 && common[0].length; --i) {

@@ -17,7 +17,7 @@ export const paragraph = (text, className = '') => element('p', className, text)
 
 export const hasSelectedText = () => Boolean(getSelection()?.toString());
 
-/** Leaves alone what is equal, and what has text that is selected for copying.
+/** Replaces the children, except those that are unchanged or have selected text.
  * @param {string} id @param {Node[]} children */
 export function show(id, children) {
   const old = [...byId(id).childNodes];
@@ -44,7 +44,7 @@ export const number = (value) => value.toLocaleString('en', { maximumFractionDig
 /** @param {number} count @param {string} noun */
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? '' : 's'}`;
 
-/** Neither 0% nor 100% unless it is so. @param {number} part @param {number} whole */
+/** It never rounds to 0% or 100%. @param {number} part @param {number} whole */
 export function percent(part, whole) {
   if (!whole) return '–';
   const share = 100 * part / whole;

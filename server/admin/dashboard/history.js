@@ -1,5 +1,5 @@
 // @ts-check
-// The last hour, which herdless keeps. What an earlier process gave stays for as long as the page is open.
+// The last hour, which herdless keeps. Points from an earlier process stay for as long as the page is open.
 
 import { call } from './api.js';
 
@@ -25,7 +25,7 @@ export async function updateHistory() {
 /** Whether herdless stood still or started anew between the two. @param {Point} before @param {Point} after */
 const isGap = (before, after) => after.time - before.time > LONGEST_STEP_MS || after.started !== before.started;
 
-/** Of the last so many seconds, each of about `length` seconds. A gap has a time and no step.
+/** Divides the last `seconds` into steps of about `length` seconds. A gap has a time and no step.
  * @param {number} seconds @param {number} length @returns {{time: number, step?: Step}[]} */
 export function stepsOf(seconds, length) {
   const recent = points.filter((point) => point.time >= points[points.length - 1].time - seconds * 1000);
@@ -49,7 +49,7 @@ export const growth = (step, name) => step.after[name] - step.before[name];
 /** @param {string} name @param {number} seconds */
 export const growthWithin = (name, seconds) => stepsOf(seconds, 1).reduce((sum, { step }) => sum + (step ? growth(step, name) : 0), 0);
 
-/** The latest in the last so many seconds. @param {number} seconds */
+/** Returns the latest gap within the last `seconds`. @param {number} seconds */
 export function lastGap(seconds) {
   for (let i = points.length - 1; i > 0 && points[i].time > points[points.length - 1].time - seconds * 1000; --i) {
     const [before, after] = [points[i - 1], points[i]];

@@ -11,7 +11,7 @@ import { REPLICA_STATES } from './health.js';
 const REASONS_SHOWN = 8;
 const ROUTES_SHOWN = 8;
 const FAILURES = ['origin-error', 'origin-down', 'backoff', 'wait-timeout', 'queue-full', 'client-left'];
-// A failure that has stopped is over, where a cookie is still there when its owner comes back.
+// A failure is shown only briefly, since it may be over. Other reasons, such as a cookie, will recur.
 const SECONDS_SHOWN = { failure: 10, other: 600 };
 // A request counts half as much after each 30 s.
 const MEAN_AGE_OF_A_COUNT = 30 / Math.LN2;
