@@ -25,8 +25,8 @@ class Decision {
 
   void take(Random& random) {
     if (!hint_.came_after) hint_.came_after = store_.purges().head();
-    if (hint_.recalled.entry) {
-      locked_.restore(std::exchange(hint_.recalled, {}));
+    if (hint_.from_tier.entry) {
+      locked_.restore(std::exchange(hint_.from_tier, {}));
       result_.report.tier = policy::Tier::disk;
     } else if (page() != nullptr && locked_.count_request()) {
       result_.hot = {locked_.version(), page()->purges_seen};
@@ -83,8 +83,8 @@ class Decision {
 
   bool ask_backing() {
     const Backing* backing = store_.backing();
-    return hint_.recalls_left > 0 && backing != nullptr && backing->may_have(request_.key) &&
-           decide(Action::recall, Outcome::miss);
+    return hint_.tier_reads_left > 0 && backing != nullptr && backing->may_have(request_.key) &&
+           decide(Action::read_tier, Outcome::miss);
   }
 
   // Says whether the request's variant is there, even if it is not for this request.

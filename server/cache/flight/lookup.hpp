@@ -15,8 +15,8 @@ struct Hint {
   int addresses_shown = 0;          // flights that it left because the page showed another client's address
 
   bool has_waited = false;
-  int recalls_left = 0;       // how often it may still be sent to the store's backing
-  BackingCopy recalled = {};  // for the next lookup to store
+  int tier_reads_left = 0;     // how often it may still be sent to the store's backing
+  BackingCopy from_tier = {};  // for the next lookup to store
 
   // Returns true if the flight, which has its head or has ended, is not for this request.
   bool learn_from(const Progress& progress, const policy::Request& request);
@@ -33,11 +33,11 @@ using Probe = std::unique_ptr<Store, EndProbe>;
 // What to do with one request.
 struct Lookup {
   enum class Action {
-    serve,   // send `entry`
-    recall,  // ask the backing, and look again
-    wait,    // follow `reader`
-    pass,    // fetch alone
-    reject,  // send `notice`, or else `status`
+    serve,      // send `entry`
+    read_tier,  // ask the backing, and look again
+    wait,       // follow `reader`
+    pass,       // fetch alone
+    reject,     // send `notice`, or else `status`
   };
   struct Seen {
     uint64_t version = 0;

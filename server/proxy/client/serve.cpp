@@ -53,7 +53,7 @@ std::string describe(const cache::Lookup& lookup) {
   std::string_view next;
   switch (lookup.action) {
     case Action::serve: next = lookup.fill ? "; starts its refresh" : ""; break;
-    case Action::recall: next = "; asks the disk"; break;
+    case Action::read_tier: next = "; asks the disk"; break;
     case Action::wait: next = lookup.fill ? "; starts a shared fetch" : "; joins a shared fetch"; break;
     case Action::pass: next = "; cannot share a fetch"; break;
     case Action::reject: next = "; is turned away"; break;
@@ -103,15 +103,15 @@ Task<> serve_page(Host& host, net::Exchange& client, Sink&... sink) {
   }
 
   Time deadline = net::never;
-  hint.recalls_left = max_tier_reads;
+  hint.tier_reads_left = max_tier_reads;
   bool renews_other_copies = request.is_refresh;
   for (int round = 0; next == Result::look_again && round < max_rounds; ++round) {
     const Time now = round == 0 && !request.is_refresh ? visit.started : worker.now();
-    const bool takes_memory = hint.recalled.entry != nullptr;
+    const bool takes_memory = hint.from_tier.entry != nullptr;
     cache::Lookup lookup = cache::look_up(worker.storage.store, request, hint, now, worker.random);
     visit.trace([&] { return describe(lookup); });
     if (takes_memory) worker.storage.store.note_growth();
-    if (lookup.action == Action::recall) {
+    if (lookup.action == Action::read_tier) {
       const bool is_answered = co_await serve_from_disk(visit, hint);
       if (is_answered) co_return;
       continue;

@@ -69,13 +69,13 @@ Task<bool> serve_from_disk(Visit& visit, cache::Hint& hint) {
     if (copy.times &&
         cache::is_plain_hit(copy.answer, *copy.times, visit.request, hint, now, worker.random)) {
       const bool is_answered = co_await send_copy(visit, copy, now);
-      hint.recalls_left = 0;
+      hint.tier_reads_left = 0;
       co_return is_answered;
     }
     // Only the store can decide about a copy that is not a plain hit, so one in a file is read again whole.
     if (copy.file) continue;
-    hint.recalls_left = copy.stored.entry || copy.stored.position != 0 ? hint.recalls_left - 1 : 0;
-    hint.recalled = std::move(copy.stored);
+    hint.tier_reads_left = copy.stored.entry || copy.stored.position != 0 ? hint.tier_reads_left - 1 : 0;
+    hint.from_tier = std::move(copy.stored);
     co_return false;
   }
 }
