@@ -85,13 +85,11 @@ bool Fill::reserve(size_t size) {
   if (size <= std::max(share.bytes(), Transit::allowance)) return true;
   // Stored bodies that slow readers hold cannot be evicted, so they must not grow without bound either.
   if (is_large(size) && store_.memory().has_too_much_pinned()) return false;
-  // The share protects stored pages from eviction, and none is in danger while half of memory is free.
-  const bool is_memory_free = store_.memory().used() + size <= store_.memory().limit() / 2;
   if (share.bytes() == 0 || is_large(share.bytes()) != is_large(size)) {
     share = {store_.memory().transit(), flight_->previous ? "refresh" : request_.client(),
              is_large(size) ? Purpose::large_fill : Purpose::fill};
   }
-  return share.try_resize(size, Need::whole) || is_memory_free;
+  return share.try_resize(size, Need::whole);
 }
 
 size_t Fill::room_to_wait_for(size_t more) {
