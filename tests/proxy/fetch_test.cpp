@@ -2,6 +2,7 @@
 
 #include "cache/flight/lookup.hpp"
 #include "proxy/fetch/run.hpp"
+#include "support/loop_test.hpp"
 #include "support/proxy_test.hpp"
 #include "support/samples.hpp"
 
@@ -156,6 +157,35 @@ TEST_F(Fetching, LargeFilesFromASlowOriginKeepToTheirShareAndPopularPagesStay) {
   origin.body_gate.open();
   for (Wire& reader : readers) EXPECT_EQ(reader.read(1), "!");
   EXPECT_TRUE(eventually([&] { return transit().used(cache::Purpose::large_fill) == 0; }));
+}
+
+class IdleConnections : public LoopTest {
+ protected:
+  // Gives the size of each connection's buffer once all are in the pool, the oldest first.
+  Task<> leave_idle(size_t count, std::vector<size_t>& capacities) {
+    origin::Pool pool(loop);
+    std::vector<const origin::Connection*> all;
+    while (all.size() < count) {
+      auto connection = std::make_unique<origin::Connection>(loop, 1);
+      const net::Fault fault = co_await connection->stream.connect(server.address(), net::never);
+      EXPECT_EQ(fault, net::Fault::none);
+      EXPECT_EQ(connection->reader.try_fill(connection->stream, net::MessageReader::body_read_size),
+                net::Fault::again);
+      all.push_back(connection.get());
+      pool.put(std::move(connection), 1h);
+    }
+    for (const origin::Connection* each : all) capacities.push_back(each->reader.capacity());
+  }
+
+  TestOrigin server;
+};
+
+TEST_F(IdleConnections, OnlyTheSixteenNewestKeepALargeBuffer) {
+  std::vector<size_t> capacities;
+  run([&] { return leave_idle(20, capacities); });
+  std::vector<size_t> expected(4, 0);
+  expected.resize(20, net::MessageReader::body_read_size);
+  EXPECT_EQ(capacities, expected);
 }
 
 }  // namespace herdless::test
