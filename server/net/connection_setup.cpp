@@ -28,23 +28,6 @@ bool is_among(const std::vector<Network>& networks, const Peer& peer) {
   return std::ranges::any_of(networks, [&](const Network& each) { return each.contains(peer.address); });
 }
 
-Task<bool> read_balancer_header(const std::vector<Network>& balancers, Stream& stream, Peer& peer,
-                                Time deadline) {
-  if (!is_among(balancers, peer)) {
-    observe::log_warning("proxy_protocol",
-                         concat("refused ", peer.host, " on a listener with proxy_protocol; ",
-                                "if that is your load balancer, add it to trusted_proxies"));
-    co_return false;
-  }
-  const ProxyHeader header = co_await read_proxy_header(stream, deadline);
-  if (header.fault == Fault::malformed) {
-    observe::log_warning("proxy header",
-                         concat(peer.host, " sent no PROXY header, which listen[].proxy_protocol demands"));
-  }
-  if (header.client) peer = {*header.client, header.client->host(), header.ended_tls};
-  co_return header.fault == Fault::none;
-}
-
 // Returns whether the input begins with `text`, without consuming it, or nothing if the client has gone.
 Task<std::optional<bool>> begins_with(std::string_view text, Stream& stream, Loop& loop, Time deadline) {
   for (std::array<char, 8> start; now() < deadline;) {
@@ -64,43 +47,47 @@ Task<std::optional<bool>> begins_with(std::string_view text, Stream& stream, Loo
   co_return std::nullopt;
 }
 
-Task<bool> skip_any_proxy_header(Stream& stream, Loop& loop, Time deadline) {
-  std::optional<bool> has_one = co_await begins_with("PROXY ", stream, loop, deadline);
-  constexpr std::string_view version_2("\r\n\r\n\0", 5);
-  if (has_one == false) has_one = co_await begins_with(version_2, stream, loop, deadline);
-  if (has_one != true) co_return has_one.has_value();
-  const ProxyHeader header = co_await read_proxy_header(stream, deadline);
-  co_return header.fault == Fault::none;
-}
-
 }  // namespace
 
 Task<ConnectionSetup::Protocol> ConnectionSetup::admit(Loop& loop, Stream& stream, Peer& peer,
                                                        Time deadline) const {
-  if (balancers) {
-    const bool is_valid = co_await read_balancer_header(*balancers, stream, peer, deadline);
-    if (!is_valid) co_return Protocol::none;
-  } else if (is_among(health_checkers, peer)) {
-    const bool is_valid = co_await skip_any_proxy_header(stream, loop, deadline);
-    if (!is_valid) co_return Protocol::none;
+  if (balancers && !is_among(*balancers, peer)) {
+    observe::log_warning("proxy_protocol",
+                         concat("refused ", peer.host, " on a listener with proxy_protocol; ",
+                                "if that is your load balancer, add it to trusted_proxies"));
+    co_return Protocol::none;
   }
-  Protocol protocol = Protocol::http1;
+  std::optional<bool> has_header = balancers.has_value();
+  if (!balancers && is_among(health_checkers, peer)) {
+    constexpr std::string_view version_2("\r\n\r\n\0", 5);
+    has_header = co_await begins_with("PROXY ", stream, loop, deadline);
+    if (has_header == false) has_header = co_await begins_with(version_2, stream, loop, deadline);
+  }
+  if (!has_header) co_return Protocol::none;
+  if (*has_header) {
+    const ProxyHeader header = co_await read_proxy_header(stream, deadline);
+    if (balancers && header.fault == Fault::malformed)
+      observe::log_warning("proxy header",
+                           concat(peer.host, " sent no PROXY header, which listen[].proxy_protocol demands"));
+    if (header.fault != Fault::none) co_return Protocol::none;
+    if (balancers && header.client) peer = {*header.client, header.client->host(), header.ended_tls};
+  }
   if (tls) {
     peer.secure = true;
-    Task<std::string> handshake = stream.start_tls(tls->server_session(), deadline);
+    Task<std::string> handshake = stream.start_tls(tls->new_session(), deadline);
     const std::string problem = co_await handshake;
+    if (problem.empty()) co_return stream.has_agreed_on_http2() ? Protocol::http2 : Protocol::http1;
     // A load balancer's health check connects and sends nothing, which is not worth a warning.
-    if (!problem.empty() && stream.has_received_tls())
+    if (stream.has_received_tls())
       observe::log_warning("tls",
                            concat("no TLS with ", peer.host, ": ",
                                   tls->has_certificate() ? problem : "the certificate is still awaited"));
-    protocol = !problem.empty() ? Protocol::none : stream.has_agreed_on_http2() ? Protocol::http2 : protocol;
-  } else if (http2) {
-    // No request of HTTP/1 has the method of HTTP/2's preface.
-    const std::optional<bool> has_preface = co_await begins_with("PRI ", stream, loop, deadline);
-    protocol = !has_preface ? Protocol::none : *has_preface ? Protocol::http2 : Protocol::http1;
+    co_return Protocol::none;
   }
-  co_return protocol;
+  // No request of HTTP/1 has the method of HTTP/2's preface.
+  std::optional<bool> has_preface = false;
+  if (http2) has_preface = co_await begins_with("PRI ", stream, loop, deadline);
+  co_return !has_preface ? Protocol::none : *has_preface ? Protocol::http2 : Protocol::http1;
 }
 
 }  // namespace herdless::net

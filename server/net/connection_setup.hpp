@@ -12,7 +12,6 @@ struct ConnectionSetup {
 
   // Updates `peer` with what the PROXY header and TLS reveal.
   Task<Protocol> admit(Loop& loop, Stream& stream, Peer& peer, Time deadline) const;
-  bool is_plain() const { return !tls && !http2 && !balancers && health_checkers.empty(); }
 
   std::shared_ptr<const TlsContext> tls;
   bool http2 = false;

@@ -29,10 +29,13 @@ struct Incoming {
   std::string upgrade;  // the protocols that the client asks to switch to
   bool had_absolute_target = false;
   Fault fault = Fault::none;  // if set, the rest may be incomplete and only an error can be sent
+  bool keep_alive = false;
+  bool expects_continue = false;  // until the client has been told to go on, or has been answered
 };
 
 // One request from a client and the response to it, whatever the wire protocol.
-// If a response is begun and not finished, the client can see that it was cut off.
+// If a response is begun and not finished, the client can see that it was cut off. The defaults suit a
+// request that has no body and no connection.
 class Exchange {
  public:
   virtual ~Exchange() = default;
@@ -41,10 +44,10 @@ class Exchange {
   virtual Incoming& incoming() = 0;
 
   // After a 101 this gives the client's raw bytes. It may run beside the sending methods.
-  virtual Task<BodyPiece> read_body() = 0;
-  virtual void stop_reading() = 0;
+  virtual Task<BodyPiece> read_body() { co_return BodyPiece{{}, true}; }
+  virtual void stop_reading() {}
 
-  virtual Task<> send_interim(const http::ResponseHead& head) = 0;
+  virtual Task<> send_interim(const http::ResponseHead&) { co_return; }
   // Both copy the head at once; the body must outlive the task. Where the response can have none, it is left
   // out. No more than `length` is taken from the source.
   Task<Fault> respond(const http::HeadView& head, std::optional<uint64_t> length, BodySource& body);
@@ -60,11 +63,11 @@ class Exchange {
   // Returns the body bytes that were sent since the last call.
   uint64_t take_bytes_sent() { return std::exchange(sent_, 0); }
 
-  // Until the exchange ends, `notify` is called if the client closes its side.
-  virtual void watch_for_departure(std::function<void()> notify) = 0;
-  virtual bool has_left() const = 0;
+  // Until the exchange ends, the function is called if the client closes its side.
+  virtual void watch_for_departure(std::function<void()>) {}
+  virtual bool has_left() const { return false; }
   // Says that the response will not end by itself, so that a shutdown closes it at once.
-  virtual void mark_endless() = 0;
+  virtual void mark_endless() {}
 
  protected:
   // Each protocol implements these two. The head goes out with the first send().

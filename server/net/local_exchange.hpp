@@ -12,12 +12,6 @@ class LocalExchange : public Exchange {
 
   const Peer& peer() const override { return peer_; }
   Incoming& incoming() override { return incoming_; }
-  Task<BodyPiece> read_body() override { co_return BodyPiece{{}, true}; }
-  void stop_reading() override {}
-  Task<> send_interim(const http::ResponseHead&) override { co_return; }
-  void watch_for_departure(std::function<void()>) override {}
-  bool has_left() const override { return false; }
-  void mark_endless() override {}
 
   // The response is broken off after the piece that passes this.
   size_t max_body = SIZE_MAX;

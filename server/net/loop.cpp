@@ -13,14 +13,6 @@ namespace herdless::net {
 Suspension::Suspension(Loop::State& home, Shared& parent)
     : loop(home), owner(parent), timer(home.context.get_executor()) {}
 
-void Suspension::suspend(std::coroutine_handle<> handle, Time until, Wake& result) {
-  waiter = handle;
-  deadline = until;
-  outcome = &result;
-  loop.suspended.push_back(*this);
-  if (deadline < timer_at) set_timer();
-}
-
 void Suspension::set_timer() {
   timer_at = deadline;
   timer.expires_at(deadline);
@@ -28,16 +20,17 @@ void Suspension::set_timer() {
     if (error || set_for != timer_at) return;
     timer_at = never;
     if (!waiter || deadline == never) return;
-    if (now() >= deadline) {
-      resume(*outcome);
-    } else {
-      set_timer();
-    }
+    if (now() < deadline) return set_timer();
+    resume(*outcome);
   });
 }
 
 void Wait::await_suspend(std::coroutine_handle<> waiter) {
-  suspension_->suspend(waiter, deadline_, result_);
+  suspension_->waiter = waiter;
+  suspension_->deadline = deadline_;
+  suspension_->outcome = &result_;  // which the deadline leaves as it is
+  suspension_->loop.suspended.push_back(*suspension_);
+  if (deadline_ < suspension_->timer_at) suspension_->set_timer();
 }
 
 namespace {

@@ -25,8 +25,6 @@ struct Shared : std::enable_shared_from_this<Shared> {};
 struct Suspension
     : boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
   Suspension(Loop::State& home, Shared& parent);
-  // At the deadline, `result` is left as it is.
-  void suspend(std::coroutine_handle<> handle, Time until, Wake& result);
   void set_timer();
   bool resume(Wake wake) {
     if (!waiter) return false;

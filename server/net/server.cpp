@@ -13,6 +13,7 @@ Incoming& Workspace::new_request(int version) {
   incoming.head.version = version;
   incoming.framing = {};
   incoming.upgrade.clear();
+  incoming.keep_alive = incoming.expects_continue = false;
   incoming.fault = Fault::none;
   return incoming;
 }
@@ -53,28 +54,22 @@ struct Server::Client {
   Connection* connection = nullptr;  // null until the setup has ended
 };
 
-template <typename Protocol>
-Task<> Server::run_protocol(Client& client) {
-  Protocol connection(*this, client.stream, client.peer);
-  client.connection = &connection;
-  co_await connection.run(client.over_limit);
-}
-
 Task<> Server::serve(int descriptor, Address address, ConnectionSetupPtr setup, bool over_limit) {
   using Protocol = ConnectionSetup::Protocol;
   Client client(*this, descriptor, address, over_limit);
-  Protocol protocol = Protocol::http1;
-  if (!setup->is_plain())
-    protocol = co_await setup->admit(loop_, client.stream, client.peer, now() + limits_.head_timeout);
+  const Protocol protocol =
+      co_await setup->admit(loop_, client.stream, client.peer, now() + limits_.head_timeout);
   if (protocol == Protocol::none) co_return;
-  Task<> running = protocol == Protocol::http2 ? run_protocol<Http2Connection>(client)
-                                               : run_protocol<Http1Connection>(client);
-  co_await running;
+  const auto connection =
+      protocol == Protocol::http2
+          ? std::unique_ptr<Connection>(std::make_unique<Http2Connection>(*this, client.stream, client.peer))
+          : std::make_unique<Http1Connection>(*this, client.stream, client.peer);
+  client.connection = connection.get();
+  co_await connection->run(over_limit);
 }
 
 void Server::drain(Endless endless, std::function<void()> drained) {
-  endless_ = endless;
-  draining_ = true;
+  drain_ = endless;
   if (clients_.empty()) return drained();
   drained_ = std::move(drained);
   for (const Client* client : clients_) {

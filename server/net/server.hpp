@@ -14,14 +14,6 @@ namespace herdless::net {
 // How long a draining server waits for a request that may be on its way.
 constexpr Duration drain_grace = 1s;
 
-// The HTTP/1 or HTTP/2 side of a client's connection.
-class Connection {
- public:
-  virtual ~Connection() = default;
-  // The server calls this when it begins to drain.
-  virtual void drain() = 0;
-};
-
 // What a connection needs only while a request is under way. An idle one gives it back.
 struct Workspace {
   // Empties the request, and keeps its buffers for the next one.
@@ -68,8 +60,8 @@ class Server {
 
   // Only its connections call the rest.
   const Limits& limits() const { return limits_; }
-  bool is_draining() const { return draining_; }
-  bool closes_endless() const { return draining_ && endless_ == Endless::close; }
+  bool is_draining() const { return drain_.has_value(); }
+  bool closes_endless() const { return drain_ == Endless::close; }
   cache::Transit& transit() const { return transit_; }
   Task<> handle(Exchange& exchange) { return handler_(exchange); }
   std::unique_ptr<Workspace> borrow_workspace();
@@ -79,8 +71,6 @@ class Server {
   struct Client;
 
   Task<> serve(int descriptor, Address address, ConnectionSetupPtr setup, bool over_limit);
-  template <typename Protocol>
-  Task<> run_protocol(Client& client);
   Task<> cancel_slow_setups();
 
   Loop& loop_;
@@ -92,9 +82,27 @@ class Server {
   Handler handler_;
   std::unordered_set<Client*> clients_;
   std::vector<std::unique_ptr<Workspace>> spare_workspaces_;
-  bool draining_ = false;
-  Endless endless_ = Endless::close;
+  std::optional<Endless> drain_;  // set once it is draining
   std::function<void()> drained_;
+};
+
+// The HTTP/1 or HTTP/2 side of a client's connection.
+class Connection {
+ public:
+  Connection(Server& server, Stream& stream, const Peer& peer)
+      : server_(server), stream_(stream), peer_(peer) {}
+  virtual ~Connection() = default;
+
+  virtual Task<> run(bool over_limit) = 0;
+  // The server calls this when it begins to drain.
+  virtual void drain() = 0;
+
+ protected:
+  const Limits& limits() const { return server_.limits(); }
+
+  Server& server_;
+  Stream& stream_;
+  const Peer& peer_;
 };
 
 }  // namespace herdless::net

@@ -61,17 +61,17 @@ void Socket::State::watch_reads(bool has_input, bool is_exact) {
   if (watches_reads) return;
   awaits_edge = left == Left::nothing || (left == Left::no_bytes && !is_exact);
   if (awaits_edge) {
-    watched().await_edge(*this, [](Shared& owner) {
-      static_cast<State&>(owner).watches_reads = false;
-      static_cast<State&>(owner).notify_reader();
-    });
+    watched().await_edge(*this, end_watch);
   } else {
-    watched().async_wait(AsioSocket::wait_read, [this, alive = shared_from_this()](error_code) {
-      watches_reads = false;
-      notify_reader();
-    });
+    watched().async_wait(AsioSocket::wait_read,
+                         [self = shared_from_this()](error_code) { end_watch(*self); });
   }
   watches_reads = true;
+}
+
+void Socket::State::end_watch(Shared& self) {
+  static_cast<State&>(self).watches_reads = false;
+  static_cast<State&>(self).notify_reader();
 }
 
 void Socket::State::notify_reader() {
@@ -129,9 +129,9 @@ Address Socket::local_address() const {
   return address_of(state_->watched().local_endpoint(reset_already));
 }
 
-Wait Socket::readable(Time deadline, bool has_input) {
+Wait Socket::readable(Time deadline) {
   if (state_->reading.loop.stopping || state_->reads_cancelled) return Wait(Wake::cancelled);
-  state_->watch_reads(has_input, true);
+  state_->watch_reads(holds_input_, true);
   // A cheaper watch that is under way cannot be called off, and may have missed a close.
   constexpr Duration recheck_after = 50ms;
   const Time look_at = state_->awaits_edge && state_->left == Left::no_bytes ? now() + recheck_after : never;
@@ -139,6 +139,7 @@ Wait Socket::readable(Time deadline, bool has_input) {
 }
 
 Wait Socket::readable_again(Time from, Time deadline) {
+  if (holds_input_) return readable(deadline);
   if (state_->reading.loop.stopping || state_->reads_cancelled) return Wait(Wake::cancelled);
   state_->watch_reads(false, false);
   if (state_->left == Left::nothing) return {state_->reading, deadline};
@@ -157,13 +158,13 @@ Wait Socket::writable(Time deadline) {
   return {state_->writing, deadline};
 }
 
-void Socket::when_readable(std::function<void()> callback, bool has_input, bool is_exact) {
+void Socket::when_readable(std::function<void()> callback, bool is_exact) {
   state_->on_readable = std::move(callback);
-  if (state_->on_readable) state_->watch_reads(has_input, is_exact);
+  if (state_->on_readable) state_->watch_reads(holds_input_, is_exact);
 }
 
 bool Socket::may_have_input() const {
-  return state_->left == Left::unknown || !state_->watches_reads;
+  return holds_input_ || state_->left == Left::unknown || !state_->watches_reads;
 }
 
 void Socket::cancel_reads(bool cancelled) {

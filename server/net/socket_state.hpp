@@ -12,6 +12,7 @@ struct Socket::State : Shared {
   EdgeSocket& watched();
   void watch_reads(bool has_input, bool is_exact);
   void notify_reader();
+  static void end_watch(Shared& self);
 
   EdgeSocket socket;
   int unwatched = -1;

@@ -46,30 +46,25 @@ void Outgoing::remove_prefix(size_t count) {
   after.remove_prefix(count - of_before - of_body);
 }
 
-Stream::Read Stream::try_read(std::span<char> into) {
-  return tls_ ? try_read_tls(into) : receive(into);
-}
-
 Stream::Read Stream::receive(std::span<char> into) {
-  const ssize_t size = recv(socket_.descriptor(), into.data(), into.size(), MSG_DONTWAIT);
+  const ssize_t size = recv(descriptor(), into.data(), into.size(), MSG_DONTWAIT);
   const Read read = read_of(size);
-  using Left = Socket::Left;
-  socket_.note_read(read.fault == Fault::again            ? Left::nothing
-                    : size > 0 && read.size < into.size() ? Left::no_bytes
-                                                          : Left::unknown);
+  note_read(read.fault == Fault::again            ? Left::nothing
+            : size > 0 && read.size < into.size() ? Left::no_bytes
+                                                  : Left::unknown);
   has_met_end_ = size == 0;
   return read;
 }
 
 Stream::Read Stream::try_peek(std::span<char> into) const {
-  return read_of(recv(socket_.descriptor(), into.data(), into.size(), MSG_DONTWAIT | MSG_PEEK));
+  return read_of(recv(descriptor(), into.data(), into.size(), MSG_DONTWAIT | MSG_PEEK));
 }
 
 Fault Stream::try_write(Outgoing& data) {
   if (tls_) return try_write_tls(data);
-  if (data.body.in_file()) socket_.never_block();
+  if (data.body.in_file()) never_block();
   while (data.size() > 0) {
-    const ssize_t sent = send_some(socket_.descriptor(), data);
+    const ssize_t sent = send_some(descriptor(), data);
     if (sent <= 0) return sent == 0 ? Fault::reset : last_fault();
     data.remove_prefix(static_cast<size_t>(sent));
   }
@@ -80,7 +75,7 @@ Task<Fault> Stream::write(Outgoing data, Duration timeout) {
   Fault fault = try_write(data);
   while (fault == Fault::again) {
     const size_t unsent = data.size();
-    const Wake wake = co_await socket_.writable(now() + timeout);
+    const Wake wake = co_await writable(now() + timeout);
     if (wake == Wake::cancelled) co_return Fault::cancelled;
     // The kernel reports room only once a third of its buffer is free, so a timeout alone proves no stall.
     fault = try_write(data);
@@ -91,16 +86,17 @@ Task<Fault> Stream::write(Outgoing data, Duration timeout) {
 
 void Stream::finish_writing() {
   end_tls();
-  shutdown(socket_.descriptor(), SHUT_WR);
+  shutdown(descriptor(), SHUT_WR);
 }
 
 Task<> Stream::close_gently(Duration longest) {
   constexpr Duration silence = 2s;
   cancel_reads(false);
+  holds_input_ = false;
   finish_writing();
   const Time deadline = now() + longest;
   for (Fault fault = Fault::none; (fault == Fault::none || fault == Fault::again) && now() < deadline;) {
-    const Wake wake = co_await socket_.readable(now() + silence);
+    const Wake wake = co_await readable(now() + silence);
     if (wake != Wake::ready) break;
     thread_local std::array<char, 16384> unwanted;
     fault = receive(unwanted).fault;
@@ -108,12 +104,12 @@ Task<> Stream::close_gently(Duration longest) {
 }
 
 void Stream::shut_down() {
-  shutdown(socket_.descriptor(), SHUT_RDWR);
+  shutdown(descriptor(), SHUT_RDWR);
 }
 
 void Stream::reset_on_close() {
   const linger at_once{1, 0};
-  setsockopt(socket_.descriptor(), SOL_SOCKET, SO_LINGER, &at_once, sizeof(at_once));
+  setsockopt(descriptor(), SOL_SOCKET, SO_LINGER, &at_once, sizeof(at_once));
 }
 
 }  // namespace herdless::net

@@ -20,8 +20,8 @@ struct Outgoing {
   void remove_prefix(size_t count);
 };
 
-// A connected socket. One coroutine may read while another writes.
-class Stream {
+// A socket that carries bytes, with or without TLS. One coroutine may read while another writes.
+class Stream : public Socket {
  public:
   struct Read {
     size_t size = 0;
@@ -30,11 +30,8 @@ class Stream {
 
   // `memory` counts what TLS and the protocol above it keep for this connection.
   explicit Stream(Socket socket, cache::Reservation memory = {})
-      : socket_(std::move(socket)), memory_(std::move(memory)) {}
-  Stream(const Stream&) = delete;
-  Stream& operator=(const Stream&) = delete;
-
-  Task<Fault> connect(const Address& address, Time deadline) { return socket_.connect(address, deadline); }
+      : Socket(std::move(socket)), memory_(std::move(memory)) {}
+  Stream(Stream&&) = delete;  // OpenSSL holds its address
 
   void count_state(size_t bytes) { memory_.resize(memory_.bytes() + bytes); }
 
@@ -44,25 +41,11 @@ class Stream {
   bool has_tls() const { return tls_ != nullptr; }
   bool has_received_tls() const;
 
-  Wait readable(Time deadline) { return socket_.readable(deadline, tls_has_input_); }
-  // This is for the wait between a client's requests, which began at `from`. See Socket::readable_again().
-  Wait readable_again(Time from, Time deadline) {
-    return tls_has_input_ ? readable(deadline) : socket_.readable_again(from, deadline);
-  }
-  Read try_read(std::span<char> into);
+  Read try_read(std::span<char> into) { return tls_ ? try_read_tls(into) : receive(into); }
   // Reads without consuming. Call it only before TLS has started.
   Read try_peek(std::span<char> into) const;
-  bool holds_input() const { return tls_has_input_; }
   // Accepts a close without TLS's close_notify. A tunnel's own protocol knows whether it was cut short.
   void accept_close_without_notice() { accepts_bare_close_ = true; }
-  // See Socket::when_readable().
-  void when_readable(std::function<void()> callback, bool is_exact = true) {
-    socket_.when_readable(std::move(callback), tls_has_input_, is_exact);
-  }
-  // Returns false if when_readable() has watched since the last read, and seen nothing.
-  bool may_have_input() const { return tls_has_input_ || socket_.may_have_input(); }
-  void cancel_reads(bool cancelled) { socket_.cancel_reads(cancelled); }
-  void wake_reader() { socket_.wake_reader(); }
 
   // Sends what the socket takes, and removes that from `data`.
   Fault try_write(Outgoing& data);
@@ -78,7 +61,6 @@ class Stream {
   void shut_down();
   // Makes closing an error that the peer can see.
   void reset_on_close();
-  Address local_address() const { return socket_.local_address(); }
 
  private:
   struct TlsTransport;
@@ -87,12 +69,10 @@ class Stream {
   Fault try_write_tls(Outgoing& data);
   void count_tls_buffer(bool& was_held, bool is_held);
 
-  Socket socket_;
   cache::Reservation memory_;
   bool holds_read_buffer_ = false;
   bool holds_write_buffer_ = false;
   TlsSession tls_{nullptr, nullptr};
-  bool tls_has_input_ = false;  // OpenSSL holds bytes that it has already read from the socket
   bool more_records_follow_ = false;
   bool has_met_end_ = false;
   bool accepts_bare_close_ = false;

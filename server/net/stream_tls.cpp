@@ -68,7 +68,7 @@ struct Stream::TlsTransport {
 
   static int write(BIO* transport, const char* data, int size) {
     const auto& stream = *static_cast<const Stream*>(BIO_get_data(transport));
-    const ssize_t sent = send(stream.socket_.descriptor(), data, static_cast<size_t>(size),
+    const ssize_t sent = send(stream.descriptor(), data, static_cast<size_t>(size),
                               MSG_NOSIGNAL | MSG_DONTWAIT | (stream.more_records_follow_ ? MSG_MORE : 0));
     BIO_clear_retry_flags(transport);
     if (sent < 0 && (errno == EAGAIN || errno == EINTR)) BIO_set_retry_write(transport);
@@ -84,11 +84,11 @@ Task<std::string> Stream::start_tls(TlsSession session, Time deadline) {
   for (int result = SSL_do_handshake(tls_.get()); result != 1; result = SSL_do_handshake(tls_.get())) {
     const int error = SSL_get_error(tls_.get(), result);
     if (error != SSL_ERROR_WANT_READ && error != SSL_ERROR_WANT_WRITE) co_return tls_error(tls_.get());
-    Wait ready = error == SSL_ERROR_WANT_READ ? socket_.readable(deadline) : socket_.writable(deadline);
+    Wait ready = error == SSL_ERROR_WANT_READ ? readable(deadline) : writable(deadline);
     const Wake wake = co_await ready;
     if (wake != Wake::ready) co_return "no handshake in time";
   }
-  tls_has_input_ = SSL_has_pending(tls_.get()) == 1;
+  holds_input_ = SSL_has_pending(tls_.get()) == 1;
   memory_.resize(memory_.bytes() - tls_handshake_bytes);
   co_return "";
 }
@@ -114,7 +114,7 @@ Stream::Read Stream::try_read_tls(std::span<char> into) {
   size_t size = 0;
   const int result = SSL_read_ex(tls_.get(), into.data(), into.size(), &size);
   // After a failure, what it holds is only part of a record.
-  tls_has_input_ = result == 1 && SSL_has_pending(tls_.get()) == 1;
+  holds_input_ = result == 1 && SSL_has_pending(tls_.get()) == 1;
   count_tls_buffer(holds_read_buffer_, result != 1 && SSL_has_pending(tls_.get()) == 1);
   if (result == 1) return {size};
   const Fault fault = tls_fault(tls_.get(), result);

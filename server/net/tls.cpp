@@ -21,6 +21,19 @@ int choose_protocol(SSL*, const unsigned char** chosen, unsigned char* size, con
   return found >= 0 ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
 }
 
+int choose_certificates(SSL* session, void* certificates) {
+  const auto& all = *static_cast<const std::vector<CertificatePtr>*>(certificates);
+  const char* name = SSL_get_servername(session, TLSEXT_NAMETYPE_host_name);
+  bool has_one = false;
+  for (const CertificatePtr& each : all)
+    has_one |= name != nullptr && each->is_for(name) && each->offer_in(session);
+  for (const CertificatePtr& each : all) {
+    if (!has_one && each->has_subject_of(*all.front())) each->offer_in(session);
+  }
+  ERR_clear_error();
+  return 1;
+}
+
 }  // namespace
 
 std::string tls_error(const SSL* session) {
@@ -34,15 +47,13 @@ std::string tls_error(const SSL* session) {
   return reason != nullptr ? reason : "the connection ended";
 }
 
-TlsContext::Context TlsContext::new_context() {
-  Context context(SSL_CTX_new(TLS_method()), SSL_CTX_free);
-  if (!context) throw std::runtime_error(tls_error());
-  SSL_CTX_set_min_proto_version(context.get(), TLS1_2_VERSION);
-  SSL_CTX_set_options(context.get(), SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_COMPRESSION);
-  SSL_CTX_set_mode(context.get(), SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
-                                      SSL_MODE_RELEASE_BUFFERS);
-  SSL_CTX_set_read_ahead(context.get(), 1);  // otherwise a record takes two reads
-  return context;
+TlsContext::TlsContext() : context_(SSL_CTX_new(TLS_method()), SSL_CTX_free) {
+  if (!context_) throw std::runtime_error(tls_error());
+  SSL_CTX_set_min_proto_version(context_.get(), TLS1_2_VERSION);
+  SSL_CTX_set_options(context_.get(), SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_COMPRESSION);
+  SSL_CTX_set_mode(context_.get(), SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
+                                       SSL_MODE_RELEASE_BUFFERS);
+  SSL_CTX_set_read_ahead(context_.get(), 1);  // otherwise a record takes two reads
 }
 
 std::shared_ptr<const TlsContext> TlsContext::for_client(const std::string& ca_file, bool verify,
@@ -73,34 +84,16 @@ std::shared_ptr<const TlsContext> TlsContext::for_server(std::vector<Certificate
   if (tls->certificates_.size() == 1) {
     tls->certificates_.front()->offer_in(context);
   } else {
-    SSL_CTX_set_cert_cb(context, choose_certificates, tls.get());
+    SSL_CTX_set_cert_cb(context, choose_certificates, &tls->certificates_);
   }
   if (offers_http2) SSL_CTX_set_alpn_select_cb(context, choose_protocol, nullptr);
   return tls;
 }
 
-int TlsContext::choose_certificates(SSL* session, void* self) {
-  const std::vector<CertificatePtr>& all = static_cast<const TlsContext*>(self)->certificates_;
-  const char* name = SSL_get_servername(session, TLSEXT_NAMETYPE_host_name);
-  bool has_one = false;
-  for (const CertificatePtr& each : all)
-    has_one |= name != nullptr && each->is_for(name) && each->offer_in(session);
-  for (const CertificatePtr& each : all) {
-    if (!has_one && each->has_subject_of(*all.front())) each->offer_in(session);
-  }
-  ERR_clear_error();
-  return 1;
-}
-
-TlsSession TlsContext::server_session() const {
-  TlsSession session = new_session();
-  SSL_set_accept_state(session.get());
-  return session;
-}
-
 TlsSession TlsContext::new_session() const {
   TlsSession session(SSL_new(context_.get()), SSL_free);
   if (!session) throw std::runtime_error(tls_error());
+  SSL_set_accept_state(session.get());
   return session;
 }
 

@@ -13,6 +13,8 @@ using TlsSession = std::unique_ptr<ssl_st, void (*)(ssl_st*)>;
 // The settings of a client or a server for TLS 1.2 and 1.3. It is thread-safe.
 class TlsContext {
  public:
+  TlsContext();
+
   // Verifies servers against this file, or with none against the system's authorities. Throws if the file
   // cannot be used.
   static std::shared_ptr<const TlsContext> for_client(const std::string& ca_file, bool verify = true,
@@ -24,20 +26,14 @@ class TlsContext {
                                                       bool offers_http2);
 
   bool has_certificate() const { return !certificates_.empty(); }
-  // The context must outlive the handshake.
-  TlsSession server_session() const;
+  // The session waits for a client. The context must outlive the handshake.
+  TlsSession new_session() const;
 
   // `host` is the name or address that the server must prove.
   TlsSession client_session(const std::string& host) const;
 
  private:
-  using Context = std::unique_ptr<ssl_ctx_st, void (*)(ssl_ctx_st*)>;
-  static Context new_context();
-  TlsSession new_session() const;
-
-  static int choose_certificates(ssl_st* session, void* self);
-
-  Context context_ = new_context();
+  std::unique_ptr<ssl_ctx_st, void (*)(ssl_ctx_st*)> context_;
   std::vector<CertificatePtr> certificates_;
 };
 

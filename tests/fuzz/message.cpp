@@ -18,8 +18,7 @@ net::Limits small_limits() {
 
 std::optional<http::Framing> accept_head(const http::RequestHead& head, std::string& transcript) {
   net::Incoming incoming{head, {}, {}};
-  net::ConnectionOptions options;
-  if (net::admit_request(incoming, small_limits(), options) != Fault::none) return std::nullopt;
+  if (net::admit_request(incoming, small_limits()) != Fault::none) return std::nullopt;
   const http::Fields& kept = incoming.head.fields;
   require(!kept.has("Content-Length") && !kept.has("Transfer-Encoding"),
           "a client's framing is never passed on");
@@ -34,6 +33,13 @@ std::optional<http::Framing> accept_head(const http::ResponseHead& head, std::st
   transcript += head.wire();
   return http::response_framing(head, false);
 }
+
+// This stands in for a stream. The reader has room for at least half of what it is asked to read.
+struct Packet {
+  net::Stream::Read try_read(std::span<char> into) const { return {bytes.copy(into.data(), into.size())}; }
+
+  std::string_view bytes;
+};
 
 // Every complete message in the input, when it arrives in pieces of this size.
 template <typename Head>
@@ -63,7 +69,8 @@ std::string read_messages(std::string_view input, size_t piece_size) {
     }
     if (fault == Fault::none) continue;
     if (fault != Fault::again || input.empty()) return complete;
-    reader.feed(input.substr(0, piece_size));
+    Packet packet{input.substr(0, piece_size)};
+    reader.try_fill(packet, 2 * packet.bytes.size());
     input.remove_prefix(std::min(piece_size, input.size()));
   }
 }

@@ -11,10 +11,6 @@ constexpr size_t largest_copied_body = 2048;
 
 }  // namespace
 
-Http1Connection::~Http1Connection() {
-  server_.return_workspace(std::move(workspace_));
-}
-
 Task<> Http1Connection::run(bool over_limit) {
   // A connection that has sent nothing yet gets no longer than a head may take.
   Time idle_from = now();
@@ -61,14 +57,14 @@ Task<> Http1Connection::run(bool over_limit) {
 
     if (!state_.finished) {
       // With no framing, a plain close would make the body look whole.
-      if (state_.body == Body::until_close) stream_.reset_on_close();
+      if (state_.ends_at_close) stream_.reset_on_close();
       co_return;
     }
     ++answered_;
     idle_from = now();
     idle_until = idle_from + limits().idle_timeout;
   }
-  const bool client_is_done = !state_.options.keep_alive && incoming().fault == Fault::none &&
+  const bool client_is_done = !incoming().keep_alive && incoming().fault == Fault::none &&
                               workspace_->reader.body_done() && workspace_->reader.buffered() == 0;
   if (client_is_done) co_return stream_.end_tls();
   co_await stream_.close_gently(over_limit ? 2s : 30s);
@@ -102,7 +98,7 @@ Task<Fault> Http1Connection::read_rest_of_head() {
 void Http1Connection::admit(Fault fault) {
   Incoming& request = incoming();
   state_ = {};
-  request.fault = fault != Fault::none ? fault : admit_request(request, limits(), state_.options);
+  request.fault = fault != Fault::none ? fault : admit_request(request, limits());
   if (request.head.version < 11 && !request.head.fields.has("Host")) {
     request.head.fields.add("Host", stream_.local_address().text());
   }
@@ -114,7 +110,7 @@ void Http1Connection::admit(Fault fault) {
 }
 
 Task<BodyPiece> Http1Connection::read_body() {
-  if (std::exchange(state_.options.expects_continue, false)) {
+  if (std::exchange(incoming().expects_continue, false)) {
     const Outgoing go_ahead{"HTTP/1.1 100 Continue\r\n\r\n", {}, {}};
     co_await stream_.write(go_ahead, limits().send_timeout);
   }
@@ -149,33 +145,26 @@ Task<> Http1Connection::send_interim(const http::ResponseHead& head) {
 
 void Http1Connection::begin_response(const http::HeadView& head, std::optional<uint64_t> length) {
   const int status = head.status();
-  const Incoming& request = incoming();
+  Incoming& request = incoming();
   std::string& out = workspace_->out;
   out.clear();
   head.append_as_http1(out);
-  state_.closing = !state_.options.keep_alive || server_.is_draining() || request.fault != Fault::none ||
+  state_.closing = !request.keep_alive || server_.is_draining() || request.fault != Fault::none ||
                    !workspace_->reader.body_done();
-  state_.options.expects_continue = false;
+  request.expects_continue = false;
   if (status == 101) {
-    state_.body = Body::until_close;
-    state_.closing = state_.tunnel = true;
+    state_.ends_at_close = state_.closing = state_.tunnel = true;
     stream_.accept_close_without_notice();
     workspace_->reader.start_body({http::Framing::Kind::until_close, {}}, limits());
     out.append("Connection: upgrade\r\n\r\n");
     return;
   }
   if (http::status_has_body(status) && length) append(out, "Content-Length: ", *length, "\r\n");
-  if (!carries_body(status)) {
-    state_.body = Body::none;
-  } else if (length) {
-    state_.body = Body::counted;
-  } else if (request.head.version >= 11) {
-    state_.body = Body::chunked;
-    out.append("Transfer-Encoding: chunked\r\n");
-  } else {
-    state_.body = Body::until_close;
-    state_.closing = true;
+  if (carries_body(status) && !length) {
+    state_.chunked = request.head.version >= 11;
+    if (!state_.chunked) state_.ends_at_close = state_.closing = true;
   }
+  if (state_.chunked) out.append("Transfer-Encoding: chunked\r\n");
   if (state_.closing) {
     out.append("Connection: close\r\n");
   } else if (request.head.version < 11) {
@@ -187,7 +176,7 @@ void Http1Connection::begin_response(const http::HeadView& head, std::optional<u
 Task<Fault> Http1Connection::send(http::Bytes bytes, bool last) {
   std::string& out = workspace_->out;
   Outgoing data{{}, bytes, {}};
-  if (state_.body == Body::chunked) {
+  if (state_.chunked) {
     constexpr std::string_view chunk_end_and_last_chunk = "\r\n0\r\n\r\n";
     data.after = chunk_end_and_last_chunk.substr(0, last ? std::string_view::npos : 2);
     if (bytes.size > 0) {
@@ -238,7 +227,7 @@ void Http1Connection::check_for_departure() {
 
 void Http1Connection::mark_endless() {
   state_.endless = true;
-  if (server_.closes_endless()) drain();
+  drain();
 }
 
 void Http1Connection::drain() {

@@ -8,11 +8,10 @@ namespace herdless::net {
 // One client's HTTP/1 connection. It also serves as the Exchange of its current request.
 class Http1Connection final : public Connection, public Exchange {
  public:
-  Http1Connection(Server& server, Stream& stream, const Peer& peer)
-      : server_(server), stream_(stream), peer_(peer) {}
-  ~Http1Connection() override;
+  using Connection::Connection;
+  ~Http1Connection() override { server_.return_workspace(std::move(workspace_)); }
 
-  Task<> run(bool over_limit);
+  Task<> run(bool over_limit) override;
   void drain() override;
 
   const Peer& peer() const override { return peer_; }
@@ -27,11 +26,10 @@ class Http1Connection final : public Connection, public Exchange {
   bool sends_from_files() const override { return !stream_.has_tls(); }
 
  private:
-  enum class Body { none, counted, chunked, until_close };
   struct ExchangeState {
-    ConnectionOptions options;
-    Body body = Body::none;
     uint64_t received = 0;
+    bool chunked = false;
+    bool ends_at_close = false;  // the response has no framing
     bool closing = false;
     bool finished = false;
     bool tunnel = false;
@@ -42,7 +40,6 @@ class Http1Connection final : public Connection, public Exchange {
   void begin_response(const http::HeadView& head, std::optional<uint64_t> length) override;
   Task<Fault> send(http::Bytes bytes, bool last) override;
 
-  const Limits& limits() const { return server_.limits(); }
   // Such a client seldom closes its side along with a request, so the cheaper waits will do.
   bool is_reused() const { return answered_ > 1; }
   Fault take_request() { return workspace_->reader.take_head(limits(), workspace_->new_request(11).head); }
@@ -51,9 +48,6 @@ class Http1Connection final : public Connection, public Exchange {
   void admit(Fault fault);
   void check_for_departure();
 
-  Server& server_;
-  Stream& stream_;
-  const Peer& peer_;
   std::unique_ptr<Workspace> workspace_;  // null while the connection is idle
   // This covers a large head or the buffer of an upload. Most requests need none.
   cache::Reservation input_;

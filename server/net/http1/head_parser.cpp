@@ -2,7 +2,6 @@
 
 #include <boost/beast/http/basic_parser.hpp>
 #include <boost/version.hpp>
-#include <limits>
 
 namespace herdless::net {
 namespace {
@@ -19,7 +18,7 @@ class HeadParser final : public beast::http::basic_parser<IsRequest> {
  public:
   HeadParser(const Limits& limits, Head& head) : limits_(limits), head_(head) {
     this->skip(true);
-    this->header_limit(std::numeric_limits<uint32_t>::max());
+    this->header_limit(UINT32_MAX);
     head_.fields.clear();
   }
 
@@ -84,14 +83,6 @@ class HeadParser final : public beast::http::basic_parser<IsRequest> {
   Fault fault_ = Fault::none;
 };
 
-bool has_folded_line(std::string_view text) {
-  for (size_t end = text.find('\n'); end != std::string_view::npos && end + 1 < text.size();
-       end = text.find('\n', end + 1)) {
-    if (text[end + 1] == ' ' || text[end + 1] == '\t') return true;
-  }
-  return false;
-}
-
 bool names_another_version(std::string_view text) {
   const std::string_view line = http::before(text, '\r');
   const std::string_view version = line.substr(line.rfind(' ') + 1);
@@ -102,7 +93,9 @@ bool names_another_version(std::string_view text) {
 }  // namespace
 
 Fault parse_head(std::string_view text, const Limits& limits, http::RequestHead& head) {
-  if (has_folded_line(text)) return Fault::malformed;
+  // RFC 9112 section 5.2: a request may not fold its lines.
+  if (text.find("\n ") != std::string_view::npos || text.find("\n\t") != std::string_view::npos)
+    return Fault::malformed;
   const Fault fault = HeadParser<true, http::RequestHead>(limits, head).parse(text);
   return fault == Fault::malformed && names_another_version(text) ? Fault::bad_version : fault;
 }

@@ -23,19 +23,14 @@ void MessageReader::make_room(size_t room) {
   end_ = size;
 }
 
-Fault MessageReader::try_fill(Stream& stream, size_t room) {
-  make_room(room);
-  const Stream::Read read = stream.try_read({data_.get() + end_, capacity_ - end_});
-  end_ += read.size;
-  return read.fault;
-}
-
-void MessageReader::feed(std::string_view data) {
-  make_room(2 * data.size());
-  end_ += data.copy(data_.get() + end_, data.size());
-}
-
-Fault MessageReader::cut_head(size_t limit, std::string_view& text) {
+template <typename Head>
+Fault MessageReader::take_head(const Limits& limits, Head& head) {
+  if (const size_t size = scanned_ == 0 ? take_plain_head(input(), limits, head) : 0; size > 0) {
+    begin_ += size;
+    return Fault::none;
+  }
+  constexpr bool is_request = std::is_same_v<Head, http::RequestHead>;
+  const size_t limit = is_request ? limits.max_request_head : limits.max_response_head;
   // RFC 9112 section 2.2: empty lines may come before a message.
   while (input().starts_with("\r\n")) {
     begin_ += 2;
@@ -48,40 +43,21 @@ Fault MessageReader::cut_head(size_t limit, std::string_view& text) {
        end = bytes.find('\n', end + 1)) {
     if (bytes[end - 1] != '\r') return Fault::malformed;
     if (bytes[end - 2] != '\n') continue;
-    text = bytes.substr(0, end + 1);
-    begin_ += text.size();
+    begin_ += end + 1;
     scanned_ = 0;
-    return Fault::none;
+    return parse_head(bytes.substr(0, end + 1), limits, head);
   }
   scanned_ = bytes.size();
-  return bytes.size() >= limit ? Fault::head_too_large : Fault::again;
-}
-
-Fault MessageReader::take_head(const Limits& limits, http::RequestHead& head) {
-  if (const size_t size = scanned_ == 0 ? take_plain_head(input(), limits, head) : 0; size > 0) {
-    begin_ += size;
-    return Fault::none;
-  }
-  std::string_view text;
-  const Fault fault = cut_head(limits.max_request_head, text);
-  if (fault == Fault::none) return parse_head(text, limits, head);
-  if (fault != Fault::malformed && buffered() > limits.max_target) {
+  if (is_request && buffered() > limits.max_target) {
     std::string_view line = http::before(input(), '\n');
     http::take_until(line, ' ');
     if (http::before(line, ' ').size() > limits.max_target) return Fault::target_too_long;
   }
-  return fault;
+  return bytes.size() >= limit ? Fault::head_too_large : Fault::again;
 }
 
-Fault MessageReader::take_head(const Limits& limits, http::ResponseHead& head) {
-  if (const size_t size = scanned_ == 0 ? take_plain_head(input(), limits, head) : 0; size > 0) {
-    begin_ += size;
-    return Fault::none;
-  }
-  std::string_view text;
-  const Fault fault = cut_head(limits.max_response_head, text);
-  return fault == Fault::none ? parse_head(text, limits, head) : fault;
-}
+template Fault MessageReader::take_head(const Limits&, http::RequestHead&);
+template Fault MessageReader::take_head(const Limits&, http::ResponseHead&);
 
 void MessageReader::start_body(const http::Framing& framing, const Limits& limits) {
   decoder_ = http::BodyDecoder(framing, limits.max_chunk_line, limits.max_trailers);

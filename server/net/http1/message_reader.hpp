@@ -18,14 +18,18 @@ class MessageReader {
   size_t capacity() const { return capacity_; }
   void discard() { begin_ = end_ = scanned_ = 0; }
 
-  // Reads once, without waiting.
-  Fault try_fill(Stream& stream, size_t room);
-  // Takes input that does not come from a socket.
-  void feed(std::string_view data);
+  // Reads once, without waiting, from a Stream or from anything else that has its try_read().
+  template <typename Source>
+  Fault try_fill(Source& source, size_t room) {
+    make_room(room);
+    const Stream::Read read = source.try_read({data_.get() + end_, capacity_ - end_});
+    end_ += read.size;
+    return read.fault;
+  }
 
-  // These return Fault::again until a whole head is in the buffer.
-  Fault take_head(const Limits& limits, http::RequestHead& head);
-  Fault take_head(const Limits& limits, http::ResponseHead& head);
+  // Fills a RequestHead or a ResponseHead. Returns Fault::again until a whole head is in the buffer.
+  template <typename Head>
+  Fault take_head(const Limits& limits, Head& head);
 
   void start_body(const http::Framing& framing, const Limits& limits);
   bool body_done() const { return decoder_.done(); }
@@ -37,7 +41,6 @@ class MessageReader {
  private:
   std::string_view input() const { return {data_.get() + begin_, buffered()}; }
   void make_room(size_t room);
-  Fault cut_head(size_t limit, std::string_view& text);
 
   std::unique_ptr<char[]> data_;
   size_t capacity_ = 0;

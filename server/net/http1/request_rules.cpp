@@ -37,7 +37,7 @@ std::string wanted_upgrade(const Incoming& incoming) {
 
 }  // namespace
 
-Fault admit_request(Incoming& incoming, const Limits& limits, ConnectionOptions& options) {
+Fault admit_request(Incoming& incoming, const Limits& limits) {
   http::RequestHead& head = incoming.head;
   const auto framing = http::request_framing(head);
   if (!framing) return Fault::ambiguous_framing;
@@ -46,12 +46,12 @@ Fault admit_request(Incoming& incoming, const Limits& limits, ConnectionOptions&
   if (const Fault fault = check_and_normalise_target(head); fault != Fault::none) return fault;
   if (head.fields.has("Expect")) {
     if (!http::iequals(head.fields.joined("Expect"), "100-continue")) return Fault::bad_expectation;
-    options.expects_continue = head.version == 20 || (head.version == 11 && framing->has_body());
+    incoming.expects_continue = head.version == 20 || (head.version == 11 && framing->has_body());
     head.fields.remove("Expect");
   }
   incoming.framing = *framing;
   incoming.upgrade = wanted_upgrade(incoming);
-  options.keep_alive = http::wants_keep_alive(head.fields, head.version);
+  incoming.keep_alive = http::wants_keep_alive(head.fields, head.version);
   http::remove_hop_by_hop(head.fields);
   return Fault::none;
 }

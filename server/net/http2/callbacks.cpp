@@ -34,14 +34,13 @@ struct ForC<callback> {
 struct Http2Connection::Callbacks {
   static int begin_head(Http2Connection& self, const nghttp2_frame* frame) {
     if (frame->headers.cat != NGHTTP2_HCAT_REQUEST) return 0;
-    const Limits& limits = self.server_.limits();
     const int32_t id = frame->hd.stream_id;
     // A stream that the client resets frees its place at once, but its handler may take a while to end.
-    if (self.streams_.size() >= 2 * limits.max_streams)
+    if (self.streams_.size() >= 2 * self.limits().max_streams)
       return nghttp2_submit_rst_stream(self.session(), NGHTTP2_FLAG_NONE, id, NGHTTP2_REFUSED_STREAM);
     Http2Stream& stream = self.streams_.emplace_front(self, id);
     stream.place = self.streams_.begin();
-    self.head_due_ = now() + limits.head_timeout;
+    self.head_due_ = now() + self.limits().head_timeout;
     return nghttp2_session_set_stream_user_data(self.session(), id, &stream);
   }
 
@@ -78,8 +77,7 @@ struct Http2Connection::Callbacks {
   static int write_data(Http2Connection& self, nghttp2_frame* frame, const uint8_t* frame_head, size_t size,
                         nghttp2_data_source*) {
     self.out_ += text_at(frame_head, frame_head_size);
-    if (!self.find_stream(frame->hd.stream_id)->give_data(self.out_, size))
-      return NGHTTP2_ERR_CALLBACK_FAILURE;
+    self.find_stream(frame->hd.stream_id)->give_data(self.out_, size);
     self.is_paused_ = self.is_output_full();
     return self.is_paused_ ? NGHTTP2_ERR_PAUSE : 0;
   }
@@ -134,7 +132,7 @@ nghttp2_session* Http2Connection::new_session() {
     nghttp2_option_set_no_closed_streams(options, 1);
     // HTTP/1 allows a space around a value, and gateways pass it on.
     nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options, 1);
-    nghttp2_option_set_max_send_header_block_length(options, 4 * server_.limits().max_response_head);
+    nghttp2_option_set_max_send_header_block_length(options, 4 * limits().max_response_head);
     nghttp2_session_server_new2(&session, callbacks, this, options);
   }
   nghttp2_session_callbacks_del(callbacks);

@@ -17,29 +17,17 @@ constexpr Duration time_per_reset = 30ms;
 constexpr Duration longest_reset_debt = 1000 * time_per_reset;
 
 // An idle connection holds no buffer.
-std::string& spare_output() {
-  thread_local std::string spare;
-  return spare;
-}
+thread_local std::string spare_output;
 
 }  // namespace
 
-Http2Connection::Http2Connection(Server& server, Stream& stream, const Peer& peer)
-    : server_(server),
-      stream_(stream),
-      peer_(peer),
-      session_(new_session(), nghttp2_session_del),
-      idle_until_(now() + server.limits().head_timeout) {
-  stream.count_state(http2_session_bytes);
-  const Limits& limits = server.limits();
+Task<> Http2Connection::run(bool over_limit) {
+  stream_.count_state(http2_session_bytes);
   const std::array<nghttp2_settings_entry, 2> settings{
-      {{NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, static_cast<uint32_t>(limits.max_streams)},
-       {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, static_cast<uint32_t>(limits.max_request_head)}}};
+      {{NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, static_cast<uint32_t>(limits().max_streams)},
+       {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, static_cast<uint32_t>(limits().max_request_head)}}};
   nghttp2_submit_settings(session(), NGHTTP2_FLAG_NONE, settings.data(), settings.size());
   nghttp2_session_set_local_window_size(session(), NGHTTP2_FLAG_NONE, 0, connection_window);
-}
-
-Task<> Http2Connection::run(bool over_limit) {
   over_limit_ = over_limit;
   tasks_.spawn(read_frames());
   auto ended = tasks_.join();
@@ -80,7 +68,7 @@ Time Http2Connection::deadline() const {
   // A handler has timeouts of its own, and so does a write.
   const bool is_idle = streams_.empty() && !is_blocked_;
   return std::min(
-      {head_due_, goaway_due_, raise_due_, is_idle ? idle_until_ : now() + server_.limits().idle_timeout});
+      {head_due_, goaway_due_, raise_due_, is_idle ? idle_until_ : now() + limits().idle_timeout});
 }
 
 void Http2Connection::handle_deadline() {
@@ -109,7 +97,7 @@ Fault Http2Connection::receive() {
     }
   }
   // A client that does not read our replies to its frames would make this queue grow without end.
-  if (nghttp2_session_get_outbound_queue_size(session()) > 1000 + 4 * server_.limits().max_streams)
+  if (nghttp2_session_get_outbound_queue_size(session()) > 1000 + 4 * limits().max_streams)
     return Fault::send_timeout;
   return read.fault == Fault::again ? Fault::none : read.fault;
 }
@@ -135,7 +123,7 @@ bool Http2Connection::is_output_full() {
 }
 
 bool Http2Connection::fill_output() {
-  if (out_.empty() && out_.capacity() < spare_output().capacity()) out_.swap(spare_output());
+  if (out_.empty() && out_.capacity() < spare_output.capacity()) out_.swap(spare_output);
   while (!is_output_full()) {
     const uint8_t* frames = nullptr;
     const ssize_t size = nghttp2_session_mem_send(session(), &frames);
@@ -148,7 +136,7 @@ bool Http2Connection::fill_output() {
 
 void Http2Connection::release_output() {
   out_.clear();
-  if (out_.capacity() > spare_output().capacity()) out_.swap(spare_output());
+  if (out_.capacity() > spare_output.capacity()) out_.swap(spare_output);
   out_.shrink_to_fit();
   output_.resize(0);
 }
@@ -156,7 +144,7 @@ void Http2Connection::release_output() {
 Task<> Http2Connection::write_when_possible(Outgoing data) {
   is_blocked_ = true;
   while (data.size() > 0 && !is_broken_) {
-    const Fault fault = co_await stream_.write(data, server_.limits().send_timeout);
+    const Fault fault = co_await stream_.write(data, limits().send_timeout);
     if (fault == Fault::send_timeout) {
       log_dropped(peer_, fault);
       stream_.reset_on_close();

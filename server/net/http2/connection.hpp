@@ -11,9 +11,9 @@ namespace herdless::net {
 // what happened, and handlers start and resume outside them.
 class Http2Connection final : public Connection {
  public:
-  Http2Connection(Server& server, Stream& stream, const Peer& peer);
+  using Connection::Connection;
 
-  Task<> run(bool over_limit);
+  Task<> run(bool over_limit) override;
   void drain() override;
 
   // Only its streams call the rest.
@@ -58,23 +58,20 @@ class Http2Connection final : public Connection {
   void end_with(uint32_t code);
   void refuse_further_streams();
 
-  Server& server_;
-  Stream& stream_;
-  const Peer& peer_;
   cache::Reservation output_{server_.transit(), peer_.client(), cache::Purpose::connection};
   ClientShare own_share_{server_.transit(), peer_.client(), false};
   std::map<std::string, ClientShare> relayed_shares_;  // of the clients behind a trusted proxy
   size_t running_handlers_ = 0;
-  const Http2Stream* unreserved_ = nullptr;             // the one request that was accepted without room
-  size_t stream_limit_ = server_.limits().max_streams;  // as the client was last told
-  std::function<void()> wake_deferred_;                 // set while start_deferred_handlers() runs
+  const Http2Stream* unreserved_ = nullptr;     // the one request that was accepted without room
+  size_t stream_limit_ = limits().max_streams;  // as the client was last told
+  std::function<void()> wake_deferred_;         // set while start_deferred_handlers() runs
   std::list<Http2Stream> streams_;
-  std::unique_ptr<nghttp2_session, void (*)(nghttp2_session*)> session_;
+  std::unique_ptr<nghttp2_session, void (*)(nghttp2_session*)> session_{new_session(), nghttp2_session_del};
   TaskGroup tasks_;
   std::vector<int32_t> ready_;  // the streams whose handlers have yet to start
   std::string out_;
 
-  Time idle_until_;
+  Time idle_until_ = now() + limits().head_timeout;
   Time head_due_ = never;    // while a head is incomplete
   Time goaway_due_ = never;  // between the notice of a shutdown and the last stream's id
   Time raise_due_ = never;   // while the stream limit is lowered

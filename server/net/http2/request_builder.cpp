@@ -59,19 +59,17 @@ Fault RequestBuilder::take(std::string_view name, std::string_view value) {
   return Fault::none;
 }
 
-ConnectionOptions RequestBuilder::finish(std::optional<size_t> body_size) {
+void RequestBuilder::finish(std::optional<size_t> body_size) {
   using Kind = http::Framing::Kind;
-  ConnectionOptions options;
   if (!cookies_.empty()) request_.head.fields.add("Cookie", cookies_);
-  if (request_.fault == Fault::none) request_.fault = admit_request(request_, limits_, options);
-  if (request_.fault != Fault::none || request_.framing.length) return options;
+  if (request_.fault == Fault::none) request_.fault = admit_request(request_, limits_);
+  if (request_.fault != Fault::none || request_.framing.length) return;
   // Many apps cannot read a chunked request, and some refuse a POST without a length.
   if (!body_size) {
     request_.framing = {Kind::chunked, {}};
   } else if (*body_size > 0 || request_.head.method == "POST" || request_.head.method == "PUT") {
     request_.framing = {Kind::length, *body_size};
   }
-  return options;
 }
 
 }  // namespace herdless::net

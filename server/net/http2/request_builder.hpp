@@ -14,7 +14,7 @@ class RequestBuilder {
   bool add(std::string_view name, std::string_view value);
   bool add_trailer(std::string_view name, std::string_view value);
   // `body_size` is set if the whole body has come already.
-  ConnectionOptions finish(std::optional<size_t> body_size);
+  void finish(std::optional<size_t> body_size);
   size_t head_size() const { return std::min(head_size_, limits_.max_request_head); }
 
  private:

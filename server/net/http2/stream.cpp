@@ -1,7 +1,5 @@
 #include "net/http2/stream.hpp"
 
-#include <unistd.h>
-
 #include "net/http2/connection.hpp"
 
 namespace herdless::net {
@@ -62,11 +60,6 @@ Task<> Http2Stream::await_body() {
   const Time deadline = now() + 1s;
   for (Wake wake = Wake::ready; wake == Wake::ready && may_yet_lack_body();)
     wake = co_await readable_.wait(connection_.server().loop(), deadline);
-}
-
-void Http2Stream::finish_request() {
-  expects_continue_ =
-      builder.finish(request_has_ended_ ? std::optional(arrived_.size()) : std::nullopt).expects_continue;
 }
 
 void Http2Stream::end() {
@@ -130,7 +123,8 @@ void Http2Stream::widen_window() {
 Task<BodyPiece> Http2Stream::read_body() {
   const Limits& limits = connection_.server().limits();
   if (!request_has_ended_ && !is_closed_) {
-    if (std::exchange(expects_continue_, false)) submit_interim(http::ResponseHead::with_status(100));
+    if (std::exchange(incoming().expects_continue, false))
+      submit_interim(http::ResponseHead::with_status(100));
     if (!has_wide_window_ && incoming().framing.length.value_or(UINT64_MAX) > NGHTTP2_INITIAL_WINDOW_SIZE)
       widen_window();
     // The reader is done with the previous piece only now, so the window opens only now.
@@ -170,7 +164,7 @@ Task<> Http2Stream::send_interim(const http::ResponseHead& head) {
 }
 
 void Http2Stream::begin_response(const http::HeadView& head, std::optional<uint64_t> length) {
-  expects_continue_ = false;
+  incoming().expects_continue = false;
   if (is_closed_) return;
   const std::span<const nghttp2_nv> fields = fields_to_send(head, length);
   const nghttp2_data_provider body{{}, offer_data};
@@ -209,18 +203,10 @@ ssize_t Http2Stream::offer_data(nghttp2_session* session, int32_t number, uint8_
   return static_cast<ssize_t>(std::min(room, self->unsent_.size));
 }
 
-bool Http2Stream::give_data(std::string& out, size_t size) {
-  if (unsent_.in_file()) {
-    out.resize(out.size() + size);
-    if (pread(unsent_.file, out.data() + out.size() - size, size, static_cast<off_t>(unsent_.file_offset)) !=
-        static_cast<ssize_t>(size))
-      return false;
-  } else if (size > 0) {
-    out.append(unsent_.data, size);
-  }
+void Http2Stream::give_data(std::string& out, size_t size) {
+  unsent_.part(0, size).append_to(out);
   unsent_.remove_prefix(size);
   if (unsent_.size == 0) sent_.notify();
-  return true;
 }
 
 }  // namespace herdless::net

@@ -33,14 +33,16 @@ class Http2Stream final : public Exchange {
   void note_answered();
   void note_closed();
   void drain();
-  // Appends `size` of the bytes that it has offered. Returns false if they cannot be read.
-  bool give_data(std::string& out, size_t size);
+  // Appends `size` of the bytes that it has offered. Throws if they cannot be read.
+  void give_data(std::string& out, size_t size);
 
   // The connection calls these before and after the handler. Some gateways end a GET with an empty frame, so
   // one that is left open must first show whether it has a body.
   bool may_yet_lack_body();
   Task<> await_body();
-  void finish_request();
+  void finish_request() {
+    builder.finish(request_has_ended_ ? std::optional(arrived_.size()) : std::nullopt);
+  }
   void end();
 
   // The most that its request can make this process hold, until the window is widened.
@@ -84,7 +86,6 @@ class Http2Stream final : public Exchange {
   std::string being_read_;
   uint64_t received_ = 0;
   Signal readable_;
-  bool expects_continue_ = false;
   bool request_has_ended_ = false;
   bool is_reading_stopped_ = false;
   bool has_wide_window_ = false;

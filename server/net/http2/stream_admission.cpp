@@ -51,8 +51,8 @@ void Http2Connection::refuse(Http2Stream& stream) {
 }
 
 void Http2Connection::set_stream_limit(size_t limit) {
-  limit = std::clamp<size_t>(limit, 1, server_.limits().max_streams);
-  raise_due_ = limit < server_.limits().max_streams ? now() + raise_interval : never;
+  limit = std::clamp<size_t>(limit, 1, limits().max_streams);
+  raise_due_ = limit < limits().max_streams ? now() + raise_interval : never;
   if (std::exchange(stream_limit_, limit) == limit) return;
   const nghttp2_settings_entry setting{NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, static_cast<uint32_t>(limit)};
   nghttp2_submit_settings(session(), NGHTTP2_FLAG_NONE, &setting, 1);
@@ -102,7 +102,7 @@ Task<> Http2Connection::start_deferred_handlers() {
     // There is room already if only the turn had ended.
     const auto has_room = [](ClientShare* share) { return share->try_hold_handlers(1); };
     if (running_handlers_ == 0 || std::ranges::any_of(waiting, has_room)) wake_deferred_();
-    wake = co_await changed.wait(now() + server_.limits().send_timeout);
+    wake = co_await changed.wait(now() + limits().send_timeout);
     // The running handlers may never end, as with event streams.
     if (wake == Wake::timeout) {
       for (const int32_t id : std::exchange(ready_, {})) {
@@ -125,7 +125,7 @@ Task<> Http2Connection::serve(Http2Stream& stream) {
       finished.share->try_hold_handlers(0);
       if (self.wake_deferred_) self.wake_deferred_();
       self.streams_.erase(finished.place);
-      if (self.streams_.empty()) self.idle_until_ = now() + self.server_.limits().idle_timeout;
+      if (self.streams_.empty()) self.idle_until_ = now() + self.limits().idle_timeout;
       self.transmit();
     }
   } const finisher{*this, stream};
