@@ -53,9 +53,7 @@ Detached run_detached(Loop::State& loop, Task<> task) {
 
 }  // namespace
 
-Loop::Loop() : state_(std::make_unique<State>()) {
-  state_->inbox->context = &state_->context;
-}
+Loop::Loop() : state_(std::make_unique<State>()) {}
 
 Loop::~Loop() {
   const std::lock_guard lock(state_->inbox->mutex);

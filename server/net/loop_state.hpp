@@ -46,14 +46,16 @@ struct Suspension
 
 // Lets an object that may outlive a loop post work to it.
 struct Inbox {
+  explicit Inbox(asio::io_context& target) : context(&target) {}
+
   template <typename Work>
   void post(Work&& work) {
     const std::lock_guard lock(mutex);
     if (context != nullptr) asio::post(*context, std::forward<Work>(work));
   }
 
-  std::mutex mutex;  // guards `context`
-  asio::io_context* context = nullptr;
+  std::mutex mutex;           // guards `context`
+  asio::io_context* context;  // null once the loop is gone
 };
 
 struct Loop::State {
@@ -62,7 +64,7 @@ struct Loop::State {
   }
 
   asio::io_context context{BOOST_ASIO_CONCURRENCY_HINT_UNSAFE_IO};
-  const std::shared_ptr<Inbox> inbox = std::make_shared<Inbox>();
+  const std::shared_ptr<Inbox> inbox = std::make_shared<Inbox>(context);
   boost::intrusive::list<Suspension, boost::intrusive::constant_time_size<false>> suspended;
   size_t tasks = 0;
   bool stopping = false;

@@ -139,11 +139,9 @@ Wait Socket::readable(Time deadline) {
 }
 
 Wait Socket::readable_again(Time from, Time deadline) {
-  if (holds_input_) return readable(deadline);
-  if (state_->reading.loop.stopping || state_->reads_cancelled) return Wait(Wake::cancelled);
+  if (holds_input_ || state_->reading.loop.stopping || state_->reads_cancelled) return readable(deadline);
   state_->watch_reads(false, false);
-  if (state_->left == Left::nothing) return {state_->reading, deadline};
-  const Time look_at = from + edge_recheck_interval;
+  const Time look_at = state_->left == Left::nothing ? never : from + edge_recheck_interval;
   return look_at < deadline ? Wait(state_->reading, look_at, Wake::ready) : Wait(state_->reading, deadline);
 }
 

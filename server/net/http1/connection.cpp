@@ -165,11 +165,8 @@ void Http1Connection::begin_response(const http::HeadView& head, std::optional<u
     if (!state_.chunked) state_.ends_at_close = state_.closing = true;
   }
   if (state_.chunked) out.append("Transfer-Encoding: chunked\r\n");
-  if (state_.closing) {
-    out.append("Connection: close\r\n");
-  } else if (request.head.version < 11) {
-    out.append("Connection: keep-alive\r\n");
-  }
+  if (state_.closing || request.head.version < 11)
+    out.append(state_.closing ? "Connection: close\r\n" : "Connection: keep-alive\r\n");
   out.append("\r\n");
 }
 
@@ -177,13 +174,10 @@ Task<Fault> Http1Connection::send(http::Bytes bytes, bool last) {
   std::string& out = workspace_->out;
   Outgoing data{{}, bytes, {}};
   if (state_.chunked) {
-    constexpr std::string_view chunk_end_and_last_chunk = "\r\n0\r\n\r\n";
-    data.after = chunk_end_and_last_chunk.substr(0, last ? std::string_view::npos : 2);
-    if (bytes.size > 0) {
-      http::append_chunk_line(out, bytes.size);
-    } else {
-      data.after.remove_prefix(2);
-    }
+    if (bytes.size > 0) http::append_chunk_line(out, bytes.size);
+    data.after = last ? "\r\n0\r\n\r\n" : "\r\n";
+    // An empty piece is no chunk, and so has no line to end.
+    if (bytes.size == 0) data.after.remove_prefix(2);
   }
   if (!data.body.in_file() && data.body.size <= largest_copied_body) {
     out.append(data.body.data, data.body.size).append(std::exchange(data.after, {}));
@@ -207,11 +201,8 @@ Task<Fault> Http1Connection::send(http::Bytes bytes, bool last) {
 void Http1Connection::watch_for_departure(std::function<void()> notify) {
   on_departure_ = std::move(notify);
   // While there is a body to read, its reader is the one who notices.
-  if (on_departure_ && !state_.left && workspace_->reader.body_done()) {
-    stream_.when_readable([this] { check_for_departure(); }, !is_reused());
-  } else {
-    stream_.when_readable(nullptr);
-  }
+  if (!on_departure_ || state_.left || !workspace_->reader.body_done()) return stream_.when_readable(nullptr);
+  stream_.when_readable([this] { check_for_departure(); }, !is_reused());
 }
 
 void Http1Connection::check_for_departure() {

@@ -64,19 +64,15 @@ class HeadParser final : public beast::http::basic_parser<IsRequest> {
     head_.fields.add({name.data(), name.size()}, http::trim({value.data(), value.size()}));
   }
 
+  void on_header_impl(error_code&) override {}
+  void on_body_init_impl(const boost::optional<uint64_t>&, error_code&) override {}
+  size_t on_body_impl(Text, error_code&) override { return 0; }
+  void on_chunk_header_impl(uint64_t, Text, error_code&) override {}
+  size_t on_chunk_body_impl(uint64_t, Text, error_code&) override { return 0; }
+  void on_finish_impl(error_code&) override {}
 #if BOOST_VERSION >= 109000
   void on_trailer_field_impl(beast::http::field, Text, Text, error_code&) override {}
 #endif
-  void on_header_impl(error_code&) override {}
-  void on_body_init_impl(const boost::optional<uint64_t>&, error_code&) override {}
-  size_t on_body_impl(Text, error_code&) override {
-    return 0;
-  }
-  void on_chunk_header_impl(uint64_t, Text, error_code&) override {}
-  size_t on_chunk_body_impl(uint64_t, Text, error_code&) override {
-    return 0;
-  }
-  void on_finish_impl(error_code&) override {}
 
   const Limits& limits_;
   Head& head_;

@@ -140,13 +140,10 @@ Task<BodyPiece> Http2Stream::read_body() {
   being_read_.swap(arrived_);
   received_ += being_read_.size();
   BodyPiece piece{being_read_, request_has_ended_};
-  if (wake != Wake::ready || is_reading_stopped_) {
+  if (received_ > limits.max_request_body) piece.fault = Fault::body_too_large;
+  if (is_closed_ && !request_has_ended_) piece = {{}, false, Fault::reset};
+  if (wake != Wake::ready || is_reading_stopped_)
     piece = {{}, false, wake == Wake::timeout ? Fault::body_timeout : Fault::cancelled};
-  } else if (is_closed_ && !request_has_ended_) {
-    piece = {{}, false, Fault::reset};
-  } else if (received_ > limits.max_request_body) {
-    piece.fault = Fault::body_too_large;
-  }
   if (piece.fault != Fault::none) incoming().fault = piece.fault;
   co_return piece;
 }
