@@ -1,4 +1,5 @@
 #include "fuzz/targets.hpp"
+#include "net/http1/message_reader.hpp"
 #include "net/http1/request_rules.hpp"
 #include "net/proxy_protocol.hpp"
 
