@@ -48,7 +48,7 @@ void fields(std::string_view input) {
   for (const char* method : {"PURGE", "BAN"}) {
     proxy::Orders orders(routes, {}, false);
     const std::string mistake = proxy::read_purge({method, head.target, 11, head.fields}, false, orders);
-    require(!mistake.empty() || !orders.list().empty(), "a purge is either understood or refused");
+    require(!mistake.empty() || !orders.take().empty(), "a purge is either understood or refused");
   }
 
   for (const int status : {200, 301}) {
