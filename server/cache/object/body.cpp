@@ -14,9 +14,8 @@ Body::Body(Memory& memory, size_t capacity, bool in_file)
 Body::Growing Body::with_capacity(Memory& memory, size_t capacity, Place place) {
   if (place == Place::heap || capacity < file_threshold || !BodyFile::instance().usable())
     return new (Tail{capacity}) Body(memory, capacity, false);
-  const uint64_t offset = BodyFile::instance().reserve(capacity);
-  Growing body = new (Tail{sizeof(offset)}) Body(memory, capacity, true);
-  std::memcpy(body->tail(), &offset, sizeof(offset));
+  Growing body = new (Tail{sizeof(uint64_t)}) Body(memory, capacity, true);
+  new (body->tail()) uint64_t(BodyFile::instance().reserve(capacity));
   return body;
 }
 
@@ -61,12 +60,6 @@ Body::Growing Body::fitted() {
 http::Bytes Body::bytes(size_t offset, size_t size) const {
   if (in_file_) return {nullptr, size, BodyFile::instance().descriptor(), file_offset() + offset};
   return {tail() + offset, size};
-}
-
-uint64_t Body::file_offset() const {
-  uint64_t offset = 0;
-  std::memcpy(&offset, tail(), sizeof(offset));
-  return offset;
 }
 
 }  // namespace herdless::cache

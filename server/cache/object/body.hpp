@@ -39,7 +39,7 @@ class Body : public boost::intrusive_ref_counter<Body>, public WithTail<Body, Li
   friend class Pin;
 
   Body(Memory& memory, size_t capacity, bool in_file);
-  uint64_t file_offset() const;
+  uint64_t file_offset() const { return *std::launder(reinterpret_cast<const uint64_t*>(tail())); }
 
   bool in_file_;  // the tail then holds only the offset
   mutable std::atomic<uint32_t> pins_{0};

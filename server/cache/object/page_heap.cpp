@@ -7,9 +7,9 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <memory>
 #include <mutex>
 #include <span>
-#include <vector>
 
 #include "cache/budget/memory.hpp"
 
@@ -28,8 +28,6 @@ constexpr double units_remembered = 4096;
 
 // This comes before each block. Sizes are in units, and include the head.
 struct BlockHead {
-  static BlockHead& of(void* block) { return static_cast<BlockHead*>(block)[-1]; }
-
   BlockHead& at(size_t offset) { return this[offset * 2]; }
   BlockHead& after() { return at(units); }
   BlockHead& before() { return *(this - size_t{units_before} * 2); }
@@ -178,7 +176,7 @@ PageHeap& PageHeap::instance() {
   return heap;
 }
 
-PageHeap::PageHeap() : parts_(std::make_unique<Part[]>(heap_parts)) {}
+PageHeap::PageHeap() : parts_(heap_parts) {}
 
 PageHeap::~PageHeap() = default;
 
@@ -198,7 +196,7 @@ void* PageHeap::take(size_t size) {
 }
 
 void PageHeap::give_back(void* block) {
-  BlockHead& head = BlockHead::of(block);
+  BlockHead& head = static_cast<BlockHead*>(block)[-1];
   Part& part = parts_[head.part];
   const std::lock_guard lock(part.mutex);
   part.give_back(&head);
@@ -206,7 +204,7 @@ void PageHeap::give_back(void* block) {
 
 void PageHeap::measure() {
   size_t bytes = 0;
-  for (Part& part : std::span(parts_.get(), heap_parts)) {
+  for (Part& part : parts_) {
     const std::lock_guard lock(part.mutex);
     bytes += part.unusable_bytes();
   }
@@ -214,7 +212,7 @@ void PageHeap::measure() {
 }
 
 void PageHeap::trim() {
-  for (Part& part : std::span(parts_.get(), heap_parts)) {
+  for (Part& part : parts_) {
     const std::lock_guard lock(part.mutex);
     part.trim();
   }

@@ -2,7 +2,7 @@
 
 #include <atomic>
 #include <cstddef>
-#include <memory>
+#include <vector>
 
 namespace herdless::cache {
 
@@ -27,7 +27,7 @@ class PageHeap {
  private:
   class Part;
 
-  std::unique_ptr<Part[]> parts_;
+  std::vector<Part> parts_;
   std::atomic<size_t> unusable_bytes_{0};
 };
 

@@ -2,6 +2,8 @@
 
 #include <zlib.h>
 
+#include <boost/endian/arithmetic.hpp>
+
 #include "http/caching/negotiation.hpp"
 #include "http/caching/tags.hpp"
 #include "policy/routing/gateway.hpp"
@@ -10,56 +12,39 @@
 namespace herdless::cache {
 namespace {
 
-constexpr uint64_t public_flag = 1;
-constexpr uint64_t credentials_flag = 2;
-constexpr uint64_t compressible_flag = 4;
-constexpr size_t checksum_size = 4;
+constexpr unsigned public_flag = 1;
+constexpr unsigned credentials_flag = 2;
+constexpr unsigned compressible_flag = 4;
 // More than any lifetime, and little enough that sums of times cannot overflow.
 constexpr int64_t longest_microseconds = int64_t{2'200'000'000} * 1'000'000;
 
-uint64_t checksum(std::string_view bytes) {
-  return crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
-}
-
-void put_number(std::string& out, uint64_t value, size_t size) {
-  for (size_t i = 0; i < size; ++i) out.push_back(static_cast<char>(value >> (8 * i)));
-}
-
-class RecordScanner {
- public:
-  explicit RecordScanner(std::string_view bytes) : rest_(bytes) {}
-
-  uint64_t number(size_t size) {
-    const std::string_view bytes = take(size);
-    uint64_t value = 0;
-    for (size_t i = 0; i < bytes.size(); ++i) value |= uint64_t{static_cast<uint8_t>(bytes[i])} << (8 * i);
-    return value;
-  }
-
-  Duration duration() {
-    const auto microseconds = static_cast<int64_t>(number(8));
-    return std::chrono::microseconds(std::clamp(microseconds, -longest_microseconds, longest_microseconds));
-  }
-
-  std::string_view text() { return take(number(8)); }
-  bool ended_exactly() const { return !short_ && rest_.empty(); }
-
- private:
-  std::string_view take(uint64_t size) {
-    short_ |= size > rest_.size();
-    const std::string_view taken = rest_.substr(0, size);
-    rest_.remove_prefix(taken.size());
-    return taken;
-  }
-
-  std::string_view rest_;
-  bool short_ = false;
+// A record is this head, then six texts that each follow their size, and then a checksum of all that.
+struct RecordHead {
+  uint8_t version;
+  uint8_t flags;
+  boost::endian::little_uint16_t status;
+  boost::endian::little_uint64_t rules;
+  std::array<boost::endian::little_int64_t, 6> microseconds;
 };
+static_assert(sizeof(RecordHead) == 60);
+using TextSize = boost::endian::little_uint64_t;
+using RecordChecksum = boost::endian::little_uint32_t;
 
-void replace_text(std::string_view& text, std::string other, std::shared_ptr<const std::string>& writer) {
-  if (other == text) return;
-  writer = std::make_shared<const std::string>(std::move(other));
-  text = *writer;
+RecordChecksum checksum(std::string_view bytes) {
+  return static_cast<uint32_t>(crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
+}
+
+template <typename Field>
+std::string_view bytes_of_field(const Field& field) {
+  return {reinterpret_cast<const char*>(&field), sizeof(field)};
+}
+
+// Returns false if too few bytes are left.
+template <typename Field>
+bool take_field(std::string_view& rest, Field& field) {
+  const size_t size = rest.copy(reinterpret_cast<char*>(&field), sizeof(field));
+  rest.remove_prefix(size);
+  return size == sizeof(field);
 }
 
 // Release 0.1.0 called more answers public, kept more copies apart, and read tags from fewer fields.
@@ -67,9 +52,11 @@ void bring_up_to_date(Record& record) {
   Answer& answer = record.answer;
   const http::Fields fields = http::ResponseHead::from_wire(answer.head).fields;
   answer.is_public = answer.is_public && policy::is_still_public(fields);
-  replace_text(answer.values, policy::without_repeated_location(answer.values, record.key),
-               record.own_values);
-  replace_text(answer.tags, http::tags_of(fields, answer.tags), record.own_tags);
+  const std::string values = policy::without_repeated_location(answer.values, record.key);
+  const std::string tags = http::tags_of(fields, answer.tags);
+  if (values == answer.values && tags == answer.tags) return;
+  answer.values = *(record.own_values = std::make_shared<const std::string>(values));
+  answer.tags = *(record.own_tags = std::make_shared<const std::string>(tags));
 }
 
 std::string encode_with(std::string_view body, std::string_view key, const Entry& entry, Time now) {
@@ -77,23 +64,20 @@ std::string encode_with(std::string_view body, std::string_view key, const Entry
   const policy::Freshness& times = entry.freshness;
   std::string out;
   out.reserve(key.size() + answer.text_size() + body.size() + 200);
-  put_number(out, answer.is_outline ? outline_version : record_version, 1);
-  put_number(out,
-             (answer.is_public ? public_flag : 0) | (answer.from_credentials ? credentials_flag : 0) |
-                 (answer.is_compressible ? compressible_flag : 0),
-             1);
-  put_number(out, static_cast<uint64_t>(answer.status), 2);
-  put_number(out, answer.rules, 8);
-  for (const Duration duration : {now - times.stored_at, times.expires_at - now, times.initial_age,
-                                  times.delta, times.stale_while_revalidate, times.stale_if_error}) {
-    put_number(out, static_cast<uint64_t>(duration / 1us), 8);
-  }
-  for (const std::string_view text : std::initializer_list<std::string_view>{
-           key, answer.vary, answer.values, answer.tags, answer.head, body}) {
-    put_number(out, text.size(), 8);
-    out.append(text);
-  }
-  put_number(out, checksum(out), checksum_size);
+  const unsigned flags = (answer.is_public ? public_flag : 0) |
+                         (answer.from_credentials ? credentials_flag : 0) |
+                         (answer.is_compressible ? compressible_flag : 0);
+  const RecordHead head{
+      answer.is_outline ? outline_version : record_version,
+      static_cast<uint8_t>(flags),
+      static_cast<uint16_t>(answer.status),
+      answer.rules,
+      {(now - times.stored_at) / 1us, (times.expires_at - now) / 1us, times.initial_age / 1us,
+       times.delta / 1us, times.stale_while_revalidate / 1us, times.stale_if_error / 1us}};
+  out += bytes_of_field(head);
+  for (const std::string_view text : {key, answer.vary, answer.values, answer.tags, answer.head, body})
+    out.append(bytes_of_field(TextSize(text.size()))).append(text);
+  out += bytes_of_field(checksum(out));
   return out;
 }
 
@@ -108,41 +92,44 @@ std::string encode_record_without_body(std::string_view key, const Entry& entry,
 }
 
 std::optional<Record> decode_record(std::string_view bytes, Time written_at) {
-  const std::string_view content = bytes.substr(0, bytes.size() - std::min(bytes.size(), checksum_size));
-  if (RecordScanner(bytes.substr(content.size())).number(checksum_size) != checksum(content))
-    return std::nullopt;
+  const std::string_view content = bytes.substr(0, bytes.size() - sizeof(RecordChecksum));
+  if (bytes.substr(content.size()) != bytes_of_field(checksum(content))) return std::nullopt;
   std::optional<Record> record = decode_checked_record(bytes, written_at);
   if (record) bring_up_to_date(*record);
   return record;
 }
 
 std::optional<Record> decode_checked_record(std::string_view bytes, Time written_at) {
-  if (bytes.size() <= checksum_size) return std::nullopt;
-  const std::string_view content = bytes.substr(0, bytes.size() - checksum_size);
-  RecordScanner scanner(content);
-  const uint64_t version = scanner.number(1);
-  if (version != record_version && version != outline_version) return std::nullopt;
+  RecordHead head{};
+  if (!take_field(bytes, head) || (head.version != record_version && head.version != outline_version))
+    return std::nullopt;
 
   Record record;
-  const uint64_t flags = scanner.number(1);
-  record.answer.is_outline = version == outline_version;
-  record.answer.is_public = (flags & public_flag) != 0;
-  record.answer.from_credentials = (flags & credentials_flag) != 0;
-  record.answer.is_compressible = (flags & compressible_flag) != 0;
-  record.answer.status = static_cast<int>(scanner.number(2));
-  record.answer.rules = scanner.number(8);
-  policy::Freshness& times = record.freshness;
-  times.stored_at = written_at - scanner.duration();
-  times.expires_at = written_at + scanner.duration();
-  for (Duration* duration :
-       {&times.initial_age, &times.delta, &times.stale_while_revalidate, &times.stale_if_error}) {
-    *duration = scanner.duration();
-  }
   Answer& answer = record.answer;
+  answer.is_outline = head.version == outline_version;
+  answer.is_public = (head.flags & public_flag) != 0;
+  answer.from_credentials = (head.flags & credentials_flag) != 0;
+  answer.is_compressible = (head.flags & compressible_flag) != 0;
+  answer.status = head.status;
+  answer.rules = head.rules;
+  const auto duration = [&](size_t index) -> Duration {
+    return std::clamp<int64_t>(head.microseconds[index], -longest_microseconds, longest_microseconds) * 1us;
+  };
+  policy::Freshness& times = record.freshness;
+  times.stored_at = written_at - duration(0);
+  times.expires_at = written_at + duration(1);
+  times.initial_age = duration(2);
+  times.delta = duration(3);
+  times.stale_while_revalidate = duration(4);
+  times.stale_if_error = duration(5);
   for (std::string_view* text :
-       {&record.key, &answer.vary, &answer.values, &answer.tags, &answer.head, &record.body})
-    *text = scanner.text();
-  if (!scanner.ended_exactly()) return std::nullopt;
+       {&record.key, &answer.vary, &answer.values, &answer.tags, &answer.head, &record.body}) {
+    TextSize size = 0;
+    if (!take_field(bytes, size) || size > bytes.size()) return std::nullopt;
+    *text = bytes.substr(0, size);
+    bytes.remove_prefix(size);
+  }
+  if (bytes.size() != sizeof(RecordChecksum)) return std::nullopt;
   return record;
 }
 

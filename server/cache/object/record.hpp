@@ -23,9 +23,9 @@ struct Record {
   Answer answer;
   std::string_view body;
   policy::Freshness freshness;
-  std::shared_ptr<const std::string>
-      own_values;  // holds the answer's values if they differ from the stored ones
-  std::shared_ptr<const std::string> own_tags;  // does the same for its tags
+  // These hold the answer's values and tags if they differ from the stored ones.
+  std::shared_ptr<const std::string> own_values;
+  std::shared_ptr<const std::string> own_tags;
 
   // `route` must be the one under whose rules it was stored.
   EntryPtr into_entry(Memory& memory, const policy::Route& route, uint64_t shared_id = 0,

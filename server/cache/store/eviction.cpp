@@ -88,26 +88,20 @@ bool Store::evict(size_t spare) {
   // This is computed once, since each eviction adds to the holes.
   const size_t uncounted = uncounted_bytes();
   while (memory_.used() + uncounted + spare > memory_.limit()) {
-    const auto key = choose_victim(take_hand());
+    const auto key = choose_victim();
     if (!key) return !memory_.exceeded();
     evict_page(*key);
   }
   return true;
 }
 
-// Each thread reuses the same hand, so that its memory stays with one core.
-Store::Hand& Store::take_hand() {
-  thread_local size_t own = 0;
-  while (!hands_[own].mutex.try_lock()) {
-    own = (own + 1) % hands_.size();
-    std::this_thread::yield();
-  }
-  return hands_[own];
-}
-
 // Samples the next pages under a hand that goes round all the tables. Their order is that
 // of a hash, so they are a fair sample, and no queue has to be kept in order.
-std::optional<std::string> Store::choose_victim(Hand& hand) {
+std::optional<std::string> Store::choose_victim() {
+  // Each thread reuses the same hand, so that its memory stays with one core.
+  thread_local size_t own = 0;
+  for (; !hands_[own].mutex.try_lock(); own = (own + 1) % hands_.size()) std::this_thread::yield();
+  Hand& hand = hands_[own];
   const std::lock_guard hand_lock(hand.mutex, std::adopt_lock);
   const size_t used = memory_.used();
   Sample sample((used - std::min(used, memory_.pinned())) / std::max<size_t>(pages_, 1));

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "cache/job_thread.hpp"
-#include "cache/store/heap_trimmer.hpp"
 #include "cache/store/store.hpp"
 
 namespace herdless::cache {
@@ -11,10 +10,7 @@ namespace herdless::cache {
 class Evictor {
  public:
   // It takes over eviction from the store. It must be made before other threads use the store.
-  explicit Evictor(Store& store, size_t workers = 1)
-      : store_(store), threads_(1 + workers / workers_for_a_thread) {
-    store.on_growth([this] { return keep_headroom(); });
-  }
+  explicit Evictor(Store& store, size_t workers = 1);
 
   // `done` is called on one of the evictor's threads.
   void make_room(std::function<void()> done) {
@@ -26,25 +22,14 @@ class Evictor {
   }
 
  private:
-  // An eviction takes about a tenth of the time of a miss.
-  static constexpr size_t workers_for_a_thread = 8;
-
   size_t headroom() const { return part::headroom(store_.memory().limit()); }
-
-  void evict() {
-    PageHeap::instance().measure();
-    is_all_in_use_ = !store_.has_room_for(headroom()) && !store_.evict(2 * headroom());
-    trimmer_.trim_if_due(store_.heap_needed(), store_.memory().limit());
-  }
-
-  bool keep_headroom() {
-    if (store_.has_room_for(headroom())) return true;
-    if (!is_due_.exchange(true)) threads_.front().add([this] { is_due_ = false, evict(); });
-    return !is_all_in_use_ || !store_.memory().exceeded();
-  }
+  void evict();
+  bool keep_headroom();
+  void trim_heap_if_due();
 
   Store& store_;
-  HeapTrimmer trimmer_;
+  std::atomic<int64_t> least_slack_{
+      INT64_MAX};  // the resident bytes beyond those needed, since the last trim
   std::atomic<bool> is_due_{false};
   std::atomic<bool> is_all_in_use_{false};
   std::atomic<size_t> turn_{0};

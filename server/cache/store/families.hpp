@@ -17,7 +17,16 @@ class Families {
   void learn_from(const policy::Request& sent, int status, const policy::Verdict& verdict, Time now);
 
  private:
-  using Bucket = std::array<std::atomic<uint64_t>, 4>;
+  struct alignas(8) Note {
+    uint32_t tag;  // 0 where there is none
+    uint32_t is_unshared : 1;
+    uint32_t minute : 31;
+
+    bool operator==(const Note&) const = default;
+    bool is_current(uint32_t now) const { return tag != 0 && minute + minutes_remembered > now; }
+  };
+  static constexpr uint32_t minutes_remembered = 12 * 60;
+  using Bucket = std::array<std::atomic<Note>, 4>;
 
   std::vector<Bucket> buckets_ = std::vector<Bucket>(size_t{1} << 13U);
 };

@@ -33,6 +33,9 @@ bool make_room_for(const Entry& entry, std::vector<EntryPtr>& entries, size_t ma
   const auto is_lone = [&](const Entry& each) {
     return !each.answer().is_plain() && all.count(values_of(each)) == 1;
   };
+  const auto kind_rank = [&](const Entry& each) {
+    return is_lone(each) ? 2 : each.answer().is_plain() ? 0 : 1;
+  };
   const auto is_on_trial = [&](const Entry& each) { return is_lone(each) && !each.was_reused(); };
   std::vector<size_t> on_trial;
   for (size_t i = 0; i < entries.size(); ++i) {
@@ -45,12 +48,10 @@ bool make_room_for(const Entry& entry, std::vector<EntryPtr>& entries, size_t ma
     entries.erase(entries.begin() + static_cast<ptrdiff_t>(place));
   }
   // The entry with the highest rank is removed first.
-  const auto rank = [&](const EntryPtr& each) {
-    return is_on_trial(*each) ? 3 : is_lone(*each) ? 2 : each->answer().is_plain() ? 0 : 1;
-  };
+  const auto rank = [&](const EntryPtr& each) { return is_on_trial(*each) ? 3 : kind_rank(*each); };
   while (entries.size() >= max_variants) {
     const auto victim = std::ranges::max_element(entries.rbegin(), entries.rend(), {}, rank);
-    if (rank(*victim) < (is_lone(entry) ? 2 : entry.answer().is_plain() ? 0 : 1)) return false;
+    if (rank(*victim) < kind_rank(entry)) return false;
     entries.erase(victim.base() - 1);
   }
   return true;
@@ -145,16 +146,13 @@ std::string_view Page::vary() const {
 void Page::learn_vary(std::string_view vary) {
   if (activity().vary == vary) return;
   activity_->vary = vary;
-  std::vector<FlightPtr>& flights = activity_->flights;
+  const std::vector<FlightPtr>& flights = activity_->flights;
   for (const FlightPtr& flight : flights) {
     if (!flight->is_public)
       flight->variant = {std::string(vary), policy::variant_values(flight->request, vary)};
-  }
-  for (auto flight = flights.begin(); flight != flights.end(); ++flight) {
-    const bool is_duplicate = std::any_of(flights.begin(), flight, [&](const FlightPtr& earlier) {
-      return earlier->is_joinable() && earlier->variant == (*flight)->variant;
-    });
-    if (is_duplicate) (*flight)->close();
+    for (const FlightPtr& earlier : std::span(flights.data(), &flight)) {
+      if (earlier->is_joinable() && earlier->variant == flight->variant) flight->close();
+    }
   }
 }
 
@@ -332,9 +330,8 @@ bool Page::is_evictable() const {
 }
 
 bool Page::settle() {
-  if (activity_ && activity_->entries.empty() && activity_->flights.empty() && !has_notes() && !has_probe()) {
+  if (activity_ && activity_->entries.empty() && activity_->flights.empty() && !has_notes() && !has_probe())
     activity_.reset();
-  }
   Duration render_time{};
   size_t bytes = footprint();
   for (const EntryPtr& entry : entries()) {
@@ -350,17 +347,15 @@ bool Page::settle() {
 
 size_t Page::footprint() const {
   size_t bytes = heap_size(sizeof(Page) + key_size_) + index_bytes + (tag_links ? tag_links->footprint() : 0);
-  if (activity_) {
-    bytes += heap_size(sizeof(Activity)) + heap_size(activity_->vary) + heap_size(activity_->entries) +
-             heap_size(activity_->flights) + heap_size(activity_->markers) + heap_size(activity_->backoffs) +
-             heap_size(activity_->refusals);
-    for (const Refusals& refusals : activity_->refusals) bytes += refusals.footprint();
-    for (const Marker& marker : activity_->markers)
-      bytes += heap_size(marker.partition) + heap_size(marker.cause.culprit);
-    for (const Backoff& backoff : activity_->backoffs) {
-      bytes += heap_size(backoff.variant.vary) + heap_size(backoff.variant.values);
-    }
-  }
+  if (!activity_) return bytes;
+  const Activity& own = *activity_;
+  bytes += heap_size(sizeof(Activity)) + heap_size(own.vary) + heap_size(own.entries) +
+           heap_size(own.flights) + heap_size(own.markers) + heap_size(own.backoffs) +
+           heap_size(own.refusals);
+  for (const Refusals& each : own.refusals) bytes += each.footprint();
+  for (const Marker& each : own.markers) bytes += heap_size(each.partition) + heap_size(each.cause.culprit);
+  for (const Backoff& each : own.backoffs)
+    bytes += heap_size(each.variant.vary) + heap_size(each.variant.values);
   return bytes;
 }
 

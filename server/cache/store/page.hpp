@@ -76,6 +76,7 @@ class Page : public WithTail<Page> {
   std::span<const EntryPtr> entries() const {
     return only_entry_ ? std::span(&only_entry_, 1) : std::span(current().entries);
   }
+  std::vector<EntryPtr> copy_entries() const { return {entries().begin(), entries().end()}; }
   const EntryPtr* find_entry(const policy::Request& request) const;
   // Replaces every entry that this request would have found. Past the limit, another variant is removed.
   void put_entry(const policy::Request& request, EntryPtr entry, size_t max_variants);
@@ -157,7 +158,6 @@ class Page : public WithTail<Page> {
     bool has_probe = false;
   };
   explicit Page(std::string_view key) : key_size_(static_cast<uint32_t>(key.copy(tail(), key.size()))) {}
-  std::vector<EntryPtr> copy_entries() const { return {entries().begin(), entries().end()}; }
   void set_entries(std::vector<EntryPtr> all);
   void give_turns();
   void forget_public();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <cmath>
 #include <vector>
 
 #include "cache/budget/memory.hpp"
@@ -16,7 +17,11 @@ struct Standing {
   bool was_reused = false;    // since it was stored
   bool has_returned = false;  // after an eviction
 
-  void set_price(Duration render_time, size_t bytes);
+  void set_price(Duration render_time, size_t bytes) {
+    // Any fetch costs the origin something.
+    const double seconds = to_seconds(std::max<Duration>(render_time, 1ms));
+    price = static_cast<float>(std::log2(seconds / static_cast<double>(bytes)));
+  }
   double worth() const { return heat + price; }
   bool is_newcomer() const { return !was_reused && !has_returned; }
 };
@@ -38,16 +43,52 @@ class alignas(64) Popularity {
   Popularity(const Memory& memory, const std::atomic<size_t>& pages) : memory_(memory), pages_(pages) {}
 
   // Returns the standing of a page at its first request. A recently evicted page keeps its earlier count.
-  Standing initial_standing(size_t hash, const Ghosts& ghosts) const;
+  Standing initial_standing(size_t hash, const Ghosts& ghosts) const {
+    const Ghost ghost = ghosts.empty() ? Ghost() : ghosts[hash % ghosts.size()];
+    if (ghost.tag != tag_of(hash)) return {clock()};
+    return {.heat = heat_after_request(ghost.heat), .has_returned = true};
+  }
+
   // Returns true once the page is so popular that a few uncounted requests do not matter.
-  bool count_request(Standing& standing);
-  bool is_busy(const Standing& standing) const;
-  void count_eviction(size_t hash, const Standing& standing, Ghosts& ghosts, size_t shard_count);
+  bool count_request(Standing& standing) {
+    // Writing nothing lets the cores go on sharing a popular page's cache line.
+    if (standing.heat - clock() > std::log2(most_requests - 1)) return true;
+    standing.heat = heat_after_request(standing.heat);
+    if (!std::exchange(standing.was_reused, true)) advance_clock(1);
+    return false;
+  }
+
+  bool is_busy(const Standing& standing) const { return standing.heat - clock() >= std::log2(busy_requests); }
+
+  void count_eviction(size_t hash, const Standing& standing, Ghosts& ghosts, size_t shard_count) {
+    advance_clock(clock_per_turnover);
+    const size_t wanted = ghosts_per_page * pages_ / shard_count + 1;
+    // Resizing forgets all evicted pages, so it is done only after a large change.
+    if (ghosts.size() * 2 < wanted || ghosts.size() > wanted * 2) ghosts = Ghosts(wanted);
+    ghosts[hash % ghosts.size()] = {tag_of(hash), static_cast<float>(standing.heat)};
+  }
 
  private:
+  // This cap bounds how long a page stays once it is no longer popular.
+  static constexpr double most_requests = 64;
+  static constexpr double busy_requests = 8;
+  static constexpr double clock_per_turnover = 1.0 / 16;
+  static constexpr size_t ghosts_per_page = 2;
+
   static uint32_t tag_of(size_t hash) { return static_cast<uint32_t>(hash >> 32U) | 1U; }
-  // The part of the budget that an average page takes.
-  double share_of_a_page() const;
+  double clock() const { return clock_.load(std::memory_order_relaxed); }
+
+  double heat_after_request(double heat) const {
+    const double now = clock();
+    return now + std::log2(std::min(std::exp2(heat - now) + 1, most_requests));
+  }
+
+  // The clock advances by `steps` once this has been called for every page of a full cache.
+  void advance_clock(double steps) {
+    const double fullness = static_cast<double>(memory_.used()) / static_cast<double>(memory_.limit());
+    clock_.fetch_add(steps * std::min(fullness, 1.0) / static_cast<double>(pages_),
+                     std::memory_order_relaxed);
+  }
 
   const Memory& memory_;
   const std::atomic<size_t>& pages_;

@@ -42,36 +42,32 @@ void RecentVisitors::note(const policy::Request& request, const Answer& answer, 
   for (Place& each : places_) each.profile.fetches /= each.site == site ? 2 : 1;
 }
 
+template <typename Score>
+auto RecentVisitors::best(std::string_view key, Time now, const Score& score) const
+    -> std::optional<Profile> {
+  const auto rank = [&, site = hash_of_site(key)](const Place& place) -> int {
+    return place.site == site && now < place.forgotten_at ? score(place) : 0;
+  };
+  const std::lock_guard lock(mutex_);
+  const Place& found = *std::ranges::max_element(places_, {}, rank);
+  return rank(found) > 0 ? std::optional(found.profile) : std::nullopt;
+}
+
 std::optional<RecentVisitors::Profile> RecentVisitors::with_headers_of(std::string_view key,
                                                                        const Answer& answer, Time now) const {
   const std::string_view digests = policy::audience::headers_in(answer.vary, answer.values);
   if (digests.empty()) return Profile();
-  const size_t site = hash_of_site(key);
-  const std::lock_guard lock(mutex_);
-  for (const Place& place : places_) {
-    if (place.site == site && place.digests == digests && now < place.forgotten_at) return place.profile;
-  }
-  return std::nullopt;
+  return best(key, now, [&](const Place& place) { return place.digests == digests; });
 }
 
 std::optional<RecentVisitors::Profile> RecentVisitors::usual(std::string_view key, Time now) const {
-  const size_t site = hash_of_site(key);
-  const std::lock_guard lock(mutex_);
-  const Place* best = nullptr;
-  for (const Place& place : places_) {
-    const bool counts = place.site == site && now < place.forgotten_at &&
-                        (place.digests.empty() || place.profile.is_from_several_clients);
-    if (counts && (best == nullptr || place.profile.fetches > best->profile.fetches)) best = &place;
-  }
-  return best != nullptr ? std::optional(best->profile) : std::nullopt;
+  return best(key, now, [](const Place& place) {
+    return place.digests.empty() || place.profile.is_from_several_clients ? place.profile.fetches + 1 : 0;
+  });
 }
 
 bool RecentVisitors::has_any_from_internet(std::string_view key, Time now) const {
-  const size_t site = hash_of_site(key);
-  const std::lock_guard lock(mutex_);
-  return std::ranges::any_of(places_, [&](const Place& place) {
-    return place.site == site && now < place.forgotten_at && place.profile.network.empty();
-  });
+  return best(key, now, [](const Place& place) { return place.profile.network.empty(); }).has_value();
 }
 
 }  // namespace herdless::cache

@@ -37,6 +37,10 @@ class RecentVisitors {
     Time forgotten_at;
   };
 
+  // Returns the site's first profile with the highest score. A score of 0 rules a profile out.
+  template <typename Score>
+  std::optional<Profile> best(std::string_view key, Time now, const Score& score) const;
+
   mutable std::mutex mutex_;
   std::array<Place, 256> places_;
 };

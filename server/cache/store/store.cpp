@@ -70,8 +70,7 @@ void Store::evict_page(std::string_view key) {
 
 std::vector<EntryPtr> Store::entries_of(std::string_view key) {
   const PageLock locked(*this, key);
-  if (locked.page() == nullptr) return {};
-  return {locked.page()->entries().begin(), locked.page()->entries().end()};
+  return locked.page() != nullptr ? locked.page()->copy_entries() : std::vector<EntryPtr>();
 }
 
 void Store::for_each_in_shard(size_t index, const std::function<void(PageLock&)>& visit) {
@@ -147,7 +146,7 @@ Page& Store::PageLock::edit() {
     page_->purges_seen = store_.purges_.head();
     ++store_.pages_;
   } else {
-    entries_before_.assign(page_->entries().begin(), page_->entries().end());
+    entries_before_ = page_->copy_entries();
     flights_before_ = page_->flight_count();
     footprint_before_ = page_->footprint();
   }
@@ -186,10 +185,6 @@ bool Store::PageLock::evict() {
   return is_unwritten;
 }
 
-bool Store::PageLock::count_request() {
-  return store_.popularity_.count_request(page_->standing);
-}
-
 void Store::PageLock::follow_purges() {
   const uint64_t head = store_.purges_.head();
   if (page_ == nullptr || page_->purges_seen == head) return;
@@ -200,7 +195,7 @@ void Store::PageLock::follow_purges() {
 
 void Store::PageLock::apply_purges() {
   const PurgeLog& log = store_.purges_;
-  for (const EntryPtr& entry : std::vector<EntryPtr>(page_->entries().begin(), page_->entries().end())) {
+  for (const EntryPtr& entry : page_->copy_entries()) {
     const PurgeEffect effect = log.effect_on(entry->answer().traits(page_->key()), page_->purges_seen,
                                              entry->freshness.fetch_began(), [](const PurgeLog::Item& item) {
                                                if (item.tally) ++*item.tally;

@@ -102,9 +102,7 @@ class Store {
 
   void wait_for_backing(Duration patience);
   void evict_page(std::string_view key);
-  std::optional<std::string> choose_victim(Hand& hand);
-  // Returns a hand whose lock the caller then holds.
-  Hand& take_hand();
+  std::optional<std::string> choose_victim();
   size_t uncounted_bytes();
   size_t heap_bytes() const;
   size_t heap_holes();
@@ -142,7 +140,7 @@ class Store::PageLock {
   // Stores the copy again, unless the page has that variant or the copy is no longer current.
   void restore(const BackingCopy& copy);
   // Calls Popularity::count_request(). The page must exist.
-  bool count_request();
+  bool count_request() { return store_.popularity_.count_request(page_->standing); }
   uint64_t version() const { return shard_.version.load(); }
 
  private:

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <boost/unordered/unordered_flat_set.hpp>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <string>
 #include <vector>
@@ -18,6 +20,23 @@ class TagIndex {
     Link* previous = nullptr;
     uint32_t hash = 0;
     uint32_t place = UINT32_MAX;  // its index among its page's links; a Walk's link has none
+  };
+
+  // The lists of some tags, each found by its first link.
+  struct alignas(64) Part {
+    struct ByHash {
+      size_t operator()(const Link* link) const { return link->hash; }
+      bool operator()(const Link* a, const Link* b) const { return a->hash == b->hash; }
+    };
+
+    // These two take the lock.
+    void push_front(Link& link);
+    void remove(Link& link);
+    // The caller holds the lock.
+    void unlink(Link& link);
+
+    std::mutex mutex;  // guards the set and its lists
+    boost::unordered_flat_set<Link*, ByHash, ByHash> firsts;
   };
 
  public:
@@ -40,21 +59,20 @@ class TagIndex {
   // Goes through the pages that had a tag when it began and still have it, and perhaps a few others.
   class Walk {
    public:
-    Walk(TagIndex& index, uint32_t hash);
+    Walk(TagIndex& index, uint32_t hash) : part_(index.part_of(hash)), place_{.hash = hash} {
+      part_.push_front(place_);
+    }
     Walk(const Walk&) = delete;
     Walk& operator=(const Walk&) = delete;
-    ~Walk();
+    ~Walk() { part_.remove(place_); }
 
     // Returns fewer than `most` keys at the end.
     std::vector<std::string> next_keys(size_t most);
 
    private:
-    TagIndex& index_;
+    Part& part_;
     Link place_;
   };
-
-  TagIndex();
-  ~TagIndex();
 
   static uint32_t hash_of(std::string_view tag) { return static_cast<uint32_t>(http::keyed_hash(tag)); }
 
@@ -62,11 +80,9 @@ class TagIndex {
   void update(std::unique_ptr<Links>& links, std::string_view key, std::vector<uint32_t> hashes);
 
  private:
-  struct Part;
+  Part& part_of(uint32_t hash) { return parts_[hash % parts_.size()]; }
 
-  Part& part_of(const Link& link);
-
-  std::unique_ptr<Part[]> parts_;
+  std::vector<Part> parts_ = std::vector<Part>(256);
 };
 
 }  // namespace herdless::cache
