@@ -1,13 +1,12 @@
 #include "advice/surveyor.hpp"
 
 #include "advice/advice.hpp"
+#include "cache/budget/parts.hpp"
 #include "observe/log.hpp"
 
 namespace herdless::advice {
 namespace {
 
-constexpr size_t most_bytes_observing = size_t{64} << 20U;
-constexpr size_t most_bytes_caching = size_t{4} << 20U;
 constexpr Duration check_interval = 1min;
 constexpr size_t most_warnings = 1000;
 
@@ -32,11 +31,8 @@ void Surveyor::inspect(std::function<void(const Survey&, const config::Config&)>
 }
 
 void Surveyor::take_samples() {
-  const size_t most_bytes =
-      running_.mode == config::Mode::observe
-          ? std::clamp(running_.cache.max_memory / 2, most_bytes_caching, most_bytes_observing)
-          : most_bytes_caching;
-  survey_.add(samples_.take(), most_bytes);
+  const bool is_observing = running_.mode == config::Mode::observe;
+  survey_.add(samples_.take(), cache::part::survey(running_.cache.max_memory, is_observing));
 }
 
 void Surveyor::log_warnings() {

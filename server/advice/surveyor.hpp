@@ -7,7 +7,6 @@
 namespace herdless::advice {
 
 // Keeps the survey and computes advice on its own thread, since either may take a second. It is thread-safe.
-// The survey holds 4 MiB. When observing, it holds up to half of max_memory, and at most 64 MiB.
 class Surveyor {
  public:
   observe::SampleQueue& samples() { return samples_; }

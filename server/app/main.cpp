@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <CLI/CLI.hpp>
 #include <iostream>
 
@@ -173,6 +175,10 @@ int run_command(int argc, char** argv) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  // By default glibc raises both limits once a large block has been freed. Every thread's heap then keeps
+  // megabytes at its top, which malloc_trim() does not return. A read from the disk is below the first limit.
+  mallopt(M_MMAP_THRESHOLD, 288 << 10U);
+  mallopt(M_TRIM_THRESHOLD, 512 << 10U);
   try {
     herdless::http::choose_hash_key();
     return run_command(argc, argv);

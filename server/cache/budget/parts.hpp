@@ -67,4 +67,11 @@ inline constexpr Fraction promotion_overshoot{1, 8};
 // The most that may wait in one of the compressor's queues.
 inline constexpr Fraction compression_queue{1, 32};
 
+// The most that the samples for advice may take. They come on top of max_memory, within the quarter by which
+// the resident set may exceed it.
+constexpr size_t survey(size_t max_memory, bool is_observing) {
+  return is_observing ? std::min(max_memory / 4, size_t{64} << 20U)
+                      : std::min(max_memory / 16, size_t{4} << 20U);
+}
+
 }  // namespace herdless::cache::part
