@@ -86,12 +86,19 @@ class FlightBody::Rest {
 };
 
 FlightBody::FlightBody(cache::Reader& reader, const cache::Progress& progress, const Recipient& to)
-    : reader_(reader), progress_(progress), to_(to) {
-  reader.on_change(to.worker.post, changed_.notifier());
-  to.client.watch_for_departure(changed_.notifier());
-}
+    : reader_(reader), progress_(progress), to_(to) {}
 
 FlightBody::~FlightBody() = default;
+
+// The event is made late, because the readers of a small page find it complete and never wait.
+net::Event& FlightBody::changed() {
+  if (changed_) return *changed_;
+  const std::function<void()> notify = changed_.emplace(to_.worker.loop).notifier();
+  reader_.on_change(to_.worker.post, notify);
+  to_.client.watch_for_departure(notify);
+  notify();  // The flight may have changed since the caller looked.
+  return *changed_;
+}
 
 BodySource::Piece FlightBody::take() {
   if (rest_) return {{}, false, Fault::reset};
@@ -124,12 +131,12 @@ BodySource::Piece FlightBody::take_compressed() {
 
 Task<BodySource::Piece> FlightBody::read() {
   // The worker's other clients get a turn between two blocks.
-  if (std::exchange(has_compressed_, false)) co_await changed_.wait(net::now());
+  if (std::exchange(has_compressed_, false)) co_await changed().wait(net::now());
   Piece piece = take();
   while (piece.fault == Fault::again) {
     if (to_.client.has_left()) co_return Piece{{}, false, Fault::cancelled};
     // The flight's own timeouts bound this wait.
-    const net::Wake wake = co_await changed_.wait(net::never);
+    const net::Wake wake = co_await changed().wait(net::never);
     piece = wake != net::Wake::ready ? Piece{{}, false, Fault::cancelled} : take();
   }
   if (piece.fault != Fault::reset) co_return piece;
@@ -167,7 +174,7 @@ bool FlightBody::switch_to_gzip() {
 
 Task<cache::EntryPtr> FlightBody::await_entry() {
   while (reader_.progress().step == cache::Step::storing) {
-    const net::Wake wake = co_await changed_.wait(net::never);
+    const net::Wake wake = co_await changed().wait(net::never);
     if (wake != net::Wake::ready || to_.client.has_left()) break;
   }
   const cache::EntryPtr stored = reader_.progress().stored;

@@ -41,12 +41,13 @@ class FlightBody final : public Stream {
  private:
   class Rest;
 
+  net::Event& changed();
   Piece take_compressed();
 
   cache::Reader& reader_;
   const cache::Progress& progress_;  // as it was when the head came
   const Recipient& to_;
-  net::Event changed_{to_.worker.loop};
+  std::optional<net::Event> changed_;
   uint64_t position_ = 0;       // how much of the plain body has been handed out or skipped
   std::unique_ptr<Rest> rest_;  // set once the flight has dropped this reader
   cache::BodyPtr owner_;        // of the last piece
