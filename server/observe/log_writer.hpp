@@ -13,8 +13,8 @@ namespace herdless::observe {
 // Writes a log's lines on a thread of its own. Nothing waits for that thread, so a slow disk or a full pipe
 // loses lines, but never delays a request, a reload or the exit. It is thread-safe.
 //
-// Up to `most_bytes` wait in a queue, and as many are being written. The workers' buffers together take half
-// as much again, however many workers there are.
+// Up to `most_bytes` wait in a queue, and as many are being written. The workers' buffers take another
+// `most_bytes` / 2 in all, however many workers there are.
 class LogWriter {
  public:
   // The thread shares ownership of the writer, so that it can be abandoned in a write that never returns.

@@ -81,7 +81,7 @@ class Sampler {
     if (const uint32_t weight = requests_.pick(now, gap(is_observing), saved_up))
       queue_.add_request(scheme, head, weight, now);
   }
-  // Returns false while the heads of this worker's drafts take its share of the room for renders.
+  // Returns false while this worker's unfinished samples fill its part of the queue.
   bool wants_render(Time now, bool is_observing);
 
   // A sample whose body is still arriving.

@@ -92,8 +92,7 @@ class Reservation {
 
   size_t bytes() const { return state_.bytes; }
   // Returns false, and changes nothing, if there is no room. Shrinking always succeeds. While half of
-  // max_memory is free, a fill that finds no room may go on unreserved: the result is then true, and nothing
-  // changes.
+  // max_memory is free, a fill that finds no room gets true without reserving anything.
   [[nodiscard]] bool try_resize(size_t bytes, Need need = Need::piece);
   // Shrinks, or records bytes that have already arrived. The caller must bound those in another way.
   void resize(size_t bytes);

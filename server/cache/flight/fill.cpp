@@ -10,7 +10,7 @@ using policy::Reason;
 
 Fill::~Fill() {
   if (!flight_) return;
-  if (flight_->download) flight_->download->withdraw_if_at(*flight_, store_);
+  if (flight_->download) flight_->download->unshare_unless_handed_on(*flight_, store_);
   give_up(502, Reason::origin_error);
 }
 

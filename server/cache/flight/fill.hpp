@@ -94,7 +94,7 @@ class Fill {
   void learn_that_unshareable(Page& page, const policy::Cause& cause, Time now) const;
   Outline outline_for(const Arrival& arrival, Random& random) const;
   void open(Arrival& arrival, const policy::Verdict& verdict, bool revalidated);
-  void close_if_address_is_found();
+  void stop_sharing_if_address_is_found();
 
   // fill_body.cpp
   size_t largest_kept() const;

@@ -14,7 +14,7 @@ constexpr Duration life_of_a_slice = 24h * 365;
 
 void Fill::append(std::string_view data, bool last, Time now, Random& random) {
   if (search_) search_->read(data, last);
-  close_if_address_is_found();
+  stop_sharing_if_address_is_found();
   if (last) search_.reset();
   if (last && (outline_ || slice_size())) add_next_slice();
   if (step() == Step::storing) {

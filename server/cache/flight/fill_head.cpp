@@ -86,7 +86,7 @@ void Fill::learn_that_unshareable(Page& page, const policy::Cause& cause, Time n
   mark(page, was_only_for_members() ? Marker::Kind::is_public : Marker::Kind::unshareable, cause, now);
 }
 
-void Fill::close_if_address_is_found() {
+void Fill::stop_sharing_if_address_is_found() {
   if (!search_ || !search_->has_found()) return;
   search_.reset();
   opening_->shows_address = true;
@@ -129,7 +129,7 @@ void Fill::open(Arrival& arrival, const policy::Verdict& verdict, bool revalidat
   if (!revalidated && !outline_ && policy::may_show_address(verdict.vary, arrival.head.fields)) {
     search_ = std::make_unique<AddressSearch>(request_, arrival.head.fields, store_.memory());
     opening.searched_addresses = request_.addresses().text();
-    close_if_address_is_found();
+    stop_sharing_if_address_is_found();
   }
   store_.visitors().note(request_, answer, arrival.now);
   if (destination_ == Destination::asker) opening.only_for = flight_->asker;

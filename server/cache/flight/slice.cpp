@@ -138,7 +138,7 @@ bool share_whole_download(Store& store, const DownloadPtr& download, uint64_t wa
   return true;
 }
 
-void Download::withdraw_if_at(const Flight& flight, Store& store) const {
+void Download::unshare_unless_handed_on(const Flight& flight, Store& store) const {
   if (fit != Fit::whole_file || current_.lock().get() != &flight) return;
   const std::string key = key_of_whole_download(request, outline);
   Store::PageLock(store, key).edit().remove_flight(*this);

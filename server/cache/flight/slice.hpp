@@ -38,7 +38,7 @@ class Download : public Flight {
   // Whether this slice should be read even though no client has asked for it.
   bool reads_ahead(uint64_t number, Store& store) const;
   // Undoes share_whole_download() if no other flight has taken the response over from this one.
-  void withdraw_if_at(const Flight& flight, Store& store) const;
+  void unshare_unless_handed_on(const Flight& flight, Store& store) const;
 
   // The flight that is next to read from the response, if this slice is still to come. Thread-safe.
   FlightPtr flight_towards(uint64_t number) const;

@@ -21,7 +21,8 @@ class Pattern {
     std::string text() const;
   };
 
-  // Puts the literal text that a page needs in front of a purge's text. The archive keeps only this form.
+  // Returns the purge's text, preceded by substrings that a matching key must contain. They rule out most
+  // pages without a regular expression. The archive keeps only this form.
   static std::string prepare(std::string_view text);
   explicit Pattern(std::string_view prepared) : prepared_(prepared) {}
   const std::string& prepared() const { return prepared_; }
@@ -39,8 +40,9 @@ class Pattern {
  private:
   struct Compiled;
 
-  // For the host and then for the target, this has lines of which every matching key contains one, and a zero
-  // byte. There are no lines if they are unknown. The purge's text follows.
+  // This has a list of substrings for the host, a list for the target, and then the purge's text. A list has
+  // one substring on each line and ends with a zero byte. A matching key contains at least one from each list
+  // that is not empty.
   std::string prepared_;
   mutable std::shared_ptr<const Compiled> compiled_;
 };

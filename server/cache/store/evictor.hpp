@@ -28,8 +28,8 @@ class Evictor {
   void trim_heap_if_due();
 
   Store& store_;
-  std::atomic<int64_t> least_slack_{
-      INT64_MAX};  // the resident bytes beyond those needed, since the last trim
+  // The lowest surplus of resident memory over what the pages need, since the last trim.
+  std::atomic<int64_t> least_slack_{INT64_MAX};
   std::atomic<bool> is_due_{false};
   std::atomic<bool> is_all_in_use_{false};
   std::atomic<size_t> turn_{0};

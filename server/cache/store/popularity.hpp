@@ -83,7 +83,7 @@ class alignas(64) Popularity {
     return now + std::log2(std::min(std::exp2(heat - now) + 1, most_requests));
   }
 
-  // The clock advances by `steps` once this has been called for every page of a full cache.
+  // One call adds `steps` divided by the number of pages, and less while the cache is not full.
   void advance_clock(double steps) {
     const double fullness = static_cast<double>(memory_.used()) / static_cast<double>(memory_.limit());
     clock_.fetch_add(steps * std::min(fullness, 1.0) / static_cast<double>(pages_),

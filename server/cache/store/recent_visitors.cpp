@@ -9,7 +9,7 @@ namespace {
 constexpr Duration visitors_remembered = 12h;
 constexpr size_t longest_lines = 2048;
 // The count is capped, so that a kind of visitor that has stopped coming is soon replaced.
-constexpr int most_fetches_counted = 1000;
+constexpr int highest_score = 1000;
 
 size_t hash_of_site(std::string_view key) {
   return http::keyed_hash(key.substr(0, key.size() - policy::target_in(key).size()));
@@ -33,13 +33,13 @@ void RecentVisitors::note(const policy::Request& request, const Answer& answer, 
   const std::unique_lock lock(mutex_, std::try_to_lock);
   if (!lock) return;
   if (place.site != site || place.digests != digests || place.profile.network != profile.network) {
-    if (now < place.forgotten_at && --place.profile.fetches > 0) return;
+    if (now < place.forgotten_at && --place.profile.score > 0) return;
     place = {site, std::string(digests), std::move(profile), asker, {}};
   }
   place.profile.is_from_several_clients |= asker != place.first_asker;
   place.forgotten_at = now + visitors_remembered;
-  if (++place.profile.fetches < most_fetches_counted) return;
-  for (Place& each : places_) each.profile.fetches /= each.site == site ? 2 : 1;
+  if (++place.profile.score < highest_score) return;
+  for (Place& each : places_) each.profile.score /= each.site == site ? 2 : 1;
 }
 
 template <typename Score>
@@ -62,7 +62,7 @@ std::optional<RecentVisitors::Profile> RecentVisitors::with_headers_of(std::stri
 
 std::optional<RecentVisitors::Profile> RecentVisitors::usual(std::string_view key, Time now) const {
   return best(key, now, [](const Place& place) {
-    return place.digests.empty() || place.profile.is_from_several_clients ? place.profile.fetches + 1 : 0;
+    return place.digests.empty() || place.profile.is_from_several_clients ? place.profile.score + 1 : 0;
   });
 }
 

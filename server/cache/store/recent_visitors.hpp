@@ -16,7 +16,7 @@ class RecentVisitors {
   struct Profile {
     std::string network;  // as policy::append_network() gives it
     std::string lines;    // of the unknown headers
-    int fetches = 0;      // each fetch of another profile with the same hash subtracts one
+    int score = 0;  // A fetch adds one, and a fetch of another profile with the same hash subtracts one.
     // If this is false, its headers may be one client's key, which herdless must not go on using by itself.
     bool is_from_several_clients = false;
   };

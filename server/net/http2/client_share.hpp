@@ -8,13 +8,13 @@
 namespace herdless::net {
 
 // The memory that one client's streams hold on one HTTP/2 connection. A connection from a trusted proxy
-// carries the streams of many clients. Those are called relayed, and get no allowance, since the connection's
-// own share has had it.
+// carries the streams of many clients. Those clients are proxied. They get no free allowance, because that is
+// granted once for each connection.
 class ClientShare {
  public:
-  ClientShare(cache::Transit& transit, std::string name, bool relayed)
+  ClientShare(cache::Transit& transit, std::string name, bool proxied)
       : client(std::move(name)),
-        is_relayed(relayed),
+        is_proxied(proxied),
         requests_(transit, client, cache::Purpose::upload),
         handlers_(transit, client, cache::Purpose::connection) {}
 
@@ -33,7 +33,7 @@ class ClientShare {
   }
 
   const std::string client;
-  const bool is_relayed;
+  const bool is_proxied;
   size_t streams = 0;
   size_t running_handlers = 0;
 
@@ -43,13 +43,13 @@ class ClientShare {
   static constexpr size_t handler_bytes = size_t{24} << 10U;
 
   size_t bytes_for(size_t handlers) const {
-    return is_relayed ? allowance + handlers * handler_bytes
+    return is_proxied ? allowance + handlers * handler_bytes
                       : (std::max<size_t>(handlers, 1) - 1) * handler_bytes;
   }
 
   // A direct client reserves in steps, so that most requests do not write to counters that all workers share.
   bool try_hold(size_t bytes) {
-    if (!requests_.try_resize(is_relayed ? allowance + bytes
+    if (!requests_.try_resize(is_proxied ? allowance + bytes
                                          : (bytes + allowance - 1) / allowance * allowance))
       return false;
     request_bytes_ = bytes;

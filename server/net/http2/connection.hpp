@@ -60,7 +60,7 @@ class Http2Connection final : public Connection {
 
   cache::Reservation output_{server_.transit(), peer_.client(), cache::Purpose::connection};
   ClientShare own_share_{server_.transit(), peer_.client(), false};
-  std::map<std::string, ClientShare> relayed_shares_;  // of the clients behind a trusted proxy
+  std::map<std::string, ClientShare> proxied_shares_;  // of the clients behind a trusted proxy
   size_t running_handlers_ = 0;
   const Http2Stream* unreserved_ = nullptr;     // the one request that was accepted without room
   size_t stream_limit_ = limits().max_streams;  // as the client was last told

@@ -20,7 +20,7 @@ ClientShare& Http2Connection::share_for(Http2Stream& stream, bool has_body) {
   const std::optional<std::string> client = server_.client_behind(peer_, stream.incoming().head.fields);
   is_from_proxy_ = client.has_value();
   if (!client) return own_share_;
-  return relayed_shares_.try_emplace(*client, server_.transit(), *client, true).first->second;
+  return proxied_shares_.try_emplace(*client, server_.transit(), *client, true).first->second;
 }
 
 bool Http2Connection::admit(Http2Stream& stream, bool has_body) {
@@ -62,8 +62,8 @@ void Http2Connection::release(Http2Stream& stream) {
   if (unreserved_ == &stream) unreserved_ = nullptr;
   if (stream.share == nullptr) return;
   stream.share->remove(stream.reserved);
-  if (--stream.share->streams == 0 && stream.share->is_relayed)
-    relayed_shares_.erase(relayed_shares_.find(stream.share->client));
+  if (--stream.share->streams == 0 && stream.share->is_proxied)
+    proxied_shares_.erase(proxied_shares_.find(stream.share->client));
 }
 
 void Http2Connection::start_handlers() {

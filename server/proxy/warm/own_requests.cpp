@@ -22,7 +22,7 @@ Visitor widest_audience(Worker& worker, const http::Url& url) {
             ""};
   const bool is_internal =
       worker.site->has_only_local_visitors ||
-      (usual->fetches >= fetches_of_an_internal_site && !recent.has_any_from_internet(key, worker.now()));
+      (usual->score >= fetches_of_an_internal_site && !recent.has_any_from_internet(key, worker.now()));
   if (!is_internal) usual->network.clear();
   return *usual;
 }

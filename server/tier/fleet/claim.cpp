@@ -164,7 +164,7 @@ Task<> Claim::begin_waiting() {
 
 Task<bool> Claim::is_superseded() {
   if (!lease_) co_return false;
-  const bool superseded = co_await lease_->is_superseded();
+  const bool superseded = co_await lease_->has_lapsed();
   if (superseded) release("");
   co_return superseded;
 }

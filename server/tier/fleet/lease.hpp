@@ -38,7 +38,7 @@ class Lease {
 
   // Whether this process was paused until its lease expired. A lease that was lost along with Redis does not
   // count, or an outage would cost a second render.
-  Task<bool> is_superseded() {
+  Task<bool> has_lapsed() {
     if (was_paused_ || is_overdue()) co_await renew();
     co_return was_paused_;
   }

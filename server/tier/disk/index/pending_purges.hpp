@@ -31,7 +31,7 @@ class PendingPurges {
     size_ = positions_.size();
   }
 
-  // `number` is set to that of a purge which has the effect.
+  // `number` receives the number of the purge that caused the effect.
   cache::PurgeEffect effect_on(Position position, const cache::Traits& page, Time fetch_began,
                                uint64_t* number = nullptr) const {
     if (size_ == 0) return {};

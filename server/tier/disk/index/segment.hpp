@@ -51,7 +51,8 @@ class Segments {
   SegmentPtr find(uint32_t number) const;
   void add(uint32_t number, SegmentPtr segment);
   // Only the writer calls the rest. Closing the last descriptor of a deleted file waits for the disk, so a
-  // reader must not be the one to do it. close_unused() closes what the first two remove.
+  // reader must not be the one to do it. close_unused() closes the files that remove() and clear() have taken
+  // out.
   void remove(uint32_t number);
   void clear();
   void close_unused() {

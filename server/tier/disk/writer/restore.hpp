@@ -9,7 +9,7 @@ namespace herdless::disk {
 // the plan names, and preloads the tier's pages into memory.
 class Restore {
  public:
-  // Renames a snapshot of format 1, which may have the index's name, so it must be made before the volume.
+  // Construct this before the Volume. It renames a snapshot of format 1, whose file name the index may need.
   Restore(SharedState& shared, const policy::Routes& routes);
 
   // Imports and deletes the snapshots. The volume must not have taken any of the store's purges yet, since
