@@ -430,7 +430,7 @@ TEST_F(Fragments, ARangeOfAPrivatePageGivesTheWholePageAndOtherFilesKeepTheirRan
     if (render.request.target() == "/a") return render.reply(200, {}, "A");
     const bool is_page = render.request.target() == "/";
     const std::string text = is_page ? "page " + include("/a") : "a film of some length";
-    Lines headers{personal[0], is_page ? asks_for_esi : "Content-Type: video/mp4"};
+    Lines headers{personal[0], is_page ? asks_for_esi : "Content-Type: video/mp4", "Accept-Ranges: bytes"};
     if (!render.request.has("Range")) return render.reply(200, headers, text);
     if (render.request.header("Range") != "bytes=2-5") return render.reply(416, headers, "");
     headers.push_back(concat("Content-Range: bytes 2-5/", text.size()));
@@ -451,6 +451,22 @@ TEST_F(Fragments, ARangeOfAPrivatePageGivesTheWholePageAndOtherFilesKeepTheirRan
   EXPECT_EQ(renders_of("/film"), 2U);
   get("/other-film", {"Cookie: id=1", "Range: bytes=900000000-"});
   EXPECT_TRUE(origin.last_request().has("Range"));
+}
+
+TEST_F(Fragments, APrivateAnswerIsNotCutToARangeThatItsOriginDoesNotOffer) {
+  site["/export"] = {"made anew each time", personal};
+  start("esi: true");
+  const Message answer = get("/export", {"Cookie: id=1", "Range: bytes=5-"});
+  EXPECT_EQ(concat(answer.status(), ' ', answer.body), "200 made anew each time");
+}
+
+TEST_F(Fragments, TheOriginIsSentARangeOfItemsAndTheValidatorsOfALongPoll) {
+  site["/rows"] = site["/poll"] = {"[]", personal};
+  start("esi: true", "routes: [{path: /poll, long_poll: true}]");
+  get("/rows", {"Cookie: id=1", "Range: items=25-27"});
+  EXPECT_EQ(origin.last_request().header("Range"), "items=25-27");
+  get("/poll", {"Cookie: id=1", "If-None-Match: 7"});
+  EXPECT_EQ(origin.last_request().header("If-None-Match"), "7");
 }
 
 TEST_F(Fragments, TheValidatorsOfAPrivateTemplateGiveNo304AndThoseOfOtherFilesDo) {

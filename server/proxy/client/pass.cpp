@@ -27,9 +27,9 @@ class EsiPass {
     if (http::wants_a_coding(fields_) && !inflater_room_.try_resize(cache::Inflater::footprint))
       fields_.set("Accept-Encoding", "identity");
     const policy::Request& request = visit.request;
-    if (!request.is_ranged &&
-        !(request.is_conditional && (request.head->is_get() || request.head->is_head())))
-      return;
+    const bool is_read = request.head->is_get() || request.head->is_head();
+    // A long poll's validators may be its position in a stream of messages.
+    if (request.route->long_poll || !(request.is_ranged || (request.is_conditional && is_read))) return;
     hash_ = http::keyed_hash(concat(request.key, '\n', fields_.joined("If-None-Match"), '\n',
                                     fields_.joined("If-Modified-Since")));
     if (place_in_table() == hash_) return;
@@ -39,11 +39,10 @@ class EsiPass {
     };
     withhold("If-None-Match");
     withhold("If-Modified-Since");
-    // A range that may begin far into a large file is left to the origin, since we would have to read up to
-    // it.
-    if (!request.is_ranged ||
-        http::select_range(fields_.whole("Range"), INT64_MAX).offset >= visit.site->limits.max_esi_bytes)
-      return;
+    // The origin keeps a range that we could not apply, such as one of items, and one that may begin far into
+    // a large file.
+    const http::Range range = http::select_range(fields_.whole("Range"), INT64_MAX);
+    if (range.kind != http::Range::Kind::part || range.offset >= visit.site->limits.max_esi_bytes) return;
     withhold("Range");
     fields_.set("Accept-Encoding", "identity");
   }
@@ -52,9 +51,12 @@ class EsiPass {
   bool finish(const http::ResponseHead* answer) {
     // From here on PartReader holds this room, if the page needs it.
     inflater_room_.resize(0);
-    // A date is not applied here, since some apps give pages that change a fixed Last-Modified.
+    // A date is not applied here, since some apps give pages that change a fixed Last-Modified. Nor is a
+    // range that the origin does not offer, since a resumed download would join two renders.
+    const bool offers_ranges = answer != nullptr && answer->fields.has_token("Accept-Ranges", "bytes");
     for (const http::Field field : withheld_) {
-      if (field.name != "If-Modified-Since") fields_.add(field.name, field.value);
+      if (field.name == "If-None-Match" || (field.name == "Range" && offers_ranges))
+        fields_.add(field.name, field.value);
     }
     if (hash_ == 0 || answer == nullptr || (answer->status != 200 && answer->status != 206)) return true;
     const bool has_esi = policy::reads_esi(*visit_.request.route, *answer);
