@@ -190,6 +190,16 @@ TEST_F(Relaying, ADroppedReaderGetsNoBytesOfAnotherVersion) {
   EXPECT_FALSE(get_as_dropped_reader().complete);
 }
 
+TEST_F(Relaying, ADroppedReaderGetsNoBytesOfAnotherRenderWithTheSameDateAndLength) {
+  origin.handle([size = large.size()](Render& render) {
+    render.reply(200, {"Last-Modified: Sun, 06 Nov 1994 08:49:37 GMT", "Date: Mon, 07 Nov 1994 08:49:37 GMT"},
+                 std::string(size, render.number == 1 ? 'a' : 'b'));
+  });
+  const Message answer = get_as_dropped_reader();
+  EXPECT_FALSE(answer.complete);
+  EXPECT_EQ(origin.renders(), 1U);
+}
+
 TEST_F(Relaying, AnOversizeFlightEndsWithItsLastReader) {
   serve_in_chunks(large);
   start("ttl: 60s", "cache: {max_object: 1MiB}");

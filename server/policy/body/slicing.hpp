@@ -5,8 +5,7 @@
 
 namespace herdless::policy {
 
-// Whether a second answer could be recognised as having the same bytes as this one.
-bool has_strong_validator(const http::ResponseHead& answer, bool has_length, http::Date today);
+bool has_strong_tag(const http::Fields& fields);
 
 // Whether the rest of a shareable answer could be asked for in ranges, with no doubt about its version.
 // `room` is the largest file that could be kept whole.

@@ -2,6 +2,7 @@
 
 #include "cache/compress/gzip_joiner.hpp"
 #include "cache/flight/flight.hpp"
+#include "http/caching/negotiation.hpp"
 #include "http/caching/range.hpp"
 #include "policy/body/slicing.hpp"
 
@@ -11,7 +12,8 @@ using net::BodySource;
 using net::Fault;
 
 // The rest of a flight's body, for a reader that the flight has dropped. It comes from a fetch of that
-// reader's own, and only if a strong validator shows that the origin still has the same bytes.
+// reader's own, and only if a strong ETag shows that the origin still has the same bytes. A date would not
+// do, since apps put a fixed one on pages that differ at each render.
 class FlightBody::Rest {
  public:
   // The client has `position` bytes of the plain body, and with `in_gzip` it has them in whole deflate
@@ -38,7 +40,8 @@ class FlightBody::Rest {
   Task<bool> ask() {
     const cache::Answer& answer = progress_.opening->answer;
     const http::ResponseHead first = http::ResponseHead::from_wire(answer.head);
-    if (!policy::has_strong_validator(first, progress_.length.has_value(), today())) co_return false;
+    if (!policy::has_strong_tag(first.fields) || first.status != 200 || http::is_encoded(first.fields))
+      co_return false;
     cache::Flight clean(to_.worker.storage.store.memory(), to_.request, answer.vary,
                         answer.from_credentials && to_.request.is_personal());
     // The trailer of a gzip body needs the checksum of all the bytes.
