@@ -121,9 +121,9 @@ TEST_F(PurgeLogTest, OnlyAfterFiftyThousandUnsentPurgesMustTheOtherNodesRefreshE
   log.set_fleet(cache::PurgeLog::Fleet::unreachable);
   add_urls(50'000);
   EXPECT_TRUE(log.has_room(Time())) << "nobody waits for a Redis that is away";
-  EXPECT_FALSE(has_purge_of_all());
+  EXPECT_FALSE(has_purge_of_all() || log.take_overflow());
   for (int i = 0; i < 200; ++i) add({Scope::tag, concat("more-", i)});
-  EXPECT_TRUE(has_purge_of_all());
+  EXPECT_TRUE(has_purge_of_all() && log.take_overflow());
 }
 
 TEST_F(PurgeLogTest, FiftyThousandPurgesForARedisThatIsAwayTakeLittleMemory) {

@@ -219,7 +219,9 @@ void PurgeLog::archive_oldest() {
   items_.erase(items_.find(name));
   by_number_.erase(by_number_.begin());
   // The other nodes will never learn what this purge was, so they must refresh all their pages.
-  if (is_lost) head_ = insert({Scope::all, "", true, Purge::spare_all}, nullptr, std::nullopt);
+  if (!is_lost) return;
+  head_ = insert({Scope::all, "", true, Purge::spare_all}, nullptr, std::nullopt);
+  has_overflowed_ = true;
 }
 
 bool PurgeLog::is_pinned(const PurgeArchive& archive) {

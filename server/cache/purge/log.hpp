@@ -123,6 +123,8 @@ class PurgeLog {
   bool has_unsent(uint64_t through) const;
   void confirm(const Purge& order, uint64_t own_number, uint64_t place);
   void mark_all_unsent();
+  // Whether the backlog has lost a purge since the last call.
+  bool take_overflow() { return has_overflowed_.exchange(false); }
   // A bookmark says how far the fleet's log has been read. A follower's has further lines, which are the
   // unsent purges.
   void set_bookmark(std::string bookmark);
@@ -148,6 +150,7 @@ class PurgeLog {
   std::atomic<uint64_t> newest_unswept_{0};
   std::atomic<uint64_t> swept_through_{0};
   std::atomic<bool> is_full_{false};
+  std::atomic<bool> has_overflowed_{false};
   // There are two counters of pins. New pins use one, and the two swap roles when the other reaches zero.
   alignas(64) std::array<std::atomic<size_t>, 2> pins_{};
   std::atomic<size_t> pin_side_{0};

@@ -75,6 +75,8 @@ std::vector<std::string> PurgeRelay::unsent(size_t most) const {
 }
 
 void PurgeRelay::take_summary(const Summary& summary) {
+  if (log_.take_overflow())
+    observe::log_warning("fleet: too many purges came while Redis was away, so all nodes refresh all pages");
   server_time_ = summary.now;
   server_time_read_at_ = clock_();
   if (summary.last.epoch != position_.epoch) {
