@@ -1,6 +1,7 @@
 #include <fstream>
 
 #include "proxy/disk_fixture.hpp"
+#include "support/purge.hpp"
 #include "tier/disk/writer/sql.hpp"
 
 namespace herdless::test {
@@ -133,7 +134,7 @@ TEST_F(FailingDisk, PurgesThatOverfillTheLogDuringAStallHoldAndCostNoOtherPage) 
   ASSERT_TRUE(eventually([&] { return writer.waiting() > 0; }));
   store.purges().set_max_bytes(10'000);
   for (int i = 0; i < 1000; ++i)
-    cache::purge(store, {cache::Purge::Scope::url, concat("http://site.test/", i)}, Time(1000h));
+    purge_at_once(store, {cache::Purge::Scope::url, concat("http://site.test/", i)}, Time(1000h));
   writer.open();
   restart();
   EXPECT_EQ(get("/0").outcome(), "MISS");

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "cache/flight/lookup.hpp"
-#include "cache/purge/sweep.hpp"
+#include "support/purge.hpp"
 #include "support/samples.hpp"
 
 // Random interleavings of requests, disconnects, origin faults, invalidations and clock steps, against
@@ -243,7 +243,7 @@ class World {
 
   void invalidate(const std::string& key) {
     using Scope = cache::Purge::Scope;
-    cache::purge(store_, {std::array{Scope::url, Scope::prefix, Scope::tag}.at(below(3)), key}, now_);
+    purge_at_once(store_, {std::array{Scope::url, Scope::prefix, Scope::tag}.at(below(3)), key}, now_);
     ++invalidations_[key];
   }
 
@@ -269,7 +269,7 @@ class World {
     for (const Client& client : clients_) EXPECT_EQ(client.endings, 1);
     EXPECT_EQ(store_.totals().flights, 0U);
     flights_.clear();
-    cache::purge(store_, {}, now_);
+    purge_at_once(store_, {}, now_);
     EXPECT_EQ(store_.totals().entries, 0U);
     for (int shard = 0; shard < 256; ++shard) store_.sweep(now_ + 2min);
     EXPECT_EQ(store_.memory().used(), 0U);

@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "cache/flight/lookup.hpp"
-#include "cache/purge/sweep.hpp"
+#include "support/purge.hpp"
 #include "support/samples.hpp"
 
 namespace herdless::test {
@@ -142,7 +142,7 @@ TEST_F(SliceFlights, AfterAPurgeTheDownloadGoesOnForItsReadersAndStoresNothing) 
   cache::Lookup leader = look({0, 3});
   answer_range(*leader.fill, 0, 299);
   auto fill = send_slice(*leader.fill);
-  cache::purge(store, {}, now);
+  purge_at_once(store, {}, now);
   for (; fill; fill = send_slice(*fill)) {
     EXPECT_EQ(leader.slice_flight->download->flight_towards(2), fill->shared_flight());
   }

@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
 #include "cache/flight/lookup.hpp"
-#include "cache/purge/sweep.hpp"
 #include "cache/store/hot_entries.hpp"
+#include "support/purge.hpp"
 #include "support/samples.hpp"
 
 namespace herdless::test {
@@ -75,7 +75,7 @@ TEST_F(StoreTest, UrlsThatCannotBeCachedDisplaceNoPage) {
 TEST_F(StoreTest, AnEvictedBodyCountsUntilItHasBeenSent) {
   visit("/large", 400'000);
   cache::EntryPtr being_sent = look("/large").entry;
-  cache::purge(store, {}, now);
+  purge_at_once(store, {}, now);
   EXPECT_GT(store.memory().used(), 400'000U);
   EXPECT_EQ(being_sent->body().text(), std::string(400'000, 'x'));
   being_sent.reset();
@@ -124,7 +124,7 @@ TEST_F(StoreTest, HeapThatSmallPagesFreedCountsUntilAllOfThemAreGone) {
   EXPECT_GT(store.totals().entries, 100U);
   EXPECT_LT(store.memory().used(), budget * 3 / 4);
 
-  cache::purge(store, {}, now);
+  purge_at_once(store, {}, now);
   for (int i = 0; i < 60; ++i) visit(concat("/large/", i / 2), 40'000, 100s);
   EXPECT_GT(store.memory().used(), budget * 3 / 4);
 }

@@ -33,11 +33,4 @@ bool Sweep::visit_some() {
   return keys.size() < pages_per_batch;
 }
 
-size_t purge(Store& store, const Purge& order, Time now) {
-  Sweep sweep(store, order, now);
-  while (!sweep.step()) {
-  }
-  return sweep.entries();
-}
-
 }  // namespace herdless::cache

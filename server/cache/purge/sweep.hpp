@@ -30,7 +30,4 @@ class Sweep {
   size_t next_shard_ = 0;
 };
 
-// Does a whole sweep at once, and returns the number of entries that it met.
-size_t purge(Store& store, const Purge& order, Time now);
-
 }  // namespace herdless::cache

@@ -4,7 +4,7 @@ namespace herdless::cache {
 
 const Entry* HotEntries::find(const policy::Request& request, Hint& hint, Time now, Random& random) {
   const size_t hash = hash_of(request.key);
-  const Place& place = places_[hash % place_count];
+  const HotEntry& place = places_[hash % place_count];
   if (!place.entry || place.key != request.key) return nullptr;
   // The purges are read first, since a sweep changes the version before it ends.
   if (store_.purges().newest_unswept() > place.seen.purges || place.seen.version != store_.version_of(hash))
@@ -18,7 +18,7 @@ void HotEntries::consider(const policy::Request& request, const Lookup& lookup) 
   if (!lookup.hot || lookup.report.outcome != policy::Outcome::hit || lookup.entry->answer().is_outline)
     return;
   const size_t hash = hash_of(request.key);
-  Place& place = places_[hash % place_count];
+  HotEntry& place = places_[hash % place_count];
   // A page must be asked for twice in a row. Otherwise evenly spread traffic would replace entries all the
   // time.
   if (std::exchange(place.last_asked, hash) != hash) return;
@@ -34,7 +34,7 @@ void HotEntries::consider(const policy::Request& request, const Lookup& lookup) 
 }
 
 void HotEntries::clear() {
-  for (Place& place : places_) place.entry.reset();
+  for (HotEntry& place : places_) place.entry.reset();
   held_ = 0;
 }
 

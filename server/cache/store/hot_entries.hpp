@@ -19,7 +19,7 @@ class HotEntries {
 
  private:
   static constexpr size_t place_count = 64;
-  struct Place {
+  struct HotEntry {
     size_t last_asked = 0;  // a hash
     Lookup::Seen seen;
     std::string key;
@@ -27,7 +27,7 @@ class HotEntries {
   };
 
   Store& store_;
-  std::array<Place, place_count> places_;
+  std::array<HotEntry, place_count> places_;
   size_t held_ = 0;  // bytes
 };
 

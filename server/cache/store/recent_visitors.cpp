@@ -26,7 +26,7 @@ void RecentVisitors::note(const policy::Request& request, const Answer& answer, 
   policy::append_network(profile.network, request.addresses());
   const size_t site = hash_of_site(request.key);
   const policy::Asker asker = digests.empty() ? policy::Asker() : request.asker();
-  Place& place =
+  SiteProfile& place =
       places_[(site + http::keyed_hash(digests) + 3 * http::keyed_hash(profile.network)) % places_.size()];
 
   // Workers do not wait for each other here, since the next fetch says the same again.
@@ -39,17 +39,17 @@ void RecentVisitors::note(const policy::Request& request, const Answer& answer, 
   place.profile.is_from_several_clients |= asker != place.first_asker;
   place.forgotten_at = now + visitors_remembered;
   if (++place.profile.score < highest_score) return;
-  for (Place& each : places_) each.profile.score /= each.site == site ? 2 : 1;
+  for (SiteProfile& each : places_) each.profile.score /= each.site == site ? 2 : 1;
 }
 
 template <typename Score>
 auto RecentVisitors::best(std::string_view key, Time now, const Score& score) const
     -> std::optional<Profile> {
-  const auto rank = [&, site = hash_of_site(key)](const Place& place) -> int {
+  const auto rank = [&, site = hash_of_site(key)](const SiteProfile& place) -> int {
     return place.site == site && now < place.forgotten_at ? score(place) : 0;
   };
   const std::lock_guard lock(mutex_);
-  const Place& found = *std::ranges::max_element(places_, {}, rank);
+  const SiteProfile& found = *std::ranges::max_element(places_, {}, rank);
   return rank(found) > 0 ? std::optional(found.profile) : std::nullopt;
 }
 
@@ -57,17 +57,17 @@ std::optional<RecentVisitors::Profile> RecentVisitors::with_headers_of(std::stri
                                                                        const Answer& answer, Time now) const {
   const std::string_view digests = policy::audience::headers_in(answer.vary, answer.values);
   if (digests.empty()) return Profile();
-  return best(key, now, [&](const Place& place) { return place.digests == digests; });
+  return best(key, now, [&](const SiteProfile& place) { return place.digests == digests; });
 }
 
 std::optional<RecentVisitors::Profile> RecentVisitors::usual(std::string_view key, Time now) const {
-  return best(key, now, [](const Place& place) {
+  return best(key, now, [](const SiteProfile& place) {
     return place.digests.empty() || place.profile.is_from_several_clients ? place.profile.score + 1 : 0;
   });
 }
 
 bool RecentVisitors::has_any_from_internet(std::string_view key, Time now) const {
-  return best(key, now, [](const Place& place) { return place.profile.network.empty(); }).has_value();
+  return best(key, now, [](const SiteProfile& place) { return place.profile.network.empty(); }).has_value();
 }
 
 }  // namespace herdless::cache

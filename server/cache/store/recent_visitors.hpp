@@ -29,7 +29,7 @@ class RecentVisitors {
   bool has_any_from_internet(std::string_view key, Time now) const;
 
  private:
-  struct Place {
+  struct SiteProfile {
     size_t site = 0;      // a hash
     std::string digests;  // as policy::audience::headers_in() gives them
     Profile profile;
@@ -42,7 +42,7 @@ class RecentVisitors {
   std::optional<Profile> best(std::string_view key, Time now, const Score& score) const;
 
   mutable std::mutex mutex_;
-  std::array<Place, 256> places_;
+  std::array<SiteProfile, 256> places_;
 };
 
 }  // namespace herdless::cache

@@ -33,7 +33,7 @@ class VariantFinder {
 };
 
 struct SegmentBody final : tier::FileBody {
-  SegmentBody(Reader& source, net::Loop& own_loop, cache::Reservation& reserved)
+  SegmentBody(SegmentReader& source, net::Loop& own_loop, cache::Reservation& reserved)
       : reader(source), loop(own_loop), room(reserved) {}
 
   // A client that has used up its share goes on in the small pieces that are always granted.
@@ -44,14 +44,14 @@ struct SegmentBody final : tier::FileBody {
     co_return piece ? std::string_view(*piece) : std::string_view();
   }
 
-  Reader& reader;
+  SegmentReader& reader;
   net::Loop& loop;
   cache::Reservation& room;
   SegmentPtr segment;
   Position start = no_position;
   uint64_t size = 0;
   std::string encoded_head;
-  Reader::Text piece;
+  SegmentReader::Text piece;
 };
 
 // The compressor works only on entries in memory, so such a page has to move there once.
@@ -81,9 +81,9 @@ Task<> Finder::read(const tier::Read& read, tier::Copy& copy) {
     // An entry that moves into the store needs its room only briefly, so it may use the overdraft.
     const bool goes_to_store = is_promoted && has_memory_for(info);
     const bool may_pass = !read.needs_entry && !read.may_meet_esi;
-    bool is_whole = goes_to_store
-                        ? copy.room.try_resize(info.size, cache::Need::whole)
-                        : may_pass && info.size <= Reader::largest_at_once && copy.room.try_resize(info.size);
+    bool is_whole = goes_to_store ? copy.room.try_resize(info.size, cache::Need::whole)
+                                  : may_pass && info.size <= SegmentReader::largest_at_once &&
+                                        copy.room.try_resize(info.size);
     if (read.needs_entry && goes_to_store && !is_whole)
       is_whole =
           co_await net::reserve(read.loop, copy.room, info.size, net::now() + timeout, cache::Need::whole);
@@ -91,8 +91,8 @@ Task<> Finder::read(const tier::Read& read, tier::Copy& copy) {
       co_return count_hit(info);
 
     if (is_whole) {
-      const Reader::Wanted wanted{read.loop, request.key, *request.route, request.site,
-                                  is_promoted ? cache::Body::Place::best : cache::Body::Place::heap};
+      const SegmentReader::Wanted wanted{read.loop, request.key, *request.route, request.site,
+                                         is_promoted ? cache::Body::Place::best : cache::Body::Place::heap};
       copy.stored.entry = co_await reader_.read_entry(wanted, info);
     } else if (!read.needs_entry) {
       co_await open_in_pieces(read, info, copy);
@@ -147,7 +147,7 @@ Task<> Finder::open_in_pieces(const tier::Read& read, CopyInfo info, tier::Copy&
   auto body = std::make_unique<SegmentBody>(reader_, read.loop, copy.room);
   body->segment = shared_.segments.find(segment_of(info.position));
   if (!body->segment) co_return;
-  const Reader::Text start = co_await reader_.read_start(read.loop, body->segment, info);
+  const SegmentReader::Text start = co_await reader_.read_start(read.loop, body->segment, info);
   const std::optional<Frame> frame = start ? Frame::read_start(*start, shared_.timeline) : std::nullopt;
   if (!frame) co_return;
   copy.answer = frame->record.answer;
@@ -197,7 +197,7 @@ Task<> Finder::read_all(net::Loop& loop, std::string key, std::shared_ptr<const 
   const MemoryIndex::Copies copies = shared_.index.copies_of(hash_of(key));
   for (const cache::EntryPtr& entry : copies.unwritten) take(entry, no_position);
   const std::shared_ptr<const void> route_owner = route;
-  const Reader::Wanted wanted{loop, key, *route, route_owner};
+  const SegmentReader::Wanted wanted{loop, key, *route, route_owner};
   for (const CopyInfo& info : copies.infos) {
     if (shared_.is_in_memory(key, info.id())) continue;
     cache::Reservation room(store.memory().transit(), "disk", cache::Purpose::tier_read);

@@ -29,7 +29,7 @@ class Finder {
 
   SharedState& shared_;
   RecentHashes recent_{size_t{1} << 20U};
-  Reader reader_{shared_};
+  SegmentReader reader_{shared_};
 };
 
 }  // namespace herdless::disk

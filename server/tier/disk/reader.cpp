@@ -13,7 +13,7 @@ constexpr size_t most_jobs = 10'000;
 
 }  // namespace
 
-Task<cache::EntryPtr> Reader::read_entry(const Wanted& wanted, CopyInfo info) {
+Task<cache::EntryPtr> SegmentReader::read_entry(const Wanted& wanted, CopyInfo info) {
   const SegmentPtr segment = shared_.segments.find(segment_of(info.position));
   if (!segment) co_return nullptr;
   if (info.size <= largest_at_once) {
@@ -31,7 +31,8 @@ Task<cache::EntryPtr> Reader::read_entry(const Wanted& wanted, CopyInfo info) {
   co_return co_await run_on_thread<cache::EntryPtr>(wanted.loop, id, job);
 }
 
-Task<Reader::Text> Reader::read_start(net::Loop& loop, const SegmentPtr& segment, const CopyInfo& info) {
+Task<SegmentReader::Text> SegmentReader::read_start(net::Loop& loop, const SegmentPtr& segment,
+                                                    const CopyInfo& info) {
   return run_on_thread<Text>(loop, {Kind::start, info.position, info.size}, [this, info, segment] {
     std::string start = read_verified_start(*segment, info.position, info.size);
     if (start.empty()) note_damage(info);
@@ -39,7 +40,8 @@ Task<Reader::Text> Reader::read_start(net::Loop& loop, const SegmentPtr& segment
   });
 }
 
-Task<Reader::Text> Reader::read_piece(net::Loop& loop, SegmentPtr segment, Position position, size_t size) {
+Task<SegmentReader::Text> SegmentReader::read_piece(net::Loop& loop, SegmentPtr segment, Position position,
+                                                    size_t size) {
   const auto piece = std::make_shared<std::string>(size, '\0');
   if (segment->read_if_cached(offset_of(position), *piece)) co_return piece;
   const Job job = [=] { return Text(segment->read(offset_of(position), *piece) ? piece : nullptr); };
@@ -47,8 +49,8 @@ Task<Reader::Text> Reader::read_piece(net::Loop& loop, SegmentPtr segment, Posit
   co_return co_await run_on_thread<Text>(loop, id, job);
 }
 
-cache::EntryPtr Reader::entry_in(std::string_view bytes, const CopyInfo& info, std::string_view key,
-                                 const policy::Route& route, cache::Body::Place place) {
+cache::EntryPtr SegmentReader::entry_in(std::string_view bytes, const CopyInfo& info, std::string_view key,
+                                        const policy::Route& route, cache::Body::Place place) {
   const std::optional<Frame> frame = Frame::read_whole(bytes, info.position, shared_.timeline);
   if (!frame) return note_damage(info), nullptr;
   if (frame->record.key != key) return nullptr;
@@ -57,7 +59,7 @@ cache::EntryPtr Reader::entry_in(std::string_view bytes, const CopyInfo& info, s
   return frame->into_entry(shared_.store.memory(), route, place);
 }
 
-void Reader::note_damage(const CopyInfo& info) {
+void SegmentReader::note_damage(const CopyInfo& info) {
   ++shared_.counts.failures;
   observe::log_warning("disk damage", shared_.plan.name + " has a damaged page, which is dropped");
   const std::optional<CopyInfo> current = shared_.index.find(info.id());
@@ -65,7 +67,7 @@ void Reader::note_damage(const CopyInfo& info) {
 }
 
 template <typename Value>
-Task<Value> Reader::run_on_thread(net::Loop& loop, JobId id, Job job) {
+Task<Value> SegmentReader::run_on_thread(net::Loop& loop, JobId id, Job job) {
   net::Mailbox<std::any> mailbox(loop);
   const Duration timeout = std::get<Kind>(id) == Kind::piece ? piece_timeout : read_timeout;
   std::any result;
@@ -76,7 +78,7 @@ Task<Value> Reader::run_on_thread(net::Loop& loop, JobId id, Job job) {
   co_return nullptr;
 }
 
-bool Reader::add_job(const JobId& id, const Job& job, std::function<void(std::any)> done) {
+bool SegmentReader::add_job(const JobId& id, const Job& job, std::function<void(std::any)> done) {
   const std::lock_guard lock(mutex_);
   if (jobs_.empty()) last_progress_ = net::now();
   const bool is_stuck = net::now() > last_progress_ + read_timeout || jobs_.size() >= most_jobs;

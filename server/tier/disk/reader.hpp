@@ -10,7 +10,7 @@ namespace herdless::disk {
 
 // Reads for the workers, which must never wait for the disk. Bytes that are not in the page cache are read on
 // this class's threads, once for all the requests that want them. Thread-safe.
-class Reader {
+class SegmentReader {
  public:
   // A worker reads no larger frame itself, and sends none straight from a segment.
   static constexpr size_t largest_at_once = size_t{260} << 10U;
@@ -25,7 +25,7 @@ class Reader {
     cache::Body::Place place = cache::Body::Place::best;
   };
 
-  explicit Reader(SharedState& shared) : shared_(shared) {}
+  explicit SegmentReader(SharedState& shared) : shared_(shared) {}
 
   // Each of these gives null if the copy is damaged, or if the disk takes too long. The first also gives null
   // for another page's copy.

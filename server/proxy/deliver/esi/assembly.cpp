@@ -21,7 +21,7 @@ size_t unreserved_bytes(const Part& part) {
 // A fragment that can be used goes to take(), so whatever is sent here is an error, and is not wanted.
 class Assembly::Subrequest final : public net::LocalExchange, public FragmentSink {
  public:
-  Subrequest(Assembly& assembly, Place place, http::RequestHead request)
+  Subrequest(Assembly& assembly, Position place, http::RequestHead request)
       : LocalExchange(std::move(request), assembly.page_.client.peer()), assembly_(assembly), place_(place) {
     assembly.departure_watchers_.push_back(watcher_);
   }
@@ -51,7 +51,7 @@ class Assembly::Subrequest final : public net::LocalExchange, public FragmentSin
 
  private:
   Assembly& assembly_;
-  Place place_;
+  Position place_;
   DepartureWatcher watcher_;
 };
 
@@ -66,14 +66,15 @@ void Assembly::start(PartReader& reader, std::shared_ptr<Part> first) {
   launch_some();
 }
 
-void Assembly::insert_run(Place before, const std::shared_ptr<const Part>& part, size_t index) {
+void Assembly::insert_run(Position before, const std::shared_ptr<const Part>& part, size_t index) {
   items_.insert(before, {part, index});
   if (index == part->layout().includes().size()) return;
   unlaunched_.push_back(items_.insert(before, {part, index, true}));
   ++open_includes_;
 }
 
-Assembly::Flaw Assembly::add(Place place, const Recipient& from, Duration age, std::shared_ptr<Part> part) {
+Assembly::Flaw Assembly::add(Position place, const Recipient& from, Duration age,
+                             std::shared_ptr<Part> part) {
   const cache::Layout& layout = part->layout();
   if (!part->flaw.empty()) return {std::string(part->flaw)};
   if (layout.size() > bytes_left_) return {"the page would be larger than limits.max_esi_bytes"};
@@ -99,7 +100,7 @@ Assembly::Flaw Assembly::add(Place place, const Recipient& from, Duration age, s
 }
 
 // Some of this body may have been sent already, so a failure breaks the page off whatever `onerror` says.
-Task<> Assembly::add_later_sections(Place place, Recipient& from, PartReader& reader) {
+Task<> Assembly::add_later_sections(Position place, Recipient& from, PartReader& reader) {
   net::Event wanted(page_.worker.loop);
   for (bool is_last = false; !is_last;) {
     place->read_on = wanted.notifier();
@@ -150,13 +151,13 @@ bool Assembly::may_launch() {
 
 void Assembly::launch_some() {
   for (int count = 0; count < includes_in_a_turn && may_launch(); ++count) {
-    const Place place = unlaunched_.back();
+    const Position place = unlaunched_.back();
     unlaunched_.pop_back();
     tasks_.spawn(fill_in(place));
   }
 }
 
-Task<> Assembly::fill_in(Place place) {
+Task<> Assembly::fill_in(Position place) {
   const http::EsiInclude& include = place->part->layout().includes()[place->index];
   Flaw flaw;
   if (!std::exchange(place->has_successor, true)) {
@@ -191,7 +192,7 @@ Task<> Assembly::fill_in(Place place) {
   notify();
 }
 
-Task<Assembly::Flaw> Assembly::fetch(Place place) {
+Task<Assembly::Flaw> Assembly::fetch(Position place) {
   const http::EsiInclude& include = place->part->layout().includes()[place->index];
   const std::string_view src = place->is_at_alt ? include.alt : include.src;
   if (src.size() > page_.site->limits.max_target) co_return Flaw{"its URL is longer than limits.max_target"};
@@ -208,7 +209,7 @@ Task<Assembly::Flaw> Assembly::fetch(Place place) {
 }
 
 // After a failure the place stays, so that nothing behind it is sent.
-void Assembly::close(Place place) {
+void Assembly::close(Position place) {
   if (failure_ == 0) items_.erase(place), --open_includes_;
   notify();
 }

@@ -47,7 +47,7 @@ class Assembly {
 
  private:
   class Subrequest;
-  using Place = std::list<Item>::iterator;
+  using Position = std::list<Item>::iterator;
   struct DepartureWatcher
       : boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
     std::function<void()> notify;
@@ -58,15 +58,15 @@ class Assembly {
     bool was_shed = false;
   };
 
-  void insert_run(Place before, const std::shared_ptr<const Part>& part, size_t index);
-  Flaw add(Place place, const Recipient& from, Duration age, std::shared_ptr<Part> part);
-  Task<> add_later_sections(Place place, Recipient& from, PartReader& reader);
+  void insert_run(Position before, const std::shared_ptr<const Part>& part, size_t index);
+  Flaw add(Position place, const Recipient& from, Duration age, std::shared_ptr<Part> part);
+  Task<> add_later_sections(Position place, Recipient& from, PartReader& reader);
   Task<> add_rest_of_page(PartReader& reader);
   bool may_launch();
   void launch_some();
-  Task<> fill_in(Place place);
-  Task<Flaw> fetch(Place place);
-  void close(Place place);
+  Task<> fill_in(Position place);
+  Task<Flaw> fetch(Position place);
+  void close(Position place);
   void notify() const;
 
   Recipient& page_;
@@ -80,7 +80,7 @@ class Assembly {
   cache::Reservation room_ = page_.reservation(cache::Purpose::assembly);
   size_t small_parts_bytes_ = 0;
   std::list<Item> items_;
-  std::vector<Place> unlaunched_;  // the last is the next
+  std::vector<Position> unlaunched_;  // the last is the next
   size_t open_includes_ = 0;
   size_t running_ = 0;  // requests that have given no part yet
   size_t most_running_ = 32;
