@@ -17,6 +17,11 @@ class PurgeLogTest : public testing::Test {
     return number;
   }
 
+  std::vector<cache::PurgeLog::Item> unsent(size_t most) const {
+    std::vector<cache::PurgeLog::Item> items;
+    log.for_each_unsent(most, [&](const cache::PurgeLog::Item& item) { items.push_back(item); });
+    return items;
+  }
   void add_urls(int count) {
     for (int i = 0; i < count; ++i) add({Scope::url, concat("http://a.test/", i)});
   }
@@ -51,7 +56,7 @@ TEST_F(PurgeLogTest, RepeatsMergeSoThatTheyPushNothingOut) {
   add({Scope::tag, "news"});
   for (int i = 0; i < 101'000; ++i) add({Scope::url, "http://a.test/graphql"});
   EXPECT_EQ(follower.take().items.size(), 2U);
-  EXPECT_EQ(log.unsent(100).size(), 2U);
+  EXPECT_EQ(unsent(100).size(), 2U);
   EXPECT_EQ(log.since(0, {"http://a.test/", "sport"}), Overtaken::no);
   EXPECT_EQ(log.since(0, {"http://a.test/", "news"}), Overtaken::hard);
 }
@@ -114,7 +119,7 @@ TEST_F(PurgeLogTest, LookingForLiteralTextFirstNeverHidesAMatch) {
 
 TEST_F(PurgeLogTest, OnlyAfterFiftyThousandUnsentPurgesMustTheOtherNodesRefreshEverything) {
   const auto has_purge_of_all = [&] {
-    return std::ranges::any_of(log.unsent(SIZE_MAX), [](const cache::PurgeLog::Item& item) {
+    return std::ranges::any_of(unsent(SIZE_MAX), [](const cache::PurgeLog::Item& item) {
       return item.order.scope == Scope::all && item.order.soft;
     });
   };
@@ -131,7 +136,7 @@ TEST_F(PurgeLogTest, FiftyThousandPurgesForARedisThatIsAwayTakeLittleMemory) {
   log.set_fleet(cache::PurgeLog::Fleet::unreachable);
   for (int i = 0; i < 50'000; ++i) add({Scope::tag, concat("/articles/1234/catalogue-product-variant-", i)});
   EXPECT_LE(log.bytes(), size_t{8} << 20U);
-  EXPECT_EQ(log.unsent(SIZE_MAX).size(), 50'000U);
+  EXPECT_EQ(unsent(SIZE_MAX).size(), 50'000U);
   EXPECT_EQ(log.since_place(9, {"http://a.test/", "news"}), Overtaken::no);
 }
 
@@ -147,8 +152,7 @@ TEST_F(PurgeLogTest, PurgesInTheBacklogCoverPagesInRedisAndAreEachSentOnce) {
   log.set_fleet(cache::PurgeLog::Fleet::reachable);
   uint64_t place = 0;
   while (log.has_unsent(UINT64_MAX) && place < 5000) {
-    for (const cache::PurgeLog::Item& item : log.unsent(10))
-      log.confirm(item.order, item.own_number, ++place);
+    for (const cache::PurgeLog::Item& item : unsent(10)) log.confirm(item.order, item.own_number, ++place);
   }
   EXPECT_EQ(place, 1002U);
   for (const cache::Traits& page : pages) {
@@ -187,8 +191,7 @@ TEST_F(PurgeLogTest, AWaitingPurgerIsToldByWhateverMakesRoom) {
   EXPECT_TRUE(is_told_after(10'000, [&] { pin.reset(); }));
   log.set_fleet(cache::PurgeLog::Fleet::reachable);
   EXPECT_TRUE(is_told_after(200, [&] {
-    for (const cache::PurgeLog::Item& item : log.unsent(SIZE_MAX))
-      log.confirm(item.order, item.own_number, 1);
+    for (const cache::PurgeLog::Item& item : unsent(SIZE_MAX)) log.confirm(item.order, item.own_number, 1);
   }));
   EXPECT_TRUE(is_told_after(200, [&] { log.set_fleet(cache::PurgeLog::Fleet::unreachable); }));
 }

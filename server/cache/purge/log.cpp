@@ -46,17 +46,17 @@ PurgeLog::Follower::~Follower() {
   if (log_.is_full_) log_.shrink();
 }
 
-PurgeLog::Tail PurgeLog::Follower::take() {
+PurgeLog::Tail PurgeLog::Follower::take(bool with_bookmark) {
   const std::lock_guard lock(log_.mutex_);
   Tail tail{{}, log_.head_, log_.bookmark_};
   for (auto each = log_.by_number_.upper_bound(*position_); each != log_.by_number_.end(); ++each) {
     if (each->second->second.order.spare_from != Purge::spare_all) tail.items.push_back(each->second->second);
   }
-  log_.for_each_unsent(log_.fleet_ == Fleet::left ? SIZE_MAX : unsent_in_each_bookmark,
-                       [&](const Item& item) {
-                         const std::string encoded = item.order.encode();
-                         append(tail.bookmark, '\n', encoded.size(), ' ', encoded);
-                       });
+  const size_t most_unsent = log_.fleet_ == Fleet::left ? SIZE_MAX : unsent_in_each_bookmark;
+  log_.visit_unsent(with_bookmark ? most_unsent : 0, [&](const Item& item) {
+    const std::string encoded = item.order.encode();
+    append(tail.bookmark, '\n', encoded.size(), ' ', encoded);
+  });
   log_.advance(position_, tail.through);
   return tail;
 }
@@ -334,7 +334,7 @@ Overtaken PurgeLog::since_place(uint64_t place, const Traits& page) const {
                   is_later(dropped_) ? Overtaken::softly : Overtaken::no);
 }
 
-void PurgeLog::for_each_unsent(size_t most, const std::function<void(const Item&)>& visit) const {
+void PurgeLog::visit_unsent(size_t most, const std::function<void(const Item&)>& visit) const {
   for (auto bucket = backlog_.buckets().begin(); bucket != backlog_.buckets().end() && most > 0; ++bucket) {
     bucket->second.for_each([&](const PurgeBacklog::Head& head, std::string_view encoded) {
       Item item{.order = Purge::decode(encoded),
@@ -348,11 +348,9 @@ void PurgeLog::for_each_unsent(size_t most, const std::function<void(const Item&
   for (auto item = unsent_.begin(); item != unsent_.end() && most-- > 0; ++item) visit(*item->second);
 }
 
-std::vector<PurgeLog::Item> PurgeLog::unsent(size_t most) const {
+void PurgeLog::for_each_unsent(size_t most, const std::function<void(const Item&)>& visit) const {
   const std::lock_guard lock(mutex_);
-  std::vector<Item> items;
-  for_each_unsent(most, [&](const Item& item) { items.push_back(item); });
-  return items;
+  visit_unsent(most, visit);
 }
 
 bool PurgeLog::has_unsent(uint64_t through) const {

@@ -59,7 +59,7 @@ class PurgeLog {
     ~Follower();
 
     // Returns the purges since the last call, except those that are older than all of this node's pages.
-    Tail take();
+    Tail take(bool with_bookmark = true);
     // Skips that purge if it is the next one.
     void skip(uint64_t number);
 
@@ -119,7 +119,8 @@ class PurgeLog {
   void set_fleet(Fleet fleet);
   // As since(), for a page in Redis whose render began at this place of the fleet's log.
   Overtaken since_place(uint64_t place, const Traits& page) const;
-  std::vector<Item> unsent(size_t most) const;
+  // The visitor runs under the log's lock. A copy of all unsent purges could take tens of megabytes.
+  void for_each_unsent(size_t most, const std::function<void(const Item&)>& visit) const;
   bool has_unsent(uint64_t through) const;
   void confirm(const Purge& order, uint64_t own_number, uint64_t place);
   void mark_all_unsent();
@@ -136,7 +137,7 @@ class PurgeLog {
   using Items = http::TextMap<Item>;
 
   void advance(std::multiset<uint64_t>::iterator& follower, uint64_t number);
-  void for_each_unsent(size_t most, const std::function<void(const Item&)>& visit) const;
+  void visit_unsent(size_t most, const std::function<void(const Item&)>& visit) const;
   uint64_t insert(Purge order, std::shared_ptr<Tally> tally, std::optional<InFleet> from_fleet);
   void set_unsent(Item& item, uint64_t since);
   void shrink();

@@ -67,10 +67,11 @@ std::optional<size_t> PurgeRelay::count_of(std::string_view id) const {
 
 std::vector<std::string> PurgeRelay::unsent(size_t most) const {
   std::vector<std::string> words;
-  for (const cache::PurgeLog::Item& item : log_.unsent(most)) {
-    words.push_back(concat(std::max<int64_t>((clock_() - item.own_at) / 1ms, 0)));
+  const Time now = clock_();
+  log_.for_each_unsent(most, [&](const cache::PurgeLog::Item& item) {
+    words.push_back(concat(std::max<int64_t>((now - item.own_at) / 1ms, 0)));
     words.push_back(concat(item_version, ' ', own_id_prefix_, item.own_number, ' ', item.order.encode()));
-  }
+  });
   return words;
 }
 

@@ -62,15 +62,15 @@ void Sibling::follow_purges(bool) {
 
 void Sibling::post_purges() {
   if (!is_connected_) return;
-  for (const cache::PurgeLog::Item& item : follower_->take().items)
+  for (const cache::PurgeLog::Item& item : follower_->take(false).items)
     channel_->post(Kind::purge, text_of_purge(item));
 }
 
 void Sibling::post_owed_purges() {
   const std::lock_guard lock(mutex_);
   if (!is_connected_) return;
-  for (const cache::PurgeLog::Item& item : store_.purges().unsent(SIZE_MAX))
-    channel_->post(Kind::owed, text_of_purge(item));
+  store_.purges().for_each_unsent(SIZE_MAX,
+                                  [&](const auto& item) { channel_->post(Kind::owed, text_of_purge(item)); });
 }
 
 void Sibling::take_purge(const cache::Purge& order) {
