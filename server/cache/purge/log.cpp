@@ -335,6 +335,8 @@ Overtaken PurgeLog::since_place(uint64_t place, const Traits& page) const {
 }
 
 void PurgeLog::visit_unsent(size_t most, const std::function<void(const Item&)>& visit) const {
+  // These come before the backlog, because purgers may be waiting for the room that they take.
+  for (auto item = unsent_.begin(); item != unsent_.end() && most > 0; ++item, --most) visit(*item->second);
   for (auto bucket = backlog_.buckets().begin(); bucket != backlog_.buckets().end() && most > 0; ++bucket) {
     bucket->second.for_each([&](const PurgeBacklog::Head& head, std::string_view encoded) {
       Item item{.order = Purge::decode(encoded),
@@ -345,7 +347,6 @@ void PurgeLog::visit_unsent(size_t most, const std::function<void(const Item&)>&
       if (most > 0) --most, visit(item);
     });
   }
-  for (auto item = unsent_.begin(); item != unsent_.end() && most-- > 0; ++item) visit(*item->second);
 }
 
 void PurgeLog::for_each_unsent(size_t most, const std::function<void(const Item&)>& visit) const {

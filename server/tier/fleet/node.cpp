@@ -78,12 +78,10 @@ Node::~Node() {
 Task<> Node::leave(std::shared_ptr<std::promise<void>> done) {
   has_left_ = true;
   // A frozen Redis carries out what is waiting on its socket when it thaws, even if this node has gone.
-  const std::vector<std::string> words = purges_.unsent(SIZE_MAX);
   std::string commands = encode_command({"SCRIPT", "LOAD", purge_script().text});
-  for (size_t i = 0; i < words.size(); i += purges_per_call)
-    commands +=
-        exchange_command(std::span(words).subspan(i, std::min(purges_per_call, words.size() - i)), false)
-            .text;
+  const auto add = [&](const PurgeRelay::Words& batch) { commands += exchange_command(batch, false).text; };
+  const PurgeRelay::Words words = purges_.unsent(purges_per_call / 2, add);
+  add(words);
   Shard* const owner = router_.owner_of(home_slot_);
   const std::shared_ptr<Shard> home = owner != nullptr ? owner->shared_from_this() : nullptr;
   const std::shared_ptr<Link> link = std::make_shared<Link>(context_);

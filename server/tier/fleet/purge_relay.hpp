@@ -45,7 +45,9 @@ class PurgeRelay {
   std::optional<size_t> count_of(std::string_view id) const;
 
   // This node's unsent purges as Redis takes them: each one's age, and then its text.
-  std::vector<std::string> unsent(size_t most) const;
+  // With `take_batch`, all of them are given to that, `most` at a time, and only the last few are returned.
+  using Words = std::vector<std::string>;
+  Words unsent(size_t most, const std::function<void(const Words&)>& take_batch = nullptr) const;
 
   void take_summary(const Summary& summary);
   void take_item(uint64_t number, std::string_view text);

@@ -36,7 +36,7 @@ Task<> Shard::keep_connected(std::shared_ptr<Shard> self) {
   co_await net::sleep_for(self->context_.loop, probe_interval);
   self->is_retired_ = true;
   for (const auto& link : {self->quick_, self->bulk_}) {
-    if (link) link->fail("it is no longer a master");
+    if (link) link->fail("herdless no longer uses this server");
   }
 }
 
