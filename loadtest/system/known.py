@@ -1,4 +1,4 @@
-"""Faults between features that release 0.2.0 had, each as a scenario with a name."""
+"""Faults between features that herdless has had, each as a scenario with a name."""
 
 from loadtest.system.bodies import KIB, MIB
 from loadtest.system.scenario import Scenario
@@ -50,6 +50,8 @@ KNOWN = {
     "idle-tag-purges": Scenario(_memory(64) | _DISK,
                                 [Archive(pages=300), PurgeNothing(kind="app-tags", together=48, tags=1000)]),
     "purge-while-frozen": Scenario(_FLEET | _DISK, [FreezeRedis(lasts=2), Purge(), Restart()]),
+    "upgrade-with-backlog": Scenario(_memory(16) | _FLEET | _DISK, [
+        FreezeRedis(lasts=2), PurgeNothing(kind="app-tags", tags=1000, node=1), Upgrade(node=1)]),
     "purge-while-observing": Scenario({}, [Observe(), Purge(kind="app-ban"), Purge(kind="app-tags"), Reload()]),
     "halved-memory": Scenario(_memory(64) | _DISK, [Archive(pages=300, size=180 * KIB), Upgrade(),
                                                     Reload(key="cache.max_memory", value="32MiB")]),

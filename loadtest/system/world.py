@@ -54,6 +54,7 @@ class History:
     upgrades: Periods = field(default_factory=Periods)
     invalidations: Periods = field(default_factory=Periods)  # Any page may need a new render.
     redis_freezes: Periods = field(default_factory=Periods)
+    purges_during_freeze: int = 0
     purges: PurgeRecord = field(default_factory=PurgeRecord)
 
     def undisturbed_since(self, moment: float) -> bool:

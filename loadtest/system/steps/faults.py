@@ -18,6 +18,8 @@ from loadtest.system.steps.purges import Purge, purge_nothing
 from loadtest.system.steps.step import HoldingStep, Step, among
 from loadtest.system.waiting import until
 
+FLEET_LOG_SIZE = 50_000
+
 
 @dataclass(frozen=True)
 class FailPage(Step):
@@ -196,3 +198,16 @@ class FreezeRedis(HoldingStep):
             await stage.hold()
             world.redis.send(signal.SIGCONT)
             await until(world.fleet_has_met)
+            if world.history.purges_during_freeze > FLEET_LOG_SIZE:
+                await self._await_refresh_of_everything(stage)
+            world.history.purges_during_freeze = 0
+
+    @staticmethod
+    async def _await_refresh_of_everything(stage: Stage) -> None:
+        """A node that could not keep its purges for Redis has the others purge everything softly, as is promised."""
+        with stage.world.history.invalidations.during():
+            stage.kept.forget()
+            for node in stage.world.nodes:
+                # A new purge is confirmed only when all the earlier ones have arrived.
+                while (await node.admin("/purge", {"tag": "none"})).status != 200:
+                    await asyncio.sleep(0.1)

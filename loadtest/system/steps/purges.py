@@ -61,6 +61,8 @@ async def purge_nothing(stage: Stage, node: int, kind: str, count: int, together
             for number in range(first, count, together):
                 await _send_purge(stage.world, app, node, kind, f"/none/{stage.number}/{number}", tags=tags)
 
+    if stage.world.history.redis_freezes.now:
+        stage.world.history.purges_during_freeze += count * tags
     await asyncio.gather(*map(share, range(together)))
 
 
@@ -144,9 +146,10 @@ class Purge(Step):
 
     def _effect(self, world: World) -> str:
         """Gives one of the values of `on_write`."""
-        if self.kind in WRITE_KINDS:
+        if self.kind == "write":
             return str(world.settings.get("defaults.on_write", "purge"))
-        return "soft" if (world.settings.get("purge.soft") if self.kind in APP_KINDS else self.soft) else "purge"
+        is_from_app = self.kind in (*APP_KINDS, "write-header")
+        return "soft" if (world.settings.get("purge.soft") if is_from_app else self.soft) else "purge"
 
 
 @dataclass(frozen=True)
