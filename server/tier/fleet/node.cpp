@@ -167,6 +167,10 @@ Task<bool> Node::exchange_purges() {
     has_more = items.items.size() == 2 * purges_per_call;
     if (!has_more) purges_.reach(last);
     wake_watchers(purge_channel_);
+    // This node's own purges are confirmed only after all earlier ones have been read. Until then they must
+    // not hold up the log, or the reading would wait for itself.
+    using Fleet = cache::PurgeLog::Fleet;
+    if (joined_) log_.set_fleet(has_more ? Fleet::unreachable : Fleet::reachable);
     // The wait is short, since the purges that are still unread are not in force here.
     if (has_more) co_await tier::wait_for_purge_room(loop_, log_, host_.clock, 250ms);
   }
