@@ -34,6 +34,9 @@ KNOWN = {
     "large-sitemap": Scenario(_memory(32), [Warm(pages=500, sitemap_size=45 * MIB)]),
     "unread-pictures": Scenario(_memory(32) | _DISK | _HTTP2,
                                 [LeaveUnread(what="stored", streams=256, size=400 * KIB)]),
+    "slow-readers-of-all-memory": Scenario(_memory(16) | _HTTP2 | _ESI | _FLEET, [
+        Assemble(lasts=2, views=100, size=100 * KIB, fragment_size=50 * KIB),
+        LeaveUnread(lasts=1, what="stored", clients=4, size=2 * MIB, how="slow")]),
     "unread-includes": Scenario(_ESI | _HTTP2 | {"workers": 1},
                                 [LeaveUnread(what="includes", clients=4, streams=256)]),
     "slow-seeks": Scenario(_SLICES | {"origin.max_concurrency": 16}, [SeekSlowly(viewers=30)]),

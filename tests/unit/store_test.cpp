@@ -44,6 +44,16 @@ TEST_F(StoreTest, TheStateOfManyConnectionsTakesUpToHalfOfTheBudgetFromThePages)
   EXPECT_GT(store.memory().used(), budget / 16);
 }
 
+TEST_F(StoreTest, SlowReadersThatHoldNearlyAllOfTheBudgetLeaveSmallPagesAnEighth) {
+  std::list<cache::Pin> slow_readers;
+  for (int i = 0; i < 10; ++i) visit(concat("/file/", i), 100'000);
+  for (int i = 0; i < 10; ++i) slow_readers.emplace_back(look(concat("/file/", i)).entry->shared_body());
+  for (int i = 0; i < 8; ++i) visit(concat("/page/", i));
+  for (int i = 0; i < 8; ++i) EXPECT_TRUE(visit(concat("/page/", i)));
+  for (int i = 0; i < 100; ++i) visit(concat("/scan/", i));
+  EXPECT_LE(store.memory().used(), budget + budget / 8);
+}
+
 TEST_F(StoreTest, PagesInUseSurviveAScanOfTenTimesTheCache) {
   for (int round = 0; round < 2; ++round) {
     for (int i = 0; i < 20; ++i) visit(concat("/hot/", i));

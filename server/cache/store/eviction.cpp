@@ -70,24 +70,27 @@ class Sample {
 
 }  // namespace
 
-size_t Store::uncounted_bytes() {
+// This is max_memory, less the bytes that Memory does not count itself. Pages that can be evicted always keep
+// a part of it. Otherwise slow readers of large bodies, which cannot be evicted, would empty the cache.
+size_t Store::allowed_bytes() {
   const Transit& transit = memory_.transit();
   const size_t buffers = transit.used(Purpose::connection) + transit.used(Purpose::upload);
   const size_t sessions = std::max(transit.used(Purpose::session), negligible_sessions) - negligible_sessions;
   const size_t limit = memory_.limit();
   const size_t sum = heap_holes() + part::counted_purge_log(limit, purges_.bytes()) +
                      std::min(buffers, transit.limit()) + std::min(sessions, part::sessions(limit));
-  return std::min(sum, limit - part::least_for_pages(limit));
+  return std::max(limit - std::min(sum, limit),
+                  std::min(memory_.pinned(), limit) + part::least_for_pages(limit));
 }
 
 bool Store::has_room_for(size_t bytes) {
-  return memory_.used() + uncounted_bytes() + bytes <= memory_.limit();
+  return memory_.used() + bytes <= allowed_bytes();
 }
 
 bool Store::evict(size_t spare) {
   // This is computed once, since each eviction adds to the holes.
-  const size_t uncounted = uncounted_bytes();
-  while (memory_.used() + uncounted + spare > memory_.limit()) {
+  const size_t allowed = allowed_bytes();
+  while (memory_.used() + spare > allowed) {
     const auto key = choose_victim();
     if (!key) return !memory_.exceeded();
     evict_page(*key);

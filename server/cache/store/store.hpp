@@ -103,7 +103,7 @@ class Store {
   void wait_for_backing(Duration patience);
   void evict_page(std::string_view key);
   std::optional<std::string> choose_victim();
-  size_t uncounted_bytes();
+  size_t allowed_bytes();
   size_t heap_bytes() const;
   size_t heap_holes();
 
