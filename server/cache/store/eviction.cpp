@@ -37,6 +37,7 @@ class Sample {
     if (is_newcomer) newcomer_bytes_ += page.size();
   }
 
+  size_t bytes() const { return bytes_; }
   // Where a few large pages take most of the memory, it goes on until it has met one.
   bool is_full() const { return pages_ >= largest_size || (pages_ >= full_size && bytes_ >= enough_bytes_); }
 
@@ -128,7 +129,8 @@ std::optional<std::string> Store::choose_victim() {
     hand.shard = (hand.shard + 1) % shard_count;
     hand.bucket = 0;
   }
-  return std::move(sample).victim();
+  // The sample has met every page that can be evicted. If they are this few, bodies in use hold the rest.
+  return sample.bytes() > part::least_for_pages(memory_.limit()) ? std::move(sample).victim() : std::nullopt;
 }
 
 size_t Store::heap_bytes() const {
