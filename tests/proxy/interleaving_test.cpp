@@ -278,7 +278,12 @@ TEST(Interleavings, TheClientPathKeepsItsPromisesInAnyOrderOfEvents) {
   std::string log;
   observe::redirect_log([&](std::string_view line) { log += line; });
   std::map<std::string, size_t> seen;
-  for (uint64_t seed = 1; seed <= 25 && !HasFailure(); ++seed) {
+  const auto kinds = {"hot",         "two renders", "HIT",         "STALE",
+                      "STALE-ERROR", "COLLAPSED",   "REVALIDATED", "BYPASS"};
+  // The sockets' timing changes what a seed does, so further seeds are played while a kind is still rare.
+  const auto is_rare = [&](const char* what) { return seen[what] <= 10; };
+  for (uint64_t seed = 1;
+       (seed <= 25 || (seed <= 100 && std::ranges::any_of(kinds, is_rare))) && !HasFailure(); ++seed) {
     SCOPED_TRACE(concat("seed ", seed));
     Stage stage(seed);
     stage.run(800);
@@ -286,9 +291,7 @@ TEST(Interleavings, TheClientPathKeepsItsPromisesInAnyOrderOfEvents) {
   }
   observe::redirect_log(nullptr);
   EXPECT_THAT(log, testing::Not(testing::HasSubstr("internal error")));
-  for (const char* what :
-       {"hot", "two renders", "HIT", "STALE", "STALE-ERROR", "COLLAPSED", "REVALIDATED", "BYPASS"})
-    EXPECT_GT(seen[what], 10U) << "the runs must exercise " << what;
+  for (const char* what : kinds) EXPECT_FALSE(is_rare(what)) << "the runs must exercise " << what;
 }
 
 }  // namespace herdless::test
