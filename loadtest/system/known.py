@@ -47,6 +47,8 @@ KNOWN = {
                             [Archive(pages=400, size=80 * KIB), Seek(size=20 * MIB, changes=7)]),
     "large-fragment": Scenario(_SLICES | _ESI, [Assemble(views=30, fragment_size=2 * MIB)]),
     "large-json": Scenario({"cache.max_object": "1MiB"}, [Download()]),
+    "large-json-among-downloads": Scenario(_memory(32) | _DISK | _HTTP2 | {"cache.max_object": "256KiB"}, [
+        Trickle(files=120, size=20 * MIB), SeekSlowly(lasts=1, viewers=30), Download()]),
     "range-of-assembled-page": Scenario(_ESI, [Assemble(sharing="private", ranged=True)]),
     "idle-bans": Scenario(_FLEET, [PurgeNothing(kind="app-ban", count=1200)]),
     "bans-while-stopped": Scenario(_FLEET | _DISK, [Archive(pages=300), Restart(bans_meanwhile=4000)]),

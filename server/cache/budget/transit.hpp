@@ -21,6 +21,7 @@ enum class Purpose : uint8_t {
   fill,
   large_fill,
   assembly,
+  compression,
   tier_read,
   tier_write,
   // The state that nghttp2 and OpenSSL keep for a connection. It cannot wait for room, so it is no part of

@@ -13,8 +13,10 @@ bool LiveGzip::begin(Memory& memory, std::string_view client) {
   constexpr int level = 3;
   const std::lock_guard lock(mutex_);
   if (has_begun_) return true;
-  room_ = Reservation(memory.transit(), client, Purpose::response);
-  if (!room_.try_resize(Deflater::footprint)) return false;
+  // A purpose of its own has its own overdraft, so one body is compressed even while downloads fill the
+  // share.
+  room_ = Reservation(memory.transit(), client, Purpose::compression);
+  if (!room_.try_resize(Deflater::footprint, Need::whole)) return false;
   memory_ = &memory;
   deflater_ = std::make_unique<Deflater>(Deflater::Wrapper::gzip, level);
   charge_.emplace(memory, Deflater::footprint);

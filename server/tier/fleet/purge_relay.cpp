@@ -67,10 +67,9 @@ std::optional<size_t> PurgeRelay::count_of(std::string_view id) const {
 
 PurgeRelay::Words PurgeRelay::unsent(size_t most, const std::function<void(const Words&)>& take_batch) const {
   Words words;
-  const Time now = clock_();
   log_.for_each_unsent(take_batch ? SIZE_MAX : most, [&](const cache::PurgeLog::Item& item) {
     if (words.size() == 2 * most) take_batch(std::exchange(words, {}));
-    words.push_back(concat(std::max<int64_t>((now - item.own_at) / 1ms, 0)));
+    words.push_back(concat(std::max<int64_t>((clock_() - item.own_at) / 1ms, 0)));
     words.push_back(concat(item_version, ' ', own_id_prefix_, item.own_number, ' ', item.order.encode()));
   });
   return words;
