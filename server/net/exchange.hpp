@@ -64,6 +64,7 @@ class Exchange {
   uint64_t take_bytes_sent() { return std::exchange(sent_, 0); }
 
   // Until the exchange ends, the function is called if the client closes its side.
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): the overrides keep the function.
   virtual void watch_for_departure(std::function<void()>) {}
   virtual bool has_left() const { return false; }
   // Says that the response will not end by itself, so that a shutdown closes it at once.

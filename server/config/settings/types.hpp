@@ -17,7 +17,7 @@ constexpr std::string_view starts_with_a_number = R"(^[0-9.]|\$\{)";
 template <typename Field, typename Format>
 Show shown(const Field& field, Format format) {
   return [&field, format]() -> std::optional<std::string> {
-    const std::optional value = field;
+    const auto& value = std::optional(field);
     return value ? std::optional<std::string>(std::invoke(format, *value)) : std::nullopt;
   };
 }
