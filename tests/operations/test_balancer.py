@@ -58,7 +58,8 @@ class BehindHaproxy(unittest.TestCase):
     def await_check(self, status, code=""):
         def reached():
             with socket.socket(socket.AF_UNIX) as stats:
-                stats.connect(str(self.folder / "stats"))
+                if stats.connect_ex(str(self.folder / "stats")) != 0:
+                    return False  # HAProxy opens this socket after its port.
                 stats.sendall(b"show stat\n")
                 with stats.makefile() as table:
                     row = next(row for row in csv.DictReader(table) if row["svname"] == "herdless")
