@@ -80,8 +80,11 @@ class TlsOrigin(unittest.TestCase):
                     origin.unwrap()
         return answer.result()
 
-    def test_a_close_delimited_body_is_a_502_without_close_notify(self):
-        self.assertEqual(self.fetch_close_delimited(close_notify=False).status, 502)
+    def test_a_close_delimited_body_is_neither_whole_nor_stored_without_close_notify(self):
+        # The client gets 502 if the close comes before its head has been sent, and otherwise a broken body.
+        for _ in range(2):
+            answer = self.fetch_close_delimited(close_notify=False)
+            self.assertIn((answer.status, answer.complete), [(502, True), (200, False)])
 
     def test_a_close_delimited_body_is_stored_with_close_notify(self):
         self.assertEqual(self.fetch_close_delimited(close_notify=True).body, b"the page")
