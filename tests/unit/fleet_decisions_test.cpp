@@ -62,11 +62,11 @@ TEST_F(PurgeRelayTest, PurgesBeforeTheBookmarkCoverOnlyPagesInRedis) {
   EXPECT_EQ(in_redis("e 4"), Overtaken::hard);
 }
 
-TEST_F(PurgeRelayTest, AGapOrAPurgeOfALaterReleaseIsASoftPurgeAndNeverAHardOne) {
+TEST_F(PurgeRelayTest, AGapOrAPurgeOfALaterReleasePurgesTheNodesOwnPagesSoftly) {
   start("e 1");
   hear("e", 10, 9);
   EXPECT_EQ(in_memory(1h), Overtaken::softly);
-  EXPECT_EQ(in_redis("e 8"), Overtaken::softly);
+  EXPECT_EQ(in_redis("e 8"), Overtaken::hard) << "the gap may hide a hard purge of it";
   EXPECT_EQ(in_redis("e 9"), Overtaken::no);
   hear_item(10, "9 0 something new");
   EXPECT_EQ(in_redis("e 9"), Overtaken::softly);

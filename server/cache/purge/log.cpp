@@ -329,9 +329,9 @@ Overtaken PurgeLog::since_place(uint64_t place, const Traits& page) const {
   const auto is_later = [&](const Item& item) {
     return item.in_fleet.place > place || item.first_unsent != 0;
   };
+  if (is_later(dropped_)) return Overtaken::hard;
   // A purge in the backlog has no place yet, so it may be in any archive.
-  return std::max(find_effect(page, {0, backlog_.size() > 0 ? 0 : place}, is_later).strength,
-                  is_later(dropped_) ? Overtaken::softly : Overtaken::no);
+  return find_effect(page, {0, backlog_.size() > 0 ? 0 : place}, is_later).strength;
 }
 
 void PurgeLog::visit_unsent(size_t most, const std::function<void(const Item&)>& visit) const {

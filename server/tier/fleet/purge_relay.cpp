@@ -49,11 +49,15 @@ PurgeRelay::Position PurgeRelay::position() const {
 
 cache::Overtaken PurgeRelay::since(const Position& stamp, const cache::Traits& page) const {
   const std::lock_guard lock(mutex_);
+  // A page from before a gap may have been purged in it, and this node may even have confirmed that purge.
+  const auto since_place = [&](uint64_t place) {
+    return place < end_of_gap_ ? cache::Overtaken::hard : log_.since_place(place, page);
+  };
   if (stamp.epoch == position_.epoch)
-    return log_.since_place(first_place_ + std::min(stamp.number, position_.number + UINT32_MAX), page);
+    return since_place(first_place_ + std::min(stamp.number, position_.number + UINT32_MAX));
   for (const FormerEpoch& former : former_epochs_) {
     if (stamp.epoch == former.reached.epoch && clock_() >= former.trusted_from)
-      return log_.since_place(former.first_place + std::min(stamp.number, former.reached.number), page);
+      return since_place(former.first_place + std::min(stamp.number, former.reached.number));
   }
   return cache::Overtaken::hard;
 }
@@ -90,11 +94,12 @@ void PurgeRelay::take_summary(const Summary& summary) {
     if (!position_.epoch.empty())
       former_epochs_.push_front({position_, first_place_, clock_() + time_to_send_again});
     if (former_epochs_.size() > epochs_remembered) former_epochs_.pop_back();
-    first_place_ += position_.number + 1;
+    first_place_ = std::max(first_place_ + position_.number + 1, end_of_gap_.load());
     position_ = {summary.last.epoch, 0};
   }
   if (summary.forgotten_through <= std::max(position_.number, forgotten_through_)) return;
   forgotten_through_ = summary.forgotten_through;
+  end_of_gap_ = first_place_ + forgotten_through_;
   if (forgotten_through_ > applied_before_.number)
     observe::log_warning("fleet log",
                          "fleet: this node has missed purges that Redis no longer has, so it purges "
