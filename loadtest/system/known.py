@@ -57,6 +57,8 @@ KNOWN = {
     "purge-while-frozen": Scenario(_FLEET | _DISK, [FreezeRedis(lasts=2), Purge(), Restart()]),
     "upgrade-with-backlog": Scenario(_memory(16) | _FLEET | _DISK, [
         FreezeRedis(lasts=2), PurgeNothing(kind="app-tags", tags=1000, node=1), Upgrade(node=1)]),
+    "purge-before-a-gap": Scenario(_memory(32) | _FLEET | _DISK, [
+        Purge(kind="app-prefix"), PurgeNothing(kind="app-tags", together=48, tags=1000), Upgrade()]),
     "purge-while-observing": Scenario({}, [Observe(), Purge(kind="app-ban"), Purge(kind="app-tags"), Reload()]),
     "halved-memory": Scenario(_memory(64) | _DISK, [Archive(pages=300, size=180 * KIB), Upgrade(),
                                                     Reload(key="cache.max_memory", value="32MiB")]),

@@ -81,6 +81,9 @@ void run(const config::Config& config, char* const* command) {
   raise_descriptor_limit();
   const observe::BackgroundLog log;
   Service service(config, {}, inherited);
+#ifndef HERDLESS_SANITIZED
+  service.limit_resident_set();
+#endif
   announce(service, config);
   // The package upgrades in place only a process that has set a status.
   if (inherited.link < 0) sd_notify(0, "READY=1\nSTATUS=Serving");

@@ -36,6 +36,9 @@ class Service final : public admin::Backend {
   std::optional<net::Address> admin_address() const { return admin_address_; }
   size_t worker_count() const { return workers_.size(); }
 
+  // Call it only if the process holds nothing else, since the pages then pay for all of its memory.
+  void limit_resident_set() { storage_.evictor.limit_resident_set(connections_); }
+
   // Starts the command, hands it the listeners and the cache, and returns its process id once it serves.
   // Throws if it fails, and then nothing has changed.
   pid_t start_successor(char* const* command);
@@ -82,6 +85,7 @@ class Service final : public admin::Backend {
   std::shared_ptr<int> warming_;  // the warmers stop when it is reset
   Surroundings surroundings_;
   Time started_ = net::now();
+  std::atomic<size_t> connections_{0};  // outlives the evictor, which reads it
   proxy::Storage storage_;
   observe::Metrics metrics_;
   observe::AccessLog access_log_;
@@ -93,7 +97,6 @@ class Service final : public admin::Backend {
   std::shared_ptr<const proxy::Site> site_;
   std::map<std::string, net::CertificatePtr> certificates_;  // by file
   std::atomic<bool> is_leaving_{false};
-  std::atomic<size_t> connections_{0};
   std::atomic<size_t> admin_connections_{0};
   std::vector<std::unique_ptr<Thread>> threads_;  // the workers, and then the admin thread
   Threads workers_;

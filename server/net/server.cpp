@@ -35,7 +35,7 @@ void Server::adopt(int descriptor, const Address& peer, const ConnectionSetupPtr
 struct Server::Client {
   Client(Server& home, int descriptor, const Address& address, bool is_over_limit)
       : server(home),
-        stream(Socket(home.loop_, descriptor, true), {home.transit_, "", cache::Purpose::session}),
+        stream(Socket(home.loop_, descriptor, true)),
         peer{address, address.host()},
         over_limit(is_over_limit) {
     server.clients_.insert(this);

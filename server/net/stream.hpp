@@ -3,7 +3,6 @@
 #include <span>
 #include <string_view>
 
-#include "cache/budget/transit.hpp"
 #include "http/message/bytes.hpp"
 #include "net/socket.hpp"
 #include "net/tls.hpp"
@@ -28,12 +27,8 @@ class Stream : public Socket {
     Fault fault = Fault::none;  // again, closed or reset where the size is 0
   };
 
-  // `memory` counts what TLS and the protocol above it keep for this connection.
-  explicit Stream(Socket socket, cache::Reservation memory = {})
-      : Socket(std::move(socket)), memory_(std::move(memory)) {}
+  explicit Stream(Socket socket) : Socket(std::move(socket)) {}
   Stream(Stream&&) = delete;  // OpenSSL holds its address
-
-  void count_state(size_t bytes) { memory_.resize(memory_.bytes() + bytes); }
 
   // Returns the error, or an empty string on success.
   Task<std::string> start_tls(TlsSession session, Time deadline);
@@ -67,11 +62,7 @@ class Stream : public Socket {
   Read receive(std::span<char> into);
   Read try_read_tls(std::span<char> into);
   Fault try_write_tls(Outgoing& data);
-  void count_tls_buffer(bool& was_held, bool is_held);
 
-  cache::Reservation memory_;
-  bool holds_read_buffer_ = false;
-  bool holds_write_buffer_ = false;
   TlsSession tls_{nullptr, nullptr};
   bool more_records_follow_ = false;
   bool has_met_end_ = false;

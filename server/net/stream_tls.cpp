@@ -10,11 +10,6 @@ namespace {
 
 constexpr size_t tls_record_size = 16384;
 constexpr size_t records_per_read = 4;
-// OpenSSL 3.0 takes about this much for an idle session, for each record buffer, and on top during a
-// handshake.
-constexpr size_t tls_session_bytes = size_t{16} << 10U;
-constexpr size_t tls_buffer_bytes = size_t{17} << 10U;
-constexpr size_t tls_handshake_bytes = size_t{48} << 10U;
 
 Fault tls_fault(const SSL* session, int result) {
   const int error = SSL_get_error(session, result);
@@ -78,7 +73,6 @@ struct Stream::TlsTransport {
 
 Task<std::string> Stream::start_tls(TlsSession session, Time deadline) {
   tls_ = std::move(session);
-  count_state(tls_session_bytes + tls_handshake_bytes);
   BIO* transport = TlsTransport::over(*this);
   SSL_set_bio(tls_.get(), transport, transport);
   for (int result = SSL_do_handshake(tls_.get()); result != 1; result = SSL_do_handshake(tls_.get())) {
@@ -89,14 +83,7 @@ Task<std::string> Stream::start_tls(TlsSession session, Time deadline) {
     if (wake != Wake::ready) co_return "no handshake in time";
   }
   holds_input_ = SSL_has_pending(tls_.get()) == 1;
-  memory_.resize(memory_.bytes() - tls_handshake_bytes);
   co_return "";
-}
-
-// OpenSSL frees its buffers when they are empty, but keeps one for as long as a record is stuck halfway.
-void Stream::count_tls_buffer(bool& was_held, bool is_held) {
-  if (std::exchange(was_held, is_held) != is_held)
-    memory_.resize(is_held ? memory_.bytes() + tls_buffer_bytes : memory_.bytes() - tls_buffer_bytes);
 }
 
 bool Stream::has_received_tls() const {
@@ -115,7 +102,6 @@ Stream::Read Stream::try_read_tls(std::span<char> into) {
   const int result = SSL_read_ex(tls_.get(), into.data(), into.size(), &size);
   // After a failure, what it holds is only part of a record.
   holds_input_ = result == 1 && SSL_has_pending(tls_.get()) == 1;
-  count_tls_buffer(holds_read_buffer_, result != 1 && SSL_has_pending(tls_.get()) == 1);
   if (result == 1) return {size};
   const Fault fault = tls_fault(tls_.get(), result);
   return {0, has_met_end_ && accepts_bare_close_ ? Fault::closed : fault};
@@ -137,7 +123,6 @@ Fault Stream::try_write_tls(Outgoing& data) {
     more_records_follow_ = size < data.size();
     const int result = SSL_write_ex(tls_.get(), plain.data(), size, &sent);
     more_records_follow_ = false;
-    count_tls_buffer(holds_write_buffer_, result != 1);
     if (result != 1) return tls_fault(tls_.get(), result);
     plain.remove_prefix(sent);
     data.remove_prefix(sent);

@@ -34,13 +34,13 @@ class StoreTest : public testing::Test {
   Time now;
 };
 
-TEST_F(StoreTest, TheStateOfManyConnectionsTakesUpToHalfOfTheBudgetFromThePages) {
-  cache::Reservation sessions(store.memory().transit(), "", cache::Purpose::session);
-  sessions.resize(budget);
-  EXPECT_TRUE(store.has_room_for(budget / 4));
-  sessions.resize(100 * budget);
+TEST_F(StoreTest, PagesMakeRoomForMemoryThatNothingCountsButKeepAnEighth) {
+  store.set_excess(budget / 2);
   for (int i = 0; i < 200; ++i) visit(concat('/', i));
   EXPECT_LE(store.memory().used(), budget / 2 + 20'000);
+  store.set_excess(100 * budget);
+  store.evict();
+  EXPECT_LE(store.memory().used(), budget / 4);
   EXPECT_GT(store.memory().used(), budget / 16);
 }
 

@@ -74,13 +74,6 @@ TEST_F(TransitShare, OneItemAtATimeMayBeLargerThanTheShare) {
   EXPECT_TRUE(waiter.try_resize());
 }
 
-TEST_F(TransitShare, TheStateOfConnectionsTakesNothingFromIt) {
-  Reservation sessions(transit, "", Purpose::session);
-  sessions.resize(2 * share);
-  EXPECT_EQ(transit.used(), 0U);
-  EXPECT_TRUE(Reservation(transit, "", Purpose::upload).try_resize(share / 4));
-}
-
 TEST_F(TransitShare, AFillNeedsNoRoomInItWhileHalfOfMemoryIsFree) {
   Memory memory(4 * share);
   Reservation fill(memory.transit(), "a", Purpose::fill);

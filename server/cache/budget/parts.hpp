@@ -22,22 +22,20 @@ inline constexpr Fraction pinned{1, 2};
 // The most that holes in the heap, which are too small for new pages, may take from the pages.
 inline constexpr Fraction unusable_holes{2, 3};
 
-// The most that the TLS and HTTP/2 state of open connections may take from the pages.
-inline constexpr Fraction sessions{1, 2};
-
 // What stored pages keep, however much else is counted against max_memory.
 inline constexpr Fraction least_for_pages{1, 8};
 
 // The most that one worker's references to its most popular entries may keep in memory.
 inline constexpr Fraction hot_entries{1, 16};
 
-// The most that the log of purges may take.
+// The most that the log of purges takes from the pages. A small node's log may be larger.
 inline constexpr Fraction purge_log{1, 16};
 
-// How much of a purge log of this size counts against max_memory. A small node's log may exceed its part. The
-// first 8 MiB then come from the process's fixed allowance, so that ordinary purges evict no further page.
-constexpr size_t counted_purge_log(size_t max_memory, size_t bytes) {
-  return std::max(std::min(bytes, purge_log(max_memory)), bytes - std::min(bytes, size_t{8} << 20U));
+// How much the heap may hold besides the pages before that takes room from them. The resident set may pass
+// max_memory by a quarter, plus 32 MiB. The program's code takes 16 MiB of that, and 4 MiB are left for what
+// is allocated between two measurements.
+constexpr size_t overhead(size_t max_memory) {
+  return max_memory / 4 + (size_t{12} << 20U);
 }
 
 // How much freed heap may stay resident before it is returned to the system.

@@ -14,8 +14,7 @@ void Transit::set_limit(size_t limit) {
 }
 
 size_t Transit::used() const {
-  return std::accumulate(by_purpose_.begin(), by_purpose_.begin() + static_cast<ptrdiff_t>(Purpose::session),
-                         size_t{0});
+  return std::accumulate(by_purpose_.begin(), by_purpose_.end(), size_t{0});
 }
 
 // The share protects stored pages from eviction, and none is in danger while half of memory is free.
@@ -36,9 +35,7 @@ void Transit::wake_next() {
 
 Reservation::Reservation(Transit& transit, std::string_view client, Purpose purpose) {
   const size_t hash = std::hash<std::string_view>()(client) + static_cast<size_t>(purpose);
-  const size_t account =
-      purpose == Purpose::session ? Transit::client_accounts : hash % Transit::client_accounts;
-  state_ = {&transit, 0, 0, static_cast<uint16_t>(account), purpose, false};
+  state_ = {&transit, 0, 0, static_cast<uint16_t>(hash % Transit::client_accounts), purpose, false};
 }
 
 Reservation::Reservation(Reservation&& other) noexcept : state_(std::exchange(other.state_, {})) {}

@@ -24,9 +24,6 @@ enum class Purpose : uint8_t {
   compression,
   tier_read,
   tier_write,
-  // The state that nghttp2 and OpenSSL keep for a connection. It cannot wait for room, so it is no part of
-  // the share, and is only counted against max_memory.
-  session,
 };
 
 // Whether the caller could go on with a piece of what it asks for. Only `whole` may overdraw.
@@ -54,7 +51,7 @@ class Transit {
  private:
   friend class Reservation;
   friend class RoomWaiter;
-  static constexpr size_t purposes = static_cast<size_t>(Purpose::session) + 1;
+  static constexpr size_t purposes = static_cast<size_t>(Purpose::tier_write) + 1;
   static constexpr size_t client_accounts = 4096;
 
   void wake_next();
@@ -67,9 +64,8 @@ class Transit {
   std::list<const RoomWaiter*> waiters_;
   std::array<std::atomic<size_t>, purposes> by_purpose_{};
   std::array<std::atomic<bool>, purposes> is_overdrawn_{};
-  // One account for each client and purpose, found by a hash. The few clients that collide share one. The
-  // last account is for all sessions.
-  std::array<std::atomic<size_t>, client_accounts + 1> accounts_{};
+  // One account for each client and purpose, found by a hash. The few clients that collide share one.
+  std::array<std::atomic<size_t>, client_accounts> accounts_{};
 };
 
 // The right to hold some bytes. One thread at a time may use it.

@@ -12,8 +12,6 @@ namespace {
 // Each of a stored page's three allocations may keep 4 KiB resident.
 constexpr size_t pinned_by_a_page = size_t{3} * 4096;
 constexpr size_t negligible_holes = size_t{512} << 10U;
-// The first hundred or so connections are part of what any process takes, and cost a small cache no pages.
-constexpr size_t negligible_sessions = size_t{4} << 20U;
 constexpr size_t buckets_read_ahead = 24;
 
 void read_ahead(const Page* page) {
@@ -76,10 +74,10 @@ class Sample {
 size_t Store::allowed_bytes() {
   const Transit& transit = memory_.transit();
   const size_t buffers = transit.used(Purpose::connection) + transit.used(Purpose::upload);
-  const size_t sessions = std::max(transit.used(Purpose::session), negligible_sessions) - negligible_sessions;
   const size_t limit = memory_.limit();
-  const size_t sum = heap_holes() + part::counted_purge_log(limit, purges_.bytes()) +
-                     std::min(buffers, transit.limit()) + std::min(sessions, part::sessions(limit));
+  const size_t estimate =
+      heap_holes() + std::min(purges_.bytes(), part::purge_log(limit)) + std::min(buffers, transit.limit());
+  const size_t sum = std::max(estimate, excess_.load(std::memory_order_relaxed));
   return std::max(limit - std::min(sum, limit),
                   std::min(memory_.pinned(), limit) + part::least_for_pages(limit));
 }

@@ -34,7 +34,11 @@ Evictor::Evictor(Store& store, size_t workers)
 void Evictor::evict() {
   PageHeap::instance().measure();
   is_all_in_use_ = !store_.has_room_for(headroom()) && !store_.evict(2 * headroom());
-  trim_heap_if_due();
+  const int64_t slack = trim_heap_if_due();
+  if (connections_ == nullptr) return;
+  const auto allowed =
+      static_cast<int64_t>(part::overhead(store_.memory().limit()) + Transit::allowance * *connections_);
+  store_.set_excess(static_cast<size_t>(std::max(slack, allowed) - allowed));
 }
 
 bool Evictor::keep_headroom() {
@@ -44,15 +48,16 @@ bool Evictor::keep_headroom() {
 }
 
 // Gives free heap back to the system, both malloc's and the pages' own, once the slack has grown by a step.
-void Evictor::trim_heap_if_due() {
+// Returns the slack, which is the resident heap that the pages do not need.
+int64_t Evictor::trim_heap_if_due() {
   const size_t step = std::max(size_t{512} << 10U, part::untrimmed_heap(store_.memory().limit()));
   const auto needed = static_cast<int64_t>(store_.heap_needed());
   const int64_t slack = resident_heap_bytes() - needed;
   if (slack < least_slack_) least_slack_ = slack;
-  if (slack - static_cast<int64_t>(step) < least_slack_) return;
+  if (slack - static_cast<int64_t>(step) < least_slack_) return slack;
   PageHeap::instance().trim();
   malloc_trim(0);
-  least_slack_ = resident_heap_bytes() - needed;
+  return least_slack_ = resident_heap_bytes() - needed;
 }
 
 }  // namespace herdless::cache

@@ -12,6 +12,10 @@ class Evictor {
   // It takes over eviction from the store. It must be made before other threads use the store.
   explicit Evictor(Store& store, size_t workers = 1);
 
+  // From now on, pages also make room for memory that nothing counts, such as OpenSSL's and nghttp2's.
+  // Each of the open connections is allowed some. Call it only if the process holds nothing but herdless.
+  void limit_resident_set(const std::atomic<size_t>& connections) { connections_ = &connections; }
+
   // `done` is called on one of the evictor's threads.
   void make_room(std::function<void()> done) {
     threads_[turn_++ % threads_.size()].add([this, done = std::move(done)] { evict(), done(); });
@@ -25,9 +29,10 @@ class Evictor {
   size_t headroom() const { return part::headroom(store_.memory().limit()); }
   void evict();
   bool keep_headroom();
-  void trim_heap_if_due();
+  int64_t trim_heap_if_due();
 
   Store& store_;
+  std::atomic<const std::atomic<size_t>*> connections_{nullptr};
   // The lowest surplus of resident memory over what the pages need, since the last trim.
   std::atomic<int64_t> least_slack_{INT64_MAX};
   std::atomic<bool> is_due_{false};

@@ -89,6 +89,8 @@ class Store {
   void sweep(Time now);
   // Returns about how much of the heap its pages keep resident.
   size_t heap_needed() const;
+  // The process was measured to hold this much more than it may, besides its pages. The pages make room.
+  void set_excess(size_t bytes) { excess_.store(bytes, std::memory_order_relaxed); }
 
  private:
   // The position at which the search for a page to evict goes on.
@@ -125,6 +127,7 @@ class Store {
   std::array<Hand, 8> hands_;  // one for each thread that can evict at once
   std::atomic<size_t> next_sweep_{0};
   std::atomic<size_t> heap_extent_{0};  // how far the heap has spread
+  std::atomic<size_t> excess_{0};
 };
 
 // Locks one key's page for as long as it lives, so all that is done through it is one atomic step. It first

@@ -7,8 +7,6 @@ namespace {
 
 // Each stream's own window bounds what is held for it, so the connection's never has to hold anything up.
 constexpr int32_t connection_window = 1 << 24;
-// nghttp2 takes about this much for an idle session, most of it for one frame and the tables of fields.
-constexpr size_t http2_session_bytes = size_t{30} << 10U;
 // A full batch is four TLS records.
 constexpr size_t full_output = size_t{64} << 10U;
 constexpr size_t most_read_in_a_turn = size_t{64} << 10U;
@@ -22,7 +20,6 @@ thread_local std::string spare_output;
 }  // namespace
 
 Task<> Http2Connection::run(bool over_limit) {
-  stream_.count_state(http2_session_bytes);
   const std::array<nghttp2_settings_entry, 2> settings{
       {{NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, static_cast<uint32_t>(limits().max_streams)},
        {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, static_cast<uint32_t>(limits().max_request_head)}}};
