@@ -59,11 +59,11 @@ void bring_up_to_date(Record& record) {
   answer.tags = *(record.own_tags = std::make_shared<const std::string>(tags));
 }
 
-std::string encode_with(std::string_view body, std::string_view key, const Entry& entry, Time now) {
+std::string encode_with(http::Bytes body, std::string_view key, const Entry& entry, Time now) {
   const Answer answer = entry.answer();
   const policy::Freshness& times = entry.freshness;
   std::string out;
-  out.reserve(key.size() + answer.text_size() + body.size() + 200);
+  out.reserve(key.size() + answer.text_size() + body.size + 200);
   const unsigned flags = (answer.is_public ? public_flag : 0) |
                          (answer.from_credentials ? credentials_flag : 0) |
                          (answer.is_compressible ? compressible_flag : 0);
@@ -75,8 +75,12 @@ std::string encode_with(std::string_view body, std::string_view key, const Entry
       {(now - times.stored_at) / 1us, (times.expires_at - now) / 1us, times.initial_age / 1us,
        times.delta / 1us, times.stale_while_revalidate / 1us, times.stale_if_error / 1us}};
   out += bytes_of_field(head);
-  for (const std::string_view text : {key, answer.vary, answer.values, answer.tags, answer.head, body})
+  for (const std::string_view text : {key, answer.vary, answer.values, answer.tags, answer.head})
     out.append(bytes_of_field(TextSize(text.size()))).append(text);
+  out += bytes_of_field(TextSize(body.size));
+  // A body in a file is read in pieces, so that no second copy of all of it is held.
+  constexpr size_t piece = size_t{64} << 10U;
+  for (size_t offset = 0; offset < body.size; offset += piece) out += body.part(offset, piece).text();
   out += bytes_of_field(checksum(out));
   return out;
 }
@@ -84,7 +88,7 @@ std::string encode_with(std::string_view body, std::string_view key, const Entry
 }  // namespace
 
 std::string encode_record(std::string_view key, const Entry& entry, Time now) {
-  return encode_with(entry.body().text(), key, entry, now);
+  return encode_with(entry.body(), key, entry, now);
 }
 
 std::string encode_record_without_body(std::string_view key, const Entry& entry, Time now) {
