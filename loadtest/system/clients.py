@@ -14,6 +14,9 @@ from loadtest.system.network import APP, client_address, connect
 from loadtest.system.origin import SESSION_COOKIE
 from loadtest.system.world import World
 
+CHROME_ACCEPT = ("text/html,application/xhtml+xml,application/xml;q=0.9,image/avif,image/webp,image/apng,*/*;q=0.8,"
+                 "application/signed-exchange;v=b3;q=0.7")
+
 
 class Clients:
     def __init__(self, world: World) -> None:
@@ -26,7 +29,7 @@ class Clients:
             address: str = "") -> "Client":
         """The client has an address of its own. It uses HTTP/2 only if the listener offers that."""
         self._addresses_given += 1
-        fields = {"user-agent": f"Visitor/{self._addresses_given % 16}"}
+        fields = {"user-agent": f"Visitor/{self._addresses_given % 16}", "accept": CHROME_ACCEPT}
         name = f"member{self._addresses_given}" if member else NOBODY
         if member:
             fields["cookie"] = f"{SESSION_COOKIE}={name}"

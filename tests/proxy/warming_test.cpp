@@ -111,6 +111,15 @@ TEST_F(Warming, RefreshReplacesEveryStoredVariant) {
     EXPECT_THAT(get("/", lines).body, testing::AnyOf("render 3", "render 4"));
 }
 
+TEST_F(Warming, APageThatIsKeyedByAcceptIsWarmedForTheCommonestBrowser) {
+  start("ttl: 60s, headers: {key: [Accept]}");
+  EXPECT_EQ(admin_post("/refresh", R"({"url": "http://site.test/"})").status(), 200);
+  const std::string chrome =
+      "Accept: text/html,application/xhtml+xml,application/xml;q=0.9,image/avif,image/webp,image/apng,"
+      "*/*;q=0.8,application/signed-exchange;v=b3;q=0.7";
+  EXPECT_EQ(get("/", {chrome}).body, "render 1");
+}
+
 TEST_F(Warming, VisitorsJoinTheFlightOfARefresh) {
   start();
   origin.gate.close();
