@@ -32,10 +32,10 @@ inline constexpr Fraction hot_entries{1, 16};
 inline constexpr Fraction purge_log{1, 16};
 
 // How much the heap may hold besides the pages before that takes room from them. The resident set may pass
-// max_memory by a quarter, plus 32 MiB. The program's code takes 16 MiB of that, and 4 MiB are left for what
+// max_memory by a quarter, plus 32 MiB. The program's code takes 16 MiB of that, and 6 MiB are left for what
 // is allocated between two measurements.
 constexpr size_t overhead(size_t max_memory) {
-  return max_memory / 4 + (size_t{12} << 20U);
+  return max_memory / 4 + (size_t{10} << 20U);
 }
 
 // How much freed heap may stay resident before it is returned to the system.

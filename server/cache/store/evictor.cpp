@@ -33,12 +33,12 @@ Evictor::Evictor(Store& store, size_t workers)
 
 void Evictor::evict() {
   PageHeap::instance().measure();
+  if (connections_ != nullptr) {
+    const size_t allowed = part::overhead(store_.memory().limit()) + Transit::allowance * *connections_;
+    store_.set_excess(std::max<int64_t>(trim_heap_if_due() - static_cast<int64_t>(allowed), 0));
+  }
   is_all_in_use_ = !store_.has_room_for(headroom()) && !store_.evict(2 * headroom());
-  const int64_t slack = trim_heap_if_due();
-  if (connections_ == nullptr) return;
-  const auto allowed =
-      static_cast<int64_t>(part::overhead(store_.memory().limit()) + Transit::allowance * *connections_);
-  store_.set_excess(static_cast<size_t>(std::max(slack, allowed) - allowed));
+  trim_heap_if_due();
 }
 
 bool Evictor::keep_headroom() {
