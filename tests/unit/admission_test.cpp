@@ -95,6 +95,19 @@ TEST_F(AdmissionTest, TheReserveIsLentWhileSlotsComeFreeQuicklyOrNobodyElseComes
   }
 }
 
+TEST_F(AdmissionTest, SeveralSlowFamiliesLeaveTheLastSlotToAQuickOne) {
+  start(16);
+  const auto request_for = [&](const std::string& family) -> Ticket& {
+    return tickets.emplace_back(*admission, origin::SlotRequest{.lane = Lane::pass, .family = family}, now);
+  };
+  for (int i = 0; i < 2; ++i) request_for("/quick").release(now);
+  for (const char* family : {"/a", "/b", "/c", "/d"}) {
+    for (int i = 0; i < 20; ++i) request_for(family);
+  }
+  EXPECT_EQ(active(), 15U);
+  EXPECT_EQ(request_for("/quick").state(), Admitted::admitted);
+}
+
 TEST_F(AdmissionTest, LargeUploadsLeaveRoomForOtherPasses) {
   start(8);
   for (int i = 0; i < 20; ++i) ask(Lane::upload);

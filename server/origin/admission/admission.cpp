@@ -136,7 +136,9 @@ bool Admission::may_take_slot(const Ticket& ticket, Time now) const {
       (!is_new(family) || slow_elsewhere_.find(family.id()) != std::string::npos))
     return false;
   if (std::max(active_not_quick_, family.running()) + fast_path_.taken() + reserve() < limit()) return true;
-  if (family.hold(now) >= long_hold) return false;
+  // Several slow families could take the reserve one slot each, so the last one stays with quick families.
+  const bool is_last = reserve() > 1 && active_not_quick_ + 1 >= limit();
+  if (family.hold(now) >= long_hold || (is_last && now - long_absence < quick_family_seen_at_)) return false;
   const bool is_alone =
       family.has_rendered() && latest_family_ == &family && other_family_seen_at_ < now - long_absence;
   return is_alone || family.running() < std::max<size_t>(reserve() / 2, 1);
@@ -193,6 +195,7 @@ void Admission::dispatch(Time now) {
 
 void Admission::admit(Ticket& ticket, size_t replica, Time now) {
   ticket.is_quick_ = is_quick(*ticket.accounts_.family, now);
+  if (ticket.is_quick_) quick_family_seen_at_ = now;
   ticket.replica_ = replica;
   ticket.since_ = now;
   ++admissions_;

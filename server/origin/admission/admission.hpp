@@ -97,6 +97,7 @@ class Admission {
   size_t active_not_quick_ = 0;
   const Ledger::Account* latest_family_ = nullptr;  // It is compared, never dereferenced.
   Time other_family_seen_at_ = Time::min();
+  Time quick_family_seen_at_ = Time::min();
   uint64_t arrivals_ = 0;
   uint64_t admissions_ = 0;
 };
