@@ -86,7 +86,6 @@ void PurgeRelay::take_summary(const Summary& summary) {
   server_time_read_at_ = clock_();
   if (summary.last.epoch != position_.epoch) {
     if (!summary.last.has_reached(applied_before_)) applied_before_ = {};
-    forgotten_through_ = 0;
     // Redis has lost the log, perhaps before every node had read it, so each node sends its own purges again.
     log_.mark_all_unsent();
     const std::lock_guard lock(mutex_);
@@ -97,15 +96,14 @@ void PurgeRelay::take_summary(const Summary& summary) {
     first_place_ = std::max(first_place_ + position_.number + 1, end_of_gap_.load());
     position_ = {summary.last.epoch, 0};
   }
-  if (summary.forgotten_through <= std::max(position_.number, forgotten_through_)) return;
-  forgotten_through_ = summary.forgotten_through;
-  end_of_gap_ = first_place_ + forgotten_through_;
-  if (forgotten_through_ > applied_before_.number)
+  const uint64_t forgotten = summary.forgotten_through;
+  if (forgotten <= position_.number || first_place_ + forgotten <= end_of_gap_) return;
+  end_of_gap_ = first_place_ + forgotten;
+  if (forgotten > applied_before_.number)
     observe::log_warning("fleet log",
                          "fleet: this node has missed purges that Redis no longer has, so it purges "
                          "softly the pages that are older than those");
-  apply(soft_purge_of_all(), forgotten_through_, summary.forgotten_at,
-        concat(position_.stamp(), ' ', forgotten_through_));
+  apply(soft_purge_of_all(), forgotten, summary.forgotten_at, concat(position_.stamp(), ' ', forgotten));
 }
 
 void PurgeRelay::take_item(uint64_t number, std::string_view text) {

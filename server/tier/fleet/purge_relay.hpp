@@ -69,7 +69,6 @@ class PurgeRelay {
   const std::string own_id_prefix_;
   const Clock clock_;
   Position applied_before_;  // The pages that this node started with have met the purges up to here.
-  uint64_t forgotten_through_ = 0;
   std::atomic<uint64_t> end_of_gap_{0};  // the place of the last purge that this node could not read
   std::pair<uint64_t, std::string> last_item_;
   std::deque<std::pair<std::string, std::shared_ptr<std::atomic<int64_t>>>> counts_;  // -1 until it is swept
