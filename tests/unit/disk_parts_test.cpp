@@ -118,6 +118,22 @@ TEST_F(DiskParts, ACopyThatIsDiscardedBeforeItIsLoadedIsHiddenAndThenDeleted) {
   EXPECT_TRUE(shared.queue.take_discarded() == std::vector{gone.id()});
 }
 
+TEST_F(DiskParts, AnEvictedPageIsLostOnlyAfterTheEvictorHasWaitedForTheWriterInVain) {
+  parts->shared.state = disk::State::open;
+  disk::WritePolicy policy(parts->shared);
+  // No writer runs, so the first of these use up the memory for writes, and the last are not offered again.
+  for (int i = 0; i < 8; ++i)
+    cache::Store::PageLock(store, key_of(concat('/', i))).edit().put_entry(entry_of(patterned(900'000)), 1);
+  const auto lost_after_evicting = [&](const std::string& path) {
+    const std::string key = key_of(path);
+    policy.note_eviction(*cache::Store::PageLock(store, key).page());
+    return static_cast<uint64_t>(parts->shared.counts.skipped);
+  };
+  EXPECT_EQ(lost_after_evicting("/7"), 0U);
+  policy.wait_for_writes(0s);
+  EXPECT_EQ(lost_after_evicting("/6"), 1U);
+}
+
 TEST_F(DiskParts, AWriterThatStopsBeforeItOwnsTheFolderLeavesItAloneAndAnswersPurges) {
   disk::WorkQueue& queue = parts->shared.queue;
   int answers = 0;

@@ -83,6 +83,7 @@ bool WritePolicy::note_eviction(const cache::Page& page) {
 void WritePolicy::wait_for_writes(Duration timeout) {
   while (shared_.is_behind() && Time::clock::now() < shared_.behind_since.load() + timeout)
     std::this_thread::sleep_for(200us);
+  is_slow_ = shared_.is_behind();
 }
 
 std::vector<CopyId> WritePolicy::save_shard(size_t index) {
@@ -125,9 +126,8 @@ std::optional<CopyId> WritePolicy::offer(const cache::Page& page, const cache::E
   cache::Reservation room(shared_.store.memory().transit(), "disk", cache::Purpose::tier_write);
   // A save writes one shard before it takes the next. The evictor waits once the writer is behind, so an
   // eviction must get this far even while others have used up the budget.
-  const bool sets_own_pace =
-      occasion == Occasion::save ||
-      (occasion == Occasion::eviction && shared_.unwritten_bytes() <= 3 * shared_.usual_unwritten_bytes());
+  const bool may_wait = !is_slow_ || shared_.unwritten_bytes() <= 3 * shared_.usual_unwritten_bytes();
+  const bool sets_own_pace = occasion == Occasion::save || (occasion == Occasion::eviction && may_wait);
   if (sets_own_pace || !shared_.is_behind()) room.resize(bytes);
   if (!room.try_resize(bytes) || (occasion != Occasion::save && !shared_.queue.has_room())) {
     if (occasion != Occasion::eviction || is_there) return std::nullopt;

@@ -37,6 +37,7 @@ class WritePolicy final : public cache::Backing {
   bool is_admitted(const cache::Page& page, const cache::Entry& entry, CopyId id, Occasion occasion);
 
   SharedState& shared_;
+  std::atomic<bool> is_slow_{false};  // The last wait for the writer ended with it still behind.
   RecentHashes rejected_;
 };
 
