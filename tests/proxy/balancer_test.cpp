@@ -62,9 +62,19 @@ TEST_F(Balancers, EachBusyConnectionsNextRequestIsAnsweredWithCloseWhileItDrains
   responses(pool);
   const std::jthread draining([&] { service->drain(); });
   ASSERT_TRUE(eventually([&] { return connect().descriptor() < 0; }));
-  for (Wire& each : pool) each.send(request_text("/", {"Content-Length: 1"}, "POST") + "x");
-  for (const Message& answer : responses(pool))
-    EXPECT_EQ(concat(answer.status(), answer.header("Connection")), "200close");
+  // The listeners close just before the workers hear of the drain, so an answer may still keep the
+  // connection.
+  EXPECT_TRUE(eventually([&] {
+    for (Wire& each : pool) each.send(request_text("/", {"Content-Length: 1"}, "POST") + "x");
+    std::vector<Wire> kept;
+    for (Wire& each : pool) {
+      const Message answer = each.response();
+      EXPECT_EQ(answer.status(), 200);
+      if (answer.header("Connection") != "close") kept.push_back(std::move(each));
+    }
+    pool = std::move(kept);
+    return pool.empty();
+  }));
   pool.clear();
 }
 
