@@ -117,7 +117,10 @@ void Predecessor::take_entry(std::string_view text) {
     if (std::ranges::none_of(page.entries(), is_as_new))
       page.put_entry(std::move(entry), store_.settings().max_variants);
   }
-  store_.evict();
+  // A full cache may not quite fit. The rest is evicted later, since the disk cannot take a page until the
+  // old process has released it.
+  const size_t limit = store_.memory().limit();
+  if (store_.memory().used() > limit + cache::part::promotion_overshoot(limit)) store_.evict();
 }
 
 }  // namespace herdless::upgrade
