@@ -32,7 +32,9 @@ class KeptPages:
     def forget_memory(self) -> None:
         """After a restart. Where memory is full, a page may have left it before it was written."""
         self._popular_in_memory.clear()
-        if not self._world.memory_is_ample():
+        if "cache.disk.path" in self._world.settings and not self._world.disk_is_ample():
+            self._renders.clear()  # A disk that is smaller than the pages cannot keep them all.
+        elif not self._world.memory_is_ample():
             self._renders = {path: count for path, count in self._renders.items() if path in self._on_disk}
 
     async def check_popular(self) -> None:
