@@ -131,12 +131,15 @@ net::Address Service::add_listener(Threads homes, size_t place, const std::strin
 }
 
 Task<> Service::run_housekeeping() {
-  constexpr int turns_a_second = 4;
+  constexpr int turns_a_second = 20;
   proxy::Worker& worker = admin_->worker;
   for (uint64_t turn = 0;; ++turn) {
     if (turn % turns_a_second == 0) record_history();
     const bool running = co_await net::sleep_for(worker.loop, 1000ms / turns_a_second);
     if (!running) break;
+    // The evictor measures the heap at every turn, since a burst of requests can add megabytes in that time.
+    worker.storage.evictor.make_room([] {});
+    if ((turn + 1) % (turns_a_second / 4) != 0) continue;
     worker.storage.evictor.sweep(worker.now());
     surveyor_.collect(worker.now());
     for (const auto& origin : worker.site->origins) origin->admission.tick(worker.now());

@@ -16,10 +16,9 @@ int64_t resident_heap_bytes() {
   static const int statistics = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
   std::array<char, 128> text{};
   if (pread(statistics, text.data(), text.size() - 1, 0) < 0) return 0;
-  int64_t mapped = 0;
   int64_t resident = 0;
   int64_t of_files = 0;
-  std::istringstream(text.data()) >> mapped >> resident >> of_files;
+  std::istringstream(text.data()).ignore(text.size(), ' ') >> resident >> of_files;
   return (resident - of_files) * sysconf(_SC_PAGESIZE);
 }
 
