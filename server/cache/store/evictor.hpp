@@ -21,9 +21,7 @@ class Evictor {
     threads_[turn_++ % threads_.size()].add([this, done = std::move(done)] { evict(), done(); });
   }
 
-  void sweep(Time now) {
-    threads_.front().add([this, now] { store_.sweep(now), evict(); });
-  }
+  void sweep(Time now);
 
  private:
   size_t headroom() const { return part::headroom(store_.memory().limit()); }
