@@ -49,17 +49,15 @@ PurgeRelay::Position PurgeRelay::position() const {
 
 cache::Overtaken PurgeRelay::since(const Position& stamp, const cache::Traits& page) const {
   const std::lock_guard lock(mutex_);
-  // A page from before a gap may have been purged in it, and this node may even have confirmed that purge.
-  const auto since_place = [&](uint64_t place) {
-    return place < end_of_gap_ ? cache::Overtaken::hard : log_.since_place(place, page);
-  };
+  std::optional<uint64_t> place;
   if (stamp.epoch == position_.epoch)
-    return since_place(first_place_ + std::min(stamp.number, position_.number + UINT32_MAX));
+    place = first_place_ + std::min(stamp.number, position_.number + UINT32_MAX);
   for (const FormerEpoch& former : former_epochs_) {
-    if (stamp.epoch == former.reached.epoch && clock_() >= former.trusted_from)
-      return since_place(former.first_place + std::min(stamp.number, former.reached.number));
+    if (!place && stamp.epoch == former.reached.epoch && clock_() >= former.trusted_from)
+      place = former.first_place + std::min(stamp.number, former.reached.number);
   }
-  return cache::Overtaken::hard;
+  // A page from before a gap may have been purged in it, and this node may even have confirmed that purge.
+  return place && *place >= end_of_gap_ ? log_.since_place(*place, page) : cache::Overtaken::hard;
 }
 
 std::optional<size_t> PurgeRelay::count_of(std::string_view id) const {
