@@ -4,7 +4,7 @@ namespace herdless::origin {
 namespace {
 
 constexpr size_t max_idle = 128;  // for each origin
-constexpr size_t kept_buffers = 16;
+constexpr size_t kept_buffers = 8;
 constexpr size_t max_closing = 128;
 constexpr Duration time_to_close = 1s;
 
@@ -41,7 +41,7 @@ void Pool::put(std::unique_ptr<Connection> connection, Duration idle_timeout) {
   if (idle.size() <= kept_buffers) return;
   // An idle connection has no reservation, so only the few that will be used next keep a large buffer.
   net::MessageReader& reader = idle[idle.size() - 1 - kept_buffers]->reader;
-  if (reader.capacity() > net::MessageReader::body_read_size / 2) reader = {};
+  if (reader.capacity() > net::MessageReader::body_read_size / 4) reader = {};
 }
 
 Task<> Pool::close_after_origin(std::unique_ptr<Connection> connection) {
