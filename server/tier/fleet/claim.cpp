@@ -175,13 +175,16 @@ void Claim::publish() {
   if (!lease_) return;
   const policy::Request& request = fill_.flight().request;
   const Time now = caller_.now();
-  // Each node has its own slices.
-  if (fill_.made() && fill_.made()->answer().is_outline) return release("unshared");
+  const cache::EntryPtr& entry = fill_.made();
+  // Each node has its own slices. It also keeps a page to itself if the record, which is made and read whole,
+  // would take more than all bytes in transit may.
+  if (entry && (entry->answer().is_outline || entry->body().size > node_.memory().transit().limit()))
+    return release("unshared");
   // A page's copies in Redis have one Vary, and a password's digest is never written there.
-  if (fill_.made() && fill_.made()->answer().is_for_one_password()) return release("");
-  if (fill_.made() && fill_.made()->answer().is_for_one_address()) return release("refused");
+  if (entry && entry->answer().is_for_one_password()) return release("");
+  if (entry && entry->answer().is_for_one_address()) return release("refused");
   // Its stamp tells the others whether a purge has overtaken it.
-  if (const cache::EntryPtr& entry = fill_.made()) {
+  if (entry) {
     const policy::Freshness& times = entry->freshness;
     const Duration of_use =
         times.time_left(now) + std::max(times.stale_while_revalidate, times.stale_if_error);
