@@ -30,13 +30,6 @@ Evictor::Evictor(Store& store, size_t workers)
   store.on_growth([this] { return keep_headroom(); });
 }
 
-void Evictor::sweep(Time now) {
-  // Memory that was in use at the last trim may be free by now, so a heap past its allowance is trimmed
-  // again.
-  least_slack_ = std::min(least_slack_.load(), static_cast<int64_t>(part::overhead(store_.memory().limit())));
-  threads_.front().add([this, now] { store_.sweep(now), evict(); });
-}
-
 void Evictor::evict() {
   PageHeap::instance().measure();
   if (connections_ != nullptr) {

@@ -21,7 +21,12 @@ class Evictor {
     threads_[turn_++ % threads_.size()].add([this, done = std::move(done)] { evict(), done(); });
   }
 
-  void sweep(Time now);
+  void sweep(Time now) {
+    // Memory that was in use at the last trim may be free by now, so a heap past its allowance is trimmed
+    // again.
+    least_slack_ = std::min<int64_t>(least_slack_, int64_t(part::overhead(store_.memory().limit())));
+    threads_.front().add([this, now] { store_.sweep(now), evict(); });
+  }
 
  private:
   size_t headroom() const { return part::headroom(store_.memory().limit()); }

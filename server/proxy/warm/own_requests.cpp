@@ -11,10 +11,6 @@ using Visitor = cache::RecentVisitors::Profile;
 // A site counts as internal after this many fetches from private networks. Fewer may be only the operator's
 // tests before it opens to the public.
 constexpr int fetches_of_an_internal_site = 32;
-// A page may be keyed by Accept, and no browser would then get a copy that was fetched with `*/*`.
-constexpr std::string_view accept_of_most_browsers =
-    "text/html,application/xhtml+xml,application/xml;q=0.9,image/avif,image/webp,image/apng,*/*;q=0.8,"
-    "application/signed-exchange;v=b3;q=0.7";
 
 Visitor widest_audience(Worker& worker, const http::Url& url) {
   const cache::RecentVisitors& recent = worker.storage.store.visitors();
@@ -35,7 +31,10 @@ http::RequestHead request_as(const Visitor& visitor, const http::Url& url) {
   http::RequestHead head{"GET", url.target, 11, {}};
   head.fields.add("Host", url.authority);
   head.fields.add("User-Agent", "herdless/" HERDLESS_VERSION);
-  head.fields.add("Accept", accept_of_most_browsers);
+  // This is Chrome's. A page may be keyed by Accept, and no browser would get a copy fetched with `*/*`.
+  head.fields.add("Accept",
+                  "text/html,application/xhtml+xml,application/xml;q=0.9,image/avif,image/webp,image/apng,"
+                  "*/*;q=0.8,application/signed-exchange;v=b3;q=0.7");
   const std::string_view address = visitor.network.empty() ? policy::internet_placeholder : visitor.network;
   policy::apply_forwarding(head.fields, {address, url.scheme == "https", false});
   for (const http::Field field : http::Fields::from_wire(visitor.lines))
