@@ -180,10 +180,10 @@ class IdleConnections : public LoopTest {
   TestOrigin server;
 };
 
-TEST_F(IdleConnections, OnlyTheSixteenNewestKeepALargeBuffer) {
+TEST_F(IdleConnections, OnlyTheEightNewestKeepALargeBuffer) {
   std::vector<size_t> capacities;
   run([&] { return leave_idle(20, capacities); });
-  std::vector<size_t> expected(4, 0);
+  std::vector<size_t> expected(12, 0);
   expected.resize(20, net::MessageReader::body_read_size);
   EXPECT_EQ(capacities, expected);
 }
