@@ -90,14 +90,21 @@ int run_command(int argc, char** argv) {
   std::string url = "/";
   std::string preset;
   std::vector<std::string> headers;
-  CLI::App* explain_url = cli.add_subcommand("explain", "Show the route, key and settings for a URL");
+  CLI::App* explain_url =
+      cli.add_subcommand("explain", "Say whether a URL would be cached, and under which settings");
   explain_url->add_option("--preset", preset, "In place of a file")
       ->type_name("NAME")
       ->excludes(add_config(*explain_url));
   explain_url->add_option("URL", url, "The public URL (/)");
   explain_url->add_option("-H,--header", headers, "A request header, as 'Name: value'")
       ->allow_extra_args(false);
-  explain_url->callback([&] { std::cout << config::explain(config_to_explain(file, preset), url, headers); });
+  bool lists_all = false;
+  explain_url->add_flag("--all", lists_all,
+                        "Also show the defaults, the built-in lists and the whole preset");
+  explain_url->callback([&] {
+    std::cout << config::explain(config_to_explain(file, preset), url, headers,
+                                 lists_all ? config::Listing::all : config::Listing::changes);
+  });
 
   std::string admin;
   const auto add_remote = [&](const std::string& name, const std::string& help) {

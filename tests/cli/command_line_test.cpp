@@ -90,4 +90,13 @@ TEST(CommandLine, ExplainShowsTheRouteTheKeyAndTheSettings) {
                                       HasSubstr("bypass (cookie id)"), ContainsRegex("ttl: +90s")));
 }
 
+TEST(CommandLine, ExplainPrintsTheBuiltInListsOnlyWhenAsked) {
+  Process brief({HERDLESS_BINARY, "explain", "--preset", "django"});
+  EXPECT_EQ(brief.wait(), 0);
+  EXPECT_THAT(brief.output(), AllOf(testing::StartsWith("decision:"), testing::Not(HasSubstr("_gat"))));
+  Process full({HERDLESS_BINARY, "explain", "--preset", "django", "--all"});
+  EXPECT_EQ(full.wait(), 0);
+  EXPECT_THAT(full.output(), AllOf(testing::StartsWith("decision:"), HasSubstr("_gat")));
+}
+
 }  // namespace herdless::test

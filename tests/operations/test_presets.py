@@ -78,7 +78,7 @@ class Tokens(PresetTest):
 
     def test_every_built_in_credential_header_is_passed_on_for_a_public_page(self):
         for preset in self.FILES:
-            explained = subprocess.run([BINARY, "explain", "--preset", preset, "/"],
+            explained = subprocess.run([BINARY, "explain", "--all", "--preset", preset, "/"],
                                        stdout=subprocess.PIPE, text=True).stdout
             with self.subTest(preset):
                 names = re.search(r"^headers\.credentials: +\[(.*)\]", explained, re.M)[1].replace("*", "A").split(", ")

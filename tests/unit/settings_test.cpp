@@ -88,16 +88,17 @@ TEST(Settings, TheDefaultsAreThoseOfTheFirstRelease) {
   EXPECT_EQ(all.listen.at(0).address.text() + ' ' + all.admin.listen.value().text(),
             "127.0.0.1:8080 127.0.0.1:9901");
   EXPECT_TRUE(all.admin.listen_is_default);
-  EXPECT_THAT(std::regex_replace(config::explain(all, "/", {}), std::regex("\\s+"), " "),
-              testing::HasSubstr(
-                  "cache: true ttl: not set ttl_mode: override not_found_ttl: 10s heuristic: "
-                  "false beta: 1 early_window: 50% "
-                  "jitter: 10% stale_while_revalidate: 0s (unless the origin says otherwise) "
-                  "stale_if_error: 5m (unless the origin says otherwise) "
-                  "on_busy: wait wait_timeout: 1m max_concurrency: off long_poll: false "
-                  "on_write: purge revalidate: true compress: true max_ttl: not set browser_ttl: not set "
-                  "redirect: not set error_page: not set split_mobile: false esi: false "
-                  "query.ignore: [utm_*, gclid, "));
+  EXPECT_THAT(
+      std::regex_replace(config::explain(all, "/", {}, config::Listing::all), std::regex("\\s+"), " "),
+      testing::HasSubstr(
+          "cache: true ttl: not set ttl_mode: override not_found_ttl: 10s heuristic: "
+          "false beta: 1 early_window: 50% "
+          "jitter: 10% stale_while_revalidate: 0s (unless the origin says otherwise) "
+          "stale_if_error: 5m (unless the origin says otherwise) "
+          "on_busy: wait wait_timeout: 1m max_concurrency: off long_poll: false "
+          "on_write: purge revalidate: true compress: true max_ttl: not set browser_ttl: not set "
+          "redirect: not set error_page: not set split_mobile: false esi: false "
+          "query.ignore: [utm_*, gclid, "));
 }
 
 // These are what release 0.1.0 stored with its pages.
