@@ -86,11 +86,8 @@ admin::Figures Service::figures() {
 }
 
 void Service::record_history() {
-  using enum policy::Outcome;
   observe::RouteTotals all;
   for (const observe::RouteTotals& route : metrics_.route_totals()) all.add(route);
-  int64_t from_cache = all.outcomes[static_cast<size_t>(collapsed)];
-  for (size_t i = 0; i <= static_cast<size_t>(stale_error); ++i) from_cache += all.outcomes[i];
   int64_t active = 0, queued = 0;
   for (const origin::Admission::Status& status : load_figures().origins) {
     for (const origin::Health::Replica& replica : status.replicas)
@@ -98,7 +95,7 @@ void Service::record_history() {
     queued += static_cast<int64_t>(status.queued);
   }
   history_.add({std::chrono::system_clock::now().time_since_epoch() / 1ms, started_.time_since_epoch() / 1ms,
-                observe::sum(all.outcomes), from_cache, metrics_.total(&Counters::failed),
+                observe::sum(all.outcomes), all.from_cache(), metrics_.total(&Counters::failed),
                 observe::sum(all.fetches), all.origin_errors, observe::sum(all.origin_time.buckets),
                 all.origin_time.microseconds, all.waits.microseconds,
                 metrics_.total(&Counters::saved_microseconds), active, queued,
@@ -109,6 +106,7 @@ void Service::record_history() {
 fleet::Host Service::as_fleet_host() {
   const auto describe = [this] {
     admin::Json node{{"host", boost::asio::ip::host_name()}, {"version", HERDLESS_VERSION}};
+    if (!addresses_.empty()) node["listen"] = addresses_.front().text();
     for (const admin::Figure& figure : load_figures().process) node[std::string(figure.name)] = figure.value;
     return admin::dump(node);
   };

@@ -36,6 +36,14 @@ void RouteCounters::count_request(const policy::Report& report, std::string_view
   cause.last_at = now;
 }
 
+int64_t RouteTotals::from_cache() const {
+  int64_t count = -failed_from_cache;
+  for (size_t i = 0; i < outcomes.size(); ++i)
+    count += is_from_cache(static_cast<policy::Outcome>(i)) ? outcomes[i] : 0;
+  // A worker may have counted a failure after its outcomes were read.
+  return std::max<int64_t>(count, 0);
+}
+
 std::vector<RouteCounters>& Metrics::route(const std::string& name) {
   const std::lock_guard lock(mutex_);
   return routes_.try_emplace(name, workers_.size()).first->second;

@@ -17,6 +17,10 @@ constexpr auto fetch_kind_names = std::to_array<std::string_view>({"fill", "back
 
 constexpr size_t longest_example = 1000;
 
+constexpr bool is_from_cache(policy::Outcome outcome) {
+  return outcome <= policy::Outcome::stale_error || outcome == policy::Outcome::collapsed;
+}
+
 struct CauseCount {
   policy::Reason reason;
   std::string culprit;
@@ -32,6 +36,7 @@ struct RouteCounts {
   std::array<Number, policy::reason_count> reasons{};
   std::array<Number, fetch_kind_names.size()> fetches{};
   Number origin_errors{};
+  Number failed_from_cache{};  // requests that used a copy or a shared fetch, and got no page from it
   Number left_plain_by_nginx{};
   Histogram<Number> waits;
   Histogram<Number> origin_time;
@@ -69,10 +74,14 @@ struct RouteTotals : RouteCounts<int64_t> {
     add_each(waits.buckets, more.waits.buckets);
     add_each(origin_time.buckets, more.origin_time.buckets);
     origin_errors += more.origin_errors;
+    failed_from_cache += more.failed_from_cache;
     left_plain_by_nginx += more.left_plain_by_nginx;
     waits.microseconds += more.waits.microseconds;
     origin_time.microseconds += more.origin_time.microseconds;
   }
+
+  // Returns how many requests got their page from a copy, or from another request's fetch.
+  int64_t from_cache() const;
 
   std::string name;
   std::vector<CauseCount> causes;  // since forget_causes(), most frequent first

@@ -2,6 +2,7 @@
 
 #include "observe/log.hpp"
 #include "policy/request/forwarding.hpp"
+#include "policy/sharing/sharing.hpp"
 #include "proxy/purge/senders.hpp"
 
 namespace herdless::proxy {
@@ -177,14 +178,21 @@ void Visit::count(int status) {
   if (!unknown_header.empty() && report.outcome == policy::Outcome::miss && !report.cause)
     blame_unknown_header();
   if (report.outcome > policy::Outcome::stale) waited_ = worker.now() - started;
-  worker.counters_of(*site, *request.route).count_request(report, request.key, waited_, started + waited_);
+  observe::RouteCounters& counters = worker.counters_of(*site, *request.route);
+  counters.count_request(report, request.key, waited_, started + waited_);
   const bool gave_up =
       status == client_closed_request && unanswered_.is_linked() && waited_ > shortest_wait_to_give_up;
   unanswered_.unlink();
   if ((status >= 500 || gave_up) && sink == nullptr) context_->counters.failed.add();
+  if (policy::is_failure(status) || status == client_closed_request) {
+    if (observe::is_from_cache(report.outcome)) counters.failed_from_cache.add();
+    return;
+  }
+  // An early refresh costs a render, and an origin that is failing has no render to be spared.
+  if (report.outcome == policy::Outcome::early || report.outcome == policy::Outcome::stale_error) return;
   // A request that joins a render is spared at least the part that it waited for.
   if (report.outcome == policy::Outcome::collapsed) report.saved = waited_;
-  if (report.outcome != policy::Outcome::early) context_->counters.saved_microseconds.add(report.saved / 1us);
+  context_->counters.saved_microseconds.add(report.saved / 1us);
 }
 
 }  // namespace herdless::proxy

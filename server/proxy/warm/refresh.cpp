@@ -59,7 +59,6 @@ Task<> refresh_variant(Worker& worker, const http::Url& url, http::RequestHead h
     const auto handover = lookup.fill ? std::make_shared<Handover>() : nullptr;
     if (lookup.fill) start_flight(worker, visit.site, std::move(*lookup.fill), handover);
     progress = co_await await_end(worker, *lookup.reader);
-    // The status is the one that a visitor with no stale copy would get.
     lookup.entry.reset();
     client.head.reset();
     cache::Hint hint;
@@ -73,6 +72,9 @@ Task<> refresh_variant(Worker& worker, const http::Url& url, http::RequestHead h
   }
   ++result.fetched;
   result.status = client.head ? client.head->status : progress.opening ? progress.opening->answer.status : 0;
+  // A stale copy has hidden the failure from this request, as it would from a visitor.
+  if (visit.report.outcome == policy::Outcome::stale_error)
+    result.status = visit.report.origin_status != 0 ? visit.report.origin_status : progress.status;
   if (progress.cause) result.cause = progress.cause;
   // No visitor has the address that we ask with.
   if (progress.stored && progress.stored->answer().is_for_one_address())
@@ -112,12 +114,17 @@ Task<Refreshed> refresh(Worker& worker, http::Url url, Schedule schedule, Purpos
 
   Refreshed result;
   for (auto& request : requests) {
-    const policy::Cause earlier = std::exchange(result.cause, {});
+    const Refreshed earlier = result;
+    result.cause = {};
     co_await refresh_variant(worker, url, std::move(request.first), stored.is_fragment, !schedule, result);
     // If the render was stored as another variant, the old copy would still be served, and be due again at
     // once.
     if (!result.cause && request.second) drop_copy(worker.storage.store, stored.key, request.second);
-    if (!result.cause) result.cause = earlier;
+    // The result is that of the variant that fared worst.
+    if (earlier.has_failed() || (earlier.cause && !result.cause)) {
+      result.cause = earlier.cause;
+      result.status = earlier.status;
+    }
   }
   // While the origin fails, an old copy is better than none. Otherwise copies that we cannot refresh are
   // removed.
