@@ -12,15 +12,20 @@ constexpr Duration first_pause = 500ms;
 constexpr Duration longest_pause = 4s;
 // With no replica left, every moment of a pause may lengthen an outage.
 constexpr Duration pause_with_all_down = 200ms;
+constexpr Duration check_interval = 1s;
 
 }  // namespace
 
 std::string_view Health::Replica::state(Time now) const {
   constexpr Duration long_silence = 5s;
+  constexpr Duration errors_are_current = 10s;
   constexpr uint32_t last_three = 7;
   if (failures > 0 || (down && was_unreachable)) return "unreachable";
-  if (down || (latest & last_three) == last_three) return "failing";
+  const bool had_errors = down || (latest & last_three) == last_three;
+  if (had_errors && now < answered_at + errors_are_current) return "failing";
   if (outstanding > 0 && now > awaited_since + long_silence) return "silent";
+  // Only a request could show whether the errors have ended, and we send none that nobody asked for.
+  if (had_errors) return "unknown";
   return heard_at == Time::min() ? "untried" : "up";
 }
 
@@ -62,13 +67,14 @@ std::optional<size_t> Health::choose_other(const std::vector<size_t>& tried) {
 
 void Health::report(size_t index, Event event, size_t family, Time now) {
   Replica& replica = replicas_[index];
+  replica.tried_at = now;
   if (event == Event::unreachable) {
     if (++replica.failures >= failures_to_take_out || replica.down) take_out(replica, true, now);
     return;
   }
   if (event != Event::failed) replica.heard_at = now;
   if (event != Event::connected) {
-    replica.awaited_since = now;
+    replica.awaited_since = replica.answered_at = now;
     replica.latest = replica.latest << 1U | (event == Event::failed ? 1U : 0U);
     blame_.note(index, family, event == Event::failed);
   }
@@ -87,6 +93,21 @@ void Health::report(size_t index, Event event, size_t family, Time now) {
   }
   if (event != Event::connected && replica.allowance < SIZE_MAX) ++replica.allowance;
   if (event == Event::answered) replica.pause = {};
+}
+
+bool Health::begin_check(size_t index, Time now) {
+  Replica& replica = replicas_[index];
+  if (replica.check_began_at || now < replica.tried_at + check_interval) return false;
+  replica.check_began_at = now;
+  return true;
+}
+
+void Health::end_check(size_t index, std::optional<Event> result, Time now) {
+  Replica& replica = replicas_[index];
+  const Time began_at = std::exchange(replica.check_began_at, std::nullopt).value_or(now);
+  // A replica with a full backlog ignores a new connection, but goes on answering the requests that it has.
+  const bool is_only_busy = result == Event::unreachable && replica.heard_at > began_at;
+  if (result && !is_only_busy) report(index, *result, 0, now);
 }
 
 void Health::take_out(Replica& replica, bool unreachable, Time now) {

@@ -37,6 +37,9 @@ class Health {
     Time heard_at = Time::min();  // when it last took a connection or answered
     Time awaited_since{};         // its last answer, or the first request after a time with none
     uint32_t latest = 0;  // a bit for each of its last answers, the newest lowest, which is set if it failed
+    Time answered_at = Time::min();  // when it last answered a request, or failed to
+    Time tried_at = Time::min();     // when a request or a check last showed anything about it
+    std::optional<Time> check_began_at;
 
     // Gives one word for an operator to read.
     std::string_view state(Time now) const;
@@ -50,6 +53,9 @@ class Health {
   std::optional<size_t> choose_other(const std::vector<size_t>& tried);
   void release(size_t replica) { --replicas_[replica].outstanding; }
   void report(size_t replica, Event event, size_t family, Time now);
+  // A check is a connection with no request. It is due if nothing has shown the replica's state for a second.
+  bool begin_check(size_t replica, Time now);
+  void end_check(size_t replica, std::optional<Event> result, Time now);
 
   bool all_down() const { return std::ranges::all_of(replicas_, &Replica::down); }
   const std::vector<Replica>& replicas() const { return replicas_; }

@@ -121,7 +121,20 @@ Admission::Status Admission::status(Time now) {
   Status status{limit(), active(), waiting_.size(), health_.replicas()};
   status.greediest_clients = ledger_.greediest_clients(greediest_named, now);
   status.greediest_families = ledger_.greediest_families(greediest_named, now);
+  status.greediest_agents = ledger_.greediest_agents(greediest_named, now);
   return status;
+}
+
+bool Admission::begin_check(size_t replica, Time now) {
+  const std::lock_guard lock(mutex_);
+  return health_.begin_check(replica, now);
+}
+
+void Admission::end_check(size_t replica, std::optional<Health::Event> result, Time now) {
+  const std::lock_guard lock(mutex_);
+  if (result == Health::Event::unreachable) fast_path_.close();
+  health_.end_check(replica, result, now);
+  dispatch(now);
 }
 
 bool Admission::may_take_slot(const Ticket& ticket, Time now) const {
@@ -247,11 +260,15 @@ Admission::Ticket::Ticket(Admission& admission, SlotRequest request, Time now)
     if (entry.slot != nullptr) admission_.leave_fast_path(entry.slot, now);
   }
   const std::lock_guard lock(admission_.mutex_);
-  if (request_.lane == Lane::long_poll) {
+  if (request_.lane == Lane::long_poll || request_.lane == Lane::observed) {
     auto replica = admission_.health_.choose(now);
     if (!replica) replica = admission_.health_.choose_other({});
     replica_ = replica.value_or(0);
     state_ = replica ? State::admitted : State::origin_down;
+    if (!replica || request_.lane == Lane::long_poll) return;
+    accounts_ = admission_.ledger_.enqueue(request_, now);
+    admission_.ledger_.leave_queue(accounts_, false);
+    admission_.ledger_.start(accounts_, now);
     return;
   }
   number_ = admission_.arrivals_++;
@@ -318,6 +335,12 @@ void Admission::Ticket::release(Time now, std::optional<Render> render) {
   if (state_.exchange(State::released) != State::admitted) return;
   queue.health_.release(replica_);
   if (request_.lane == Lane::long_poll) return;
+  if (request_.lane == Lane::observed) {
+    queue.ledger_.finish(accounts_, since_, now);
+    // After a reload out of observe mode, a queued request may be waiting for this one to leave its route.
+    queue.waiting_.reconsider();
+    return queue.dispatch(now);
+  }
 
   if (render && queue.fixed_limit_ == 0) {
     const bool is_saturated = queue.waiting_.size() > 0 && queue.active_ + queue.reserve() >= queue.limit();

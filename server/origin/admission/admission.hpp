@@ -27,6 +27,7 @@ class Admission {
     std::vector<Health::Replica> replicas;
     std::vector<Ledger::Use> greediest_clients = {};
     std::vector<Ledger::Use> greediest_families = {};
+    std::vector<Ledger::Use> greediest_agents = {};
   };
 
   struct Demand {
@@ -56,6 +57,11 @@ class Admission {
   // Admits or sheds the requests whose rank or deadline has changed with time.
   void tick(Time now);
   Status status(Time now);
+
+  // Returns true if the caller is to test a connection to the replica, and then to call end_check().
+  bool begin_check(size_t replica, Time now);
+  // `result` is empty if the test showed nothing about the replica.
+  void end_check(size_t replica, std::optional<Health::Event> result, Time now);
 
  private:
   // The lowest rank goes first. It holds the weighted greed, the inverse weight and the order of arrival.

@@ -12,6 +12,8 @@ namespace {
 
 // Each table keeps this many accounts, besides those of the requests that are queued or running.
 constexpr size_t max_idle_accounts = 2048;
+// Crawlers put their name at the end of a browser's User-Agent, which makes it about 200 bytes long.
+constexpr size_t longest_agent_name = 256;
 constexpr size_t requests_to_be_known = 3;
 constexpr double report_memory_seconds = 60 / M_LN2;
 
@@ -57,6 +59,7 @@ Ledger::Accounts Ledger::enqueue(const SlotRequest& request, Time now) {
   if (accounts.section->requests_++ < requests_to_be_known) accounts.new_sections = &new_sections_;
   if (accounts.agent->requests_++ < requests_to_be_known) accounts.new_agents = &new_agents_;
   if (accounts.client->name_.empty()) accounts.client->name_ = request.client;
+  if (accounts.agent->name_.empty()) accounts.agent->name_ = request.agent_name.substr(0, longest_agent_name);
   if (accounts.family->name_.empty())
     accounts.family->name_ = request.family, accounts.family->route_ = request.route;
   accounts.for_each([](Account& account) { ++account.queued_; });
@@ -172,13 +175,23 @@ std::vector<Ledger::Use> Ledger::greediest_families(size_t most, Time now) {
   update(new_sections_, now);
   if (uses.size() == most && new_sections_.seconds_ > uses.front().seconds) {
     uses.pop_back();
-    uses.insert(uses.begin(), {"(one-off paths)", "", new_sections_.seconds_, new_sections_.shed_,
-                               new_sections_.running_, new_sections_.queued_});
+    uses.insert(uses.begin(),
+                {"(one-off paths)", "", new_sections_.seconds_, new_sections_.shed_, new_sections_.running_,
+                 new_sections_.queued_, share_of(new_sections_.seconds_, now)});
   }
   return uses;
 }
 
-std::vector<Ledger::Use> Ledger::greediest(Table& table, size_t most, Time now) const {
+double Ledger::share_of(double seconds, Time now) {
+  double total = 0;
+  for (auto& [key, route] : routes_) {
+    update(route, now);
+    total += route.seconds_;
+  }
+  return total > 0 ? std::min(seconds / total, 1.0) : 0;
+}
+
+std::vector<Ledger::Use> Ledger::greediest(Table& table, size_t most, Time now) {
   std::vector<const Account*> ranked;
   for (auto& [key, account] : table) {
     update(account, now);
@@ -203,6 +216,7 @@ std::vector<Ledger::Use> Ledger::greediest(Table& table, size_t most, Time now) 
   }
   std::ranges::stable_sort(uses, std::greater(), &Use::seconds);
   uses.resize(std::min(uses.size(), most));
+  for (Use& use : uses) use.share = share_of(use.seconds, now);
   return uses;
 }
 

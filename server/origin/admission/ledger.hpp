@@ -70,6 +70,7 @@ class Ledger {
     double shed = 0;
     size_t running = 0;
     size_t queued = 0;
+    double share = 0;  // Its part of all the origin's recent render time, from 0 to 1.
   };
 
   Accounts enqueue(const SlotRequest& request, Time now);
@@ -84,6 +85,7 @@ class Ledger {
 
   const std::unordered_map<size_t, Account>& families() const { return families_; }
   std::vector<Use> greediest_clients(size_t most, Time now) { return greediest(clients_, most, now); }
+  std::vector<Use> greediest_agents(size_t most, Time now) { return greediest(agents_, most, now); }
   // The list may also name, as one entry, all paths whose first segment is rarely seen.
   std::vector<Use> greediest_families(size_t most, Time now);
 
@@ -99,7 +101,8 @@ class Ledger {
   double one_render() const { return mean_hold_ / memory_seconds(); }
   double load(Account& account, Time now) const;
   static double newness(const Account& account);
-  std::vector<Use> greediest(Table& table, size_t most, Time now) const;
+  double share_of(double seconds, Time now);
+  std::vector<Use> greediest(Table& table, size_t most, Time now);
 
   Table clients_;
   Table agents_;

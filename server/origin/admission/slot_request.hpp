@@ -11,6 +11,7 @@ enum class Lane {
   pass,
   upload,     // A pass with a large body, which its client may send slowly.
   long_poll,  // It waits at the origin without working, so it takes no slot.
+  observed,   // In observe mode a request takes no slot, but its time is recorded.
 };
 
 // Who asks for a slot, and what for.
@@ -26,6 +27,7 @@ struct SlotRequest {
   bool is_known_page = false;      // Someone has asked for the page before.
   Time urgent_from = Time::max();  // When the copy of a busy page is about to expire.
   Time waiter_gives_up_at = Time::max();
+  std::string_view agent_name = {};  // The User-Agent. It is read only while the ticket is being made.
 };
 
 }  // namespace herdless::origin

@@ -42,6 +42,16 @@ Task<Call::Connected> Http1Call::connect(Connector& connector, size_t replica) {
   co_return connected;
 }
 
+Task<Call::Connected> Http1Call::check(Connector& connector, size_t replica) {
+  connector_ = &connector;
+  replica_ = replica;
+  const Connected connected = co_await open_connection();
+  // The close is an orderly one, since many apps log a reset as an error.
+  if (connected.fault == Fault::none && connection_->stream.has_tls()) connection_->stream.end_tls();
+  connection_.reset();
+  co_return connected;
+}
+
 Task<Call::Connected> Http1Call::open_connection() {
   connection_.reset();
   AddressBook& book = connector_->books[replica_];

@@ -22,6 +22,9 @@ class Http1Call final : public Call {
   Task<net::BodyPiece> read_body(size_t room, Duration patience, Time deadline) override;
   void abort() override;
 
+  // Opens a new connection and closes it again, without a request.
+  Task<Connected> check(Connector& connector, size_t replica);
+
  private:
   Task<Connected> open_connection();
   net::Fault accept_head(http::ResponseHead& head);

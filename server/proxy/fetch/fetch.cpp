@@ -43,7 +43,9 @@ Fetch::Fetch(Worker& worker, std::shared_ptr<const Site> site, const policy::Req
       trace_(worker.trace(request, titles_of_fetches[static_cast<size_t>(kind)])) {}
 
 Task<Fault> Fetch::ask(const policy::Request& request, Requester& requester, Duration patience) {
-  if (route_.long_poll || route_.is_observed) slot_request_.lane = origin::Lane::long_poll;
+  if (route_.is_observed) slot_request_.lane = origin::Lane::observed;
+  if (route_.long_poll) slot_request_.lane = origin::Lane::long_poll;
+  slot_request_.agent_name = request.head->fields.value("User-Agent");
   slot_request_.waiters = requester.waiters();
   const Time now = worker_.now();
   if (slot_request_.waiters == 1) slot_request_.waiter_gives_up_at = now + route_.wait_timeout;
