@@ -1,5 +1,7 @@
 #include "admin/endpoints.hpp"
 
+#include "admin/search.hpp"
+#include "admin/typed_url.hpp"
 #include "net/mailbox.hpp"
 #include "policy/request/key.hpp"
 #include "proxy/warm/sitemap.hpp"
@@ -15,11 +17,15 @@ std::string text_argument(const Json& arguments, const std::string& name) {
 
 std::vector<cache::Purge> purge_orders(const Json& arguments, const policy::Routes& routes) {
   using Scope = cache::Purge::Scope;
-  allow_only(arguments, {"url", "prefix", "tag", "all", "soft"});
-  if (arguments.size() - arguments.count("soft") != 1)
+  allow_only(arguments, {"url", "prefix", "tag", "all", "soft", "list_other_copies"});
+  if (arguments.size() - arguments.count("soft") - arguments.count("list_other_copies") != 1)
     throw BadRequest("give exactly one of `url`, `prefix`, `tag` and `all`");
-  if (arguments.contains("soft") && !arguments["soft"].is_boolean())
-    throw BadRequest("`soft` must be true or false");
+  for (const char* name : {"soft", "list_other_copies"}) {
+    if (arguments.contains(name) && !arguments[name].is_boolean())
+      throw BadRequest(concat('`', name, "` must be true or false"));
+  }
+  if (arguments.contains("list_other_copies") && !arguments.contains("url"))
+    throw BadRequest("`list_other_copies` needs `url`");
   const bool soft = arguments.value("soft", false);
   if (arguments.contains("url")) {
     std::vector<cache::Purge> orders;
@@ -70,6 +76,12 @@ Task<Response> purge(Backend& backend, const Json& arguments) {
   for (const cache::Purge& order : orders)
     receipt = co_await purge_everywhere(backend.admin_worker(), order, entries);
   Json result{{"purged", entries}, {"soft", orders.front().soft}};
+  // The search takes time in proportion to the whole cache, so an app's stream of purges does not pay for it.
+  if (arguments.value("list_other_copies", false)) {
+    const http::Url url = url_argument(arguments);
+    Json others = co_await find_other_copies(backend, url);
+    result["other_copies"] = std::move(others);
+  }
   if (!receipt.danger.empty()) result["error"] = receipt.danger;
   if (!receipt.delay.empty()) result["warning"] = receipt.delay;
   co_return Response::of(result, !receipt.danger.empty() ? 503 : !receipt.delay.empty() ? 202 : 200);
@@ -97,7 +109,7 @@ void allow_only(const Json& arguments, std::initializer_list<std::string_view> n
 }
 
 http::Url url_argument(const Json& arguments, const std::string& name) {
-  const auto url = http::parse_url(http::escape_as_a_browser_would(text_argument(arguments, name)));
+  const auto url = parse_typed_url(text_argument(arguments, name));
   if (!url) throw BadRequest('`' + name + "` must be the full public URL, such as http://example.com/page");
   return *url;
 }

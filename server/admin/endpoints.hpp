@@ -44,11 +44,14 @@ Task<Response> give_metrics(Backend& backend, const Json& arguments);
 Task<Response> describe_page(Backend& backend, const Json& arguments);
 Task<Response> refresh_page(Backend& backend, const Json& arguments);
 
+// Whether Redis has a variant of the page. It is false outside a fleet.
+Task<bool> is_in_redis(Backend& backend, const http::Url& url);
+// Outside a fleet there are no answers, and the result is whole.
+Task<fleet::Answers> ask_fleet(Backend& backend, std::string question, Duration timeout);
+
 // The endpoints that say what is happening and what to do about it are in insight.cpp.
 Task<Response> give_advice(Backend& backend, const Json& arguments);
 Task<Response> give_history(Backend& backend, const Json& arguments);
-// Takes a URL as a person typed it, and lists the URLs of the sites in use that it may mean.
-Task<Response> find_page(Backend& backend, const Json& arguments);
 Task<Response> follow_requests(Backend& backend, const Json& arguments);
 
 }  // namespace herdless::admin

@@ -1,5 +1,7 @@
 #include "admin/endpoints.hpp"
 
+#include "admin/reasons.hpp"
+#include "admin/search.hpp"
 #include "cache/object/outline.hpp"
 #include "policy/request/key.hpp"
 #include "policy/sharing/sharing.hpp"
@@ -62,6 +64,8 @@ bool is_being_rendered(proxy::Worker& worker, const http::Url& url) {
   return locked.page() != nullptr && locked.page()->flight_count() > 0;
 }
 
+}  // namespace
+
 Task<fleet::Answers> ask_fleet(Backend& backend, std::string question, Duration timeout) {
   fleet::Answers answers{{}, true};
   if (fleet::Node* node = backend.fleet())
@@ -69,7 +73,11 @@ Task<fleet::Answers> ask_fleet(Backend& backend, std::string question, Duration 
   co_return answers;
 }
 
-}  // namespace
+Task<bool> is_in_redis(Backend& backend, const http::Url& url) {
+  Json variants = Json::array();
+  co_await add_variants_in_redis(backend, url, variants);
+  co_return !variants.empty();
+}
 
 Task<Response> describe_page(Backend& backend, const Json& arguments) {
   const http::Url url = url_argument(arguments);
@@ -117,7 +125,10 @@ Task<Response> refresh_page(Backend& backend, const Json& arguments) {
   const proxy::Refreshed refreshed = co_await proxy::refresh(worker, url);
   Json result{{"url", url.text()}, {"stored", !refreshed.cause}, {"variants", refreshed.fetched}};
   if (refreshed.status != 0) result["status"] = refreshed.status;
-  if (refreshed.cause) result["reason"] = name_of(refreshed.cause.reason);
+  if (refreshed.cause) {
+    result["reason"] = name_of(refreshed.cause.reason);
+    result["explanation"] = explain_cause(refreshed.cause);
+  }
   if (!is_elsewhere || refreshed.has_failed())
     co_return Response::of(result, refreshed.cause && policy::is_failure(refreshed.status) ? 502 : 200);
 
@@ -133,6 +144,10 @@ Task<Response> refresh_page(Backend& backend, const Json& arguments) {
 Task<> answer_other_node(Backend& backend, std::string question, fleet::Members::Respond respond) {
   std::string_view text = question;
   const std::string_view verb = http::take_until(text, ' ');
+  if (verb == "find" || verb == "copies") {
+    const Json found = co_await search_for_other_node(backend, verb, text);
+    co_return respond(dump(found));
+  }
   const std::optional<http::Url> url = http::parse_url(text);
   if (!url) co_return respond("unknown");
   proxy::Worker& worker = backend.admin_worker();

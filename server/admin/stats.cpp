@@ -1,5 +1,7 @@
 #include "admin/advice.hpp"
 #include "admin/endpoints.hpp"
+#include "admin/origin_check.hpp"
+#include "admin/reasons.hpp"
 
 namespace herdless::admin {
 namespace {
@@ -8,6 +10,7 @@ constexpr uint64_t purges_shown = 10;
 
 void set_counts(Json& into, const observe::RouteTotals& route) {
   into["requests"] = observe::sum(route.outcomes);
+  into["from_cache"] = route.from_cache();
   into["origin_requests"] = observe::sum(route.fetches);
   into["origin_errors"] = route.origin_errors;
   into["origin_finished"] = observe::sum(route.origin_time.buckets);
@@ -22,6 +25,7 @@ Json describe(const std::vector<origin::Ledger::Use>& uses) {
   for (const origin::Ledger::Use& use : uses) {
     list.push_back({{"name", use.name},
                     {"render_seconds", use.seconds},
+                    {"share", use.share},
                     {"active", use.running},
                     {"queued", use.queued},
                     {"shed", std::lround(use.shed)}});
@@ -38,8 +42,10 @@ Json describe(const observe::RouteTotals& totals, const policy::Route& route, pr
     const Advice advice = advise(cause, *worker.site, route, worker.storage.store.settings());
     own["reasons"].push_back({{"reason", name_of(cause.reason)},
                               {"culprit", cause.culprit},
+                              {"explanation", explain_cause({cause.reason, cause.culprit})},
                               {"count", cause.count},
                               {"example", cause.example},
+                              {"example_has_query", cause.has_query},
                               {"seconds_ago", to_seconds(worker.now() - cause.last_at)},
                               {"advice", advice.text},
                               {"yaml", advice.yaml},
@@ -56,21 +62,40 @@ Json describe(const origin::Admission::Status& origin, Time now) {
            {"active", origin.active},
            {"queued", origin.queued},
            {"greediest_clients", describe(origin.greediest_clients)},
+           {"greediest_agents", describe(origin.greediest_agents)},
            {"greediest_families", describe(origin.greediest_families)}};
   for (const origin::Health::Replica& replica : origin.replicas) {
     own["replicas"].push_back({{"url", replica.url},
                                {"up", !replica.down},
                                {"state", replica.state(now)},
                                {"outstanding", replica.outstanding}});
+    Json& described = own["replicas"].back();
+    if (replica.tried_at != Time::min()) described["tried_seconds_ago"] = to_seconds(now - replica.tried_at);
+    if (replica.answered_at != Time::min())
+      described["answered_seconds_ago"] = to_seconds(now - replica.answered_at);
   }
   return own;
 }
 
+// A query may hold a secret, and a write to any URL is a purge. The names stay, since the URL without its
+// query is another page.
+std::string with_masked_query(std::string_view url) {
+  std::string masked(http::path_of(url));
+  std::string_view query = http::query_of(url);
+  for (char separator = '?'; !query.empty(); separator = '&') {
+    const std::string_view parameter = http::take_until(query, '&');
+    const std::string_view name = http::before(parameter, '=');
+    // A parameter with no value, or with only base64's padding for one, may itself be the secret.
+    const bool has_value = parameter.find_first_not_of('=', name.size()) != std::string_view::npos;
+    append(masked, separator, has_value ? concat(name, '=') : "", "***");
+  }
+  return masked;
+}
+
 Json describe(const cache::Purge& order, Duration ago) {
   static constexpr auto scopes = std::to_array<std::string_view>({"url", "prefix", "tag", "all", "pattern"});
-  // A query may hold a secret, and a write to any URL is a purge.
-  const std::string_view text =
-      order.scope == cache::Purge::Scope::url ? http::before(order.text, '?') : order.text;
+  const std::string text =
+      order.scope == cache::Purge::Scope::url ? with_masked_query(order.text) : order.text;
   return {{"scope", scopes.at(static_cast<size_t>(order.scope))},
           {"text", text.substr(0, observe::longest_example)},
           {"soft", order.soft},
@@ -118,6 +143,7 @@ Json describe(const Figures& figures, proxy::Worker& worker) {
 }  // namespace
 
 Task<Response> give_stats(Backend& backend, const Json&) {
+  co_await check_origins(backend.admin_worker());
   fleet::Answers nodes;
   if (fleet::Node* own = backend.fleet()) nodes = co_await own->list_nodes(backend.admin_worker().loop);
   Json stats = describe(backend.figures(), backend.admin_worker());

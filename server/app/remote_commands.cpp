@@ -12,6 +12,7 @@
 #include <iostream>
 
 #include "admin/json.hpp"
+#include "admin/typed_url.hpp"
 #include "http/text/text.hpp"
 #include "http/url/url.hpp"
 #include "observe/log.hpp"
@@ -100,7 +101,7 @@ std::string as_a_parameter(std::string_view text) {
 }
 
 void require_url(std::string_view text, std::string_view where) {
-  if (http::parse_url(http::escape_as_a_browser_would(text))) return;
+  if (admin::parse_typed_url(text)) return;
   std::string shown = http::escape_as_a_browser_would(text.substr(0, 80));
   throw std::invalid_argument(
       concat(where, "expected a full URL such as http://example.com/page, found `", shown, '`'));
@@ -144,9 +145,13 @@ struct Warming {
     const bool is_stored = !has_failed && reply.value("stored", false);
     stored += is_stored ? 1 : 0;
     failed += has_failed ? 1 : 0;
-    const std::string why =
-        reply.value("error", reply.value("warning", concat(has_failed ? concat(status) : "not cacheable", ' ',
-                                                           reply.value("reason", ""))));
+    std::string outcome =
+        concat(has_failed ? concat(status) : "not cacheable", ' ', reply.value("reason", ""));
+    if (reply.contains("explanation")) {
+      outcome += ". ";
+      observe::append_escaped(outcome, reply.value("explanation", ""));
+    }
+    const std::string why = reply.value("error", reply.value("warning", outcome));
     advance_bar(is_stored ? "" : concat(url, ": ", why, '\n'));
   }
 
@@ -162,16 +167,35 @@ struct Warming {
   }
 };
 
+void print_other_copies(const Json& others) {
+  const Json urls = others.value("urls", Json::array());
+  if (urls.empty()) return;
+  // Strangers chose these URLs, so a terminal must not take their bytes for commands.
+  const auto printable = [](const std::string& url) { return http::escape_as_a_browser_would(url); };
+  std::cerr << "These copies of the same path were not purged:\n";
+  for (const Json& url : urls) std::cerr << "  " << printable(url.get<std::string>()) << '\n';
+  if (others.value("may_be_more", false)) std::cerr << "There may be more.\n";
+  const std::string page = printable(others.value("without_query", ""));
+  std::cerr << "To purge them all, purge once with --url '" << page << "' and once with --prefix '" << page
+            << "?'.\n";
+}
+
 }  // namespace
 
 void purge_command(const AdminTarget& target, const std::string& scope, const std::string& text, bool soft) {
   if (scope == "url" || scope == "prefix") require_url(text, concat("--", scope, ": "));
-  const Json reply =
-      AdminClient(target).call("/purge", {{scope, scope == "all" ? Json(true) : Json(text)}, {"soft", soft}});
+  AdminClient client(target);
+  Json order{{scope, scope == "all" ? Json(true) : Json(text)}, {"soft", soft}};
+  if (scope == "url") order["list_other_copies"] = true;
+  Json reply = client.call("/purge", order);
+  // The running process may be an older release than this command.
+  if (reply.value("error", "").starts_with("unknown member") && order.erase("list_other_copies") > 0)
+    reply = client.call("/purge", order);
   if (reply.contains("purged")) {
     std::cout << (soft ? "softly purged " : "purged ") << reply["purged"]
               << (reply["purged"] == 1 ? " entry\n" : " entries\n");
   }
+  if (reply.contains("other_copies")) print_other_copies(reply["other_copies"]);
   if (reply.contains("error")) throw std::runtime_error(reply.value("error", ""));
   // A deploy script must not go on while some visitors may still get the old page.
   if (reply.contains("warning")) throw std::runtime_error(reply.value("warning", ""));
@@ -233,6 +257,10 @@ void advise_command(const AdminTarget& target, const AdviceOptions& options) {
             << " sampled renders: " << std::lround(100 * advice.value("hit_ratio", 0.0))
             << "% would be hits, which saves " << std::lround(advice.value("render_seconds_saved", 0.0))
             << " of " << std::lround(advice.value("render_seconds", 0.0)) << " render-seconds.\n";
+  if (advice.value("hit_ratio", 0.0) < 0.005) {
+    std::cerr << "This file would give no hits yet. The findings above say what to change.\n";
+    return;
+  }
   std::cerr << (advice.value("file", "").empty()
                     ? "Save it, and start herdless with --config and that file.\n"
                     : "Save it as a new file, move that over the running one, and reload.\n");
