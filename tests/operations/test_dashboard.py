@@ -4,6 +4,7 @@ import asyncio
 import json
 import random
 import signal
+import socket
 import threading
 import time
 import unittest
@@ -18,7 +19,7 @@ from selenium.webdriver.support.wait import WebDriverWait
 from loadtest.harness import site
 from loadtest.harness.chromium import chromium
 from loadtest.harness.client import get
-from loadtest.harness.processes import ROOT, free_port, herdless, scratch_folder, wait_until
+from loadtest.harness.processes import ROOT, free_port, herdless, redis, scratch_folder, wait_until
 from loadtest.harness.traffic import ROUTES, one_visit
 
 MARKUP = "/<img/src=x/onerror=document.title='run'>\"'<script>document.title='run'</script>"
@@ -64,8 +65,26 @@ class Dashboard(unittest.TestCase):
             self.browser.get_log("browser")
             self.browser.get(f"http://127.0.0.1:{self.admin_port}/")
 
-    def visit(self, target="/", lines=(), patience=30):
-        return asyncio.run(get(self.proxy.port, target, lines, patience))
+    def open(self):
+        self.browser.get(f"http://127.0.0.1:{self.admin_port}/")
+        self.await_text("tiles", "Pages")
+
+    def visit(self, target="/", lines=(), patience=30, host="site.test"):
+        return asyncio.run(get(self.proxy.port, target, lines, patience, host))
+
+    def use_tool(self, typed, action, result):
+        box = self.browser.find_element(By.ID, "url")
+        box.clear()
+        box.send_keys(typed)
+        self.click(f"button[value={action}]")
+        self.await_text("result", result)
+
+    def results_in(self, colour):
+        return " ".join(each.text for each in self.browser.find_elements(By.CSS_SELECTOR, f"#result .{colour}"))
+
+    def sign_in(self, token):
+        self.until(self.browser.find_element(By.ID, "token").is_displayed)
+        self.browser.find_element(By.ID, "token").send_keys(token + "\n")
 
     def text(self, element):
         return self.browser.find_element(By.ID, element).text
@@ -119,7 +138,7 @@ class Dashboard(unittest.TestCase):
         folder = self.stack.enter_context(scratch_folder())
         self.start(routes=ROUTES, cache={"disk": str(folder)})
         self.await_text("health", "No visitors just now")
-        self.await_text("origins", "has not been tried yet")
+        self.await_text("origins", "takes connections")
         asyncio.run(self.traffic(8))
         self.proxy.admin("/purge", {"tag": "news"})
         self.browser.refresh()
@@ -186,14 +205,19 @@ class Dashboard(unittest.TestCase):
         self.assertEqual(self.browser.find_element(By.ID, "charts").get_attribute("data-gaps"), "2")
         self.assertNotRegex(self.text("charts") + self.text("tiles"), r"-\d")
 
-    def test_a_wrong_token_is_said_to_be_and_signing_out_clears_the_screen(self):
+    def test_an_empty_or_wrong_token_is_said_to_be_and_signing_out_clears_the_screen(self):
         self.start(token="sesame")
         self.visit("/private-plans")
-        for token, element, text in (("wrong", "login-error", "wrong"), ("sesame", "pages", "private-plans")):
-            self.until(self.browser.find_element(By.ID, "token").is_displayed)
-            self.browser.find_element(By.ID, "token").send_keys(token + "\n")
+        for token, element, text in (("", "login-error", "Enter the value"), ("wrong", "login-error", "wrong"),
+                                     ("sesame", "pages", "private-plans")):
+            self.sign_in(token)
             self.await_text(element, text)
+        self.await_text("prediction", "With this file")
+        self.browser.execute_cdp_cmd("Browser.setDownloadBehavior", {"behavior": "deny"})
+        self.click("#download")
+        self.await_text("advice-note", "/herdless.yaml")
         self.click("#sign-out")
+        self.assertNotIn("herdless.yaml", self.browser.page_source)
         self.assertNotIn("private-plans", self.browser.page_source)
         self.browser.refresh()
         self.await_text("status", "Sign in")
@@ -243,17 +267,13 @@ class Dashboard(unittest.TestCase):
         self.start()
         self.visit("/a")
         self.await_text("tiles", "Pages")
-        box = self.browser.find_element(By.ID, "url")
         for typed, action, result in (("site.test/a", "entry", "http://site.test/a is stored"),
                                       ("/a/", "entry", "http://site.test/a is stored"),
                                       ("https://site.test/a", "refresh", "http://site.test/a was rendered again"),
                                       ("https://other.test/a", "refresh", "nobody may read this copy"),
                                       ("/slow", "refresh", "Working"),
                                       ("site.test/a", "purge", "http://site.test/a is purged")):
-            box.clear()
-            box.send_keys(typed)
-            self.click(f"button[value={action}]")
-            self.await_text("result", result)
+            self.use_tool(typed, action, result)
         self.until(lambda: self.proxy.admin("/stats")["flights"] == 0)
         time.sleep(0.3)
         self.assertIn("is purged", self.text("result"))
@@ -283,3 +303,102 @@ class Dashboard(unittest.TestCase):
         self.await_text("reasons", "<b>name")
         self.assertEqual(self.browser.find_elements(By.CSS_SELECTOR, "main img, main script"), [])
         self.assertEqual(self.browser.title, "herdless")
+
+    def test_requests_that_share_a_failure_are_neither_hits_nor_time_saved(self):
+        self.start(opens=False)
+        self.app.trouble = "hangs"
+
+        async def share_one_fetch():
+            visits = asyncio.gather(*(get(self.proxy.port) for _ in range(30)))
+            await asyncio.to_thread(wait_until, lambda: self.proxy.admin("/stats")["waiters"] == 30, "the waiters")
+            self.app.trouble = "errors"
+            await visits
+
+        # The dashboard counts from the first point of the history.
+        wait_until(lambda: self.proxy.admin("/history")["points"], "the history")
+        asyncio.run(share_one_fetch())
+        self.open()
+        self.await_text("health", "30 failed and 0% came from the cache")
+        self.assertIn("saved the origin 0 ms", self.text("health"))
+        self.await_text("routes", "default 30 0%")
+
+    def test_a_refresh_that_fails_says_so_in_words_though_an_old_copy_is_stored(self):
+        self.start(opens=False)
+        self.visit("/a")
+        self.open()
+        self.app.trouble = "errors"
+        self.use_tool("/a", "refresh", "was not refreshed. The origin failed. The status was 502.")
+        self.app.trouble, self.app.lines = None, ["Set-Cookie: visits=1"]
+        self.use_tool("/b", "refresh", "was not refreshed. The app sets the cookie visits with the page.")
+
+    def test_a_purge_names_the_other_copies_of_its_path_and_offers_to_purge_them(self):
+        self.start(opens=False)
+        targets = ["/a?ref=newsletter", "/a", "/a?page=2", "/ab"]
+        for target in targets:
+            self.visit(target)
+        self.open()
+        self.use_tool("site.test/a?ref=newsletter", "purge", "http://site.test/a\nhttp://site.test/a?page=2\nPurge")
+        self.assertEqual(self.results_in("good"), "")
+        self.click("#result button")
+        self.await_text("result", "is purged with every query")
+        self.assertEqual([self.visit(target).outcome for target in targets], ["MISS", "MISS", "MISS", "HIT"])
+        self.await_text("purges", "http://site.test/a?ref=***")
+
+    def test_an_international_name_without_a_scheme_is_found_after_a_restart(self):
+        cache = {"disk": str(self.enterContext(scratch_folder()))}
+        self.addCleanup(self.stack.close)
+        self.start(opens=False, cache=cache)
+        self.visit("/a", host="xn--bcher-kva.example")
+        self.stack.close()
+        self.start(opens=False, cache=cache)
+        self.open()
+        self.use_tool("bücher.example/a", "entry", "http://xn--bcher-kva.example/a is stored")
+
+    def test_a_fleet_has_distinct_names_finds_another_nodes_page_and_shows_a_warning_as_one(self):
+        server = self.stack.enter_context(redis(free_port()))
+        fleet = {"url": f"redis://127.0.0.1:{server.port}", "timeout": "5s"}
+        other = self.stack.enter_context(
+            herdless({"origin": f"http://127.0.0.1:{self.app.port}", "defaults": {"ttl": 30}, "fleet": fleet}))
+        self.start(opens=False, fleet=fleet)
+        for node in (other, self.proxy):
+            self.until(lambda: (stats := node.admin("/stats"))["fleet_up"] and len(stats["nodes"]) == 2)
+        asyncio.run(get(other.port, "/a/"))
+        self.open()
+        self.await_text("nodes", f"127.0.0.1:{self.proxy.port} (this one)")
+        self.await_text("nodes", f"127.0.0.1:{other.port}")
+        self.use_tool("site.test/a", "entry", "http://site.test/a/ is stored")
+        server.process.kill()
+        self.until(lambda: not self.proxy.admin("/stats")["fleet_up"])
+        self.use_tool("http://site.test/b", "refresh", "but another node may serve the old page")
+        self.assertEqual(self.results_in("good"), "")
+
+    def test_a_crawler_on_many_addresses_is_named_by_its_user_agent_and_its_readers_are_not_blamed(self):
+        async def crawl_and_read():
+            await asyncio.gather(*(
+                get(self.proxy.port, f"/{number}", [f"X-Forwarded-For: 192.0.2.{number}",
+                                                    f"User-Agent: {'Firefox' if number < 5 else '<b>ExampleBot'}"],
+                    host="example.com") for number in range(150)))
+
+        for mode in ("cache", "observe"):
+            self.stack.close()
+            self.start(opens=False, mode=mode, trusted_proxies=["127.0.0.1"],
+                       origin={"url": f"http://127.0.0.1:{self.app.port}", "max_concurrency": 200})
+            asyncio.run(crawl_and_read())
+            self.open()
+            self.await_text("greediest", "Shed\n<b>ExampleBot")
+            self.await_text("greediest", "No single address")
+
+    def test_an_origin_that_gets_no_request_is_seen_to_come_back_and_to_die(self):
+        origin = self.enterContext(socket.socket())
+        origin.bind(("127.0.0.1", 0))
+        self.start(opens=False, origin=f"http://127.0.0.1:{origin.getsockname()[1]}")
+        for number in range(3):
+            self.visit(f"/{number}")
+        self.open()
+        self.await_text("origins", "cannot be reached")
+        origin.listen(128)
+        self.await_text("origins", "takes connections")
+        with origin.accept()[0] as connection:
+            self.assertEqual(connection.recv(1), b"")
+        origin.shutdown(socket.SHUT_RDWR)
+        self.await_text("health", "cannot be reached")

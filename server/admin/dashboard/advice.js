@@ -9,6 +9,7 @@ import { ago, byId, counted, duration, element, paragraph, percent, show } from 
 
 const OFFERS_SHOWN = 12;
 const LEAST_PAUSE_MS = 3000;
+const LEAST_USEFUL_HIT_RATIO = 0.005;
 /** @type {Set<string>} */
 const accepted = new Set();
 /** @type {Advice | undefined} */
@@ -21,6 +22,7 @@ export const warnings = () => advice?.findings.filter((each) => each.level === '
 export function forgetAdvice() {
   advice = undefined;
   accepted.clear();
+  byId('advice-note').textContent = '';
   dueAt = 0;
 }
 
@@ -35,16 +37,23 @@ function offer(finding) {
 }
 
 /** @param {Advice} given */
+function nextStep(given) {
+  if (given.hit_ratio < LEAST_USEFUL_HIT_RATIO) return ' This file would give no hits yet. The findings below say what to change.';
+  return given.file ? '' : ' Save it, and start herdless with --config and that file.';
+}
+
+/** @param {Advice} given */
 function draw(given) {
   show('prediction', [paragraph(!given.requests ? 'No request has been seen yet.'
     : `With this file, ${percent(given.hit_ratio, 1)} of the last ${counted(given.requests, 'request')} would have been hits, and the origin ` +
       `would have been spared ${duration(given.render_seconds_saved)} of ${duration(given.render_seconds)}. It rests on ${counted(given.renders, 'sampled render')}.` +
-      (given.file ? '' : ' Save it, and start herdless with --config and that file.'))]);
+      nextStep(given))]);
   const offers = given.findings.filter((each) => each.risk).sort((one, other) => one.id.localeCompare(other.id));
   const shown = new Set(given.findings.filter((each) => each.risk).filter((each, index) => each.accepted || index < OFFERS_SHOWN));
   show('findings', offers.filter((each) => shown.has(each)).map(offer));
   const notes = given.findings.filter((each) => each.level === 'note');
   byId('evidence-box').hidden = !notes.length;
+  if (notes.some((each) => each.id === 'app:no-hits')) byId('evidence-box').setAttribute('open', '');
   show('evidence', notes.map((each) => element('div', 'item', paragraph(each.text))));
   const lines = differenceOf(given.running, given.config).map(({ sign, text }) =>
     element('span', { '+': 'added', '-': 'removed', ' ': 'dim' }[sign], `${sign} ${text}`));

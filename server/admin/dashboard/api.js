@@ -2,14 +2,17 @@
 // The admin API, and the shapes of its answers.
 
 /**
- * @typedef {{reason: string, culprit: string, count: number, example: string, advice: string, seconds_ago: number}} Reason
- * @typedef {{requests: number, origin_requests: number, origin_errors: number, outcomes: Record<string, number>}} Counts
+ * @typedef {{reason: string, culprit: string, explanation: string, count: number, example: string,
+ *            example_has_query: boolean, advice: string, seconds_ago: number}} Reason
+ * @typedef {{requests: number, from_cache: number, origin_requests: number, origin_errors: number}} Counts
  * @typedef {Counts & {name: string, order: number, reasons: Reason[], notes: {note: string, count: number, advice: string}[]}} Route
  * @typedef {{url: string, requests: number, delta_seconds?: number, ttl_seconds?: number}} Page
- * @typedef {{name: string, render_seconds: number, queued: number, shed: number}} Use
- * @typedef {{url: string, state: string, outstanding: number}} Replica
- * @typedef {{limit: number, queued: number, replicas: Replica[], greediest_clients: Use[], greediest_families: Use[]}} Origin
- * @typedef {{host: string, id: string, self: boolean, version: string, uptime_seconds: number, entries: number, rendering: number}} FleetNode
+ * @typedef {{name: string, render_seconds: number, share: number, queued: number, shed: number}} Use
+ * @typedef {{url: string, state: string, outstanding: number, answered_seconds_ago?: number}} Replica
+ * @typedef {{limit: number, queued: number, replicas: Replica[], greediest_agents: Use[], greediest_clients: Use[],
+ *            greediest_families: Use[]}} Origin
+ * @typedef {{host: string, listen?: string, id: string, self: boolean, version: string, uptime_seconds: number,
+ *            entries: number, rendering: number}} FleetNode
  * @typedef {{disk_up: number, disk_entries: number, disk_bytes: number, disk_limit_bytes: number, disk_hits_total: number,
  *            disk_written_bytes_total: number, disk_skipped_total: number, disk_failures_total: number}} Disk
  * @typedef {Counts & Partial<Disk> & {version: string, mode: string, uptime_seconds: number, entries: number,

@@ -8,7 +8,7 @@ import { byId, duration, hasSelectedText } from './dom.js';
 import { showHealth, showSilence, showTiles } from './health.js';
 import { forgetHistory, updateHistory } from './history.js';
 import { showTables } from './tables.js';
-import './tools.js';
+import { forgetTools } from './tools.js';
 
 /** @type {number | undefined} */
 let answeredAt;
@@ -27,7 +27,7 @@ function signOut(message) {
   forgetAdvice();
   removeCharts();
   document.querySelectorAll('[data-live]').forEach((part) => part.replaceChildren());
-  byId('url').value = '';
+  forgetTools();
   byId('main').hidden = byId('sign-out').hidden = true;
   byId('login').hidden = false;
   byId('login-error').textContent = message;
@@ -69,6 +69,10 @@ async function poll() {
 
 byId('login').addEventListener('submit', (event) => {
   event.preventDefault();
+  if (!byId('token').value.trim()) {
+    byId('login-error').textContent = 'Enter the value of admin.token.';
+    return;
+  }
   setToken(byId('token').value);
   byId('token').value = byId('login-error').textContent = '';
   isSignedOut = false;

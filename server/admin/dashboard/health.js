@@ -1,7 +1,7 @@
 // @ts-check
 // Whether visitors are being served, in words, and the few figures that go with that.
 
-import { bytes, counted, duration, element, number, paragraph, percent, show } from './dom.js';
+import { ago, bytes, counted, duration, element, number, paragraph, percent, show } from './dom.js';
 import { growthWithin, lastGap } from './history.js';
 
 /** @typedef {import('./api.js').Stats} Stats */
@@ -11,14 +11,18 @@ const GAP_REMEMBERED_SECONDS = 300;
 // Any site has a few errors.
 const FAILING_SHARE = 0.01;
 
-/** @type {Record<string, [string, string]>} the words for each state of a replica, and their class */
-export const REPLICA_STATES = {
-  up: ['answers', 'good'],
-  untried: ['has not been tried yet', 'dim'],
-  silent: ['does not answer', 'bad'],
-  failing: ['answers with errors', 'bad'],
-  unreachable: ['cannot be reached', 'bad'],
-};
+/** Returns the words for a replica's state, and their class.
+ * @param {import('./api.js').Replica} replica @returns {[string, string]} */
+export function describeReplica({ state, answered_seconds_ago: answeredAgo = Infinity }) {
+  switch (state) {
+    case 'up': return [answeredAgo < RECENT_SECONDS ? 'answers' : 'takes connections', 'good'];
+    case 'unknown': return [`takes connections, but last answered with an error ${ago(answeredAgo)}`, 'dim'];
+    case 'silent': return ['does not answer', 'bad'];
+    case 'failing': return ['answers with errors', 'bad'];
+    case 'unreachable': return ['cannot be reached', 'bad'];
+    default: return ['has not been tried yet', 'dim'];
+  }
+}
 
 /** @param {string} className @param {string} headline @param {Node[]} details */
 const showVerdict = (className, headline, details) =>
@@ -26,8 +30,8 @@ const showVerdict = (className, headline, details) =>
 
 /** @param {Stats} stats */
 function troubles(stats) {
-  const lines = stats.origins.flatMap((origin) => origin.replicas).filter((replica) => REPLICA_STATES[replica.state][1] === 'bad')
-    .map((replica) => `The origin ${replica.url} ${REPLICA_STATES[replica.state][0]}.`);
+  const lines = stats.origins.flatMap((origin) => origin.replicas).filter((replica) => describeReplica(replica)[1] === 'bad')
+    .map((replica) => `The origin ${replica.url} ${describeReplica(replica)[0]}.`);
   if (stats.fleet_up === 0) lines.push('Redis is not in use, so this node goes on alone.');
   if (stats.disk_up === 0) lines.push('The disk tier is off. The log says why.');
   if (stats.last_reload?.error) lines.push('The last reload was refused, so the old configuration still runs.');
