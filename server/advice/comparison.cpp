@@ -1,5 +1,7 @@
 #include "advice/comparison.hpp"
 
+#include "policy/sharing/cookie_names.hpp"
+
 namespace herdless::advice {
 namespace {
 
@@ -29,7 +31,27 @@ bool depends_on(const std::vector<const Render*>& renders, uint32_t slot, const 
     if (content != last) left_behind.insert(last), has_come_back |= left_behind.contains(content);
     last = content;
   }
-  return !left_behind.empty() && repeats >= 2 && (has_come_back || repeats >= content_by_value.size());
+  // A single change that was never undone may be an edit.
+  return repeats >= 2 && (has_come_back || (left_behind.size() > 1 && repeats >= content_by_value.size()));
+}
+
+// Returns the features that all of the renders have, apart from the given ones.
+std::vector<Feature> common_to(const std::vector<const Render*>& renders, const std::vector<Feature>& apart) {
+  std::vector<Feature> common;
+  for (const Trait& trait : renders.front()->traits) {
+    const auto has_it = [&](const Render* each) {
+      return std::ranges::count(each->traits, trait.feature, &Trait::feature) > 0;
+    };
+    if (trait.feature.kind != Kind::visitor && std::ranges::count(apart, trait.feature) == 0 &&
+        std::ranges::all_of(renders, has_it))
+      common.push_back(trait.feature);
+  }
+  return common;
+}
+
+bool is_session(const Feature& feature) {
+  return feature.kind == Kind::cookie && policy::is_like_session(feature.name) &&
+         !policy::is_third_party_cookie(feature.name);
 }
 
 bool is_anonymous(const Extras& extras) {
@@ -45,8 +67,6 @@ class PageAnalyser {
       for (const Trait& trait : render.traits) {
         if (trait.feature.kind != Kind::visitor && !is_harmless(trait.feature))
           own.emplace_back(trait.feature, trait.value);
-        if (trait.feature.kind == Kind::visitor && trait.is_echoed)
-          result_.visitor_features.insert(trait.feature);
       }
       groups_[own].push_back(&render);
     }
@@ -77,6 +97,7 @@ class PageAnalyser {
     result_.watched += page_.history.watched();
     for (const uint32_t slot : site_nonces) noise_.try_emplace(slot, Noise{.words = 1});
     for (size_t i = 0; i < extras_.size() && !result_.is_unstable; ++i) compare_with_nearest(i);
+    find_echoes();
     return std::move(result_);
   }
 
@@ -129,18 +150,63 @@ class PageAnalyser {
     const auto is_mostly = [&](size_t count) { return 2 * count > noise.pairs; };
     result_.may_contain_secrets |= is_mostly(noise.secrets) || !is_mostly(noise.nonces) ||
                                    http::media_type(page_.last_answer().fields).ends_with("json");
-    if (!is_mostly(noise.randoms)) return;
-    std::map<Feature, std::vector<const Render*>> owners;
+    if (is_mostly(noise.randoms)) find_owners(slot);
+  }
+
+  // Finds the cookies whose values a random word follows. A word that belongs to a session also follows each
+  // other cookie of that browser, so those cookies are judged by the renders that had no session.
+  void find_owners(uint32_t slot) {
+    std::map<Feature, std::vector<const Render*>> renders_by_cookie;
     for (const Render& render : page_.renders) {
+      const bool has_session = std::ranges::any_of(render.traits, is_session, &Trait::feature);
       for (const Trait& trait : render.traits) {
-        if (trait.feature.kind == Kind::cookie) owners[trait.feature].push_back(&render);
+        if (trait.feature.kind == Kind::cookie && (!has_session || is_session(trait.feature)))
+          renders_by_cookie[trait.feature].push_back(&render);
       }
     }
-    for (const auto& [cookie, renders] : owners) {
-      if (depends_on(renders, slot, cookie))
-        result_.comparisons.push_back(
-            {&page_, {cookie}, {}, Comparison::Result::different, renders.back()->is_public()});
+    std::erase_if(renders_by_cookie,
+                  [&](const auto& each) { return !depends_on(each.second, slot, each.first); });
+    for (const auto& [cookie, renders] : renders_by_cookie) {
+      const Render* last = renders.back();
+      Comparison found{&page_, {}, {}, Comparison::Result::different, last->is_public(), last};
+      for (const Trait& trait : last->traits) {
+        if (renders_by_cookie.contains(trait.feature)) found.features.push_back(trait.feature);
+      }
+      found.common = common_to(renders, found.features);
+      result_.comparisons.push_back(std::move(found));
     }
+  }
+
+  void find_echoes() {
+    for (const Render& render : page_.renders) {
+      for (const Trait& trait : render.traits) {
+        if (!trait.is_echoed || is_in_others_pages(render, trait)) continue;
+        if (trait.feature.kind == Kind::visitor) {
+          result_.visitor_features.insert(trait.feature);
+          continue;
+        }
+        Comparison echo{&page_, {trait.feature}, {}, Comparison::Result::different, render.is_public(),
+                        &render};
+        echo.common = common_to({&render}, echo.features);
+        result_.echoes.push_back(std::move(echo));
+      }
+    }
+  }
+
+  // Whether the page also shows this value to visitors who did not send it. A consent cookie's value may be a
+  // common word, and any client can send a piece of the page.
+  bool is_in_others_pages(const Render& render, const Trait& trait) const {
+    const bool is_of_every_visitor = trait.feature.kind == Kind::visitor;
+    const bool is_in_baseline = page_.baseline.has_pair(trait.echo_pair);
+    if (is_in_baseline && !is_of_every_visitor &&
+        (page_.has_plain_baseline || result_.unchanged_by.contains(trait.feature)))
+      return true;
+    return std::ranges::any_of(page_.renders, [&](const Render& other) {
+      const auto theirs = std::ranges::find(other.traits, trait.feature, &Trait::feature);
+      if (theirs != other.traits.end() && (theirs->value == trait.value || theirs->is_echoed)) return false;
+      return (is_in_baseline && is_of_every_visitor && other.answer.status == render.answer.status) ||
+             std::ranges::equal(render.changes, other.changes, {}, &Change::content, &Change::content);
+    });
   }
 
   Extras difference_of(size_t one, size_t other) const {
@@ -166,15 +232,67 @@ class PageAnalyser {
     }
     if (!nearest) return;
 
-    const Render& other = page_.renders[std::get<4>(*nearest)];
-    Comparison comparison{&page_, {}, {}, Comparison::Result::same, render.is_public()};
-    for (const auto& [feature, value] : difference_of(index, std::get<4>(*nearest))) {
+    const Comparison first = compare_with_group(index, std::get<4>(*nearest));
+    record(first);
+    if (first.result == Comparison::Result::same || first.features.size() == 1) return;
+
+    // A request that lacked just one of the features shows what that one does.
+    std::set<Feature> tried;
+    for (size_t i = 0; i < extras_.size(); ++i) {
+      if (extras_[i].size() + 1 != extras_[index].size()) continue;
+      const Extras difference = difference_of(index, i);
+      if (difference.size() == 1 && tried.insert(difference.front().first).second)
+        record(compare_with_group(index, i));
+    }
+  }
+
+  void record(Comparison comparison) {
+    if (comparison.result == Comparison::Result::same)
+      result_.unchanged_by.insert(comparison.features.begin(), comparison.features.end());
+    result_.comparisons.push_back(std::move(comparison));
+  }
+
+  // Compares a render with the previous and the next render whose request was like that of `member`. If the
+  // page was edited in between, the render is still the same as one of the two.
+  Comparison compare_with_group(size_t index, size_t member) const {
+    std::optional<size_t> previous, next;
+    for (size_t i = 0; i < extras_.size() && !next; ++i) {
+      if (extras_[i] == extras_[member]) (i < index ? previous : next) = i;
+    }
+    Comparison comparison = compare(index, previous.value_or(next.value_or(member)));
+    if (comparison.result == Comparison::Result::same || !previous || !next) return comparison;
+    Comparison later = compare(index, *next);
+    return later.result == Comparison::Result::same ? later : comparison;
+  }
+
+  // Whether the slot went from one render's content to the other's and back, among the requests that differ
+  // only in these features.
+  bool has_alternated(uint32_t slot, size_t one, size_t other, const std::vector<Feature>& features) const {
+    const auto content_of = [&](size_t i) { return change_at(page_.renders[i].changes, slot).content; };
+    const auto is_compared = [&](const auto& each) { return std::ranges::count(features, each.first) > 0; };
+    const size_t first = std::min(one, other);
+    const size_t last = std::max(one, other);
+    for (size_t i = 0; i < extras_.size(); ++i) {
+      const bool is_repeated =
+          i < first ? content_of(i) == content_of(last) : i > last && content_of(i) == content_of(first);
+      if (is_repeated && std::ranges::all_of(difference_of(i, one), is_compared)) return true;
+    }
+    return false;
+  }
+
+  Comparison compare(size_t index, size_t other_index) const {
+    const Render& render = page_.renders[index];
+    const Render& other = page_.renders[other_index];
+    Comparison comparison{&page_, {}, {}, Comparison::Result::same, render.is_public(), &render};
+    for (const auto& [feature, value] : difference_of(index, other_index)) {
       if (!comparison.features.empty() && comparison.features.back() == feature) {
         comparison.lacked.pop_back();
       } else {
         comparison.features.push_back(feature), comparison.lacked.push_back(feature);
       }
     }
+    comparison.common = common_to({&render, &other}, comparison.features);
+    bool alternates = false;
     for_each_difference(render.changes, other.changes, [&](const Change& one, const Change& theirs) {
       const auto noise = noise_.find(one.slot);
       const uint32_t words = std::max(one.words, theirs.words);
@@ -188,9 +306,11 @@ class PageAnalyser {
                                                  : words > noise->second.words || is_lopsided;
       if (comparison.result != Comparison::Result::different)
         comparison.result = is_sure ? Comparison::Result::different : Comparison::Result::unclear;
+      alternates =
+          alternates || (is_sure && has_alternated(one.slot, index, other_index, comparison.features));
     });
-
-    result_.comparisons.push_back(std::move(comparison));
+    comparison.may_be_an_edit = comparison.result == Comparison::Result::different && !alternates;
+    return comparison;
   }
 
   const PageSamples& page_;

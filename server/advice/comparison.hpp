@@ -17,6 +17,10 @@ struct Comparison {
   std::vector<Feature> lacked;  // the features that one of the two requests did not have at all
   Result result;
   bool was_public = false;
+  const Render* render = nullptr;    // the one that was compared with another
+  std::vector<Feature> common = {};  // the features that both requests had
+  // The page never went back to its earlier content, so an edit between the two would explain the difference.
+  bool may_be_an_edit = false;
 };
 
 // The slots of single words that keep changing by themselves. Pages of one template have the same slots.
@@ -32,6 +36,8 @@ struct PageAnalysis {
   size_t edits = 0;
   Duration watched{};
   std::vector<Comparison> comparisons;
+  std::vector<Comparison> echoes;  // one for each cookie or header whose value a render shows
+  std::set<Feature> unchanged_by;  // the features that differed in a comparison that found the page the same
 };
 
 // Ignores the features for which `is_harmless` is true. The site's known nonces help where a page has few

@@ -76,6 +76,20 @@ uint32_t digest_of(std::string_view text) {
   return static_cast<uint32_t>(XXH3_64bits_withSeed(text.data(), text.size(), key));
 }
 
+uint32_t pair_at(std::string_view text, size_t offset) {
+  while (offset < text.size() && is_of_a_word(text[offset])) ++offset;
+  size_t start = offset;
+  for (int words = 0; words < 2; ++words) {
+    while (start > 0 && !is_of_a_word(text[start - 1])) --start;
+    while (start > 0 && is_of_a_word(text[start - 1])) --start;
+  }
+  uint32_t last = 0;
+  for_each_pair(text.substr(start, offset - start), [&](uint32_t pair, std::string_view word) {
+    if (!word.empty()) last = pair;
+  });
+  return last;
+}
+
 Change change_at(const Changes& changes, uint32_t slot) {
   const auto found = std::ranges::lower_bound(changes, slot, {}, &Change::slot);
   return found != changes.end() && found->slot == slot ? *found : Change{slot};
@@ -92,6 +106,10 @@ Baseline::Baseline(std::string_view text) {
   pairs_.shrink_to_fit();
 }
 
+bool Baseline::has_pair(uint32_t pair) const {
+  return std::ranges::binary_search(pairs_, pair);
+}
+
 Changes Baseline::changes_in(std::string_view text) const {
   std::map<uint32_t, Change> changes;
   Change* open = nullptr;
@@ -103,7 +121,7 @@ Changes Baseline::changes_in(std::string_view text) const {
         open != nullptr && std::any_of(recent.begin(), recent.end() - 1, introduces_a_secret);
     std::shift_left(recent.begin(), recent.end(), 1);
     recent.back() = word;
-    if (std::ranges::binary_search(pairs_, pair)) {
+    if (has_pair(pair)) {
       open = nullptr;
       last_known = pair;
       return;

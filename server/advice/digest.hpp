@@ -12,6 +12,9 @@ uint32_t digest_of(std::string_view text);
 // Whether digits, capitals and small letters alternate more often than they do in any name.
 bool looks_like_a_token(std::string_view word);
 
+// Returns the digest of the word at or before this offset, together with the word before that.
+uint32_t pair_at(std::string_view text, size_t offset);
+
 // One place where a body differs from the first that was seen of its page.
 struct Change {
   // These two slots are reserved.
@@ -53,6 +56,7 @@ class Baseline {
   explicit Baseline(std::string_view text = {});
 
   Changes changes_in(std::string_view text) const;
+  bool has_pair(uint32_t pair) const;
   size_t size() const { return pairs_.size(); }
 
  private:

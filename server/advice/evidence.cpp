@@ -1,6 +1,9 @@
 #include "advice/evidence.hpp"
 
+#include "advice/attribution.hpp"
+#include "config/config.hpp"
 #include "http/message/cookies.hpp"
+#include "policy/sharing/header_names.hpp"
 
 namespace herdless::advice {
 namespace {
@@ -45,21 +48,6 @@ Nonces nonces_in(const Survey& survey) {
   return nonces;
 }
 
-// If a page says that it is private and was only ever requested with cookies, we suspect those cookies.
-void suspect_private_page(const PageSamples& page, const std::function<bool(const Feature&)>& is_harmless,
-                          std::vector<Comparison>& comparisons) {
-  if (std::ranges::any_of(page.renders, [](const Render& each) { return is_bare(each.traits); })) return;
-  for (const Render& render : page.renders) {
-    Comparison suspicion{&page, {}, {}, Result::unclear};
-    for (const Trait& trait : render.traits) {
-      if (trait.feature.kind == Kind::cookie && !is_harmless(trait.feature))
-        suspicion.features.push_back(trait.feature);
-    }
-    if ((render.control().is_private || render.control().no_store) && !suspicion.features.empty())
-      comparisons.push_back(std::move(suspicion));
-  }
-}
-
 void count_trials(const PageEvidence& page, Evidence& evidence) {
   std::set<Feature> parameters;
   for (const Render& render : page.samples->renders) {
@@ -76,86 +64,55 @@ void count_trials(const PageEvidence& page, Evidence& evidence) {
   }
 }
 
-// Several features differ in most comparisons. This class blames those that rarely differed when the page
-// stayed the same.
-class Attribution {
- public:
-  Attribution(Evidence& evidence, std::vector<Comparison> comparisons)
-      : evidence_(evidence), comparisons_(std::move(comparisons)) {
-    std::set<const PageSamples*> sensitive;
-    for (const Comparison& each : comparisons_) {
-      if (each.result != Result::same) sensitive.insert(each.page);
-    }
-    for (const Comparison& each : comparisons_) {
+// Whether the app's own cookies and a password played no part in the comparison.
+bool is_among_strangers(const Comparison& comparison) {
+  return std::ranges::none_of(comparison.common, [](const Feature& each) {
+    return each.kind == Kind::cookie ? !policy::is_third_party_cookie(each.name)
+                                     : each.kind == Kind::header && policy::is_like_secret(each.name);
+  });
+}
+
+// Counts what the comparisons show before any feature is blamed.
+void count_comparisons(const PageEvidence& page, Evidence& evidence) {
+  const PageAnalysis& analysis = page.analysis;
+  const auto is_same = [](const Comparison& each) { return each.result == Result::same; };
+  const bool varies = !analysis.echoes.empty() || !std::ranges::all_of(analysis.comparisons, is_same);
+  const bool is_a_file = is_file(*page.samples);
+  for (const std::vector<Comparison>* list : {&analysis.comparisons, &analysis.echoes}) {
+    for (const Comparison& each : *list) {
       for (const Feature& feature : each.features) {
-        if (sensitive.contains(each.page))
-          ++(each.result == Result::same ? tallies_[feature].same : tallies_[feature].other);
+        FeatureEvidence& own = evidence.features[feature];
+        if (varies) ++(is_same(each) ? own.same_where_pages_vary : own.other_where_pages_vary);
+        if (is_same(each)) ++own.same;
+        own.changes_pages_alone |= each.result == Result::different && each.features.size() == 1 &&
+                                   !each.may_be_an_edit && is_among_strangers(each);
       }
-    }
-    std::ranges::stable_sort(comparisons_, {}, [](const Comparison& each) {
-      return std::pair(each.result, each.features.size());
-    });
-  }
-
-  void decide() {
-    for (const Comparison& each : comparisons_) {
-      if (each.result == Result::same) {
-        for (const Feature& feature : each.features) ++evidence_.features[feature].same;
-        for (const Feature& feature : each.lacked)
-          evidence_.features[feature].same_without +=
-              is_file(*each.page) && feature.kind == Kind::cookie ? 0 : 1;
-        continue;
-      }
-      // The other query may explain the difference, but it was never seen without that header, so the header
-      // stays suspect.
-      const bool has_parameter = std::ranges::count(each.features, Kind::parameter, &Feature::kind) > 0;
-      const std::vector<Feature> blamed = blamed_for(each);
       for (const Feature& feature : each.lacked) {
-        if (!has_parameter || feature.kind != Kind::header) continue;
-        FeatureEvidence& own = evidence_.features[feature];
-        if (own.unclear++ == 0 && own.example.empty()) own.example = each.page->shown_path;
-      }
-      for (const Feature& feature : blamed) {
-        FeatureEvidence& own = evidence_.features[feature];
-        ++(each.result == Result::different ? own.different : own.unclear);
-        if (own.example.empty() || (each.was_public && !own.changes_public_page))
-          own.example = each.page->shown_path;
-        own.changes_public_page |= each.was_public;
+        if (is_same(each) && !(is_a_file && feature.kind == Kind::cookie))
+          ++evidence.features[feature].same_without;
       }
     }
   }
+}
 
- private:
-  struct Tally {
-    double same = 0;
-    double other = 0;
-  };
-
-  std::vector<Feature> blamed_for(const Comparison& comparison) {
-    const auto rate = [&](const Feature& feature) {
-      return tallies_[feature].other / (tallies_[feature].other + tallies_[feature].same);
-    };
-    std::vector<Feature> blamed = comparison.features;
-    const auto is_known = [&](const Feature& feature) {
-      return evidence_.features[feature].different + evidence_.features[feature].unclear > 0;
-    };
-    // If a known culprit explains the difference, the other features are not blamed. A header is the
-    // exception until it has been seen to change nothing, since a header that is not blamed is not added to
-    // the key.
-    const auto is_bystander = [&](const Feature& feature) {
-      return !is_known(feature) && (feature.kind != Kind::header || tallies_[feature].same > 0);
-    };
-    if (std::ranges::any_of(blamed, is_known)) return std::erase_if(blamed, is_bystander), blamed;
-    const double highest = rate(*std::ranges::max_element(blamed, {}, rate));
-    std::erase_if(
-        blamed, [&](const Feature& feature) { return rate(feature) < (highest >= 0.9 ? 0.9 : highest / 2); });
-    return blamed;
+// If a page says that it is private and was only ever requested with cookies, one of them may be a login.
+void suspect_private_page(const PageEvidence& page, const policy::Route& route, Evidence& evidence) {
+  const std::deque<Render>& renders = page.samples->renders;
+  if (std::ranges::any_of(renders, [](const Render& each) { return is_bare(each.traits); })) return;
+  for (const Render& render : renders) {
+    if (!render.control().is_private && !render.control().no_store) continue;
+    Comparison suspicion{page.samples, {}, {}, Result::unclear, false, &render};
+    for (const Trait& trait : render.traits) {
+      if (trait.feature.kind == Kind::cookie && evidence.features[trait.feature].verdict != Verdict::harmless)
+        suspicion.features.push_back(trait.feature);
+    }
+    for (const Feature& feature : blame_for(suspicion, page, evidence, route).suspects) {
+      FeatureEvidence& own = evidence.features[feature];
+      ++own.unclear;
+      if (own.example.empty()) own.example = page.samples->shown_path;
+    }
   }
-
-  Evidence& evidence_;
-  std::vector<Comparison> comparisons_;
-  std::map<Feature, Tally> tallies_;
-};
+}
 
 Verdict verdict_on(const Feature& feature, const FeatureEvidence& own, const Survey& survey) {
   if (own.different > 0) return Verdict::changes_pages;
@@ -208,29 +165,25 @@ Evidence gather_evidence(const Survey& survey) {
 
   for (int round = 0; round < rounds; ++round) {
     for (auto& [feature, own] : evidence.features) {
-      if (!is_harmless(feature))
-        own.same = own.same_without = own.different = own.unclear = 0, own.changes_public_page = false,
-        own.example.clear();
+      if (is_harmless(feature)) continue;
+      own.same = own.same_without = own.same_where_pages_vary = own.other_where_pages_vary = 0;
+      own.changes_pages_alone = false;
+      own.clear_blame();
     }
     evidence.pages.clear();
-    std::vector<Comparison> comparisons;
     for (const auto& [name, page] : survey.pages()) {
       if (page.renders.empty()) continue;
       PageEvidence& own =
           evidence.pages.emplace_back(PageEvidence{&page, analyse(page, is_harmless, nonces)});
       own.verdict = verdict_on(own);
       if (round == 0 && !page.is_of_one_query) count_trials(own, evidence);
-      comparisons.insert(comparisons.end(), own.analysis.comparisons.begin(), own.analysis.comparisons.end());
-      suspect_private_page(page, is_harmless, comparisons);
-      for (const Render& render : page.renders) {
-        for (const Trait& trait : render.traits) {
-          if (trait.is_echoed && trait.feature.kind != Kind::visitor)
-            comparisons.push_back(
-                {&page, {trait.feature}, {}, Result::different, render.control().is_public});
-        }
-      }
+      count_comparisons(own, evidence);
     }
-    Attribution(evidence, std::move(comparisons)).decide();
+    const policy::Route& built_in = config::defaults().routes.back();
+    for (const PageEvidence& page : evidence.pages) {
+      count_blame(page, evidence, built_in, evidence.features);
+      suspect_private_page(page, built_in, evidence);
+    }
     const size_t known = harmless.size();
     for (auto& [feature, own] : evidence.features) {
       if (feature.kind == Kind::visitor || is_harmless(feature)) continue;

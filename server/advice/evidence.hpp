@@ -13,16 +13,27 @@ struct FeatureEvidence {
   size_t set = 0;           // by sampled answers
   size_t same = 0;          // comparisons
   size_t same_without = 0;  // of those, the ones in which a request lacked it, on a page that is not a file
-  size_t different = 0;
-  size_t unclear = 0;
+  size_t different = 0;     // those in which it made the difference
+  size_t unclear = 0;       // those in which it may have
+  size_t jointly = 0;       // of the unclear ones, those that surely differed, with no suspect kept apart
+  // Its comparisons on pages that something changes, by their result.
+  size_t same_where_pages_vary = 0;
+  size_t other_where_pages_vary = 0;
+  bool changes_pages_alone =
+      false;  // with no other cookie of the app's in either request, and not by an edit
   // For a parameter: how many of its pages were also seen with another value, and how many were not.
   size_t pages_tried = 0;
   size_t pages_untried = 0;
   std::set<uint32_t> values;  // up to a few hundred
   bool has_long_values = false;
-  bool changes_public_page = false;
-  std::string example;  // a page that it changes
+  bool changes_public_page = false;  // and its route would give that page to requests without it
+  std::string example;               // a page that it changes
 
+  void clear_blame() {
+    different = unclear = jointly = 0;
+    changes_public_page = false;
+    example.clear();
+  }
   // Whether it has only a few values, as a language or a theme does.
   bool has_few_values() const { return !has_long_values && values.size() <= 8 && seen >= 4 * values.size(); }
 };
@@ -39,8 +50,11 @@ struct PageEvidence {
   Verdict verdict = Verdict::unsure;
 };
 
+using EvidenceByFeature = std::map<Feature, FeatureEvidence>;
+
+// It covers all pages and assumes no settings. attribution.hpp says what follows under a given file.
 struct Evidence {
-  std::map<Feature, FeatureEvidence> features;
+  EvidenceByFeature features;
   std::vector<PageEvidence> pages;
   size_t renders = 0;
 };

@@ -1,5 +1,6 @@
 // The advice on cookies, headers and parameters.
 
+#include "advice/attribution.hpp"
 #include "advice/draft.hpp"
 #include "policy/request/request.hpp"
 #include "policy/sharing/header_names.hpp"
@@ -17,23 +18,27 @@ constexpr size_t enough_to_split = 20;
 
 class FeatureAdvisor {
  public:
-  explicit FeatureAdvisor(Draft& draft) : draft_(draft), route_(draft.defaults()) {}
+  explicit FeatureAdvisor(Draft& draft)
+      : draft_(draft),
+        route_(draft.defaults()),
+        features_(evidence_under(draft.config().routes, draft.evidence)) {}
 
   void advise() {
     std::vector<const std::pair<const Feature, FeatureEvidence>*> features;
-    for (const auto& each : draft_.evidence.features) features.push_back(&each);
+    for (const auto& each : features_) features.push_back(&each);
     // Features that change pages come first, so that the limit never leaves them out.
     std::ranges::stable_sort(features, std::greater(), [](const auto* each) {
-      return std::pair(each->second.different > 0, each->second.seen + each->second.set);
+      return std::pair(each->second.different + each->second.jointly > 0,
+                       each->second.seen + each->second.set);
     });
     std::map<Kind, size_t> counts;
     for (const auto* each : features) {
       const auto& [feature, own] = *each;
       if (!http::is_token(feature.name) || feature.name.find_first_of("*$") != std::string::npos ||
-          ++counts[feature.kind] > most_findings + own.different)
+          ++counts[feature.kind] > most_findings + own.different + own.jointly)
         continue;
       if (feature.kind == Kind::cookie) advise_on_cookie(feature, own);
-      if (feature.kind == Kind::parameter) advise_on_parameter(feature, own);
+      if (feature.kind == Kind::parameter) advise_on_parameter(feature, on_all_pages(feature));
       if (feature.kind == Kind::header) advise_on_header(feature, own);
     }
     advise_on_languages();
@@ -61,7 +66,13 @@ class FeatureAdvisor {
     return own.values.size() >= enough_to_split &&
            5 * own.values.size() >= 4 * std::min<size_t>(own.seen, 300);
   }
-  static std::string doubt_about(const FeatureEvidence& own) {
+  // A page that is never cached is no reason to keep requests apart, but it is a reason not to ignore a name.
+  const FeatureEvidence& on_all_pages(const Feature& feature) const {
+    return draft_.evidence.features.at(feature);
+  }
+  std::string doubt_about(const Feature& feature) const {
+    const FeatureEvidence& own = on_all_pages(feature);
+    if (own.different > 0) return concat("It changes ", own.example, '.');
     if (own.pages_untried > 0 && own.unclear == 0)
       return concat("It could not be compared on ", counted(own.pages_untried, "page"), " that had it.");
     return own.unclear > 0
@@ -72,11 +83,10 @@ class FeatureAdvisor {
   void advise_on_cookie(const Feature& feature, const FeatureEvidence& own) {
     using Role = policy::CookieRole;
     const Role role = policy::role_of_cookie(feature.name, route_);
-    const bool is_listed = policy::matches_any(route_.bypass_cookies, feature.name) || role == Role::key ||
-                           (route_.session_cookies && role == Role::credential);
+    const bool is_listed = route_.session_cookies && role == Role::credential;
+    if (role == Role::key || policy::matches_any(route_.bypass_cookies, feature.name)) return;
     if (own.verdict == Verdict::changes_pages) {
-      if (role == Role::key || policy::matches_any(route_.bypass_cookies, feature.name)) return;
-      if (own.has_few_values() && !is_listed) {
+      if (own.has_few_values() && !is_listed && !policy::is_like_session(feature.name)) {
         return add({"cookies", "key"}, changing(feature, own, Level::change,
                                                 concat("It has ", counted(own.values.size(), "value"),
                                                        ", and each gets a copy of its own.")));
@@ -88,6 +98,11 @@ class FeatureAdvisor {
                                   : "Its requests are passed on.");
       return is_unguarded ? add({"cookies", "bypass"}, finding) : draft_.report(finding);
     }
+    if (own.jointly > 0) {
+      const std::string what = concat("or something that came with it changed pages such as ", own.example,
+                                      ", which would be shared. Its requests are passed on.");
+      return add({"cookies", "bypass"}, finding_on(feature, Level::change, what, own.jointly));
+    }
     if (is_listed || role == Role::ignored || (role == Role::unlisted && own.set == 0)) return;
     // The app reads a session cookie, whatever the sampled pages show.
     if (policy::is_like_session(feature.name)) return;
@@ -96,7 +111,7 @@ class FeatureAdvisor {
         own.seen > own.set
             ? concat("kept ", counted(own.seen, "sampled request"), " from the cache. ")
             : concat("is set by ", counted(own.set, "sampled answer"), ", which are then not shared. ");
-    Finding finding = finding_on(feature, Level::unsure, cost + doubt_about(own), own.seen + own.set);
+    Finding finding = finding_on(feature, Level::unsure, cost + doubt_about(feature), own.seen + own.set);
     finding.risk = "If it is a login, or a form needs it, its owners get a stranger's page.";
     if (draft_.offer(finding)) add({"cookies", "ignore_also"}, finding);
   }
@@ -111,12 +126,10 @@ class FeatureAdvisor {
       return add({"query", "ignore_also"}, finding);
     }
     if (!is_nearly_always_new(own)) return;
-    Finding finding = finding_on(
-        feature, Level::unsure,
-        concat("splits the cache: nearly all of ", own.seen, " sampled requests had a value of their own. ",
-               own.verdict == Verdict::changes_pages ? concat("It changes ", own.example, '.')
-                                                     : doubt_about(own)),
-        own.seen);
+    Finding finding = finding_on(feature, Level::unsure,
+                                 concat("splits the cache: nearly all of ", own.seen,
+                                        " sampled requests had a value of their own. ", doubt_about(feature)),
+                                 own.seen);
     if (own.verdict == Verdict::changes_pages) return finding.level = Level::note, draft_.report(finding);
     finding.risk = "If it selects a page anywhere, visitors get the wrong one.";
     if (draft_.offer(finding)) add({"query", "ignore_also"}, finding);
@@ -135,7 +148,7 @@ class FeatureAdvisor {
                " or more, and each gets its own copy of a page that has no cache headers. ");
     Finding finding = finding_on(
         feature, Level::unsure,
-        concat(cost, doubt_about(own), " If the app does not read it, add `", line, "` to defaults."),
+        concat(cost, doubt_about(feature), " If the app does not read it, add `", line, "` to defaults."),
         own.seen);
     finding.risk = "If it tells people apart on any page, they get each other's.";
     if (draft_.offer(finding)) add({"headers", "ignore"}, finding);
@@ -148,7 +161,6 @@ class FeatureAdvisor {
     if (own.different == 0 && (own.unclear == 0 || is_an_id)) return advise_on_unknown_header(feature, own);
     const bool is_credential = policy::lists_header(route_.credential_headers, feature.name);
     if (is_credential && !own.changes_public_page) return;
-    if (is_in_vary(feature.name)) return;
     // As part of the key, the header keeps each caller's pages apart, even if the app marks them public.
     Finding finding =
         own.different > 0
@@ -163,26 +175,12 @@ class FeatureAdvisor {
                    own.different));
   }
 
-  // Whether every page that the header changes names it in Vary.
-  bool is_in_vary(const std::string& name) const {
-    const auto is_changed = [&](const Comparison& each) {
-      return each.result != Comparison::Result::same &&
-             std::ranges::count(each.features, Feature{Kind::header, name}) > 0;
-    };
-    const auto is_echoed = [&](const Trait& each) { return each.is_echoed && each.feature.name == name; };
-    return std::ranges::all_of(draft_.evidence.pages, [&](const PageEvidence& page) {
-      const std::vector<Comparison>& comparisons = page.analysis.comparisons;
-      if (comparisons.empty()) return std::ranges::none_of(page.samples->renders.back().traits, is_echoed);
-      return std::ranges::none_of(comparisons, is_changed) ||
-             page.samples->last_answer().fields.has_token("Vary", name);
-    });
-  }
-
   void advise_on_languages() {
     for (const std::string name : {"accept-language", "accept"}) {
       const auto page = std::ranges::find_if(draft_.evidence.pages, [&](const PageEvidence& each) {
         return each.analysis.visitor_features.contains({Kind::visitor, name}) &&
-               !each.samples->last_answer().fields.has_token("Vary", name);
+               !always_varies_on(*each.samples, name) &&
+               may_be_cached(*each.samples, draft_.config().routes.find(each.samples->url));
       });
       if (page == draft_.evidence.pages.end() || policy::lists_header(route_.key_headers, name)) continue;
       const size_t samples = page->samples->renders.size();
@@ -207,6 +205,7 @@ class FeatureAdvisor {
 
   Draft& draft_;
   const policy::Route route_;
+  const EvidenceByFeature features_;  // from the pages that the drafted file may cache
   std::map<YamlEditor::Path, std::vector<Finding>> lists_;
 };
 

@@ -38,8 +38,8 @@ Traits traits_of(const http::RequestHead& head, std::string_view client, std::st
     if (traits.size() >= most_traits || name.empty() || name.size() > longest_name) name = "*";
     const bool may_echo = kind == Kind::cookie || kind == Kind::header || name == Feature::address ||
                           (name == "user-agent" && value.size() > 30);
-    const bool is_echoed = may_echo && value.size() >= shortest_echo &&
-                           body.find(value) != std::string_view::npos &&
+    const size_t echo = may_echo && value.size() >= shortest_echo ? body.find(value) : std::string_view::npos;
+    const bool is_echoed = echo != std::string_view::npos &&
                            head.fields.value("Host").find(value) == std::string_view::npos &&
                            head.target.find(value) == std::string::npos;
     const Feature feature{kind, std::move(name)};
@@ -48,6 +48,7 @@ Traits traits_of(const http::RequestHead& head, std::string_view client, std::st
     trait.value = trait.value * 31 + digest_of(value);
     trait.is_short = value.size() <= longest_short_value;
     trait.is_echoed |= is_echoed;
+    if (is_echoed) trait.echo_pair = pair_at(body, echo + value.size() - 1);
   };
   if (!client.empty()) add(Kind::visitor, std::string(Feature::address), client);
   for (const http::Field field : head.fields) {

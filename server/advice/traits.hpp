@@ -30,6 +30,7 @@ struct Trait {
   uint32_t value = 0;      // a digest of the value
   bool is_short = false;   // too short to be a secret
   bool is_echoed = false;  // the value appears in the answer's body
+  uint32_t echo_pair = 0;  // a digest of the two words with which that echo ends
 };
 // A request's traits are sorted by feature.
 using Traits = std::vector<Trait>;

@@ -1,34 +1,24 @@
 #include "advice/advice.hpp"
-#include "policy/request/request.hpp"
+#include "advice/attribution.hpp"
 
 namespace herdless::advice {
 namespace {
 
 constexpr size_t most_pages_warned_of = 10;
 
-bool changes(const Trait& trait, const PageEvidence& page, const Evidence& evidence) {
-  const auto found = evidence.features.find(trait.feature);
-  if (found == evidence.features.end() || found->second.different == 0) return false;
-  return trait.is_echoed || std::ranges::any_of(page.analysis.comparisons, [&](const Comparison& each) {
-           return each.result == Comparison::Result::different &&
-                  std::ranges::count(each.features, trait.feature) > 0;
-         });
-}
-
-// Whether a page that was rendered with this feature would go to requests that lack it.
-bool is_ignored_by_route(const Feature& feature, const Render& render, const policy::Route& route) {
-  const bool is_cookie = feature.kind == Feature::Kind::cookie;
-  if (!is_cookie && feature.kind != Feature::Kind::header) return false;
-  const std::string name = is_cookie ? "Cookie" : feature.name;
-  const bool is_kept_apart = render.answer.fields.has_token("Vary", name) ||
-                             policy::lists_header(route.key_headers, name) ||
-                             (is_cookie && (policy::matches_any(route.key_cookies, feature.name) ||
-                                            policy::matches_any(route.bypass_cookies, feature.name)));
-
-  const bool is_credential =
-      is_cookie ? policy::role_of_cookie(feature.name, route) == policy::CookieRole::credential
-                : policy::lists_header(route.credential_headers, name);
-  return !is_kept_apart && !render.control().is_private && (!is_credential || render.is_public());
+// Names what surely changes the page and is overlooked by the route. The result is empty if there is nothing.
+std::string overlooked_cause(const PageEvidence& page, const Evidence& evidence, const policy::Route& route) {
+  for (const std::vector<Comparison>* list : {&page.analysis.echoes, &page.analysis.comparisons}) {
+    for (const Comparison& each : *list) {
+      const Blame blame = blame_for(each, page, evidence, route);
+      if (!blame.is_sure || !overlooks_all(route, blame.suspects, *each.render)) continue;
+      std::string names;
+      for (const Feature& feature : blame.suspects)
+        append(names, names.empty() ? "" : " or ", feature.text());
+      return names;
+    }
+  }
+  return "";
 }
 
 }  // namespace
@@ -41,12 +31,9 @@ std::string why_it_looks_personal(const PageEvidence& page, const Evidence& evid
   for (const Render& render : page.samples->renders) {
     if (route.ttl_mode == policy::TtlMode::force && render.control().is_private)
       return "the app calls it private";
-    for (const Trait& trait : render.traits) {
-      if (changes(trait, page, evidence) && is_ignored_by_route(trait.feature, render, route))
-        return "it goes by " + trait.feature.text();
-    }
   }
-  return "";
+  const std::string cause = overlooked_cause(page, evidence, route);
+  return cause.empty() ? "" : "it goes by " + cause;
 }
 
 std::vector<Finding> warnings_for(const Evidence& evidence, const config::Config& running) {
