@@ -11,6 +11,7 @@ namespace {
 using Level = Finding::Level;
 
 constexpr size_t enough_signs = 3;
+constexpr double least_useful_hit_ratio = 0.005;  // a lower one is shown as 0%
 
 void advise_on_app(Draft& draft) {
   const auto& signs = draft.survey.signs();
@@ -92,6 +93,7 @@ Advice advise(const Survey& survey, const config::Config& running, const Options
   advise_on_app(draft);
   advise_on_origin(draft);
   advise_on_beta(draft);
+  advise_on_purges(draft);
   advise_on_features(draft);
   advise_on_pages(draft);
   for (Finding& warning : warnings_for(draft.evidence, running)) draft.report(std::move(warning));
@@ -99,6 +101,12 @@ Advice advise(const Survey& survey, const config::Config& running, const Options
   Advice advice{draft.editor().text(), predict(survey, draft.config().routes),
                 survey.requests(),     draft.evidence.renders,
                 survey.period(),       draft.take_findings()};
+  if (advice.requests > 0 && advice.prediction.hit_ratio < least_useful_hit_ratio) {
+    advice.findings.push_back({Level::note, "app", "no-hits",
+                               "This file would give no hits yet. Make one of the changes that the other "
+                               "findings name, or let herdless see more traffic.",
+                               advice.renders});
+  }
   std::ranges::stable_sort(advice.findings, {}, &Finding::level);
   return advice;
 }

@@ -15,7 +15,7 @@ struct Finding {
   };
 
   Level level;
-  std::string kind;  // cookie, header, parameter, pages, app, origin or setting
+  std::string kind;  // cookie, header, parameter, pages, force, purge, app, origin or setting
   std::string name;
   std::string text;
   size_t samples = 0;

@@ -8,8 +8,12 @@ namespace herdless::advice {
 // The advice while it is being built. Its configuration is valid after every change.
 class Draft {
  public:
-  Draft(const Survey& its_survey, const config::Config& running, const Options& its_options)
-      : survey(its_survey), options(its_options), editor_(running.text), config_(running) {}
+  Draft(const Survey& its_survey, const config::Config& its_running, const Options& its_options)
+      : survey(its_survey),
+        running(its_running),
+        options(its_options),
+        editor_(running.text),
+        config_(running) {}
 
   const config::Config& config() const { return config_; }
   const policy::Route& defaults() const { return config_.routes.back(); }
@@ -30,6 +34,7 @@ class Draft {
   std::vector<Finding> take_findings() { return std::move(findings_); }
 
   const Survey& survey;
+  const config::Config& running;
   const Options& options;
   const Evidence evidence = gather_evidence(survey);
 
@@ -40,6 +45,7 @@ class Draft {
 };
 
 // The parts of an advice, in the order in which they are drafted.
+void advise_on_purges(Draft& draft);
 void advise_on_features(Draft& draft);
 void advise_on_pages(Draft& draft);
 

@@ -4,6 +4,7 @@
 
 #include "advice/evidence.hpp"
 #include "http/message/cookies.hpp"
+#include "policy/request/family.hpp"
 #include "policy/sharing/shared_fetch.hpp"
 
 namespace herdless::advice {
@@ -45,20 +46,125 @@ struct Copy {
   double samples = 0;
   policy::Lifetime lifetime;
   const policy::Route* route = nullptr;
+  double weight = 1;   // how many requests each sample represents
+  double seconds = 0;  // of a render
+  double success = 1;  // the share of renders that do not fail
+  // These are for a copy whose requests are replayed one by one.
+  std::optional<Time> ready_at = {};
+  double progress = 0;  // towards the next render that succeeds
+
+  // Jitter shortens each lifetime by a random part.
+  double life() const { return to_seconds(lifetime.fresh) * (1 - route->jitter / 2); }
+  double early() const { return route->beta == policy::Route::auto_beta ? life() * route->early_window : 0; }
 };
 
 // For requests for one copy that come at random times, returns how many cause a render and how many wait for
 // one.
 std::pair<double, double> renders_and_waits(const Copy& copy, double requests, Duration period) {
-  const double life = to_seconds(copy.lifetime.fresh);
+  const double life = copy.life();
   const double span = std::max(to_seconds(period), 0.001);
   const double rate = requests / span;
   const double expiries = std::max(requests - 1, 0.0) / (1 + rate * life) * std::max(0.0, 1 - life / span);
-  const double early = copy.route->beta == policy::Route::auto_beta ? life * copy.route->early_window : 0;
   const double first = std::min(requests, 1.0);
-  return {first + expiries,
-          first + expiries * std::exp(-rate * (early + to_seconds(copy.lifetime.stale_while_revalidate)))};
+  return {
+      first + expiries,
+      first + expiries * std::exp(-rate * (copy.early() + to_seconds(copy.lifetime.stale_while_revalidate)))};
 }
+
+// A page with few requests has all of them in its sample, and they are replayed at their own times. Averages
+// would miss most of what a long tail costs. A busy page's requests are taken to come at random times.
+class Predictor {
+ public:
+  Predictor(const policy::Routes& routes, Duration period) : routes_(routes), period_(period) {}
+
+  void add(const PageSamples& page, const PageSamples& rendered) {
+    std::vector<std::pair<std::string, bool>> keys;
+    double seconds = 0;
+    for (const Render& render : rendered.renders) {
+      const Replayed replayed(routes_, page.url, render.traits);
+      keys.emplace_back(replayed.request.key, replayed.request.is_personal());
+      seconds += to_seconds(render.time) / static_cast<double>(rendered.renders.size());
+    }
+    prediction_.render_seconds += page.requests * seconds;
+    const double success = page.answers > 0 ? 1 - page.failures / page.answers : 1;
+    if (success <= 0) return;
+
+    const double weight = page.requests / static_cast<double>(page.some_requests.size());
+    const bool is_whole_sample = weight < 1.05;
+    std::map<std::string, Copy*> copies;
+    for (size_t i = 0; i < page.some_requests.size(); ++i) {
+      const Replayed replayed(routes_, page.url, page.some_requests[i]);
+      const policy::Request& request = replayed.request;
+      if (request.bypass) continue;
+      const policy::Verdict verdict = replayed.judge(render_for(rendered, keys, request));
+      if (verdict.refusal || verdict.lifetime.fresh <= 0s) continue;
+      Copy*& copy = copies[concat(request.key, '\n', policy::variant_values(request, verdict.vary))];
+      if (copy == nullptr)
+        copy = &copies_.emplace_back(Copy{0, verdict.lifetime, request.route, weight, seconds, success});
+      copy->samples += 1;
+      bool& is_known =
+          known_families_[concat(request.route->index, page.url.authority, policy::family_of(request))];
+      is_known |= !is_whole_sample;
+      if (is_whole_sample) {
+        arrivals_.push_back({page.request_times[i], copy, &is_known,
+                             policy::goes_untouched(request, policy::Sharing::unknown)});
+      }
+    }
+    if (is_whole_sample) return;
+    for (const auto& [key, copy] : copies) estimate(*copy);
+  }
+
+  Prediction finish(double requests) && {
+    std::ranges::stable_sort(arrivals_, {}, &Arrival::at);
+    for (const Arrival& arrival : arrivals_) replay(arrival);
+    prediction_.hit_ratio = requests > 0 ? std::clamp(hits_ / requests, 0.0, 1.0) : 0;
+    return prediction_;
+  }
+
+ private:
+  struct Arrival {
+    Time at;
+    Copy* copy;
+    bool* is_family_known;
+    bool keeps_cookies;  // while nothing is known of its family, and then its answer is not stored
+  };
+
+  void estimate(const Copy& copy) {
+    // A copy that appears once in the sample represents many that are each requested once.
+    if (copy.samples == 1) return;
+    const double requests = copy.samples * copy.weight;
+    const auto [renders, waits] = renders_and_waits(copy, requests, period_);
+    hits_ += std::max(requests - waits / copy.success, 0.0);
+    prediction_.render_seconds_saved += std::max(requests - renders / copy.success, 0.0) * copy.seconds;
+  }
+
+  void replay(const Arrival& arrival) {
+    Copy& copy = *arrival.copy;
+    const bool was_family_known = std::exchange(*arrival.is_family_known, true);
+    const double age = copy.ready_at ? to_seconds(arrival.at - *copy.ready_at) : HUGE_VAL;
+    const bool is_usable = age < copy.life() + to_seconds(copy.lifetime.stale_while_revalidate);
+    // A negative age means that the request waits for a render that is under way.
+    if (is_usable && age >= 0) hits_ += copy.weight;
+    if (age < copy.life() - copy.early()) {
+      prediction_.render_seconds_saved += copy.weight * copy.seconds;
+      return;
+    }
+    if (!was_family_known && arrival.keeps_cookies) return;
+    copy.progress += copy.success;
+    if (copy.progress < 0.5) return;
+    copy.progress -= 1;
+    const std::chrono::duration<double> wait(is_usable ? 0 : copy.seconds);
+    copy.ready_at = arrival.at + std::chrono::duration_cast<Duration>(wait);
+  }
+
+  const policy::Routes& routes_;
+  Duration period_;
+  std::deque<Copy> copies_;
+  std::map<std::string, bool> known_families_;
+  std::vector<Arrival> arrivals_;
+  double hits_ = 0;
+  Prediction prediction_;
+};
 
 double median_of(std::vector<double> values) {
   const auto middle = values.begin() + std::ssize(values) / 2;
@@ -78,44 +184,14 @@ policy::Verdict verdict_under(const policy::Routes& routes, const PageSamples& p
 }
 
 Prediction predict(const Survey& survey, const policy::Routes& routes) {
-  Prediction prediction;
-  double hits = 0;
+  Predictor predictor(routes, survey.period());
   const PageSamples* last_rendered = nullptr;
   for (const auto& [name, page] : survey.pages()) {
     // The pages are sorted by URL, and one whose render was not sampled probably behaves like its neighbour.
     if (!page.renders.empty()) last_rendered = &page;
-    if (last_rendered == nullptr || page.some_requests.empty()) continue;
-    std::vector<std::pair<std::string, bool>> keys;
-    double seconds = 0;
-    for (const Render& render : last_rendered->renders) {
-      const Replayed replayed(routes, page.url, render.traits);
-      keys.emplace_back(replayed.request.key, replayed.request.is_personal());
-      seconds += to_seconds(render.time) / static_cast<double>(last_rendered->renders.size());
-    }
-
-    std::map<std::string, Copy> copies;
-    for (const Traits& traits : page.some_requests) {
-      const Replayed replayed(routes, page.url, traits);
-      const policy::Request& request = replayed.request;
-      if (request.bypass) continue;
-      const policy::Verdict verdict = replayed.judge(render_for(*last_rendered, keys, request));
-      if (verdict.refusal || verdict.lifetime.fresh <= 0s) continue;
-      Copy& copy = copies[concat(request.key, '\n', policy::variant_values(request, verdict.vary))];
-      copy = {copy.samples + 1, verdict.lifetime, request.route};
-    }
-    const double weight = page.requests / static_cast<double>(page.some_requests.size());
-    for (const auto& [key, copy] : copies) {
-      // A copy that appears once in the sample represents many that are each requested once.
-      if (copy.samples == 1) continue;
-      const double requests = copy.samples * weight;
-      const auto [renders, waits] = renders_and_waits(copy, requests, survey.period());
-      hits += requests - waits;
-      prediction.render_seconds_saved += (requests - renders) * seconds;
-    }
-    prediction.render_seconds += page.requests * seconds;
+    if (last_rendered != nullptr && !page.some_requests.empty()) predictor.add(page, *last_rendered);
   }
-  prediction.hit_ratio = survey.requests() > 0 ? std::clamp(hits / survey.requests(), 0.0, 1.0) : 0;
-  return prediction;
+  return std::move(predictor).finish(survey.requests());
 }
 
 Capacity capacity_in(const Survey& survey) {

@@ -110,6 +110,16 @@ std::string without_secrets(std::string_view path) {
   return shown;
 }
 
+bool has_form_for_post(std::string_view html) {
+  constexpr std::string_view attribute = "method=";
+  for (size_t at = html.find(attribute); at != std::string_view::npos; at = html.find(attribute, at + 1)) {
+    std::string_view value = html.substr(at + attribute.size());
+    if (value.starts_with('"') || value.starts_with('\'')) value.remove_prefix(1);
+    if (http::istarts_with(value, "post")) return true;
+  }
+  return false;
+}
+
 std::string site_of(const PageSamples& page) {
   return concat(page.url.scheme, "://", page.url.authority);
 }
@@ -143,21 +153,26 @@ void Survey::add(const observe::SampleQueue::Batch& batch, size_t most_bytes) {
   if (period() < longest_period) return;
   since_ += period() / 2;
   requests_ /= 2;
-  for (auto& [url, page] : pages_) page.requests /= 2, page.history.fade();
+  for (auto& [url, page] : pages_)
+    page.requests /= 2, page.answers /= 2, page.failures /= 2, page.history.fade();
 }
 
 void Survey::add(const observe::RequestSample& request) {
   if (requests_ == 0) since_ = request.at;
   latest_ = std::max(latest_, request.at);
   requests_ += request.weight;
+  purge_senders_.add(request.head, request.weight);
   PageSamples* page = request.head.is_get() || request.head.is_head() ? page_of(request) : nullptr;
   if (page == nullptr) return;
   page->requests += request.weight;
   std::vector<Traits>& kept = page->some_requests;
   if (kept.size() < requests_of_a_page) {
     kept.push_back(traits_of(request.head));
+    page->request_times.push_back(request.at);
   } else if (random_.unit() < double{requests_of_a_page} * request.weight / page->requests) {
-    kept[random_.bits() % kept.size()] = traits_of(request.head);
+    const size_t place = random_.bits() % kept.size();
+    kept[place] = traits_of(request.head);
+    page->request_times[place] = request.at;
   }
   recount(*page);
 }
@@ -171,10 +186,15 @@ void Survey::add(const observe::RenderSample& sample) {
       is_script_cookie_[name] |=
           request.is_get() && http::lowercase(field.value).find("httponly") == std::string::npos;
   }
-  if (!request.is_get() || answer.status == 304 || answer.status == 429 || answer.status >= 500) return;
-  std::optional<std::string> text = text_of(sample);
-  PageSamples* page = text ? page_of(sample.request) : nullptr;
+  if (!request.is_get() || answer.fields.has("Set-Cookie"))
+    sessions_.add(request, traits_of(request), answer);
+  PageSamples* page = request.is_get() ? page_of(sample.request) : nullptr;
   if (page == nullptr) return;
+  const bool has_failed = answer.status == 429 || answer.status >= 500;
+  page->answers += 1;
+  page->failures += has_failed ? 1 : 0;
+  std::optional<std::string> text = has_failed || answer.status == 304 ? std::nullopt : text_of(sample);
+  if (!text) return recount(*page);
 
   if (answer.status == 200 && sites_.size() < most_names) sites_.insert(site_of(*page));
   std::set<std::string_view> apps;
@@ -194,6 +214,7 @@ void Survey::add(const observe::RenderSample& sample) {
   Traits traits = traits_of(request, sample.client, whole);
   Render render{sample.request.at, std::move(traits), {},    caching_part_of(answer),
                 sample.time,       sample.company,    is_cut};
+  render.has_form = type == "text/html" && has_form_for_post(whole);
   add(*page, render, whole);
   if (const std::string_view query = http::query_of(request.target);
       !query.empty() && overflows(page->renders.back().changes))
@@ -250,7 +271,7 @@ PageSamples* Survey::page_of(const observe::RequestSample& request, std::string_
 
 void Survey::recount(PageSamples& page) {
   size_t bytes = sizeof(page) + 1000 + 2 * page.url.target.size() + page.baseline.size() * sizeof(uint32_t) +
-                 page.history.bytes();
+                 page.history.bytes() + page.request_times.capacity() * sizeof(Time);
   for (const Traits& traits : page.some_requests) bytes += bytes_of(traits);
   for (const Render& render : page.renders)
     bytes += sizeof(render) + bytes_of(render.traits) + render.changes.capacity() * sizeof(Change) +

@@ -5,6 +5,8 @@
 #include <set>
 
 #include "advice/edit_history.hpp"
+#include "advice/purge_senders.hpp"
+#include "advice/sessions.hpp"
 #include "advice/traits.hpp"
 #include "http/caching/cache_control.hpp"
 #include "http/url/url.hpp"
@@ -22,7 +24,8 @@ struct Render {
   http::ResponseHead answer;  // only the fields that decide on caching, with no cookie's value
   Duration time{};
   size_t concurrency = 0;
-  bool is_cut = false;  // only the start of its text was seen
+  bool is_cut = false;    // only the start of its text was seen
+  bool has_form = false;  // one that is sent by POST
 };
 
 // The samples of one path, with any query.
@@ -33,6 +36,10 @@ struct PageSamples {
   std::string shown_path;  // with a star for what may be a secret
   double requests = 0;
   std::vector<Traits> some_requests;  // a uniform sample of the requests
+  std::vector<Time> request_times;    // of those
+  // These count the sampled answers to GET, and those that were a 429 or a 5xx. A failure is not a render.
+  double answers = 0;
+  double failures = 0;
   Baseline baseline;
   bool has_plain_baseline = false;  // the baseline's request had no cookie, header or parameter
   std::deque<Render> renders;       // the latest, in order
@@ -60,6 +67,8 @@ class Survey {
   // Returns each scheme and host that has rendered a page, or that has a tenth of the requests, which may all
   // be hits.
   std::set<std::string> sites() const;
+  const StrangerSessions& sessions() const { return sessions_; }
+  const PurgeSenders& purge_senders() const { return purge_senders_; }
 
  private:
   void add(const observe::RequestSample& request);
@@ -77,6 +86,8 @@ class Survey {
   std::map<std::string, size_t> signs_;
   std::map<std::string, bool> is_script_cookie_;  // by cookie: whether a GET has set it without HttpOnly
   std::set<std::string> sites_;
+  StrangerSessions sessions_;
+  PurgeSenders purge_senders_;
   Random random_{1};
 };
 
