@@ -1,4 +1,4 @@
-# The image's configuration. Mount your own over /etc/herdless/herdless.yaml for routes.
+# The image's configuration. To add routes, mount your own file at /etc/herdless/herdless.yaml.
 listen: 0.0.0.0:8080
 origin: ${HERDLESS_ORIGIN}
 cache:

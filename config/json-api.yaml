@@ -1,5 +1,5 @@
-# A JSON API. A request with Authorization, an API key or a cookie is never answered from another's copy,
-# unless the API says `public`. A successful POST, PUT, PATCH or DELETE removes its own URL.
+# A JSON API. A request with Authorization, an API key or a cookie gets a cached response only if the API marked it
+# `public` or `s-maxage`. A successful POST, PUT, PATCH or DELETE purges its own URL.
 listen: 127.0.0.1:8080
 origin:
   url: http://127.0.0.1:8000

@@ -6,4 +6,4 @@ cache:
   snapshot: cache.db  # in the working directory, which for the service is /var/lib/herdless
 log:
   access: /var/log/herdless/access.log  # rotated by /etc/logrotate.d/herdless
-# defaults: {ttl: 30s}  # also caches the answers that have no cache headers
+# defaults: {ttl: 30s}  # uncomment this to also cache responses that have no cache headers

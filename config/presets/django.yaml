@@ -1,9 +1,9 @@
 # Django. ALLOWED_HOSTS needs the name that visitors use, since Host is passed on unchanged.
 # With TLS here or in front, set SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https").
-# An edit or a deletion shows within 30 s, or 10 s after the max-age of a view that states one.
-# A view that tells visitors apart by address, or by a header of its own, needs @never_cache.
-# Views get no cookies but those below when they render a shared page. If they read another, or you have changed
-# SESSION_COOKIE_NAME, add it to cookies.session or cookies.key.
+# An edit or a deletion shows within 30 s. If a view sets its own max-age, it shows within that time plus 10 s.
+# A view that tells visitors apart by IP address, or by a custom header, needs @never_cache.
+# When a view renders a shared page, it gets only the cookies in this preset's cookies.session and cookies.key. If your
+# views read another cookie, or you have changed SESSION_COOKIE_NAME, add that cookie to one of those lists.
 defaults:
   beta: auto
   ttl: 20s
@@ -12,12 +12,12 @@ defaults:
   query:
     bypass: [token, access_token, api_key]
   headers:
-    # Views answer these with a part of the page, and seldom say so in Vary.
+    # Views often send only a part of the page when a request has one of these, and seldom name them in Vary.
     key: [HX-Request, HX-Boosted, HX-Target, Turbo-Frame, X-Requested-With]
   cookies:
-    # csrftoken is no login. A page with a form sets it, and so is never shared.
+    # csrftoken is not listed, because it does not mean a login. A page with a form sets it, and so is never shared.
     session: ["*sessionid*", messages, "*jwt*", "*JWT*", "*auth*", access_token]
-    # This changes the page without Vary: Cookie.
+    # The language cookie changes the page, but Django does not send Vary: Cookie for it.
     key: [django_language]
 
 routes:

@@ -1,4 +1,4 @@
-# Drupal 8 or later. Under Configuration > Development > Performance, set a maximum age: with none, no page is shared.
+# Drupal 8 or later. Under Configuration > Development > Performance, set a maximum age, or no page is shared.
 # In settings.php, set $settings['reverse_proxy'] = TRUE and list this proxy in 'reverse_proxy_addresses'.
 # An edit shows at once with the Purge and Varnish purger modules, and otherwise within that maximum age. Point the
 # purger at this proxy's plain HTTP listener. If Drupal runs on another machine, add that machine to purge.allow.
@@ -9,7 +9,7 @@ purge:
 
 defaults:
   beta: auto
-  # A POST does not purge its URL. Drupal answers 200 to any POST, so anyone could remove pages. It sends its own purges.
+  # Drupal answers 200 to any POST, so anyone could remove pages if a POST purged its URL. Drupal sends its own purges.
   on_write: ignore
   cookies:
     session: [SESS*, SSESS*, NO_CACHE]
@@ -23,17 +23,17 @@ routes:
   - name: scripts
     path: [/update.php*, /status.php, /core/*.php*]
     cache: false
-  # These are the same for everyone. Private files are at /system/files.
+  # These files are the same for everyone. Drupal serves private files from /system/files instead.
   - name: files
     path: [/core/*, /sites/*/files/*, /modules/contrib/*, /modules/custom/*, /themes/contrib/*, /themes/custom/*,
            /libraries/*.css, /libraries/*.js]
     ttl: 10m
     ttl_mode: fallback
-    max_ttl: 10m  # Drupal's .htaccess says a year, and no purge says when a file is replaced
+    max_ttl: 10m  # Drupal's .htaccess allows a year, but Drupal does not purge a file that is replaced
     headers: {bypass: []}
     cookies: {session: [], bypass: []}
   - name: personal
     path: ["*/admin", "*/admin/*", "*/system/files/*", /flag/*, "*/ajax/*"]
     cache: false
-  # Drupal's one max-age is meant for the cache that it purges, and not for browsers.
+  # Drupal sends the same max-age to proxies and browsers. It cannot purge browsers, so they must not keep pages.
   - {name: pages, path: "*", browser_ttl: 0s}

@@ -1,24 +1,24 @@
-# Laravel's `web` middleware sets a session cookie on every page, so none of those is shared. To share a page,
+# Laravel's `web` middleware sets a session cookie on every page, so those pages are not shared. To share a page,
 # put its route outside that group and give it the middleware `cache.headers:public;max_age=0;s_maxage=3600`.
-# It then has no session, and so no @csrf or @auth. List this proxy in TrustProxies.
+# The page then has no session, so it cannot use @csrf or @auth. List this proxy in TrustProxies.
 # Laravel sends no purges: an edit or a deletion shows within 20 s.
-# Add no `ttl`: response()->file() and download() say `public`, whoever they are for.
+# Do not set `ttl`. response()->file() and download() mark even private files `public`, so those would be shared.
 defaults:
   beta: auto
   max_ttl: 15s
   stale_while_revalidate: 5s
-  stale_if_error: 5m  # s-maxage would otherwise forbid it
+  stale_if_error: 5m  # without this, s-maxage forbids serving a stale page
   headers:
     key:
-      # With this, nothing made for a token or a session is stored, even if it says `public`.
-      # A visitor with a session still gets the pages that were made for strangers.
+      # With Authorization here, herdless stores no response to a request with a token or a session, even a `public` one.
+      # A visitor with a session still gets the pages that were rendered for anonymous visitors.
       - Authorization
-      # Controllers answer these with a part of the page, and seldom say so in Vary.
+      # Controllers often send only a part of the page when a request has one of these, and seldom name them in Vary.
       - X-Requested-With
       - HX-Request
 
 routes:
-  # Vite names these by their content. They are the same for everyone, but web servers seldom say so.
+  # Vite puts a content hash in these files' names. They are the same for everyone, but are seldom marked `public`.
   - name: assets
     path: /build/assets/*
     ttl: 1h

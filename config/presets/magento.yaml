@@ -8,8 +8,8 @@
 purge:
   allow: [127.0.0.1, "::1"]
 
-# There is no ttl: a page is shared only if Magento says `public`. It then leaves the customer out of the page, so
-# visitors with a session share it too.
+# This preset sets no ttl, so a page is shared only if Magento marks it `public`. Magento keeps customer data out of
+# such a page, so visitors with a session share it too.
 defaults:
   beta: auto
   esi: always  # Magento writes includes without Surrogate-Control
@@ -24,7 +24,7 @@ defaults:
                   mkwid, pcrid, s_kwcid, ScCid]
   cookies:
     # X-Magento-Vary stands for the customer group, the currency and the store view. If it is wrong for the session,
-    # Magento changes it, and that answer is not shared.
+    # Magento sets a new value, and herdless does not share that response.
     key: [X-Magento-Vary, store]
     set_on_public: [PHPSESSID, form_key, private_content_version, mage-messages]
   headers:
@@ -32,7 +32,7 @@ defaults:
     response: {remove: [X-Magento-Tags, X-Magento-Debug]}
 
 routes:
-  # Each deploy gives these a new version in their path. They are the same for everyone.
+  # Each deploy puts a new version number in these files' paths. They are the same for everyone.
   - name: static
     path: [/static/version*, /pub/static/version*]
     cookies: {session: [], key: []}
@@ -44,12 +44,13 @@ routes:
     path: ["*/customer*", "*/checkout*", /rest/*, /soap/*]
     cache: false
     headers:
-      # Magento's max-age is meant for the cache that it purges. A browser or a CDN that followed it would show the old
-      # prices after a login. This covers answers that are passed on too, which browser_ttl does not.
+      # Magento's max-age is meant only for this proxy. A browser or a CDN that obeyed it would show the old prices
+      # after a login. Unlike browser_ttl, this rule also covers responses that bypass the cache.
       response: &no_store
         set: {Cache-Control: "no-store, no-cache, must-revalidate, max-age=0"}
-  # An answer says `public` and has no Vary, even if it holds one customer group's prices. A token or a session selects
-  # that group, so whoever has a token, or a cookie that is not in cookies.ignore or cookies.key, is passed on.
+  # A GraphQL response says `public` and has no Vary, even if it holds one customer group's prices. A token or a session
+  # selects that group. So a request bypasses the cache if it has a token, or a cookie that is not in cookies.ignore
+  # or cookies.key.
   # For more hits, stop GraphQL from starting sessions: bin/magento config:set graphql/session/disable 1
   - name: graphql
     path: "*/graphql*"

@@ -1,40 +1,40 @@
 # MediaWiki. In LocalSettings.php, with this proxy's plain HTTP address and your wiki's name:
 #   $wgUseCdn = true;
-#   $wgCdnServers = ['127.0.0.1:8080'];              // where purges go
-#   $wgCdnServersNoPurge = ['127.0.0.1'];            // whose X-Forwarded-For names the editor
-#   $wgInternalServer = 'http://wiki.example.com';   // if $wgServer is https: the same, with http
-# An edit, a deletion or an upload shows at once, and a changed template once the job queue has run.
-# URLs that MediaWiki does not purge follow within 30 s if they are index.php?... or the API, else within 10 minutes.
-# Among those are other spellings of a title than its own, such as /wiki/C++ for /wiki/C%2B%2B.
-# If the wiki or its job runner is on another machine, list that in purge.allow.
+#   $wgCdnServers = ['127.0.0.1:8080'];              // MediaWiki sends its purges here
+#   $wgCdnServersNoPurge = ['127.0.0.1'];            // MediaWiki trusts X-Forwarded-For from here
+#   $wgInternalServer = 'http://wiki.example.com';   // if $wgServer starts with https, repeat it here with http
+# An edit, a deletion or an upload shows at once, and a changed template shows once the job queue has run.
+# MediaWiki does not purge every URL. The API and index.php?... show an edit within 30 s. Other URLs can take
+# 10 minutes, for example another spelling of a title, such as /wiki/C++ for /wiki/C%2B%2B.
+# If the wiki or its job runner is on another machine, add that machine to purge.allow.
 # If MobileFrontend detects phones, add split_mobile: true to the defaults.
 purge:
   allow: [127.0.0.1, "::1"]
 
-# There is no ttl: a page is shared only if MediaWiki says so. It says Vary: Cookie, so a visitor with any cookie
-# outside cookies.ignore is passed on.
+# This preset sets no ttl, so a page is shared only if MediaWiki marks it as cacheable. MediaWiki sends Vary: Cookie,
+# so a request with any cookie that is not in cookies.ignore bypasses the cache.
 defaults:
   beta: auto
   max_ttl: 10m
   stale_if_error: 5m
-  # Last-Modified misses a changed sidebar, and a second edit in the same second.
+  # Last-Modified stays the same after a change to the sidebar, or a second edit in one second, so a 304 can be wrong.
   revalidate: false
-  # An article answers 200 to anyone's POST, and MediaWiki purges what really changed.
+  # MediaWiki answers 200 to any POST to an article, so a POST must not purge it. MediaWiki sends its own purges.
   on_write: ignore
   headers:
-    # OAuth clients sign in with this, and have no cookie.
+    # OAuth clients sign in with this header, and have no cookie.
     bypass: [Authorization]
 
 routes:
   - {name: modules, path: "*/load.php", headers: {bypass: []}}
   - {name: scripts, path: ["*/index.php", "*/api.php", "*/rest.php/*"], max_ttl: 30s, browser_ttl: 0s}
-  # Cookies still count here, since a private wiki may guard its uploads.
+  # Cookies still count as credentials here, since a private wiki may restrict its uploads.
   - name: uploads
     path: [/images/*, /w/images/*, /mediawiki/images/*]
     ttl: 10m
-    not_found_ttl: 0s  # a thumbnail is missing until it is made, and no purge says when
+    not_found_ttl: 0s  # a thumbnail gets 404 until it is generated, and MediaWiki sends no purge then
     revalidate: true
-    query: {keep: []}  # a file's page links to it with a timestamp, which the purge lacks
+    query: {keep: []}  # links to a file have a timestamp in the query, but MediaWiki purges the URL without it
   - name: files
     path: [/resources/*, /skins/*, /extensions/*, /w/resources/*, /w/skins/*, /w/extensions/*,
            /mediawiki/resources/*, /mediawiki/skins/*, /mediawiki/extensions/*]
@@ -42,5 +42,5 @@ routes:
     revalidate: true
     headers: {bypass: []}
     cookies: {session: []}
-  # MediaWiki's s-maxage is meant for the one cache that it purges, and not for those further on.
+  # MediaWiki's s-maxage is meant only for this proxy. A CDN in front gets no purges, so it must not keep pages.
   - {name: pages, path: "*", browser_ttl: 0s}

@@ -5,23 +5,25 @@ defaults:
   beta: auto
   max_ttl: 15s
   stale_while_revalidate: 5s
-  stale_if_error: 5m  # s-maxage would otherwise forbid it
-  # A mounted Rack app's answer with Last-Modified is only `no-cache`, and earns a 304 whoever it was made for.
+  stale_if_error: 5m  # without this, s-maxage forbids serving a stale page
+  # A mounted Rack app's response with Last-Modified says `no-cache` but not `private`. The app then answers 304 to
+  # any visitor, so revalidation could give one visitor's page to another.
   revalidate: false
   headers:
     key:
-      # Rails leaves a page `public` when its layout greets the user, and each app has its own name for the session.
-      # With this, whoever has a cookie that is not in cookies.ignore is passed on.
+      # Rails leaves a page `public` even if its layout shows the user's name, and each app names its session cookie
+      # differently. With Cookie here, a request with a cookie that is not in cookies.ignore bypasses the cache.
       - Cookie
-      # respond_to and Turbo pick a form by these, and the page for a browser does not say so in Vary.
+      # respond_to and Turbo choose the response's format by these headers, but the HTML page does not name them in Vary.
       - Accept
       - X-Requested-With
       - Turbo-Frame
-    # Whoever has a token is passed on too.
+    # A request with a token bypasses the cache too.
     bypass: [credentials]
 
 routes:
-  # Named by their content, and the same for everyone. Not all of /assets/*, which may be a resource of the app's.
+  # These files have a content hash in their names, and are the same for everyone. The route does not match all of
+  # /assets/*, because the app may have its own pages there.
   - name: assets
     path: [/assets/*.css, /assets/*.js, /assets/*.woff2, /packs/*.css, /packs/*.js, /vite/assets/*]
     ttl: 1h

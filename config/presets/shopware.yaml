@@ -8,7 +8,7 @@
 purge:
   allow: [127.0.0.1, "::1"]
 
-# There is no ttl: a page is shared only if Shopware says `public`, and visitors with a session then share it too.
+# This preset sets no ttl, so a page is shared only if Shopware marks it `public`. Visitors with a session share it too.
 defaults:
   beta: auto
   esi: true
@@ -21,8 +21,8 @@ defaults:
     ignore_also: [matomo_*, piwik_*, pk_keyword, hsa_*, _bta_*, trk_*, _ke, _kx, _branch_match_id, dm_i, ef_id, epik,
                   mkwid, pcrid, s_kwcid, ScCid]
   cookies:
-    # This stands for the prices and rules that apply to a visitor. If it is wrong for the session, Shopware changes it,
-    # and that answer is not shared.
+    # This cookie stands for the prices and rules that apply to a visitor. If it is wrong for the session, Shopware sets
+    # a new value, and herdless does not share that response.
     key: [sw-cache-hash]
     # Before 6.8, sw-states marks a login or a filled cart, and sw-currency a chosen currency. The currency itself is in
     # the session, which a background refresh does not send, so sw-currency cannot select a copy.
@@ -43,14 +43,14 @@ routes:
     ttl_mode: fallback
     headers: {key: []}
     cookies: {session: [], key: [], bypass: []}
-  # The Store API carries the visitor's cart in the header sw-context-token, in requests and in answers.
+  # The Store API carries the visitor's cart in the header sw-context-token, in requests and in responses.
   - {name: api, path: [/api, /api/*, /store-api/*, /admin, /admin/*], cache: false}
   - name: personal
     path: ["*/checkout", "*/checkout/*", "*/account", "*/account/*"]
     cache: false
     headers:
-      # Shopware's s-maxage is meant for the cache that it purges. A CDN that followed it would not know of
-      # sw-cache-hash. This covers answers that are passed on too, which browser_ttl does not.
+      # Shopware's s-maxage is meant only for this proxy. A CDN that obeyed it would not keep a copy for each
+      # sw-cache-hash. Unlike browser_ttl, this rule also covers responses that bypass the cache.
       response: &no_store
         set: {Cache-Control: "no-store, no-cache, must-revalidate, max-age=0"}
   - name: pages

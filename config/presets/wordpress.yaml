@@ -2,8 +2,8 @@
 # in front, wp-config.php must set $_SERVER['HTTPS'] = 'on' when X-Forwarded-Proto is https.
 # An edit or a deletion shows within 120 s, and a changed theme or plugin file within 11 minutes.
 # With a plugin that purges Varnish, such as Proxy Cache Purge or W3 Total Cache, an edit shows at once. Give the
-# plugin this proxy's plain HTTP address, and if WordPress is on another machine, list that in purge.allow.
-# A deleted post can still take the 120 s: Proxy Cache Purge 5.2 purges /?p=ID for it, and not its old address.
+# plugin this proxy's plain HTTP address. If WordPress is on another machine, add that machine to purge.allow.
+# A deleted post can still show for 120 s, because Proxy Cache Purge 5.2 purges /?p=ID instead of its old address.
 # If the theme calls wp_is_mobile(), add split_mobile: true to the defaults.
 # The consent cookies of Cookiebot, CookieYes and Borlabs differ for each visitor, so they are ignored. If PHP code
 # on your site reads one, add it to cookies.bypass.
@@ -16,22 +16,22 @@ defaults:
   stale_while_revalidate: 1m
   # A feed keeps its ETag, and answers 304, after an older post is deleted.
   revalidate: false
-  # Any page answers 200 to anyone's POST.
+  # WordPress answers 200 to any POST, so anyone could remove pages if a POST purged its URL.
   on_write: ignore
   query:
     bypass: [preview, preview_id, customize_changeset_uuid, unapproved, _wpnonce, doing_wp_cron,
              rest_route, graphql, wc-ajax, wc-api, add-to-cart, edd_action]
   headers:
-    # Plugins have cookies of their own, and they and web servers often mark every page as public.
-    # So whoever has a cookie outside cookies.ignore is passed on, whatever the page says.
+    # Plugins have their own login cookies, and plugins and web servers often mark every page `public`. With Cookie
+    # here, a request with a cookie that is not in cookies.ignore or cookies.key always bypasses the cache.
     key: [Cookie]
-    # So is whoever has a token, or a WooCommerce cart in a header. Plugins such as ActivityPub answer a page's own
-    # URL with JSON when Accept asks for it.
+    # A request with a token, or with a WooCommerce cart in a header, bypasses the cache too. So does a request for
+    # JSON, because plugins such as ActivityPub serve JSON at a page's own URL.
     bypass: [credentials, Woocommerce-Session, Cart-Token,
              "Accept: *application/json*", "Accept: *application/activity+json*", "Accept: *application/ld+json*"]
   cookies:
-    # These hold even if you write cookies.session. WordPress marks neither unlocked posts nor commenters'
-    # details as private.
+    # These cookies bypass the cache even if you set cookies.session. WordPress does not mark a page `private` when it
+    # shows a password-protected post or a commenter's details.
     bypass: [wordpress_logged_in_*, wordpress_sec_*, wp-postpass_*, comment_author_*,
              wp_woocommerce_session_*, woocommerce_*, edd_*, PHPSESSID]
     # Plugins read these on the server to decide which trackers a page gets. They belong to the WP Consent API,
@@ -40,14 +40,14 @@ defaults:
           cookie_notice_accepted, viewed_cookie_policy, cookielawinfo-checkbox-*, moove_gdpr_popup]
 
 routes:
-  # Plugins' APIs know their callers by headers of their own, such as Cart-Token, and send no cache headers.
+  # Plugins' APIs identify their callers by custom headers, such as Cart-Token, and send no cache headers.
   - {name: api, path: ["*/wp-json", "*/wp-json/*", "*/graphql", "*/graphql/*", "*/wc-api/*"], cache: false}
   - {name: index, path: /index.php*}
-  # Any other script that is called by name: wp-login.php, wp-cron.php, xmlrpc.php and those of plugins.
+  # This matches every other PHP script, such as wp-login.php, wp-cron.php, xmlrpc.php and those of plugins.
   - {name: scripts, path: ["*.php*", "*/wp-admin", "*/wp-admin/*"], cache: false}
-  # Cookies still count here, since membership plugins guard uploads.
+  # Cookies still count as credentials here, since membership plugins restrict uploads.
   - {name: uploads, path: "*/wp-content/uploads/*", revalidate: true}
-  # These are the same for everyone, but WordPress does not say so.
+  # These files are the same for everyone, but WordPress does not mark them `public`.
   - name: files
     path: ["*/wp-includes/*", "*/wp-content/themes/*", "*/wp-content/plugins/*"]
     ttl: 10m
