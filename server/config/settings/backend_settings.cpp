@@ -79,28 +79,38 @@ Type Table::origin_section() {
   replicas.is_list = true;
   const Keys keys{
       {"url", replicas, required("http://127.0.0.1:3000"),
-       "`http://host:port`, `https://host:port` or `unix:/path`, or a list of replicas. A name is looked up "
-       "every 5 s, and need not resolve at start."},
+       "The app's address, as `http://host:port`, `https://host:port` or `unix:/path`. With a list, herdless "
+       "balances requests among those servers. It looks up a host name every 5 s, and starts even if the "
+       "name does not resolve yet."},
       {"max_concurrency", count(origin_.max_concurrency, 1, 1'000'000, "auto"), "64",
-       "[Requests at the origin at once](how-it-works.md#many-pages-at-once), over all replicas, routes and "
-       "workers"},
+       "The maximum number of [simultaneous requests to the origin](how-it-works.md#many-pages-at-once). "
+       "Further requests wait in a queue. The limit covers all of the origin's servers, all routes and all "
+       "workers together. With `auto`, herdless finds a limit by experiment."},
       {"max_queue", count(origin_.max_queue, 0, 10'000'000), "10000",
-       "Requests that may wait for a slot. Past it, the greediest get a stale copy or 503."},
+       "The maximum number of requests that wait in the origin's queue. When the queue is full, herdless "
+       "drops a request of the client with the longest backlog. That request gets a stale copy, or 503 if "
+       "there is none."},
       {"connect_timeout", duration(origin_.connect_timeout, 1ms), "2s",
-       "For all of the name's addresses together"},
+       "How long herdless tries to connect to the origin. The time covers all addresses of the host name "
+       "together. After that the fetch fails with 504."},
       {"response_timeout", duration(origin_.response_timeout, 1ms), "60s",
-       "For the head, and for each silence in the body. A body still coming after this long is relayed and "
-       "not stored."},
+       "How long herdless waits for the origin's response headers, and then for each further part of the "
+       "body. After that the fetch fails with 504, or is cut off if the response has begun. If the whole "
+       "body takes longer than this, herdless passes it on but does not store it."},
       {"idle_timeout", duration(origin_.idle_timeout), "4s",
-       "How long an unused connection is kept; `0` keeps none. The default is under the 5 s after which Node "
-       "and Apache close."},
+       "How long herdless keeps an unused connection to the origin open. With `0`, it reuses no connections. "
+       "Keep this below the app's own keep-alive timeout, which is 5 s in Node and Apache."},
       {"reuse", choice(origin_.reuse, {"safe", "always"}), "safe",
-       "`always` also [reuses connections](limits.md#framing) for writes and their bodies"},
+       "Which requests may [reuse a connection](limits.md#framing) to the origin. With `safe`, only GET and "
+       "HEAD requests without a body do. With `always`, writes and uploads do too."},
       {"ca_file", text(origin_.ca_file, read_ca_file), unset("ca.pem", "the system's"),
-       "The authorities that an `https://` origin is checked against. They may be intermediates."},
+       "A PEM file of the certificate authorities with which herdless verifies an `https://` origin. They "
+       "may be intermediate authorities."},
       {"tls_name", text(origin_.tls_name, read_host_name), unset("app.example.com", "the host in `url`"),
-       "The name that an `https://` origin is asked for by SNI, and must prove"},
-      {"verify", flag(origin_.verify), "true", "`false` accepts any certificate"},
+       "The host name that an `https://` origin's certificate must have. herdless also sends it as the SNI "
+       "name."},
+      {"verify", flag(origin_.verify), "true",
+       "With `false`, herdless accepts any certificate from an `https://` origin."},
   };
   return section(keys, "url");
 }
@@ -108,20 +118,22 @@ Type Table::origin_section() {
 Type Table::cache_section() {
   const Keys keys{
       {"max_memory", size(draft_.cache.max_memory, 64 * kib), "256MiB",
-       "Keys, heads, indexes, markers, the purge log, bodies being filled and evicted bodies still being "
-       "sent"},
+       "How much memory the cache may use. When it is full, herdless evicts pages. The size includes keys, "
+       "headers, indexes, recent purges and bodies in transit. The whole process [needs somewhat "
+       "more](limits.md)."},
       {"max_object", size(draft_.cache.max_object, 1), "16MiB",
-       "A larger body is relayed, or [kept in slices](disk.md#large-files) on disk. It may be up to "
-       "`max_memory`, and the default is at most half of that."},
+       "The maximum size of a response body that herdless stores in memory. It passes a larger body on "
+       "without storing it, or [stores it in slices](disk.md#large-files) if there is a disk cache. You can "
+       "set up to `max_memory`. If you set nothing, the default is capped at half of `max_memory`."},
       {"disk", disk_section(), unset("/var/cache/herdless", "off"),
-       "A [tier on disk](disk.md), for what memory cannot hold and for restarts"},
+       "A [disk cache](disk.md), which holds more pages than memory does and keeps them through a restart."},
       {"snapshot",
        scalar([this](const Value& v) { draft_.disk.snapshot = read_file_name(v, "a file, or off"); }), "off",
-       "A file that [keeps memory's pages across restarts](disk.md#only-for-restarts), where there is no "
-       "`disk`"},
+       "A file in which herdless [saves the cached pages for the next start](disk.md#only-for-restarts), or "
+       "`off`. You do not need it if you have a disk cache."},
       {"snapshot_interval", duration(draft_.disk.interval, 10ms), "30s",
-       "How often the snapshot is brought up to date, and the disk with pages that change more often than "
-       "this"},
+       "How often herdless updates the snapshot. With a disk cache, a page that changes more often than this "
+       "is written only at this interval."},
   };
   return section(keys).then([this](const Value& v) {
     cache::Settings& cache = draft_.cache;
@@ -141,9 +153,10 @@ Type Table::disk_section() {
   const auto read_folder_name = [](const Value& v) { return read_file_name(v, "a folder, or off"); };
   const Keys keys{
       {"path", text(draft_.disk.path, read_folder_name), unset("/var/cache/herdless", "required"),
-       "A folder, which is made if its parent exists"},
+       "The folder of the disk cache. herdless creates it if its parent folder exists."},
       {"max_size", size(draft_.disk.max_size, kib * kib, 2 * kib * kib * kib * kib), "10GiB",
-       "Of all its files together"},
+       "The maximum size of all the disk cache's files together. When the cache is full, herdless evicts "
+       "pages."},
   };
   return section(keys, "path").then([](const Value& v) {
     if (v.is_mapping() && !v.member("path")) v.fail("needs a value for `path`");
@@ -157,24 +170,31 @@ Type Table::fleet_section() {
        scalar([&fleet](const Value& v) { fleet.server = read_redis_url(v); },
               shown(fleet.server, &fleet::Server::url)),
        required("redis://127.0.0.1:6379"),
+       "The Redis server through which [the nodes share their cache](fleet.md). Write "
        "`redis://[[user]:password@]host[:port][/database]`, `redis+sentinel://host,host/master` or "
-       "`redis+cluster://host,host`, with `rediss` for TLS. See [the fleet](fleet.md)."},
+       "`redis+cluster://host,host`. For TLS, write `rediss` in place of `redis`."},
       {"max_concurrency", count(fleet.max_concurrency, 1, 1'000'000, "off"), "off",
-       "[Requests at each origin at once](fleet.md#one-limit-for-the-origin), from all nodes together"},
+       "The maximum number of [simultaneous requests to each origin](fleet.md#one-limit-for-the-origin) from "
+       "all nodes together. Further requests wait in each node's queue."},
       {"prefix", text(fleet.prefix, read_key_prefix), "\"herdless:\"",
-       "Of every key and channel, so that sites can share a server"},
+       "The text that starts the name of every Redis key and channel. Give each fleet its own prefix if "
+       "several use one Redis server."},
       {"timeout", duration(fleet.timeout, 1ms), "100ms",
-       "For a reply, plus 50 ms for each megabyte. Past it the node goes on alone."},
+       "How long a node waits for a reply from Redis. It allows 50 ms more for each megabyte. After that the "
+       "node works alone until Redis answers again."},
       {"lease", duration(fleet.lease, 100ms), "3s",
-       "The life of a lock on a page. Its holder renews it every third of that."},
+       "How long a node's lock on a page lasts if that node dies while it fetches the page. After that "
+       "another node takes over. A live node renews its lock three times in this period."},
       {"ca_file", text(fleet.ca_file, read_ca_file), unset("ca.pem", "the system's"),
-       "The authorities that `rediss://` trusts"},
+       "A PEM file of the certificate authorities with which herdless verifies a `rediss://` server."},
       {"tls_name", text(fleet.tls_name, read_host_name), unset("cache.example.com", "each server's host"),
-       "The name that every `rediss://` server must prove, for a cluster that announces addresses but has a "
-       "certificate for a name"},
+       "The host name that every `rediss://` server's certificate must have. Set it if the sentinels or the "
+       "cluster announce IP addresses, but the certificate has a host name."},
       {"cert", text(fleet.identity.cert), unset("cert.pem"),
-       "A PEM file with the certificate that `rediss://` shows, for a server with `tls-auth-clients`"},
-      {"key", text(fleet.identity.key), unset("key.pem"), "A PEM file with its key"},
+       "The PEM file with the client certificate that herdless presents to a `rediss://` server. Redis asks "
+       "for one unless it has `tls-auth-clients no`."},
+      {"key", text(fleet.identity.key), unset("key.pem"),
+       "The PEM file with the private key of `fleet.cert`."},
   };
   return section(keys, "url").then([&fleet](const Value& v) {
     if (fleet.identity.cert.empty() != fleet.identity.key.empty())

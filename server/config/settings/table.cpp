@@ -13,32 +13,43 @@ Table::Table() {
   purge_keys_ = purge_section();
   root = section({
       {"preset", preset_name(), unset("wordpress"),
-       "[Built-in settings for an app](presets.md), beneath whatever this file writes"},
+       "Loads the [built-in settings for an app](presets.md). Your own settings apply on top of them."},
       {"mode", choice(draft_.mode, {"cache", "observe"}), "cache",
-       "`observe` passes everything on, and [measures what caching would do](advice.md)"},
+       "With `observe`, herdless sends every request to the origin and [measures what caching would "
+       "do](advice.md)."},
       {"workers", count(draft_.workers, 1, 1024, "auto"), "auto",
-       "Threads; `auto` is one for each processor that the process may use, within its cgroup's quota"},
+       "The number of worker threads. `auto` starts one for each processor that herdless may use, within its "
+       "cgroup's CPU quota."},
       {"trusted_proxies", networks(draft_.trusted_proxies), "[]",
-       "Networks whose forwarding headers are believed, such as `10.0.0.0/8`. Anyone else's are dropped."},
+       "The addresses or networks of the proxies in front of herdless, such as `10.0.0.0/8`. herdless trusts "
+       "forwarding headers such as `X-Forwarded-For` from them, and drops those that anyone else sends."},
       {"acme_challenges", text(draft_.acme_challenges), unset("/var/lib/herdless-acme"),
-       "The web root of [certbot or lego](https.md). With it, a listener may start before its certificate "
-       "exists."},
+       "The web root from which herdless serves the challenges of [certbot or lego](https.md). When it is "
+       "set, a TLS listener can start before its certificate exists."},
       {"listen", listeners(), "127.0.0.1:8080",
-       "Where clients connect: an address or a list. An IPv6 address takes only IPv6."},
-      {"purge", purge_keys_, unset("127.0.0.1"), "PURGE, BAN and their kin on the public port"},
-      {"origin", origin_section(), {}, "The app; `origin: URL` is short for `origin: {url: URL}`"},
-      {"cache", cache_section(), {}, "Memory and the disk"},
-      {"limits", limits_section(), {}, "Sizes, counts and timeouts"},
-      {"admin", admin_section(), {}, "The API and the dashboard"},
-      {"fleet", fleet_section(), unset("redis://127.0.0.1:6379"), "One cache for many nodes"},
-      {"log", log_section(), {}, "The access log"},
+       "The address on which herdless accepts clients, or a list of them. An IPv6 address accepts only IPv6 "
+       "connections."},
+      {"purge", purge_keys_, unset("127.0.0.1"),
+       "Lets apps send purge requests, such as PURGE and BAN, to the public port."},
+      {"origin",
+       origin_section(),
+       {},
+       "The app behind herdless. `origin: URL` is short for `origin: {url: URL}`."},
+      {"cache", cache_section(), {}, "Where herdless stores responses, and how much space they may take."},
+      {"limits", limits_section(), {}, "The limits on sizes, counts and waiting times."},
+      {"admin", admin_section(), {}, "The admin API and the dashboard."},
+      {"fleet", fleet_section(), unset("redis://127.0.0.1:6379"),
+       "Lets several herdless nodes share one cache through Redis."},
+      {"log", log_section(), {}, "The access log."},
       {"defaults",
        route_settings.then([this](const Value& v) { finish_defaults(v); }),
        {},
-       "Inherited by every route, and used where none matches"},
+       "The settings that every route inherits. They also apply when no route matches."},
       {"routes", route_list(), unset("[{path: /account/*, cache: false}]"),
-       "A list in which the first match wins, each item with any key of `defaults`"},
-      {"warm", warm_list(), unset("[http://example.com/]"), "A list of pages to keep fresh"},
+       "A list of routes, of which a request uses the first that matches. A route can have any key of "
+       "`defaults`."},
+      {"warm", warm_list(), unset("[http://example.com/]"),
+       "A list of pages that herdless keeps fresh even when nobody visits them."},
   });
   apply_defaults(root);
 }
@@ -58,13 +69,15 @@ Type Table::warm_list() {
     warm_.url = v.parsed(parse, "the full public URL, such as http://example.com/");
   });
   const Keys keys{
-      {"url", url, unset("http://example.com/"), "One page. An item may also be the URL alone."},
+      {"url", url, unset("http://example.com/"),
+       "The full public URL of one page. You can also write the URL alone as the list item."},
       {"sitemap", url, unset("http://example.com/sitemap.xml"),
-       "In place of `url`, the pages of a sitemap or a sitemap index. It may be XML, text, RSS or Atom, "
-       "plain or gzipped. URLs of other sites are left out."},
+       "The URL of a sitemap or sitemap index whose pages herdless warms. Use it instead of `url`. It may be "
+       "XML, text, RSS or Atom, plain or gzipped. herdless skips URLs of other sites."},
       {"every", duration(warm_.every, 100ms), unset("1h"),
-       "Fetch this often. Without it, a page is fetched `min(2 * delta + 1s, lifetime / 2)` before it "
-       "expires, and a sitemap is read every hour."},
+       "How often herdless fetches these pages. If it is not set, herdless reads a sitemap every hour, and "
+       "fetches each page shortly before it expires. It starts early by twice the page's render time plus 1 "
+       "s, but at most by half its lifetime."},
   };
   return list_of(section(keys, "url").then([this](const Value& v) {
     warm_.is_sitemap = v.member("sitemap").has_value();
