@@ -126,6 +126,7 @@ TEST_F(AdminFacts, ACrawlerOnManyAddressesIsNamedByItsUserAgentInBothModes) {
     start("ttl: 60s", concat("trusted_proxies: [127.0.0.1]\nmode: ", mode));
     origin.gate.close();
     std::vector<Wire> clients;
+    clients.reserve(5);
     for (int i = 0; i < 5; ++i) {
       clients.push_back(
           ask(concat("/page/", i),

@@ -38,7 +38,10 @@ function offer(finding) {
 
 /** @param {Advice} given */
 function nextStep(given) {
-  if (given.hit_ratio < LEAST_USEFUL_HIT_RATIO) return ' This file would give no hits yet. The findings below say what to change.';
+  if (given.hit_ratio < LEAST_USEFUL_HIT_RATIO) {
+    const hasFindings = given.findings.some((each) => each.risk || each.level === 'note');
+    return ` This file would give no hits yet.${hasFindings ? ' The findings below say what to change.' : ''}`;
+  }
   return given.file ? '' : ' Save it, and start herdless with --config and that file.';
 }
 
