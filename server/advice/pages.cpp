@@ -22,6 +22,18 @@ bool is_json_page(const PageEvidence* page) {
   return http::media_type(page->samples->last_answer().fields).find("json") != std::string_view::npos;
 }
 
+std::string pattern_without_secrets(const PageEvidence& page) {
+  std::string pattern;
+  std::string_view shown = page.samples->shown_path;
+  for (std::string_view path = path_of(page); !path.empty();) {
+    const bool is_last = path.find('/') == std::string_view::npos;
+    const std::string_view segment = http::take_until(path, '/');
+    const bool is_secret = http::take_until(shown, '/') != segment;
+    append(pattern, is_secret ? "*" : as_a_pattern(segment), is_last ? "" : "/");
+  }
+  return pattern;
+}
+
 class PageAdvisor {
  public:
   PageAdvisor(RouteWriter& writer, const RouteScope& scope, const Pages& pages)
@@ -160,7 +172,10 @@ class PageAdvisor {
   void exclude(const Pages& pages, const Finding& finding) {
     policy::Names paths;
     for (const PageEvidence* page : pages) {
-      paths.push_back(as_a_pattern(path_of(*page)));
+      std::string pattern = pattern_without_secrets(*page);
+      // The file's route can fail to cover the pattern only if it has part of the secret already.
+      if (!writer_.covers(scope_, pattern)) pattern = as_a_pattern(path_of(*page));
+      if (std::ranges::count(paths, pattern) == 0) paths.push_back(std::move(pattern));
       if (paths.size() == RouteWriter::most_paths || page == pages.back())
         writer_.add_route(scope_, std::exchange(paths, {}), {{"cache", "false"}}, finding);
     }

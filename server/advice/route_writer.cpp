@@ -104,6 +104,10 @@ double RouteWriter::requests_without_credentials(const Pages& pages) const {
   return count;
 }
 
+bool RouteWriter::covers(const RouteScope& scope, std::string_view pattern) const {
+  return !scope.item || policy::matches_any(paths_by_item_.at(*scope.item), pattern);
+}
+
 std::set<std::string> RouteWriter::folders_of(const RouteScope& scope, const Pages& pages,
                                               std::string_view suffix, size_t enough_at_top,
                                               const std::function<bool(const std::string&)>& is_safe) const {
@@ -119,15 +123,11 @@ std::set<std::string> RouteWriter::folders_of(const RouteScope& scope, const Pag
       members[folder].insert(http::is_digit(rest.front()) && slash > 0 ? rest : http::before(rest, '/'));
     }
   }
-  // The new route copies the settings of the file's route, so it must not take pages from any other.
-  const auto is_in_scope = [&](std::string_view folder) {
-    return !scope.item || policy::matches_any(paths_by_item_.at(*scope.item), concat(folder, '*', suffix));
-  };
   std::set<std::string> folders;
   for (const auto& [folder, names] : members) {
     if (!folders.empty() && folder.starts_with(*folders.rbegin())) continue;
-    if (names.size() >= (folder == "/" ? enough_at_top : enough_neighbours) && is_in_scope(folder) &&
-        is_safe(std::string(folder)))
+    if (names.size() >= (folder == "/" ? enough_at_top : enough_neighbours) &&
+        covers(scope, concat(folder, '*', suffix)) && is_safe(std::string(folder)))
       folders.emplace(folder);
   }
   return folders;

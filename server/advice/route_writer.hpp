@@ -48,6 +48,8 @@ class RouteWriter {
   std::string why_personal(const PageEvidence& page) const;
   double requests_without_credentials(const Pages& pages) const;
 
+  // A new route copies the settings of the scope's route, so its patterns must not take pages from any other.
+  bool covers(const RouteScope& scope, std::string_view pattern) const;
   // Returns the widest folders that have enough of these pages and that `is_safe` accepts. Each ends in a
   // slash, and its pattern will end in `*` and the suffix. The top folder needs `enough_at_top` of them.
   std::set<std::string> folders_of(const RouteScope& scope, const Pages& pages, std::string_view suffix,

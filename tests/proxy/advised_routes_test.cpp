@@ -130,6 +130,14 @@ TEST_F(AdvisedRoutes, AFolderWithAPersonalPageGetsNoPattern) {
               AllOf(Not(HasSubstr("/shop/*")), HasSubstr("{path: /shop/near, cache: false}")));
 }
 
+TEST_F(AdvisedRoutes, ASecretInThePathOfAPersonalPageStaysOutOfTheFile) {
+  serve_plain_site();
+  observe();
+  get("/reset/Zx81kQ0pLm27Ty5vB9/near", {"X-Forwarded-For: 192.0.2.101"});
+  EXPECT_THAT(advised_file(),
+              AllOf(Not(HasSubstr("Zx81")), HasSubstr("{path: /reset/*/near, cache: false}")));
+}
+
 TEST_F(AdvisedRoutes, APatternTakesNoPagesFromAnotherRoute) {
   serve_plain_site();
   observe("routes:\n  - {path: [/a/1, /a/2, /a/3, /b/*], compress: false}");
