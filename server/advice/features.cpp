@@ -158,6 +158,7 @@ class FeatureAdvisor {
     if (policy::lists_header(route_.key_headers, feature.name)) return;
     // A header that is new on every request leaves no two renders to learn a page's noise from.
     const bool is_an_id = is_nearly_always_new(own) && !policy::line_to_ignore(feature.name).empty();
+    const bool is_in_doubt = own.different + own.jointly == 0;
     if (own.different == 0 && (own.unclear == 0 || is_an_id)) return advise_on_unknown_header(feature, own);
     const bool is_credential = policy::lists_header(route_.credential_headers, feature.name);
     if (is_credential && !own.changes_public_page) return;
@@ -168,6 +169,16 @@ class FeatureAdvisor {
             : finding_on(feature, Level::change,
                          concat("may change ", own.example, ", so each value gets a copy of its own."),
                          own.unclear);
+    // While herdless caches, most pages are rendered too seldom to learn their noise, so every header would
+    // come into doubt, also those that a trial has cleared.
+    if (is_in_doubt && draft_.running.mode != config::Mode::observe) {
+      finding =
+          finding_on(feature, Level::unsure,
+                     concat("may change ", own.example, ". If it does, each value needs a copy of its own."),
+                     own.unclear);
+      finding.risk = "If it has many values, few of its requests are hits.";
+      if (!draft_.offer(finding)) return;
+    }
     add({"headers", "key"}, finding);
     if (is_credential || own.has_few_values() || own.different == 0) return;
     add({"headers", "credentials"},

@@ -166,4 +166,11 @@ TEST_F(Blaming, ASessionIsNotBypassedWhereVaryAlreadyKeepsItApart) {
   EXPECT_THAT(advised(), blames_nothing());
 }
 
+TEST_F(Blaming, AHeaderThatIsOnlyInDoubtChangesTheFileAfterATrialAndNotWhileCaching) {
+  render("/", "", "a1B2c3D4e1");
+  render("/", "", "a1B2c3D4e2", "max-age=60", {{"X-Any", "1"}});
+  EXPECT_THAT(advised("mode: observe"), has("key: [x-any]"));
+  EXPECT_THAT(advised(), blames_nothing());
+}
+
 }  // namespace herdless::test
