@@ -139,6 +139,7 @@ Task<> Service::run_housekeeping() {
     if (!running) break;
     // The evictor measures the heap at every turn, since a burst of requests can add megabytes in that time.
     worker.storage.evictor.make_room([] {});
+    act_on_survey();
     if ((turn + 1) % (turns_a_second / 4) != 0) continue;
     worker.storage.evictor.sweep(worker.now());
     surveyor_.collect(worker.now());

@@ -78,9 +78,13 @@ class Service final : public admin::Backend {
   void update_setups();
   Task<> reload_unasked();
   Task<> switch_site(std::shared_ptr<const proxy::Site> site);
+  Task<> give_to_workers(std::shared_ptr<const proxy::Site> site);
+  void act_on_survey();
+  Task<> apply_restrictions(advice::Restrictions restrictions);
   std::shared_ptr<const proxy::Site> site();
 
-  config::Config config_;  // only the admin thread uses this and the next two
+  config::Config config_;              // only the admin thread uses this and the next three
+  advice::Restrictions restrictions_;  // the site has these on top of `config_`
   bool reloading_ = false;
   std::shared_ptr<int> warming_;  // the warmers stop when it is reset
   Surroundings surroundings_;

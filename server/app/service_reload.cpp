@@ -56,7 +56,8 @@ Task<admin::Reloaded> Service::reload() {
   try {
     config::Config next = with_worker_count(surroundings_.reread(config_));
     result.needs_restart = keep_fixed_settings(next, config_);
-    site = build_site(next, metrics_, surroundings_.resolver, before.get());
+    site = build_site(advice::with_restrictions(next, restrictions_), metrics_, surroundings_.resolver,
+                      before.get());
     access_log_.reopen(next.log);
     for (const std::string& warning : next.warnings) observe::log_warning(warning);
     config_ = std::move(next);
@@ -99,12 +100,16 @@ Task<> Service::switch_site(std::shared_ptr<const proxy::Site> site) {
 
   for (const proxy::Site::Target& target : site->targets)
     target.origin->admission.set_limits(target.settings, surroundings_.clock());
+  update_setups();
+  co_await give_to_workers(site);
+}
+
+Task<> Service::give_to_workers(std::shared_ptr<const proxy::Site> site) {
   {
     const std::lock_guard lock(site_mutex_);
     site_ = site;
   }
   admin_->worker.site = own_handle(site);
-  update_setups();
   if (fleet_) fleet_->note_new_origins();
 
   net::Event switched(admin_->loop);

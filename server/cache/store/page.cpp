@@ -49,8 +49,12 @@ bool make_room_for(const Entry& entry, std::vector<EntryPtr>& entries, size_t ma
   }
   // The entry with the highest rank is removed first.
   const auto rank = [&](const EntryPtr& each) { return is_on_trial(*each) ? 3 : kind_rank(*each); };
+  // Anyone can invent values for a header in the key, so the copy for requests without any goes last.
+  const auto order = [&](const EntryPtr& each) {
+    return std::pair(rank(each), each->answer().values.find_first_not_of('\r') != std::string_view::npos);
+  };
   while (entries.size() >= max_variants) {
-    const auto victim = std::ranges::max_element(entries.rbegin(), entries.rend(), {}, rank);
+    const auto victim = std::ranges::max_element(entries.rbegin(), entries.rend(), {}, order);
     if (rank(*victim) < kind_rank(entry)) return false;
     entries.erase(victim.base() - 1);
   }
