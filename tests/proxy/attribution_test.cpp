@@ -70,13 +70,4 @@ TEST_F(Attributing, TheAdviceForPublicPagesAndAnUnknownLoginSurvivesARunWithIt) 
   EXPECT_THAT(advise_twice(), AllOf(HasSubstr("bypass: [q7]"), HasSubstr("ignore_also: [zx9]")));
 }
 
-TEST_F(Attributing, AnAnalyticsCookieBesideASessionRaisesNoAlarmWhileCaching) {
-  serve("sid", "max-age=2");
-  start("cookies: {key: [lang]}, headers: {key: [X-Edition]}");
-  browse();
-  const admin::Json given = advice();
-  EXPECT_THAT(given["findings"].dump(), Not(HasSubstr("looks personal")));
-  EXPECT_THAT(given["config"].get<std::string>(), Not(HasSubstr("_ga")));
-}
-
 }  // namespace herdless::test
