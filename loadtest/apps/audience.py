@@ -27,6 +27,8 @@ from loadtest.harness.report import Targets, print_table
 PASSWORD = secrets.token_hex(12)
 MEMBERS = ["member-a", "member-b", "editor"]
 ARTICLES = ["alder", "birch", "cedar", "elm", "fir", "hazel"]
+TAIL = ["-".join(words) for words in itertools.permutations(ARTICLES, 3)]  # names for 120 seldom read articles
+ANY = {"Accept": "*/*"}
 JSON = {"Accept": "application/json"}
 BROWSER_HEADERS = {**dict(line.split(": ") for line in BROWSER), "Accept-Encoding": "gzip"}
 LIBRARY_HEADERS = {"User-Agent": "python-requests/2.32.3", "Accept": "*/*", "Accept-Encoding": "gzip"}
@@ -59,6 +61,9 @@ class App:
     visits: int = 500  # in a day
     has_quiet_day: bool = False  # whether to try the advice from a day without members or programs too
     more_settings: dict[str, dict[str, Any]] = field(default_factory=dict)  # files to run under too, by their titles
+    tail: Sequence[Request] = ()  # pages that are read once or twice in a day
+    hand_written: dict[str, Any] = field(default_factory=dict)  # the best known settings, for an app without a preset
+    unimportant: str = ""  # a pattern for the parts of an answer that comparisons leave out
 
 
 def key_of(member: str) -> str:
@@ -77,7 +82,7 @@ class Audience:
     def __init__(self, app: App, proxy_port: int) -> None:
         self._app = app
         self._numbers = itertools.count(1)
-        self.comparison = Comparison(app.port, proxy_port)
+        self.comparison = Comparison(app.port, proxy_port, app.unimportant)
         self.forms_sent = 0
         self.failed_forms: list[str] = []
         self._members = [self._visitor(BROWSER_HEADERS, name) for name in MEMBERS]
@@ -88,7 +93,7 @@ class Audience:
 
     def _visitor(self, headers: dict[str, str], name: str = "") -> Visitor:
         number = next(self._numbers)
-        cookies = {"_ga": f"GA1.1.{number}"} if headers is BROWSER_HEADERS and number % 3 else {}
+        cookies = {"_ga": f"GA1.1.{number}"} if headers is BROWSER_HEADERS and (name or number % 3) else {}
         return Visitor(name or f"stranger-{number}", f"127.0.{1 + number // 250}.{1 + number % 250}", headers,
                        cookies=cookies)
 
@@ -107,8 +112,8 @@ class Audience:
                                          f"of {form.page.target} ended in {page.status} at {page.url}")
 
     def _fill_two(self, visitor: Visitor, turn: int) -> None:
-        first, *others = self._app.member_forms if visitor.signed_in else self._app.guest_forms
-        self._fill(visitor, [first, others[turn % len(others)]])
+        forms = self._app.member_forms if visitor.signed_in else self._app.guest_forms
+        self._fill(visitor, [forms[0], forms[1 + turn % (len(forms) - 1)]] if len(forms) > 1 else forms)
 
     def sign_in(self) -> None:
         self.comparison.browse(self._visitor(BROWSER_HEADERS), self._app.login.page)
@@ -146,14 +151,20 @@ class Audience:
         for turn, visitor in enumerate([*(self._visitor(BROWSER_HEADERS) for _ in range(6)), *self._members]):
             self._fill_two(visitor, turn)
 
-    def spend_a_day(self) -> float:
-        """The same mix of visits in every run. Gives the share of its GETs that were hits."""
+    def spend_a_day(self, tail_share: float = 0) -> float:
+        """The same mix of visits in every run. Gives the share of its GETs that were hits.
+
+        `tail_share` is the part of the page views that goes to the app's long tail.
+        """
         chance, app, before = random.Random(1), self._app, self.comparison.tally.copy()
         regulars = [self._visitor(BROWSER_HEADERS) for _ in range(STRANGERS)]
         for turn in range(app.visits):
-            (visitor,) = chance.choices([self._visitor(BROWSER_HEADERS), chance.choice(regulars),
-                                         chance.choice(self._members), chance.choice(self._programs)], [40, 44, 10, 6])
+            (visitor,) = chance.choices(
+                [self._visitor(BROWSER_HEADERS), chance.choice(regulars), chance.choice(self._members),
+                 chance.choice(self._programs or regulars)], [40, 44, 10, 6])
             page = chance.choices(app.pages, [1 / rank for rank in range(1, len(app.pages) + 1)])[0]
+            if tail_share and chance.random() < tail_share:
+                page = chance.choice(app.tail)
             (request,) = chance.choices([page, chance.choice(app.files), chance.choice(app.personal)],
                                         [1, 0, 2] if visitor.key else [60, 35, 25 if visitor.signed_in else 5])
             self.comparison.ask(visitor, request)
@@ -176,21 +187,21 @@ class Audience:
 class Trial:
     """herdless always has the same ports, since the advised file names them."""
 
-    def __init__(self, app: App, targets: Targets) -> None:
+    def __init__(self, app: App, targets: Targets, port: int = 0) -> None:
         self._app, self._targets = app, targets
-        self._port, self._admin_port = free_port(), free_port()
+        self._port, self.admin_port = port or free_port(), free_port()
         self._origin = f"http://127.0.0.1:{app.port}"
         self.rows: list[list[object]] = []
 
     def with_flags(self, *flags: str) -> Proxy:
         return partial(running, [BINARY, "--origin", self._origin, "--listen", f"127.0.0.1:{self._port}",
-                                 "--admin", f"127.0.0.1:{self._admin_port}", *flags], self._port)
+                                 "--admin", f"127.0.0.1:{self.admin_port}", *flags], self._port)
 
     def with_file(self, file: Path) -> Proxy:
         return partial(running, [BINARY, "--config", file], self._port)
 
     def with_settings(self, settings: dict[str, Any]) -> Proxy:
-        return partial(herdless, {"origin": self._origin, **settings}, port=self._port, admin_port=self._admin_port)
+        return partial(herdless, {"origin": self._origin, **settings}, port=self._port, admin_port=self.admin_port)
 
     def advised_files(self) -> dict[str, Path]:
         """By their titles. Where the advice names a preset, the advice without one is there too."""
@@ -213,7 +224,7 @@ class Trial:
     def _advise(self, suffix: str, *flags: str) -> Path:
         time.sleep(1.5)  # herdless digests its samples about once a second
         file = INSTALLS / f"advised-{self._app.name.lower()}{suffix}.yaml"
-        file.write_bytes(subprocess.run([BINARY, "advise", "--admin", f"127.0.0.1:{self._admin_port}", *flags],
+        file.write_bytes(subprocess.run([BINARY, "advise", "--admin", f"127.0.0.1:{self.admin_port}", *flags],
                                         check=True, capture_output=True).stdout)
         return file
 
@@ -256,6 +267,8 @@ def compare_under_each_setting(app: App, targets: Targets) -> None:
     if app.preset:
         proxies[f"--preset {app.preset}"] = trial.with_flags("--preset", app.preset)
     proxies |= {title: trial.with_settings(settings) for title, settings in app.more_settings.items()}
+    if app.hand_written:
+        proxies["a hand-written file"] = trial.with_settings(app.hand_written)
     for title, proxy in proxies.items():
         try:
             hits = trial.run_under(title, proxy, app.wrongly_public if title == "--ttl 30s" else ())

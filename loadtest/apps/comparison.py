@@ -1,9 +1,10 @@
 """Sends each request both through herdless and straight to the app, and compares the two answers.
 
-The answers must agree in status, type, location, cookies and body. There are three exceptions:
+The answers must agree in status, type, location, cookies and body. There are four exceptions:
 
 - A word that differs between two of the app's own answers to that very request is noise, such as a masked CSRF token.
   It may differ. But a long one is a secret, and must never reach two visitors.
+- What an app lists as unimportant is left out, such as the time of the render.
 - A signed-in visitor may get what a stranger gets, if the app marks the stranger's answer as public.
 - A client that accepts any type may get the HTML that the app gives that same client when it asks for HTML.
 """
@@ -65,7 +66,7 @@ class Visitor:
         """A program with a key has no cookie jar, so nothing but its key sets it apart from a stranger."""
         if not self.key:
             self.cookies = {name: value for name, value in {**self.cookies, **_cookies_set_by(page.headers)}.items()
-                            if value not in ("", '""')}
+                            if value not in ("", '""', "deleted")}  # PHP removes a cookie with the last
 
 
 def _cookies_set_by(headers: Message) -> dict[str, str]:
@@ -73,12 +74,13 @@ def _cookies_set_by(headers: Message) -> dict[str, str]:
     return {name: value for name, _, value in pairs}
 
 
-def _words_of(page: Page) -> list[str]:
+def _split(page: Page, unimportant: str) -> list[str]:
     """The separators are words too. No letter of base64 is one, so a random token is always one word."""
     lines = [str(page.status), *(f"{name}: {page.headers[name]}" for name in COMPARED_HEADERS),
              page.body.decode("latin-1"),  # before the cookies, since only the first difference is reported
              *(f"Set-Cookie: {name} {value}" for name, value in sorted(_cookies_set_by(page.headers).items()))]
-    return re.split(r"""([\s"'<>,;&]+)""", "\n".join(lines))
+    text = "\n".join(lines)
+    return re.split(r"""([\s"'<>,;&]+)""", re.sub(unimportant, "", text) if unimportant else text)
 
 
 @dataclass(frozen=True)
@@ -87,9 +89,8 @@ class Expected:
     words: list[str | None]  # None stands for noise
 
     @staticmethod
-    def from_renders(first: Page, second: Page) -> "Expected":
+    def from_renders(ones: list[str], others: list[str]) -> "Expected":
         """Renders with different numbers of words cannot be aligned, and then nothing counts as noise."""
-        ones, others = _words_of(first), _words_of(second)
         if len(ones) != len(others):
             return Expected(list(ones))
         return Expected([one if one == other else None for one, other in zip(ones, others)])
@@ -110,32 +111,34 @@ class Expected:
 class Comparison:
     """Several threads may use it, each for a different visitor."""
 
-    def __init__(self, app_port: int, proxy_port: int) -> None:
+    def __init__(self, app_port: int, proxy_port: int, unimportant: str = "") -> None:
         self._app_port, self._proxy_port = app_port, proxy_port
+        self._unimportant = unimportant
         self._lock = threading.Lock()
+        self.is_comparing = True  # if not, requests go through herdless alone
         self._owners: dict[str, str] = {}  # the visitor who first got each secret
         self.tally: Counter[str] = Counter()  # "compared", "public copies", "reads" and "hits"
         self.foreign: list[str] = []
 
     def ask(self, visitor: Visitor, request: Request, together: threading.Barrier | None = None) -> Page:
         """Gives herdless's answer, and the visitor keeps its cookies. `together` delays the request to herdless."""
-        own = visitor.send(self._app_port, request)
+        own = self._own_words(visitor, request) if self.is_comparing else None
         if together:
             together.wait(120)
         page = visitor.send(self._proxy_port, request)
-        words = _words_of(page)
+        words = _split(page, self._unimportant)
         fault, is_public_copy = "", False
-        if words != _words_of(own):
-            again = visitor.send(self._app_port, request)
+        if own is not None and words != own:
+            again = self._own_words(visitor, request)
             expected = Expected.from_renders(own, again)
             # A word that the app also gave this visitor directly is no secret. It may be a signed time, for example.
-            secrets = sorted(set(expected.secrets_in(words)) - {*_words_of(own), *_words_of(again)})
+            secrets = sorted(set(expected.secrets_in(words)) - {*own, *again})
             fault = expected.difference_from(words) or self._claim(visitor, secrets)
             if fault and self._is_own_html(visitor, request, words):
                 fault = ""
             is_public_copy = bool(fault) and self._is_public_copy(visitor, request, words)
         with self._lock:
-            self.tally.update({"compared": 1, "public copies": int(is_public_copy)})
+            self.tally.update({"compared": int(own is not None), "public copies": int(is_public_copy)})
             if request.body is None:
                 self.tally.update({"reads": 1, "hits": int(not page.waited)})
             if fault and not is_public_copy:
@@ -155,8 +158,11 @@ class Comparison:
 
     def tells_apart(self, visitors: Sequence[Visitor], request: Request) -> bool:
         """Whether the app's answers to these visitors differ by more than noise."""
-        expected = Expected.from_renders(*(visitors[0].send(self._app_port, request) for _ in range(2)))
-        return any(expected.difference_from(_words_of(visitor.send(self._app_port, request))) for visitor in visitors)
+        expected = Expected.from_renders(*(self._own_words(visitors[0], request) for _ in range(2)))
+        return any(expected.difference_from(self._own_words(visitor, request)) for visitor in visitors)
+
+    def _own_words(self, visitor: Visitor, request: Request) -> list[str]:
+        return _split(visitor.send(self._app_port, request), self._unimportant)
 
     def _claim(self, visitor: Visitor, secrets: list[str]) -> str:
         with self._lock:
@@ -169,11 +175,12 @@ class Comparison:
         if request.body is not None or visitor.headers_for(request).get("Accept") != "*/*":
             return False
         for_html = Request(request.target, {**request.headers, "Accept": "text/html"})
-        return words == _words_of(visitor.send(self._app_port, for_html))
+        return words == self._own_words(visitor, for_html)
 
     def _is_public_copy(self, visitor: Visitor, request: Request, words: list[str]) -> bool:
         if not visitor.signed_in or request.body is not None:
             return False
         first, second = (visitor.as_stranger().send(self._app_port, request) for _ in range(2))
         is_public = re.search(r"\b(public|s-maxage)\b", first.headers.get("Cache-Control", ""))
-        return bool(is_public) and not Expected.from_renders(first, second).difference_from(words)
+        expected = Expected.from_renders(_split(first, self._unimportant), _split(second, self._unimportant))
+        return bool(is_public) and not expected.difference_from(words)

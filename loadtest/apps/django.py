@@ -1,11 +1,16 @@
 """Debian's Django under gunicorn, behind its preset and behind config/json-api.yaml."""
 
 import secrets
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
 
+from loadtest.apps.audience import ANY, ARTICLES, JSON, MEMBERS, TAIL, App, Form, form_post
 from loadtest.apps.checks import behind_preset, check_herd, check_strangers
+from loadtest.apps.comparison import Request
 from loadtest.apps.edits import BUSY, NEW, OLD, QUIET, edits_showing_within, stated_bound
 from loadtest.harness.browser import Browser
-from loadtest.harness.processes import free_port, running, scratch_folder, shipped_config
+from loadtest.harness.processes import Server, free_port, running, scratch_folder, shipped_config
 from loadtest.harness.report import Targets
 
 PASSWORD = secrets.token_hex(12)
@@ -67,11 +72,39 @@ def call_api(home: str, targets: Targets) -> None:
                   client.open("/api/me?access_token=a").outcome == "BYPASS", "each caller sees only their own")
 
 
+def gunicorn(folder: Path, port: int, **env: str) -> AbstractContextManager[Server]:
+    return running(
+        ["gunicorn", "--preload", "--workers", 4, "--bind", f"127.0.0.1:{port}", "loadtest.apps.django_site"],
+        port, env={"SITE_FOLDER": str(folder), "SITE_PASSWORD": PASSWORD, **env})
+
+
+def form(path: str, thanks: str, name_field: str, **fields: str) -> Form:
+    return Form(Request(path), TOKEN,
+                lambda token, name: form_post(path, {"csrfmiddlewaretoken": token, name_field: name, **fields}), thanks)
+
+
+@contextmanager
+def served(_proxy_port: int) -> Iterator[App]:
+    port, forms = free_port(), [form(path, "Thanks", "text") for path in ("/contact/", "/greeted/contact/")]
+    with scratch_folder() as folder, gunicorn(folder, port, SITE_MEMBERS=" ".join(set(MEMBERS) - {"editor"})):
+        for name in (*ARTICLES, *TAIL):
+            (folder / f"{name}.note").write_text(f"About the {name}.")
+        yield App(
+            "Django", port, preset="django",
+            pages=[Request(f"/{kind}/{name}/") for name in ARTICLES for kind in ("greeted", "notes")],
+            tail=[Request(f"/greeted/{name}/") for name in TAIL],
+            files=[Request(path, ANY) for path in (STYLES, "/static/admin/js/core.js", "/static/admin/img/search.svg")],
+            personal=[Request("/greeted/alder/"), Request("/admin/"), Request("/api/me", JSON),
+                      Request("/api/device", JSON)],
+            keys=[{"X-Device": secrets.token_hex(8)}, {"X-Device": secrets.token_hex(8)},
+                  {"Authorization": f"Bearer {secrets.token_hex(8)}"}],
+            login=form("/admin/login/", "Site administration", "username", password=PASSWORD, next="/admin/"),
+            guest_forms=forms, member_forms=forms)
+
+
 def run(targets: Targets) -> None:
     port = free_port()
-    with scratch_folder() as folder, running(
-            ["gunicorn", "--preload", "--workers", 4, "--bind", f"127.0.0.1:{port}", "loadtest.apps.django_site"],
-            port, env={"SITE_FOLDER": str(folder), "SITE_PASSWORD": PASSWORD}), behind_preset("django", port) as proxy:
+    with scratch_folder() as folder, gunicorn(folder, port), behind_preset("django", port) as proxy:
         home = f"http://127.0.0.1:{proxy.port}"
         editor, stranger = Editor(home), Browser(home)
         targets.check(editor.log_in(), "logging in")

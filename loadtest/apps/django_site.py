@@ -22,7 +22,7 @@ FOLDER = Path(os.environ["SITE_FOLDER"])
 PASSWORD = os.environ["SITE_PASSWORD"]
 
 settings.configure(
-    SECRET_KEY=PASSWORD, ALLOWED_HOSTS=["127.0.0.1"], ROOT_URLCONF=__name__, STATIC_URL="/static/",
+    SECRET_KEY=PASSWORD, ALLOWED_HOSTS=["127.0.0.1", "site.test"], ROOT_URLCONF=__name__, STATIC_URL="/static/",
     DATABASES={"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": FOLDER / "site.db"}},
     INSTALLED_APPS=[f"django.contrib.{app}" for app in ("admin", "auth", "contenttypes", "sessions", "messages")],
     MIDDLEWARE=["django.contrib.sessions.middleware.SessionMiddleware", "django.middleware.locale.LocaleMiddleware",
@@ -94,6 +94,8 @@ def set_up() -> list[Any]:
     from django.contrib import admin, auth
     call_command("migrate", verbosity=0)
     auth.get_user_model().objects.create_superuser("editor", password=PASSWORD)
+    for name in os.environ.get("SITE_MEMBERS", "").split():
+        auth.get_user_model().objects.create_user(name, password=PASSWORD, is_staff=True)
     django.db.connections.close_all()  # the workers are forked from here
     (FOLDER / "items").write_text("first")
     (FOLDER / "renders").touch()

@@ -7,9 +7,13 @@ import struct
 import subprocess
 import time
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from loadtest.apps.audience import ANY, ARTICLES, JSON, TAIL, App, Form, form_post
 from loadtest.apps.checks import behind_preset, check_herd, check_strangers
+from loadtest.apps.comparison import HOST, Request
 from loadtest.apps.edits import BUSY, NEW, OLD, QUIET, edits_showing_within, stated_bound
 from loadtest.apps.sites.mediawiki.install import PASSWORD, Wiki
 from loadtest.harness.browser import Browser, Page
@@ -155,6 +159,29 @@ def check_tls(wiki: Wiki, folder: Path, targets: Targets) -> None:
         targets.check(editor.log_in(), "logging in over https")
         check_edits(editor, stranger, "Secure", " over https", targets)
         check_uploads(editor, stranger, "Secure.png", " over https", targets)
+
+
+@contextmanager
+def served(proxy_port: int) -> Iterator[App]:
+    """Each member is a session of the editor's."""
+    popular, tail = [name.capitalize() for name in ARTICLES], [name.capitalize() for name in TAIL[:30]]
+    login = f"{INDEX}Special:UserLogin"
+    files = ["/w/load.php?lang=en&modules=skins.vector.styles.legacy&only=styles&skin=vector",
+             "/w/resources/lib/jquery/jquery.js", "/w/resources/assets/poweredby_mediawiki_88x31.png"]
+    with scratch_folder() as folder:
+        wiki = Wiki(folder)
+        with wiki.serve(f"http://{HOST}", proxy_port) as origin:
+            wiki.add_articles([*popular, *tail])
+            yield App(
+                "MediaWiki", origin.port, preset="mediawiki", visits=200,  # its renders are slow
+                pages=[Request(f"/wiki/{title}") for title in ("Main_Page", *popular)],
+                tail=[Request(f"/wiki/{title}") for title in tail], files=[Request(path, ANY) for path in files],
+                personal=[Request("/wiki/Alder"), Request("/w/api.php?action=query&meta=userinfo&format=json", JSON)],
+                login=Form(Request(login), r'value="(\w+\+\\)"', lambda token, _: form_post(
+                    login, {"wpName": "Editor", "wpPassword": PASSWORD, "wpLoginToken": token, "wpEditToken": "+\\",
+                            "authAction": "login"}), LOGGED_IN),
+                keys=[], guest_forms=[], member_forms=[],
+                unimportant=r'(?s)<!--.*?-->|"wgRequestId":"\w+"|"wgBackendResponseTime":\d+')
 
 
 def run(targets: Targets) -> None:

@@ -11,7 +11,9 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
+from loadtest.apps.audience import ANY, ARTICLES, JSON, TAIL, App, Form, form_post
 from loadtest.apps.checks import check_herd, check_strangers
+from loadtest.apps.comparison import Request
 from loadtest.apps.edits import BUSY, OLD, QUIET, edits_showing_within
 from loadtest.harness.browser import Browser, Page
 from loadtest.harness.processes import Server, accepts, free_port, running, scratch_folder, wait_until
@@ -60,6 +62,27 @@ class Newsroom:
 def newsroom() -> Iterator[Newsroom]:
     with scratch_folder() as folder:
         yield Newsroom(folder)
+
+
+def app_for_audience(name: str, site: Newsroom, port: int, stylesheet: str, token_field: str = "_token",
+                     section: str = "articles") -> App:
+    """The site has one user, so each member is a session of the editor's."""
+    def form(path: str, **fields: str) -> Form:
+        return Form(Request(path), TOKEN, lambda token, _: form_post(path, {token_field: token, **fields}),
+                    "Hello editor")
+
+    for article in (*ARTICLES, *TAIL):
+        site.add_article(article, f"About the {article}.")
+    site.add_stylesheet(stylesheet)
+    return App(
+        name, port, preset=name.lower(), files=[Request(stylesheet, ANY)],
+        pages=[*(Request(f"/{section}/{article}") for article in ARTICLES), Request("/login")],
+        tail=[Request(f"/{section}/{article}") for article in TAIL],
+        personal=[Request("/greeting"), Request("/desk"), Request("/api/me", JSON), Request("/api/export", ANY)],
+        keys=[{"X-Caller": secrets.token_hex(8)}, {"X-Caller": secrets.token_hex(8)},
+              {"Authorization": f"Bearer {PASSWORD}"}],
+        login=form("/login", user="editor", password=PASSWORD), guest_forms=[],
+        member_forms=[form("/desk", name="draft", text=OLD)])
 
 
 def as_stranger(proxy: Server, target: str, headers: dict[str, str] | None = None) -> Page:

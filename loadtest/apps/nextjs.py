@@ -5,11 +5,14 @@ import shutil
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
+from loadtest.apps.audience import ANY, App, Form
 from loadtest.apps.checks import behind_preset
+from loadtest.apps.comparison import HOST, Request
 from loadtest.apps.edits import NEW, OLD, edits_showing_within, stated_bound
-from loadtest.apps.newsroom import (PASSWORD, SITES, Newsroom, Visitor, as_stranger, check_outage, check_sharing,
-                                    check_unmarked, newsroom)
+from loadtest.apps.newsroom import (PASSWORD, SITES, Newsroom, Visitor, app_for_audience, as_stranger, check_outage,
+                                    check_sharing, check_unmarked, newsroom)
 from loadtest.harness.browser import Page
 from loadtest.harness.chromium import Fetched, Tab, chromium
 from loadtest.harness.processes import Server, free_port, running, wait_until
@@ -113,6 +116,23 @@ def check_drafts(tab: Tab, origin: Server, proxy: Server, targets: Targets) -> N
                   "draft mode shows the draft of a cached page, and to nobody else")
     with behind_preset("nextjs", origin.port, more={"defaults": {"cookies": {"session": ["newsroom"]}}}) as narrowed:
         targets.check(is_kept_apart(narrowed), "so it does when cookies.session names only the app's own cookie")
+
+
+def log_in(action: str, _name: str) -> Request:
+    """This is how a browser without JavaScript calls a server action."""
+    parts = (f'--part\r\nContent-Disposition: form-data; name="{name}"\r\n\r\n{value}\r\n'
+             for name, value in ((action, ""), ("password", PASSWORD)))
+    return Request("/login", {"Content-Type": "multipart/form-data; boundary=part", "Origin": f"http://{HOST}"},
+                   f"{''.join(parts)}--part--\r\n".encode())
+
+
+@contextmanager
+def served(_proxy_port: int) -> Iterator[App]:
+    with newsroom() as site, built_and_started(site) as origin:
+        styles = as_stranger(origin, "/").find(r'href="([^"]+\.css)"')
+        yield replace(app_for_audience("Next.js", site, origin.port, "/unused.css"), preset="nextjs",
+                      files=[Request(styles, ANY)], member_forms=[],
+                      login=Form(Request("/login"), r'name="(\$ACTION_ID_\w+)"', log_in, "Hello editor"))
 
 
 def run(targets: Targets) -> None:

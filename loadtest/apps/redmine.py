@@ -3,6 +3,8 @@
 import base64
 import json
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from loadtest.apps.audience import JSON, MEMBERS, PASSWORD, App, Form, compare_under_each_setting, form_post
 from loadtest.apps.comparison import Request
@@ -11,9 +13,11 @@ from loadtest.harness.processes import free_port, running, scratch_folder
 from loadtest.harness.report import Targets
 
 FILES = ["/stylesheets/application.css", "/stylesheets/responsive.css", "/javascripts/application.js", "/favicon.ico"]
+FILES_ROUTE = {"path": ["/stylesheets/*", "/javascripts/*", "/images/*", "/favicon.ico"], "ttl": "10m",
+               "cookies": {"session": []}}
 
 
-def forced(*paths: str) -> dict[str, object]:
+def forced(*paths: str) -> dict[str, list[object]]:
     """A forced route takes no notice of a session or a password, unless it is told to."""
     return {"routes": [{"path": paths, "ttl": "30s", "ttl_mode": "force", "cookies": {"bypass": ["Redmine"]},
                         "headers": {"bypass": ["Authorization"]}}]}
@@ -24,9 +28,12 @@ def form(path: str, thanks: str, fields: dict[str, str], name_field: str = "user
                 lambda token, name: form_post(path, {"authenticity_token": token, name_field: name, **fields}), thanks)
 
 
-def run(targets: Targets) -> None:
+@contextmanager
+def served(_proxy_port: int = 0) -> Iterator[App]:
     port, keys = free_port(), {name: secrets.token_hex(20) for name in MEMBERS}
     basic = base64.b64encode(f"{keys['editor']}:any".encode()).decode()
+    # A forced route drops cookies, so the pages that start a session, /issues.json among them, are not forced.
+    api = forced("/issues/*.json", "/my/account.json")
     # Redmine checks the token before the fields, and answers a bad one with 422. Fields that it refuses change
     # nothing, so the pages that are compared stay the same.
     app = App(
@@ -43,8 +50,8 @@ def run(targets: Targets) -> None:
                      form("/account/lost_password", "Unknown user", {}, "mail")],
         member_forms=[form("/my/password", "Wrong password", {"password": "wrong"}),
                       form("/my/account", "Email is invalid", {"_method": "put"}, "user[mail]")],
-        # A forced route drops cookies, so the pages that start a session, /issues.json among them, are not forced.
-        more_settings={"force on the API": forced("/issues/*.json", "/my/account.json")})
+        tail=[Request(f"/issues/{number}") for number in range(10, 50)],
+        more_settings={"force on the API": api}, hand_written={"routes": [FILES_ROUTE, *api["routes"]]})
     with scratch_folder() as folder:
         for name in ("config", "files", "log", "public", "tmp"):
             (folder / name).mkdir()
@@ -55,4 +62,9 @@ def run(targets: Targets) -> None:
         env = {"REDMINE_INSTANCE": f"../../../..{folder}", "SITE_PASSWORD": PASSWORD, "SITE_KEYS": json.dumps(keys)}
         with running(["puma", "--config", "-", "--environment", "production", "--threads", "8:8",
                       "--bind", f"tcp://127.0.0.1:{port}", SITES / "redmine" / "config.ru"], port, env=env):
-            compare_under_each_setting(app, targets)
+            yield app
+
+
+def run(targets: Targets) -> None:
+    with served() as app:
+        compare_under_each_setting(app, targets)

@@ -2,13 +2,18 @@
 
 import html
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
+from loadtest.apps.audience import App
 from loadtest.apps.checks import behind_preset, check_herd
 from loadtest.apps.edits import NEW, OLD
-from loadtest.apps.newsroom import Editor, Newsroom, as_stranger, check_outage, check_parts, common_checks, newsroom
+from loadtest.apps.newsroom import (Editor, Newsroom, app_for_audience, as_stranger, check_outage, check_parts,
+                                    common_checks, newsroom)
 from loadtest.harness.processes import Server, free_port
 from loadtest.harness.report import Targets
 
+STYLES = "/assets/app-4ed993c7.css"
 LIFETIME = 10  # the s-maxage of the pages that the app does not purge, which is their bound
 
 
@@ -82,13 +87,19 @@ def check_failing_fragments(site: Newsroom, origin: Server, proxy: Server, targe
                   "a cached fragment is not served without its signature")
 
 
+@contextmanager
+def served(proxy_port: int) -> Iterator[App]:
+    with newsroom() as site, site.served_by_php("symfony", SITE_PROXY=f"http://127.0.0.1:{proxy_port}") as origin:
+        yield app_for_audience("Symfony", site, origin.port, STYLES, section="news")
+
+
 def run(targets: Targets) -> None:
     port = free_port()
     env = {"SITE_PROXY": f"http://127.0.0.1:{port}", "SITE_LIFETIME": str(LIFETIME)}
     with (newsroom() as site, site.served_by_php("symfony", **env) as origin,
           behind_preset("symfony", origin.port, port) as proxy):
         editor = Editor(proxy)
-        with common_checks(site, proxy, editor, "/assets/app-4ed993c7.css", LIFETIME, targets):
+        with common_checks(site, proxy, editor, STYLES, LIFETIME, targets):
             check_purges(site, proxy, editor, targets)
             check_parts(proxy, "X-Requested-With", "XMLHttpRequest", targets)
             check_parts(proxy, "Turbo-Frame", "comments", targets)

@@ -3,12 +3,16 @@
 import asyncio
 import json
 import random
-from collections.abc import Callable
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from loadtest.apps.audience import ANY, ARTICLES, JSON, TAIL, App, Form, form_post
 from loadtest.apps.checks import behind_preset, check_herd, check_strangers
+from loadtest.apps.comparison import HOST, Request
 from loadtest.apps.edits import BUSY, NEW, OLD, QUIET, edits_showing_within, stated_bound
-from loadtest.apps.sites.wordpress.install import PASSWORD, wordpress
+from loadtest.apps.sites.wordpress.install import PASSWORD, add_posts, wordpress
 from loadtest.harness.browser import Browser
 from loadtest.harness.client import get, herd
 from loadtest.harness.processes import Server, free_port, scratch_folder
@@ -127,6 +131,24 @@ def walk_through(home: str, editor: Editor, targets: Targets) -> None:
     stranger.open("/wp-includes/css/dashicons.min.css")
     targets.check(editor.open("/wp-includes/css/dashicons.min.css").outcome == "HIT",
                   "files are hits for the editor too")
+
+
+@contextmanager
+def served(_proxy_port: int) -> Iterator[App]:
+    """Each member is a session of the editor's."""
+    tail = TAIL[:40]
+    login = form_post("/wp-login.php", {"log": "editor", "pwd": PASSWORD, "redirect_to": f"http://{HOST}/"})
+    with scratch_folder() as folder, wordpress(folder, f"http://{HOST}") as origin:
+        add_posts(folder, [*tail, *ARTICLES])
+        yield App(
+            "WordPress", origin.port, preset="wordpress", visits=200,  # its renders are slow
+            pages=[Request("/"), *(Request(f"/{name}/") for name in ARTICLES)],
+            tail=[Request(f"/{name}/") for name in tail],
+            files=[Request(f"/wp-includes/{file}", ANY) for file in ("css/dashicons.min.css", "js/wp-embed.js")],
+            personal=[Request("/sample-page/"), Request("/wp-admin/tools.php"), Request("/wp-json/shop/cart", JSON)],
+            keys=[{"Cart-Token": secrets.token_hex(8)} for _ in range(3)],
+            login=Form(Request("/wp-login.php"), 'name="(testcookie)"', lambda *_: login, "wpadminbar"),
+            guest_forms=[], member_forms=[], unimportant=r'"time":"\d+"|\nSet-Cookie: wp-settings-time-1 \d+')
 
 
 def run(targets: Targets) -> None:

@@ -13,7 +13,7 @@ function article_file(string $name): string
 
 Route::get('/articles/{name}', function (string $name) {
     file_put_contents(base_path('renders'), "$name\n", FILE_APPEND);
-    usleep(100_000);
+    usleep(getenv('SITE_IS_QUICK') ? 0 : 100_000);
     abort_unless(is_file(article_file($name)), 404);
     return file_get_contents(article_file($name));
 })->middleware(SHARED);

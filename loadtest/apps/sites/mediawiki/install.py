@@ -3,6 +3,7 @@
 import os
 import secrets
 import subprocess
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -39,6 +40,13 @@ class Wiki:
         port = free_port()
         return running(["php", "-S", f"127.0.0.1:{port}", "-t", self._folder / "root", HERE / "router.php"], port,
                        env={**self._env, "PHP_CLI_SERVER_WORKERS": "4"})
+
+    def add_articles(self, titles: Sequence[str]) -> None:
+        """The wiki must be served."""
+        files = [self._folder / f"{title}.txt" for title in titles]
+        for file in files:
+            file.write_text(f"About the {file.stem}.")
+        _maintain("importTextFiles.php", *files, env=self._env)
 
     def run_jobs(self) -> None:
         _maintain("runJobs.php", env=self._env)

@@ -6,7 +6,7 @@ class SiteController < ActionController::Base
 
   def article
     Rails.root.join("renders").write("#{params[:name]}\n", mode: "a")
-    sleep 0.1
+    sleep 0.1 unless ENV["SITE_IS_QUICK"]
     raise ActionController::RoutingError, "No such article" unless article_file.exist?
 
     render html: article_file.read

@@ -32,6 +32,9 @@ members.each do |user|
                      file: "// Private to #{user.login}", filename: 'notes.js')
 end
 
+# Issues 10 to 49 are the long tail.
+40.times { |number| add_issue(open, members.last, "Old issue #{number + 1}") }
+
 # Pages say how long ago things happened, and that must not change during a run.
 members.each(&:atom_key) # or the first page that shows it would create it
 [Issue, Attachment, Token].each { |model| model.update_all(created_on: 100.days.ago) }

@@ -25,3 +25,7 @@ for name in os.environ["SITE_MEMBERS"].split():
     user = User.objects.create_user(name, password=os.environ["SITE_PASSWORD"], is_superuser=name == "editor")
     user.groups.add(group)
     home.add_child(instance=Article(title=name)).view_restrictions.create(restriction_type="groups").groups.add(group)
+
+archive = home.add_child(instance=Article(title="Archive"))
+for title in os.environ["SITE_TAIL"].split():
+    archive.add_child(instance=Article(title=title))

@@ -4,7 +4,7 @@ import getpass
 import secrets
 import shutil
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -46,3 +46,12 @@ def wordpress(folder: Path, home: str) -> Iterator[Server]:
         with running(["php", "-S", f"127.0.0.1:{port}", "-t", site], port,
                      env={"PHP_CLI_SERVER_WORKERS": "4"}) as server:
             yield server
+
+
+def add_posts(folder: Path, titles: Sequence[str]) -> None:
+    """The site in `folder` must be running."""
+    call("php", "-r", f"""
+        require '{folder}/site/wp-load.php';
+        foreach (array_slice($argv, 1) as $title) {{
+            wp_insert_post(['post_title' => $title, 'post_content' => "About the $title.", 'post_status' => 'publish']);
+        }}""", *titles)
