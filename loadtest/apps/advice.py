@@ -1,14 +1,17 @@
 """Measures the advice on an app: the same day is observed, run under the advised file, and run under the best file.
 
-The best file is the app's preset, or a hand-written file where it has none.
+The best file is the app's preset, or a hand-written file where it has none. The advice forces no page unless the
+operator accepts that. Where it offers to, the file with that change gets a row too, and is the one that needs the hits.
 """
 
 import difflib
 import json
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
+from urllib.parse import urlencode
 
 from loadtest.apps.audience import FAULTS_SHOWN, App, Audience, Proxy, Trial
 from loadtest.apps.installs import INSTALLS
@@ -23,9 +26,10 @@ Served = Callable[[int], AbstractContextManager[App]]
 
 @dataclass(frozen=True)
 class Day:
-    hit_ratio: float
+    hit_ratio: float  # of all requests, writes included, as herdless counts and predicts it
     wrong: list[str]  # answers that the app would not have given that visitor, and forms that failed
     advice: dict[str, Any]  # what /advice said at the end
+    forced: dict[str, Any] | None  # what it said with its offers of forced routes accepted, if it made any
 
     @property
     def warnings(self) -> list[str]:
@@ -46,8 +50,11 @@ def spend_a_day(app: App, proxy: Proxy, port: int, admin_port: int, is_comparing
         if not is_comparing and (alike := audience.impersonal_requests()):
             raise SystemExit(f"{app.name} answers {alike} alike for everyone, so they cannot show a leak")
         server.admin_port = admin_port
-        return Day(comparison.tally["hits"] / comparison.tally["reads"], [*comparison.foreign, *audience.failed_forms],
-                   server.admin("/advice"))
+        advice = server.admin("/advice")
+        offers = [("accept", finding["id"]) for finding in advice["findings"] if finding["kind"] == "force"]
+        return Day(comparison.tally["hits"] / comparison.tally["requests"],
+                   [*comparison.foreign, *audience.failed_forms], advice,
+                   server.admin(f"/advice?{urlencode(offers)}") if offers else None)
 
 
 class AdviceTrials:
@@ -59,14 +66,19 @@ class AdviceTrials:
         port = free_port()
         INSTALLS.mkdir(exist_ok=True)
         with served(port) as app:
-            trial, file = Trial(app, self._targets, port), INSTALLS / f"advice-{app.name.lower()}.yaml"
-            observed = spend_a_day(app, trial.with_flags("--observe"), port, trial.admin_port, is_comparing=False)
-            file.write_text(observed.advice["config"])
-            file.with_suffix(".json").write_text(json.dumps(observed.advice["findings"], indent=2))
-            advised = spend_a_day(app, trial.with_file(file), port, trial.admin_port)
-            best = spend_a_day(app, trial.with_settings(app.hand_written or {"preset": app.preset}), port,
-                               trial.admin_port)
-        self._report(app, observed, advised, best)
+            trial = Trial(app, self._targets, port)
+            spend = partial(spend_a_day, app, port=port, admin_port=trial.admin_port)
+            observed = spend(trial.with_flags("--observe"), is_comparing=False)
+            best = spend(trial.with_settings(app.hand_written or {"preset": app.preset}))
+            offers = {app.name: observed}
+            if observed.forced:
+                offers[f"{app.name}-forced"] = replace(observed, advice=observed.forced, forced=None)
+            for title, offer in offers.items():
+                file = INSTALLS / f"advice-{title.lower()}.yaml"
+                file.write_text(offer.advice["config"])
+                file.with_suffix(".json").write_text(json.dumps(offer.advice["findings"], indent=2))
+                self._targets.subject = f"{title}: "
+                self._report(replace(app, name=title), offer, spend(trial.with_file(file)), best)
 
     def _report(self, app: App, observed: Day, advised: Day, best: Day) -> None:
         predicted, check = observed.advice["hit_ratio"], self._targets.check
@@ -82,8 +94,9 @@ class AdviceTrials:
         check(not advised.wrong, f"{len(advised.wrong)} wrong pages under the advised file")
         check(not best.wrong, f"{len(best.wrong)} wrong pages under the best file")
         check(not warnings, f"{len(warnings)} warnings")
-        check(advised.hit_ratio >= LEAST_SHARE_OF_BEST * best.hit_ratio,
-              f"{advised.hit_ratio:.1%} hits, where the best file gives {best.hit_ratio:.1%}")
+        if not observed.forced:
+            check(advised.hit_ratio >= LEAST_SHARE_OF_BEST * best.hit_ratio,
+                  f"{advised.hit_ratio:.1%} hits, where the best file gives {best.hit_ratio:.1%}")
         check(abs(predicted - advised.hit_ratio) <= LARGEST_PREDICTION_ERROR, f"{predicted:.1%} were predicted")
         check(not changes, "under the advised file, the advice is that same file")
         self._rows.append([app.name, len(advised.wrong), len(warnings), f"{predicted:.1%}", f"{advised.hit_ratio:.1%}",

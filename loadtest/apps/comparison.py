@@ -117,7 +117,7 @@ class Comparison:
         self._lock = threading.Lock()
         self.is_comparing = True  # if not, requests go through herdless alone
         self._owners: dict[str, str] = {}  # the visitor who first got each secret
-        self.tally: Counter[str] = Counter()  # "compared", "public copies", "reads" and "hits"
+        self.tally: Counter[str] = Counter()  # "requests", "compared", "public copies", "reads" and "hits"
         self.foreign: list[str] = []
 
     def ask(self, visitor: Visitor, request: Request, together: threading.Barrier | None = None) -> Page:
@@ -138,7 +138,7 @@ class Comparison:
                 fault = ""
             is_public_copy = bool(fault) and self._is_public_copy(visitor, request, words)
         with self._lock:
-            self.tally.update({"compared": int(own is not None), "public copies": int(is_public_copy)})
+            self.tally.update({"requests": 1, "compared": int(own is not None), "public copies": int(is_public_copy)})
             if request.body is None:
                 self.tally.update({"reads": 1, "hits": int(not page.waited)})
             if fault and not is_public_copy:
