@@ -62,8 +62,11 @@ Task<Response> give_advice(Backend& backend, const Json& arguments) {
   for (std::string_view rest = accepted; !rest.empty();)
     options.accepted.emplace(http::take_until(rest, ','));
   net::Mailbox<advice::Advice> advised(backend.admin_worker().loop);
-  backend.surveyor().inspect([options, send = advised.sender()](const auto& survey, const auto& running) {
-    send(advice::advise(survey, running, options));
+  advice::Surveyor& surveyor = backend.surveyor();
+  surveyor.inspect([&surveyor, options, send = advised.sender()](const auto& survey, const auto& running) {
+    advice::Advice given = advice::advise(survey, running, options);
+    surveyor.report_restrictions(given.findings);
+    send(std::move(given));
   });
   const advice::Advice advice = co_await advised.receive();
   co_return Response::of(describe_advice(advice, backend.running()));

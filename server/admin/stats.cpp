@@ -122,8 +122,11 @@ Json describe(const Figures& figures, proxy::Worker& worker) {
   for (const observe::RouteTotals& totals : figures.routes) {
     all_routes.add(totals);
     // A reload may have removed the route.
-    const auto route = std::ranges::find(routes, totals.name, &policy::Route::name);
-    if (route != routes.end()) stats["routes"].push_back(describe(totals, *route, worker));
+    // The routes of restricted pages have its name too, and come before it.
+    const auto none = std::make_reverse_iterator(routes.begin());
+    const auto route =
+        std::ranges::find(std::make_reverse_iterator(routes.end()), none, totals.name, &policy::Route::name);
+    if (route != none) stats["routes"].push_back(describe(totals, *route, worker));
   }
   set_counts(stats, all_routes);
   for (const auto& origin : figures.origins) stats["origins"].push_back(describe(origin, worker.now()));

@@ -88,6 +88,20 @@ TEST_F(Restricting, APageThatProvesPersonalStopsBeingSharedAndItsNeighboursStayH
   EXPECT_EQ(visit(3, {"Cookie: sid=carol"}, "/other").outcome(), "HIT");
 }
 
+TEST_F(Restricting, TheApiSaysWhatWasDoneAndItsHintsStayForTheWholeRoute) {
+  start("", behind_a_proxy);
+  leak_by("Cookie: sid=");
+  ASSERT_TRUE(logs("proved to be personal"));
+  EXPECT_THAT(admin_get("/advice").body,
+              AllOf(HasSubstr("now bypass the cache"), Not(HasSubstr("is shared, and"))));
+  origin.serve_pages({"Set-Cookie: visits=1"});
+  visit(0, {}, "/counted");
+  EXPECT_TRUE(eventually([&] {
+    return admin_get("/stats").body.find(R"(defaults:\n  cookies: {ignore_also: [visits]})") !=
+           std::string::npos;
+  }));
+}
+
 TEST_F(Restricting, AHeaderJoinsTheKeyAndManyValuesOfItLeaveThePlainCopy) {
   start("", behind_a_proxy);
   leak_by("X-Reader: ");
