@@ -54,15 +54,28 @@ class ForcingTrial {
                    std::cmp_equal(std::ranges::count(each.features, Feature::Kind::header, &Feature::kind),
                                   each.features.size());
     }
+    for (const Traits& traits : page.samples->some_requests) {
+      for (const Trait& trait : traits) {
+        if (trait.feature.kind == Feature::Kind::parameter &&
+            !policy::matches_any(route_.ignored_parameters, trait.feature.name))
+          uses_.try_emplace(trait.feature.name);
+      }
+    }
     for (const auto& [query, renders] : by_query) compare(query, renders, page.analysis.nonces);
   }
 
-  // It also chooses the parameters that keep forms off the route.
+  // It also chooses the parameters that keep forms off the route, where some do.
   bool succeeds() {
-    for (const NameSet& form : forms_) {
+    for (const auto& [form, may_have_a_token] : forms_) {
       const auto rarest = std::ranges::min_element(form, {}, [&](const auto& name) { return uses_[name]; });
-      if (rarest == form.end() || 2 * uses_[*rarest] >= same) return false;
-      parameters.insert(*rarest);
+      if (rarest != form.end() && 2 * uses_[*rarest] < same) {
+        parameters.insert(*rarest);
+      } else if (may_have_a_token) {
+        return false;
+      } else {
+        // A wiki shows its login form in place of each page that strangers may not read.
+        shares_a_form = true;
+      }
     }
     for (const auto& [name, count] : uses_) {
       if (count == 0) parameters.insert(name);
@@ -71,6 +84,7 @@ class ForcingTrial {
     return !is_unfit_ && same > 4 * different_;
   }
 
+  bool shares_a_form = false;
   size_t same = 0;                // renders for strangers that were equal to a newcomer's
   size_t changed_by_session = 0;  // and those that were not, for a stranger with a session
   NameSet cookies;                // all that may be credentials, except the session
@@ -97,26 +111,33 @@ class ForcingTrial {
           !policy::matches_any(route_.ignored_parameters, feature.name))
         names.insert(feature.name), uses_.try_emplace(feature.name);
     }
-    const auto found =
-        std::ranges::find_if(renders, [&](const Render* each) { return cookies_of(*each).empty(); });
-    const Render* const newcomer = found != renders.end() ? *found : nullptr;
+    // Few visitors are new, so one with a stranger's session may have to stand in.
+    auto found = std::ranges::find_if(renders, [&](const Render* each) { return cookies_of(*each).empty(); });
+    if (found == renders.end()) {
+      found = std::ranges::find_if(
+          renders, [&](const Render* each) { return survey_.sessions().is_from_a_stranger(each->traits); });
+    }
+    const Render* const model = found != renders.end() ? *found : nullptr;
     for (const Render* render : renders) {
       NameSet others = cookies_of(*render);
       const bool is_newcomer = others.empty();
       std::erase_if(others,
                     [&](const auto& name) { return survey_.sessions().cookie_names().contains(name); });
       cookies.insert(others.begin(), others.end());
-      if (render->has_form && others.empty()) forms_.insert(names);
-      if (newcomer == nullptr || render == newcomer || newcomer->has_form || newcomer->answer.status != 200)
-        continue;
+      if (render->has_form && others.empty()) forms_.try_emplace(names, false);
+      if (model == nullptr || render == model || model->answer.status != 200) continue;
       bool differs = false;
-      for_each_difference(newcomer->changes, render->changes, [&](const Change& one, const Change& other) {
+      for_each_difference(model->changes, render->changes, [&](const Change& one, const Change& other) {
         differs |= !nonces.contains(one.slot) || one.has_secret || other.has_secret;
       });
       for (const std::string& name : others) {
         if (differs && survey_.may_be_a_login(name)) logins.insert(name);
       }
       if (!others.empty()) continue;
+      if (model->has_form) {
+        forms_[names] |= differs;
+        continue;
+      }
       ++(!differs ? same : is_newcomer ? different_ : changed_by_session);
       for (const std::string& name : names) uses_[name] += differs ? 0 : 1;
     }
@@ -127,7 +148,8 @@ class ForcingTrial {
   size_t different_ = 0;  // between newcomers
   bool is_unfit_ = false;
   std::map<std::string, size_t> uses_;  // by parameter, how many of the equal renders had it
-  std::set<NameSet> forms_;             // the parameters of each query that gave strangers a form
+  // By the parameters of each query that gave strangers a form: whether it differed between them.
+  std::map<NameSet, bool> forms_;
 };
 
 // Returns nothing if some name cannot be written, since a request with it would then be served from the
@@ -157,6 +179,7 @@ void offer_to_force(RouteWriter& writer, const RouteScope& scope, const Pages& p
   std::set<const PageEvidence*> unfit;
   NameSet cookies, logins, parameters;
   size_t same = 0, changed_by_session = 0;
+  bool shares_a_form = false;
   for (const PageEvidence* page : pages) {
     const Reason refusal = writer.refusal_of(*page);
     const bool is_candidate = (refusal == Reason::set_cookie || is_refused_by_directive(refusal)) &&
@@ -178,8 +201,15 @@ void offer_to_force(RouteWriter& writer, const RouteScope& scope, const Pages& p
       continue;
     }
     alike.push_back(page);
+    shares_a_form |= trial.shares_a_form;
     logins.merge(trial.logins), parameters.merge(trial.parameters);
     same += trial.same, changed_by_session += trial.changed_by_session;
+  }
+  for (const std::string& name : cookies) {
+    const auto own = draft.evidence.features.find({Feature::Kind::cookie, name});
+    if (own != draft.evidence.features.end() && own->second.different > 0 &&
+        draft.survey.may_be_a_login(name))
+      logins.insert(name);
   }
   // Without a cookie of their own, members could not be told from strangers, and would seem signed out.
   if (same < enough_to_force || logins.empty()) return;
@@ -196,6 +226,7 @@ void offer_to_force(RouteWriter& writer, const RouteScope& scope, const Pages& p
     append(finding.text, " In ", counted(changed_by_session, "comparison"),
            " the session alone changed the page, and those visitors would get a new visitor's page.");
   }
+  if (shares_a_form) append(finding.text, " Some of these pages have a form, which must need no token.");
   finding.risk =
       "A member without that cookie would seem signed out there, and a form that was not seen may fail.";
   if (!draft.offer(finding)) return;
@@ -216,6 +247,10 @@ void note_changes_for_the_app(RouteWriter& writer) {
   bool has_token = false;
   for (const PageEvidence* page : writer.pages()) {
     const Reason reason = writer.refusal_of(*page);
+    // A page with a form is right to start a session.
+    if (!session_started_by(*page, writer).empty() &&
+        std::ranges::all_of(page->samples->renders, &Render::has_form))
+      continue;
     if ((reason == Reason::set_cookie || is_refused_by_directive(reason)) &&
         !session_started_by(*page, writer).empty()) {
       with_session.push_back(page);

@@ -55,9 +55,11 @@ class AdvisedRoutes : public ProxyTest {
       if (!is_member) lines.emplace_back("Set-Cookie: who=deleted; Max-Age=0; HttpOnly");
       const std::string token =
           concat("<meta name=csrf content='a1B2", std::hash<std::string>()(concat(render.number)), "c3D4'>");
-      render.reply(200, lines,
-                   concat(has_token ? token : "", "<p>Hello ", is_member ? "member" : "guest", "</p><h1>",
-                          target, target.ends_with("do=login") ? "<form method=\"post\">" : ""));
+      render.reply(
+          200, lines,
+          concat(
+              has_token ? token : "", "<p>Hello ", is_member ? "member" : "guest", "</p><h1>", target,
+              target.ends_with("do=login") || target.ends_with("id=closed") ? "<form method=\"post\">" : ""));
     });
   }
 
@@ -181,6 +183,7 @@ TEST_F(AdvisedRoutes, PagesThatAllStrangersGetAlikeAreForcedOnlyIfTheOperatorAcc
   serve_wiki(false);
   observe();
   browse_wiki();
+  get_twice("/wiki.php?id=closed");
   EXPECT_THAT(advised_file(), Not(HasSubstr("force")));
   const std::string file = advised_file("?accept=force:/*");
   EXPECT_THAT(file, HasSubstr("{path: /wiki.php, cookies: {bypass: [who]}, headers: {bypass: [credentials]}, "
