@@ -49,7 +49,8 @@ struct Copy {
   double weight = 1;   // how many requests each sample represents
   double seconds = 0;  // of a render
   double success = 1;  // the share of renders that do not fail
-  // These are for a copy whose requests are replayed one by one.
+  double readers = 0;  // samples that may read it, but whose own answers are not stored
+                       // These are for a copy whose requests are replayed one by one.
   std::optional<Time> ready_at = {};
   double progress = 0;  // towards the next render that succeeds
 
@@ -69,6 +70,16 @@ std::pair<double, double> renders_and_waits(const Copy& copy, double requests, D
   return {
       first + expiries,
       first + expiries * std::exp(-rate * (copy.early() + to_seconds(copy.lifetime.stale_while_revalidate)))};
+}
+
+// A copy that appears once in a page's sample represents others that were not sampled. This returns how often
+// each of them is requested, by Chao's estimate of unseen kinds. That estimate holds only for a few times the
+// sample's size, and beyond it we assume that no more repeats come.
+double requests_for_a_rare_copy(double once, double twice, double weight) {
+  if (once == 0 || twice == 0) return 1;
+  const double scale = std::min(weight, 4.0);
+  const double unseen = once * once / (2 * twice);
+  return once * scale / (once + unseen * (1 - std::exp(-(scale - 1) * once / unseen)));
 }
 
 // A page with few requests has all of them in its sample, and they are replayed at their own times. Averages
@@ -96,22 +107,39 @@ class Predictor {
       const Replayed replayed(routes_, page.url, page.some_requests[i]);
       const policy::Request& request = replayed.request;
       if (request.bypass) continue;
-      const policy::Verdict verdict = replayed.judge(render_for(rendered, keys, request));
+      policy::Verdict verdict = replayed.judge(render_for(rendered, keys, request));
+      // A member whose own answer is not stored may still get a stranger's public copy.
+      const bool only_reads = verdict.refusal && request.is_personal();
+      if (only_reads) {
+        Traits traits = page.some_requests[i];
+        std::erase_if(traits, [](const Trait& each) {
+          return each.feature.kind == Feature::Kind::cookie || each.feature.kind == Feature::Kind::header;
+        });
+        const Replayed stranger(routes_, page.url, traits);
+        verdict = stranger.judge(render_for(rendered, keys, stranger.request));
+        if (!verdict.is_public) continue;
+      }
       if (verdict.refusal || verdict.lifetime.fresh <= 0s) continue;
       Copy*& copy = copies[concat(request.key, '\n', policy::variant_values(request, verdict.vary))];
       if (copy == nullptr)
         copy = &copies_.emplace_back(Copy{0, verdict.lifetime, request.route, weight, seconds, success});
-      copy->samples += 1;
+      (only_reads ? copy->readers : copy->samples) += 1;
       bool& is_known =
           known_families_[concat(request.route->index, page.url.authority, policy::family_of(request))];
       is_known |= !is_whole_sample;
       if (is_whole_sample) {
         arrivals_.push_back({page.request_times[i], copy, &is_known,
-                             policy::goes_untouched(request, policy::Sharing::unknown)});
+                             policy::goes_untouched(request, policy::Sharing::unknown), only_reads});
       }
     }
     if (is_whole_sample) return;
-    for (const auto& [key, copy] : copies) estimate(*copy);
+    double once = 0, twice = 0;
+    for (const auto& [key, copy] : copies)
+      once += copy->samples == 1 ? 1 : 0, twice += copy->samples == 2 ? 1 : 0;
+    const double repeats = requests_for_a_rare_copy(once, twice, weight);
+    for (const auto& [key, copy] : copies) {
+      if (copy->samples > 0) estimate(*copy, copy->samples == 1 ? repeats : copy->samples * weight);
+    }
   }
 
   Prediction finish(double requests) && {
@@ -127,15 +155,16 @@ class Predictor {
     Copy* copy;
     bool* is_family_known;
     bool keeps_cookies;  // while nothing is known of its family, and then its answer is not stored
+    bool only_reads;
   };
 
-  void estimate(const Copy& copy) {
-    // A copy that appears once in the sample represents many that are each requested once.
-    if (copy.samples == 1) return;
-    const double requests = copy.samples * copy.weight;
+  // The copy's samples represent as many copies as it takes for each to get this many requests.
+  void estimate(const Copy& copy, double requests) {
+    const double copies = copy.samples * copy.weight / requests;
     const auto [renders, waits] = renders_and_waits(copy, requests, period_);
-    hits_ += std::max(requests - waits / copy.success, 0.0);
-    prediction_.render_seconds_saved += std::max(requests - renders / copy.success, 0.0) * copy.seconds;
+    hits_ += (copy.samples + copy.readers) * copy.weight * std::max(1 - waits / copy.success / requests, 0.0);
+    prediction_.render_seconds_saved +=
+        copies * std::max(requests - renders / copy.success, 0.0) * copy.seconds;
   }
 
   void replay(const Arrival& arrival) {
@@ -149,7 +178,7 @@ class Predictor {
       prediction_.render_seconds_saved += copy.weight * copy.seconds;
       return;
     }
-    if (!was_family_known && arrival.keeps_cookies) return;
+    if (arrival.only_reads || (!was_family_known && arrival.keeps_cookies)) return;
     copy.progress += copy.success;
     if (copy.progress < 0.5) return;
     copy.progress -= 1;

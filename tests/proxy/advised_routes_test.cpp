@@ -216,6 +216,23 @@ TEST_F(AdvisedRoutes, ALongTailWithAFailingPageIsPredictedAndTheRoutesStay) {
   EXPECT_THAT(advised_file("?accept=pages:/rare"), HasSubstr("{path: /rare, ttl: 1m"));
 }
 
+TEST_F(AdvisedRoutes, MembersWhoOnlyReadAPublicCopyArePredictedAsHits) {
+  origin.handle([](Render& render) {
+    render.reply(200, {"Cache-Control: public, max-age=600", "Vary: Authorization"}, "same");
+  });
+  observe();
+  const auto browse = [&] {
+    double hits = 0;
+    for (int i = 0; i < 10; ++i)
+      hits += get("/", i % 2 == 0 ? Lines() : Lines{"Cookie: sid=1"}).outcome() == "HIT" ? 1 : 0;
+    return hits / 10;
+  };
+  browse();
+  const admin::Json given = advice();
+  run_with(given["config"]);
+  EXPECT_NEAR(given["hit_ratio"].get<double>(), browse(), 0.05);
+}
+
 TEST_F(AdvisedRoutes, OnlyPrivateSendersOfPurgesAreAllowed) {
   observe();
   purge({"X-Forwarded-For: 203.0.113.9"});
