@@ -17,7 +17,9 @@ constexpr size_t enough_for_a_level = 8;
 struct Replayed {
   Replayed(const policy::Routes& routes, const http::Url& url, const Traits& traits)
       : head(request_with(traits, url.authority, url.target)),
-        request(policy::classify(head, {.scheme = url.scheme}, routes)) {}
+        request(policy::classify(head, {.scheme = url.scheme}, routes)) {
+    if (request.is_forced()) policy::drop_credentials(request, head);
+  }
   Replayed(const Replayed&) = delete;
   Replayed& operator=(const Replayed&) = delete;
 

@@ -233,6 +233,13 @@ TEST_F(AdvisedRoutes, MembersWhoOnlyReadAPublicCopyArePredictedAsHits) {
   EXPECT_NEAR(given["hit_ratio"].get<double>(), browse(), 0.05);
 }
 
+TEST_F(AdvisedRoutes, VisitorsWithASessionArePredictedAsHitsOnAForcedRoute) {
+  origin.handle([](Render& render) { render.reply(200, {"Cache-Control: no-store"}, "same"); });
+  observe("routes: [{path: /a, ttl: 1m, ttl_mode: force}]");
+  for (int i = 0; i < 10; ++i) get("/a", {concat("Cookie: sid=", i)});
+  EXPECT_NEAR(advice()["hit_ratio"].get<double>(), 0.9, 0.01);
+}
+
 TEST_F(AdvisedRoutes, OnlyPrivateSendersOfPurgesAreAllowed) {
   observe();
   purge({"X-Forwarded-For: 203.0.113.9"});
