@@ -10,7 +10,8 @@
 namespace herdless::origin {
 namespace {
 
-// Each table keeps this many accounts, besides those of the requests that are queued or running.
+// Each table keeps this many accounts, besides those of the requests that are queued or running. Those
+// with the least use are forgotten first.
 constexpr size_t max_idle_accounts = 2048;
 // Crawlers put their name at the end of a browser's User-Agent, which makes it about 200 bytes long.
 constexpr size_t longest_agent_name = 256;

@@ -22,6 +22,7 @@ bool is_challenge_token(std::string_view name) {
 
 // Returns an empty text if there is no such challenge.
 std::string read_challenge(const std::string& path) {
+  // A symbolic link is not followed, since it could lead out of the folder.
   const int file = open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
   if (file < 0) {
     if (errno == EACCES) observe::log_warning("acme_challenges", concat("herdless may not read ", path));

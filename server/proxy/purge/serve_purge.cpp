@@ -14,6 +14,7 @@ namespace {
 // A purge is in force at once. The app waits for the sweep only to learn the count, and so that it cannot
 // purge faster than we sweep.
 constexpr Duration longest_wait_for_sweep = 1s;
+// When purges come faster than memory, the disk or Redis can take them, each waits this long for its turn.
 constexpr Duration longest_wait_for_room = 10s;
 
 Task<> refuse(Visit& visit, int status, std::string_view why) {

@@ -4,7 +4,7 @@
 
 namespace herdless::fleet {
 
-// The leases and entries of one URL. docs/fleet.md describes the keys.
+// The leases and entries of one URL. docs/architecture.md describes the keys.
 constexpr std::string_view page_steps = R"lua(
 local entries, lease, waiting, overtaken, refused, notice = unpack(KEYS)
 

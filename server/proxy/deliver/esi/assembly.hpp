@@ -83,6 +83,7 @@ class Assembly {
   std::vector<Position> unlaunched_;  // the last is the next
   size_t open_includes_ = 0;
   size_t running_ = 0;  // requests that have given no part yet
+  // A page fetches at most this many fragments at once, and fewer when the origin's queue is full.
   size_t most_running_ = 32;
   policy::JointTerms terms_;
   bool is_sending_ = false;
