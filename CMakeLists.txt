@@ -70,6 +70,7 @@ find_file(DYGRAPHS_SCRIPT dygraph.min.js PATHS /usr/share/javascript/dygraphs RE
 find_library(RE2_LIBRARY re2 REQUIRED)
 find_library(NGHTTP2_LIBRARY nghttp2 REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
+find_library(IDN2_LIBRARY idn2 REQUIRED)
 find_library(SYSTEMD_LIBRARY systemd REQUIRED)
 
 add_subdirectory(server)
