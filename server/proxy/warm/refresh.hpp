@@ -11,7 +11,7 @@ struct Refreshed {
   bool has_failed() const { return cause && (status == 0 || policy::is_failure(status)); }
 
   size_t fetched = 0;   // variants
-  int status = 0;       // of the last variant
+  int status = 0;       // of the variant that fared worst
   policy::Cause cause;  // set if one was not stored
 };
 
