@@ -6,6 +6,8 @@
 namespace herdless::cache {
 namespace {
 
+// A refusal holds for a user agent once this many clients have got it, for a client once this many user
+// agents have, and for everyone once both are true.
 constexpr size_t several = 3;
 // One address and user agent may still be many people, who differ in some other header.
 constexpr int times_for_one_asker = 2;

@@ -8,6 +8,7 @@
 namespace herdless::origin {
 namespace {
 
+// A fetch with this many waiters is urgent, and goes ahead of the others.
 constexpr size_t many_waiters = 4;
 // Every fourth admission goes to the oldest request that has waited `long_enough`, up to a quarter of the
 // slots. So no request starves, even if its greed is misjudged.

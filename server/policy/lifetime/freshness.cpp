@@ -49,6 +49,8 @@ Freshness capped(Freshness freshness, const Route& route) {
 bool should_refresh_early(const Freshness& freshness, const Route& route, Time now, Random& random,
                           Pace pace) {
   const double left = to_seconds(freshness.time_left(now));
+  // Without the window, a very busy page would be refreshed without pause. At 1,000 requests a second, a 1 s
+  // render and a 5 s TTL, the paper's rule renders 4.4 times in each TTL, and a window of 50% 1.4 times.
   if (route.beta == 0 || left > route.early_window * to_seconds(freshness.expires_at - freshness.stored_at))
     return false;
   if (route.beta == Route::auto_beta) return freshness.time_left(now) <= lead_of(freshness, route, pace);
