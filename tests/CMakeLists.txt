@@ -27,6 +27,10 @@ foreach(suite unit net proxy cli fleet fuzz)
   add_executable(${suite}_tests ${sources})
   target_link_libraries(${suite}_tests PRIVATE test_support GTest::gmock_main)
 endforeach()
+# scripts/test does not run the unit tests under ThreadSanitizer, so that build leaves them out.
+if(HERDLESS_SANITIZE MATCHES thread)
+  set_target_properties(unit_tests PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()
 
 set(without_clients "*Interleav*:*Stress*:Http2.*")
 # The longest goes first and in parts, so that every core has work until the end.
